@@ -1,0 +1,18 @@
+version: v2
+clean: true
+plugins:
+  - local: protoc-gen-go
+    out: gen
+    opt: paths=source_relative
+  - local: protoc-gen-go-grpc
+    out: gen
+    opt: paths=source_relative
+    types: [rlsd.peer.v1.PeerService]
+  - local: protoc-gen-connect-go
+    out: gen
+    opt: paths=source_relative,simple
+    types: [rlsd.admin.v1.AdminService]
+  - local: protoc-gen-openapiv2
+    out: gen
+    opt: generate_unbound_methods=true,disable_default_errors=true
+    types: [rlsd.admin.v1.AdminService]

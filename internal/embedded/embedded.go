@@ -1,0 +1,66 @@
+// Package embedded runs a one-member etcd inside the process, with no network port.
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.uber.org/zap"
+)
+
+// Etcd is a running server and the only way in to it.
+type Etcd struct {
+	Client *clientv3.Client
+	server *embed.Etcd
+	lock   *fileutil.LockedFile
+}
+
+// Start opens or creates the store in dataDir.
+func Start(ctx context.Context, dataDir string) (*Etcd, error) {
+	if err := os.MkdirAll(dataDir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the data directory: %w", err)
+	}
+	// etcd would wait for its own lock forever, and silently.
+	lock, err := fileutil.TryLockFile(filepath.Join(dataDir, "lock"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if errors.Is(err, fileutil.ErrLocked) {
+		return nil, fmt.Errorf("another rlsd is using %s; stop it, or choose another --data-dir", dataDir)
+	} else if err != nil {
+		return nil, fmt.Errorf("lock the data directory: %w", err)
+	}
+
+	config := embed.NewConfig()
+	config.Dir = filepath.Join(dataDir, "etcd")
+	config.ListenClientUrls, config.ListenPeerUrls = nil, nil
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	// A lone member has nobody to wait for, so it may elect itself quickly.
+	config.TickMs, config.ElectionMs = 50, 250
+	// Raft keeps this many entries in memory, and a journal entry can be large.
+	config.SnapshotCount, config.SnapshotCatchUpEntries = 200, 1
+	server, err := embed.StartEtcd(config)
+	if err != nil {
+		lock.Close()
+		return nil, fmt.Errorf("start the embedded etcd in %s: %w", dataDir, err)
+	}
+	etcd := &Etcd{Client: v3client.New(server.Server), server: server, lock: lock}
+	select {
+	case <-server.Server.ReadyNotify():
+		return etcd, nil
+	case <-ctx.Done():
+		etcd.Close()
+		return nil, ctx.Err()
+	}
+}
+
+// Close stops the server. Everything acknowledged is already on disk.
+func (e *Etcd) Close() {
+	e.Client.Close()
+	e.server.Close()
+	e.lock.Close()
+}

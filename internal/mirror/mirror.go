@@ -1,0 +1,164 @@
+// Package mirror keeps a copy of one etcd prefix in memory: it lists, watches,
+// and lists again when the watch can no longer be trusted.
+//
+// Every transaction that writes under the prefix includes Touch, which rewrites
+// one head key. Reading that key tells in one cheap call whether the copy is
+// current, whether the watch has stalled, and whether etcd was restored from a
+// backup. etcd's own progress notifications can overtake events in releases
+// that are still widely installed.
+package mirror
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/internal/record"
+)
+
+const (
+	headName   = "head"
+	retryEvery = 250 * time.Millisecond
+	logEvery   = 30 * time.Second
+)
+
+// Copy is the memory that a Mirror keeps current. Its methods are called from
+// one goroutine, and never see the head key.
+type Copy interface {
+	// Load replaces the whole copy. On an error it must keep the old one.
+	Load(ctx context.Context, listing Listing) error
+	// Apply takes changes in etcd's order. A transaction is never split.
+	Apply(events []*clientv3.Event)
+}
+
+// Mirror follows one prefix.
+type Mirror struct {
+	client *clientv3.Client
+	prefix string
+	copy   Copy
+	log    *slog.Logger
+	loaded chan struct{}
+
+	mu       sync.Mutex
+	revision int64
+	head     *mvccpb.KeyValue
+	advanced chan struct{} // closed and replaced whenever revision moves
+	contact  contact
+}
+
+// New returns a mirror of prefix, which ends in a slash. Run starts it.
+func New(client *clientv3.Client, prefix string, copy Copy, log *slog.Logger) *Mirror {
+	return &Mirror{
+		client: client, prefix: prefix, copy: copy, log: log.With("prefix", prefix),
+		loaded: make(chan struct{}), advanced: make(chan struct{}), head: &mvccpb.KeyValue{},
+		contact: contact{last: time.Now(), current: time.Now()},
+	}
+}
+
+// Touch is the operation that every transaction under the prefix must include.
+func (m *Mirror) Touch() clientv3.Op {
+	return clientv3.OpPut(m.prefix+headName, rand.Text())
+}
+
+// Loaded is closed once the first listing is in memory.
+func (m *Mirror) Loaded() <-chan struct{} { return m.loaded }
+
+// Run follows etcd through any outage until ctx ends. Its only error is a
+// first Load that fails with record.ErrTooNew, which no retry can mend.
+func (m *Mirror) Run(ctx context.Context) error {
+	markLoaded := sync.OnceFunc(func() { close(m.loaded) })
+	var everLoaded bool
+	var lastLogged time.Time
+	for {
+		err := m.load(ctx)
+		if err == nil {
+			everLoaded = true
+			markLoaded()
+			err = m.follow(ctx)
+		} else if !everLoaded && errors.Is(err, record.ErrTooNew) {
+			return err
+		}
+		if ctx.Err() == nil && time.Since(lastLogged) > logEvery {
+			lastLogged = time.Now()
+			m.log.Warn("cannot follow etcd; listing again", "endpoints", m.client.Endpoints(), "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(retryEvery):
+		}
+	}
+}
+
+// WaitFor returns once the copy holds the write that was made at revision.
+func (m *Mirror) WaitFor(ctx context.Context, revision int64) error {
+	for {
+		m.mu.Lock()
+		reached, advanced := m.revision >= revision, m.advanced
+		m.mu.Unlock()
+		if reached {
+			return nil
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return fmt.Errorf("wait for etcd revision %d: %w", revision, ctx.Err())
+		}
+	}
+}
+
+// Sync returns once the copy holds every write that finished before the call.
+func (m *Mirror) Sync(ctx context.Context) error {
+	head, _, err := m.readHead(ctx)
+	if err != nil {
+		return err
+	}
+	return m.WaitFor(ctx, head.ModRevision)
+}
+
+// readHead returns the head key, zero if nothing was ever written, and etcd's revision.
+func (m *Mirror) readHead(ctx context.Context) (*mvccpb.KeyValue, int64, error) {
+	response, err := m.client.Get(clientv3.WithRequireLeader(ctx), m.prefix+headName)
+	if err != nil {
+		return nil, 0, fmt.Errorf("read from etcd: %w", err)
+	}
+	if len(response.Kvs) == 0 {
+		return &mvccpb.KeyValue{}, response.Header.Revision, nil
+	}
+	return response.Kvs[0], response.Header.Revision, nil
+}
+
+func (m *Mirror) load(ctx context.Context) error {
+	headCtx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	head, revision, err := m.readHead(headCtx)
+	if err != nil {
+		return err
+	}
+	if err := m.copy.Load(ctx, Listing{Client: m.client, Revision: revision, skip: m.prefix + headName}); err != nil {
+		return err
+	}
+	m.advance(revision, head)
+	return nil
+}
+
+func (m *Mirror) position() (revision int64, head *mvccpb.KeyValue) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.revision, m.head
+}
+
+func (m *Mirror) advance(revision int64, head *mvccpb.KeyValue) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.revision, m.head = revision, head
+	close(m.advanced)
+	m.advanced = make(chan struct{})
+}
