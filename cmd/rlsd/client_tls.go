@@ -1,0 +1,64 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// clientTLS holds the flags with which a command reaches a server over TLS.
+type clientTLS struct {
+	ca, cert, key, serverName string
+}
+
+func (c *clientTLS) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&c.ca, "tls-ca", "", "PEM `file` of the authority that signed the server's certificate (default: the system's)")
+	flags.StringVar(&c.cert, "tls-cert", "", "PEM `file` of the certificate to present, for mutual TLS")
+	flags.StringVar(&c.key, "tls-key", "", "PEM `file` of that certificate's key")
+	flags.StringVar(&c.serverName, "tls-server-name", "", "`name` to expect in the server's certificate (default: the address's host)")
+}
+
+// resolve splits an address into HOST:PORT and its TLS settings, nil for none.
+// A scheme decides whether to use TLS; without one, any TLS flag turns it on.
+func (c *clientTLS) resolve(address string) (string, *tls.Config, error) {
+	address = strings.TrimSuffix(address, "/")
+	if hostPort, plain := strings.CutPrefix(address, "http://"); plain {
+		return hostPort, nil, nil
+	}
+	hostPort, secure := strings.CutPrefix(address, "https://")
+	if !secure && *c == (clientTLS{}) {
+		return hostPort, nil, nil
+	}
+	config, err := c.load()
+	return hostPort, config, err
+}
+
+func (c *clientTLS) load() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: c.serverName}
+	if c.ca != "" {
+		pem, err := os.ReadFile(c.ca)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-ca: %w", err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("--tls-ca: %s holds no certificate; give a PEM file", c.ca)
+		}
+	}
+	if (c.cert == "") != (c.key == "") {
+		return nil, errors.New("--tls-cert and --tls-key go together; give both")
+	}
+	if c.cert != "" {
+		pair, err := tls.LoadX509KeyPair(c.cert, c.key)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
