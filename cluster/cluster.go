@@ -1,0 +1,197 @@
+// Package cluster keeps one count for each account across replicas.
+//
+// Each account has one owner, which alone admits; the other replicas forward to
+// it. Owners write what they admit to a journal in etcd that every replica
+// tails, so each holds a slightly stale copy of every counter. No request waits
+// for etcd. A single replica is a cluster of one. See docs/design.md.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+
+	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/mirror"
+)
+
+const (
+	// DefaultPeerTimeout keeps the longest wait for a silent owner under 500 ms.
+	DefaultPeerTimeout = 400 * time.Millisecond
+	// DefaultEtcdQuota is etcd's own default.
+	DefaultEtcdQuota = 2 << 30
+
+	etcdTimeout = 2 * time.Second
+)
+
+// Config describes one replica.
+type Config struct {
+	Etcd *clientv3.Client
+	// Exclusive says that no other process can reach this etcd, so any member
+	// found there is left over from an earlier run.
+	Exclusive bool
+	// Compact makes the cluster discard etcd's old history.
+	Compact bool
+	// EtcdQuota is assumed when etcd is too old to report its own. 0 means the default.
+	EtcdQuota int64
+
+	// Address is where peers reach the server that Register was given.
+	Address     string
+	DialOptions []grpc.DialOption
+	// PeerTimeout is the silence after which a peer is passed over. 0 means the default.
+	PeerTimeout time.Duration
+
+	// Capacity is the number of counters from which unregistered accounts get none of their own.
+	Capacity func() int
+	Version  string
+	Now      func() time.Time
+	Log      *slog.Logger
+	Metrics  prometheus.Registerer
+}
+
+// Cluster is this replica's part in the shared count.
+type Cluster struct {
+	config  Config
+	log     *slog.Logger
+	metrics *metrics
+	self    *journalv1.Member
+	started time.Time
+	mirror  *mirror.Mirror
+	journal *journal
+	ready   chan struct{}
+
+	// admitting is held for reading from checking the view to charging the
+	// table, and for writing to replace either. So a flush that follows a change
+	// of view has everything that was admitted under the old one.
+	admitting sync.RWMutex
+	view      atomic.Pointer[view]
+	table     atomic.Pointer[meter.Table]
+
+	awakeUntil    atomic.Int64 // uptime after which this process must have been frozen
+	distrustUntil atomic.Int64 // uptime before which the copy may lack a refund
+	claimWanted   chan struct{}
+	unlisted      chan struct{}
+	secret        atomic.Pointer[string]
+	stored        storedSizes
+	space         atomic.Pointer[etcdSpace]
+
+	links sync.WaitGroup
+
+	mu         sync.Mutex
+	role       role
+	listed     bool // etcd has this replica's member key
+	peers      map[string]*peer
+	lease      clientv3.LeaseID
+	stopDuties func()
+}
+
+// New returns a replica that has yet to Run.
+func New(config Config) *Cluster {
+	config.PeerTimeout = cmp.Or(config.PeerTimeout, DefaultPeerTimeout)
+	config.EtcdQuota = cmp.Or(config.EtcdQuota, DefaultEtcdQuota)
+	hostname, _ := os.Hostname() // without one, a restart merely waits for the old lease
+	c := &Cluster{
+		config: config, log: config.Log, started: time.Now(),
+		self: &journalv1.Member{
+			Incarnation: rand.Text(), Hostname: hostname, Version: config.Version, StartedUnix: time.Now().Unix(),
+		},
+		ready: make(chan struct{}), claimWanted: make(chan struct{}, 1), unlisted: make(chan struct{}, 1),
+		peers: map[string]*peer{}, stopDuties: func() {},
+	}
+	c.mirror = mirror.New(config.Etcd, mirroredPrefix, &tail{c}, config.Log)
+	c.journal = newJournal(c)
+	c.table.Store(meter.NewTable())
+	c.view.Store(&view{changed: make(chan struct{})})
+	c.space.Store(&etcdSpace{quota: config.EtcdQuota})
+	c.metrics = newMetrics(c)
+	return c
+}
+
+// Ready is closed once the replica has caught up with the journal and joined.
+func (c *Cluster) Ready() <-chan struct{} { return c.ready }
+
+// Run takes part in the cluster until ctx ends, through any outage of etcd. Call
+// Leave first to hand over. Its only error is stored data of a newer format.
+func (c *Cluster) Run(ctx context.Context) error {
+	var tasks sync.WaitGroup
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() {
+		cancel()
+		tasks.Wait()
+		c.hangUp()
+		c.links.Wait()
+	}()
+	if c.config.Exclusive {
+		c.dropEarlierRuns(ctx)
+	}
+
+	// The duties are what Leave ends; the rest goes on until the last answer.
+	var duties sync.WaitGroup
+	dutyCtx, cancelDuties := context.WithCancel(ctx)
+	for _, duty := range []func(context.Context){c.keepMembership, c.keepStanding, c.keepHouse} {
+		duties.Go(func() { c.onceLoaded(dutyCtx, duty) })
+	}
+	c.mu.Lock()
+	c.stopDuties = func() { cancelDuties(); duties.Wait() }
+	c.mu.Unlock()
+	tasks.Go(duties.Wait)
+	for _, task := range []func(context.Context){c.journal.run, c.watchForFreezes, c.sweep} {
+		tasks.Go(func() { c.onceLoaded(ctx, task) })
+	}
+	return c.mirror.Run(ctx)
+}
+
+func (c *Cluster) onceLoaded(ctx context.Context, task func(context.Context)) {
+	select {
+	case <-c.mirror.Loaded():
+		task(ctx)
+	case <-ctx.Done():
+	}
+}
+
+// sweep keeps the table's cap current and frees its expired counters.
+func (c *Cluster) sweep(ctx context.Context) {
+	const secondsBetweenSweeps = 15
+	for second := 0; ; second++ {
+		table := c.table.Load()
+		table.SetCapacity(c.config.Capacity())
+		if second%secondsBetweenSweeps == 0 {
+			v := c.view.Load()
+			c.metrics.nearLimit.Set(float64(table.Sweep(c.config.Now().Unix(), v.owns)))
+		}
+		if !sleep(ctx, time.Second) {
+			return
+		}
+	}
+}
+
+// uptime is monotonic, and real even where Config.Now is not.
+func (c *Cluster) uptime() time.Duration { return time.Since(c.started) }
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}
+
+// nudge wakes the reader of a channel that has room for one signal.
+func nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,148 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+)
+
+const (
+	// etcdLostAfter is the silence from which etcd counts as out of reach.
+	etcdLostAfter = time.Second
+	// etcdSteadyAfter outlasts the differences among replicas in reconnecting
+	// after an outage, so that the slowest does not think itself cut off.
+	etcdSteadyAfter = 4 * time.Second
+)
+
+// keepStanding moves this replica between owning and standing by.
+func (c *Cluster) keepStanding(ctx context.Context) {
+	markReady := sync.OnceFunc(func() { close(c.ready) })
+	for {
+		wanted := false
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.claimWanted:
+			wanted = true
+		case <-time.After(2 * pingEvery):
+		}
+		current := c.mirror.Health().Staleness < etcdLostAfter
+		if !current {
+			c.distrustCopy()
+		}
+		switch role := c.view.Load().role; {
+		case wanted, role == standby && current:
+			c.claim(ctx)
+			markReady()
+		case role == owning && c.cutOff():
+			c.log.Warn("the other replicas reach etcd and this one does not; forwarding to them")
+			c.setRole(standby)
+		}
+	}
+}
+
+// claim takes up this replica's accounts: when it joins, wakes, or was passed
+// over. Each peer stops admitting for them and flushes; then the copy is whole.
+func (c *Cluster) claim(ctx context.Context) {
+	if c.view.Load().role == standby {
+		c.setRole(waking)
+	}
+	catchUp := func() bool {
+		ctx, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
+		defer cancel()
+		return c.mirror.Sync(ctx) == nil
+	}
+	// The first catch-up learns who the members are by now.
+	current := catchUp()
+	if !c.mayOwn(current) {
+		c.setRole(standby)
+		return
+	}
+
+	c.setRole(claiming)
+	claimCtx, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
+	defer cancel()
+	var claims sync.WaitGroup
+	for _, p := range c.reachablePeers() {
+		claims.Go(func() {
+			if _, err := p.client.Claim(c.toPeer(claimCtx, p), &peerv1.ClaimRequest{}); err != nil && !p.isRetired() {
+				c.log.Warn("a replica did not hand over its latest counts", "peer", p.address, "error", err)
+			}
+		})
+	}
+	claims.Wait()
+	if c.mayOwn(current && catchUp()) {
+		c.setRole(owning)
+	} else {
+		c.setRole(standby)
+	}
+}
+
+// mayOwn says whether to own accounts. Without a current copy the answer is
+// still yes if no peer has one either: then etcd is down, and nobody knows better.
+func (c *Cluster) mayOwn(current bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if current {
+		return c.listed || len(c.peers) == 0
+	}
+	for _, p := range c.peers {
+		if p.standing != nil && !p.standing.Standby && millis(p.standing.EtcdSilenceMillis) < etcdLostAfter {
+			return false
+		}
+	}
+	return true
+}
+
+// handOver lets a claimant own again, and writes what was admitted in its place.
+func (c *Cluster) handOver(ctx context.Context, claimant string) error {
+	for {
+		c.mu.Lock()
+		p, changed := c.peerByIncarnation(claimant), c.view.Load().changed
+		if p != nil && p.reachable {
+			p.passedOver = false
+			c.publish()
+			c.mu.Unlock()
+			return c.journal.flushIfWorking(ctx)
+		}
+		c.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// cutOff reports whether a peer has kept reaching etcd well after this replica last did.
+func (c *Cluster) cutOff() bool {
+	silence := c.mirror.Health().Silence
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.peers {
+		if p.standing != nil && millis(p.standing.EtcdSteadyMillis) > etcdSteadyAfter &&
+			silence-millis(p.standing.EtcdSilenceMillis) > max(etcdLostAfter, c.config.PeerTimeout) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Cluster) standingFor(caller string) *peerv1.Standing {
+	health := c.mirror.Health()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.peerByIncarnation(caller)
+	return &peerv1.Standing{
+		Standby:           c.role == standby,
+		Joining:           c.role < owning,
+		AwaitsClaim:       p != nil && p.reachable && p.passedOver,
+		EtcdSilenceMillis: health.Silence.Milliseconds(),
+		EtcdSteadyMillis:  health.Steady.Milliseconds(),
+		LagMillis:         health.Staleness.Milliseconds(),
+	}
+}
+
+func millis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
