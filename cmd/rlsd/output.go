@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -73,14 +74,27 @@ func (o *output) remark(format string, args ...any) {
 // table aligns rows of cells. All text passes through printable.
 type table struct{ *tabwriter.Writer }
 
-func (t *table) row(cells ...any) {
-	texts := make([]string, len(cells))
-	for i, cell := range cells {
-		if texts[i] = printable(fmt.Sprint(cell)); texts[i] == "" {
-			texts[i] = "-"
+// cells is several cells given to row as one argument.
+type cells []any
+
+func (t *table) row(values ...any) {
+	var texts []string
+	for _, value := range values {
+		several, ok := value.(cells)
+		if !ok {
+			several = cells{value}
+		}
+		for _, cell := range several {
+			texts = append(texts, cmp.Or(printable(fmt.Sprint(cell)), "-"))
 		}
 	}
 	fmt.Fprintln(t, strings.Join(texts, "\t"))
+}
+
+// section starts another table below the last.
+func (t *table) section(headings ...any) {
+	t.line("")
+	t.row(headings...)
 }
 
 // line prints a sentence, and ends the alignment of the rows above it.

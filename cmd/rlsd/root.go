@@ -1,9 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/spf13/cobra"
 )
 
@@ -26,34 +23,17 @@ Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag 
 	root.SetFlagErrorFunc(usageError)
 	root.AddCommand(
 		newCheckCommand(),
+		newPlanCommand(),
+		newAccountCommand(),
+		newContractCommand(),
+		newKeyCommand(),
+		newPassCommand(),
+		newUsageCommand(),
+		newShadowCommand(),
+		newAuditCommand(),
+		newTokenCommand(),
+		newClusterCommand(),
 		newVersionCommand(),
 	)
 	return root
-}
-
-// usageError adds the fix to a mistake on the command line.
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w\nUsage: %s\nRun '%s --help' for examples", err, cmd.UseLine(), cmd.CommandPath())
-}
-
-// argsFromUse checks the arguments against the command's own usage line, in
-// which NAME is required and [NAME] is optional.
-func argsFromUse(cmd *cobra.Command, args []string) error {
-	var names []string
-	for _, word := range strings.Fields(cmd.Use)[1:] {
-		if strings.HasPrefix(strings.TrimPrefix(word, "["), "-") {
-			break
-		}
-		names = append(names, word)
-	}
-	if len(args) > len(names) {
-		return usageError(cmd, fmt.Errorf("unexpected argument %q", args[len(names)]))
-	}
-	for i, name := range names {
-		optional := strings.HasPrefix(name, "[")
-		if (i >= len(args) && !optional) || (i < len(args) && args[i] == "") {
-			return usageError(cmd, fmt.Errorf("%s is missing", strings.Trim(name, "[]")))
-		}
-	}
-	return nil
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // defaultDataDir is per user, not per working directory, so that commands find
@@ -21,4 +23,17 @@ func defaultDataDir() string {
 // adminTokenPath is where a server with an embedded etcd keeps its root token.
 func adminTokenPath(dataDir string) string {
 	return filepath.Join(dataDir, "admin-token")
+}
+
+// storedToken reads the token that a file holds.
+func storedToken(path string) (string, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the admin token: %w", err)
+	}
+	words := strings.Fields(string(text))
+	if len(words) != 1 {
+		return "", fmt.Errorf("%s is not a token file; it should hold the admin token and nothing else", path)
+	}
+	return words[0], nil
 }
