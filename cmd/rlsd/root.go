@@ -30,6 +30,8 @@ Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag 
 		newPassCommand(),
 		newUsageCommand(),
 		newShadowCommand(),
+		newImportCommand(),
+		newExportCommand(),
 		newAuditCommand(),
 		newTokenCommand(),
 		newClusterCommand(),

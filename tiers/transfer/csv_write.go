@@ -1,0 +1,58 @@
+package transfer
+
+import (
+	"bufio"
+	"encoding/csv"
+	"slices"
+	"strings"
+	"unicode"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers"
+)
+
+// writeCSV gives a row for each subscription and contract. Times stay in
+// RFC 3339, which a spreadsheet keeps as text instead of rewriting it.
+func writeCSV(out *bufio.Writer, state *adminv1.State) {
+	var heading [columnCount]string
+	for c := range columnCount {
+		heading[c] = c.String()
+	}
+	rows := [][columnCount]string{heading}
+	width := trialColumn
+	for _, account := range state.GetAccounts() {
+		id := guardText(account.GetId())
+		for _, s := range account.GetSubscriptions() {
+			cells := [columnCount]string{
+				accountColumn: id, productColumn: guardText(s.GetProduct()), planColumn: guardText(s.GetPlan()),
+				fromColumn: writeTime(s.GetFrom()), untilColumn: writeTime(s.GetUntil()), noteColumn: guardText(s.GetNote()),
+			}
+			if s.GetTrial() {
+				cells[trialColumn], width = "yes", columnCount
+			}
+			rows = append(rows, cells)
+		}
+		for _, c := range account.GetContracts() {
+			rows = append(rows, [columnCount]string{
+				accountColumn: id,
+				minuteColumn:  tiers.FormatLimit(c.GetLimits().GetPerMinute()),
+				hourColumn:    tiers.FormatLimit(c.GetLimits().GetPerHour()),
+				dayColumn:     tiers.FormatLimit(c.GetLimits().GetPerDay()),
+				fromColumn:    writeTime(c.GetFrom()), untilColumn: writeTime(c.GetUntil()), noteColumn: guardText(c.GetNote()),
+			})
+		}
+	}
+	// Without the mark Excel garbles what is not ASCII; with it some scripts trip.
+	if slices.ContainsFunc(rows, func(cells [columnCount]string) bool { return slices.ContainsFunc(cells[:], isBeyondASCII) }) {
+		out.WriteRune('\ufeff')
+	}
+	writer := csv.NewWriter(out)
+	for _, cells := range rows {
+		_ = writer.Write(cells[:width])
+	}
+	writer.Flush()
+}
+
+func isBeyondASCII(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
+}

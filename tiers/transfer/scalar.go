@@ -1,0 +1,44 @@
+package transfer
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/width"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"example.com/rlsd/tiers"
+)
+
+// A limit is a whole number, so a mark before exactly three digits can only
+// group thousands, and one before one or two zeros can only start decimals.
+var formattedNumber = regexp.MustCompile(`^(\d+|[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[\p{Zs}'’_]\d{3})+))(?:[.,]00?)?$`)
+
+// readLimit also takes 7200 as spreadsheets print it: 7,200, 7.200, 7 200, 7200.00.
+func readLimit(text string) (*structpb.Value, error) {
+	limit, err := tiers.ParseLimit(text)
+	if err == nil {
+		return limit, nil
+	}
+	match := formattedNumber.FindStringSubmatch(width.Fold.String(text))
+	if match == nil {
+		return nil, err
+	}
+	return tiers.ParseLimit(strings.Map(func(r rune) rune {
+		if r < '0' || r > '9' {
+			return -1
+		}
+		return r
+	}, match[1]))
+}
+
+func readBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1", "wahr", "ja", "是":
+		return true, nil
+	case "false", "no", "off", "0", "falsch", "nein", "否":
+		return false, nil
+	}
+	return false, fmt.Errorf("%.40q is neither true nor false; write one of those", text)
+}

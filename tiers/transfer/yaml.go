@@ -1,0 +1,101 @@
+package transfer
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+)
+
+// accountsPerDocument bounds the memory that reading a backup takes, since the
+// YAML library holds one whole document at a time.
+const accountsPerDocument = 100_000
+
+var (
+	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	plainWord     = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
+)
+
+func (r *treeReader) readYAML(text string) error {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return yamlProblem(err)
+		}
+		if root := document.Content[0]; root.Tag != "!!null" {
+			if err := r.readState(root); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func yamlProblem(err error) Problems {
+	var at Position
+	message := err.Error()
+	if match := yamlErrorLine.FindStringSubmatch(message); match != nil {
+		at.Line, message = number(match[1]), message[len(match[0]):]
+	}
+	return problemAt(at, "not valid YAML here or just below: %s; indent with spaces, and quote text that has punctuation", message)
+}
+
+func writeYAML(out *bufio.Writer, state *adminv1.State) {
+	accounts := state.GetAccounts()
+	first := min(len(accounts), accountsPerDocument)
+	head := &adminv1.State{Settings: state.GetSettings(), Plans: state.GetPlans(), Tokens: state.GetTokens(), Accounts: accounts[:first]}
+	writeYAMLMessage(out, head.ProtoReflect(), "", "")
+	for more := range slices.Chunk(accounts[first:], accountsPerDocument) {
+		out.WriteString("---\n")
+		writeYAMLMessage(out, (&adminv1.State{Accounts: more}).ProtoReflect(), "", "")
+	}
+}
+
+// writeYAMLMessage starts its first line with lead, and the others with indent.
+func writeYAMLMessage(out *bufio.Writer, message protoreflect.Message, lead, indent string) {
+	for field, value := range fileFields(message) {
+		out.WriteString(lead)
+		lead = indent
+		out.WriteString(string(field.Name()))
+		switch {
+		case field.IsList():
+			out.WriteString(":\n")
+			itemLead, itemIndent := indent+"  - ", indent+"    "
+			for i := range value.List().Len() {
+				writeYAMLMessage(out, value.List().Get(i).Message(), itemLead, itemIndent)
+			}
+		case isScalar(field):
+			out.WriteString(": ")
+			out.WriteString(yamlScalar(scalarText(field, value)))
+			out.WriteByte('\n')
+		default:
+			out.WriteString(":\n")
+			writeYAMLMessage(out, value.Message(), indent+"  ", indent+"  ")
+		}
+	}
+}
+
+// yamlScalar quotes all but plain words. Go's escapes are a subset of YAML's.
+func yamlScalar(spelling string, isText bool) string {
+	if !isText {
+		return spelling
+	}
+	switch strings.ToLower(spelling) {
+	case "null", "true", "false", "yes", "no", "on", "off", "y", "n":
+	default:
+		if plainWord.MatchString(spelling) {
+			return spelling
+		}
+	}
+	return strconv.Quote(spelling)
+}
