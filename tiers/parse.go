@@ -31,7 +31,8 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 func ParseUntil(text string, now time.Time) (time.Time, error) {
 	moment, isDate, err := parseMoment(text, now)
 	if isDate {
-		moment = moment.Add(day)
+		// Spreadsheets write 9999-12-31 for no end, and no later year can be stored.
+		moment = time.Unix(min(moment.Add(day).Unix(), maxSecond), 0).UTC()
 	}
 	return moment, err
 }

@@ -1,0 +1,71 @@
+package tiers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/internal/mirror"
+	"example.com/rlsd/internal/record"
+)
+
+const (
+	loadPageSize = 100_000
+	// A listing names this many damaged records; the admin API has them all.
+	maxDamagedLogged = 100
+)
+
+// mirrored is the mirror's side of the store: it keeps a working snapshot and
+// publishes clones of it.
+type mirrored struct {
+	log       *slog.Logger
+	working   *snapshot
+	published atomic.Pointer[snapshot]
+}
+
+// Load builds a new state beside the one that decisions go on reading.
+func (m *mirrored) Load(ctx context.Context, listing mirror.Listing) error {
+	loaded := emptySnapshot()
+	loaded.revision = listing.Revision
+	err := listing.Each(ctx, mirroredPrefix, loadPageSize, func(kv *mvccpb.KeyValue) error {
+		err := loaded.set(string(kv.Key), kv)
+		// Once running, a newer record must not hold back all the others.
+		if errors.Is(err, record.ErrTooNew) && m.working == nil {
+			return fmt.Errorf("read %q from etcd: %w", kv.Key, err)
+		}
+		if len(loaded.damaged) <= maxDamagedLogged {
+			m.logDamage(kv.Key, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	m.working = loaded
+	m.published.Store(loaded.clone())
+	return nil
+}
+
+// Apply takes in what the watch delivers.
+func (m *mirrored) Apply(events []*clientv3.Event) {
+	for _, event := range events {
+		kv := event.Kv
+		if event.Type == clientv3.EventTypeDelete {
+			kv = nil
+		}
+		m.logDamage(event.Kv.Key, m.working.set(string(event.Kv.Key), kv))
+		m.working.revision = event.Kv.ModRevision
+	}
+	m.published.Store(m.working.clone())
+}
+
+func (m *mirrored) logDamage(key []byte, err error) {
+	if err != nil {
+		m.log.Error("ignoring a record in etcd that cannot be read; delete it and restore it from an export", "key", string(key), "error", err)
+	}
+}

@@ -1,0 +1,87 @@
+package tiers
+
+import (
+	"context"
+	"encoding/hex"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+)
+
+const (
+	// An export's parts stay within gRPC's usual 4 MiB.
+	exportPartBytes = 256 << 10
+	// maxWholeExport bounds the memory of an export that is not streamed.
+	maxWholeExport = 200_000
+)
+
+// ExportParts sends the state at one moment, in a fixed order. The first part
+// has everything but the accounts.
+func (s *Store) ExportParts(ctx context.Context, withoutSecrets bool, send func(*adminv1.StreamExportResponse) error) error {
+	if !withoutSecrets {
+		if err := CallerOf(ctx).Need(adminv1.Role_ROLE_ADMIN, "an export with the hashes of keys and tokens"); err != nil {
+			return err
+		}
+	}
+	state, err := s.currentState(ctx)
+	if err != nil {
+		return err
+	}
+	if err := send(&adminv1.StreamExportResponse{State: state.exportCatalog(withoutSecrets), Damaged: state.damagedKeys()}); err != nil {
+		return err
+	}
+	var accounts []*adminv1.Account
+	var size int
+	last, _ := state.accounts.Max()
+	state.accounts.Ascend(func(e entry) bool {
+		accounts = append(accounts, exportAccount(e, withoutSecrets))
+		if size += len(e); size >= exportPartBytes || e == last {
+			err = send(&adminv1.StreamExportResponse{State: &adminv1.State{Accounts: accounts}})
+			accounts, size = nil, 0
+		}
+		return err == nil
+	})
+	return err
+}
+
+// Export is ExportParts in one message.
+func (s *Store) Export(ctx context.Context, request *adminv1.ExportRequest) (*adminv1.ExportResponse, error) {
+	if count := s.Accounts(); count > maxWholeExport {
+		return nil, fail(ErrRefused, "there are %d accounts, and one answer holds up to %d; use StreamExport", count, maxWholeExport)
+	}
+	var whole *adminv1.ExportResponse
+	err := s.ExportParts(ctx, request.WithoutSecrets, func(part *adminv1.StreamExportResponse) error {
+		if whole == nil {
+			whole = &adminv1.ExportResponse{State: part.State, Damaged: part.Damaged}
+		} else {
+			whole.State.Accounts = append(whole.State.Accounts, part.State.Accounts...)
+		}
+		return nil
+	})
+	return whole, err
+}
+
+func (c *catalog) exportCatalog(withoutSecrets bool) *adminv1.State {
+	state := &adminv1.State{Settings: &adminv1.Settings{Shadow: c.shadow}, Plans: mapSlice(c.rankedPlans(), (*plan).message)}
+	for _, plan := range state.Plans {
+		plan.Version = 0
+	}
+	if !withoutSecrets {
+		state.Tokens = c.tokenMessages()
+	}
+	for _, token := range state.Tokens {
+		token.Sha256 = hex.EncodeToString(c.tokens[token.Name].Sha256)
+	}
+	return state
+}
+
+func exportAccount(e entry, withoutSecrets bool) *adminv1.Account {
+	stored := e.account()
+	if withoutSecrets {
+		stored.Keys = nil
+	}
+	account := accountMessage(e.id(), stored)
+	for i, key := range stored.Keys {
+		account.Keys[i].Sha256 = hex.EncodeToString(key.Sha256)
+	}
+	return account
+}

@@ -1,0 +1,87 @@
+package tiers
+
+import (
+	"bytes"
+	"maps"
+
+	"google.golang.org/protobuf/proto"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+)
+
+// catalogPatches checks the plans, tokens and settings of an import. It also
+// returns the plans as they will be, for the accounts to be checked against.
+func (c *checker) catalogPatches(state *adminv1.State, existing *catalog) (patches []patch, plans map[string]*plan) {
+	plans, tokens := maps.Clone(existing.plans), maps.Clone(existing.tokens)
+	lines := map[string]int32{}
+	once := func(field, key string) {
+		if first, repeated := lines[key]; repeated {
+			c.fault(field, "this is also on line %d: give it once", first)
+		}
+		lines[key] = c.line
+	}
+	for _, given := range state.GetPlans() {
+		c.line = given.Line
+		next := c.plan(given, plans)
+		once("name", planPrefix+next.name)
+		if len(plans) < maxPlans {
+			plans[next.name] = next
+		}
+		patches = append(patches, planPatch{next, c.line})
+	}
+	for _, given := range state.GetTokens() {
+		c.line = given.Line
+		c.token(given.Name, given.Role, tokens)
+		once("name", tokenPrefix+given.Name)
+		next := &tiersv1.Token{Sha256: c.hash(given.Sha256), Role: given.Role, Created: c.second("created", given.Created)}
+		for name, other := range tokens {
+			if name != given.Name && next.Sha256 != nil && bytes.Equal(other.Sha256, next.Sha256) {
+				c.fault("sha256", "the token %q has the same hash: give each its own", name)
+				break
+			}
+		}
+		if len(tokens) < maxTokens {
+			tokens[given.Name] = token{Token: next}
+		}
+		patches = append(patches, tokenPatch{given.Name, next, c.line})
+	}
+	if settings := state.GetSettings(); settings != nil {
+		patches = append(patches, settingsPatch{settings.Shadow})
+	}
+	return patches, plans
+}
+
+type planPatch struct {
+	plan *plan
+	line int32
+}
+
+func (p planPatch) stage(tx *transaction, check *checker) {
+	check.line = p.line
+	if before := tx.plans[p.plan.name]; !p.plan.sameAs(before) {
+		tx.putPlan(before, p.plan)
+	}
+}
+
+type tokenPatch struct {
+	name  string
+	token *tiersv1.Token
+	line  int32
+}
+
+func (p tokenPatch) stage(tx *transaction, check *checker) {
+	check.line = p.line
+	if !proto.Equal(tx.tokens[p.name].Token, p.token) {
+		tx.putToken(p.name, p.token)
+	}
+}
+
+type settingsPatch struct{ shadow bool }
+
+func (p settingsPatch) stage(tx *transaction, check *checker) {
+	check.line = 0
+	if tx.shadow != p.shadow {
+		tx.putSettings(p.shadow)
+	}
+}

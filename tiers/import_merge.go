@@ -1,0 +1,156 @@
+package tiers
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+)
+
+// accountPatch is all that an import says about one account.
+type accountPatch struct {
+	id            string
+	line          int32
+	subscriptions []*tiersv1.Subscription
+	contracts     []*tiersv1.Contract
+	keys          []keyRow
+	shadow        *bool
+	expires       int64
+}
+
+type keyRow struct {
+	key   *tiersv1.Key
+	line  int32
+	field string
+}
+
+func (p *accountPatch) stage(tx *transaction, check *checker) {
+	check.line, check.account = p.line, p.id
+	// Merging is quadratic, so an absurd number of rows is refused first.
+	if !check.counts(len(p.subscriptions), len(p.contracts), len(p.keys)) {
+		return
+	}
+	found := tx.entry(p.id)
+	before, after := found.account(), cmp.Or(found.account(), &tiersv1.Account{})
+	p.mergeSubscriptions(before, after)
+	p.mergeContracts(after, tx.now)
+	if after.Expires != 0 && !proto.Equal(before, after) {
+		keepAfterPass(after)
+	}
+	p.mergeKeys(tx, after, check)
+	after.Expires = cmp.Or(p.expires, after.Expires)
+	if p.shadow != nil {
+		after.Shadow = *p.shadow
+	}
+	check.line = p.line
+	if !proto.Equal(before, after) {
+		check.size(after)
+		tx.putAccount(p.id, found.version(), before, after)
+	}
+}
+
+// checkPlansRemain catches a plan that was deleted after the import was checked.
+func (p *accountPatch) checkPlansRemain(tx *transaction, check *checker) {
+	for _, subscription := range p.subscriptions {
+		if tx.plans[subscription.Plan] == nil {
+			check.fault("plan", "plan %q was deleted during the import", subscription.Plan)
+		}
+	}
+}
+
+func (p *accountPatch) mergeSubscriptions(before, after *tiersv1.Account) {
+	slices.SortFunc(p.subscriptions, compareSubscriptions)
+	for _, given := range p.subscriptions {
+		next := proto.CloneOf(given)
+		// A spreadsheet has no column for the trial mark, and may have none for notes.
+		for _, old := range before.GetSubscriptions() {
+			if compareSubscriptions(old, next) == 0 && old.Plan == next.Plan && old.Until == next.Until {
+				next.Trial, next.Note = next.Trial || old.Trial, cmp.Or(next.Note, old.Note)
+			}
+		}
+		subscribe(after, next)
+	}
+}
+
+// mergeContracts gives each row a contract of its own. The surest matches are
+// made first, so that a vague row cannot take the contract of an exact one.
+func (p *accountPatch) mergeContracts(account *tiersv1.Account, now int64) {
+	if len(p.contracts) == 0 {
+		return
+	}
+	sameDates := func(row, old *tiersv1.Contract) bool {
+		return row.Id == "" && row.From == old.From && row.Until == old.Until
+	}
+	sameEnd := func(row, old *tiersv1.Contract) bool {
+		return row.Id == "" && row.From == 0 && old.From <= now && row.Until == old.Until
+	}
+	sameLimits := func(row, old *tiersv1.Contract) bool { return meterLimits(row.Limits) == meterLimits(old.Limits) }
+	matchers := []func(row, old *tiersv1.Contract) bool{
+		func(row, old *tiersv1.Contract) bool { return row.Id == old.Id },
+		func(row, old *tiersv1.Contract) bool { return sameDates(row, old) && sameLimits(row, old) },
+		sameDates,
+		func(row, old *tiersv1.Contract) bool { return sameEnd(row, old) && sameLimits(row, old) },
+		sameEnd,
+	}
+	matched, taken := make([]bool, len(p.contracts)), make([]bool, len(account.Contracts))
+	for _, matches := range matchers {
+		// From the end, because of two alike the later is the one that applies.
+		for r, row := range slices.Backward(p.contracts) {
+			for i, old := range slices.Backward(account.Contracts) {
+				if matched[r] || taken[i] || !matches(row, old) {
+					continue
+				}
+				matched[r], taken[i] = true, true
+				if row.Id == "" {
+					old.Limits, old.Note = row.Limits, cmp.Or(row.Note, old.Note)
+				} else {
+					account.Contracts[i] = row
+				}
+			}
+		}
+	}
+	for r, row := range p.contracts {
+		if !matched[r] {
+			account.Contracts = append(account.Contracts, p.newContract(row, now))
+		}
+	}
+}
+
+func (p *accountPatch) newContract(row *tiersv1.Contract, now int64) *tiersv1.Contract {
+	if row.Id != "" {
+		return row
+	}
+	contract := proto.CloneOf(row)
+	contract.Id = newID(contractIDPrefix, p.id, "")
+	if contract.From == 0 && now < endOf(contract.Until) {
+		contract.From = now
+	}
+	return contract
+}
+
+func (p *accountPatch) mergeKeys(tx *transaction, account *tiersv1.Account, check *checker) {
+	for _, row := range p.keys {
+		check.line = row.line
+		index := slices.IndexFunc(account.Keys, func(k *tiersv1.Key) bool { return bytes.Equal(k.Sha256, row.key.Sha256) })
+		if index >= 0 {
+			old := account.Keys[index]
+			old.Note, old.Until, old.Revoked = cmp.Or(row.key.Note, old.Note), cmp.Or(row.key.Until, old.Until), cmp.Or(old.Revoked, row.key.Revoked)
+			continue
+		}
+		if owner := tx.lookup.keyOwner(row.key.Sha256); owner != "" && owner.id() != p.id {
+			check.fault(row.field, "this key belongs to account %q: a key can have only one", owner.id())
+		}
+		key := proto.CloneOf(row.key)
+		if key.Id == "" {
+			key.Id, key.Created = newID(keyIDPrefix, p.id, ""), cmp.Or(key.Created, tx.now)
+		} else if findKey(account, key.Id) != nil {
+			check.fault("id", "the account has another key with the id %q: leave the id out, or change it", key.Id)
+		}
+		account.Keys = append(account.Keys, key)
+		// Any write in between could give the same key to another account.
+		tx.exclusive = true
+	}
+}
