@@ -35,6 +35,7 @@ Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag 
 		newAuditCommand(),
 		newTokenCommand(),
 		newClusterCommand(),
+		newEnvoyConfigCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/deploy/envoy"
+)
+
+func printEnvoyConfig(t *testing.T, flags string) string {
+	t.Helper()
+	var out strings.Builder
+	root := newRootCommand()
+	root.SetOut(&out)
+	root.SetArgs(strings.Fields("envoy-config " + flags))
+	require.NoError(t, root.Execute())
+	return out.String()
+}
+
+func TestEnvoyConfigPrintsTheShippedFileWhereverRlsdListens(t *testing.T) {
+	t.Setenv("RLSD_LISTEN", "0.0.0.0:8081")
+	shipped, err := os.ReadFile("../../deploy/envoy/envoy.yaml")
+	require.NoError(t, err)
+	require.Equal(t, string(shipped), printEnvoyConfig(t, ""))
+}
+
+func TestEnvoyConfigUsesEveryFlag(t *testing.T) {
+	want, err := envoy.Config{
+		Variant: envoy.JWT, Listen: "0.0.0.0:1", Admin: "127.0.0.1:2", Upstream: "api:3", Rlsd: []string{"a:4", "b:5"},
+		AccountKey: "tenant", FailOpen: true,
+		TLS: envoy.TLS{CA: "ca", Cert: "cert", Key: "key", ServerName: "name"},
+		JWT: envoy.Tokens{Issuer: "issuer", Audience: "audience", JWKS: "jwks", Claim: "claim"},
+	}.Render()
+	require.NoError(t, err)
+	require.Equal(t, string(want), printEnvoyConfig(t, `--variant jwt --envoy-listen 0.0.0.0:1 --envoy-admin 127.0.0.1:2
+		--upstream api:3 --rlsd a:4,b:5 --account-key tenant --fail-open
+		--rlsd-ca ca --rlsd-cert cert --rlsd-key key --rlsd-server-name name
+		--jwt-issuer issuer --jwt-audience audience --jwt-jwks jwks --jwt-claim claim`))
+}
