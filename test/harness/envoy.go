@@ -1,0 +1,107 @@
+package harness
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/deploy/envoy"
+)
+
+// Envoy is a running gateway.
+type Envoy struct {
+	*Process
+	// Address is the HOST:PORT for API requests, and URL the same with http://.
+	Address, URL string
+	AdminURL     string
+}
+
+// EnvoyConfig is the shipped configuration on free ports. Change it at will before StartEnvoy.
+func EnvoyConfig(t testing.TB, upstream *Upstream, replicas ...*Rlsd) envoy.Config {
+	t.Helper()
+	config := envoy.Default()
+	config.Listen, config.Admin = FreeAddress(t), FreeAddress(t)
+	config.Upstream, config.Rlsd = upstream.Address, nil
+	for _, replica := range replicas {
+		config.Rlsd = append(config.Rlsd, replica.Address)
+	}
+	return config
+}
+
+// StartEnvoy returns once Envoy listens and has checked each replica's health,
+// with whatever result. Each pair of edits replaces text in the rendered YAML.
+func StartEnvoy(t testing.TB, config envoy.Config, edits ...[2]string) *Envoy {
+	t.Helper()
+	rendered, err := config.Render()
+	require.NoError(t, err)
+	yaml := string(rendered)
+	for _, edit := range edits {
+		require.Contains(t, yaml, edit[0])
+		yaml = strings.ReplaceAll(yaml, edit[0], edit[1])
+	}
+	path := filepath.Join(t.TempDir(), "envoy.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(yaml), 0o600))
+
+	e := &Envoy{Address: config.Listen, URL: "http://" + config.Listen, AdminURL: "http://" + config.Admin}
+	e.Process = NewProcess(t, "envoy "+e.Address, EnvoyBinary(t), "--config-path", path,
+		"--concurrency", "2", "--disable-hot-restart", "--file-flush-interval-msec", "50", "--log-level", "warn")
+	e.Launch(t)
+	e.waitUntil(t, "ready", func() bool {
+		return answersOK(&http.Client{Timeout: patience}, e.AdminURL+"/ready") &&
+			e.Metric(t, "envoy_listener_manager_workers_started") == 1
+	})
+	return e
+}
+
+// NewRequest prepares an API request, with the key if there is one.
+func (e *Envoy) NewRequest(t testing.TB, method, path, key string, body io.Reader) *http.Request {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, e.URL+path, body)
+	require.NoError(t, err)
+	if key != "" {
+		request.Header.Set("Authorization", "Bearer "+key)
+	}
+	return request
+}
+
+// Get makes one API request.
+func (e *Envoy) Get(t testing.TB, path, key string) Response {
+	t.Helper()
+	return Do(t, e.NewRequest(t, http.MethodGet, path, key, nil))
+}
+
+// Metric is like Rlsd.Metric, for Envoy's statistics under their Prometheus names.
+func (e *Envoy) Metric(t testing.TB, name string, labels ...string) float64 {
+	t.Helper()
+	return scrape(t, &http.Client{Timeout: patience}, e.AdminURL+"/stats/prometheus", name, labels)
+}
+
+// WaitHealthy waits until Envoy holds exactly this many replicas healthy.
+func (e *Envoy) WaitHealthy(t testing.TB, replicas int) {
+	t.Helper()
+	e.waitUntil(t, "aware of the replicas' health", func() bool {
+		return int(e.Metric(t, "envoy_cluster_membership_healthy", "envoy_cluster_name=rlsd")) == replicas
+	})
+}
+
+// AccessLog waits for a request's line in the access log, and returns its fields.
+func (e *Envoy) AccessLog(t testing.TB, correlationID string) (fields map[string]any) {
+	t.Helper()
+	require.NotEmpty(t, correlationID)
+	e.waitUntil(t, "logging "+correlationID, func() bool {
+		for line := range strings.Lines(e.Logs()) {
+			if strings.Contains(line, correlationID) && strings.HasSuffix(line, "\n") {
+				require.NoError(t, json.Unmarshal([]byte(line), &fields), line)
+				return true
+			}
+		}
+		return false
+	})
+	return fields
+}

@@ -1,0 +1,97 @@
+package harness
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+)
+
+// Etcd is a cluster of etcd server processes.
+type Etcd struct {
+	Members []*EtcdMember
+}
+
+// EtcdMember keeps its address and its data from one launch to the next.
+type EtcdMember struct {
+	*Process
+	// Address is the HOST:PORT for clients.
+	Address string
+	DataDir string
+}
+
+// StartEtcd starts an empty cluster. The flags come last, and so override the harness's own.
+func StartEtcd(t testing.TB, members int, flags ...string) *Etcd {
+	t.Helper()
+	etcd := NewEtcd(t, members, flags...)
+	etcd.Start(t)
+	return etcd
+}
+
+// NewEtcd is StartEtcd without the start.
+func NewEtcd(t testing.TB, members int, flags ...string) *Etcd {
+	t.Helper()
+	var peers []string
+	for i := range members {
+		peers = append(peers, fmt.Sprintf("etcd%d=http://%s", i, FreeAddress(t)))
+	}
+	etcd := &Etcd{}
+	for _, peer := range peers {
+		name, peerURL, _ := strings.Cut(peer, "=")
+		member := &EtcdMember{Address: FreeAddress(t), DataDir: t.TempDir()}
+		member.Process = NewProcess(t, name, append([]string{
+			must(t, etcdBinary), "--name", name, "--data-dir", member.DataDir, "--log-level", "warn",
+			"--listen-client-urls", "http://" + member.Address, "--advertise-client-urls", "http://" + member.Address,
+			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
+			"--initial-cluster", strings.Join(peers, ","),
+		}, flags...)...)
+		etcd.Members = append(etcd.Members, member)
+	}
+	return etcd
+}
+
+// Start launches the members that are not running, and waits until all are healthy.
+func (e *Etcd) Start(t testing.TB) {
+	t.Helper()
+	for _, member := range e.Members {
+		if !member.Running() {
+			member.Launch(t)
+		}
+	}
+	client := &http.Client{Timeout: 2 * time.Second}
+	for _, member := range e.Members {
+		member.waitUntil(t, "healthy", func() bool {
+			return answersOK(client, "http://"+member.Address+"/health?exclude=NOSPACE")
+		})
+	}
+}
+
+// Kill ends every member at once. Start brings them back with their data.
+func (e *Etcd) Kill() {
+	for _, member := range e.Members {
+		member.Kill()
+	}
+}
+
+// Endpoints lists the members' addresses.
+func (e *Etcd) Endpoints() []string {
+	var endpoints []string
+	for _, member := range e.Members {
+		endpoints = append(endpoints, member.Address)
+	}
+	return endpoints
+}
+
+// Client returns a new client of all the members.
+func (e *Etcd) Client(t testing.TB) *clientv3.Client {
+	t.Helper()
+	client, err := clientv3.New(clientv3.Config{Endpoints: e.Endpoints(), Logger: zap.NewNop()})
+	require.NoError(t, err)
+	t.Cleanup(func() { client.Close() })
+	return client
+}

@@ -1,0 +1,55 @@
+package harness
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+)
+
+// Upstream is the API behind Envoy. It answers 200 with an Echo as JSON, except
+// at /busy, where it sends a 429 of its own.
+type Upstream struct {
+	Address string
+	served  atomic.Int64
+}
+
+// Echo is a request as the upstream saw it.
+type Echo struct {
+	Header http.Header
+	Body   string
+}
+
+// The upstream's own 429.
+const (
+	BusyBody       = "the upstream is busy"
+	BusyRetryAfter = "77"
+)
+
+// StartUpstream starts an upstream inside the test's process.
+func StartUpstream(t testing.TB) *Upstream {
+	upstream := &Upstream{}
+	server := httptest.NewServer(http.HandlerFunc(upstream.serve))
+	t.Cleanup(server.Close)
+	upstream.Address = server.Listener.Addr().String()
+	return upstream
+}
+
+// Served is how many requests have reached the upstream.
+func (u *Upstream) Served() int { return int(u.served.Load()) }
+
+// serve ignores I/O errors, which only mean that Envoy hung up.
+func (u *Upstream) serve(w http.ResponseWriter, r *http.Request) {
+	u.served.Add(1)
+	if r.URL.Path == "/busy" {
+		w.Header().Set("Retry-After", BusyRetryAfter)
+		w.WriteHeader(http.StatusTooManyRequests)
+		_, _ = io.WriteString(w, BusyBody)
+		return
+	}
+	body, _ := io.ReadAll(r.Body)
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(Echo{r.Header, string(body)})
+}
