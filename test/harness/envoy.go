@@ -90,18 +90,23 @@ func (e *Envoy) WaitHealthy(t testing.TB, replicas int) {
 	})
 }
 
+// AccessLogs returns the fields of each line so far that contains the text.
+func (e *Envoy) AccessLogs(t testing.TB, text string) (lines []map[string]any) {
+	t.Helper()
+	for line := range strings.Lines(e.Logs()) {
+		if strings.Contains(line, text) && strings.HasSuffix(line, "\n") {
+			var fields map[string]any
+			require.NoError(t, json.Unmarshal([]byte(line), &fields), line)
+			lines = append(lines, fields)
+		}
+	}
+	return lines
+}
+
 // AccessLog waits for a request's line in the access log, and returns its fields.
-func (e *Envoy) AccessLog(t testing.TB, correlationID string) (fields map[string]any) {
+func (e *Envoy) AccessLog(t testing.TB, correlationID string) map[string]any {
 	t.Helper()
 	require.NotEmpty(t, correlationID)
-	e.waitUntil(t, "logging "+correlationID, func() bool {
-		for line := range strings.Lines(e.Logs()) {
-			if strings.Contains(line, correlationID) && strings.HasSuffix(line, "\n") {
-				require.NoError(t, json.Unmarshal([]byte(line), &fields), line)
-				return true
-			}
-		}
-		return false
-	})
-	return fields
+	e.waitUntil(t, "logging "+correlationID, func() bool { return len(e.AccessLogs(t, correlationID)) > 0 })
+	return e.AccessLogs(t, correlationID)[0]
 }
