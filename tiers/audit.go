@@ -12,7 +12,6 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/record"
 )
 
@@ -45,9 +44,9 @@ func (tx *transaction) auditOperations(actor, action, reason string) ([]clientv3
 }
 
 // RecordReset enters a reset of usage, which the Store does not hold, in the audit trail.
-func (s *Store) RecordReset(ctx context.Context, request *adminv1.ResetUsageRequest, used [meter.Windows]int64) error {
+func (s *Store) RecordReset(ctx context.Context, request *adminv1.ResetUsageRequest, used *adminv1.Counts) error {
 	_, err := s.write(ctx, "usage.reset", intentOf(request), func(tx *transaction) error {
-		cleared := fmt.Sprintf("- usage: %d this minute, %d this hour, %d today", used[meter.Minute], used[meter.Hour], used[meter.Day])
+		cleared := fmt.Sprintf("- usage: %d this minute, %d this hour, %d today", used.GetMinute(), used.GetHour(), used.GetDay())
 		tx.audit = append(tx.audit, &adminv1.AuditEntry{Account: request.Account, Changes: []string{cleared}})
 		return CheckAccountID(request.Account)
 	})

@@ -112,14 +112,14 @@ func (e entry) account() *tiersv1.Account {
 }
 
 // decodeAccount also refuses what an entry could not hold.
-func decodeAccount(encoded []byte) (*tiersv1.Account, error) {
+func decodeAccount(id string, encoded []byte) (*tiersv1.Account, error) {
 	account := &tiersv1.Account{}
 	if err := record.Decode(encoded, account); err != nil {
 		return nil, err
 	}
 	badPlan := func(s *tiersv1.Subscription) bool { return s.Plan == "" || len(s.Plan) > maxNameBytes }
 	badHash := func(k *tiersv1.Key) bool { return len(k.Sha256) != sha256.Size }
-	if slices.ContainsFunc(account.Subscriptions, badPlan) || slices.ContainsFunc(account.Keys, badHash) {
+	if CheckAccountID(id) != nil || slices.ContainsFunc(account.Subscriptions, badPlan) || slices.ContainsFunc(account.Keys, badHash) {
 		return nil, fmt.Errorf("%w: it is not an account", record.ErrDamaged)
 	}
 	return account, nil

@@ -74,7 +74,8 @@ func (s *snapshot) entry(id string) entry {
 }
 
 func (s *snapshot) damagedKeys() []string {
-	return slices.Sorted(maps.Keys(s.damaged))
+	// A key written by hand may hold any bytes, and a message only UTF-8.
+	return mapSlice(slices.Sorted(maps.Keys(s.damaged)), func(key string) string { return strings.ToValidUTF8(key, "\uFFFD") })
 }
 
 // set takes in a written key, or a deleted one if kv is nil. A record that
@@ -97,7 +98,7 @@ func (s *snapshot) set(key string, kv *mvccpb.KeyValue) (err error) {
 func (s *snapshot) setAccount(id string, kv *mvccpb.KeyValue) (err error) {
 	var account *tiersv1.Account
 	if kv != nil {
-		account, err = decodeAccount(kv.Value)
+		account, err = decodeAccount(id, kv.Value)
 	}
 	var old, next entry
 	if account == nil {

@@ -139,7 +139,7 @@ type AdminServiceClient interface {
 	AddContract(context.Context, *v1.AddContractRequest) (*v1.AddContractResponse, error)
 	// Changes the given fields of a contract.
 	EditContract(context.Context, *v1.EditContractRequest) (*v1.EditContractResponse, error)
-	// Ends a contract now. One that has not started never will.
+	// Ends a contract now, or removes one that has not started.
 	EndContract(context.Context, *v1.EndContractRequest) (*v1.EndContractResponse, error)
 	// Lists contracts, the soonest to end first.
 	ListContracts(context.Context, *v1.ListContractsRequest) (*v1.ListContractsResponse, error)
@@ -729,7 +729,7 @@ type AdminServiceHandler interface {
 	AddContract(context.Context, *v1.AddContractRequest) (*v1.AddContractResponse, error)
 	// Changes the given fields of a contract.
 	EditContract(context.Context, *v1.EditContractRequest) (*v1.EditContractResponse, error)
-	// Ends a contract now. One that has not started never will.
+	// Ends a contract now, or removes one that has not started.
 	EndContract(context.Context, *v1.EndContractRequest) (*v1.EndContractResponse, error)
 	// Lists contracts, the soonest to end first.
 	ListContracts(context.Context, *v1.ListContractsRequest) (*v1.ListContractsResponse, error)

@@ -1,0 +1,85 @@
+// Package admin serves the admin API, over gRPC and HTTP/JSON from one
+// definition. It checks tokens and roles, and leaves every rule to tiers.
+package admin
+
+import (
+	"cmp"
+	_ "embed"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpcreflect"
+
+	"example.com/rlsd/cluster"
+	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+	"example.com/rlsd/tiers"
+)
+
+const (
+	maxRequestBytes = 1 << 20
+	maxImportBytes  = 128 << 20
+	// Smaller answers cost more to compress than to send.
+	compressFromBytes = 4 << 10
+)
+
+//go:embed openapi/admin.swagger.json
+var openAPI []byte
+
+// Config is what a Service needs. Log and Now have defaults.
+type Config struct {
+	Tiers   *tiers.Store
+	Cluster *cluster.Cluster
+	// RootToken has the admin role. If empty, only named tokens work.
+	RootToken string
+	Log       *slog.Logger
+	Now       func() time.Time
+}
+
+// Service is the admin API.
+type Service struct {
+	config Config
+}
+
+// New returns a service, which answers once the store is ready.
+func New(config Config) *Service {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	return &Service{config}
+}
+
+// Register adds the API, gRPC reflection and /openapi.json, all behind a token.
+func (s *Service) Register(mux *http.ServeMux) {
+	handler := func(maxBytes int) http.Handler {
+		_, handler := adminv1connect.NewAdminServiceHandler(
+			&methods{Store: s.config.Tiers, cluster: s.config.Cluster, now: s.config.Now},
+			connect.WithReadMaxBytes(maxBytes),
+			connect.WithCompressMinBytes(compressFromBytes),
+			connect.WithCodec(jsonCodec{"json"}),
+			connect.WithCodec(jsonCodec{"json; charset=utf-8"}),
+			connect.WithInterceptors(errorCodes{s.config.Log}),
+		)
+		return handler
+	}
+	ordinary, importing := handler(maxRequestBytes), handler(maxImportBytes)
+	// A method with no role in the table has no route.
+	for procedure, role := range roles() {
+		next := ordinary
+		if procedure == adminv1connect.AdminServiceImportProcedure || procedure == adminv1connect.AdminServiceStreamImportProcedure {
+			next = importing
+		}
+		mux.Handle(procedure, s.Require(role, next))
+	}
+
+	forViewers := func(pattern string, next http.Handler) { mux.Handle(pattern, s.Require(viewer, next)) }
+	reflector := grpcreflect.NewStaticReflector(adminv1connect.AdminServiceName)
+	forViewers(grpcreflect.NewHandlerV1(reflector, connect.WithReadMaxBytes(maxRequestBytes)))
+	forViewers(grpcreflect.NewHandlerV1Alpha(reflector, connect.WithReadMaxBytes(maxRequestBytes)))
+	forViewers("GET /openapi.json", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(openAPI)
+	}))
+}

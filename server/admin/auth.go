@@ -1,0 +1,112 @@
+package admin
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"path"
+	"strings"
+
+	"connectrpc.com/connect"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+	"example.com/rlsd/tiers"
+)
+
+const (
+	viewer = adminv1.Role_ROLE_VIEWER
+	editor = adminv1.Role_ROLE_EDITOR
+	admin  = adminv1.Role_ROLE_ADMIN
+)
+
+// roles gives the least role for each method. Import and export ask for more
+// according to what they carry.
+func roles() map[string]adminv1.Role {
+	return map[string]adminv1.Role{
+		adminv1connect.AdminServiceListPlansProcedure:        viewer,
+		adminv1connect.AdminServiceGetAccountProcedure:       viewer,
+		adminv1connect.AdminServiceListAccountsProcedure:     viewer,
+		adminv1connect.AdminServiceListContractsProcedure:    viewer,
+		adminv1connect.AdminServiceListKeysProcedure:         viewer,
+		adminv1connect.AdminServiceGetUsageProcedure:         viewer,
+		adminv1connect.AdminServiceTopUsageProcedure:         viewer,
+		adminv1connect.AdminServiceGetClusterStatusProcedure: viewer,
+		adminv1connect.AdminServiceGetSettingsProcedure:      viewer,
+		adminv1connect.AdminServiceListAuditProcedure:        viewer,
+		adminv1connect.AdminServiceWhoAmIProcedure:           viewer,
+		adminv1connect.AdminServiceExportProcedure:           viewer,
+		adminv1connect.AdminServiceStreamExportProcedure:     viewer,
+
+		adminv1connect.AdminServiceSubscribeProcedure:        editor,
+		adminv1connect.AdminServiceUnsubscribeProcedure:      editor,
+		adminv1connect.AdminServiceSetAccountShadowProcedure: editor,
+		adminv1connect.AdminServiceDeleteAccountProcedure:    editor,
+		adminv1connect.AdminServiceAddContractProcedure:      editor,
+		adminv1connect.AdminServiceEditContractProcedure:     editor,
+		adminv1connect.AdminServiceEndContractProcedure:      editor,
+		adminv1connect.AdminServiceCreateKeyProcedure:        editor,
+		adminv1connect.AdminServiceRevokeKeyProcedure:        editor,
+		adminv1connect.AdminServiceStartDayPassProcedure:     editor,
+		adminv1connect.AdminServiceResetUsageProcedure:       editor,
+		adminv1connect.AdminServiceImportProcedure:           editor,
+		adminv1connect.AdminServiceStreamImportProcedure:     editor,
+
+		adminv1connect.AdminServiceSetPlanProcedure:          admin,
+		adminv1connect.AdminServiceDeletePlanProcedure:       admin,
+		adminv1connect.AdminServiceSetServiceShadowProcedure: admin,
+		adminv1connect.AdminServiceCreateTokenProcedure:      admin,
+		adminv1connect.AdminServiceListTokensProcedure:       admin,
+		adminv1connect.AdminServiceRevokeTokenProcedure:      admin,
+	}
+}
+
+// Identify says whose token this is.
+func (s *Service) Identify(token string) (tiers.Caller, bool) {
+	// Comparing hashes hides the root token's length too.
+	given, root := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.config.RootToken))
+	if token != "" && subtle.ConstantTimeCompare(given[:], root[:]) == 1 {
+		return tiers.Caller{Name: tiers.RootName, Role: admin}, true
+	}
+	return s.config.Tiers.Identify(token)
+}
+
+// Require lets through only requests whose token has at least the role, before
+// any of the body is read. next finds the caller with tiers.CallerOf.
+func (s *Service) Require(role adminv1.Role, next http.Handler) http.Handler {
+	refusals := connect.NewErrorWriter()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		caller, err := s.authorize(r, role)
+		if err != nil {
+			if connect.CodeOf(err) == connect.CodeUnauthenticated {
+				w.Header().Set("WWW-Authenticate", "Bearer")
+			}
+			_ = refusals.Write(w, r, err)
+			return
+		}
+		next.ServeHTTP(w, r.WithContext(tiers.WithCaller(r.Context(), caller)))
+	})
+}
+
+func (s *Service) authorize(r *http.Request, role adminv1.Role) (tiers.Caller, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+		return tiers.Caller{}, connect.NewError(connect.CodeUnauthenticated, errors.New(`an admin token is needed: send the header "Authorization: Bearer TOKEN"`))
+	}
+	select {
+	case <-s.config.Tiers.Ready():
+	default:
+		return tiers.Caller{}, connect.NewError(connect.CodeUnavailable, errors.New("rlsd has not loaded its data from etcd yet; try again, and see its log if this lasts"))
+	}
+	caller, known := s.Identify(token)
+	if !known {
+		return caller, connect.NewError(connect.CodeUnauthenticated, errors.New("the admin token is unknown or revoked; use the service's own, or ask an admin for a named one"))
+	}
+	if err := caller.Need(role, path.Base(r.URL.Path)); err != nil {
+		return caller, connect.NewError(connect.CodePermissionDenied, err)
+	}
+	return caller, nil
+}
