@@ -22,6 +22,7 @@ Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag 
 	}
 	root.SetFlagErrorFunc(usageError)
 	root.AddCommand(
+		newServeCommand(),
 		newCheckCommand(),
 		newPlanCommand(),
 		newAccountCommand(),

@@ -77,9 +77,13 @@ func (u *usage) add(second, amount int64) {
 	}
 	if i > 0 && u.secondOf(u.buckets[i-1]) == second {
 		u.buckets[i-1] = newBucket(second, clamp(u.buckets[i-1].amount()+amount))
-	} else {
-		u.buckets = slices.Insert(u.buckets, i, newBucket(second, amount))
+		return
 	}
+	if n := len(u.buckets); n == cap(u.buckets) {
+		// Doubling would leave a Launch account, which needs 10, with 16.
+		u.buckets = append(make([]bucket, 0, n+max(2, n/4)), u.buckets...)
+	}
+	u.buckets = slices.Insert(u.buckets, i, newBucket(second, amount))
 }
 
 // used is a window's usage. A total is below 0 only while a refund has arrived

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// newAdminServer serves everything on --admin-listen.
+func (r *replica) newAdminServer(rootToken string) *http.Server {
+	managed := http.NewServeMux()
+	_ = rootToken //ADMIN
+
+	mux := http.NewServeMux()
+	mux.Handle("/", r.onceReady(managed))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(r.metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, request *http.Request) {
+		if !r.server.Serving(request.Context()) {
+			http.Error(w, "not ready: starting or stopping; the log says why", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true) // for gRPC
+	return &http.Server{
+		Handler: mux, Protocols: &protocols, ErrorLog: slog.NewLogLogger(r.log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+}
+
+func (r *replica) onceReady(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		select {
+		case <-r.ready:
+			next.ServeHTTP(w, request)
+		default:
+			http.Error(w, "rlsd is still loading from etcd; its log says if it cannot", http.StatusServiceUnavailable)
+		}
+	})
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+)
+
+// greet says where the replica listens, and what to try next.
+func greet(out io.Writer, o *serveOptions, calls, admin net.Addr) {
+	data := o.dataDir
+	if !o.embedded() {
+		data = "etcd at " + strings.Join(o.etcd, ", ")
+	}
+	fmt.Fprintf(out, "rlsd %s is ready.\n  gRPC, for Envoy:       %s\n  Console and admin API: http://%s\n  Data:                  %s\n\n",
+		buildVersion(), calls, admin, data)
+
+	fmt.Fprintln(out, "In another terminal, try:")
+	var settings []string
+	if calls.String() != defaultListen {
+		settings = append(settings, "RLSD_LISTEN="+calls.String())
+	}
+	if admin.String() != defaultAdminListen {
+		settings = append(settings, "RLSD_SERVER="+admin.String())
+	}
+	if o.embedded() && o.dataDir != defaultDataDir() {
+		settings = append(settings, "RLSD_DATA_DIR="+strconv.Quote(o.dataDir))
+	}
+	if len(settings) > 0 {
+		fmt.Fprintln(out, "  export", strings.Join(settings, " "))
+	}
+	fmt.Fprint(out, `  rlsd check acme -n 11                         # the 11th is over Launch's 10 a minute
+  rlsd account subscribe acme listings growth   # raise it to 50
+  rlsd account show acme                        # its limits, and why
+  rlsd envoy-config > envoy.yaml                # put Envoy in front
+`)
+}

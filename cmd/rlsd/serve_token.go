@@ -1,0 +1,39 @@
+package main
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+)
+
+// rootToken finds the token that has the admin role. With an embedded etcd it
+// makes one if need be, where the commands will look for it.
+func rootToken(o *serveOptions) (string, error) {
+	if token := strings.TrimSpace(os.Getenv("RLSD_ADMIN_TOKEN")); token != "" {
+		return token, nil
+	}
+	path := o.adminTokenFile
+	if path == "" {
+		if !o.embedded() {
+			return "", errors.New("the admin API needs a token: set RLSD_ADMIN_TOKEN or --admin-token-file, the same on every replica; `openssl rand -hex 32` makes a good one")
+		}
+		path = adminTokenPath(o.dataDir)
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			if err := os.WriteFile(path, []byte(rand.Text()+"\n"), 0o600); err != nil {
+				return "", fmt.Errorf("create the admin token: %w", err)
+			}
+		}
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("read the admin token: %w", err)
+	}
+	token := strings.TrimSpace(string(content))
+	if token == "" {
+		return "", fmt.Errorf("the admin token file %s is empty; put a token in it", path)
+	}
+	return token, nil
+}

@@ -1,0 +1,37 @@
+package server
+
+import (
+	"runtime"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	protocodec "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/keepalive"
+)
+
+const (
+	// maxMessageBytes has room for a Check with Envoy's largest headers, and for a peer's batch.
+	maxMessageBytes = 256 << 10
+	// MaxStreamsPerConnection is where a client starts to queue, or opens another connection.
+	MaxStreamsPerConnection = 1024
+)
+
+// NewGRPC returns a gRPC server tuned for many small calls.
+func NewGRPC(options ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append([]grpc.ServerOption{
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(protocodec.Name)}),
+		// Workers keep their grown stacks. A forwarded call holds one while it waits.
+		grpc.NumStreamWorkers(uint32(64 * runtime.GOMAXPROCS(0))),
+		// Fixed windows turn off the pings that estimate bandwidth.
+		grpc.StaticStreamWindowSize(maxMessageBytes),
+		grpc.StaticConnWindowSize(4 << 20),
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.MaxHeaderListSize(64 << 10),
+		grpc.MaxConcurrentStreams(MaxStreamsPerConnection),
+		grpc.ConnectionTimeout(10 * time.Second),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 10 * time.Second}),
+		// The default hangs up on a client that pings more often than every five minutes.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Millisecond, PermitWithoutStream: true}),
+	}, options...)...)
+}
