@@ -67,7 +67,7 @@ func newAccountsCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			n, err := strconv.Atoi(args[0])
 			if err != nil {
-				return fmt.Errorf("N must be a whole number such as 10000, not %q", args[0])
+				return fmt.Errorf("the number of accounts must be a whole number such as 10000, not %q", args[0])
 			}
 			return bench.WriteAccounts(cmd.OutOrStdout(), n)
 		},
