@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/tiers/transfer"
@@ -41,7 +42,13 @@ row for each subscription and contract. Usage and the audit trail are in neither
 	})
 	c.bindServer(cmd)
 	format.bind(cmd, "output", "o", "the file's `format`")
-	format.bind(cmd, "format", "", "the same `format` under import's name for it")
+	// Import calls it --format, so export answers to that too.
+	cmd.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "format" {
+			return "output"
+		}
+		return pflag.NormalizedName(name)
+	})
 	cmd.Flags().BoolVar(&withoutSecrets, "without-secrets", false, "leave out keys and tokens, so that any role may export; this is no backup")
 	return cmd
 }

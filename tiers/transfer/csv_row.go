@@ -26,8 +26,11 @@ func (r *row) account() *adminv1.Account {
 		}
 	}
 	account := &adminv1.Account{Id: r.text(accountColumn), Line: int32(r.line)}
-	if r.value(accountColumn) == "" {
+	if id := r.value(accountColumn); id == "" {
 		r.refuse(accountColumn, "the account is missing; fill it in on every row")
+	} else if totalLabel.MatchString(id) {
+		r.refuse(accountColumn, "this looks like a row of totals; delete it, or write '"+id+" for an account of that name")
+		return nil
 	}
 	from, until, note := r.time(fromColumn), r.time(untilColumn), r.text(noteColumn)
 	subscription := &adminv1.Subscription{Product: r.text(productColumn), Plan: r.text(planColumn), Trial: r.trial()}

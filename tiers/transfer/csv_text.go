@@ -18,10 +18,11 @@ var (
 	formula        = regexp.MustCompile(cellStart + formulaStart)
 	guardedFormula = regexp.MustCompile(cellStart + `'` + formulaStart)
 	roundedNumber  = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
+	totalLabel     = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|(gesamt|zwischen)?summe|gesamt|(gesamt)?ergebnis|合计|总计|汇总|小计):?$`)
 )
 
 // guardText puts an apostrophe before whatever a spreadsheet would run, and
-// before text that readText would otherwise trim or refuse.
+// before text that reading would otherwise trim or refuse.
 func guardText(text string) string {
 	if strings.ContainsAny(text, "=+-@＝＋－＠") {
 		text = formula.ReplaceAllString(text, `$1'$2`)
@@ -48,7 +49,7 @@ func readText(cell string) (string, error) {
 
 func needsVerbatim(text string) bool {
 	text = strings.TrimLeft(text, "'")
-	return text != trimCell(text) || roundedNumber.MatchString(text)
+	return text != trimCell(text) || roundedNumber.MatchString(text) || totalLabel.MatchString(text)
 }
 
 // trimCell also removes the invisible characters that come with pasted text.

@@ -21,6 +21,9 @@ func readLimit(text string) (*structpb.Value, error) {
 	if err == nil {
 		return limit, nil
 	}
+	if roundedNumber.MatchString(text) {
+		return nil, fmt.Errorf("%q may have lost digits; format the column as a number with no decimals and save again", text)
+	}
 	match := formattedNumber.FindStringSubmatch(width.Fold.String(text))
 	if match == nil {
 		return nil, err
