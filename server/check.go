@@ -53,7 +53,7 @@ func (c *checkRequest) key() string {
 // check answers with an envoy.service.auth.v3.CheckResponse.
 func (s *Server) check(ctx context.Context, decode func(any) error) (any, error) {
 	var request checkRequest
-	if err := decode(&request); err != nil {
+	if err := s.receive(decode, &request); err != nil {
 		return nil, err
 	}
 	if !s.started.Load() {

@@ -1,9 +1,11 @@
 package server
 
 import (
+	"net"
 	"runtime"
 	"time"
 
+	"golang.org/x/net/netutil"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
@@ -13,9 +15,15 @@ import (
 const (
 	// maxMessageBytes has room for a Check with Envoy's largest headers, and for a peer's batch.
 	maxMessageBytes = 256 << 10
-	// MaxStreamsPerConnection is where a client starts to queue, or opens another connection.
-	MaxStreamsPerConnection = 1024
+	// maxStreamsPerConnection is where a client starts to queue, or opens another connection.
+	maxStreamsPerConnection = 1024
+	maxConnections          = 4096
 )
+
+// LimitConnections makes further connections wait in the kernel's queue.
+func LimitConnections(listener net.Listener) net.Listener {
+	return netutil.LimitListener(listener, maxConnections)
+}
 
 // NewGRPC returns a gRPC server tuned for many small calls.
 func NewGRPC(options ...grpc.ServerOption) *grpc.Server {
@@ -28,7 +36,7 @@ func NewGRPC(options ...grpc.ServerOption) *grpc.Server {
 		grpc.StaticConnWindowSize(4 << 20),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		grpc.MaxHeaderListSize(64 << 10),
-		grpc.MaxConcurrentStreams(MaxStreamsPerConnection),
+		grpc.MaxConcurrentStreams(maxStreamsPerConnection),
 		grpc.ConnectionTimeout(10 * time.Second),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 10 * time.Second}),
 		// The default hangs up on a client that pings more often than every five minutes.

@@ -14,7 +14,7 @@ import (
 func (s *Server) shouldRateLimit(ctx context.Context, decode func(any) error) (any, error) {
 	x := s.exchanges.Get().(*exchange)
 	defer s.exchanges.Put(x)
-	if err := decode(x); err != nil {
+	if err := s.receive(decode, x); err != nil {
 		return nil, err
 	}
 	if x.refusal != "" {

@@ -44,6 +44,7 @@ type Server struct {
 	metrics   *metrics
 	health    *health.Server
 	started   atomic.Bool
+	receiving atomic.Int64
 	exchanges sync.Pool
 	noAccount rate.Sometimes
 }
