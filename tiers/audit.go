@@ -31,7 +31,7 @@ func auditTime(second int64) string {
 // from each account that it touches.
 func (tx *transaction) auditOperations(actor, action, reason string) ([]clientv3.Op, error) {
 	// The revision orders the writes of one second.
-	name := fmt.Sprintf("%s-%016x-%.8s", auditTime(tx.now), math.MaxInt64-tx.revision, rand.Text())
+	name := fmt.Sprintf("%s-%016x-%.8s", auditTime(tx.now), math.MaxInt64-tx.head, rand.Text())
 	var operations []clientv3.Op
 	for _, entry := range tx.audit {
 		entry.Time, entry.Actor, entry.Action, entry.Reason = timestamp(tx.now), actor, action, reason

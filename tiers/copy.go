@@ -31,7 +31,6 @@ type mirrored struct {
 // Load builds a new state beside the one that decisions go on reading.
 func (m *mirrored) Load(ctx context.Context, listing mirror.Listing) error {
 	loaded := emptySnapshot()
-	loaded.revision = listing.Revision
 	err := listing.Each(ctx, mirroredPrefix, loadPageSize, func(kv *mvccpb.KeyValue) error {
 		err := loaded.set(string(kv.Key), kv)
 		// Once running, a newer record must not hold back all the others.
@@ -59,7 +58,6 @@ func (m *mirrored) Apply(events []*clientv3.Event) {
 			kv = nil
 		}
 		m.logDamage(event.Kv.Key, m.working.set(string(event.Kv.Key), kv))
-		m.working.revision = event.Kv.ModRevision
 	}
 	m.published.Store(m.working.clone())
 }

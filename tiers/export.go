@@ -22,7 +22,7 @@ func (s *Store) ExportParts(ctx context.Context, withoutSecrets bool, send func(
 			return err
 		}
 	}
-	state, err := s.currentState(ctx)
+	state, err := s.begin(ctx)
 	if err != nil {
 		return err
 	}

@@ -32,12 +32,12 @@ func (s *Store) ImportWithProgress(ctx context.Context, request *adminv1.ImportR
 			return nil, err
 		}
 	}
-	state, err := s.currentState(ctx)
+	state, err := s.begin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var check checker
-	preview := &preview{state: state, now: s.now().Unix(), check: &check, maxDifferences: cmp.Or(int(request.GetMaxDifferences()), defaultMaxDifferences)}
+	preview := &preview{state: state.snapshot, now: state.now, check: &check, maxDifferences: cmp.Or(int(request.GetMaxDifferences()), defaultMaxDifferences)}
 	catalogPatches, plans := check.catalogPatches(request.GetState(), state.catalog)
 	catalogPatches = preview.needed(catalogPatches)
 	accountPatches := preview.needed(check.accountPatches(request.GetState().GetAccounts(), plans))

@@ -53,7 +53,7 @@ func (c *checker) addRow(p *accountPatch, row *adminv1.Account, plans map[string
 		c.line = cmp.Or(given.Line, row.Line)
 		if given.Product == "" {
 			given = proto.CloneOf(given)
-			given.Product = defaultProduct
+			given.Product = DefaultProduct
 		}
 		subscription := c.subscription(given, plans)
 		if c.account != "" {

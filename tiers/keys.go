@@ -87,7 +87,7 @@ func (s *Store) RevokeKey(ctx context.Context, request *adminv1.RevokeKeyRequest
 
 // ownerOfKeyID reads every account: revoking is too rare to earn an index.
 func (s *Store) ownerOfKeyID(ctx context.Context, id string) (string, error) {
-	state, err := s.currentState(ctx)
+	state, err := s.begin(ctx)
 	if err != nil {
 		return "", err
 	}

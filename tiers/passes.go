@@ -26,7 +26,7 @@ func (s *Store) StartDayPass(ctx context.Context, request *adminv1.StartDayPassR
 			var check checker
 			account.Expires = tx.now + passSeconds
 			subscribe(account, check.subscription(&adminv1.Subscription{
-				Product: defaultProduct, Plan: sandboxPlan, Until: timestamp(account.Expires), Note: request.Note,
+				Product: DefaultProduct, Plan: sandboxPlan, Until: timestamp(account.Expires), Note: request.Note,
 			}, tx.plans))
 			key.Created, key.Until = tx.now, account.Expires
 			account.Keys = []*tiersv1.Key{key}

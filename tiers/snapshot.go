@@ -18,7 +18,6 @@ const treeDegree = 32
 // so listings and exports take their time without a lock.
 type snapshot struct {
 	*catalog
-	revision  int64
 	accounts  *btree.BTreeG[entry]
 	contracts *btree.BTreeG[ending]
 	passes    *btree.BTreeG[ending]

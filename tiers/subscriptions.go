@@ -10,8 +10,8 @@ import (
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 )
 
-// defaultProduct is that of a day pass, and of an imported row that names none.
-const defaultProduct = "listings"
+// DefaultProduct is that of a day pass, and of an imported row that names none.
+const DefaultProduct = "listings"
 
 // Subscribe puts a product on a plan.
 func (s *Store) Subscribe(ctx context.Context, request *adminv1.SubscribeRequest) (*adminv1.SubscribeResponse, error) {

@@ -43,15 +43,18 @@ func intentOf(request writeRequest) intent {
 // rest on is still so, and together with their audit entries.
 type transaction struct {
 	*snapshot
-	now int64
+	// head is the revision of the last write before this one began.
+	head int64
+	now  int64
 
 	compares     []clientv3.Cmp
 	operations   []clientv3.Op
 	audit        []*adminv1.AuditEntry
 	guardedPlans []string
-	exclusive    bool
-	bytes        int
-	err          error
+	// exclusive makes any other write since head a conflict.
+	exclusive bool
+	bytes     int
+	err       error
 }
 
 // write runs build on the current state and commits the result, again if another
@@ -71,11 +74,10 @@ func (s *Store) write(ctx context.Context, action string, intent intent, build f
 		return 0, unreachable(ctx.Err())
 	}
 	for {
-		state, err := s.currentState(ctx)
+		tx, err := s.begin(ctx)
 		if err != nil {
 			return 0, err
 		}
-		tx := &transaction{snapshot: state, now: s.now().Unix()}
 		if err := cmp.Or(build(tx), tx.err); err != nil || intent.dryRun || len(tx.audit) == 0 {
 			return 0, err
 		}
@@ -91,10 +93,9 @@ func (s *Store) write(ctx context.Context, action string, intent intent, build f
 
 // commit returns 0 and no error if the transaction lost to another.
 func (s *Store) commit(ctx context.Context, tx *transaction, auditing []clientv3.Op) (int64, error) {
-	touch := s.mirror.Touch()
-	operations := slices.Concat(tx.operations, auditing, []clientv3.Op{touch})
+	operations := slices.Concat(tx.operations, auditing, []clientv3.Op{s.mirror.Touch()})
 	if tx.exclusive {
-		tx.compares = append(tx.compares, clientv3.Compare(clientv3.ModRevision(string(touch.KeyBytes())), "<", tx.revision+1))
+		tx.compares = append(tx.compares, clientv3.Compare(clientv3.ModRevision(s.headKey()), "=", tx.head))
 	}
 	response, err := s.etcd.Txn(clientv3.WithRequireLeader(ctx)).If(tx.compares...).Then(operations...).Commit()
 	if err != nil {
@@ -109,14 +110,28 @@ func (s *Store) commit(ctx context.Context, tx *transaction, auditing []clientv3
 	return response.Header.Revision, nil
 }
 
-// currentState holds every write that finished before the call, on any replica.
-func (s *Store) currentState(ctx context.Context) (*snapshot, error) {
+// begin starts from a state that holds every write that finished before the
+// call, on any replica.
+func (s *Store) begin(ctx context.Context) (*transaction, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
-	if err := s.mirror.Sync(ctx); err != nil {
+	response, err := s.etcd.Get(clientv3.WithRequireLeader(ctx), s.headKey())
+	if err != nil {
 		return nil, unreachable(err)
 	}
-	return s.state(), nil
+	var head int64
+	if len(response.Kvs) > 0 {
+		head = response.Kvs[0].ModRevision
+	}
+	if err := s.mirror.WaitFor(ctx, head); err != nil {
+		return nil, unreachable(err)
+	}
+	return &transaction{snapshot: s.state(), head: head, now: s.now().Unix()}, nil
+}
+
+// headKey is the key that every write touches.
+func (s *Store) headKey() string {
+	return string(s.mirror.Touch().KeyBytes())
 }
 
 func unreachable(err error) error {
