@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"example.com/rlsd/server/admin"
 )
 
 // newAdminServer serves everything on --admin-listen.
 func (r *replica) newAdminServer(rootToken string) *http.Server {
 	managed := http.NewServeMux()
-	_ = rootToken //ADMIN
+	admin.New(admin.Config{Tiers: r.tiers, Cluster: r.cluster, RootToken: rootToken, Log: r.log}).Register(managed)
 
 	mux := http.NewServeMux()
 	mux.Handle("/", r.onceReady(managed))
