@@ -9,18 +9,40 @@ tool_protoc-gen-connect-go := connectrpc.com/connect/cmd/protoc-gen-connect-go@v
 tool_protoc-gen-openapiv2  := github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-openapiv2@v2.34.0
 tool_golangci-lint         := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build generate lint
+PYTHON_TOOLS := ruff==0.17.8 mypy==2.5.0 requests==2.34.2 urllib3==2.8.1
+
+.PHONY: build test race lint generate check-generated
 
 build:
 	go build -o bin/ ./cmd/rlsd
 
-generate: $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc protoc-gen-connect-go protoc-gen-openapiv2)
-	$(TOOLS)/buf generate
+test:
+	go test ./...
 
-lint: $(TOOLS)/buf $(TOOLS)/golangci-lint
+# The tests under test/ run rlsd as other processes, where the detector does not reach.
+race:
+	go test -race $$(go list ./... | grep -v /test/)
+
+lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/python
 	go vet ./...
 	$(TOOLS)/golangci-lint run
 	$(TOOLS)/buf lint
+	$(TOOLS)/python/bin/ruff check --no-cache examples
+	$(TOOLS)/python/bin/ruff format --no-cache --check examples
+	$(TOOLS)/python/bin/mypy --cache-dir=/dev/null --strict examples/python
+
+GENERATORS := $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc protoc-gen-connect-go protoc-gen-openapiv2)
+
+generate: $(GENERATORS)
+	$(TOOLS)/buf generate
+
+check-generated: $(GENERATORS)
+	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(TOOLS)/buf generate -o "$$fresh" && \
+	for directory in gen server/admin/openapi; do diff -r "$$fresh/$$directory" "$$directory" || { echo "run: make generate"; exit 1; }; done
+	go mod tidy -diff
+
+$(TOOLS)/python:
+	python3 -m venv $@ && $@/bin/pip install --quiet $(PYTHON_TOOLS) || { rm -rf $@; exit 1; }
 
 $(TOOLS)/%:
 	GOBIN=$(TOOLS) go install $(tool_$*)
