@@ -14,6 +14,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 )
 
@@ -33,11 +34,11 @@ type adminClient struct {
 // bindServer gives the flags that reach a server to a command and those below it.
 func (c *adminClient) bindServer(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&c.server, "server", "127.0.0.1:8082", "`address` of the server's admin port; https:// for TLS")
+	flags.StringVar(&c.server, "server", defaultAdminListen, "`address` of the server's admin port; https:// for TLS")
 	flags.StringVar(&c.tokenFile, "admin-token-file", "", "`file` that holds the admin token, unless RLSD_ADMIN_TOKEN does")
 	flags.StringVar(&c.dataDir, "data-dir", defaultDataDir(), "`directory` of the server on this machine, where its token is found")
 	flags.BoolVar(&c.allowPlaintext, "allow-plaintext", false, "send the token to another host without TLS")
-	flags.DurationVar(&c.timeout, "timeout", 30*time.Second, "how long to wait for each answer; import and export take as long as they need")
+	flags.DurationVar(&c.timeout, "timeout", 30*time.Second, "how long to wait for each answer; once begun, import and export take as long as they need")
 	c.tls.bind(flags)
 }
 
@@ -136,6 +137,13 @@ func (c *adminClient) findToken(local bool) (string, error) {
 	return token, err
 }
 
+// probe goes before a stream, which has no time limit, so that a silent server
+// or a bad token fails the command at once.
+func (c *adminClient) probe(ctx context.Context) error {
+	_, err := c.WhoAmI(ctx, &adminv1.WhoAmIRequest{})
+	return err
+}
+
 // explain adds the fix to an error of the connection. The server words its own.
 func (c *adminClient) explain(err error) error {
 	failure, ok := errors.AsType[*connect.Error](err)
@@ -146,7 +154,7 @@ func (c *adminClient) explain(err error) error {
 	text := strings.Replace(err.Error(), failure.Error(), failure.Message(), 1)
 	switch code := failure.Code(); {
 	case code == connect.CodeUnauthenticated:
-		return fmt.Errorf("%s\nThe token came from %s; give one that %s knows, in RLSD_ADMIN_TOKEN or with --admin-token-file", text, c.tokenSource, c.server)
+		return fmt.Errorf("%s\nThe token came from %s; another goes in RLSD_ADMIN_TOKEN or --admin-token-file", text, c.tokenSource)
 	case connect.IsWireError(failure):
 		return errors.New(text)
 	case code == connect.CodeCanceled:

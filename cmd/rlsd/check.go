@@ -69,7 +69,7 @@ The calls spend the account's quota; 'rlsd usage show' only looks. A denial is a
 	}
 	flags := cmd.Flags()
 	flags.IntVarP(&options.calls, "calls", "n", 1, "how many calls to make")
-	flags.StringVar(&options.address, "listen", "127.0.0.1:8081", "`address` of the server's gRPC port; https:// for TLS")
+	flags.StringVar(&options.address, "listen", defaultListen, "`address` of the server's gRPC port; https:// for TLS")
 	flags.StringVar(&options.accountKey, "account-key", "account", "descriptor `entry` that names the account")
 	flags.DurationVar(&options.timeout, "timeout", 10*time.Second, "how long to wait for each answer")
 	options.tls.bind(flags)

@@ -86,7 +86,7 @@ func contractEndCommand(c *adminClient) *cobra.Command {
 	cmd := c.command(&cobra.Command{
 		Use:     "end ACCOUNT CONTRACT",
 		Short:   "End a contract now",
-		Long:    "End a contract now. One that has not started never will. To end it later, use 'rlsd contract edit --until'.",
+		Long:    "End a contract now. One that has not started is removed. To end it later, use 'rlsd contract edit --until'.",
 		Example: `  rlsd contract end acme CONTRACT --reason "cancelled"`,
 	}, func(ctx context.Context, args []string) error {
 		response, err := c.EndContract(ctx, &adminv1.EndContractRequest{

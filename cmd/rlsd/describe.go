@@ -90,6 +90,14 @@ func (o *output) printWrite(write writeFlags, result proto.Message, asTable func
 	return o.print(result, asTable)
 }
 
+// showSecret leaves a new secret alone on standard output. A dry run has none.
+func (o *output) showSecret(t *table, what, secret string) {
+	o.remark("Created %s. It is shown only this once.", what)
+	if secret != "" {
+		t.line("%s", secret)
+	}
+}
+
 type accountWrite interface {
 	proto.Message
 	GetChange() *adminv1.AccountChange

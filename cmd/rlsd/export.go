@@ -56,6 +56,9 @@ row for each subscription and contract. Usage and the audit trail are in neither
 // fetchState gets everything before anything is written, so that a broken
 // connection leaves no file that looks like a whole backup.
 func (c *adminClient) fetchState(ctx context.Context, withoutSecrets bool) (state *adminv1.State, damaged []string, err error) {
+	if err := c.probe(ctx); err != nil {
+		return nil, nil, err
+	}
 	stream, err := c.StreamExport(ctx, &adminv1.StreamExportRequest{WithoutSecrets: withoutSecrets})
 	if err != nil {
 		return nil, nil, err

@@ -60,6 +60,9 @@ until, note and trial. A row with limits is a contract.`,
 }
 
 func (c *adminClient) importFile(ctx context.Context, name string, options transfer.Options, write writeFlags) (*adminv1.ImportResponse, error) {
+	if err := c.probe(ctx); err != nil {
+		return nil, err
+	}
 	file, err := readImport(name, c.cmd.InOrStdin(), options)
 	if err != nil {
 		return nil, err

@@ -35,8 +35,7 @@ The key is printed alone on standard output, this once: only its hash is kept.`,
 			if response.GetChange().GetCreated() {
 				c.remark("Created account %s.", args[0])
 			}
-			c.remark("Created key %s for %s. It is shown only this once.", response.GetKey().GetId(), args[0])
-			t.line("%s", response.GetSecret())
+			c.showSecret(t, "key "+response.GetKey().GetId()+" for "+args[0], response.GetSecret())
 		})
 	})
 	flags := cmd.Flags()

@@ -121,7 +121,7 @@ func printable(text string) string {
 
 // printableLines is printable for a message of several lines.
 func printableLines(text string) string {
-	lines := strings.Split(text, "\n")
+	lines := strings.Split(strings.ReplaceAll(strings.TrimSpace(text), "\n\t", "\n  "), "\n")
 	for i, line := range lines {
 		lines[i] = printable(line)
 	}

@@ -38,8 +38,7 @@ The token is printed alone on standard output, this once: only its hash is kept.
 			return err
 		}
 		return c.printWrite(write, response, func(t *table) {
-			c.remark("Created token %s with the %s role. It is shown only this once.", response.GetToken().GetName(), role.value)
-			t.line("%s", response.GetSecret())
+			c.showSecret(t, role.value+" token "+response.GetToken().GetName(), response.GetSecret())
 		})
 	})
 	role.bind(cmd, "role", "", "its `role`")
