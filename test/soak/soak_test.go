@@ -35,7 +35,7 @@ const (
 func BenchmarkSoak(b *testing.B) {
 	etcd := harness.StartEtcd(b, 1)
 	var replicas []*harness.Rlsd
-	config := bench.Config{Accounts: accounts, Connections: 4, Timeout: time.Minute}
+	config := bench.Config{Accounts: accounts, Connections: 4, InFlight: 1, Timeout: time.Minute}
 	for range 3 {
 		replica := harness.StartRlsd(b, harness.RlsdOptions{Etcd: etcd.Endpoints()})
 		replicas, config.Addresses = append(replicas, replica), append(config.Addresses, replica.Address)
