@@ -173,8 +173,11 @@ static_resources:
       timeout: 1s
       unhealthy_threshold: 2
       healthy_threshold: 1
-    # Never fall back to unhealthy replicas, however few are healthy.
-    common_lb_config: { healthy_panic_threshold: { value: 0 } }
+    common_lb_config:
+      # Never fall back to unhealthy replicas, however few are healthy.
+      healthy_panic_threshold: { value: 0 }
+      # By default Envoy's workers hear of a change in health up to 1 s late.
+      update_merge_window: 0s
     # The defaults, 1,024 calls and 3 retries at once, would fail calls in a burst.
     circuit_breakers:
       thresholds:
