@@ -32,6 +32,9 @@ type serveOptions struct {
 	etcdCompact bool
 	etcdQuota   byteSize
 
+	etcdUser, etcdPasswordFile string
+	tls                        tlsOptions
+
 	accountKey      string
 	headers         server.HeaderStyle
 	shadow          bool
@@ -76,6 +79,9 @@ Replicas that are given the same --etcd find each other and keep one count.`,
 	flags.StringSliceVar(&o.etcd, "etcd", nil, "use an outside etcd at these `addresses`, HOST:PORT,...")
 	flags.BoolVar(&o.etcdCompact, "etcd-compact", true, "discard etcd's old history; turn off only if something else does")
 	flags.Var(&o.etcdQuota, "etcd-quota", "etcd's quota, where etcd is older than 3.6 and does not report it")
+	flags.StringVar(&o.etcdUser, "etcd-user", "", "log in to etcd as this `user`")
+	flags.StringVar(&o.etcdPasswordFile, "etcd-password-file", "", "`file` that holds that user's password, if "+etcdPasswordVariable+" is not set")
+	o.tls.bind(flags)
 
 	flags.StringVar(&o.accountKey, "account-key", "account", "`key` of the descriptor entry that holds the account")
 	flags.Var(&o.headers, "headers", "quota headers: ietf, x-ratelimit or none")
@@ -109,6 +115,8 @@ func (o *serveOptions) complete(cmd *cobra.Command) error {
 		return errors.New("there is no home directory to keep the data in; give --data-dir or --etcd")
 	case !o.embedded() && o.dataDir != "":
 		return errors.New("give --data-dir or --etcd, not both: with an outside etcd nothing is kept on disk")
+	case o.embedded() && o.etcdUser != "":
+		return errors.New("--etcd-user needs --etcd: the embedded etcd has no users")
 	case o.accountKey == "":
 		return errors.New("--account-key is empty")
 	case o.drain < 0:
@@ -116,5 +124,5 @@ func (o *serveOptions) complete(cmd *cobra.Command) error {
 	case o.peerTimeout < minPeerTimeout:
 		return fmt.Errorf("--peer-timeout must be at least %s", minPeerTimeout)
 	}
-	return nil
+	return o.tls.complete(o.etcd)
 }

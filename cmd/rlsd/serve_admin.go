@@ -17,7 +17,7 @@ func (r *replica) newAdminServer(rootToken string) *http.Server {
 	admin.New(admin.Config{Tiers: r.tiers, Cluster: r.cluster, RootToken: rootToken, Log: r.log}).Register(managed)
 
 	mux := http.NewServeMux()
-	mux.Handle("/", r.onceReady(managed))
+	mux.Handle("/", r.options.tls.certified(r.onceReady(managed)))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(r.metrics, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, request *http.Request) {

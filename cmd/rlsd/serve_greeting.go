@@ -14,9 +14,16 @@ func greet(out io.Writer, o *serveOptions, calls, admin net.Addr) {
 	if !o.embedded() {
 		data = "etcd at " + strings.Join(o.etcd, ", ")
 	}
-	fmt.Fprintf(out, "rlsd %s is ready.\n  gRPC, for Envoy:       %s\n  Console and admin API: http://%s\n  Data:                  %s\n\n",
-		buildVersion(), calls, admin, data)
+	scheme := "http"
+	if o.tls.admin.Cert != "" {
+		scheme = "https"
+	}
+	fmt.Fprintf(out, "rlsd %s is ready.\n  gRPC, for Envoy:       %s\n  Console and admin API: %s://%s\n  Data:                  %s\n\n",
+		buildVersion(), calls, scheme, admin, data)
 
+	if o.tls.grpc.Cert != "" || o.tls.admin.Cert != "" {
+		fmt.Fprintln(out, "TLS is on: give the commands --tls-ca, and --tls-cert and --tls-key where a client certificate is needed.")
+	}
 	fmt.Fprintln(out, "In another terminal, try:")
 	var settings []string
 	if calls.String() != defaultListen {

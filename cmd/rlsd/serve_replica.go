@@ -17,9 +17,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/credentials"
 
 	"example.com/rlsd/cluster"
+	"example.com/rlsd/internal/certs"
 	"example.com/rlsd/server"
 	"example.com/rlsd/tiers"
 )
@@ -60,7 +61,11 @@ func serve(ctx context.Context, o *serveOptions, log *slog.Logger, out io.Writer
 	if err != nil {
 		return err
 	}
-	etcd, closeEtcd, err := openEtcd(ctx, o)
+	security, err := openTLS(o, address)
+	if err != nil {
+		return err
+	}
+	etcd, closeEtcd, err := openEtcd(ctx, o, security.credentials(useEtcd, "", log))
 	if err != nil {
 		return err
 	}
@@ -69,16 +74,17 @@ func serve(ctx context.Context, o *serveOptions, log *slog.Logger, out io.Writer
 	if err != nil {
 		return err
 	}
-	r := newReplica(o, log, etcd, address)
+	r := newReplica(o, log, etcd, address, security.credentials(useGRPC, o.tls.serverName, log))
 	r.admin = r.newAdminServer(token)
 
 	// The parts outlive ctx: they have to work while the replica hands over.
 	running, stopParts := context.WithCancel(context.WithoutCancel(ctx))
 	parts, running := errgroup.WithContext(running)
 	parts.Go(func() error { return unless(r.grpc.Serve(calls), grpc.ErrServerStopped) })
-	parts.Go(func() error { return unless(r.admin.Serve(admin), http.ErrServerClosed) })
+	parts.Go(func() error { return unless(r.admin.Serve(security.adminListener(admin)), http.ErrServerClosed) })
 	parts.Go(func() error { return r.tiers.Run(running) })
 	parts.Go(func() error { return r.joinOnceTiersAreLoaded(running) })
+	parts.Go(func() error { certs.Watch(running, security, log, r.metrics); return nil })
 	log.Info("starting", "version", buildVersion(), "listen", calls.Addr().String(), "admin", admin.Addr().String(), "advertise", address)
 
 	select {
@@ -101,14 +107,14 @@ func serve(ctx context.Context, o *serveOptions, log *slog.Logger, out io.Writer
 	return errors.Join(parts.Wait(), err)
 }
 
-func newReplica(o *serveOptions, log *slog.Logger, etcd *clientv3.Client, address string) *replica {
+func newReplica(o *serveOptions, log *slog.Logger, etcd *clientv3.Client, address string, transport credentials.TransportCredentials) *replica {
 	r := &replica{options: o, log: log, metrics: prometheus.NewRegistry(), ready: make(chan struct{})}
 	r.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	r.tiers = tiers.New(tiers.Config{Etcd: etcd, Log: log, Metrics: r.metrics, Now: time.Now})
 	r.cluster = cluster.New(cluster.Config{
 		Etcd: etcd, Exclusive: o.embedded(), Compact: o.etcdCompact, EtcdQuota: int64(o.etcdQuota),
 		Address: address, PeerTimeout: o.peerTimeout,
-		DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())},
+		DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(transport)},
 		Capacity:    func() int { return r.tiers.Accounts() + int(o.maxUnregistered) },
 		Version:     buildVersion(), Now: time.Now, Log: log, Metrics: r.metrics,
 	})
@@ -116,7 +122,7 @@ func newReplica(o *serveOptions, log *slog.Logger, etcd *clientv3.Client, addres
 		Tiers: r.tiers, Cluster: r.cluster, AccountKey: o.accountKey, Headers: o.headers, Shadow: o.shadow,
 		Now: time.Now, Log: log, Metrics: r.metrics,
 	})
-	r.grpc = server.NewGRPC()
+	r.grpc = server.NewGRPC(grpc.Creds(transport))
 	r.server.Register(r.grpc)
 	r.cluster.Register(r.grpc)
 	return r
