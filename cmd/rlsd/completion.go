@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers"
 )
 
 // completionWait keeps a shell responsive when the server is not.
@@ -51,7 +52,7 @@ func (c *adminClient) storedNames(ctx context.Context, argument string, args []s
 			names = append(names, plan.GetName())
 		}
 	case "PRODUCT":
-		names = []string{"listings", "social"}
+		names = []string{tiers.DefaultProduct, "social"}
 	case "CONTRACT":
 		response, _ := c.ListContracts(ctx, &adminv1.ListContractsRequest{Account: args[0]})
 		for _, listed := range response.GetContracts() {

@@ -15,7 +15,11 @@ import (
 	"example.com/rlsd/tiers/transfer"
 )
 
-const progressInterval = time.Second
+const (
+	progressInterval = time.Second
+	// An import of fewer records is over before its progress could be read.
+	progressMinimum = 1000
+)
 
 func newImportCommand() *cobra.Command {
 	var c adminClient
@@ -109,7 +113,7 @@ func (c *adminClient) sendImport(ctx context.Context, request *adminv1.ImportReq
 		if progress.GetResult() != nil {
 			return progress.GetResult(), nil
 		}
-		if progress.GetDone() < progress.GetTotal() && time.Since(reported) >= progressInterval {
+		if progress.GetTotal() >= progressMinimum && time.Since(reported) >= progressInterval {
 			c.remark("Written %d of %d records.", progress.GetDone(), progress.GetTotal())
 			reported = time.Now()
 		}
@@ -125,12 +129,15 @@ func (c *adminClient) reportProblems(name string, problems transfer.Problems) er
 		if err := c.printJSON(map[string]any{"problems": problems}); err != nil {
 			return err
 		}
-	} else {
+	} else if len(problems) > 1 {
 		for _, problem := range problems {
 			c.remark("%s: %s", name, problem)
 		}
 	}
-	return fmt.Errorf("nothing was imported; correct the file (problems: %d) and run the import again", len(problems))
+	if len(problems) == 1 {
+		return fmt.Errorf("nothing was imported: %s: %s", name, problems[0])
+	}
+	return fmt.Errorf("nothing was imported; correct these %d faults and run the import again", len(problems))
 }
 
 func importRows(t *table, result *adminv1.ImportResponse, dryRun bool) {

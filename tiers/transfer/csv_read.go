@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers"
 )
 
 func (f *File) readCSV(text string, options Options) error {
@@ -85,7 +86,7 @@ func (f *File) passTitles(text string, delimiter rune, columns layout, order Dat
 func dropImpliedSubscriptions(rows []*adminv1.Account) {
 	type key struct{ account, product, plan string }
 	keyOf := func(row *adminv1.Account, plan string) key {
-		product := cmp.Or(row.GetSubscriptions()[0].GetProduct(), "listings")
+		product := cmp.Or(row.GetSubscriptions()[0].GetProduct(), tiers.DefaultProduct)
 		return key{row.GetId(), strings.ToLower(product), strings.ToLower(plan)}
 	}
 	seen := map[key]bool{}

@@ -68,7 +68,7 @@ func TestBadCSVNamesPlaceAndCause(t *testing.T) {
 		"":                                       "the file is empty",
 		"acme,growth\n":                          "line 1: no header row",
 		"plan,until\ngrowth,\n":                  "line 1: the header has no account column",
-		"account,plan,untill\n":                  `line 1, column 3: unknown column "untill"`,
+		"account,plan,end date\n":                `line 1, column 3: unknown column "end date"`,
 		"account,plan,Plan\n":                    "line 1, column 3 (plan): column 2 has this name too",
 		head + "m\xfcller,growth\n":              "line 2: the file is not UTF-8 text",
 		head + "a,growth,,,,03/04/2027\n":        `line 2, column 6 (until): "03/04/2027" is ambiguous; write 2027-03-04 or 2027-04-03`,
@@ -119,7 +119,7 @@ b,growth,,,,2030-01-01
 }
 
 func TestExportedTextIsNoFormulaAndReadsBack(t *testing.T) {
-	pieces := []string{"=", "+", "-", "@", "＝", "'", `"`, " ", "\u00a0", "\t", "\n", ";", ",", "a", "ü", "1.5E+10", "Total", "sep="}
+	pieces := []string{"=", "+", "-", "@", "＝", "'", `"`, " ", "\u00a0", "\t", "\n", "\r", "\r\n", "\ufeff", ";", ",", "a", "ü", "1.5E+10", "Total", "sep="}
 	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 6), func(parts []string) string { return strings.Join(parts, "") })
 	rapid.Check(t, func(t *rapid.T) {
 		state := &adminv1.State{Accounts: []*adminv1.Account{{

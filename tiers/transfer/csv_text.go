@@ -17,15 +17,21 @@ const (
 var (
 	formula        = regexp.MustCompile(cellStart + formulaStart)
 	guardedFormula = regexp.MustCompile(cellStart + `'` + formulaStart)
-	roundedNumber  = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
-	totalLabel     = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|(gesamt|zwischen)?summe|gesamt|(gesamt)?ergebnis|合计|总计|汇总|小计):?$`)
+	// A CSV reader turns CR LF into LF, even between quotes.
+	lineBreak        = regexp.MustCompile(`\r('*\n)`)
+	guardedLineBreak = regexp.MustCompile(`\r'('*\n)`)
+	roundedNumber    = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
+	totalLabel       = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|(gesamt|zwischen)?summe|gesamt|(gesamt)?ergebnis|合计|总计|汇总|小计):?$`)
 )
 
 // guardText puts an apostrophe before whatever a spreadsheet would run, and
-// before text that reading would otherwise trim or refuse.
+// before text that reading would otherwise alter or refuse.
 func guardText(text string) string {
 	if strings.ContainsAny(text, "=+-@＝＋－＠") {
 		text = formula.ReplaceAllString(text, `$1'$2`)
+	}
+	if strings.Contains(text, "\r") {
+		text = lineBreak.ReplaceAllString(text, "\r'$1")
 	}
 	if needsVerbatim(text) {
 		return "'" + text
@@ -42,6 +48,7 @@ func readText(cell string) (string, error) {
 		}
 	}
 	if strings.Contains(text, "'") {
+		text = guardedLineBreak.ReplaceAllString(text, "\r$1")
 		text = guardedFormula.ReplaceAllString(text, `$1$2`)
 	}
 	return text, nil

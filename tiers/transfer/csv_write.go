@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"bufio"
 	"encoding/csv"
 	"slices"
 	"strings"
@@ -13,7 +12,7 @@ import (
 
 // writeCSV gives a row for each subscription and contract. Times stay in
 // RFC 3339, which a spreadsheet keeps as text instead of rewriting it.
-func writeCSV(out *bufio.Writer, state *adminv1.State) {
+func writeCSV(out textWriter, state *adminv1.State) {
 	var heading [columnCount]string
 	for c := range columnCount {
 		heading[c] = c.String()
@@ -44,7 +43,7 @@ func writeCSV(out *bufio.Writer, state *adminv1.State) {
 	}
 	// Without the mark Excel garbles what is not ASCII; with it some scripts trip.
 	if slices.ContainsFunc(rows, func(cells [columnCount]string) bool { return slices.ContainsFunc(cells[:], isBeyondASCII) }) {
-		out.WriteRune('\ufeff')
+		out.put("\ufeff")
 	}
 	writer := csv.NewWriter(out)
 	for _, cells := range rows {

@@ -46,7 +46,9 @@ accounts:
 		require.Len(t, parts, 3)
 		return file.importParts(parts, &adminv1.ImportRequest{DryRun: dryRun}, send)
 	}
-	counts := func(r *adminv1.ImportResponse) []int32 { return []int32{r.GetCreated(), r.GetUpdated(), r.GetUnchanged()} }
+	counts := func(r *adminv1.ImportResponse) []int32 {
+		return []int32{r.GetCreated(), r.GetUpdated(), r.GetUnchanged()}
+	}
 
 	_, err := importInParts(strings.Replace(text, "c, subscriptions: [{plan: scale", "c, subscriptions: [{plan: nope", 1), false)
 	require.ErrorContains(t, err, "line 6, column 36 (plan)")

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -93,42 +92,42 @@ func (p *jsonParser) value(isAccounts bool) *yaml.Node {
 }
 
 // writeJSON puts each plan, token and account on a line of its own.
-func writeJSON(out *bufio.Writer, state *adminv1.State) {
+func writeJSON(out textWriter, state *adminv1.State) {
 	writeJSONMessage(out, state.ProtoReflect(), "\n")
-	out.WriteByte('\n')
+	out.put("\n")
 }
 
 // writeJSONMessage indents its fields and their items if newline is not empty.
-func writeJSONMessage(out *bufio.Writer, message protoreflect.Message, newline string) {
+func writeJSONMessage(out textWriter, message protoreflect.Message, newline string) {
 	var fieldStart, itemStart, comma string
 	if newline != "" {
 		fieldStart, itemStart = newline+"  ", newline+"    "
 	}
-	out.WriteByte('{')
+	out.put("{")
 	for field, value := range fileFields(message) {
-		out.WriteString(comma + fieldStart + `"` + string(field.Name()) + `":`)
+		out.put(comma, fieldStart, `"`, string(field.Name()), `":`)
 		comma = ","
 		switch {
 		case field.IsList():
-			out.WriteByte('[')
+			out.put("[")
 			for i := range value.List().Len() {
 				if i > 0 {
-					out.WriteByte(',')
+					out.put(",")
 				}
-				out.WriteString(itemStart)
+				out.put(itemStart)
 				writeJSONMessage(out, value.List().Get(i).Message(), "")
 			}
-			out.WriteString(fieldStart + "]")
+			out.put(fieldStart + "]")
 		case field.Enum() != nil:
 			// Under its full name, so that the admin API takes the file as it is.
-			out.WriteString(jsonScalar(string(field.Enum().Values().ByNumber(value.Enum()).Name()), true))
+			out.put(jsonScalar(string(field.Enum().Values().ByNumber(value.Enum()).Name()), true))
 		case isScalar(field):
-			out.WriteString(jsonScalar(scalarText(field, value)))
+			out.put(jsonScalar(scalarText(field, value)))
 		default:
 			writeJSONMessage(out, value.Message(), "")
 		}
 	}
-	out.WriteString(newline + "}")
+	out.put(newline + "}")
 }
 
 func jsonScalar(spelling string, isText bool) string {

@@ -109,8 +109,7 @@ func CheckSize(bytes int64) error {
 
 // Write gives the same bytes for the same state.
 func Write(destination io.Writer, state *adminv1.State, format Format) error {
-	// A bufio.Writer keeps its first error for Flush, so the writers check none.
-	out := bufio.NewWriterSize(destination, 64<<10)
+	out := textWriter{bufio.NewWriterSize(destination, 64<<10)}
 	switch format {
 	case CSV:
 		writeCSV(out, state)
@@ -122,6 +121,15 @@ func Write(destination io.Writer, state *adminv1.State, format Format) error {
 		return unknownFormat(format)
 	}
 	return out.Flush()
+}
+
+// textWriter keeps its first error for Flush.
+type textWriter struct{ *bufio.Writer }
+
+func (w textWriter) put(texts ...string) {
+	for _, text := range texts {
+		_, _ = w.WriteString(text)
+	}
 }
 
 func unknownFormat(format Format) error {

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"regexp"
@@ -50,36 +49,33 @@ func yamlProblem(err error) Problems {
 	return problemAt(at, "not valid YAML here or just below: %s; indent with spaces, and quote text that has punctuation", message)
 }
 
-func writeYAML(out *bufio.Writer, state *adminv1.State) {
+func writeYAML(out textWriter, state *adminv1.State) {
 	accounts := state.GetAccounts()
 	first := min(len(accounts), accountsPerDocument)
 	head := &adminv1.State{Settings: state.GetSettings(), Plans: state.GetPlans(), Tokens: state.GetTokens(), Accounts: accounts[:first]}
 	writeYAMLMessage(out, head.ProtoReflect(), "", "")
 	for more := range slices.Chunk(accounts[first:], accountsPerDocument) {
-		out.WriteString("---\n")
+		out.put("---\n")
 		writeYAMLMessage(out, (&adminv1.State{Accounts: more}).ProtoReflect(), "", "")
 	}
 }
 
 // writeYAMLMessage starts its first line with lead, and the others with indent.
-func writeYAMLMessage(out *bufio.Writer, message protoreflect.Message, lead, indent string) {
+func writeYAMLMessage(out textWriter, message protoreflect.Message, lead, indent string) {
 	for field, value := range fileFields(message) {
-		out.WriteString(lead)
+		out.put(lead, string(field.Name()))
 		lead = indent
-		out.WriteString(string(field.Name()))
 		switch {
 		case field.IsList():
-			out.WriteString(":\n")
+			out.put(":\n")
 			itemLead, itemIndent := indent+"  - ", indent+"    "
 			for i := range value.List().Len() {
 				writeYAMLMessage(out, value.List().Get(i).Message(), itemLead, itemIndent)
 			}
 		case isScalar(field):
-			out.WriteString(": ")
-			out.WriteString(yamlScalar(scalarText(field, value)))
-			out.WriteByte('\n')
+			out.put(": ", yamlScalar(scalarText(field, value)), "\n")
 		default:
-			out.WriteString(":\n")
+			out.put(":\n")
 			writeYAMLMessage(out, value.Message(), indent+"  ", indent+"  ")
 		}
 	}
