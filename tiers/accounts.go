@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -32,34 +31,15 @@ func (s *Store) ListAccounts(_ context.Context, request *adminv1.ListAccountsReq
 		return nil, err
 	}
 	state, now := s.state(), s.now().Unix()
-	response := &adminv1.ListAccountsResponse{RegisteredAccounts: int64(state.accounts.Len())}
-	state.accounts.AscendGreaterOrEqual(probe(page.start.Name), func(e entry) bool {
-		if !containsFold(e.id(), request.Search) {
-			return true
-		}
+	response := &adminv1.ListAccountsResponse{RegisteredAccounts: int64(state.accounts.count)}
+	for e := range state.accounts.search(page.start.Name, request.Search) {
 		if page.full() {
 			response.NextPageToken = cursor{Name: e.id()}.token()
-			return false
+			break
 		}
 		addToPage(page, &response.Accounts, state.view(e.id(), e.version(), e.account(), now))
-		return true
-	})
+	}
 	return response, nil
-}
-
-// containsFold ignores the case of ASCII letters. A search calls it for every
-// account, so it cannot afford to lower each id first.
-func containsFold(text, part string) bool {
-	if part == "" {
-		return true
-	}
-	const caseBit = 'a' - 'A'
-	for start := 0; start+len(part) <= len(text); start++ {
-		if text[start]|caseBit == part[0]|caseBit && strings.EqualFold(text[start:start+len(part)], part) {
-			return true
-		}
-	}
-	return false
 }
 
 // SetAccountShadow turns shadow mode on or off for one account.

@@ -30,17 +30,18 @@ func (s *Store) ExportParts(ctx context.Context, withoutSecrets bool, send func(
 		return err
 	}
 	var accounts []*adminv1.Account
-	var size int
-	last, _ := state.accounts.Max()
-	state.accounts.Ascend(func(e entry) bool {
+	size, left := 0, state.accounts.count
+	for e := range state.accounts.all {
 		accounts = append(accounts, exportAccount(e, withoutSecrets))
-		if size += len(e); size >= exportPartBytes || e == last {
-			err = send(&adminv1.StreamExportResponse{State: &adminv1.State{Accounts: accounts}})
-			accounts, size = nil, 0
+		if size, left = size+len(e), left-1; size < exportPartBytes && left > 0 {
+			continue
 		}
-		return err == nil
-	})
-	return err
+		if err := send(&adminv1.StreamExportResponse{State: &adminv1.State{Accounts: accounts}}); err != nil {
+			return err
+		}
+		accounts, size = nil, 0
+	}
+	return nil
 }
 
 // Export is ExportParts in one message.

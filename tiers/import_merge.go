@@ -140,7 +140,7 @@ func (p *accountPatch) mergeKeys(tx *transaction, account *tiersv1.Account, chec
 			old.Note, old.Until, old.Revoked = cmp.Or(row.key.Note, old.Note), cmp.Or(row.key.Until, old.Until), cmp.Or(old.Revoked, row.key.Revoked)
 			continue
 		}
-		if owner := tx.lookup.keyOwner(row.key.Sha256); owner != "" && owner.id() != p.id {
+		if owner, _ := tx.lookup.key(string(row.key.Sha256)); owner != "" && owner.id() != p.id {
 			check.fault(row.field, "this key belongs to account %q: a key can have only one", owner.id())
 		}
 		key := proto.CloneOf(row.key)

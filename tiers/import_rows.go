@@ -36,7 +36,7 @@ type rowsSeen map[rowIdentity]int32
 
 type rowIdentity struct {
 	kind, account, name string
-	number              int64
+	from                int64
 }
 
 func (c *checker) once(seen rowsSeen, field string, identity rowIdentity) {
@@ -74,7 +74,7 @@ func (c *checker) addRow(p *accountPatch, row *adminv1.Account, plans map[string
 			c.once(seen, "id", rowIdentity{kind: "key id", account: p.id, name: c.name("id", given.Id)})
 		}
 		if key := c.key(given); key.Sha256 != nil {
-			c.once(seen, keyField(given), rowIdentity{kind: "key", number: keySlot(key.Sha256)})
+			c.once(seen, keyField(given), rowIdentity{kind: "key", name: string(key.Sha256)})
 			p.keys = append(p.keys, keyRow{key, c.line, keyField(given)})
 		}
 	}

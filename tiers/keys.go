@@ -87,17 +87,19 @@ func (s *Store) RevokeKey(ctx context.Context, request *adminv1.RevokeKeyRequest
 
 // ownerOfKeyID reads every account: revoking is too rare to earn an index.
 func (s *Store) ownerOfKeyID(ctx context.Context, id string) (string, error) {
+	if id == "" {
+		return "", noKey()
+	}
 	state, err := s.begin(ctx)
 	if err != nil {
 		return "", err
 	}
 	var owners []string
-	state.accounts.Ascend(func(e entry) bool {
+	for e := range state.accounts.all {
 		if strings.Contains(e.encoded(), id) && findKey(e.account(), id) != nil {
 			owners = append(owners, e.id())
 		}
-		return len(owners) < 2
-	})
+	}
 	switch len(owners) {
 	case 0:
 		return "", noKey()

@@ -7,31 +7,36 @@ import (
 // lookup is what decisions read. Its lock is only ever held for one record, so
 // nothing slow can stand in a decision's way.
 type lookup struct {
-	mu       sync.RWMutex
-	catalog  *catalog
-	accounts map[string]entry
-	// keys leads from the start of a key's hash to its account.
-	keys map[int64]entry
+	mu        sync.RWMutex
+	catalog   *catalog
+	byID      *table
+	byKeyHash *table
 }
 
 func newLookup() *lookup {
-	return &lookup{catalog: emptyCatalog(), accounts: map[string]entry{}, keys: map[int64]entry{}}
-}
-
-func keySlot[Bytes string | []byte](hash Bytes) int64 {
-	return number(hash[:8])
+	return &lookup{catalog: emptyCatalog(), byID: newTable(), byKeyHash: newTable()}
 }
 
 func (l *lookup) account(id string) (entry, *catalog) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.accounts[id], l.catalog
+	return l.byID.find(id, func(e entry) bool { return e.id() == id }), l.catalog
 }
 
-func (l *lookup) keyOwner(hash []byte) entry {
+// key finds a key's account, and the second when the key stops working.
+func (l *lookup) key(hash string) (owner entry, end int64) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.keys[keySlot(hash)]
+	owner = l.byKeyHash.find(hash, func(e entry) bool {
+		for candidate, candidateEnd := range e.keys {
+			if candidate == hash {
+				end = candidateEnd
+				return true
+			}
+		}
+		return false
+	})
+	return owner, end
 }
 
 func (l *lookup) setCatalog(next *catalog) {
@@ -44,18 +49,16 @@ func (l *lookup) setCatalog(next *catalog) {
 func (l *lookup) replace(old, next entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if old != "" {
-		delete(l.accounts, old.id())
+	l.file(old, (*table).remove)
+	l.file(next, (*table).add)
+}
+
+func (l *lookup) file(e entry, apply func(*table, string, entry)) {
+	if e == "" {
+		return
 	}
-	for hash := range old.keys {
-		if l.keys[keySlot(hash)] == old {
-			delete(l.keys, keySlot(hash))
-		}
-	}
-	if next != "" {
-		l.accounts[next.id()] = next
-	}
-	for hash := range next.keys {
-		l.keys[keySlot(hash)] = next
+	apply(l.byID, e.id(), e)
+	for hash := range e.keys {
+		apply(l.byKeyHash, hash, e)
 	}
 }

@@ -59,15 +59,14 @@ func (s *Store) DeletePlan(ctx context.Context, request *adminv1.DeletePlanReque
 func (s *snapshot) checkUnused(name string) error {
 	var users int
 	var example string
-	s.accounts.Ascend(func(e entry) bool {
+	for e := range s.accounts.all {
 		for _, term := range e.timeline().terms {
 			if term.plan == name {
 				users, example = users+1, cmp.Or(example, e.id())
 				break
 			}
 		}
-		return true
-	})
+	}
 	if users > 0 {
 		return fail(ErrRefused, "plan %q is in use by %d account(s), such as %q; move or unsubscribe them first", name, users, example)
 	}

@@ -18,7 +18,7 @@ const treeDegree = 32
 // so listings and exports take their time without a lock.
 type snapshot struct {
 	*catalog
-	accounts  *btree.BTreeG[entry]
+	accounts  *roster
 	contracts *btree.BTreeG[ending]
 	passes    *btree.BTreeG[ending]
 	// damaged holds the version of each etcd key whose record cannot be read.
@@ -52,7 +52,7 @@ func emptySnapshot() *snapshot {
 	lookup := newLookup()
 	return &snapshot{
 		catalog:   lookup.catalog,
-		accounts:  btree.NewG(treeDegree, func(a, b entry) bool { return a.id() < b.id() }),
+		accounts:  &roster{},
 		contracts: btree.NewG(treeDegree, byEnd),
 		passes:    btree.NewG(treeDegree, byEnd),
 		damaged:   map[string]int64{},
@@ -60,16 +60,15 @@ func emptySnapshot() *snapshot {
 	}
 }
 
-// clone is cheap: the trees are copied as they are written.
+// clone is cheap: its parts are copied as they are written.
 func (s snapshot) clone() *snapshot {
-	s.accounts, s.contracts, s.passes = s.accounts.Clone(), s.contracts.Clone(), s.passes.Clone()
+	s.accounts, s.contracts, s.passes = s.accounts.clone(), s.contracts.Clone(), s.passes.Clone()
 	s.damaged = maps.Clone(s.damaged)
 	return &s
 }
 
 func (s *snapshot) entry(id string) entry {
-	found, _ := s.accounts.Get(probe(id))
-	return found
+	return s.accounts.get(id)
 }
 
 func (s *snapshot) damagedKeys() []string {
@@ -99,13 +98,11 @@ func (s *snapshot) setAccount(id string, kv *mvccpb.KeyValue) (err error) {
 	if kv != nil {
 		account, err = decodeAccount(id, kv.Value)
 	}
-	var old, next entry
-	if account == nil {
-		old, _ = s.accounts.Delete(probe(id))
-	} else {
+	var next entry
+	if account != nil {
 		next = newEntry(id, kv.ModRevision, account, kv.Value)
-		old, _ = s.accounts.ReplaceOrInsert(next)
 	}
+	old := s.accounts.set(id, next)
 	s.lookup.replace(old, next)
 	s.indexEndings(old, old.account(), (*btree.BTreeG[ending]).Delete)
 	s.indexEndings(next, account, (*btree.BTreeG[ending]).ReplaceOrInsert)

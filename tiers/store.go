@@ -96,17 +96,15 @@ func (s *Store) Authenticate(key string, now time.Time) (account string, ok bool
 		return "", false
 	}
 	hash := hashSecret(key)
-	owner := s.state().lookup.keyOwner(hash[:])
-	for candidate, end := range owner.keys {
-		if candidate == string(hash[:]) && now.Unix() < end {
-			return owner.id(), true
-		}
+	owner, end := s.state().lookup.key(string(hash[:]))
+	if owner == "" || now.Unix() >= end {
+		return "", false
 	}
-	return "", false
+	return owner.id(), true
 }
 
 // Accounts is how many accounts are registered.
-func (s *Store) Accounts() int { return s.state().accounts.Len() }
+func (s *Store) Accounts() int { return s.state().accounts.count }
 
 // Damaged lists the etcd keys whose records cannot be read.
 func (s *Store) Damaged() []string { return s.state().damagedKeys() }

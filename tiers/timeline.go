@@ -141,7 +141,7 @@ func appendNumber(packed []byte, value int64, width int) []byte {
 	return packed
 }
 
-func number[Bytes string | []byte](packed Bytes) (value int64) {
+func number(packed string) (value int64) {
 	for i := range len(packed) {
 		value = value<<8 | int64(packed[i])
 	}

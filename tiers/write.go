@@ -73,9 +73,11 @@ func (s *Store) write(ctx context.Context, action string, intent intent, build f
 	case <-ctx.Done():
 		return 0, unreachable(ctx.Err())
 	}
-	for {
+	for lost := 0; ; lost++ {
 		tx, err := s.begin(ctx)
-		if err != nil {
+		if err != nil && lost > 1 {
+			return 0, fail(ErrUnavailable, "other writers came first %d times, so nothing was changed; try again", lost)
+		} else if err != nil {
 			return 0, err
 		}
 		if err := cmp.Or(build(tx), tx.err); err != nil || intent.dryRun || len(tx.audit) == 0 {

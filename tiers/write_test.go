@@ -182,9 +182,13 @@ func TestListingAgainAppliesDeletions(t *testing.T) {
 	load := func() {
 		require.NoError(t, mirrored.Load(f.ctx, mirror.Listing{Client: f.etcd, Revision: f.etcdRevision()}))
 	}
+	found := func() entry {
+		found, _ := mirrored.published.Load().lookup.account("acme")
+		return found
+	}
 	load()
-	require.Len(t, mirrored.published.Load().lookup.accounts, 1)
+	require.NotEmpty(t, found())
 	must(f.DeleteAccount(f.ctx, &adminv1.DeleteAccountRequest{Account: "acme"}))
 	load()
-	require.Empty(t, mirrored.published.Load().lookup.accounts)
+	require.Empty(t, found())
 }

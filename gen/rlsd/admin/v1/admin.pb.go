@@ -526,7 +526,7 @@ func (x *GetAccountResponse) GetUsage() *Usage {
 
 type ListAccountsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Keeps the ids that contain this text. ASCII letters match in either case.
+	// Keeps the ids that contain this text, in any case.
 	Search string `protobuf:"bytes,1,opt,name=search,proto3" json:"search,omitempty"`
 	// 100 if 0; at most 1000.
 	PageSize int32 `protobuf:"varint,14,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
