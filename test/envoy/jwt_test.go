@@ -1,0 +1,95 @@
+package envoy_test
+
+import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/deploy/envoy"
+	"example.com/rlsd/test/harness"
+)
+
+type claims map[string]any
+
+type issuer struct {
+	key  ed25519.PrivateKey
+	jwks string
+}
+
+func newIssuer(t *testing.T) issuer {
+	public, private, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "jwks.json")
+	jwks := fmt.Appendf(nil, `{"keys":[{"kty":"OKP","crv":"Ed25519","alg":"EdDSA","x":%q}]}`, base64.RawURLEncoding.EncodeToString(public))
+	require.NoError(t, os.WriteFile(path, jwks, 0o600))
+	return issuer{private, path}
+}
+
+func (i issuer) trustedBy(config envoy.Config) envoy.Config {
+	config.JWT.JWKS = i.jwks
+	return config
+}
+
+// token is valid unless the changes spoil it. A nil value removes its claim.
+func (i issuer) token(t *testing.T, changes claims) string {
+	accepted := envoy.Default().JWT
+	all := claims{"iss": accepted.Issuer, "aud": accepted.Audience, "exp": time.Now().Add(time.Hour).Unix()}
+	maps.Copy(all, changes)
+	maps.DeleteFunc(all, func(_ string, value any) bool { return value == nil })
+	payload, err := json.Marshal(all)
+	require.NoError(t, err)
+	encode := base64.RawURLEncoding.EncodeToString
+	signed := encode([]byte(`{"alg":"EdDSA"}`)) + "." + encode(payload)
+	return signed + "." + encode(ed25519.Sign(i.key, []byte(signed)))
+}
+
+func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
+	t.Parallel()
+	b, issuer := startBackend(t, "--account-key", "tenant"), newIssuer(t)
+	config := issuer.trustedBy(b.config(t, envoy.JWT))
+	config.JWT.Claim, config.AccountKey = "org", "tenant"
+	gateway := harness.StartEnvoy(t, config)
+
+	t.Run("a bad token gets a 401", func(t *testing.T) {
+		for _, token := range []string{
+			"",
+			"not.a.token",
+			newIssuer(t).token(t, claims{"org": "acme"}),
+			issuer.token(t, claims{"org": "acme", "exp": 1}),
+			issuer.token(t, claims{"org": "acme", "exp": nil}),
+			issuer.token(t, claims{"org": "acme", "iss": "another"}),
+			issuer.token(t, claims{"org": "acme", "aud": "another"}),
+		} {
+			requireUnauthorized(t, gateway.Get(t, "/", token))
+		}
+		require.Zero(t, b.upstream.Served()+b.usedThisMinute(t, "acme"))
+	})
+
+	t.Run("an account's users share its plan", func(t *testing.T) {
+		b.Run(t, "account", "subscribe", "acme", "listings", "growth")
+		first, second := issuer.token(t, claims{"org": "acme", "sub": "1"}), issuer.token(t, claims{"org": "acme", "sub": "2"})
+		require.Equal(t, 50, admitted(t, gateway, first, 30)+admitted(t, gateway, second, 30))
+		requireDenial(t, gateway, gateway.Get(t, "/", first), "acme", "growth")
+	})
+
+	t.Run("tokens that name no account share one quota", func(t *testing.T) {
+		passed := 0
+		for _, org := range []any{nil, "", 7, []string{"acme"}} {
+			passed += admitted(t, gateway, issuer.token(t, claims{"org": org}), 4)
+		}
+		require.Equal(t, 10, passed)
+	})
+
+	t.Run("an overlong account is metered", func(t *testing.T) {
+		require.Equal(t, 10, admitted(t, gateway, issuer.token(t, claims{"org": strings.Repeat("a", 40_000)}), 12))
+	})
+}
