@@ -9,12 +9,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"example.com/rlsd/server/admin"
+	"example.com/rlsd/server/console"
 )
 
 // newAdminServer serves everything on --admin-listen.
 func (r *replica) newAdminServer(rootToken string) *http.Server {
 	managed := http.NewServeMux()
 	admin.New(admin.Config{Tiers: r.tiers, Cluster: r.cluster, RootToken: rootToken, Log: r.log}).Register(managed)
+	managed.Handle("/", console.New(console.Config{API: managed, Secret: rootToken, Log: r.log}))
 
 	mux := http.NewServeMux()
 	mux.Handle("/", r.options.tls.certified(r.onceReady(managed)))

@@ -1,0 +1,146 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"example.com/rlsd/cluster"
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/tiers"
+)
+
+const dateLayout = "2 Jan 2006"
+
+func templateFuncs() template.FuncMap {
+	return template.FuncMap{
+		"link":     link,
+		"hasPage":  func(id string) bool { return id != cluster.SharedName && tiers.CheckAccountID(id) == nil },
+		"number":   humanize.Comma,
+		"bytes":    func(n int64) string { return humanize.IBytes(uint64(n)) },
+		"percent":  func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+		"limit":    limitText,
+		"moment":   momentText,
+		"ending":   endingText,
+		"relative": func(t *timestamppb.Timestamp) string { return relativeText(t.AsTime(), time.Now()) },
+		"word":     enumWord,
+		"capital":  capital,
+		"sentence": sentence,
+		"keyState": keyState,
+	}
+}
+
+func perWindow(limits *adminv1.Limits) [meter.Windows]*structpb.Value {
+	return [...]*structpb.Value{limits.GetPerMinute(), limits.GetPerHour(), limits.GetPerDay()}
+}
+
+// finite is false for "unlimited".
+func finite(limit *structpb.Value) (int64, bool) {
+	_, isNumber := limit.GetKind().(*structpb.Value_NumberValue)
+	return int64(limit.GetNumberValue()), isNumber
+}
+
+func limitText(limit *structpb.Value) string {
+	if number, ok := finite(limit); ok {
+		return humanize.Comma(number)
+	}
+	return tiers.FormatLimit(limit)
+}
+
+func isMidnight(moment *timestamppb.Timestamp) bool {
+	return moment.GetSeconds()%meter.Day.Seconds() == 0
+}
+
+func momentText(moment *timestamppb.Timestamp) string {
+	if isMidnight(moment) {
+		return moment.AsTime().Format(dateLayout)
+	}
+	return moment.AsTime().Format(dateLayout + ", 15:04")
+}
+
+// endingText names the day that was typed as the end, not the midnight after it.
+func endingText(until *timestamppb.Timestamp) string {
+	if isMidnight(until) {
+		return "end of " + until.AsTime().AddDate(0, 0, -1).Format(dateLayout)
+	}
+	return momentText(until)
+}
+
+// typedStart writes a start as a person would type it.
+func typedStart(from *timestamppb.Timestamp) string { return typedMoment(from, 0) }
+
+// typedEnd writes an end as a person would type it.
+func typedEnd(until *timestamppb.Timestamp) string { return typedMoment(until, -1) }
+
+func typedMoment(moment *timestamppb.Timestamp, dayOffset int) string {
+	switch {
+	case moment == nil:
+		return ""
+	case isMidnight(moment):
+		return moment.AsTime().AddDate(0, 0, dayOffset).Format(time.DateOnly)
+	default:
+		return tiers.FormatTime(moment.AsTime())
+	}
+}
+
+func relativeText(moment, now time.Time) string {
+	span, unit, name := moment.Sub(now).Abs(), time.Minute, "minute"
+	switch {
+	case span < time.Minute && moment.After(now):
+		return "within a minute"
+	case span < time.Minute:
+		return "just now"
+	case span >= 2*humanize.Day:
+		unit, name = humanize.Day, "day"
+	case span >= 2*time.Hour:
+		unit, name = time.Hour, "hour"
+	}
+	count := int64(span.Round(unit) / unit)
+	if count != 1 {
+		name += "s"
+	}
+	if moment.After(now) {
+		return "in " + humanize.Comma(count) + " " + name
+	}
+	return humanize.Comma(count) + " " + name + " ago"
+}
+
+// enumWord turns CONTRACT_STATE_IN_FORCE into "in force".
+func enumWord(prefix string, value fmt.Stringer) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", " ")
+}
+
+func capital(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// sentence dresses an error for a page. "etcd" and "rlsd" stay as they are spelt.
+func sentence(message string) string {
+	if !strings.HasPrefix(message, "etcd") && !strings.HasPrefix(message, "rlsd") {
+		message = capital(message)
+	}
+	return strings.TrimSuffix(message, ".") + "."
+}
+
+func keyState(key *adminv1.Key) string {
+	switch {
+	case key.GetRevoked() != nil:
+		return "revoked"
+	case key.GetUntil() != nil && !key.GetUntil().AsTime().After(time.Now()):
+		return "expired"
+	default:
+		return "active"
+	}
+}

@@ -1,0 +1,60 @@
+// Every page works without this script. It adds live usage and a few comforts.
+
+const refreshMilliseconds = 1000;
+const patienceMilliseconds = 5000;
+
+async function refresh(region) {
+  // A redirect leads to the sign-in page.
+  const response = await fetch(region.dataset.live, { redirect: "error", signal: AbortSignal.timeout(patienceMilliseconds) });
+  if (!response.ok) throw new Error(response.statusText);
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const card of [...fresh.body.children]) {
+    // Leaving an unchanged card alone keeps what is selected in it.
+    const shown = document.getElementById(card.id);
+    if (!shown.isEqualNode(card)) shown.replaceWith(card);
+  }
+}
+
+async function keepLive(region) {
+  const stale = document.getElementById("stale");
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, refreshMilliseconds));
+    if (!document.hidden) stale.hidden = await refresh(region).then(() => true, () => false);
+  }
+}
+
+document.querySelectorAll("[data-live]").forEach(keepLive);
+
+document.addEventListener("keydown", (event) => {
+  const search = document.getElementById("search");
+  if (search && event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+    search.select();
+  }
+});
+
+// A second click would lose the answer to the first, which may hold a key that is shown once.
+document.addEventListener("submit", (event) => {
+  if (event.submitter?.value !== "save") return;
+  if (event.target.ariaBusy) event.preventDefault();
+  event.target.ariaBusy = "true";
+});
+window.addEventListener("pageshow", () => document.querySelector("[aria-busy]")?.removeAttribute("aria-busy"));
+
+// The clipboard is there only under TLS and on loopback.
+for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy]") : []) {
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).textContent);
+    button.textContent = "Copied";
+  });
+}
+
+for (const input of document.querySelectorAll("[data-max-bytes]")) {
+  input.addEventListener("change", () => {
+    const tooLarge = input.files[0]?.size > Number(input.dataset.maxBytes);
+    input.setCustomValidity(tooLarge ? "This file is too large. Split it, or use the command rlsd import." : "");
+    input.reportValidity();
+  });
+}

@@ -1,0 +1,118 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"connectrpc.com/connect"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+)
+
+const maxFormBytes = 128 << 10
+
+// visit is one request to the console.
+type visit struct {
+	*console
+	w http.ResponseWriter
+	r *http.Request
+	// ctx carries the user's token to the admin API.
+	ctx context.Context
+	// user is nil on a public page.
+	user *adminv1.WhoAmIResponse
+}
+
+func (c *console) public(serve func(*visit) error) http.Handler {
+	return c.handle(func(v *visit) error {
+		if err := v.readForm(); err != nil {
+			return err
+		}
+		return serve(v)
+	})
+}
+
+// private asks for a session before it reads any of the body.
+func (c *console) private(serve func(*visit) error) http.Handler {
+	return c.handle(func(v *visit) (err error) {
+		v.ctx = withToken(v.ctx, c.sessions.token(v.r, time.Now()))
+		if v.user, err = c.api.WhoAmI(v.ctx, &adminv1.WhoAmIRequest{}); connect.CodeOf(err) == connect.CodeUnauthenticated {
+			return v.redirect(link("/sign-in", "next", v.r.URL.RequestURI()))
+		} else if err != nil {
+			return err
+		}
+		if err := v.readForm(); err != nil {
+			return err
+		}
+		return serve(v)
+	})
+}
+
+func (c *console) handle(serve func(*visit) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{console: c, w: w, r: r, ctx: r.Context()}
+		if err := serve(v); err != nil {
+			v.showError(err)
+		}
+	})
+}
+
+func (v *visit) readForm() (err error) {
+	if kind, _, _ := mime.ParseMediaType(v.r.Header.Get("Content-Type")); v.user != nil && kind == "multipart/form-data" {
+		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxUploadFormBytes)
+		if err = v.r.ParseMultipartForm(maxUploadFormBytes); isTooLarge(err) {
+			return fileTooLarge()
+		}
+	} else {
+		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
+		if err = v.r.ParseForm(); isTooLarge(err) {
+			return refusal{http.StatusRequestEntityTooLarge, "the form is too large; go back and shorten its text"}
+		}
+	}
+	if err != nil {
+		return refusal{http.StatusBadRequest, "the request cannot be read: " + err.Error()}
+	}
+	for _, values := range v.r.Form {
+		if !utf8.ValidString(values[0]) {
+			return refusal{http.StatusBadRequest, "the request holds text that is not UTF-8; check the address"}
+		}
+	}
+	return nil
+}
+
+func isTooLarge(err error) bool {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	return tooLarge
+}
+
+// value is a field of the form or the query, as it was typed.
+func (v *visit) value(name string) string {
+	return tidy(v.r.Form.Get(name))
+}
+
+// tidy undoes what browsers and pasting add to text.
+func tidy(text string) string {
+	return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+func (v *visit) redirect(address string) error {
+	http.Redirect(v.w, v.r, address, http.StatusSeeOther)
+	return nil
+}
+
+// link adds the names and values that are not empty to a path. Account ids travel
+// in the query because browsers and proxies rewrite slashes and dots in a path.
+func link(path string, namesAndValues ...string) string {
+	query := url.Values{}
+	for i := 0; i < len(namesAndValues); i += 2 {
+		if value := namesAndValues[i+1]; value != "" {
+			query.Set(namesAndValues[i], value)
+		}
+	}
+	return (&url.URL{Path: path, RawQuery: query.Encode()}).String()
+}
