@@ -91,23 +91,28 @@ func typedMoment(moment *timestamppb.Timestamp, dayOffset int) string {
 	}
 }
 
+// relativeText counts in seconds, because a Duration cannot hold the centuries to "9999-12-31".
 func relativeText(moment, now time.Time) string {
-	span, unit, name := moment.Sub(now).Abs(), time.Minute, "minute"
+	const minute, hour, day, year = 60, 60 * 60, 24 * 60 * 60, 365 * 24 * 60 * 60
+	ahead := moment.Unix() - now.Unix()
+	span, unit, name := max(ahead, -ahead), int64(minute), "minute"
 	switch {
-	case span < time.Minute && moment.After(now):
+	case span < minute && ahead > 0:
 		return "within a minute"
-	case span < time.Minute:
+	case span < minute:
 		return "just now"
-	case span >= 2*humanize.Day:
-		unit, name = humanize.Day, "day"
-	case span >= 2*time.Hour:
-		unit, name = time.Hour, "hour"
+	case span >= 2*year:
+		unit, name = year, "year"
+	case span >= 2*day:
+		unit, name = day, "day"
+	case span >= 2*hour:
+		unit, name = hour, "hour"
 	}
-	count := int64(span.Round(unit) / unit)
+	count := (span + unit/2) / unit
 	if count != 1 {
 		name += "s"
 	}
-	if moment.After(now) {
+	if ahead > 0 {
 		return "in " + humanize.Comma(count) + " " + name
 	}
 	return humanize.Comma(count) + " " + name + " ago"

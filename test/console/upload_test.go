@@ -1,0 +1,56 @@
+package console_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/test/harness"
+)
+
+func TestUpload(t *testing.T) {
+	t.Parallel()
+	r := harness.StartRlsd(t, harness.RlsdOptions{})
+	token := newToken(t, r, "sales", "editor")
+	upload := func(t *testing.T, file string, settings ...string) *page {
+		return signedIn(t, r, token).get("/").follow("Upload CSV").choose(file).press("Review the changes", settings...)
+	}
+
+	t.Run("a dry run, then the import, which can be repeated", func(t *testing.T) {
+		const file = "\ufeffAccount;Plan;Per minute;Per hour;Per day\r\nacme;growth;;;\r\nglobex;;500;6000;70000\r\n"
+		review := upload(t, file, "reason", "renewals").is(http.StatusOK, "To create 2", "+ subscription listings: growth", "500/minute 6000/hour 70000/day")
+		require.False(t, stored(t, r, "acme").Registered)
+		review.press("Import the file").is(http.StatusOK, "The file is imported", "Created 2").follow("globex").is(http.StatusOK, "500/min", "sales import globex renewals")
+		review.press("Import the file").is(http.StatusOK, "Nothing would change", "Unchanged 2")
+		upload(t, file).is(http.StatusOK, "Nothing would change")
+	})
+	t.Run("every bad row is named, and nothing is written", func(t *testing.T) {
+		refused := upload(t, "account,plan,until\ngood,growth,\nbad,<marquee>,\nworse,growth,soon\n", "reason", "kept")
+		refused.is(http.StatusBadRequest, "Line 3, column 2", `Unknown plan "<marquee>"`, "Line 4, column 3").holds("reason", "kept")
+		requireInert(t, refused)
+		require.False(t, stored(t, r, "good").Registered)
+	})
+	t.Run("settings can be changed without choosing the file again", func(t *testing.T) {
+		upload(t, "account,plan,until,Region\nM\xfcnchen,growth,03/04/2090,south\n").is(http.StatusBadRequest, "not UTF-8").
+			press("Review the changes", "encoding", "windows-1252").is(http.StatusBadRequest, "Region").
+			press("Review the changes", "skip_columns", "Owner, Region").is(http.StatusBadRequest, "ambiguous").
+			press("Review the changes", "date_order", "dmy").press("Back to the form").holds("encoding", "windows-1252").
+			press("Review the changes").press("Import the file").follow("München").is(http.StatusOK, "end of 3 Apr 2090")
+	})
+	t.Run("another person's edit since the dry run is reported", func(t *testing.T) {
+		review := upload(t, "account,plan\ninitech,growth\n")
+		r.Run(t, "account", "subscribe", "initech", "listings", "enterprise", "--reason", "their reason")
+		conflict := review.press("Import the file").is(http.StatusConflict, "their reason", "enterprise -> growth")
+		require.Equal(t, "enterprise", stored(t, r, "initech").InForce.Plan)
+
+		r.Run(t, "account", "subscribe", "unrelated", "listings", "growth")
+		conflict.press("Import the file").is(http.StatusOK, "Updated 1")
+	})
+	t.Run("no file, an empty one and a huge one", func(t *testing.T) {
+		signedIn(t, r, token).get("/upload").press("Review the changes").is(http.StatusBadRequest, "Choose a CSV file")
+		upload(t, "").is(http.StatusBadRequest, "The file is empty")
+		upload(t, strings.Repeat("a", 8<<20+1)).is(http.StatusRequestEntityTooLarge, "larger than 8 MiB")
+	})
+}
