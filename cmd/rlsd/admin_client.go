@@ -162,7 +162,7 @@ func (c *adminClient) explain(err error) error {
 	case code == connect.CodeDeadlineExceeded:
 		return fmt.Errorf("%s gave no answer within --timeout %s, and may still make a change that was asked for: %s", c.server, c.timeout, text)
 	default:
-		return fmt.Errorf("no answer from the admin API at %s: %s\nStart the service with 'rlsd serve', or give its admin address with --server (with https:// and --tls-ca if it uses TLS)", c.server, text)
+		return fmt.Errorf("no answer from the admin API at %s: %s\nStart the service with 'rlsd serve', or give its admin address with --server (%s)", c.server, text, tlsAdvice)
 	}
 }
 

@@ -116,7 +116,7 @@ func (o *checkOptions) explain(err error) error {
 	cause := status.Convert(err)
 	switch cause.Code() {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Unimplemented:
-		return fmt.Errorf("no rate-limit answer from %s: %s\nStart the service with 'rlsd serve', or give its gRPC address with --listen", o.address, cause.Message())
+		return fmt.Errorf("no rate-limit answer from %s: %s\nStart the service with 'rlsd serve', or give its gRPC address with --listen (%s)", o.address, cause.Message(), tlsAdvice)
 	default:
 		return errors.New(cause.Message())
 	}

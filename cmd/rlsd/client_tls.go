@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
+const tlsAdvice = "for TLS add --tls-ca, and for mutual TLS --tls-cert and --tls-key"
+
 // clientTLS holds the flags with which a command reaches a server over TLS.
 type clientTLS struct {
 	ca, cert, key, serverName string

@@ -69,7 +69,7 @@ func findHeader(text string) (best header, found bool) {
 	var mostNamed, number, offset, searched int
 	for line := range strings.Lines(text) {
 		number++
-		if strings.Trim(line, delimiters+" \"\r\n") != "" {
+		if !isBlankLine(line) {
 			for _, delimiter := range delimiters {
 				if named := countColumns(splitLine(line, delimiter)); named > mostNamed {
 					best, mostNamed = header{line: number, offset: offset, delimiter: delimiter}, named
@@ -82,6 +82,10 @@ func findHeader(text string) (best header, found bool) {
 		offset += len(line)
 	}
 	return best, mostNamed > 0
+}
+
+func isBlankLine(line string) bool {
+	return strings.Trim(line, delimiters+" \"\r\n") == ""
 }
 
 func countColumns(cells []string) int {

@@ -68,10 +68,10 @@ func (f *File) passTitles(text string, delimiter rune, columns layout, order Dat
 	var number int
 	for line := range strings.Lines(text) {
 		number++
-		r := row{cells: splitLine(line, delimiter), line: number, columns: columns, order: order}
-		if isBlank(r.cells) || strings.HasPrefix(strings.TrimLeft(line, `"`), "sep=") {
+		if isBlankLine(line) || strings.HasPrefix(strings.TrimLeft(line, `"`), "sep=") {
 			continue
 		}
+		r := row{cells: splitLine(line, delimiter), line: number, columns: columns, order: order}
 		if account := r.account(); len(r.problems) == 0 && len(account.GetContracts())+len(account.GetSubscriptions()) > 0 {
 			f.Problems.add(Position{Line: number}, "", "this row reads as data but is above the header; move it below, or delete it")
 		} else {

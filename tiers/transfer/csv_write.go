@@ -12,7 +12,7 @@ import (
 
 // writeCSV gives a row for each subscription and contract. Times stay in
 // RFC 3339, which a spreadsheet keeps as text instead of rewriting it.
-func writeCSV(out textWriter, state *adminv1.State) {
+func writeCSV(out *textWriter, state *adminv1.State) {
 	var heading [columnCount]string
 	for c := range columnCount {
 		heading[c] = c.String()

@@ -24,6 +24,7 @@ const (
 )
 
 var (
+	spacedMark    = regexp.MustCompile(` ?([-/.年月日]) ?`)
 	yearLast      = regexp.MustCompile(`^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4})$`)
 	dayThenName   = regexp.MustCompile(`^(\d\d?)\.?[- ](\pL{3,})\.?,?[- ](\d{4})$`)
 	nameThenDay   = regexp.MustCompile(`^(\pL{3,})\.? (\d\d?),? (\d{4})$`)
@@ -94,11 +95,10 @@ func plainZone(zone string) string {
 }
 
 func plainDate(text string, order DateOrder) (string, error) {
-	compact := strings.ReplaceAll(text, " ", "")
-	if _, err := tiers.ParseSpan(compact); err == nil {
+	if _, err := tiers.ParseSpan(text); err == nil {
 		return "", fmt.Errorf("the span %q would mean another time at each import; write a date such as 2027-03-31", text)
 	}
-	if yearFirst, err := tiers.ParseTime(compact, time.Time{}); err == nil {
+	if yearFirst, err := tiers.ParseTime(spacedMark.ReplaceAllString(text, "$1"), time.Time{}); err == nil {
 		return yearFirst.Format(time.DateOnly), nil
 	}
 	var year, month, day int

@@ -92,13 +92,13 @@ func (p *jsonParser) value(isAccounts bool) *yaml.Node {
 }
 
 // writeJSON puts each plan, token and account on a line of its own.
-func writeJSON(out textWriter, state *adminv1.State) {
+func writeJSON(out *textWriter, state *adminv1.State) {
 	writeJSONMessage(out, state.ProtoReflect(), "\n")
 	out.put("\n")
 }
 
 // writeJSONMessage indents its fields and their items if newline is not empty.
-func writeJSONMessage(out textWriter, message protoreflect.Message, newline string) {
+func writeJSONMessage(out *textWriter, message protoreflect.Message, newline string) {
 	var fieldStart, itemStart, comma string
 	if newline != "" {
 		fieldStart, itemStart = newline+"  ", newline+"    "

@@ -25,6 +25,7 @@ func TestTimeSpellings(t *testing.T) {
 	for text, want := range map[string]string{
 		"2027-03-31": endOfDay, "2027/3/31": endOfDay, "2027年3月31日": endOfDay, "31.03.2027": endOfDay, "31/03/2027": endOfDay,
 		"3/31/2027": endOfDay, "Mar 31, 2027": endOfDay, "31 March 2027": endOfDay, "31-Mrz-2027": endOfDay, "2027-03-31 00:00:00": endOfDay,
+		"2027 年 3 月 31 日":           endOfDay,
 		"03.04.2027":                "2027-04-04T00:00:00Z",
 		"04/04/2027":                "2027-04-05T00:00:00Z",
 		"2027-03-31T00:00:00Z":      "2027-03-31T00:00:00Z",
@@ -38,7 +39,7 @@ func TestTimeSpellings(t *testing.T) {
 		require.Equal(t, want, writeTime(moment), text)
 	}
 	for text, want := range map[string]string{
-		"03/04/2027": "ambiguous", "3-4-2027 10:00": "ambiguous", "31.03.27": "four digits", "46477": "not a date",
+		"03/04/2027": "ambiguous", "3-4-2027 10:00": "ambiguous", "31.03.27": "four digits", "46477": "not a date", "2027/3/1 9": "not a date",
 		"31.02.2027": "not a day", "13/13/2027": "not a day", "30d": "span", "2027-03-31 25:00": "no such time",
 	} {
 		_, err := readTime("until", text, "")

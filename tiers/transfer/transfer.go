@@ -109,14 +109,14 @@ func CheckSize(bytes int64) error {
 
 // Write gives the same bytes for the same state.
 func Write(destination io.Writer, state *adminv1.State, format Format) error {
-	out := textWriter{bufio.NewWriterSize(destination, 64<<10)}
+	out := &textWriter{Writer: bufio.NewWriterSize(destination, 64<<10)}
 	switch format {
 	case CSV:
 		writeCSV(out, state)
 	case JSON:
 		writeJSON(out, state)
 	case YAML:
-		writeYAML(out, state)
+		writeYAML(out, state, exportedDocumentBytes)
 	default:
 		return unknownFormat(format)
 	}
@@ -124,11 +124,16 @@ func Write(destination io.Writer, state *adminv1.State, format Format) error {
 }
 
 // textWriter keeps its first error for Flush.
-type textWriter struct{ *bufio.Writer }
+type textWriter struct {
+	*bufio.Writer
+	// written counts the bytes given to put.
+	written int
+}
 
-func (w textWriter) put(texts ...string) {
+func (w *textWriter) put(texts ...string) {
 	for _, text := range texts {
 		_, _ = w.WriteString(text)
+		w.written += len(text)
 	}
 }
 

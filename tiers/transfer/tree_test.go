@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -109,12 +110,20 @@ func TestAliasesCannotMultiplyAFile(t *testing.T) {
 
 func TestLargeBackupIsSplitIntoDocuments(t *testing.T) {
 	state := &adminv1.State{}
-	for range accountsPerDocument + 1 {
-		state.Accounts = append(state.Accounts, &adminv1.Account{Id: "a"})
+	for i := range 10 {
+		state.Accounts = append(state.Accounts, sampleAccount(fmt.Sprint(i), "note"))
 	}
-	text := written(t, state, YAML)
-	require.True(t, strings.HasSuffix(text, "  - id: a\n---\naccounts:\n  - id: a\n"))
-	require.Equal(t, accountsPerDocument+1, strings.Count(text, "- id: a\n"))
+	var text strings.Builder
+	out := &textWriter{Writer: bufio.NewWriter(&text)}
+	writeYAML(out, state, len(written(t, state, YAML))/2)
+	require.NoError(t, out.Flush())
+	require.Equal(t, 1, strings.Count(text.String(), "\n---\n"))
+	require.Equal(t, written(t, state, JSON), written(t, mustRead(t, text.String(), Options{Format: YAML}).State, JSON))
+}
+
+func TestOversizedInputIsRefusedUnparsed(t *testing.T) {
+	require.ErrorContains(t, CheckSize(MaxFileBytes+1), "larger than 1024 MiB")
+	require.ErrorContains(t, new(treeReader).readYAML(strings.Repeat("[", maxDocumentBytes+1)), "up to 128 MiB")
 }
 
 func FuzzRead(f *testing.F) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -14,9 +13,11 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 )
 
-// accountsPerDocument bounds the memory that reading a backup takes, since the
-// YAML library holds one whole document at a time.
-const accountsPerDocument = 100_000
+// The YAML library holds a whole document at a time, in about 30 times its size.
+const (
+	maxDocumentBytes      = 128 << 20
+	exportedDocumentBytes = 48 << 20
+)
 
 var (
 	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
@@ -24,6 +25,11 @@ var (
 )
 
 func (r *treeReader) readYAML(text string) error {
+	for document := range strings.SplitSeq(text, "\n---") {
+		if len(document) > maxDocumentBytes {
+			return problemAt(Position{}, `a YAML document may be up to %d MiB; divide it with lines of "---", or use JSON or CSV`, maxDocumentBytes>>20)
+		}
+	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var document yaml.Node
@@ -49,19 +55,24 @@ func yamlProblem(err error) Problems {
 	return problemAt(at, "not valid YAML here or just below: %s; indent with spaces, and quote text that has punctuation", message)
 }
 
-func writeYAML(out textWriter, state *adminv1.State) {
-	accounts := state.GetAccounts()
-	first := min(len(accounts), accountsPerDocument)
-	head := &adminv1.State{Settings: state.GetSettings(), Plans: state.GetPlans(), Tokens: state.GetTokens(), Accounts: accounts[:first]}
-	writeYAMLMessage(out, head.ProtoReflect(), "", "")
-	for more := range slices.Chunk(accounts[first:], accountsPerDocument) {
-		out.put("---\n")
-		writeYAMLMessage(out, (&adminv1.State{Accounts: more}).ProtoReflect(), "", "")
+// writeYAML starts a new document whenever one has grown past documentBytes.
+func writeYAML(out *textWriter, state *adminv1.State, documentBytes int) {
+	catalog := &adminv1.State{Settings: state.GetSettings(), Plans: state.GetPlans(), Tokens: state.GetTokens()}
+	writeYAMLMessage(out, catalog.ProtoReflect(), "", "")
+	var documentStart int
+	for i, account := range state.GetAccounts() {
+		if i == 0 {
+			out.put("accounts:\n")
+		} else if out.written-documentStart > documentBytes {
+			documentStart = out.written
+			out.put("---\naccounts:\n")
+		}
+		writeYAMLMessage(out, account.ProtoReflect(), "  - ", "    ")
 	}
 }
 
 // writeYAMLMessage starts its first line with lead, and the others with indent.
-func writeYAMLMessage(out textWriter, message protoreflect.Message, lead, indent string) {
+func writeYAMLMessage(out *textWriter, message protoreflect.Message, lead, indent string) {
 	for field, value := range fileFields(message) {
 		out.put(lead, string(field.Name()))
 		lead = indent
