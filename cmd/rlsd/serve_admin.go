@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin"
 	"example.com/rlsd/server/console"
 )
@@ -15,7 +16,9 @@ import (
 // newAdminServer serves everything on --admin-listen.
 func (r *replica) newAdminServer(rootToken string) *http.Server {
 	managed := http.NewServeMux()
-	admin.New(admin.Config{Tiers: r.tiers, Cluster: r.cluster, RootToken: rootToken, Log: r.log}).Register(managed)
+	api := admin.New(admin.Config{Tiers: r.tiers, Cluster: r.cluster, RootToken: rootToken, Log: r.log})
+	api.Register(managed)
+	managed.Handle("/debug/pprof/", api.Require(adminv1.Role_ROLE_ADMIN, profiles()))
 	managed.Handle("/", console.New(console.Config{API: managed, Secret: rootToken, Log: r.log}))
 
 	mux := http.NewServeMux()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"strings"
@@ -21,7 +22,7 @@ import (
 const etcdPasswordVariable = "RLSD_ETCD_PASSWORD"
 
 // openEtcd does not wait for an outside etcd: the replica starts, not ready, and retries.
-func openEtcd(ctx context.Context, o *serveOptions, transport credentials.TransportCredentials) (client *clientv3.Client, closeEtcd func(), err error) {
+func openEtcd(ctx context.Context, o *serveOptions, transport credentials.TransportCredentials, log *slog.Logger) (client *clientv3.Client, closeEtcd func(), err error) {
 	if o.embedded() {
 		etcd, err := embedded.Start(ctx, o.dataDir)
 		if err != nil {
@@ -29,10 +30,11 @@ func openEtcd(ctx context.Context, o *serveOptions, transport credentials.Transp
 		}
 		return etcd.Client, etcd.Close, nil
 	}
+	causes := &connectionCauses{log: log}
 	config := clientv3.Config{
 		// rlsd reports etcd's troubles itself, once; the client would for every retry.
 		Logger:      zap.NewNop(),
-		DialOptions: append(cluster.ReconnectQuickly(), grpc.WithTransportCredentials(transport)),
+		DialOptions: append(cluster.ReconnectQuickly(), grpc.WithTransportCredentials(transport), grpc.WithChainUnaryInterceptor(causes.intercept)),
 	}
 	for _, endpoint := range o.etcd {
 		if strings.Contains(endpoint, "@") {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -21,6 +20,7 @@ import (
 
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/internal/certs"
+	"example.com/rlsd/internal/tracing"
 	"example.com/rlsd/server"
 	"example.com/rlsd/tiers"
 )
@@ -65,7 +65,7 @@ func serve(ctx context.Context, o *serveOptions, log *slog.Logger, out io.Writer
 	if err != nil {
 		return err
 	}
-	etcd, closeEtcd, err := openEtcd(ctx, o, security.credentials(useEtcd, "", log))
+	etcd, closeEtcd, err := openEtcd(ctx, o, security.credentials(useEtcd, "", log), log)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,12 @@ func serve(ctx context.Context, o *serveOptions, log *slog.Logger, out io.Writer
 	if err != nil {
 		return err
 	}
-	r := newReplica(o, log, etcd, address, security.credentials(useGRPC, o.tls.serverName, log))
+	traced, flushSpans, err := tracing.Start(ctx, buildVersion(), log)
+	if err != nil {
+		return err
+	}
+	defer flushSpans()
+	r := newReplica(o, log, etcd, address, security.credentials(useGRPC, o.tls.serverName, log), traced)
 	r.admin = r.newAdminServer(token)
 
 	// The parts outlive ctx: they have to work while the replica hands over.
@@ -107,9 +112,9 @@ func serve(ctx context.Context, o *serveOptions, log *slog.Logger, out io.Writer
 	return errors.Join(parts.Wait(), err)
 }
 
-func newReplica(o *serveOptions, log *slog.Logger, etcd *clientv3.Client, address string, transport credentials.TransportCredentials) *replica {
-	r := &replica{options: o, log: log, metrics: prometheus.NewRegistry(), ready: make(chan struct{})}
-	r.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+func newReplica(o *serveOptions, log *slog.Logger, etcd *clientv3.Client, address string, transport credentials.TransportCredentials, traced []grpc.ServerOption) *replica {
+	r := &replica{options: o, log: log, metrics: newRegistry(), ready: make(chan struct{})}
+	r.registerReadiness()
 	r.tiers = tiers.New(tiers.Config{Etcd: etcd, Log: log, Metrics: r.metrics, Now: time.Now})
 	r.cluster = cluster.New(cluster.Config{
 		Etcd: etcd, Exclusive: o.embedded(), Compact: o.etcdCompact, EtcdQuota: int64(o.etcdQuota),
@@ -122,7 +127,7 @@ func newReplica(o *serveOptions, log *slog.Logger, etcd *clientv3.Client, addres
 		Tiers: r.tiers, Cluster: r.cluster, AccountKey: o.accountKey, Headers: o.headers, Shadow: o.shadow,
 		Now: time.Now, Log: log, Metrics: r.metrics,
 	})
-	r.grpc = server.NewGRPC(grpc.Creds(transport))
+	r.grpc = server.NewGRPC(append(traced, grpc.Creds(transport))...)
 	r.server.Register(r.grpc)
 	r.cluster.Register(r.grpc)
 	return r

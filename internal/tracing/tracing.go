@@ -1,0 +1,84 @@
+// Package tracing sends a span for each call from Envoy to an OpenTelemetry
+// collector, as the standard OTEL_ variables direct.
+package tracing
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc/filters"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/metric/noop"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"google.golang.org/grpc"
+)
+
+// flushTimeout keeps a collector that is down from holding up a stop.
+const flushTimeout = time.Second
+
+// Start returns the options that trace a gRPC server, which are none when
+// tracing is off, and a function that sends the last spans.
+func Start(ctx context.Context, version string, log *slog.Logger) (options []grpc.ServerOption, flush func(), err error) {
+	exporter, err := newExporter(ctx)
+	if exporter == nil || err != nil {
+		return nil, func() {}, err
+	}
+	service, err := resource.New(ctx,
+		resource.WithAttributes(attribute.String("service.name", "rlsd"), attribute.String("service.version", version)),
+		resource.WithTelemetrySDK(), resource.WithHost(), resource.WithFromEnv())
+	if err != nil {
+		return nil, nil, fmt.Errorf("describe the service for tracing: %w; check OTEL_RESOURCE_ATTRIBUTES", err)
+	}
+	// The SDK has no other way to report, and its default would bypass the log's format and limits.
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("tracing failed", "error", err) }))
+	provider := sdktrace.NewTracerProvider(
+		sdktrace.WithResource(service), sdktrace.WithSpanProcessor(requestIDs{}), sdktrace.WithBatcher(exporter))
+	handler := otelgrpc.NewServerHandler(
+		otelgrpc.WithTracerProvider(provider),
+		otelgrpc.WithMeterProvider(noop.NewMeterProvider()),
+		otelgrpc.WithPropagators(propagation.TraceContext{}),
+		// Health checks and the peers' endless streams would be noise.
+		otelgrpc.WithFilter(filters.ServicePrefix("envoy.")),
+	)
+	log.Info("tracing is on")
+	return []grpc.ServerOption{grpc.StatsHandler(handler)}, func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+		defer cancel()
+		if err := provider.Shutdown(ctx); err != nil {
+			log.Warn("the last spans were not sent", "error", err)
+		}
+	}, nil
+}
+
+// newExporter returns nil unless the variables ask for traces.
+func newExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
+	switch name := os.Getenv("OTEL_TRACES_EXPORTER"); {
+	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), name == "none", name == "" && otlpSetting("ENDPOINT") == "":
+		return nil, nil
+	case name != "" && name != "otlp":
+		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; use otlp or none", name)
+	}
+	switch protocol := otlpSetting("PROTOCOL"); protocol {
+	case "", "http/protobuf":
+		return otlptracehttp.New(ctx)
+	case "grpc":
+		return otlptracegrpc.New(ctx)
+	default:
+		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q; use http/protobuf or grpc", protocol)
+	}
+}
+
+func otlpSetting(name string) string {
+	return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
+}
