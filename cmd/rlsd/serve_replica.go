@@ -85,8 +85,8 @@ func serve(ctx context.Context, o *serveOptions, log *slog.Logger, out io.Writer
 	// The parts outlive ctx: they have to work while the replica hands over.
 	running, stopParts := context.WithCancel(context.WithoutCancel(ctx))
 	parts, running := errgroup.WithContext(running)
-	parts.Go(func() error { return unless(r.grpc.Serve(calls), grpc.ErrServerStopped) })
-	parts.Go(func() error { return unless(r.admin.Serve(security.adminListener(admin)), http.ErrServerClosed) })
+	parts.Go(func() error { return unless(r.grpc.Serve(server.LimitConnections(calls)), grpc.ErrServerStopped) })
+	parts.Go(func() error { return unless(r.admin.Serve(security.adminListener(server.LimitConnections(admin))), http.ErrServerClosed) })
 	parts.Go(func() error { return r.tiers.Run(running) })
 	parts.Go(func() error { return r.joinOnceTiersAreLoaded(running) })
 	parts.Go(func() error { certs.Watch(running, security, log, r.metrics); return nil })
