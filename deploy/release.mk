@@ -1,5 +1,5 @@
 # Included by the Makefile, whose rule builds a tool from its tool_ variable.
-tool_govulncheck := golang.org/x/vuln/cmd/govulncheck@v1.1.4
+tool_govulncheck := golang.org/x/vuln/cmd/govulncheck@v1.10.0
 
 .PHONY: demo release image vulncheck check-deploy
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
@@ -15,8 +16,8 @@ import (
 // maxCauses bounds the lines for one outage, since a cause may hold a port that differs each time.
 const maxCauses = 5
 
-// connectionCauses logs why etcd cannot be reached, once for each cause in an
-// outage. etcd's client turns them all into "context deadline exceeded".
+// connectionCauses logs why etcd cannot be used, once for each cause in an
+// outage. etcd's client turns most into "context deadline exceeded".
 type connectionCauses struct {
 	log    *slog.Logger
 	mu     sync.Mutex
@@ -25,12 +26,15 @@ type connectionCauses struct {
 
 func (c *connectionCauses) intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	err := invoke(ctx, method, request, reply, conn, options...)
+	failure := status.Convert(err)
+	unreachable := failure.Code() == codes.DeadlineExceeded && conn.GetState() == connectivity.TransientFailure
+	badLogin := failure.Code() == codes.InvalidArgument && method == etcdserverpb.Auth_Authenticate_FullMethodName
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err == nil {
 		c.logged = nil
-	} else if failure := status.Convert(err); failure.Code() == codes.DeadlineExceeded && conn.GetState() == connectivity.TransientFailure &&
-		len(c.logged) < maxCauses && !slices.Contains(c.logged, failure.Message()) {
+	} else if (unreachable || badLogin) && len(c.logged) < maxCauses && !slices.Contains(c.logged, failure.Message()) {
 		c.logged = append(c.logged, failure.Message())
 		c.log.Warn("cannot connect to etcd; retrying", "cause", failure.Message())
 	}
