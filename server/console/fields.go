@@ -11,11 +11,11 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-const timeHint = "A date (2030-03-31), a time (2030-03-31T14:00:00Z) or a span from now (14d). "
-
 // field is named as the admin API names it in an error.
 type field struct {
 	Name, Label, Hint string
+	// IfEmpty says what leaving it empty means.
+	IfEmpty string
 	// Kind is "limit", "time", "text", "line", "note", "select" or "checkbox".
 	Kind     string
 	Required bool
@@ -49,11 +49,11 @@ func limitFields(limits *adminv1.Limits) (fields []field) {
 }
 
 func fromField(from *timestamppb.Timestamp, ifEmpty string) field {
-	return field{Name: "from", Label: "From", Hint: timeHint + ifEmpty, Kind: "time", Value: typedStart(from)}
+	return field{Name: "from", Label: "From", Hint: "As 2030-03-31, 2030-03-31T14:00:00Z or 14d.", IfEmpty: ifEmpty, Kind: "time", Value: typedStart(from)}
 }
 
 func untilField(until *timestamppb.Timestamp) field {
-	return field{Name: "until", Label: "Until", Hint: "Written as a start is. A date includes that whole day. Empty means no end.", Kind: "time", Value: typedEnd(until)}
+	return field{Name: "until", Label: "Until", Hint: "Likewise. A date includes that whole day.", IfEmpty: "No end", Kind: "time", Value: typedEnd(until)}
 }
 
 func noteField(note string) field {

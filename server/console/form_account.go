@@ -37,7 +37,7 @@ func subscriptionFields(s subject) []field {
 	return []field{
 		{Name: "product", Label: "Product", Hint: "Such as listings or social.", Kind: "text", Required: true, Value: cmp.Or(s.ID, "listings")},
 		plan, trial,
-		fromField(nil, "Empty replaces the product’s subscriptions at once."), untilField(present.GetUntil()), noteField(present.GetNote()),
+		fromField(nil, "Now, in place of the present one"), untilField(present.GetUntil()), noteField(present.GetNote()),
 	}
 }
 

@@ -11,7 +11,7 @@ func addContractForm() *form {
 		Name: "contract/add", Title: "Add a contract", Save: "Save contract", done: "The contract is saved.",
 		Intro: "A contract gives the account limits of its own. Of those in force, the one that started last applies.",
 		fields: func(s subject) []field {
-			return append(limitFields(s.View.InForce.Limits), fromField(nil, "Empty means now."), untilField(nil), noteField(""))
+			return append(limitFields(s.View.InForce.Limits), fromField(nil, "Now"), untilField(nil), noteField(""))
 		},
 		prepare: addContract,
 	}
@@ -44,7 +44,7 @@ func editContractForm() *form {
 		about: aboutContract,
 		fields: func(s subject) []field {
 			c := s.Term().Contract
-			return append(limitFields(c.GetLimits()), fromField(c.GetFrom(), "Empty keeps the start."), untilField(c.GetUntil()), noteField(c.GetNote()))
+			return append(limitFields(c.GetLimits()), fromField(c.GetFrom(), "Unchanged"), untilField(c.GetUntil()), noteField(c.GetNote()))
 		},
 		prepare: func(in *input) call {
 			request := &adminv1.EditContractRequest{

@@ -44,7 +44,7 @@ func newUploadPage(v *visit) *uploadPage {
 			{"", "UTF-8"}, {"windows-1252", "Western (windows-1252)"}, {"gbk", "Simplified Chinese (gbk)"}, {"big5", "Traditional Chinese (big5)"},
 		}},
 		{Name: "date_order", Label: "Date order, for 03/04/2030", Kind: "select", Options: []option{
-			{"", "Refuse as ambiguous"}, {string(transfer.MonthFirst), "Month first (mdy)"}, {string(transfer.DayFirst), "Day first (dmy)"},
+			{"", "Refuse as ambiguous"}, {string(transfer.MonthFirst), "Month first"}, {string(transfer.DayFirst), "Day first"},
 		}},
 		{Name: "skip_columns", Label: "Columns to skip", Hint: "Headings, separated by commas.", Kind: "line"},
 		reasonField(),
@@ -64,6 +64,9 @@ func submitUpload(v *visit) error {
 	err := page.run(v)
 	if problems, ok := errors.AsType[transfer.Problems](err); ok {
 		page.Problems = problems[:min(len(problems), maxListed)]
+		for i := range page.Problems {
+			page.Problems[i].Message = withoutFlags(page.Problems[i].Message)
+		}
 		status, page.Unlisted = http.StatusBadRequest, int64(len(problems)-len(page.Problems))
 	} else if err != nil {
 		status, page.Error = explain(err)
@@ -71,6 +74,15 @@ func submitUpload(v *visit) error {
 		status = http.StatusConflict
 	}
 	return v.render(status, "upload", "Upload a CSV file", page)
+}
+
+// withoutFlags points to the form's settings where the reader's advice names the command's flags.
+func withoutFlags(advice string) string {
+	return strings.NewReplacer(
+		"pass --date-order mdy or dmy", "choose the date order below",
+		"pass --skip-column", "list it under Columns to skip",
+		"name its encoding, such as --encoding windows-1252 or --encoding gbk", "choose its encoding below",
+	).Replace(advice)
 }
 
 func (p *uploadPage) run(v *visit) error {

@@ -16,7 +16,7 @@ const (
 // usage is the bars and the chart.
 type usage struct {
 	Gauges [meter.Windows]gauge
-	// Spent is the longest window with nothing left, if any.
+	// Spent is a window whose limit is 0, or else the longest with nothing left, if any.
 	Spent   *gauge
 	Seconds []column
 	Peak    int64
@@ -32,6 +32,9 @@ type gauge struct {
 	Level string
 }
 
+// Closed says that no wait can help.
+func (g gauge) Closed() bool { return size(g.Limit) == 0 }
+
 // column is one second of the chart, which is 100 high.
 type column struct {
 	Count       int64
@@ -44,8 +47,9 @@ func newUsage(given *adminv1.Usage) *usage {
 	}
 	u := &usage{Gauges: gauges(given.Used, given.Limits)}
 	for window, left := range perWindow(given.Remaining) {
-		if u.Gauges[window].Left = left; u.Gauges[window].Level == "spent" {
-			u.Spent = &u.Gauges[window]
+		g := &u.Gauges[window]
+		if g.Left = left; g.Level == "spent" && (u.Spent == nil || !u.Spent.Closed()) {
+			u.Spent = g
 		}
 	}
 	for _, count := range given.LastMinute {

@@ -49,6 +49,11 @@ func TestPagesExplainA429(t *testing.T) {
 
 	walkIn := u.get("/accounts?q=walk-in").is(http.StatusOK, "No registered account matches").follow("walk-in")
 	walkIn.is(http.StatusOK, "This account is not registered", "the default plan, launch", "Today 5 / 7,200")
+	r.Run(t, "contract", "add", "walk-in", "--minute", "0", "--hour", "5", "--day", "5")
+	u.get(accountPath("walk-in")).is(http.StatusOK, "It is 0, so every request gets a 429")
+	r.Run(t, "shadow", "on", "walk-in")
+	u.get(accountPath("walk-in")).is(http.StatusOK, "pass only because shadow mode is on")
+
 	require.Equal(t, accountPath("acme"), u.get("/accounts?q=acme").path)
 	require.NotContains(t, u.get("/accounts?q=LOB").is(http.StatusOK, "globex").text(), "acme")
 }

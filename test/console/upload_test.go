@@ -33,9 +33,9 @@ func TestUpload(t *testing.T) {
 		require.False(t, stored(t, r, "good").Registered)
 	})
 	t.Run("settings can be changed without choosing the file again", func(t *testing.T) {
-		upload(t, "account,plan,until,Region\nM\xfcnchen,growth,03/04/2090,south\n").is(http.StatusBadRequest, "not UTF-8").
-			press("Review the changes", "encoding", "windows-1252").is(http.StatusBadRequest, "Region").
-			press("Review the changes", "skip_columns", "Owner, Region").is(http.StatusBadRequest, "ambiguous").
+		upload(t, "account,plan,until,Region\nM\xfcnchen,growth,03/04/2090,south\n").is(http.StatusBadRequest, "not UTF-8", "choose its encoding below").
+			press("Review the changes", "encoding", "windows-1252").is(http.StatusBadRequest, "Region", "list it under Columns to skip").
+			press("Review the changes", "skip_columns", "Owner, Region").is(http.StatusBadRequest, "choose the date order below").
 			press("Review the changes", "date_order", "dmy").press("Back to the form").holds("encoding", "windows-1252").
 			press("Review the changes").press("Import the file").follow("München").is(http.StatusOK, "end of 3 Apr 2090")
 	})

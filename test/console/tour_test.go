@@ -1,0 +1,145 @@
+//go:build browser
+
+package console_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/test/harness"
+)
+
+// The names of the controls that have no label, and of what sticks out of the screen or its card.
+const layoutFaults = `[
+	...[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter((e) => !e.labels.length && !e.ariaLabel),
+	...[...document.querySelectorAll("html, .card")].filter((e) => e.scrollWidth > e.clientWidth),
+].map((e) => e.tagName + "#" + e.id)`
+
+// TestEveryPageFitsWideAndNarrow also saves pictures, if CONSOLE_SCREENSHOTS names a directory.
+func TestEveryPageFitsWideAndNarrow(t *testing.T) {
+	pictures := os.Getenv("CONSOLE_SCREENSHOTS")
+	r := harness.StartRlsd(t, harness.RlsdOptions{})
+	b := startBrowser(t)
+	check := func(name string) {
+		t.Helper()
+		for _, width := range []int64{375, 1280} {
+			b.do(chromedp.EmulateViewport(width, 800))
+			require.Empty(t, evaluate[[]string](b, "%s", layoutFaults), "%s at %d px", name, width)
+			if pictures != "" {
+				b.savePictures(filepath.Join(pictures, fmt.Sprint(name, "-", width)))
+			}
+		}
+	}
+	open := func(path, name string) {
+		t.Helper()
+		b.load(chromedp.Navigate(r.AdminURL + path))
+		check(name)
+	}
+	press := func(label, name string) {
+		t.Helper()
+		b.press(label)
+		check(name)
+	}
+	upload := func(content, name string) {
+		t.Helper()
+		file := filepath.Join(t.TempDir(), "renewals.csv")
+		require.NoError(t, os.WriteFile(file, []byte(content), 0o600))
+		b.do(chromedp.SetUploadFiles(chromedp.CSS("#file"), []string{file}))
+		press("Review the changes", name)
+	}
+
+	open("/", "sign-in")
+	b.signIn(newToken(t, r, "sales-ops", "editor"))
+	check("overview-empty")
+	open(accountPath("walk-in"), "account-unregistered")
+	open("/nowhere", "error")
+
+	addCustomers(t, r)
+	if pictures != "" {
+		makeAMinuteOfTraffic(t, r)
+	}
+	open(accountPath("northwind-homes"), "account")
+	hit(t, r, "fabrikam-realty", 14)
+	open("/", "overview")
+	open(accountPath("fabrikam-realty"), "account-throttled")
+	press("Reset usage", "reset")
+	press(reviewButton, "reset-review")
+	open("/accounts?q=o", "accounts")
+	open("/contracts", "contracts")
+	open("/audit", "audit")
+
+	open("/contract/add?account=contoso-lettings", "contract-add")
+	b.fill("Per minute", "lots")
+	press(reviewButton, "contract-refused")
+	b.load(chromedp.Navigate(r.AdminURL + accountPath("northwind-homes")))
+	press("Edit", "contract-edit")
+	b.fill("Per minute", "1500")
+	press(reviewButton, "contract-review")
+	r.Run(t, "account", "subscribe", "northwind-homes", "social", "launch", "--reason", "Trial is over")
+	press("Save changes", "conflict")
+	open("/contract/boost?account=northwind-homes", "boost")
+	open("/subscription/set?account=northwind-homes&id=listings", "subscription")
+	open("/pass/start", "pass")
+	press(reviewButton, "pass-review")
+	press("Start day pass", "pass-key")
+
+	open("/upload", "upload")
+	upload("account,plan,until\nproseware,platinum,\nrelecloud,growth,03/04/2090\n", "upload-problems")
+	upload("account,plan,per_minute,per_hour,per_day\nproseware,,200,9000,90000\nfabrikam-realty,growth,,,\n", "upload-review")
+	press("Import the file", "upload-done")
+
+	longest := strings.Repeat("W", 256)
+	r.Run(t, "contract", "add", longest, "--minute", "4294967295", "--hour", "4294967295", "--day", "4294967295", "--until", "1d", "--note", longest, "--reason", longest)
+	r.Hit(t, longest)
+	open(accountPath(longest), "longest-account")
+	press("Edit", "longest-form")
+	open("/", "longest-overview")
+	open("/accounts", "longest-accounts")
+	open("/audit", "longest-audit")
+}
+
+func (b *browser) savePictures(name string) {
+	for _, look := range []string{"dark", "light"} {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look}},
+		})
+		require.NoError(b.t, err)
+		picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+		require.NoError(b.t, err)
+		require.NoError(b.t, os.WriteFile(name+"-"+look+".png", picture, 0o644))
+	}
+}
+
+func addCustomers(t *testing.T, r *harness.Rlsd) {
+	day := func(fromToday int) string { return time.Now().UTC().AddDate(0, 0, fromToday).Format(time.DateOnly) }
+	contract := func(account, minute, hour, perDay string, from, until int, note string) {
+		r.Run(t, "contract", "add", account, "--minute", minute, "--hour", hour, "--day", perDay, "--from", day(from), "--until", day(until), "--note", note, "--reason", "Order signed")
+	}
+	r.Run(t, "account", "subscribe", "northwind-homes", "listings", "enterprise")
+	r.Run(t, "account", "subscribe", "contoso-lettings", "listings", "growth", "--trial", "--until", "14d")
+	r.Run(t, "account", "subscribe", "fabrikam-realty", "listings", "launch")
+	r.Run(t, "account", "subscribe", "woodgrove-estates", "listings", "enterprise")
+	r.Run(t, "key", "create", "northwind-homes", "--note", "Production")
+	contract("northwind-homes", "500", "3000", "20000", -120, 244, "Annual agreement")
+	contract("northwind-homes", "1200", "6000", "40000", -6, 20, "Boost for the catalogue migration")
+	contract("tailspin-rentals", "300", "12000", "unlimited", -350, 9, "Renewal under discussion")
+}
+
+// makeAMinuteOfTraffic gives the chart something to show.
+func makeAMinuteOfTraffic(t *testing.T, r *harness.Rlsd) {
+	for second := range 60 {
+		hit(t, r, "northwind-homes", 6+second/5+second*second%11)
+		hit(t, r, "tailspin-rentals", 2)
+		hit(t, r, "contoso-lettings", 1)
+		hit(t, r, "woodgrove-estates", second%2)
+		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+	}
+}
