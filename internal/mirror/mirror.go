@@ -87,7 +87,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 		}
 		if ctx.Err() == nil && time.Since(lastLogged) > logEvery {
 			lastLogged = time.Now()
-			m.log.Warn("cannot follow etcd; listing again", "endpoints", m.client.Endpoints(), "error", err)
+			m.log.Warn("cannot follow etcd; listing again", "endpoints", m.client.Endpoints(), "error", m.explain(ctx, err))
 		}
 		select {
 		case <-ctx.Done():
@@ -116,16 +116,18 @@ func (m *Mirror) WaitFor(ctx context.Context, revision int64) error {
 
 // Sync returns once the copy holds every write that finished before the call.
 func (m *Mirror) Sync(ctx context.Context) error {
-	head, _, err := m.readHead(ctx)
+	asked := time.Now()
+	_, seen := m.position()
+	revision, err := m.latestWrite(ctx, seen)
 	if err != nil {
 		return err
 	}
-	return m.WaitFor(ctx, head.ModRevision)
+	return m.catchUp(ctx, revision, asked)
 }
 
 // readHead returns the head key, zero if nothing was ever written, and etcd's revision.
-func (m *Mirror) readHead(ctx context.Context) (*mvccpb.KeyValue, int64, error) {
-	response, err := m.client.Get(clientv3.WithRequireLeader(ctx), m.prefix+headName)
+func (m *Mirror) readHead(ctx context.Context, options ...clientv3.OpOption) (*mvccpb.KeyValue, int64, error) {
+	response, err := m.client.Get(clientv3.WithRequireLeader(ctx), m.prefix+headName, options...)
 	if err != nil {
 		return nil, 0, fmt.Errorf("read from etcd: %w", err)
 	}

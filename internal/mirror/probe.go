@@ -3,7 +3,16 @@ package mirror
 import (
 	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"time"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/status"
 )
 
 const (
@@ -41,27 +50,30 @@ func (m *Mirror) Health() Health {
 // watch that has stalled, and returns when etcd has been restored.
 func (m *Mirror) probe(ctx context.Context, stalled chan<- struct{}) error {
 	reachable := true
+	var seen *mvccpb.KeyValue
 	for {
-		revision, seen := m.position()
+		// After an outage the watch may resume first, and in another history.
+		if reachable {
+			_, seen = m.position()
+		}
 		asked := time.Now()
 		readCtx, cancel := context.WithTimeout(ctx, probeTimeout)
-		head, etcdRevision, err := m.readHead(readCtx)
+		revision, err := m.latestWrite(readCtx, seen)
 		cancel()
 		switch {
 		case ctx.Err() != nil:
 			return nil
+		case errors.Is(err, errRestored):
+			return err
 		case err != nil:
 			if reachable {
-				m.log.Warn("etcd is unreachable; going on with what was last seen", "error", err)
+				m.log.Warn("etcd is unreachable; going on with what was last seen", "error", m.explain(ctx, err))
 			}
-		case etcdRevision < revision, head.ModRevision <= revision && !bytes.Equal(head.Value, seen.Value):
-			return errRestored
 		default:
 			if !reachable {
 				m.log.Info("etcd is reachable again")
 			}
-			m.noteAnswer()
-			m.expect(ctx, head.ModRevision, asked, stalled)
+			m.expect(ctx, revision, asked, stalled)
 		}
 		reachable = err == nil
 		select {
@@ -71,7 +83,19 @@ func (m *Mirror) probe(ctx context.Context, stalled chan<- struct{}) error {
 	}
 }
 
-func (m *Mirror) noteAnswer() {
+// latestWrite returns the revision that the copy must reach to be current.
+func (m *Mirror) latestWrite(ctx context.Context, seen *mvccpb.KeyValue) (int64, error) {
+	revision, applied := m.position()
+	head, etcdRevision, err := m.readHead(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if etcdRevision < revision || head.ModRevision <= revision && !bytes.Equal(head.Value, applied.Value) {
+		return 0, errRestored
+	}
+	if err := m.checkDescent(ctx, head, seen); err != nil {
+		return 0, err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
@@ -79,23 +103,62 @@ func (m *Mirror) noteAnswer() {
 		m.contact.since = now
 	}
 	m.contact.last = now
+	return head.ModRevision, nil
 }
 
-// expect waits for the watch to deliver a revision that etcd held when it was asked.
+// checkDescent fails unless the history that led to head has seen in it.
+func (m *Mirror) checkDescent(ctx context.Context, head, seen *mvccpb.KeyValue) error {
+	if seen.ModRevision == 0 || head.ModRevision <= seen.ModRevision {
+		return nil
+	}
+	then, _, err := m.readHead(ctx, clientv3.WithRev(seen.ModRevision))
+	switch {
+	case errors.Is(err, rpctypes.ErrCompacted):
+		return nil // a watch that is that far behind is cancelled
+	case err == nil && !bytes.Equal(then.Value, seen.Value):
+		return errRestored
+	}
+	return err
+}
+
+// catchUp waits for a revision that was the latest when etcd was asked.
+func (m *Mirror) catchUp(ctx context.Context, revision int64, asked time.Time) error {
+	if err := m.WaitFor(ctx, revision); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if asked.After(m.contact.current) {
+		m.contact.current = asked
+	}
+	return nil
+}
+
+// expect reports a watch that brings nothing at all of what is due.
 func (m *Mirror) expect(ctx context.Context, revision int64, asked time.Time, stalled chan<- struct{}) {
 	before, _ := m.position()
 	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
 	defer cancel()
-	err := m.WaitFor(ctx, revision)
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if err == nil {
-		m.contact.current = asked
-	} else if m.revision == before {
+	err := m.catchUp(ctx, revision, asked)
+	if after, _ := m.position(); err != nil && after == before {
 		select {
 		case stalled <- struct{}{}:
 		default:
 		}
 	}
+}
+
+// explain adds why there is no connection. The client's own calls wait for one,
+// and then report only that their time ran out.
+func (m *Mirror) explain(ctx context.Context, err error) error {
+	conn := m.client.ActiveConnection()
+	if conn == nil || conn.GetState() != connectivity.TransientFailure {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeEvery)
+	defer cancel()
+	if _, cause := etcdserverpb.NewMaintenanceClient(conn).Status(ctx, &etcdserverpb.StatusRequest{}); cause != nil {
+		return fmt.Errorf("%w: %s", err, status.Convert(cause).Message())
+	}
+	return err
 }
