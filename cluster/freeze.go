@@ -6,7 +6,9 @@ import "context"
 // peers may have taken its accounts.
 func (c *Cluster) watchForFreezes(ctx context.Context) {
 	for {
-		if c.overslept() {
+		// One reading of the clock, or a freeze between the two uses would go unseen.
+		now := c.uptime()
+		if int64(now) > c.awakeUntil.Load() {
 			c.mu.Lock()
 			if c.role == owning || c.role == claiming {
 				c.role = waking
@@ -15,7 +17,7 @@ func (c *Cluster) watchForFreezes(ctx context.Context) {
 			}
 			c.mu.Unlock()
 		}
-		c.awakeUntil.Store(int64(c.uptime() + c.config.PeerTimeout - pingEvery))
+		c.awakeUntil.Store(int64(now + c.config.PeerTimeout - pingEvery))
 		if !sleep(ctx, pingEvery) {
 			return
 		}

@@ -21,6 +21,7 @@ const (
 
 	foldAtBytes   = 8 << 20
 	foldAtAge     = 10 * time.Minute
+	refoldAfter   = 5 * time.Second
 	choreTimeout  = time.Minute
 	compactEvery  = 10 * time.Second
 	historyLength = 3 // compaction leaves this many intervals, for replicas that are listing
@@ -39,6 +40,8 @@ func (s *etcdSpace) nearQuota() bool { return s.inUse > s.quota/5*4 }
 type housekeeper struct {
 	*Cluster
 	folded    time.Time
+	foldEnded time.Time
+	foldErr   error
 	sampled   time.Time
 	revisions []int64 // one for each interval, oldest first
 	compacted int64
@@ -75,11 +78,20 @@ func (h *housekeeper) doChores(ctx context.Context, maintenance clientv3.Mainten
 	if h.config.Compact {
 		err = errors.Join(err, h.compact(ctx))
 	}
-	if h.foldIsDue() {
-		h.folded = h.config.Now()
-		err = errors.Join(err, h.snapshot(ctx), h.dropOldMarks(ctx))
+	return errors.Join(err, h.fold(ctx))
+}
+
+// fold keeps its error for a while, since each attempt reads the whole journal.
+func (h *housekeeper) fold(ctx context.Context) error {
+	if h.foldErr != nil && time.Since(h.foldEnded) < refoldAfter {
+		return h.foldErr
 	}
-	return err
+	if h.foldErr = nil; h.foldIsDue() {
+		h.folded = h.config.Now()
+		h.foldErr = errors.Join(h.snapshot(ctx), h.dropOldMarks(ctx))
+		h.foldEnded = time.Now()
+	}
+	return h.foldErr
 }
 
 func (h *housekeeper) measure(ctx context.Context, maintenance clientv3.Maintenance) error {

@@ -52,7 +52,7 @@ func (j *journal) run(ctx context.Context) {
 	problem := problemLog{log: j.c.log, what: "cannot write the journal; counting goes on in memory"}
 	for sleep(ctx, flushEvery) {
 		if err := j.flush(ctx, j.c.space.Load().nearQuota()); ctx.Err() == nil {
-			j.failing.Store(err != nil)
+			j.failing.Store(err != nil && !errors.Is(err, errYielding))
 			problem.report(err)
 		}
 	}
@@ -133,14 +133,23 @@ func (j *journal) writeSealed(ctx context.Context) error {
 func (j *journal) write(ctx context.Context, sequence uint64, value []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
-	_, err := j.c.config.Etcd.Txn(ctx).
+	response, err := j.c.config.Etcd.Txn(ctx).
 		If(clientv3.Compare(clientv3.Value(j.markKey()), ">", markPrefix(sequence))).
+		Then(clientv3.OpGet(j.markKey())).
 		Else(
 			clientv3.OpPut(journalKey(j.c.self.Incarnation, sequence), string(value)),
 			clientv3.OpPut(j.markKey(), markPrefix(sequence)+strconv.FormatInt(j.c.config.Now().Unix(), 10)),
 			j.c.mirror.Touch(),
 		).Commit()
-	return err
+	if err != nil || !response.Succeeded {
+		return err
+	}
+	if marked, _ := parseMark(response.Responses[0].GetResponseRange().Kvs[0].Value); marked == sequence {
+		return nil
+	}
+	// Left in place, it would pass every later record off as written.
+	_, err = j.c.config.Etcd.Delete(ctx, j.markKey())
+	return errors.Join(fmt.Errorf("%s: %w", j.markKey(), record.ErrDamaged), err)
 }
 
 func (j *journal) markKey() string { return writersPrefix + j.c.self.Incarnation }

@@ -177,10 +177,9 @@ func (c *Cluster) Leave(ctx context.Context) error {
 	}
 	problem := problemLog{log: c.log, what: "cannot hand over yet"}
 	for {
-		err := c.signOff(ctx, lease)
+		err := c.signOff(ctx)
 		if err == nil {
 			c.setRole(left)
-			_, _ = c.config.Etcd.Revoke(ctx, lease) // or it expires
 			return nil
 		}
 		if problem.report(err); !sleep(ctx, flushEvery) {
@@ -192,15 +191,21 @@ func (c *Cluster) Leave(ctx context.Context) error {
 
 // signOff follows the last journal record with the mark that this replica has
 // left. Peers read both from one watch, so they take over with its full count.
-func (c *Cluster) signOff(ctx context.Context, lease clientv3.LeaseID) error {
+func (c *Cluster) signOff(ctx context.Context) error {
 	if err := c.Flush(ctx); err != nil {
 		return err
 	}
 	var holder journalv1.Member
 	revision, err := c.read(ctx, c.memberKey(), &holder)
-	if err != nil || holder.Incarnation != c.self.Incarnation {
+	if err != nil || holder.Incarnation != "" && holder.Incarnation != c.self.Incarnation {
 		return err
 	}
-	holder.Left = true
-	return c.replace(ctx, c.memberKey(), revision, &holder, clientv3.WithLease(lease))
+	// The old lease may have run out, and the peers wait for this mark all the same.
+	lease, err := c.config.Etcd.Grant(ctx, leaseSeconds)
+	if err != nil {
+		return err
+	}
+	gone := proto.CloneOf(c.self)
+	gone.Left = true
+	return c.replace(ctx, c.memberKey(), revision, gone, clientv3.WithLease(lease.ID))
 }

@@ -29,16 +29,16 @@ func (c *Cluster) keepStanding(ctx context.Context) {
 		case <-time.After(2 * pingEvery):
 		}
 		current := c.mirror.Health().Staleness < etcdLostAfter
-		if !current {
-			c.distrustCopy()
+		if !current || c.space.Load().nearQuota() {
+			c.distrustCopy() // no refund can reach it
 		}
 		switch role := c.view.Load().role; {
-		case wanted, role == standby && current:
-			c.claim(ctx)
-			markReady()
 		case role == owning && c.cutOff():
 			c.log.Warn("the other replicas reach etcd and this one does not; forwarding to them")
 			c.setRole(standby)
+		case wanted, role == standby && current:
+			c.claim(ctx)
+			markReady()
 		}
 	}
 }
@@ -46,9 +46,7 @@ func (c *Cluster) keepStanding(ctx context.Context) {
 // claim takes up this replica's accounts: when it joins, wakes, or was passed
 // over. Each peer stops admitting for them and flushes; then the copy is whole.
 func (c *Cluster) claim(ctx context.Context) {
-	if c.view.Load().role == standby {
-		c.setRole(waking)
-	}
+	c.changeRole(standby, waking)
 	catchUp := func() bool {
 		ctx, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
 		defer cancel()
@@ -56,8 +54,11 @@ func (c *Cluster) claim(ctx context.Context) {
 	}
 	// The first catch-up learns who the members are by now.
 	current := catchUp()
+	// An owner may have counts that only it knows, so one slow answer from etcd
+	// must not unseat it. That is for cutOff to decide.
+	wasOwning := c.view.Load().role == owning
 	if !c.mayOwn(current) {
-		c.setRole(standby)
+		c.changeRole(waking, standby)
 		return
 	}
 
@@ -73,10 +74,11 @@ func (c *Cluster) claim(ctx context.Context) {
 		})
 	}
 	claims.Wait()
-	if c.mayOwn(current && catchUp()) {
-		c.setRole(owning)
+	// After a freeze in between, the role is waking again and another claim is due.
+	if c.mayOwn(current && catchUp()) || wasOwning {
+		c.changeRole(claiming, owning)
 	} else {
-		c.setRole(standby)
+		c.changeRole(claiming, standby)
 	}
 }
 

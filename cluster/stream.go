@@ -57,7 +57,13 @@ func (c *Cluster) toPeer(ctx context.Context, p *peer) context.Context {
 func (c *Cluster) keepStream(p *peer) {
 	defer p.conn.Close()
 	for {
-		err := c.stream(p)
+		heard, err := c.stream(p)
+		if heard && !errors.Is(err, errSilent) && !p.isRetired() {
+			// A reset connection says nothing of the peer. A dead one refuses the next at once.
+			p.link.fail()
+			p.link.setOpen(true)
+			continue
+		}
 		c.peerLost(p, err)
 		p.link.fail()
 		select {
@@ -69,7 +75,7 @@ func (c *Cluster) keepStream(p *peer) {
 }
 
 // stream carries the link's calls until the peer breaks it, falls silent or retires.
-func (c *Cluster) stream(p *peer) error {
+func (c *Cluster) stream(p *peer) (heard bool, err error) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, stop := context.WithCancelCause(c.toPeer(context.Background(), p))
@@ -97,13 +103,14 @@ func (c *Cluster) stream(p *peer) error {
 		if response, err = stream.Recv(); err == nil {
 			unanswered.Store(0)
 			if response.Standing != nil {
+				heard = true
 				c.peerHeard(p, response.Standing)
 			}
 			err = p.link.receive(response)
 		}
 	}
 	stop(err)
-	return context.Cause(ctx)
+	return heard, context.Cause(ctx)
 }
 
 func send(ctx context.Context, l *link, stream peerv1.PeerService_ForwardClient) {

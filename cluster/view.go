@@ -87,3 +87,13 @@ func (c *Cluster) setRole(role role) {
 	c.role = role
 	c.publish()
 }
+
+// changeRole does nothing unless the role is still from.
+func (c *Cluster) changeRole(from, to role) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.role == from {
+		c.role = to
+		c.publish()
+	}
+}

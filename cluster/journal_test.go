@@ -1,0 +1,304 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/mirror"
+	"example.com/rlsd/internal/record"
+	"example.com/rlsd/test/harness"
+)
+
+var errInjected = errors.New("injected fault")
+
+func isJournalWrite(request any) bool {
+	txn, ok := request.(*etcdserverpb.TxnRequest)
+	return ok && len(txn.Compare) == 1 && bytes.HasPrefix(txn.Compare[0].Key, []byte(writersPrefix))
+}
+
+// failJournal makes every journal write fail, after it was applied or before.
+func (n *node) failJournal(applied bool) {
+	n.inject(func(request any, send func() error) error {
+		switch {
+		case !isJournalWrite(request):
+			return send()
+		case applied:
+			return errors.Join(send(), errInjected)
+		}
+		return errInjected
+	})
+}
+
+func TestAWriteResentAfterItsRecordWasFoldedCountsOnce(t *testing.T) {
+	r := newRig(t)
+	writer, reader := r.start(), r.start()
+	account := writer.owned()
+	writer.failJournal(true)
+	writer.take(account, meter.Charge, 4)
+	require.ErrorIs(t, writer.Flush(t.Context()), errInjected)
+	require.NoError(t, reader.snapshot(t.Context()))
+	require.Zero(t, r.count(journalPrefix))
+
+	writer.take(account, meter.Charge, 1)
+	writer.fault.Store(nil)
+	r.share(writer, reader)
+	require.Equal(t, []int64{5}, reader.copyOf(account))
+	require.Equal(t, []int64{5}, r.stored(account))
+}
+
+func TestAWriteThatArrivesAfterLaterOnesCountsOnce(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	var first atomic.Pointer[etcdserverpb.TxnRequest]
+	n.inject(func(request any, send func() error) error {
+		if isJournalWrite(request) {
+			first.CompareAndSwap(nil, request.(*etcdserverpb.TxnRequest))
+		}
+		return send()
+	})
+	for range 3 {
+		n.take("acme", meter.Charge, 1)
+		r.share(n)
+	}
+	require.NoError(t, n.snapshot(t.Context()))
+	_, err := etcdserverpb.NewKVClient(r.client.ActiveConnection()).Txn(t.Context(), first.Load())
+	require.NoError(t, err)
+	require.Equal(t, []int64{3}, r.stored("acme"))
+}
+
+func TestListingAgainKeepsWhatIsNotWrittenYet(t *testing.T) {
+	for name, applied := range map[string]bool{"the failed write was applied": true, "it was not": false} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			n := r.start()
+			n.take("acme", meter.Charge, 1)
+			r.share(n)
+			n.failJournal(applied)
+			for _, cost := range []int64{2, 4} { // one sealed, one in the backlog
+				n.take("acme", meter.Charge, cost)
+				require.Error(t, n.Flush(t.Context()))
+			}
+			n.take("acme", meter.Charge, 3)
+			response, err := r.client.Get(t.Context(), snapshotKey)
+			require.NoError(t, err)
+			require.NoError(t, (&tail{n.Cluster}).Load(t.Context(), mirror.Listing{Client: r.client, Revision: response.Header.Revision}))
+			require.Equal(t, []int64{10}, n.copyOf("acme"))
+
+			n.fault.Store(nil)
+			r.share(n)
+			require.Equal(t, []int64{10}, n.copyOf("acme"))
+			require.Equal(t, []int64{10}, r.stored("acme"))
+		})
+	}
+}
+
+func TestUnwrittenDeltasMerge(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	n.failJournal(false)
+	n.journal.pace.SetLimit(1e6)
+	const hits = 1000
+	for range hits {
+		r.second.Add(10)
+		n.chargeEach([]string{"acme"}, 1)
+		require.Error(t, n.Flush(t.Context()))
+	}
+	n.fault.Store(nil)
+	r.share(n)
+	require.Less(t, testutil.ToFloat64(n.metrics.journalBytes), 200.0)
+	require.Equal(t, []int64{hits}, r.stored("acme"))
+}
+
+func TestAnIdleOrDenyingReplicaWritesNothing(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	n.take("acme", meter.Charge, 10)
+	r.share(n)
+	for range 5 {
+		require.False(t, n.take("acme", meter.Charge, 1).Allowed)
+		r.share(n)
+	}
+	require.EqualValues(t, 1, r.count(journalPrefix))
+}
+
+func TestASnapshotThatFailsAtAnyStepLeavesTheCountWhole(t *testing.T) {
+	r := newRig(t)
+	n, accounts := r.start(), names(5)
+	// A replica that does nothing else, so that its calls are the snapshot's steps.
+	folder := r.newNode()
+	used := int64(0)
+	for step, finished := 0, false; !finished; step++ {
+		for _, applied := range []bool{false, true} {
+			r.second.Add(10)
+			n.chargeEach(accounts, 1)
+			used++
+			r.share(n)
+
+			calls := 0
+			// With no mirror running, it would wait in vain to see its own switch.
+			ctx, cancel := context.WithCancel(t.Context())
+			folder.inject(func(request any, send func() error) error {
+				if calls++; calls > step+1 || calls == step+1 && !applied {
+					return errInjected // it is dead, and cannot clean up
+				}
+				err := send()
+				if _, isSwitch := request.(*etcdserverpb.TxnRequest); calls == step+1 {
+					return errors.Join(err, errInjected)
+				} else if isSwitch {
+					finished = true
+					cancel()
+				}
+				return err
+			})
+			require.Error(t, folder.snapshot(ctx))
+			cancel()
+			require.Equal(t, each(accounts, used), r.stored(accounts...), "step %d, applied %v", step, applied)
+		}
+	}
+	require.Zero(t, r.count(journalPrefix))
+	require.EqualValues(t, 1, r.count(chunksPrefix), "the failed attempts' chunks are gone")
+	require.Equal(t, each(accounts, used), n.copyOf(accounts...))
+}
+
+func TestASnapshotKeepsLaterRecordsAndLosesToAnEarlierSnapshot(t *testing.T) {
+	r := newRig(t)
+	slow, quick, accounts := r.start(), r.start(), names(30)
+	meanwhile := func(act func()) {
+		var done atomic.Bool
+		slow.inject(func(request any, send func() error) error {
+			if _, isChunk := request.(*etcdserverpb.PutRequest); isChunk && !done.Swap(true) {
+				act()
+			}
+			return send()
+		})
+	}
+	charge := func() { slow.chargeEach(accounts, 1); r.share(slow, quick) }
+
+	charge()
+	meanwhile(charge)
+	require.NoError(t, slow.snapshot(t.Context()))
+	require.Equal(t, each(accounts, 2), r.stored(accounts...))
+
+	meanwhile(func() { charge(); require.NoError(t, quick.snapshot(t.Context())) })
+	require.ErrorIs(t, slow.snapshot(t.Context()), errRaced)
+	require.Equal(t, each(accounts, 3), r.stored(accounts...))
+}
+
+func (r *rig) recordOf(account string, amount int64) []byte {
+	var e encoder
+	e.add([]meter.Delta{{Account: account, Second: r.second.Load(), Amount: amount}})
+	return e.finish()[0]
+}
+
+func TestMoreWritersThanATransactionHoldsAreFoldedInTurn(t *testing.T) {
+	r := newRig(t)
+	const writers = maxFoldedWriters + 30
+	for i := range writers {
+		r.put(journalKey(fmt.Sprint("writer", i), 1), r.recordOf("acme", 1))
+	}
+	n := r.start()
+	for _, left := range []int64{30, 0} {
+		require.NoError(t, n.snapshot(t.Context()))
+		require.Equal(t, left, r.count(journalPrefix))
+		require.Equal(t, []int64{writers}, r.stored("acme"))
+	}
+}
+
+func TestDamagedRecordsAreSkippedAndMended(t *testing.T) {
+	r := newRig(t)
+	good := r.recordOf("acme", 3)
+	flipped := slices.Clone(good)
+	flipped[4] ^= 1
+	damaged := map[string][]byte{
+		journalKey("a", 1): flipped, journalKey("a", 3): good[:len(good)-1], journalPrefix: nil,
+		journalKey("b", 1): record.Seal([]byte{record.Version, 0xff}),
+		secretKey:          []byte("x"), snapshotKey: []byte("x"), membersPrefix + "nobody": []byte("x"),
+	}
+	r.put(journalKey("a", 2), good)
+	for key, value := range damaged {
+		r.put(key, value)
+	}
+	first := r.start()
+	require.EqualValues(t, len(damaged), testutil.ToFloat64(first.metrics.damaged))
+	require.Equal(t, []int64{3}, first.copyOf("acme"))
+
+	// They have a new secret to talk with.
+	second := r.start()
+	first.take(second.owned(), meter.Charge, 1)
+	require.Equal(t, []int64{1}, second.copyOf(second.owned()))
+	r.share(first, second)
+	require.NoError(t, first.snapshot(t.Context()))
+	require.Zero(t, r.count(journalPrefix))
+	require.Equal(t, []int64{3}, r.stored("acme"))
+}
+
+func TestADamagedMarkDoesNotSilenceItsWriter(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	for i, mark := range []string{"", "zzz", "1 zzz"} {
+		r.put(n.journal.markKey(), []byte(mark))
+		n.take("acme", meter.Charge, 1)
+		harness.WaitFor(t, "a write", func() bool { return n.Flush(t.Context()) == nil })
+		require.Equal(t, []int64{int64(i + 1)}, r.stored("acme"), mark)
+	}
+}
+
+func TestANewerFormatStopsAStartAndIsNeverFoldedAway(t *testing.T) {
+	r := newRig(t)
+	running := r.start()
+	running.take("acme", meter.Charge, 1)
+	r.share(running)
+	require.NoError(t, running.snapshot(t.Context()))
+	chunks, err := r.client.Get(t.Context(), chunksPrefix, clientv3.WithPrefix())
+	require.NoError(t, err)
+
+	for _, key := range []string{journalKey("newer", 1), membersPrefix + "newer", string(chunks.Kvs[0].Key), snapshotKey} {
+		r.put(key, record.Seal([]byte{record.Version + 1}))
+		err := r.newNode().Run(t.Context())
+		require.ErrorIs(t, err, record.ErrTooNew)
+		require.ErrorContains(t, err, key)
+		if !strings.HasPrefix(key, membersPrefix) {
+			require.ErrorIs(t, running.snapshot(t.Context()), record.ErrTooNew)
+		}
+		require.True(t, running.take("acme", meter.Charge, 1).Allowed)
+		_, err = r.client.Delete(t.Context(), key)
+		require.NoError(t, err)
+	}
+}
+
+func TestTheHousekeeperFoldsCompactsAndForgets(t *testing.T) {
+	r := newRig(t, "--quota-backend-bytes", "8388608")
+	r.configure = func(c *Config) { c.Compact = true }
+	r.put(writersPrefix+"long-gone", []byte(markPrefix(1)+"1"))
+	n, accounts := r.start(), names(100)
+	n.chargeEach(accounts, 1)
+	r.share(n)
+	r.second.Add(int64(foldAtAge.Seconds()) + 1)
+	harness.WaitFor(t, "a snapshot", func() bool { return r.count(journalPrefix) == 0 && r.count(writersPrefix) == 1 })
+	require.Equal(t, each(accounts, 1), r.stored(accounts...))
+
+	// History that fills half the quota goes at once.
+	for range 150 {
+		r.put("/other", bytes.Repeat([]byte("x"), 30<<10))
+	}
+	harness.WaitFor(t, "compaction", func() bool {
+		_, err := r.client.Get(t.Context(), "/other", clientv3.WithRev(2))
+		return err != nil && strings.Contains(err.Error(), "compacted")
+	})
+
+	r.second.Add(24 * 3600)
+	require.NoError(t, n.snapshot(t.Context()))
+	require.Zero(t, r.count(chunksPrefix), "nothing is kept of yesterday")
+}

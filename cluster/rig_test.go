@@ -1,0 +1,194 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/test/harness"
+)
+
+// Every replica that a test stops must leave no goroutine behind.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// rig runs replicas in this process, on a real etcd and a clock that stands still.
+type rig struct {
+	t      *testing.T
+	etcd   *harness.Etcd
+	client *clientv3.Client
+	second atomic.Int64
+	// configure changes the replicas that start from then on.
+	configure func(*Config)
+}
+
+// etcdFault stands between a replica and each of its unary calls to etcd.
+type etcdFault func(request any, send func() error) error
+
+type node struct {
+	*Cluster
+	rig   *rig
+	fault atomic.Pointer[etcdFault]
+	// crash stops it with no handover and no flush.
+	crash func()
+}
+
+func newRig(t *testing.T, etcdFlags ...string) *rig {
+	t.Parallel()
+	r := &rig{t: t, etcd: harness.StartEtcd(t, 1, etcdFlags...), configure: func(*Config) {}}
+	r.client = r.etcd.Client(t)
+	r.second.Store(time.Date(2030, 1, 1, 12, 30, 0, 0, time.UTC).Unix())
+	return r
+}
+
+func (r *rig) now() time.Time { return time.Unix(r.second.Load(), 0) }
+
+// newNode serves its peers, and has yet to run.
+func (r *rig) newNode() *node {
+	n := &node{rig: r}
+	listener, err := net.Listen("tcp", harness.FreeAddress(r.t))
+	require.NoError(r.t, err)
+	client, err := clientv3.New(clientv3.Config{
+		Endpoints: r.etcd.Endpoints(), Logger: zap.NewNop(), DialOptions: append(ReconnectQuickly(), grpc.WithChainUnaryInterceptor(n.intercept)),
+	})
+	require.NoError(r.t, err)
+	config := Config{
+		Etcd: client, Address: listener.Addr().String(), PeerTimeout: 20 * time.Second,
+		DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())},
+		Capacity:    func() int { return 1_000_000 }, Now: r.now, Metrics: prometheus.NewRegistry(),
+		Log: slog.New(slog.NewTextHandler(r.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+	}
+	r.configure(&config)
+	n.Cluster = New(config)
+	server := grpc.NewServer(grpc.WaitForHandlers(true))
+	n.Register(server)
+	go func() { _ = server.Serve(listener) }() // it ends with Stop
+	n.crash = sync.OnceFunc(func() { server.Stop(); client.Close() })
+	r.t.Cleanup(func() { n.crash() })
+	return n
+}
+
+func (n *node) intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	send := func() error { return invoke(ctx, method, request, reply, conn, options...) }
+	if fault := n.fault.Load(); fault != nil {
+		return (*fault)(request, send)
+	}
+	return send()
+}
+
+func (n *node) inject(fault etcdFault) { n.fault.Store(&fault) }
+
+func (r *rig) start() *node {
+	n := r.newNode()
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := n.Run(ctx); err != nil {
+			r.t.Error(err)
+		}
+	})
+	disconnect := n.crash
+	n.crash = func() { cancel(); running.Wait(); disconnect() }
+	harness.WaitFor(r.t, "a replica to own", func() bool { return n.view.Load().role == owning })
+	return n
+}
+
+func (r *rig) startThree() []*node { return []*node{r.start(), r.start(), r.start()} }
+
+// share brings everything that the nodes have admitted to all of them.
+func (r *rig) share(nodes ...*node) {
+	for _, n := range nodes {
+		require.NoError(r.t, n.Flush(r.t.Context()))
+	}
+	for _, n := range nodes {
+		require.NoError(r.t, n.mirror.Sync(r.t.Context()))
+	}
+}
+
+func (r *rig) count(prefix string) int64 {
+	response, err := r.client.Get(r.t.Context(), prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
+	require.NoError(r.t, err)
+	return response.Count
+}
+
+func (r *rig) put(key string, value []byte) {
+	_, err := r.client.Put(r.t.Context(), key, string(value))
+	require.NoError(r.t, err)
+}
+
+// stored is each account's usage as a replica that starts now would load it.
+func (r *rig) stored(accounts ...string) (used []int64) {
+	n := r.newNode()
+	defer n.crash()
+	defer n.links.Wait()
+	defer n.hangUp()
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var loading sync.WaitGroup
+	defer loading.Wait()
+	defer cancel()
+	loading.Go(func() { _ = n.mirror.Run(ctx) }) // an error shows as a timeout below
+	harness.WaitFor(r.t, "the listing", func() bool {
+		select {
+		case <-n.mirror.Loaded():
+			return true
+		default:
+			return false
+		}
+	})
+	return n.copyOf(accounts...)
+}
+
+// copyOf is each account's usage today, by this replica's own table.
+func (n *node) copyOf(accounts ...string) (used []int64) {
+	for _, account := range accounts {
+		used = append(used, n.table.Load().Summary(account, n.rig.second.Load()).Used[meter.Day])
+	}
+	return used
+}
+
+func request(account string, kind meter.Kind, cost int64) meter.Request {
+	return meter.Request{Account: account, Limits: meter.Limits{10, 600, 7200}, Kind: kind, Cost: cost}
+}
+
+func (n *node) take(account string, kind meter.Kind, cost int64) meter.Decision {
+	r := request(account, kind, cost)
+	decision, err := n.Take(n.rig.t.Context(), &r, n.rig.now())
+	require.NoError(n.rig.t, err)
+	return decision
+}
+
+func (n *node) chargeEach(accounts []string, cost int64) {
+	for _, account := range accounts {
+		require.True(n.rig.t, n.take(account, meter.Charge, cost).Allowed, account)
+	}
+}
+
+// owned returns an account that this replica owns.
+func (n *node) owned() string {
+	accounts := names(200)
+	return accounts[slices.IndexFunc(accounts, n.view.Load().owns)]
+}
+
+func names(n int) []string {
+	accounts := make([]string, n)
+	for i := range accounts {
+		accounts[i] = fmt.Sprint("account-", i)
+	}
+	return accounts
+}
+
+func each(accounts []string, used int64) []int64 { return slices.Repeat([]int64{used}, len(accounts)) }
