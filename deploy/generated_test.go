@@ -1,0 +1,101 @@
+// Package deploy_test keeps the deployment files true to their sources. The
+// checks that need other programs are in the script named check.
+package deploy_test
+
+import (
+	"flag"
+	"os"
+	"strings"
+	"testing"
+	"text/template"
+
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+
+	"example.com/rlsd/deploy/envoy"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated files")
+
+const generatedNote = "# Generated from deploy/envoy by `go test ./deploy -update`. Change your own copy.\n"
+
+func requireCurrent(t *testing.T, path, content string) {
+	t.Helper()
+	if *update {
+		require.NoError(t, os.WriteFile(path, []byte(generatedNote+content), 0o644))
+	}
+	require.Equal(t, generatedNote+content, read(t, path), "run: go test ./deploy -update")
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(content)
+}
+
+func TestComposesEnvoyConfigIsCurrent(t *testing.T) {
+	config := envoy.Default()
+	config.Listen, config.Upstream = "0.0.0.0:10000", "upstream:8080"
+	config.Rlsd = []string{"rlsd-1:8081", "rlsd-2:8081", "rlsd-3:8081"}
+	rendered, err := config.Render()
+	require.NoError(t, err)
+	requireCurrent(t, "compose/envoy.yaml", string(rendered))
+}
+
+// The recipes embed the very filters that the tests run in a real Envoy.
+func TestGatewayRecipesAreCurrent(t *testing.T) {
+	config := envoy.Default()
+	config.Rlsd = []string{"rlsd.rlsd.svc.cluster.local:8081"}
+	rendered, err := config.Render()
+	require.NoError(t, err)
+	var bootstrap yaml.Node
+	require.NoError(t, yaml.Unmarshal(rendered, &bootstrap))
+	pieces := map[string]*yaml.Node{
+		"Cluster":     named(t, valueOf(&bootstrap, "clusters"), "rlsd"),
+		"KeyCheck":    named(t, valueOf(&bootstrap, "http_filters"), "envoy.filters.http.ext_authz"),
+		"RateLimit":   named(t, valueOf(&bootstrap, "http_filters"), "envoy.filters.http.ratelimit"),
+		"LocalReply":  valueOf(&bootstrap, "local_reply_config"),
+		"Descriptors": valueOf(&bootstrap, "rate_limits"),
+	}
+	templates, err := template.New("").Funcs(template.FuncMap{"indent": indent}).ParseGlob("gateways/templates/*.yaml")
+	require.NoError(t, err)
+	for _, name := range []string{"envoy-gateway.yaml", "istio.yaml"} {
+		var recipe strings.Builder
+		require.NoError(t, templates.ExecuteTemplate(&recipe, name, pieces))
+		requireCurrent(t, "gateways/"+name, recipe.String())
+	}
+}
+
+// valueOf finds the first value with that key, at any depth.
+func valueOf(node *yaml.Node, key string) *yaml.Node {
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Value == key {
+			return node.Content[i+1]
+		}
+		if found := valueOf(child, key); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+func named(t *testing.T, list *yaml.Node, name string) *yaml.Node {
+	for _, item := range list.Content {
+		if valueOf(item, "name").Value == name {
+			return item
+		}
+	}
+	t.Fatalf("Envoy's configuration has nothing named %s", name)
+	return nil
+}
+
+func indent(spaces int, node *yaml.Node) (string, error) {
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	err := encoder.Encode(node)
+	margin := strings.Repeat(" ", spaces)
+	return margin + strings.ReplaceAll(strings.TrimSpace(text.String()), "\n", "\n"+margin), err
+}

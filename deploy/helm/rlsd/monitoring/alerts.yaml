@@ -1,0 +1,117 @@
+# Prometheus alert rules. A namespace and job are taken to be one cluster of replicas.
+groups:
+- name: rlsd
+  rules:
+  - alert: RlsdDown
+    expr: absent(rlsd_ready == 1)
+    for: 1m
+    labels: { severity: critical }
+    annotations:
+      summary: No replica is ready, so the gateway answers 503 or meters nothing.
+      runbook: docs/runbook.md#rlsddown
+  - alert: RlsdReplicaNotReady
+    expr: rlsd_ready == 0
+    for: 5m
+    labels: { severity: warning }
+    annotations:
+      summary: A replica cannot load its data from etcd.
+      runbook: docs/runbook.md#rlsdreplicanotready
+  - alert: RlsdReplicasSplit
+    expr: >-
+      count by (namespace, job) (rlsd_cluster_owning == 1)
+      > min by (namespace, job) (rlsd_cluster_owners and rlsd_cluster_owning == 1)
+    for: 3m
+    labels: { severity: critical }
+    annotations:
+      summary: Replicas cannot reach each other, so accounts can exceed their limits.
+      runbook: docs/runbook.md#rlsdreplicassplit
+  - alert: RlsdDecidingWithoutOwner
+    expr: sum by (namespace, job) (rate(rlsd_ownerless_decisions_total[2m])) > 0
+    for: 5m
+    labels: { severity: warning }
+    annotations:
+      summary: Owners answer too late, so counting is not exact.
+      runbook: docs/runbook.md#rlsddecidingwithoutowner
+  - alert: RlsdSlowDecisions
+    expr: histogram_quantile(0.99, sum by (namespace, job, le) (rate(rlsd_decision_duration_seconds_bucket[5m]))) > 0.02
+    for: 10m
+    labels: { severity: warning }
+    annotations:
+      summary: More than 1% of decisions take over 20 ms.
+      runbook: docs/runbook.md#rlsdslowdecisions
+  - alert: RlsdRefusingCalls
+    expr: sum by (namespace, job, code) (rate(rlsd_refused_calls_total[2m])) > 0
+    for: 5m
+    labels: { severity: warning }
+    annotations:
+      summary: Calls are answered with an error.
+      runbook: docs/runbook.md#rlsdrefusingcalls
+  - alert: RlsdUnmeteredRequests
+    expr: sum by (namespace, job) (rate(rlsd_requests_without_account_total[2m])) > 0
+    for: 5m
+    labels: { severity: warning }
+    annotations:
+      summary: Requests name no account, and pass unmetered.
+      runbook: docs/runbook.md#rlsdunmeteredrequests
+  - alert: RlsdCounterTableFull
+    expr: sum by (namespace, job) (rate(rlsd_overflow_calls_total[2m])) > 0
+    for: 5m
+    labels: { severity: warning }
+    annotations:
+      summary: New unregistered accounts share one counter.
+      runbook: docs/runbook.md#rlsdcountertablefull
+  - alert: RlsdContractsStale
+    expr: rlsd_contracts_staleness_seconds > 30 and rlsd_ready == 1
+    for: 2m
+    labels: { severity: warning }
+    annotations:
+      summary: A replica enforces contracts and keys that may be out of date.
+      runbook: docs/runbook.md#rlsdcontractsstale
+  - alert: RlsdJournalBehind
+    expr: (rlsd_journal_lag_seconds > 10 or rlsd_journal_unwritten_seconds > 10) and rlsd_ready == 1
+    for: 2m
+    labels: { severity: warning }
+    annotations:
+      summary: Usage is not reaching etcd or a replica, so a crash would forget more.
+      runbook: docs/runbook.md#rlsdjournalbehind
+  - alert: RlsdEtcdFilling
+    expr: max by (namespace, job) (rlsd_etcd_in_use_bytes / (rlsd_etcd_quota_bytes > 0)) > 0.6
+    for: 10m
+    labels: { severity: warning }
+    annotations:
+      summary: etcd uses over 60% of its quota.
+      runbook: docs/runbook.md#rlsdetcdfilling
+  - alert: RlsdJournalYielding
+    expr: max by (namespace, job) (rlsd_journal_yielding) == 1
+    for: 1m
+    labels: { severity: critical }
+    annotations:
+      summary: etcd is nearly full, and usage is no longer written to it.
+      runbook: docs/runbook.md#rlsdjournalyielding
+  - alert: RlsdDamagedRecords
+    expr: rlsd_damaged_tier_records > 0 or increase(rlsd_damaged_cluster_records_total[1h]) > 0
+    labels: { severity: warning }
+    annotations:
+      summary: Records in etcd cannot be read.
+      runbook: docs/runbook.md#rlsddamagedrecords
+  - alert: RlsdContractsEnding
+    expr: max by (namespace, job) (rlsd_contracts_ending{within="7d"}) > 0
+    for: 1h
+    labels: { severity: info }
+    annotations:
+      summary: Contracts end within 7 days.
+      runbook: docs/runbook.md#rlsdcontractsending
+  - alert: RlsdCertificateExpiring
+    expr: rlsd_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+    for: 15m
+    labels: { severity: warning }
+    annotations:
+      summary: A certificate expires within 7 days.
+      runbook: docs/runbook.md#rlsdcertificateexpiring
+  - alert: RlsdTLSReloadFailing
+    expr: rlsd_tls_reload_failing == 1
+    for: 10m
+    labels: { severity: warning }
+    annotations:
+      summary: The TLS files on disk are unusable, and a restart would fail.
+      runbook: docs/runbook.md#rlsdtlsreloadfailing
