@@ -11,6 +11,8 @@ import (
 	"example.com/rlsd/test/harness"
 )
 
+const viewer = adminv1.Role_ROLE_VIEWER
+
 func createToken(t *testing.T, replica *harness.Rlsd, name string, role adminv1.Role) string {
 	created, err := replica.Admin().CreateToken(t.Context(), &adminv1.CreateTokenRequest{Name: name, Role: role})
 	require.NoError(t, err)
@@ -40,7 +42,7 @@ func TestNoKeyOrTokenReachesALogOrAMetric(t *testing.T) {
 	pass, err := replica.Admin().StartDayPass(t.Context(), &adminv1.StartDayPassRequest{})
 	require.NoError(t, err)
 	secrets := []string{
-		harness.AdminToken, createToken(t, replica, "support", adminv1.Role_ROLE_VIEWER),
+		harness.AdminToken, createToken(t, replica, "support", viewer),
 		replica.CreateKey(t, "acme"), pass.GetSecret(), "a-key-that-nobody-issued-0123456789",
 	}
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/rlsd/deploy/envoy"
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/test/harness"
 )
 
@@ -33,14 +34,22 @@ func TestThreeReplicasKeepOneCountOverMutualTLS(t *testing.T) {
 	authority, stranger := newAuthority(t), newAuthority(t)
 	options := mutualTLS(authority, authority.issue(t, serviceName), authority.cert)
 	options.Etcd = harness.StartEtcd(t, 1).Endpoints()
-	replicas := []*harness.Rlsd{harness.StartRlsd(t, options), harness.StartRlsd(t, options), harness.StartRlsd(t, options)}
+	var replicas []*harness.Rlsd
+	for range 3 {
+		replica := harness.NewRlsd(t, options)
+		// The chart puts brackets around a pod's address, which may be IPv6.
+		replica.Env = append(replica.Env, "RLSD_ADVERTISE=["+strings.Replace(replica.Address, ":", "]:", 1))
+		replica.Start(t)
+		replicas = append(replicas, replica)
+	}
 	waitForOwners(t, replicas...)
 	// The commands run with the replica's own variables, as they would in its container.
 	limitTo(t, replicas[0], "acme", "10")
 	key := replicas[0].CreateKey(t, "acme")
 	for _, replica := range replicas {
 		harness.WaitFor(t, "the key to spread", func() bool {
-			return strings.Count(replica.Run(t, "key", "list", "acme"), "\n") > 1
+			view, err := replica.Admin().ListKeys(t.Context(), &adminv1.ListKeysRequest{Account: "acme"})
+			return err == nil && len(view.GetKeys()) == 1
 		})
 	}
 
