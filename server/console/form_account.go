@@ -57,6 +57,7 @@ func resetForm() *form {
 	return &form{
 		Name: "usage/reset", Title: "Reset usage", Save: "Reset usage", done: "Usage is reset.", Drastic: true,
 		Intro: "The account gets its whole minute, hour and day back. Its limits stay as they are.",
+		about: aboutAccount,
 		prepare: func(in *input) call {
 			return func(ctx context.Context, api api) (outcome, error) {
 				response, err := api.ResetUsage(ctx, &adminv1.ResetUsageRequest{Account: in.account, Reason: in.reason, DryRun: in.dryRun})

@@ -10,6 +10,7 @@ func addContractForm() *form {
 	return &form{
 		Name: "contract/add", Title: "Add a contract", Save: "Save contract", done: "The contract is saved.",
 		Intro: "A contract gives the account limits of its own. Of those in force, the one that started last applies.",
+		about: aboutAccount,
 		fields: func(s subject) []field {
 			return append(limitFields(s.View.InForce.Limits), fromField(nil, "Now"), untilField(nil), noteField(""))
 		},
@@ -21,8 +22,9 @@ func boostForm() *form {
 	return &form{
 		Name: "contract/boost", Title: "Boost the limits", Save: "Start boost", done: "The boost has started.",
 		Intro: "A boost is a short contract that starts now. When it ends, the account goes back to what lies beneath.",
+		about: aboutAccount,
 		fields: func(s subject) []field {
-			length := field{Name: "until", Label: "Ends after", Hint: "A span (90m, 48h, 14d) or the last day (2030-03-31).", Kind: "time", Required: true, Value: "24h"}
+			length := field{Name: "until", Label: "Ends after", Hint: "As 90m, 48h, 14d or 2030-03-31.", Kind: "time", Required: true, Value: "24h"}
 			return append(limitFields(s.View.InForce.Limits), length, noteField("Boost"))
 		},
 		prepare: addContract,

@@ -10,6 +10,7 @@ func createKeyForm() *form {
 	return &form{
 		Name: "key/create", Title: "Create an API key", Save: "Create key", done: "The key is ready",
 		Intro:  "All of an account’s keys draw on the same quota. A key is shown once.",
+		about:  aboutAccount,
 		fields: func(subject) []field { return []field{noteField("")} },
 		prepare: func(in *input) call {
 			return func(ctx context.Context, api api) (outcome, error) {

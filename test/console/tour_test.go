@@ -87,6 +87,11 @@ func TestEveryPageFitsWideAndNarrow(t *testing.T) {
 	press("Save changes", "conflict")
 	open("/contract/boost?account=northwind-homes", "boost")
 	open("/subscription/set?account=northwind-homes&id=listings", "subscription")
+	for _, link := range []string{"End", "Remove", "Create a key", "Revoke"} {
+		b.load(chromedp.Navigate(r.AdminURL + accountPath("northwind-homes")))
+		press(link, link)
+		press(reviewButton, link+"-review")
+	}
 	open("/pass/start", "pass")
 	press(reviewButton, "pass-review")
 	press("Start day pass", "pass-key")
