@@ -28,6 +28,10 @@ Files are named as Envoy will find them, and are not read here.`,
 			if err != nil {
 				return usageError(cmd, err)
 			}
+			if config.Variant == envoy.Keys && config.FailOpen && !config.AdmitUnchecked {
+				cmd.PrintErrln("Note: while rlsd is down, key checks fail too, so requests still get a 503. " +
+					"Run several replicas, or add --admit-unchecked if your API checks keys itself.")
+			}
 			_, err = cmd.OutOrStdout().Write(rendered)
 			return err
 		},
@@ -41,6 +45,7 @@ Files are named as Envoy will find them, and are not read here.`,
 	flags.StringSliceVar(&config.Rlsd, "rlsd", config.Rlsd, "`HOST:PORT,...` of the replicas; a DNS name stands for all of its addresses")
 	flags.StringVar(&config.AccountKey, "account-key", config.AccountKey, "descriptor `key` of the account, as given to rlsd serve")
 	flags.BoolVar(&config.FailOpen, "fail-open", false, "let a request through when its rate-limit call fails; a failed key check stays a 503")
+	flags.BoolVar(&config.AdmitUnchecked, "admit-unchecked", false, "with --fail-open, let anyone through when the key check fails; only for an API that checks keys itself")
 	flags.StringVar(&config.TLS.CA, "rlsd-ca", "", "PEM `file` of the authority that signed rlsd's certificate; turns on TLS")
 	flags.StringVar(&config.TLS.Cert, "rlsd-cert", "", "PEM `file` of the certificate that Envoy presents to rlsd, for mutual TLS")
 	flags.StringVar(&config.TLS.Key, "rlsd-key", "", "PEM `file` of that certificate's key")

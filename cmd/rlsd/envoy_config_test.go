@@ -12,12 +12,20 @@ import (
 
 func printEnvoyConfig(t *testing.T, flags string) string {
 	t.Helper()
-	var out strings.Builder
+	config, notes := runEnvoyConfig(t, flags)
+	require.Empty(t, notes)
+	return config
+}
+
+func runEnvoyConfig(t *testing.T, flags string) (config, notes string) {
+	t.Helper()
+	var out, errOut strings.Builder
 	root := newRootCommand()
 	root.SetOut(&out)
+	root.SetErr(&errOut)
 	root.SetArgs(strings.Fields("envoy-config " + flags))
 	require.NoError(t, root.Execute())
-	return out.String()
+	return out.String(), errOut.String()
 }
 
 func TestEnvoyConfigPrintsTheShippedFileWhereverRlsdListens(t *testing.T) {
@@ -25,6 +33,16 @@ func TestEnvoyConfigPrintsTheShippedFileWhereverRlsdListens(t *testing.T) {
 	shipped, err := os.ReadFile("../../deploy/envoy/envoy.yaml")
 	require.NoError(t, err)
 	require.Equal(t, string(shipped), printEnvoyConfig(t, ""))
+}
+
+func TestEnvoyConfigFailsOpenByTheDocumentedLines(t *testing.T) {
+	oneLine := strings.Replace(printEnvoyConfig(t, ""), "failure_mode_deny: true", "failure_mode_deny: false", 1)
+	config, notes := runEnvoyConfig(t, "--fail-open")
+	require.Equal(t, oneLine, config)
+	require.Contains(t, notes, "still get a 503")
+
+	twoLines := strings.Replace(oneLine, "failure_mode_allow: false", "failure_mode_allow: true", 1)
+	require.Equal(t, twoLines, printEnvoyConfig(t, "--fail-open --admit-unchecked"))
 }
 
 func TestEnvoyConfigUsesEveryFlag(t *testing.T) {

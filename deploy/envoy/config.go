@@ -28,8 +28,10 @@ type Config struct {
 	AccountKey string
 	// FailOpen lets a request through when its rate-limit call fails.
 	FailOpen bool
-	TLS      TLS
-	JWT      Tokens
+	// AdmitUnchecked also lets it through, with any key or none, when its key check fails.
+	AdmitUnchecked bool
+	TLS            TLS
+	JWT            Tokens
 }
 
 // TLS secures the connections to rlsd. CA turns it on; Cert and Key make it mutual.
@@ -44,7 +46,7 @@ type Tokens struct {
 	Issuer, Audience string
 	// JWKS is the file of the issuer's public keys.
 	JWKS string
-	// Claim holds the account.
+	// Claim holds the account. It is at the top level, so a dot is part of its name.
 	Claim string
 }
 

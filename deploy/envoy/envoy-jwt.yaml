@@ -10,6 +10,11 @@ static_resources:
         typed_config:
           "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
           stat_prefix: api
+          http_protocol_options:
+            # Older nginx proxies speak it by default, and would get a 426.
+            accept_http_10: true
+            # Apache HttpClient 5.4 offers this on every plain GET, and would get a 403.
+            ignore_http_11_upgrade: [{ prefix: TLS/ }]
 
           # No client is internal, not even on loopback or a private network, so
           # Envoy makes every request id itself and ignores x-envoy-* controls.
@@ -50,13 +55,32 @@ static_resources:
                   issuer: "https://auth.example.com"
                   audiences: ["listings-api"]
                   local_jwks: { filename: "jwks.json" }
-                  from_headers: [{ name: authorization, value_prefix: "Bearer " }]
+                  from_headers:
+                  - { name: authorization, value_prefix: "Bearer " }
+                  - { name: authorization, value_prefix: "bearer " }
                   require_expiration: true
                   payload_in_metadata: claims
                   claim_to_headers: [{ header_name: x-account-id, claim_name: "sub" }]
               rules:
               - match: { prefix: "" }
                 requires: { provider_name: api }
+          # The claim must be a string that a header carries unchanged. With any other,
+          # the API would serve one account and rlsd would meter another.
+          - name: envoy.filters.http.rbac
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
+              rules:
+                action: DENY
+                policies:
+                  no-account:
+                    permissions: [{ any: true }]
+                    principals:
+                    - not_id:
+                        sourced_metadata:
+                          metadata_matcher:
+                            filter: envoy.filters.http.jwt_authn
+                            path: [{ key: claims }, { key: "sub" }]
+                            value: { string_match: { safe_regex: { regex: '[^[:cntrl:] ]([^[:cntrl:]]*[^[:cntrl:] ])?' } } }
           - name: envoy.filters.http.ratelimit
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
@@ -109,18 +133,21 @@ static_resources:
                     message: The service is temporarily unavailable. Try again shortly.
                     correlation_id: "%REQ(x-request-id)%"
                     doc_url: https://listingsapi.com/docs/error-codes#service_unavailable
-            # Envoy answers a token for another audience with 403, and other bad tokens with 401.
+            # Envoy answers some bad tokens with 403. A 403 with another cause stays one.
             - filter:
-                or_filter:
-                  filters:
-                  - status_code_filter: { comparison: { op: EQ, value: { default_value: 401, runtime_key: rlsd.unauthorized } } }
-                  - status_code_filter: { comparison: { op: EQ, value: { default_value: 403, runtime_key: rlsd.forbidden } } }
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    "@type": type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: >-
+                      response.code_details.startsWith('jwt_authn_access_denied') ||
+                      response.code_details == 'rbac_access_denied_matched_policy[no-account]'
               status_code: 401
               body_format_override:
                 json_format:
                   error:
                     code: UNAUTHORIZED
-                    message: The token is missing, invalid or expired.
+                    message: The token is missing, invalid or expired, or names no account.
                     correlation_id: "%REQ(x-request-id)%"
                     doc_url: https://listingsapi.com/docs/error-codes#unauthorized
 

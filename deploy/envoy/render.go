@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"text/template"
 )
 
@@ -27,7 +28,7 @@ func (c Config) Render() ([]byte, error) {
 		return nil, err
 	}
 	// Go's quoted strings are also YAML's.
-	functions := template.FuncMap{"quote": strconv.Quote, "isIP": isIP}
+	functions := template.FuncMap{"quote": strconv.Quote, "isIP": isIP, "contains": strings.Contains}
 	var out bytes.Buffer
 	err = template.Must(template.New("envoy").Funcs(functions).Parse(source)).Execute(&out, v)
 	return out.Bytes(), err
@@ -42,6 +43,8 @@ func (c Config) view() (v view, err error) {
 		return v, errors.New("the account key is empty; give the one that rlsd serves with")
 	case c.Variant == JWT && slices.Contains([]string{c.JWT.Issuer, c.JWT.Audience, c.JWT.JWKS, c.JWT.Claim}, ""):
 		return v, errors.New("the jwt variant needs an issuer, an audience, a JWKS file and a claim")
+	case c.AdmitUnchecked && (c.Variant != Keys || !c.FailOpen):
+		return v, errors.New("admitting unchecked keys needs the keys variant, and failing open as well")
 	}
 	if v.ListenSocket, err = parseListener("listen", c.Listen); err != nil {
 		return v, err

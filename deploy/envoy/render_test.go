@@ -41,6 +41,8 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		`upstream address "http://a`: func(c *envoy.Config) { c.Upstream = "http://a:80" },
 		`rlsd address "b:70000"`:     func(c *envoy.Config) { c.Rlsd = []string{"a:1", "b:70000"} },
 		"at least one rlsd":          func(c *envoy.Config) { c.Rlsd = nil },
+		"failing open as well":       func(c *envoy.Config) { c.AdmitUnchecked = true },
+		"needs the keys variant":     func(c *envoy.Config) { c.Variant, c.FailOpen, c.AdmitUnchecked = envoy.JWT, true, true },
 		"needs the CA":               func(c *envoy.Config) { c.TLS = envoy.TLS{Cert: "c", Key: "k"} },
 		"a certificate and its key":  func(c *envoy.Config) { c.TLS = envoy.TLS{CA: "ca", Cert: "c"} },
 		"give a server name":         func(c *envoy.Config) { c.TLS.CA, c.Rlsd = "ca", []string{"a:1", "b:1"} },

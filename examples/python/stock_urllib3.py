@@ -5,6 +5,7 @@ API_KEY=... python3 stock_urllib3.py URL
 
 import os
 import sys
+from http import HTTPStatus
 
 import urllib3
 
@@ -24,4 +25,6 @@ RETRY = urllib3.Retry(
 if __name__ == "__main__":
     headers = {"Authorization": f"API {os.environ['API_KEY']}"}
     response = urllib3.request("GET", sys.argv[1], headers=headers, retries=RETRY)
+    if response.status >= HTTPStatus.BAD_REQUEST:
+        sys.exit(f"status {response.status}: {response.data.decode()}")
     print(response.data.decode())

@@ -24,6 +24,12 @@ func python(t *testing.T, args ...string) *exec.Cmd {
 	return command
 }
 
+// curl is the command of docs/customers.md.
+func curl(t *testing.T, key, url string) *exec.Cmd {
+	return exec.CommandContext(t.Context(), "curl", "--noproxy", "*",
+		"--fail", "--retry", "4", "--retry-max-time", "300", "-H", "Authorization: API "+key, url)
+}
+
 // The wait is a real minute. So this test comes first in the package, starts all
 // its clients, and only then lets the other tests run beside it.
 func TestClientsSucceedAfterOneWaitAndOneRetry(t *testing.T) {
@@ -45,10 +51,7 @@ func TestClientsSucceedAfterOneWaitAndOneRetry(t *testing.T) {
 		},
 		"requests": func(key string) func() error { return run(python(t, "retry.py", gateway.URL+"/requests"), key) },
 		"urllib3":  func(key string) func() error { return run(python(t, "stock_urllib3.py", gateway.URL+"/urllib3"), key) },
-		"curl": func(key string) func() error {
-			return run(exec.CommandContext(t.Context(), "curl", "--noproxy", "*", "--fail", "--retry", "4",
-				"-H", "Authorization: API "+key, gateway.URL+"/curl"), key)
-		},
+		"curl":     func(key string) func() error { return run(curl(t, key, gateway.URL+"/curl"), key) },
 	}
 	var running errgroup.Group
 	for name, prepare := range clients {
@@ -106,6 +109,22 @@ func TestClientsGiveUpAtOnceOnASpentDay(t *testing.T) {
 	output, err := command.CombinedOutput()
 	require.Error(t, err)
 	require.Regexp(t, `attempt 1, retry after 86400 s \(correlation id '[0-9a-f-]{36}'\)`, string(output))
+
+	output, err = curl(t, key, gateway.URL).CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(output), "429")
+}
+
+func TestThePythonExamplesFailOnABadKey(t *testing.T) {
+	t.Parallel()
+	gateway := startBackend(t).gateway(t, envoy.Keys)
+	for _, example := range []string{"retry.py", "stock_urllib3.py"} {
+		command := python(t, example, gateway.URL)
+		command.Env = append(command.Env, "API_KEY=unknown")
+		output, err := command.CombinedOutput()
+		require.Error(t, err, example)
+		require.Contains(t, string(output), "401", example)
+	}
 }
 
 func TestThePythonExampleKeepsTheRules(t *testing.T) {

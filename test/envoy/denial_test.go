@@ -8,6 +8,12 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"example.com/rlsd/deploy/envoy"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
@@ -87,6 +93,34 @@ func TestOtherAnswers(t *testing.T) {
 		require.Equal(t, "head", gateway.AccessLog(t, response.Header.Get("X-Request-Id"))["account"])
 		// A stray body would spoil this, the next response on the connection.
 		requireDenial(t, gateway, gateway.Get(t, "/", key), "head", "launch")
+	})
+
+	t.Run("HTTP/1.0 and offers to upgrade are metered like any request", func(t *testing.T) {
+		for account, head := range map[string]string{
+			"nginx":  "GET / HTTP/1.0\r\n",
+			"apache": "GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: TLS/1.2\r\n",
+			"java":   "GET / HTTP/1.1\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n",
+		} {
+			head += "Host: api\r\n"
+			require.Equal(t, http.StatusUnauthorized, sendRaw(t, gateway.Address, head+"\r\n"), account)
+			request := head + "Authorization: API " + b.CreateKey(t, account) + "\r\n\r\n"
+			for range 10 {
+				require.Equal(t, http.StatusOK, sendRaw(t, gateway.Address, request), account)
+			}
+			require.Equal(t, http.StatusTooManyRequests, sendRaw(t, gateway.Address, request), account)
+		}
+	})
+
+	t.Run("a gRPC client's denial is RESOURCE_EXHAUSTED, with the JSON", func(t *testing.T) {
+		key := b.CreateKey(t, "grpc")
+		require.Equal(t, 10, admitted(t, gateway, key, 10))
+		conn, err := grpc.NewClient(gateway.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+		require.NoError(t, err)
+		defer conn.Close()
+		ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "API "+key)
+		denial := status.Convert(conn.Invoke(ctx, "/listings.Listings/Get", &emptypb.Empty{}, &emptypb.Empty{}))
+		require.Equal(t, codes.ResourceExhausted, denial.Code())
+		require.Contains(t, denial.Message(), `{"error":{"code":"RATE_LIMITED"`)
 	})
 
 	t.Run("the log has neither key nor query", func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -81,12 +82,39 @@ func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
 		requireDenial(t, gateway, gateway.Get(t, "/", first), "acme", "growth")
 	})
 
-	t.Run("tokens that name no account share one quota", func(t *testing.T) {
-		passed := 0
-		for _, org := range []any{nil, "", 7, []string{"acme"}} {
-			passed += admitted(t, gateway, issuer.token(t, claims{"org": org}), 4)
+	t.Run("a token that names no account gets a 401", func(t *testing.T) {
+		served := b.upstream.Served()
+		for _, org := range []any{nil, "", 7, true, []string{"acme"}, claims{"id": "acme"}, " acme", "acme ", "acme\t", "a\r\nb: c", "a\x00b"} {
+			requireUnauthorized(t, gateway.Get(t, "/", issuer.token(t, claims{"org": org})))
 		}
-		require.Equal(t, 10, passed)
+		require.Equal(t, served, b.upstream.Served())
+		require.Zero(t, b.usedThisMinute(t, "anonymous"))
+	})
+
+	t.Run("the API serves the account that is metered", func(t *testing.T) {
+		for _, org := range []string{"7", "auth0|5f7c", "Acme & Co.", "名"} {
+			request := gateway.NewRequest(t, http.MethodGet, "/", "", nil)
+			request.Header.Set("Authorization", "bearer "+issuer.token(t, claims{"org": org}))
+			require.Equal(t, []string{org}, seenByUpstream(t, harness.Do(t, request)).Header.Values("X-Account-Id"))
+			require.Equal(t, 1, b.usedThisMinute(t, org))
+		}
+	})
+
+	t.Run("a refusal with another cause does not blame the token", func(t *testing.T) {
+		request := gateway.NewRequest(t, http.MethodGet, "/", issuer.token(t, claims{"org": "acme"}), nil)
+		request.Header.Set("Connection", "Upgrade")
+		request.Header.Set("Upgrade", "websocket")
+		require.Equal(t, http.StatusForbidden, harness.Do(t, request).Status)
+	})
+
+	t.Run("a claim may be named by a URL", func(t *testing.T) {
+		const claim = "https://example.com/org"
+		config := issuer.trustedBy(b.config(t, envoy.JWT))
+		config.JWT.Claim, config.AccountKey = claim, "tenant"
+		gateway, token := harness.StartEnvoy(t, config), issuer.token(t, claims{claim: "namespaced"})
+		require.Equal(t, "namespaced", seenByUpstream(t, gateway.Get(t, "/", token)).Header.Get("X-Account-Id"))
+		require.Equal(t, 9, admitted(t, gateway, token, 10))
+		requireDenial(t, gateway, gateway.Get(t, "/", token), "namespaced", "launch")
 	})
 
 	t.Run("an overlong account is metered", func(t *testing.T) {

@@ -62,7 +62,10 @@ func TestWhenRlsdIsDown(t *testing.T) {
 	requireUnavailable(t, start(envoy.Keys, failOpen()).Get(t, "/", key))
 	require.Zero(t, b.upstream.Served())
 
-	require.Equal(t, 15, admitted(t, start(envoy.JWT, failOpen()), token, 15))
+	signed := start(envoy.JWT, failOpen())
+	require.Equal(t, 15, admitted(t, signed, token, 15))
+	requireUnauthorized(t, signed.Get(t, "/", "not.a.token"))
+	require.Equal(t, 15, admitted(t, start(envoy.Minimal, failOpen()), "", 15))
 	unchecked := start(envoy.Keys, failOpen(), admitUnchecked())
 	request := unchecked.NewRequest(t, http.MethodGet, "/", "", nil)
 	request.Header.Set("X-Account-Id", "acme")
@@ -73,6 +76,11 @@ func TestWhenRlsdIsDown(t *testing.T) {
 	b.Start(t)
 	closed.WaitHealthy(t, 1)
 	require.Equal(t, http.StatusOK, closed.Get(t, "/", key).Status)
+
+	// The door closes again with rlsd's return.
+	unchecked.WaitHealthy(t, 1)
+	requireUnauthorized(t, unchecked.Get(t, "/", ""))
+	require.Equal(t, 9, admitted(t, unchecked, key, 15))
 }
 
 func TestACallThatMayHaveCountedIsNotRepeated(t *testing.T) {
