@@ -11,6 +11,11 @@ static_resources:
         typed_config:
           "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
           stat_prefix: api
+          http_protocol_options:
+            # Older nginx proxies speak it by default, and would get a 426.
+            accept_http_10: true
+            # Apache HttpClient 5.4 offers this on every plain GET, and would get a 403.
+            ignore_http_11_upgrade: [{ prefix: TLS/ }]
 
           # No client is internal, not even on loopback or a private network, so
           # Envoy makes every request id itself and ignores x-envoy-* controls.

@@ -42,7 +42,8 @@ def send(
     """
     prepared = session.prepare_request(request)
     replayable = isinstance(prepared.body, str | bytes | None)
-    settings = session.merge_environment_settings(prepared.url, {}, None, None, None)
+    url = str(prepared.url)
+    settings = session.merge_environment_settings(url, {}, None, None, None)
     attempt = 1
     while True:
         response = session.send(prepared, timeout=timeout, **settings)
