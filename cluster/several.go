@@ -10,45 +10,48 @@ import (
 )
 
 // TakeAll decides requests for distinct accounts as one: if any is denied, none
-// is charged. Refunds always apply.
+// is charged. Refunds always apply. Like Take, it may change an account to Shared.
 func (c *Cluster) TakeAll(ctx context.Context, requests []meter.Request, now time.Time) ([]meter.Decision, error) {
-	// Looking first means that a denial seldom has any charge to take back.
 	decisions := make([]meter.Decision, len(requests))
-	for i, look := range requests {
-		if look.Kind == meter.Charge {
-			look.Kind = meter.Look
+	take := func(ctx context.Context, i int, kind meter.Kind) (err error) {
+		r := requests[i]
+		r.Kind, r.Second = kind, decisions[i].Second
+		decisions[i], err = c.Take(ctx, &r, now)
+		requests[i].Account, requests[i].Registered = r.Account, r.Registered
+		return err
+	}
+
+	// The charges that a look refuses go first, so a denial seldom has any to take back.
+	var refused, admitted []int
+	lookDenied := false
+	for i, r := range requests {
+		kind := r.Kind
+		if kind == meter.Charge {
+			kind = meter.Look
 		}
-		var err error
-		if decisions[i], err = c.Take(ctx, &look, now); err != nil {
+		switch err := take(ctx, i, kind); {
+		case err != nil:
 			return nil, err
+		case r.Kind != meter.Charge:
+			lookDenied = lookDenied || !decisions[i].Allowed
+		case decisions[i].Allowed:
+			admitted = append(admitted, i)
+		default:
+			refused = append(refused, i)
 		}
 	}
-	if slices.ContainsFunc(decisions, func(d meter.Decision) bool { return !d.Allowed }) {
+	if lookDenied {
 		return decisions, nil
 	}
 
-	for i := range requests {
-		if requests[i].Kind != meter.Charge {
-			continue
-		}
-		var err error
-		if decisions[i], err = c.Take(ctx, &requests[i], now); err != nil || !decisions[i].Allowed {
-			return decisions, errors.Join(err, c.undo(context.WithoutCancel(ctx), requests[:i], decisions, now))
+	charges := slices.Concat(refused, admitted)
+	for done, i := range charges {
+		if err := take(ctx, i, meter.Charge); err != nil || !decisions[i].Allowed {
+			for _, charged := range charges[:done] {
+				err = errors.Join(err, take(context.WithoutCancel(ctx), charged, meter.Undo))
+			}
+			return decisions, err
 		}
 	}
 	return decisions, nil
-}
-
-func (c *Cluster) undo(ctx context.Context, requests []meter.Request, decisions []meter.Decision, now time.Time) error {
-	for i, undo := range requests {
-		if undo.Kind != meter.Charge {
-			continue
-		}
-		undo.Kind, undo.Second = meter.Undo, decisions[i].Second
-		var err error
-		if decisions[i], err = c.Take(ctx, &undo, now); err != nil {
-			return err
-		}
-	}
-	return nil
 }

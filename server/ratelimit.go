@@ -87,7 +87,7 @@ func (s *Server) decideTogether(ctx context.Context, charges []*charge, alreadyD
 		return false, err
 	}
 	for i, c := range charges {
-		c.decision = decisions[i]
+		c.Account, c.decision = requests[i].Account, decisions[i]
 		denied = denied || !c.decision.Allowed
 	}
 	return denied, nil

@@ -85,6 +85,7 @@ func TestADenialByOneAccountLeavesTheOthersUncharged(t *testing.T) {
 	require.Equal(t, overLimit, response.Statuses[1].Code)
 	require.Equal(t, 10, s.remaining(t, "before"))
 	require.Equal(t, 10, s.remaining(t, "after"))
+	require.Equal(t, []cluster.Ranked{{Account: "spent", Used: [3]int64{10, 10, 10}, Denied: 1}}, s.config.Cluster.MostDenied(s.ctx, 5))
 }
 
 func TestParallelCallsForTwoAccountsChargeBothOrNeither(t *testing.T) {
@@ -184,6 +185,8 @@ func TestPastTheCapNewUnregisteredIDsShareOneCounter(t *testing.T) {
 		passed += s.admitted(t, 1, account(strings.Repeat("z", i+1)))
 	}
 	require.Equal(t, 10, passed)
+	denial := s.call(t, account("first"), account("late"))
+	require.Equal(t, cluster.SharedName, denial.DynamicMetadata.Fields["account"].GetStringValue())
 	require.Equal(t, 9, s.remaining(t, "first"))
 	s.contract(t, "customer", meter.Limits{12, 12, 12})
 	require.Equal(t, 12, s.admitted(t, 15, account("customer")))
