@@ -32,22 +32,28 @@ func auditTime(second int64) string {
 func (tx *transaction) auditOperations(actor, action, reason string) ([]clientv3.Op, error) {
 	// The revision orders the writes of one second.
 	name := fmt.Sprintf("%s-%016x-%.8s", auditTime(tx.now), math.MaxInt64-tx.head, rand.Text())
-	var operations []clientv3.Op
 	for _, entry := range tx.audit {
 		entry.Time, entry.Actor, entry.Action, entry.Reason = timestamp(tx.now), actor, action, reason
-		if entry.Account != "" {
-			operations = append(operations, clientv3.OpPut(auditIndexOf(entry.Account)+name, ""))
-		}
 	}
+	operations := mapSlice(auditIndexKeys(name, tx.audit), func(key string) clientv3.Op { return clientv3.OpPut(key, "") })
 	batch, err := record.Encode(&tiersv1.AuditBatch{Entries: tx.audit})
 	return append(operations, clientv3.OpPut(auditLogPrefix+name, string(batch))), err
+}
+
+func auditIndexKeys(batch string, entries []*adminv1.AuditEntry) (keys []string) {
+	for _, entry := range entries {
+		if entry.Account != "" {
+			keys = append(keys, auditIndexOf(entry.Account)+batch)
+		}
+	}
+	return keys
 }
 
 // RecordReset enters a reset of usage, which the Store does not hold, in the audit trail.
 func (s *Store) RecordReset(ctx context.Context, request *adminv1.ResetUsageRequest, used *adminv1.Counts) error {
 	_, err := s.write(ctx, "usage.reset", intentOf(request), func(tx *transaction) error {
 		cleared := fmt.Sprintf("- usage: %d this minute, %d this hour, %d today", used.GetMinute(), used.GetHour(), used.GetDay())
-		tx.audit = append(tx.audit, &adminv1.AuditEntry{Account: request.Account, Changes: []string{cleared}})
+		tx.addAudit(&adminv1.AuditEntry{Account: request.Account, Changes: []string{cleared}})
 		return CheckAccountID(request.Account)
 	})
 	return err

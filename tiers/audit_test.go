@@ -68,3 +68,29 @@ func TestAuditKeepsOrderAcrossReads(t *testing.T) {
 		}
 	}
 }
+
+func TestPruneAudit(t *testing.T) {
+	f := newFixture(t)
+	var rows []*adminv1.Account
+	for i := range 200 {
+		rows = append(rows, &adminv1.Account{Id: fmt.Sprint("bulk", i)})
+	}
+	f.importAccounts(rows...)
+	for range auditReadSize {
+		must(f.StartDayPass(f.ctx, &adminv1.StartDayPassRequest{}))
+	}
+	const old = 4 + 200 + auditReadSize
+	f.advance(time.Second)
+	f.subscribe("bulk1", "listings", "growth")
+	prune := func(dryRun bool) int64 {
+		return must(f.PruneAudit(f.ctx, &adminv1.PruneAuditRequest{Before: f.in(0), DryRun: dryRun})).Entries
+	}
+
+	requireFails(t, errOf(f.PruneAudit(f.ctx, &adminv1.PruneAuditRequest{Before: f.in(time.Second)})), ErrInvalid, "has passed")
+	require.EqualValues(t, old, prune(true))
+	require.Len(t, f.audit(&adminv1.ListAuditRequest{}), old+1)
+	require.EqualValues(t, old, prune(false))
+	require.Equal(t, []string{"audit.prune", "account.subscribe"}, mapSlice(f.audit(&adminv1.ListAuditRequest{}), (*adminv1.AuditEntry).GetAction))
+	require.EqualValues(t, 1, must(f.etcd.Get(f.ctx, auditIndexPrefix, clientv3.WithPrefix(), clientv3.WithCountOnly())).Count)
+	require.Zero(t, prune(false))
+}

@@ -95,8 +95,15 @@ func (c *checker) text(field, text string) string {
 		c.fault(field, "the text has %d bytes: keep it within %d", len(text), maxTextBytes)
 	} else if !utf8.ValidString(text) {
 		c.fault(field, "the text is not UTF-8")
+	} else if at := strings.IndexFunc(text, isNotText); at >= 0 {
+		c.fault(field, "the text holds the control character %+.1q: remove it", text[at:])
 	}
 	return text
+}
+
+// isNotText is true of the control characters that no spreadsheet's cell has.
+func isNotText(r rune) bool {
+	return unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r'
 }
 
 func (c *checker) second(field string, moment *timestamppb.Timestamp) int64 {

@@ -3,8 +3,11 @@ package tiers
 import (
 	"context"
 	"encoding/hex"
+	"maps"
+	"slices"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 )
 
 const (
@@ -61,17 +64,26 @@ func (s *Store) Export(ctx context.Context, request *adminv1.ExportRequest) (*ad
 	return whole, err
 }
 
-func (c *catalog) exportCatalog(withoutSecrets bool) *adminv1.State {
-	state := &adminv1.State{Settings: &adminv1.Settings{Shadow: c.shadow}, Plans: mapSlice(c.rankedPlans(), (*plan).message)}
+func (s *snapshot) exportCatalog(withoutSecrets bool) *adminv1.State {
+	state := &adminv1.State{Settings: &adminv1.Settings{Shadow: s.shadow}, Plans: mapSlice(s.rankedPlans(), (*plan).message)}
 	for _, plan := range state.Plans {
 		plan.Version = 0
 	}
-	if !withoutSecrets {
-		state.Tokens = c.tokenMessages()
+	if withoutSecrets {
+		return state
 	}
-	for _, token := range state.Tokens {
-		token.Sha256 = hex.EncodeToString(c.tokens[token.Name].Sha256)
+	exportToken := func(name string, stored *tiersv1.Token) {
+		message := tokenMessage(name, stored)
+		message.Sha256 = new(hex.EncodeToString(stored.Sha256))
+		state.Tokens = append(state.Tokens, message)
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.tokens)) {
+		exportToken(name, s.tokens[name].Token)
+	}
+	s.revoked.Ascend(func(r revokedToken) bool {
+		exportToken(r.Name, r.Token)
+		return true
+	})
 	return state
 }
 
@@ -82,7 +94,7 @@ func exportAccount(e entry, withoutSecrets bool) *adminv1.Account {
 	}
 	account := accountMessage(e.id(), stored)
 	for i, key := range stored.Keys {
-		account.Keys[i].Sha256 = hex.EncodeToString(key.Sha256)
+		account.Keys[i].Sha256 = new(hex.EncodeToString(key.Sha256))
 	}
 	return account
 }

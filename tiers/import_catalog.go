@@ -1,7 +1,6 @@
 package tiers
 
 import (
-	"bytes"
 	"maps"
 
 	"google.golang.org/protobuf/proto"
@@ -22,7 +21,7 @@ func (c *checker) catalogPatches(state *adminv1.State, existing *catalog) (patch
 		lines[key] = c.line
 	}
 	for _, given := range state.GetPlans() {
-		c.line = given.Line
+		c.line = given.GetLine()
 		next := c.plan(given, plans)
 		once("name", planPrefix+next.name)
 		if len(plans) < maxPlans {
@@ -30,16 +29,25 @@ func (c *checker) catalogPatches(state *adminv1.State, existing *catalog) (patch
 		}
 		patches = append(patches, planPatch{next, c.line})
 	}
+	var revocations []patch
 	for _, given := range state.GetTokens() {
-		c.line = given.Line
+		c.line = given.GetLine()
+		next := &tiersv1.Token{
+			Sha256: c.hash(given.GetSha256()), Role: given.Role, Created: c.second("created", given.Created), Revoked: c.second("revoked", given.Revoked),
+		}
+		if next.Sha256 != nil {
+			once("sha256", revokedKey(next.Sha256))
+		}
+		if next.Revoked != 0 {
+			c.token(given.Name, given.Role, nil)
+			next.Name = given.Name
+			revocations = append(revocations, revocationPatch{next, c.line})
+			continue
+		}
 		c.token(given.Name, given.Role, tokens)
 		once("name", tokenPrefix+given.Name)
-		next := &tiersv1.Token{Sha256: c.hash(given.Sha256), Role: given.Role, Created: c.second("created", given.Created)}
-		for name, other := range tokens {
-			if name != given.Name && next.Sha256 != nil && bytes.Equal(other.Sha256, next.Sha256) {
-				c.fault("sha256", "the token %q has the same hash: give each its own", name)
-				break
-			}
+		if name, taken := existing.tokenWithHash(next.Sha256); taken && name != given.Name {
+			c.fault("sha256", "the token %q has the same hash: give each its own", name)
 		}
 		if len(tokens) < maxTokens {
 			tokens[given.Name] = token{Token: next}
@@ -49,7 +57,8 @@ func (c *checker) catalogPatches(state *adminv1.State, existing *catalog) (patch
 	if settings := state.GetSettings(); settings != nil {
 		patches = append(patches, settingsPatch{settings.Shadow})
 	}
-	return patches, plans
+	// A revocation frees its name before a new token takes it.
+	return append(revocations, patches...), plans
 }
 
 type planPatch struct {
@@ -72,8 +81,20 @@ type tokenPatch struct {
 
 func (p tokenPatch) stage(tx *transaction, check *checker) {
 	check.line = p.line
-	if !proto.Equal(tx.tokens[p.name].Token, p.token) {
+	if !tx.isRevoked(p.token.Sha256) && !proto.Equal(tx.tokens[p.name].Token, p.token) {
 		tx.putToken(p.name, p.token)
+	}
+}
+
+type revocationPatch struct {
+	token *tiersv1.Token
+	line  int32
+}
+
+func (p revocationPatch) stage(tx *transaction, check *checker) {
+	check.line = p.line
+	if !tx.isRevoked(p.token.Sha256) {
+		tx.revokeToken(p.token)
 	}
 }
 

@@ -41,7 +41,10 @@ func (p *accountPatch) stage(tx *transaction, check *checker) {
 		keepAfterPass(after)
 	}
 	p.mergeKeys(tx, after, check)
-	after.Expires = cmp.Or(p.expires, after.Expires)
+	// An old export may hold the day pass of what is now a customer, who would be removed with it.
+	if before == nil || before.Expires != 0 {
+		after.Expires = cmp.Or(p.expires, after.Expires)
+	}
 	if p.shadow != nil {
 		after.Shadow = *p.shadow
 	}

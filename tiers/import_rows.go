@@ -16,11 +16,11 @@ func (c *checker) accountPatches(rows []*adminv1.Account, plans map[string]*plan
 	byID := make(map[string]*accountPatch, len(rows))
 	seen := rowsSeen{}
 	for _, row := range rows {
-		c.line, c.account = row.Line, ""
+		c.line, c.account = row.GetLine(), ""
 		c.accountID(row.Id)
 		p := byID[row.Id]
 		if p == nil {
-			p = &accountPatch{id: row.Id, line: row.Line}
+			p = &accountPatch{id: row.Id, line: row.GetLine()}
 			// The rest of a row with a bad id is checked, and goes no further.
 			if c.account != "" {
 				byID[row.Id], patches = p, append(patches, p)
@@ -50,7 +50,7 @@ func (c *checker) once(seen rowsSeen, field string, identity rowIdentity) {
 func (c *checker) addRow(p *accountPatch, row *adminv1.Account, plans map[string]*plan, seen rowsSeen) {
 	p.shadow, p.expires = cmp.Or(row.Shadow, p.shadow), cmp.Or(c.second("expires", row.Expires), p.expires)
 	for _, given := range row.Subscriptions {
-		c.line = cmp.Or(given.Line, row.Line)
+		c.line = cmp.Or(given.GetLine(), row.GetLine())
 		if given.Product == "" {
 			given = proto.CloneOf(given)
 			given.Product = DefaultProduct
@@ -62,14 +62,14 @@ func (c *checker) addRow(p *accountPatch, row *adminv1.Account, plans map[string
 		p.subscriptions = append(p.subscriptions, subscription)
 	}
 	for _, given := range row.Contracts {
-		c.line = cmp.Or(given.Line, row.Line)
+		c.line = cmp.Or(given.GetLine(), row.GetLine())
 		if given.Id != "" {
 			c.once(seen, "id", rowIdentity{kind: "contract id", account: p.id, name: c.name("id", given.Id)})
 		}
 		p.contracts = append(p.contracts, c.contract(given))
 	}
 	for _, given := range row.Keys {
-		c.line = cmp.Or(given.Line, row.Line)
+		c.line = cmp.Or(given.GetLine(), row.GetLine())
 		if given.Id != "" {
 			c.once(seen, "id", rowIdentity{kind: "key id", account: p.id, name: c.name("id", given.Id)})
 		}
@@ -81,7 +81,7 @@ func (c *checker) addRow(p *accountPatch, row *adminv1.Account, plans map[string
 }
 
 func keyField(given *adminv1.Key) string {
-	if given.Secret != "" {
+	if given.GetSecret() != "" {
 		return "secret"
 	}
 	return "sha256"
@@ -93,11 +93,11 @@ func (c *checker) key(given *adminv1.Key) *tiersv1.Key {
 		Id: given.Id, Note: c.text("note", given.Note),
 		Created: c.second("created", given.Created), Until: c.second("until", given.Until), Revoked: c.second("revoked", given.Revoked),
 	}
-	switch secret := given.Secret; {
-	case (secret == "") == (given.Sha256 == ""):
+	switch secret := given.GetSecret(); {
+	case (secret == "") == (given.GetSha256() == ""):
 		c.fault("secret", "give either the key itself as secret, or its hash as sha256")
 	case secret == "":
-		key.Sha256 = c.hash(given.Sha256)
+		key.Sha256 = c.hash(given.GetSha256())
 	case len(secret) < minSecretBytes || len(secret) > maxSecretBytes || strings.ContainsFunc(secret, func(r rune) bool { return r <= ' ' || r > '~' }):
 		c.fault("secret", "a key must be %d to %d visible ASCII characters, with no space", minSecretBytes, maxSecretBytes)
 	default:

@@ -81,7 +81,7 @@ func TestBackupRestoresAnEqualState(t *testing.T) {
 func TestImportMergesRows(t *testing.T) {
 	f := newFixture(t)
 	f.subscribe("acme", "social", "launch")
-	rows := []*adminv1.Account{planRow("acme", "Growth"), contractRow("big", 500, nil, nil), {Id: "acme", Keys: []*adminv1.Key{{Secret: "legacy-key-1"}}}}
+	rows := []*adminv1.Account{planRow("acme", "Growth"), contractRow("big", 500, nil, nil), {Id: "acme", Keys: []*adminv1.Key{{Secret: new("legacy-key-1")}}}}
 
 	preview := must(f.Import(f.ctx, &adminv1.ImportRequest{State: &adminv1.State{Accounts: rows}, DryRun: true, MaxDifferences: 1}))
 	require.Equal(t, [3]int32{1, 1, 0}, tally(preview))
@@ -146,11 +146,11 @@ func TestImportReportsEveryProblem(t *testing.T) {
 		contractRow("", -1, nil, nil),
 		contractRow("b", 1, f.in(day), f.in(0)),
 		planRow("good", "launch"),
-		{Id: "c", Keys: []*adminv1.Key{{Secret: taken}}},
-		{Id: "d", Keys: []*adminv1.Key{{Secret: "tiny"}, {Sha256: "zz"}}},
+		{Id: "c", Keys: []*adminv1.Key{{Secret: new(taken)}}},
+		{Id: "d", Keys: []*adminv1.Key{{Secret: new("tiny")}, {Sha256: new("zz")}}},
 	}
 	for i, row := range rows {
-		row.Line = int32(i + 1)
+		row.Line = new(int32(i + 1))
 	}
 	before := f.etcdRevision()
 	problems := f.importAccounts(rows...).Problems
@@ -207,7 +207,7 @@ func TestImportAndExportRespectRoles(t *testing.T) {
 	must(f.CreateToken(f.ctx, &adminv1.CreateTokenRequest{Name: "bo", Role: adminv1.Role_ROLE_EDITOR}))
 	editor := as(t, "bo", adminv1.Role_ROLE_EDITOR)
 	for _, state := range []*adminv1.State{
-		{Tokens: []*adminv1.Token{{Name: "bo", Role: adminv1.Role_ROLE_ADMIN, Sha256: strings.Repeat("0", 64)}}},
+		{Tokens: []*adminv1.Token{{Name: "bo", Role: adminv1.Role_ROLE_ADMIN, Sha256: new(strings.Repeat("0", 64))}}},
 		{Plans: []*adminv1.Plan{{Name: "launch", Limits: limits(1)}}},
 		{Settings: &adminv1.Settings{Shadow: true}},
 	} {

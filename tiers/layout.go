@@ -6,6 +6,7 @@ const (
 	accountPrefix  = mirroredPrefix + "accounts/"
 	planPrefix     = mirroredPrefix + "plans/"
 	tokenPrefix    = mirroredPrefix + "tokens/"
+	revokedPrefix  = mirroredPrefix + "revoked-tokens/"
 	settingsKey    = mirroredPrefix + "settings"
 
 	auditLogPrefix   = "/rlsd/audit/log/"

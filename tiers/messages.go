@@ -70,7 +70,7 @@ func (p *plan) message() *adminv1.Plan {
 }
 
 func tokenMessage(name string, t *tiersv1.Token) *adminv1.Token {
-	return &adminv1.Token{Name: name, Role: t.GetRole(), Created: timestamp(t.GetCreated())}
+	return &adminv1.Token{Name: name, Role: t.GetRole(), Created: timestamp(t.GetCreated()), Revoked: timestamp(t.GetRevoked())}
 }
 
 func accountSubject(id string, account *tiersv1.Account) *adminv1.Subject {

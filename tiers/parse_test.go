@@ -51,3 +51,14 @@ func TestAccountIDs(t *testing.T) {
 		require.ErrorIs(t, CheckAccountID(id), ErrInvalid, "%q", id)
 	}
 }
+
+func TestTextHoldsNoControlCharacter(t *testing.T) {
+	for text, fault := range map[string]string{"a\x00b": `"\x00"`, "\x1b[2J": `"\x1b"`, "ü\u009b": `"\u009b"`} {
+		var check checker
+		check.text("note", text)
+		requireFails(t, check.err(), ErrInvalid, "control character "+fault)
+	}
+	var check checker
+	check.text("note", "two\r\nlines\tand 名")
+	require.NoError(t, check.err())
+}

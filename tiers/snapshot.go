@@ -21,6 +21,7 @@ type snapshot struct {
 	accounts  *roster
 	contracts *btree.BTreeG[ending]
 	passes    *btree.BTreeG[ending]
+	revoked   *btree.BTreeG[revokedToken]
 	// damaged holds the version of each etcd key whose record cannot be read.
 	damaged map[string]int64
 	// lookup is shared with later snapshots, and so may be ahead of this one.
@@ -55,6 +56,7 @@ func emptySnapshot() *snapshot {
 		accounts:  &roster{},
 		contracts: btree.NewG(treeDegree, byEnd),
 		passes:    btree.NewG(treeDegree, byEnd),
+		revoked:   btree.NewG(treeDegree, func(a, b revokedToken) bool { return a.key < b.key }),
 		damaged:   map[string]int64{},
 		lookup:    lookup,
 	}
@@ -63,7 +65,7 @@ func emptySnapshot() *snapshot {
 // clone is cheap: its parts are copied as they are written.
 func (s snapshot) clone() *snapshot {
 	s.accounts, s.contracts, s.passes = s.accounts.clone(), s.contracts.Clone(), s.passes.Clone()
-	s.damaged = maps.Clone(s.damaged)
+	s.revoked, s.damaged = s.revoked.Clone(), maps.Clone(s.damaged)
 	return &s
 }
 
@@ -82,6 +84,8 @@ func (s *snapshot) damagedKeys() []string {
 func (s *snapshot) set(key string, kv *mvccpb.KeyValue) (err error) {
 	if id, ok := strings.CutPrefix(key, accountPrefix); ok {
 		err = s.setAccount(id, kv)
+	} else if strings.HasPrefix(key, revokedPrefix) {
+		err = s.setRevoked(key, kv)
 	} else {
 		s.catalog, err = s.with(key, kv)
 		s.lookup.setCatalog(s.catalog)

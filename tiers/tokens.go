@@ -18,13 +18,18 @@ func (s *Store) Identify(secret string) (Caller, bool) {
 	if len(secret) > maxSecretBytes {
 		return Caller{}, false
 	}
-	hash := hashSecret(secret)
-	for name, token := range s.state().tokens {
-		if subtle.ConstantTimeCompare(token.Sha256, hash[:]) == 1 {
-			return Caller{Name: name, Role: token.Role}, true
+	state, hash := s.state(), hashSecret(secret)
+	name, found := state.tokenWithHash(hash[:])
+	return Caller{Name: name, Role: state.tokens[name].GetRole()}, found
+}
+
+func (c *catalog) tokenWithHash(hash []byte) (name string, found bool) {
+	for name, token := range c.tokens {
+		if subtle.ConstantTimeCompare(token.Sha256, hash) == 1 {
+			return name, true
 		}
 	}
-	return Caller{}, false
+	return "", false
 }
 
 // CreateToken creates a named admin token, and shows it this once.
@@ -50,23 +55,27 @@ func (s *Store) CreateToken(ctx context.Context, request *adminv1.CreateTokenReq
 
 // ListTokens lists the named tokens in order of name.
 func (s *Store) ListTokens(context.Context, *adminv1.ListTokensRequest) (*adminv1.ListTokensResponse, error) {
-	return &adminv1.ListTokensResponse{Tokens: s.state().tokenMessages()}, nil
+	tokens := s.state().tokens
+	message := func(name string) *adminv1.Token { return tokenMessage(name, tokens[name].Token) }
+	return &adminv1.ListTokensResponse{Tokens: mapSlice(slices.Sorted(maps.Keys(tokens)), message)}, nil
 }
 
-func (c *catalog) tokenMessages() []*adminv1.Token {
-	return mapSlice(slices.Sorted(maps.Keys(c.tokens)), func(name string) *adminv1.Token { return tokenMessage(name, c.tokens[name].Token) })
-}
-
-// RevokeToken deletes a named token, even a damaged one.
+// RevokeToken revokes a named token, or deletes a damaged one.
 func (s *Store) RevokeToken(ctx context.Context, request *adminv1.RevokeTokenRequest) (*adminv1.RevokeTokenResponse, error) {
 	name, response := request.Name, &adminv1.RevokeTokenResponse{}
 	_, err := s.write(ctx, "token.revoke", intentOf(request), func(tx *transaction) error {
 		before, found := tx.tokens[name]
-		if !found && tx.intact(tokenPrefix+name) == nil {
+		switch {
+		case found:
+			revoked := &tiersv1.Token{Name: name, Sha256: before.Sha256, Role: before.Role, Created: before.Created, Revoked: tx.now}
+			response.Token = tokenMessage(name, revoked)
+			tx.revokeToken(revoked)
+		case tx.intact(tokenPrefix+name) != nil:
+			response.Token = tokenMessage(name, nil)
+			tx.put(tokenPrefix+name, 0, nil, &adminv1.AuditEntry{})
+		default:
 			return fail(ErrNotFound, "no token has this name; list the tokens to see their names")
 		}
-		response.Token = tokenMessage(name, before.Token)
-		tx.put(tokenPrefix+name, before.version, nil, &adminv1.AuditEntry{Before: tokenSubject(name, before.Token)})
 		return nil
 	})
 	return response, err

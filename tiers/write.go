@@ -3,6 +3,7 @@ package tiers
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -53,8 +54,10 @@ type transaction struct {
 	guardedPlans []string
 	// exclusive makes any other write since head a conflict.
 	exclusive bool
-	bytes     int
-	err       error
+	// closed ends a batch early.
+	closed bool
+	bytes  int
+	err    error
 }
 
 // write runs build on the current state and commits the result, again if another
@@ -97,7 +100,7 @@ func (s *Store) write(ctx context.Context, action string, intent intent, build f
 func (s *Store) commit(ctx context.Context, tx *transaction, auditing []clientv3.Op) (int64, error) {
 	operations := slices.Concat(tx.operations, auditing, []clientv3.Op{s.mirror.Touch()})
 	if tx.exclusive {
-		tx.compares = append(tx.compares, clientv3.Compare(clientv3.ModRevision(s.headKey()), "=", tx.head))
+		tx.compares = append(tx.compares, s.mirror.StillAt(tx.head))
 	}
 	response, err := s.etcd.Txn(clientv3.WithRequireLeader(ctx)).If(tx.compares...).Then(operations...).Commit()
 	if err != nil {
@@ -117,31 +120,33 @@ func (s *Store) commit(ctx context.Context, tx *transaction, auditing []clientv3
 func (s *Store) begin(ctx context.Context) (*transaction, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
-	response, err := s.etcd.Get(clientv3.WithRequireLeader(ctx), s.headKey())
+	head, err := s.mirror.SyncHead(ctx)
 	if err != nil {
 		return nil, unreachable(err)
 	}
-	var head int64
-	if len(response.Kvs) > 0 {
-		head = response.Kvs[0].ModRevision
-	}
-	if err := s.mirror.WaitFor(ctx, head); err != nil {
-		return nil, unreachable(err)
-	}
 	return &transaction{snapshot: s.state(), head: head, now: s.now().Unix()}, nil
-}
-
-// headKey is the key that every write touches.
-func (s *Store) headKey() string {
-	return string(s.mirror.Touch().KeyBytes())
 }
 
 func unreachable(err error) error {
 	return fail(ErrUnavailable, "etcd did not answer, so nothing was changed (%v); check etcd and try again", err)
 }
 
-// put writes a record that was read at version, or deletes it if value is nil.
+// put is putRecord with its audit entry.
 func (tx *transaction) put(key string, version int64, value proto.Message, entry *adminv1.AuditEntry) {
+	if tx.intact(key) != nil {
+		entry.Changes = []string{fmt.Sprintf("- damaged record %q", key)}
+	}
+	tx.putRecord(key, version, value)
+	tx.addAudit(entry)
+}
+
+func (tx *transaction) addAudit(entry *adminv1.AuditEntry) {
+	tx.audit = append(tx.audit, entry)
+	tx.bytes += proto.Size(entry)
+}
+
+// putRecord writes a record that was read at version, or deletes it if value is nil.
+func (tx *transaction) putRecord(key string, version int64, value proto.Message) {
 	operation := clientv3.OpDelete(key)
 	if value == nil {
 		version = cmp.Or(version, tx.damaged[key])
@@ -152,8 +157,7 @@ func (tx *transaction) put(key string, version int64, value proto.Message, entry
 	}
 	tx.compares = append(tx.compares, clientv3.Compare(clientv3.ModRevision(key), "=", version))
 	tx.operations = append(tx.operations, operation)
-	tx.audit = append(tx.audit, entry)
-	tx.bytes += len(operation.ValueBytes()) + proto.Size(entry)
+	tx.bytes += len(operation.ValueBytes())
 }
 
 // putAccount deletes the account if after is nil.
@@ -173,7 +177,7 @@ func (tx *transaction) putAccount(id string, version int64, before, after *tiers
 }
 
 func (tx *transaction) full() bool {
-	return len(tx.compares) >= batchCompares || tx.bytes >= batchBytes
+	return tx.closed || len(tx.compares) >= batchCompares || tx.bytes >= batchBytes
 }
 
 // intact refuses a damaged record, so that none is overwritten unawares.

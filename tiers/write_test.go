@@ -96,7 +96,7 @@ func TestWriterInBetween(t *testing.T) {
 
 	// A write that changes no record must not look like one that came between.
 	require.NoError(t, f.RecordReset(f.ctx, &adminv1.ResetUsageRequest{Account: "acme"}, nil))
-	keys := []*adminv1.Key{{Secret: "one-key-for-two"}}
+	keys := []*adminv1.Key{{Secret: new("one-key-for-two")}}
 	f.beforeNextCommit(func() { other.importAccounts(&adminv1.Account{Id: "first", Keys: keys}) })
 	_, err := f.Import(f.ctx, &adminv1.ImportRequest{State: &adminv1.State{Accounts: []*adminv1.Account{{Id: "second", Keys: keys}}}})
 	requireFails(t, err, ErrInvalid, `belongs to account "first"`)

@@ -5,13 +5,10 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/tiers"
 )
 
 func newAuditCommand() *cobra.Command {
@@ -40,11 +37,7 @@ func newAuditCommand() *cobra.Command {
 	flags.StringVar(&request.Action, "action", "", "only this `action` (contract.add) or group of actions (contract)")
 	bindTime(flags, &request.From, "from", "only changes from then on")
 	bindUntil(flags, &request.Until, "only changes up to then")
-	flags.Func("since", "only changes within this `span` before now, such as 7d", func(text string) error {
-		span, err := tiers.ParseSpan(text)
-		request.From = timestamppb.New(time.Now().Add(-span))
-		return err
-	})
+	flags.Func("since", "only changes within this `span` before now, such as 7d", setTime(&request.From, spanAgo))
 	cmd.MarkFlagsMutuallyExclusive("from", "since")
 	pages.bind(flags)
 	return cmd

@@ -34,6 +34,7 @@ Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag 
 		newImportCommand(),
 		newExportCommand(),
 		newAuditCommand(),
+		newPruneAuditCommand(),
 		newTokenCommand(),
 		newClusterCommand(),
 		newEnvoyConfigCommand(),

@@ -64,14 +64,16 @@ func (s *Service) Register(mux *http.ServeMux) {
 		)
 		return handler
 	}
-	ordinary, importing := handler(maxRequestBytes), handler(maxImportBytes)
+	ordinary := handler(maxRequestBytes)
+	importing := atOnce(maxTransfers, "imports", handler(maxImportBytes))
+	special := map[string]http.Handler{
+		adminv1connect.AdminServiceImportProcedure:       importing,
+		adminv1connect.AdminServiceStreamImportProcedure: importing,
+		adminv1connect.AdminServiceExportProcedure:       atOnce(maxTransfers, "exports", ordinary),
+	}
 	// A method with no role in the table has no route.
 	for procedure, role := range roles() {
-		next := ordinary
-		if procedure == adminv1connect.AdminServiceImportProcedure || procedure == adminv1connect.AdminServiceStreamImportProcedure {
-			next = importing
-		}
-		mux.Handle(procedure, s.Require(role, next))
+		mux.Handle(procedure, s.Require(role, cmp.Or(special[procedure], ordinary)))
 	}
 
 	forViewers := func(pattern string, next http.Handler) { mux.Handle(pattern, s.Require(viewer, next)) }

@@ -126,7 +126,7 @@ func eachMethod(visit func(name string)) {
 // leastRole restates the policy by name, apart from the table under test.
 func leastRole(method string) adminv1.Role {
 	switch {
-	case regexp.MustCompile(`Token|^(Set|Delete)Plan|SetServiceShadow|Export`).MatchString(method):
+	case regexp.MustCompile(`Token|^(Set|Delete)Plan|SetServiceShadow|Export|Prune`).MatchString(method):
 		return admin
 	case regexp.MustCompile(`^(Get|List|Top|WhoAmI)`).MatchString(method):
 		return viewer

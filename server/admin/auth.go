@@ -59,6 +59,7 @@ func roles() map[string]adminv1.Role {
 		adminv1connect.AdminServiceCreateTokenProcedure:      admin,
 		adminv1connect.AdminServiceListTokensProcedure:       admin,
 		adminv1connect.AdminServiceRevokeTokenProcedure:      admin,
+		adminv1connect.AdminServicePruneAuditProcedure:       admin,
 	}
 }
 

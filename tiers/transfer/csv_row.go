@@ -25,7 +25,7 @@ func (r *row) account() *adminv1.Account {
 			return nil
 		}
 	}
-	account := &adminv1.Account{Id: r.text(accountColumn), Line: int32(r.line)}
+	account := &adminv1.Account{Id: r.text(accountColumn), Line: new(int32(r.line))}
 	if id := r.value(accountColumn); id == "" {
 		r.refuse(accountColumn, "the account is missing; fill it in on every row")
 	} else if totalLabel.MatchString(id) {

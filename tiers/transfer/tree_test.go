@@ -26,7 +26,7 @@ func sampleAccount(id, note string) *adminv1.Account {
 		Id:            id,
 		Subscriptions: []*adminv1.Subscription{{Product: "listings", Plan: "growth", Trial: true}},
 		Contracts:     []*adminv1.Contract{{Id: "c1", Limits: tiers.LimitsMessage(meter.Limits{0, meter.MaxLimit, meter.Unlimited}), Until: moment, Note: note}},
-		Keys:          []*adminv1.Key{{Id: "k1", Sha256: strings.Repeat("01", 32), Created: moment}},
+		Keys:          []*adminv1.Key{{Id: "k1", Sha256: new(strings.Repeat("01", 32)), Created: moment}},
 	}
 }
 

@@ -2668,6 +2668,112 @@ func (x *ListAuditResponse) GetNextPageToken() string {
 	return ""
 }
 
+type PruneAuditRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Must not be in the future.
+	Before        *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
+	Reason        string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun        bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PruneAuditRequest) Reset() {
+	*x = PruneAuditRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PruneAuditRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PruneAuditRequest) ProtoMessage() {}
+
+func (x *PruneAuditRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PruneAuditRequest.ProtoReflect.Descriptor instead.
+func (*PruneAuditRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *PruneAuditRequest) GetBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *PruneAuditRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *PruneAuditRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type PruneAuditResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many entries were deleted, or with dry_run would be.
+	Entries       int64 `protobuf:"varint,1,opt,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PruneAuditResponse) Reset() {
+	*x = PruneAuditResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PruneAuditResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PruneAuditResponse) ProtoMessage() {}
+
+func (x *PruneAuditResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PruneAuditResponse.ProtoReflect.Descriptor instead.
+func (*PruneAuditResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *PruneAuditResponse) GetEntries() int64 {
+	if x != nil {
+		return x.Entries
+	}
+	return 0
+}
+
 type WhoAmIRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2676,7 +2782,7 @@ type WhoAmIRequest struct {
 
 func (x *WhoAmIRequest) Reset() {
 	*x = WhoAmIRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2688,7 +2794,7 @@ func (x *WhoAmIRequest) String() string {
 func (*WhoAmIRequest) ProtoMessage() {}
 
 func (x *WhoAmIRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2701,7 +2807,7 @@ func (x *WhoAmIRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhoAmIRequest.ProtoReflect.Descriptor instead.
 func (*WhoAmIRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{41}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 type WhoAmIResponse struct {
@@ -2714,7 +2820,7 @@ type WhoAmIResponse struct {
 
 func (x *WhoAmIResponse) Reset() {
 	*x = WhoAmIResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2726,7 +2832,7 @@ func (x *WhoAmIResponse) String() string {
 func (*WhoAmIResponse) ProtoMessage() {}
 
 func (x *WhoAmIResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2739,7 +2845,7 @@ func (x *WhoAmIResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhoAmIResponse.ProtoReflect.Descriptor instead.
 func (*WhoAmIResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{42}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *WhoAmIResponse) GetName() string {
@@ -2768,7 +2874,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2780,7 +2886,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2793,7 +2899,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{43}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -2835,7 +2941,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2847,7 +2953,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2860,7 +2966,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{44}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CreateTokenResponse) GetToken() *Token {
@@ -2885,7 +2991,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2897,7 +3003,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2910,7 +3016,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{45}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{47}
 }
 
 type ListTokensResponse struct {
@@ -2922,7 +3028,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2934,7 +3040,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2947,7 +3053,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{46}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -2968,7 +3074,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2980,7 +3086,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2993,7 +3099,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{47}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -3026,7 +3132,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3038,7 +3144,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3051,7 +3157,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{48}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RevokeTokenResponse) GetToken() *Token {
@@ -3261,7 +3367,13 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"page_token\x18\x0f \x01(\tR\tpageToken\"p\n" +
 	"\x11ListAuditResponse\x123\n" +
 	"\aentries\x18\x01 \x03(\v2\x19.rlsd.admin.v1.AuditEntryR\aentries\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x0f\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"x\n" +
+	"\x11PruneAuditRequest\x122\n" +
+	"\x06before\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x06before\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\".\n" +
+	"\x12PruneAuditResponse\x12\x18\n" +
+	"\aentries\x18\x01 \x01(\x03R\aentries\"\x0f\n" +
 	"\rWhoAmIRequest\"M\n" +
 	"\x0eWhoAmIResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
@@ -3288,7 +3400,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x18CONTRACT_STATE_SCHEDULED\x10\x01\x12\x1b\n" +
 	"\x17CONTRACT_STATE_IN_FORCE\x10\x02\x12\x1d\n" +
 	"\x19CONTRACT_STATE_OVERRIDDEN\x10\x03\x12\x18\n" +
-	"\x14CONTRACT_STATE_ENDED\x10\x042\x9c\x15\n" +
+	"\x14CONTRACT_STATE_ENDED\x10\x042\xef\x15\n" +
 	"\fAdminService\x12N\n" +
 	"\tListPlans\x12\x1f.rlsd.admin.v1.ListPlansRequest\x1a .rlsd.admin.v1.ListPlansResponse\x12H\n" +
 	"\aSetPlan\x12\x1d.rlsd.admin.v1.SetPlanRequest\x1a\x1e.rlsd.admin.v1.SetPlanResponse\x12Q\n" +
@@ -3316,7 +3428,9 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x10GetClusterStatus\x12&.rlsd.admin.v1.GetClusterStatusRequest\x1a'.rlsd.admin.v1.GetClusterStatusResponse\x12T\n" +
 	"\vGetSettings\x12!.rlsd.admin.v1.GetSettingsRequest\x1a\".rlsd.admin.v1.GetSettingsResponse\x12c\n" +
 	"\x10SetServiceShadow\x12&.rlsd.admin.v1.SetServiceShadowRequest\x1a'.rlsd.admin.v1.SetServiceShadowResponse\x12N\n" +
-	"\tListAudit\x12\x1f.rlsd.admin.v1.ListAuditRequest\x1a .rlsd.admin.v1.ListAuditResponse\x12E\n" +
+	"\tListAudit\x12\x1f.rlsd.admin.v1.ListAuditRequest\x1a .rlsd.admin.v1.ListAuditResponse\x12Q\n" +
+	"\n" +
+	"PruneAudit\x12 .rlsd.admin.v1.PruneAuditRequest\x1a!.rlsd.admin.v1.PruneAuditResponse\x12E\n" +
 	"\x06WhoAmI\x12\x1c.rlsd.admin.v1.WhoAmIRequest\x1a\x1d.rlsd.admin.v1.WhoAmIResponse\x12T\n" +
 	"\vCreateToken\x12!.rlsd.admin.v1.CreateTokenRequest\x1a\".rlsd.admin.v1.CreateTokenResponse\x12Q\n" +
 	"\n" +
@@ -3340,7 +3454,7 @@ func file_rlsd_admin_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_rlsd_admin_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_rlsd_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_rlsd_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_rlsd_admin_v1_admin_proto_goTypes = []any{
 	(ContractState)(0),               // 0: rlsd.admin.v1.ContractState
 	(*ListPlansRequest)(nil),         // 1: rlsd.admin.v1.ListPlansRequest
@@ -3384,163 +3498,168 @@ var file_rlsd_admin_v1_admin_proto_goTypes = []any{
 	(*SetServiceShadowResponse)(nil), // 39: rlsd.admin.v1.SetServiceShadowResponse
 	(*ListAuditRequest)(nil),         // 40: rlsd.admin.v1.ListAuditRequest
 	(*ListAuditResponse)(nil),        // 41: rlsd.admin.v1.ListAuditResponse
-	(*WhoAmIRequest)(nil),            // 42: rlsd.admin.v1.WhoAmIRequest
-	(*WhoAmIResponse)(nil),           // 43: rlsd.admin.v1.WhoAmIResponse
-	(*CreateTokenRequest)(nil),       // 44: rlsd.admin.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),      // 45: rlsd.admin.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),        // 46: rlsd.admin.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),       // 47: rlsd.admin.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),       // 48: rlsd.admin.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),      // 49: rlsd.admin.v1.RevokeTokenResponse
-	(*Plan)(nil),                     // 50: rlsd.admin.v1.Plan
-	(*Limits)(nil),                   // 51: rlsd.admin.v1.Limits
-	(*timestamppb.Timestamp)(nil),    // 52: google.protobuf.Timestamp
-	(*AccountView)(nil),              // 53: rlsd.admin.v1.AccountView
-	(*Usage)(nil),                    // 54: rlsd.admin.v1.Usage
-	(*AccountChange)(nil),            // 55: rlsd.admin.v1.AccountChange
-	(*Contract)(nil),                 // 56: rlsd.admin.v1.Contract
-	(*Key)(nil),                      // 57: rlsd.admin.v1.Key
-	(*InForce)(nil),                  // 58: rlsd.admin.v1.InForce
-	(*Settings)(nil),                 // 59: rlsd.admin.v1.Settings
-	(*AuditEntry)(nil),               // 60: rlsd.admin.v1.AuditEntry
-	(Role)(0),                        // 61: rlsd.admin.v1.Role
-	(*Token)(nil),                    // 62: rlsd.admin.v1.Token
-	(*GetUsageRequest)(nil),          // 63: rlsd.admin.v1.GetUsageRequest
-	(*TopUsageRequest)(nil),          // 64: rlsd.admin.v1.TopUsageRequest
-	(*ResetUsageRequest)(nil),        // 65: rlsd.admin.v1.ResetUsageRequest
-	(*GetClusterStatusRequest)(nil),  // 66: rlsd.admin.v1.GetClusterStatusRequest
-	(*ImportRequest)(nil),            // 67: rlsd.admin.v1.ImportRequest
-	(*StreamImportRequest)(nil),      // 68: rlsd.admin.v1.StreamImportRequest
-	(*ExportRequest)(nil),            // 69: rlsd.admin.v1.ExportRequest
-	(*StreamExportRequest)(nil),      // 70: rlsd.admin.v1.StreamExportRequest
-	(*GetUsageResponse)(nil),         // 71: rlsd.admin.v1.GetUsageResponse
-	(*TopUsageResponse)(nil),         // 72: rlsd.admin.v1.TopUsageResponse
-	(*ResetUsageResponse)(nil),       // 73: rlsd.admin.v1.ResetUsageResponse
-	(*GetClusterStatusResponse)(nil), // 74: rlsd.admin.v1.GetClusterStatusResponse
-	(*ImportResponse)(nil),           // 75: rlsd.admin.v1.ImportResponse
-	(*StreamImportResponse)(nil),     // 76: rlsd.admin.v1.StreamImportResponse
-	(*ExportResponse)(nil),           // 77: rlsd.admin.v1.ExportResponse
-	(*StreamExportResponse)(nil),     // 78: rlsd.admin.v1.StreamExportResponse
+	(*PruneAuditRequest)(nil),        // 42: rlsd.admin.v1.PruneAuditRequest
+	(*PruneAuditResponse)(nil),       // 43: rlsd.admin.v1.PruneAuditResponse
+	(*WhoAmIRequest)(nil),            // 44: rlsd.admin.v1.WhoAmIRequest
+	(*WhoAmIResponse)(nil),           // 45: rlsd.admin.v1.WhoAmIResponse
+	(*CreateTokenRequest)(nil),       // 46: rlsd.admin.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),      // 47: rlsd.admin.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),        // 48: rlsd.admin.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),       // 49: rlsd.admin.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),       // 50: rlsd.admin.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),      // 51: rlsd.admin.v1.RevokeTokenResponse
+	(*Plan)(nil),                     // 52: rlsd.admin.v1.Plan
+	(*Limits)(nil),                   // 53: rlsd.admin.v1.Limits
+	(*timestamppb.Timestamp)(nil),    // 54: google.protobuf.Timestamp
+	(*AccountView)(nil),              // 55: rlsd.admin.v1.AccountView
+	(*Usage)(nil),                    // 56: rlsd.admin.v1.Usage
+	(*AccountChange)(nil),            // 57: rlsd.admin.v1.AccountChange
+	(*Contract)(nil),                 // 58: rlsd.admin.v1.Contract
+	(*Key)(nil),                      // 59: rlsd.admin.v1.Key
+	(*InForce)(nil),                  // 60: rlsd.admin.v1.InForce
+	(*Settings)(nil),                 // 61: rlsd.admin.v1.Settings
+	(*AuditEntry)(nil),               // 62: rlsd.admin.v1.AuditEntry
+	(Role)(0),                        // 63: rlsd.admin.v1.Role
+	(*Token)(nil),                    // 64: rlsd.admin.v1.Token
+	(*GetUsageRequest)(nil),          // 65: rlsd.admin.v1.GetUsageRequest
+	(*TopUsageRequest)(nil),          // 66: rlsd.admin.v1.TopUsageRequest
+	(*ResetUsageRequest)(nil),        // 67: rlsd.admin.v1.ResetUsageRequest
+	(*GetClusterStatusRequest)(nil),  // 68: rlsd.admin.v1.GetClusterStatusRequest
+	(*ImportRequest)(nil),            // 69: rlsd.admin.v1.ImportRequest
+	(*StreamImportRequest)(nil),      // 70: rlsd.admin.v1.StreamImportRequest
+	(*ExportRequest)(nil),            // 71: rlsd.admin.v1.ExportRequest
+	(*StreamExportRequest)(nil),      // 72: rlsd.admin.v1.StreamExportRequest
+	(*GetUsageResponse)(nil),         // 73: rlsd.admin.v1.GetUsageResponse
+	(*TopUsageResponse)(nil),         // 74: rlsd.admin.v1.TopUsageResponse
+	(*ResetUsageResponse)(nil),       // 75: rlsd.admin.v1.ResetUsageResponse
+	(*GetClusterStatusResponse)(nil), // 76: rlsd.admin.v1.GetClusterStatusResponse
+	(*ImportResponse)(nil),           // 77: rlsd.admin.v1.ImportResponse
+	(*StreamImportResponse)(nil),     // 78: rlsd.admin.v1.StreamImportResponse
+	(*ExportResponse)(nil),           // 79: rlsd.admin.v1.ExportResponse
+	(*StreamExportResponse)(nil),     // 80: rlsd.admin.v1.StreamExportResponse
 }
 var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
-	50, // 0: rlsd.admin.v1.ListPlansResponse.plans:type_name -> rlsd.admin.v1.Plan
-	51, // 1: rlsd.admin.v1.SetPlanRequest.limits:type_name -> rlsd.admin.v1.Limits
-	50, // 2: rlsd.admin.v1.SetPlanResponse.before:type_name -> rlsd.admin.v1.Plan
-	50, // 3: rlsd.admin.v1.SetPlanResponse.after:type_name -> rlsd.admin.v1.Plan
-	50, // 4: rlsd.admin.v1.DeletePlanResponse.before:type_name -> rlsd.admin.v1.Plan
-	52, // 5: rlsd.admin.v1.GetAccountRequest.at:type_name -> google.protobuf.Timestamp
-	53, // 6: rlsd.admin.v1.GetAccountResponse.view:type_name -> rlsd.admin.v1.AccountView
-	54, // 7: rlsd.admin.v1.GetAccountResponse.usage:type_name -> rlsd.admin.v1.Usage
-	53, // 8: rlsd.admin.v1.ListAccountsResponse.accounts:type_name -> rlsd.admin.v1.AccountView
-	52, // 9: rlsd.admin.v1.SubscribeRequest.from:type_name -> google.protobuf.Timestamp
-	52, // 10: rlsd.admin.v1.SubscribeRequest.until:type_name -> google.protobuf.Timestamp
-	55, // 11: rlsd.admin.v1.SubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	55, // 12: rlsd.admin.v1.UnsubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	55, // 13: rlsd.admin.v1.SetAccountShadowResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	55, // 14: rlsd.admin.v1.DeleteAccountResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	51, // 15: rlsd.admin.v1.AddContractRequest.limits:type_name -> rlsd.admin.v1.Limits
-	52, // 16: rlsd.admin.v1.AddContractRequest.from:type_name -> google.protobuf.Timestamp
-	52, // 17: rlsd.admin.v1.AddContractRequest.until:type_name -> google.protobuf.Timestamp
-	55, // 18: rlsd.admin.v1.AddContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	56, // 19: rlsd.admin.v1.AddContractResponse.contract:type_name -> rlsd.admin.v1.Contract
-	51, // 20: rlsd.admin.v1.EditContractRequest.limits:type_name -> rlsd.admin.v1.Limits
-	52, // 21: rlsd.admin.v1.EditContractRequest.from:type_name -> google.protobuf.Timestamp
-	52, // 22: rlsd.admin.v1.EditContractRequest.until:type_name -> google.protobuf.Timestamp
-	55, // 23: rlsd.admin.v1.EditContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	56, // 24: rlsd.admin.v1.EditContractResponse.contract:type_name -> rlsd.admin.v1.Contract
-	55, // 25: rlsd.admin.v1.EndContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	56, // 26: rlsd.admin.v1.EndContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	52, // 0: rlsd.admin.v1.ListPlansResponse.plans:type_name -> rlsd.admin.v1.Plan
+	53, // 1: rlsd.admin.v1.SetPlanRequest.limits:type_name -> rlsd.admin.v1.Limits
+	52, // 2: rlsd.admin.v1.SetPlanResponse.before:type_name -> rlsd.admin.v1.Plan
+	52, // 3: rlsd.admin.v1.SetPlanResponse.after:type_name -> rlsd.admin.v1.Plan
+	52, // 4: rlsd.admin.v1.DeletePlanResponse.before:type_name -> rlsd.admin.v1.Plan
+	54, // 5: rlsd.admin.v1.GetAccountRequest.at:type_name -> google.protobuf.Timestamp
+	55, // 6: rlsd.admin.v1.GetAccountResponse.view:type_name -> rlsd.admin.v1.AccountView
+	56, // 7: rlsd.admin.v1.GetAccountResponse.usage:type_name -> rlsd.admin.v1.Usage
+	55, // 8: rlsd.admin.v1.ListAccountsResponse.accounts:type_name -> rlsd.admin.v1.AccountView
+	54, // 9: rlsd.admin.v1.SubscribeRequest.from:type_name -> google.protobuf.Timestamp
+	54, // 10: rlsd.admin.v1.SubscribeRequest.until:type_name -> google.protobuf.Timestamp
+	57, // 11: rlsd.admin.v1.SubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	57, // 12: rlsd.admin.v1.UnsubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	57, // 13: rlsd.admin.v1.SetAccountShadowResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	57, // 14: rlsd.admin.v1.DeleteAccountResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	53, // 15: rlsd.admin.v1.AddContractRequest.limits:type_name -> rlsd.admin.v1.Limits
+	54, // 16: rlsd.admin.v1.AddContractRequest.from:type_name -> google.protobuf.Timestamp
+	54, // 17: rlsd.admin.v1.AddContractRequest.until:type_name -> google.protobuf.Timestamp
+	57, // 18: rlsd.admin.v1.AddContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	58, // 19: rlsd.admin.v1.AddContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	53, // 20: rlsd.admin.v1.EditContractRequest.limits:type_name -> rlsd.admin.v1.Limits
+	54, // 21: rlsd.admin.v1.EditContractRequest.from:type_name -> google.protobuf.Timestamp
+	54, // 22: rlsd.admin.v1.EditContractRequest.until:type_name -> google.protobuf.Timestamp
+	57, // 23: rlsd.admin.v1.EditContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	58, // 24: rlsd.admin.v1.EditContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	57, // 25: rlsd.admin.v1.EndContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	58, // 26: rlsd.admin.v1.EndContractResponse.contract:type_name -> rlsd.admin.v1.Contract
 	27, // 27: rlsd.admin.v1.ListContractsResponse.contracts:type_name -> rlsd.admin.v1.ListedContract
-	56, // 28: rlsd.admin.v1.ListedContract.contract:type_name -> rlsd.admin.v1.Contract
+	58, // 28: rlsd.admin.v1.ListedContract.contract:type_name -> rlsd.admin.v1.Contract
 	0,  // 29: rlsd.admin.v1.ListedContract.state:type_name -> rlsd.admin.v1.ContractState
-	52, // 30: rlsd.admin.v1.CreateKeyRequest.until:type_name -> google.protobuf.Timestamp
-	55, // 31: rlsd.admin.v1.CreateKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	57, // 32: rlsd.admin.v1.CreateKeyResponse.key:type_name -> rlsd.admin.v1.Key
-	57, // 33: rlsd.admin.v1.ListKeysResponse.keys:type_name -> rlsd.admin.v1.Key
-	55, // 34: rlsd.admin.v1.RevokeKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	57, // 35: rlsd.admin.v1.RevokeKeyResponse.key:type_name -> rlsd.admin.v1.Key
-	57, // 36: rlsd.admin.v1.StartDayPassResponse.key:type_name -> rlsd.admin.v1.Key
-	58, // 37: rlsd.admin.v1.StartDayPassResponse.in_force:type_name -> rlsd.admin.v1.InForce
-	59, // 38: rlsd.admin.v1.GetSettingsResponse.settings:type_name -> rlsd.admin.v1.Settings
-	59, // 39: rlsd.admin.v1.SetServiceShadowResponse.before:type_name -> rlsd.admin.v1.Settings
-	59, // 40: rlsd.admin.v1.SetServiceShadowResponse.after:type_name -> rlsd.admin.v1.Settings
-	52, // 41: rlsd.admin.v1.ListAuditRequest.from:type_name -> google.protobuf.Timestamp
-	52, // 42: rlsd.admin.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
-	60, // 43: rlsd.admin.v1.ListAuditResponse.entries:type_name -> rlsd.admin.v1.AuditEntry
-	61, // 44: rlsd.admin.v1.WhoAmIResponse.role:type_name -> rlsd.admin.v1.Role
-	61, // 45: rlsd.admin.v1.CreateTokenRequest.role:type_name -> rlsd.admin.v1.Role
-	62, // 46: rlsd.admin.v1.CreateTokenResponse.token:type_name -> rlsd.admin.v1.Token
-	62, // 47: rlsd.admin.v1.ListTokensResponse.tokens:type_name -> rlsd.admin.v1.Token
-	62, // 48: rlsd.admin.v1.RevokeTokenResponse.token:type_name -> rlsd.admin.v1.Token
-	1,  // 49: rlsd.admin.v1.AdminService.ListPlans:input_type -> rlsd.admin.v1.ListPlansRequest
-	3,  // 50: rlsd.admin.v1.AdminService.SetPlan:input_type -> rlsd.admin.v1.SetPlanRequest
-	5,  // 51: rlsd.admin.v1.AdminService.DeletePlan:input_type -> rlsd.admin.v1.DeletePlanRequest
-	7,  // 52: rlsd.admin.v1.AdminService.GetAccount:input_type -> rlsd.admin.v1.GetAccountRequest
-	9,  // 53: rlsd.admin.v1.AdminService.ListAccounts:input_type -> rlsd.admin.v1.ListAccountsRequest
-	11, // 54: rlsd.admin.v1.AdminService.Subscribe:input_type -> rlsd.admin.v1.SubscribeRequest
-	13, // 55: rlsd.admin.v1.AdminService.Unsubscribe:input_type -> rlsd.admin.v1.UnsubscribeRequest
-	15, // 56: rlsd.admin.v1.AdminService.SetAccountShadow:input_type -> rlsd.admin.v1.SetAccountShadowRequest
-	17, // 57: rlsd.admin.v1.AdminService.DeleteAccount:input_type -> rlsd.admin.v1.DeleteAccountRequest
-	19, // 58: rlsd.admin.v1.AdminService.AddContract:input_type -> rlsd.admin.v1.AddContractRequest
-	21, // 59: rlsd.admin.v1.AdminService.EditContract:input_type -> rlsd.admin.v1.EditContractRequest
-	23, // 60: rlsd.admin.v1.AdminService.EndContract:input_type -> rlsd.admin.v1.EndContractRequest
-	25, // 61: rlsd.admin.v1.AdminService.ListContracts:input_type -> rlsd.admin.v1.ListContractsRequest
-	28, // 62: rlsd.admin.v1.AdminService.CreateKey:input_type -> rlsd.admin.v1.CreateKeyRequest
-	30, // 63: rlsd.admin.v1.AdminService.ListKeys:input_type -> rlsd.admin.v1.ListKeysRequest
-	32, // 64: rlsd.admin.v1.AdminService.RevokeKey:input_type -> rlsd.admin.v1.RevokeKeyRequest
-	34, // 65: rlsd.admin.v1.AdminService.StartDayPass:input_type -> rlsd.admin.v1.StartDayPassRequest
-	63, // 66: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
-	64, // 67: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
-	65, // 68: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
-	66, // 69: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
-	36, // 70: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
-	38, // 71: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
-	40, // 72: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
-	42, // 73: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
-	44, // 74: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
-	46, // 75: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
-	48, // 76: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
-	67, // 77: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
-	68, // 78: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
-	69, // 79: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
-	70, // 80: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
-	2,  // 81: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
-	4,  // 82: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
-	6,  // 83: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
-	8,  // 84: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
-	10, // 85: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
-	12, // 86: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
-	14, // 87: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
-	16, // 88: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
-	18, // 89: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
-	20, // 90: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
-	22, // 91: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
-	24, // 92: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
-	26, // 93: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
-	29, // 94: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
-	31, // 95: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
-	33, // 96: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
-	35, // 97: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
-	71, // 98: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
-	72, // 99: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
-	73, // 100: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
-	74, // 101: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
-	37, // 102: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
-	39, // 103: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
-	41, // 104: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
-	43, // 105: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
-	45, // 106: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
-	47, // 107: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
-	49, // 108: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
-	75, // 109: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
-	76, // 110: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
-	77, // 111: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
-	78, // 112: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
-	81, // [81:113] is the sub-list for method output_type
-	49, // [49:81] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	54, // 30: rlsd.admin.v1.CreateKeyRequest.until:type_name -> google.protobuf.Timestamp
+	57, // 31: rlsd.admin.v1.CreateKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	59, // 32: rlsd.admin.v1.CreateKeyResponse.key:type_name -> rlsd.admin.v1.Key
+	59, // 33: rlsd.admin.v1.ListKeysResponse.keys:type_name -> rlsd.admin.v1.Key
+	57, // 34: rlsd.admin.v1.RevokeKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	59, // 35: rlsd.admin.v1.RevokeKeyResponse.key:type_name -> rlsd.admin.v1.Key
+	59, // 36: rlsd.admin.v1.StartDayPassResponse.key:type_name -> rlsd.admin.v1.Key
+	60, // 37: rlsd.admin.v1.StartDayPassResponse.in_force:type_name -> rlsd.admin.v1.InForce
+	61, // 38: rlsd.admin.v1.GetSettingsResponse.settings:type_name -> rlsd.admin.v1.Settings
+	61, // 39: rlsd.admin.v1.SetServiceShadowResponse.before:type_name -> rlsd.admin.v1.Settings
+	61, // 40: rlsd.admin.v1.SetServiceShadowResponse.after:type_name -> rlsd.admin.v1.Settings
+	54, // 41: rlsd.admin.v1.ListAuditRequest.from:type_name -> google.protobuf.Timestamp
+	54, // 42: rlsd.admin.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
+	62, // 43: rlsd.admin.v1.ListAuditResponse.entries:type_name -> rlsd.admin.v1.AuditEntry
+	54, // 44: rlsd.admin.v1.PruneAuditRequest.before:type_name -> google.protobuf.Timestamp
+	63, // 45: rlsd.admin.v1.WhoAmIResponse.role:type_name -> rlsd.admin.v1.Role
+	63, // 46: rlsd.admin.v1.CreateTokenRequest.role:type_name -> rlsd.admin.v1.Role
+	64, // 47: rlsd.admin.v1.CreateTokenResponse.token:type_name -> rlsd.admin.v1.Token
+	64, // 48: rlsd.admin.v1.ListTokensResponse.tokens:type_name -> rlsd.admin.v1.Token
+	64, // 49: rlsd.admin.v1.RevokeTokenResponse.token:type_name -> rlsd.admin.v1.Token
+	1,  // 50: rlsd.admin.v1.AdminService.ListPlans:input_type -> rlsd.admin.v1.ListPlansRequest
+	3,  // 51: rlsd.admin.v1.AdminService.SetPlan:input_type -> rlsd.admin.v1.SetPlanRequest
+	5,  // 52: rlsd.admin.v1.AdminService.DeletePlan:input_type -> rlsd.admin.v1.DeletePlanRequest
+	7,  // 53: rlsd.admin.v1.AdminService.GetAccount:input_type -> rlsd.admin.v1.GetAccountRequest
+	9,  // 54: rlsd.admin.v1.AdminService.ListAccounts:input_type -> rlsd.admin.v1.ListAccountsRequest
+	11, // 55: rlsd.admin.v1.AdminService.Subscribe:input_type -> rlsd.admin.v1.SubscribeRequest
+	13, // 56: rlsd.admin.v1.AdminService.Unsubscribe:input_type -> rlsd.admin.v1.UnsubscribeRequest
+	15, // 57: rlsd.admin.v1.AdminService.SetAccountShadow:input_type -> rlsd.admin.v1.SetAccountShadowRequest
+	17, // 58: rlsd.admin.v1.AdminService.DeleteAccount:input_type -> rlsd.admin.v1.DeleteAccountRequest
+	19, // 59: rlsd.admin.v1.AdminService.AddContract:input_type -> rlsd.admin.v1.AddContractRequest
+	21, // 60: rlsd.admin.v1.AdminService.EditContract:input_type -> rlsd.admin.v1.EditContractRequest
+	23, // 61: rlsd.admin.v1.AdminService.EndContract:input_type -> rlsd.admin.v1.EndContractRequest
+	25, // 62: rlsd.admin.v1.AdminService.ListContracts:input_type -> rlsd.admin.v1.ListContractsRequest
+	28, // 63: rlsd.admin.v1.AdminService.CreateKey:input_type -> rlsd.admin.v1.CreateKeyRequest
+	30, // 64: rlsd.admin.v1.AdminService.ListKeys:input_type -> rlsd.admin.v1.ListKeysRequest
+	32, // 65: rlsd.admin.v1.AdminService.RevokeKey:input_type -> rlsd.admin.v1.RevokeKeyRequest
+	34, // 66: rlsd.admin.v1.AdminService.StartDayPass:input_type -> rlsd.admin.v1.StartDayPassRequest
+	65, // 67: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
+	66, // 68: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
+	67, // 69: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
+	68, // 70: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
+	36, // 71: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
+	38, // 72: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
+	40, // 73: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
+	42, // 74: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
+	44, // 75: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
+	46, // 76: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
+	48, // 77: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
+	50, // 78: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
+	69, // 79: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
+	70, // 80: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
+	71, // 81: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
+	72, // 82: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
+	2,  // 83: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
+	4,  // 84: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
+	6,  // 85: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
+	8,  // 86: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
+	10, // 87: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
+	12, // 88: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
+	14, // 89: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
+	16, // 90: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
+	18, // 91: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
+	20, // 92: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
+	22, // 93: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
+	24, // 94: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
+	26, // 95: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
+	29, // 96: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
+	31, // 97: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
+	33, // 98: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
+	35, // 99: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
+	73, // 100: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
+	74, // 101: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
+	75, // 102: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
+	76, // 103: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
+	37, // 104: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
+	39, // 105: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
+	41, // 106: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
+	43, // 107: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
+	45, // 108: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
+	47, // 109: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
+	49, // 110: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
+	51, // 111: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
+	77, // 112: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
+	78, // 113: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
+	79, // 114: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
+	80, // 115: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
+	83, // [83:116] is the sub-list for method output_type
+	50, // [50:83] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_admin_proto_init() }
@@ -3568,7 +3687,7 @@ func file_rlsd_admin_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_admin_proto_rawDesc), len(file_rlsd_admin_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   49,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

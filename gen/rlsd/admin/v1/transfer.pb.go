@@ -34,7 +34,8 @@ const (
 //     One without an id sets the limits and note of the contract with the same
 //     "from" and "until", or is added. With no "from" either, it matches a
 //     started contract with the same "until", or is added and starts now.
-//   - A key matches by hash. A revoked key stays revoked.
+//   - A key matches by hash. A revoked key or token stays revoked, and an
+//     ordinary account never becomes a day pass.
 type State struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Settings      *Settings              `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`

@@ -205,7 +205,7 @@ type Plan struct {
 	// Output only, and not exported.
 	Version int64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
 	// Import only: where this is in the file.
-	Line          int32 `protobuf:"varint,5,opt,name=line,proto3" json:"line,omitempty"`
+	Line          *int32 `protobuf:"varint,5,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,8 +269,8 @@ func (x *Plan) GetVersion() int64 {
 }
 
 func (x *Plan) GetLine() int32 {
-	if x != nil {
-		return x.Line
+	if x != nil && x.Line != nil {
+		return *x.Line
 	}
 	return 0
 }
@@ -286,7 +286,7 @@ type Subscription struct {
 	Trial   bool                   `protobuf:"varint,5,opt,name=trial,proto3" json:"trial,omitempty"`
 	Note    string                 `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
 	// Import only: where this is in the file, if not on its account's line.
-	Line          int32 `protobuf:"varint,7,opt,name=line,proto3" json:"line,omitempty"`
+	Line          *int32 `protobuf:"varint,7,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,8 +364,8 @@ func (x *Subscription) GetNote() string {
 }
 
 func (x *Subscription) GetLine() int32 {
-	if x != nil {
-		return x.Line
+	if x != nil && x.Line != nil {
+		return *x.Line
 	}
 	return 0
 }
@@ -380,7 +380,7 @@ type Contract struct {
 	Until  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
 	Note   string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
 	// Import only: where this is in the file, if not on its account's line.
-	Line          int32 `protobuf:"varint,6,opt,name=line,proto3" json:"line,omitempty"`
+	Line          *int32 `protobuf:"varint,6,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -451,8 +451,8 @@ func (x *Contract) GetNote() string {
 }
 
 func (x *Contract) GetLine() int32 {
-	if x != nil {
-		return x.Line
+	if x != nil && x.Line != nil {
+		return *x.Line
 	}
 	return 0
 }
@@ -466,11 +466,11 @@ type Key struct {
 	Until   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
 	Revoked *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=revoked,proto3" json:"revoked,omitempty"`
 	// Import and export only: the key's SHA-256, in hex.
-	Sha256 string `protobuf:"bytes,6,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Sha256 *string `protobuf:"bytes,6,opt,name=sha256,proto3,oneof" json:"sha256,omitempty"`
 	// Import only, in place of sha256: an existing key, which is hashed.
-	Secret string `protobuf:"bytes,7,opt,name=secret,proto3" json:"secret,omitempty"`
+	Secret *string `protobuf:"bytes,7,opt,name=secret,proto3,oneof" json:"secret,omitempty"`
 	// Import only: where this is in the file, if not on its account's line.
-	Line          int32 `protobuf:"varint,8,opt,name=line,proto3" json:"line,omitempty"`
+	Line          *int32 `protobuf:"varint,8,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -541,22 +541,22 @@ func (x *Key) GetRevoked() *timestamppb.Timestamp {
 }
 
 func (x *Key) GetSha256() string {
-	if x != nil {
-		return x.Sha256
+	if x != nil && x.Sha256 != nil {
+		return *x.Sha256
 	}
 	return ""
 }
 
 func (x *Key) GetSecret() string {
-	if x != nil {
-		return x.Secret
+	if x != nil && x.Secret != nil {
+		return *x.Secret
 	}
 	return ""
 }
 
 func (x *Key) GetLine() int32 {
-	if x != nil {
-		return x.Line
+	if x != nil && x.Line != nil {
+		return *x.Line
 	}
 	return 0
 }
@@ -578,7 +578,7 @@ type Account struct {
 	// an account that nobody registered.
 	Version int64 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
 	// Import only: where this is in the file.
-	Line          int32 `protobuf:"varint,8,opt,name=line,proto3" json:"line,omitempty"`
+	Line          *int32 `protobuf:"varint,8,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -663,8 +663,8 @@ func (x *Account) GetVersion() int64 {
 }
 
 func (x *Account) GetLine() int32 {
-	if x != nil {
-		return x.Line
+	if x != nil && x.Line != nil {
+		return *x.Line
 	}
 	return 0
 }
@@ -925,9 +925,11 @@ type Token struct {
 	Role    Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.admin.v1.Role" json:"role,omitempty"`
 	Created *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=created,proto3" json:"created,omitempty"`
 	// Import and export only: the token's SHA-256, in hex.
-	Sha256 string `protobuf:"bytes,4,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Sha256 *string `protobuf:"bytes,4,opt,name=sha256,proto3,oneof" json:"sha256,omitempty"`
 	// Import only: where this is in the file.
-	Line          int32 `protobuf:"varint,5,opt,name=line,proto3" json:"line,omitempty"`
+	Line *int32 `protobuf:"varint,5,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	// Set once the token is revoked. Its name is then free for another.
+	Revoked       *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=revoked,proto3" json:"revoked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -984,17 +986,24 @@ func (x *Token) GetCreated() *timestamppb.Timestamp {
 }
 
 func (x *Token) GetSha256() string {
-	if x != nil {
-		return x.Sha256
+	if x != nil && x.Sha256 != nil {
+		return *x.Sha256
 	}
 	return ""
 }
 
 func (x *Token) GetLine() int32 {
-	if x != nil {
-		return x.Line
+	if x != nil && x.Line != nil {
+		return *x.Line
 	}
 	return 0
+}
+
+func (x *Token) GetRevoked() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Revoked
+	}
+	return nil
 }
 
 // Settings apply to the whole service.
@@ -1167,7 +1176,7 @@ type AuditEntry struct {
 	// plan.set, plan.delete, account.subscribe, account.unsubscribe,
 	// account.shadow, account.delete, contract.add, contract.edit, contract.end,
 	// key.create, key.revoke, pass.start, pass.expire, usage.reset, token.create,
-	// token.revoke, settings.shadow or import.
+	// token.revoke, settings.shadow, audit.prune or import.
 	Action string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
 	// Empty for a plan, a token or the settings.
 	Account string `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
@@ -1277,38 +1286,44 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\n" +
 	"per_minute\x18\x01 \x01(\v2\x16.google.protobuf.ValueR\tperMinute\x121\n" +
 	"\bper_hour\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\aperHour\x12/\n" +
-	"\aper_day\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x06perDay\"\x99\x01\n" +
+	"\aper_day\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x06perDay\"\xa7\x01\n" +
 	"\x04Plan\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12\x17\n" +
 	"\x04rank\x18\x03 \x01(\x05H\x00R\x04rank\x88\x01\x01\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\x03R\aversion\x12\x12\n" +
-	"\x04line\x18\x05 \x01(\x05R\x04lineB\a\n" +
-	"\x05_rank\"\xdc\x01\n" +
+	"\aversion\x18\x04 \x01(\x03R\aversion\x12\x17\n" +
+	"\x04line\x18\x05 \x01(\x05H\x01R\x04line\x88\x01\x01B\a\n" +
+	"\x05_rankB\a\n" +
+	"\x05_line\"\xea\x01\n" +
 	"\fSubscription\x12\x18\n" +
 	"\aproduct\x18\x01 \x01(\tR\aproduct\x12\x12\n" +
 	"\x04plan\x18\x02 \x01(\tR\x04plan\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
 	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x14\n" +
 	"\x05trial\x18\x05 \x01(\bR\x05trial\x12\x12\n" +
-	"\x04note\x18\x06 \x01(\tR\x04note\x12\x12\n" +
-	"\x04line\x18\a \x01(\x05R\x04line\"\xd3\x01\n" +
+	"\x04note\x18\x06 \x01(\tR\x04note\x12\x17\n" +
+	"\x04line\x18\a \x01(\x05H\x00R\x04line\x88\x01\x01B\a\n" +
+	"\x05_line\"\xe1\x01\n" +
 	"\bContract\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
 	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
-	"\x04note\x18\x05 \x01(\tR\x04note\x12\x12\n" +
-	"\x04line\x18\x06 \x01(\x05R\x04line\"\x8b\x02\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\x12\x17\n" +
+	"\x04line\x18\x06 \x01(\x05H\x00R\x04line\x88\x01\x01B\a\n" +
+	"\x05_line\"\xb9\x02\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x124\n" +
 	"\acreated\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x120\n" +
 	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x124\n" +
-	"\arevoked\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\arevoked\x12\x16\n" +
-	"\x06sha256\x18\x06 \x01(\tR\x06sha256\x12\x16\n" +
-	"\x06secret\x18\a \x01(\tR\x06secret\x12\x12\n" +
-	"\x04line\x18\b \x01(\x05R\x04line\"\xc7\x02\n" +
+	"\arevoked\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\arevoked\x12\x1b\n" +
+	"\x06sha256\x18\x06 \x01(\tH\x00R\x06sha256\x88\x01\x01\x12\x1b\n" +
+	"\x06secret\x18\a \x01(\tH\x01R\x06secret\x88\x01\x01\x12\x17\n" +
+	"\x04line\x18\b \x01(\x05H\x02R\x04line\x88\x01\x01B\t\n" +
+	"\a_sha256B\t\n" +
+	"\a_secretB\a\n" +
+	"\x05_line\"\xd5\x02\n" +
 	"\aAccount\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12A\n" +
 	"\rsubscriptions\x18\x02 \x03(\v2\x1b.rlsd.admin.v1.SubscriptionR\rsubscriptions\x125\n" +
@@ -1316,9 +1331,10 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x04keys\x18\x04 \x03(\v2\x12.rlsd.admin.v1.KeyR\x04keys\x12\x1b\n" +
 	"\x06shadow\x18\x05 \x01(\bH\x00R\x06shadow\x88\x01\x01\x124\n" +
 	"\aexpires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x18\n" +
-	"\aversion\x18\a \x01(\x03R\aversion\x12\x12\n" +
-	"\x04line\x18\b \x01(\x05R\x04lineB\t\n" +
-	"\a_shadow\"\xf5\x02\n" +
+	"\aversion\x18\a \x01(\x03R\aversion\x12\x17\n" +
+	"\x04line\x18\b \x01(\x05H\x01R\x04line\x88\x01\x01B\t\n" +
+	"\a_shadowB\a\n" +
+	"\x05_line\"\xf5\x02\n" +
 	"\aInForce\x12-\n" +
 	"\x06limits\x18\x01 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12-\n" +
 	"\x06source\x18\x02 \x01(\x0e2\x15.rlsd.admin.v1.SourceR\x06source\x12\x12\n" +
@@ -1340,13 +1356,16 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x06before\x18\x01 \x01(\v2\x1a.rlsd.admin.v1.AccountViewR\x06before\x120\n" +
 	"\x05after\x18\x02 \x01(\v2\x1a.rlsd.admin.v1.AccountViewR\x05after\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x18\n" +
-	"\achanged\x18\x04 \x01(\bR\achanged\"\xa6\x01\n" +
+	"\achanged\x18\x04 \x01(\bR\achanged\"\xfa\x01\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.admin.v1.RoleR\x04role\x124\n" +
-	"\acreated\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x16\n" +
-	"\x06sha256\x18\x04 \x01(\tR\x06sha256\x12\x12\n" +
-	"\x04line\x18\x05 \x01(\x05R\x04line\"\"\n" +
+	"\acreated\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x1b\n" +
+	"\x06sha256\x18\x04 \x01(\tH\x00R\x06sha256\x88\x01\x01\x12\x17\n" +
+	"\x04line\x18\x05 \x01(\x05H\x01R\x04line\x88\x01\x01\x124\n" +
+	"\arevoked\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\arevokedB\t\n" +
+	"\a_sha256B\a\n" +
+	"\x05_line\"\"\n" +
 	"\bSettings\x12\x16\n" +
 	"\x06shadow\x18\x01 \x01(\bR\x06shadow\"\xd5\x01\n" +
 	"\aSubject\x122\n" +
@@ -1439,18 +1458,19 @@ var file_rlsd_admin_v1_types_proto_depIdxs = []int32{
 	9,  // 25: rlsd.admin.v1.AccountChange.after:type_name -> rlsd.admin.v1.AccountView
 	1,  // 26: rlsd.admin.v1.Token.role:type_name -> rlsd.admin.v1.Role
 	16, // 27: rlsd.admin.v1.Token.created:type_name -> google.protobuf.Timestamp
-	7,  // 28: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
-	3,  // 29: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
-	11, // 30: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
-	12, // 31: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
-	16, // 32: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	13, // 33: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
-	13, // 34: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	16, // 28: rlsd.admin.v1.Token.revoked:type_name -> google.protobuf.Timestamp
+	7,  // 29: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
+	3,  // 30: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
+	11, // 31: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
+	12, // 32: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
+	16, // 33: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	13, // 34: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
+	13, // 35: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_types_proto_init() }
@@ -1459,7 +1479,11 @@ func file_rlsd_admin_v1_types_proto_init() {
 		return
 	}
 	file_rlsd_admin_v1_types_proto_msgTypes[1].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[2].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[3].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[4].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[5].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[9].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[11].OneofWrappers = []any{
 		(*Subject_Account)(nil),
 		(*Subject_Plan)(nil),

@@ -462,10 +462,13 @@ func (x *Key) GetNote() string {
 }
 
 type Token struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sha256        []byte                 `protobuf:"bytes,1,opt,name=sha256,proto3" json:"sha256,omitempty"`
-	Role          v1.Role                `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.admin.v1.Role" json:"role,omitempty"`
-	Created       int64                  `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Sha256  []byte                 `protobuf:"bytes,1,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Role    v1.Role                `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.admin.v1.Role" json:"role,omitempty"`
+	Created int64                  `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
+	// The last two are set only on a revoked token, whose etcd key is its hash.
+	Revoked       int64  `protobuf:"varint,4,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Name          string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -519,6 +522,20 @@ func (x *Token) GetCreated() int64 {
 		return x.Created
 	}
 	return 0
+}
+
+func (x *Token) GetRevoked() int64 {
+	if x != nil {
+		return x.Revoked
+	}
+	return 0
+}
+
+func (x *Token) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
 }
 
 type Settings struct {
@@ -648,11 +665,13 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\acreated\x18\x03 \x01(\x03R\acreated\x12\x14\n" +
 	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x18\n" +
 	"\arevoked\x18\x05 \x01(\x03R\arevoked\x12\x12\n" +
-	"\x04note\x18\x06 \x01(\tR\x04note\"b\n" +
+	"\x04note\x18\x06 \x01(\tR\x04note\"\x90\x01\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\x12'\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.admin.v1.RoleR\x04role\x12\x18\n" +
-	"\acreated\x18\x03 \x01(\x03R\acreated\"\"\n" +
+	"\acreated\x18\x03 \x01(\x03R\acreated\x12\x18\n" +
+	"\arevoked\x18\x04 \x01(\x03R\arevoked\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\"\"\n" +
 	"\bSettings\x12\x16\n" +
 	"\x06shadow\x18\x01 \x01(\bR\x06shadow\"A\n" +
 	"\n" +

@@ -93,6 +93,8 @@ const (
 	AdminServiceSetServiceShadowProcedure = "/rlsd.admin.v1.AdminService/SetServiceShadow"
 	// AdminServiceListAuditProcedure is the fully-qualified name of the AdminService's ListAudit RPC.
 	AdminServiceListAuditProcedure = "/rlsd.admin.v1.AdminService/ListAudit"
+	// AdminServicePruneAuditProcedure is the fully-qualified name of the AdminService's PruneAudit RPC.
+	AdminServicePruneAuditProcedure = "/rlsd.admin.v1.AdminService/PruneAudit"
 	// AdminServiceWhoAmIProcedure is the fully-qualified name of the AdminService's WhoAmI RPC.
 	AdminServiceWhoAmIProcedure = "/rlsd.admin.v1.AdminService/WhoAmI"
 	// AdminServiceCreateTokenProcedure is the fully-qualified name of the AdminService's CreateToken
@@ -165,13 +167,15 @@ type AdminServiceClient interface {
 	SetServiceShadow(context.Context, *v1.SetServiceShadowRequest) (*v1.SetServiceShadowResponse, error)
 	// Lists changes, newest first.
 	ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error)
+	// Deletes the audit entries from before a time, and records that it did.
+	PruneAudit(context.Context, *v1.PruneAuditRequest) (*v1.PruneAuditResponse, error)
 	// Names the caller's token and role.
 	WhoAmI(context.Context, *v1.WhoAmIRequest) (*v1.WhoAmIResponse, error)
 	// Creates a named admin token, and shows it this once.
 	CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error)
 	// Lists the named tokens.
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
-	// Deletes a named token.
+	// Revokes a named token for good, and frees its name.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
 	// Checks a whole state, then merges it in.
 	Import(context.Context, *v1.ImportRequest) (*v1.ImportResponse, error)
@@ -338,6 +342,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("ListAudit")),
 			connect.WithClientOptions(opts...),
 		),
+		pruneAudit: connect.NewClient[v1.PruneAuditRequest, v1.PruneAuditResponse](
+			httpClient,
+			baseURL+AdminServicePruneAuditProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("PruneAudit")),
+			connect.WithClientOptions(opts...),
+		),
 		whoAmI: connect.NewClient[v1.WhoAmIRequest, v1.WhoAmIResponse](
 			httpClient,
 			baseURL+AdminServiceWhoAmIProcedure,
@@ -415,6 +425,7 @@ type adminServiceClient struct {
 	getSettings      *connect.Client[v1.GetSettingsRequest, v1.GetSettingsResponse]
 	setServiceShadow *connect.Client[v1.SetServiceShadowRequest, v1.SetServiceShadowResponse]
 	listAudit        *connect.Client[v1.ListAuditRequest, v1.ListAuditResponse]
+	pruneAudit       *connect.Client[v1.PruneAuditRequest, v1.PruneAuditResponse]
 	whoAmI           *connect.Client[v1.WhoAmIRequest, v1.WhoAmIResponse]
 	createToken      *connect.Client[v1.CreateTokenRequest, v1.CreateTokenResponse]
 	listTokens       *connect.Client[v1.ListTokensRequest, v1.ListTokensResponse]
@@ -641,6 +652,15 @@ func (c *adminServiceClient) ListAudit(ctx context.Context, req *v1.ListAuditReq
 	return nil, err
 }
 
+// PruneAudit calls rlsd.admin.v1.AdminService.PruneAudit.
+func (c *adminServiceClient) PruneAudit(ctx context.Context, req *v1.PruneAuditRequest) (*v1.PruneAuditResponse, error) {
+	response, err := c.pruneAudit.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // WhoAmI calls rlsd.admin.v1.AdminService.WhoAmI.
 func (c *adminServiceClient) WhoAmI(ctx context.Context, req *v1.WhoAmIRequest) (*v1.WhoAmIResponse, error) {
 	response, err := c.whoAmI.CallUnary(ctx, connect.NewRequest(req))
@@ -755,13 +775,15 @@ type AdminServiceHandler interface {
 	SetServiceShadow(context.Context, *v1.SetServiceShadowRequest) (*v1.SetServiceShadowResponse, error)
 	// Lists changes, newest first.
 	ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error)
+	// Deletes the audit entries from before a time, and records that it did.
+	PruneAudit(context.Context, *v1.PruneAuditRequest) (*v1.PruneAuditResponse, error)
 	// Names the caller's token and role.
 	WhoAmI(context.Context, *v1.WhoAmIRequest) (*v1.WhoAmIResponse, error)
 	// Creates a named admin token, and shows it this once.
 	CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error)
 	// Lists the named tokens.
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
-	// Deletes a named token.
+	// Revokes a named token for good, and frees its name.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
 	// Checks a whole state, then merges it in.
 	Import(context.Context, *v1.ImportRequest) (*v1.ImportResponse, error)
@@ -924,6 +946,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("ListAudit")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServicePruneAuditHandler := connect.NewUnaryHandlerSimple(
+		AdminServicePruneAuditProcedure,
+		svc.PruneAudit,
+		connect.WithSchema(adminServiceMethods.ByName("PruneAudit")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceWhoAmIHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceWhoAmIProcedure,
 		svc.WhoAmI,
@@ -1022,6 +1050,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceSetServiceShadowHandler.ServeHTTP(w, r)
 		case AdminServiceListAuditProcedure:
 			adminServiceListAuditHandler.ServeHTTP(w, r)
+		case AdminServicePruneAuditProcedure:
+			adminServicePruneAuditHandler.ServeHTTP(w, r)
 		case AdminServiceWhoAmIProcedure:
 			adminServiceWhoAmIHandler.ServeHTTP(w, r)
 		case AdminServiceCreateTokenProcedure:
@@ -1141,6 +1171,10 @@ func (UnimplementedAdminServiceHandler) SetServiceShadow(context.Context, *v1.Se
 
 func (UnimplementedAdminServiceHandler) ListAudit(context.Context, *v1.ListAuditRequest) (*v1.ListAuditResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ListAudit is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) PruneAudit(context.Context, *v1.PruneAuditRequest) (*v1.PruneAuditResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.PruneAudit is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) WhoAmI(context.Context, *v1.WhoAmIRequest) (*v1.WhoAmIResponse, error) {

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers"
+)
+
+// It is no subcommand of audit, where "prune" would be an account's id.
+func newPruneAuditCommand() *cobra.Command {
+	var c adminClient
+	var write writeFlags
+	var before *timestamppb.Timestamp
+	cmd := c.command(&cobra.Command{
+		Use:   "prune-audit",
+		Short: "Delete old entries from the audit trail",
+		Long: `Delete old entries from the audit trail, to free their room in etcd. This needs the admin role, is
+itself recorded, and cannot be undone: save the entries first with 'rlsd audit --limit 0 -o json'.
+An interrupted run can be repeated.`,
+		Example: "  rlsd prune-audit --older-than 400d --dry-run\n  rlsd prune-audit --before 2026-01-01 --reason archived --timeout 10m",
+	}, func(ctx context.Context, _ []string) error {
+		response, err := c.PruneAudit(ctx, &adminv1.PruneAuditRequest{Before: before, Reason: write.reason, DryRun: write.dryRun})
+		if err != nil {
+			return err
+		}
+		return c.printWrite(write, response, func(t *table) {
+			t.line("Deleted %d audit entries from before %s.", response.GetEntries(), formatTime(before))
+		})
+	})
+	c.bindServer(cmd)
+	c.bind(cmd)
+	flags := cmd.Flags()
+	flags.Func("before", "delete what is earlier than `T`, RFC 3339 or a UTC date", setTime(&before, tiers.ParseTime))
+	flags.Func("older-than", "delete what is older than this `span`, such as 400d", setTime(&before, spanAgo))
+	cmd.MarkFlagsOneRequired("before", "older-than")
+	cmd.MarkFlagsMutuallyExclusive("before", "older-than")
+	write.bind(flags)
+	return cmd
+}
+
+func spanAgo(text string, now time.Time) (time.Time, error) {
+	span, err := tiers.ParseSpan(text)
+	return now.Add(-span), err
+}
