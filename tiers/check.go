@@ -137,7 +137,7 @@ func (c *checker) limits(limits *adminv1.Limits) *tiersv1.Limits {
 
 func (c *checker) subscription(given *adminv1.Subscription, plans map[string]*plan) *tiersv1.Subscription {
 	subscription := &tiersv1.Subscription{
-		Product: c.name("product", normalName(given.Product)), Plan: normalName(given.Plan), Trial: given.Trial,
+		Product: c.name("product", normalName(given.Product)), Plan: normalName(given.Plan), Trial: given.GetTrial(),
 		From: c.second("from", given.From), Until: c.second("until", given.Until), Note: c.text("note", given.Note),
 	}
 	c.span(subscription.From, subscription.Until)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 )
@@ -18,14 +20,19 @@ func (s *Store) AddContract(ctx context.Context, request *adminv1.AddContractReq
 	change, err := s.changeAccount(ctx, accountWrite{
 		action: "contract.add", id: request.Account, intent: intentOf(request), expected: request.ExpectedVersion, creates: true,
 		apply: func(tx *transaction, account *tiersv1.Account) error {
-			if index := contractIndex(account, id); index >= 0 {
-				contract = account.Contracts[index]
-				return errResent
-			}
 			var check checker
 			contract = check.contract(&adminv1.Contract{
 				Id: id, Limits: request.Limits, From: cmp.Or(request.From, timestamp(tx.now)), Until: request.Until, Note: request.Note,
 			})
+			if index := contractIndex(account, id); index >= 0 {
+				// Dates are not compared: a span from now gives others at each sending.
+				first := account.Contracts[index]
+				if !proto.Equal(first.Limits, contract.Limits) || first.Note != contract.Note {
+					return fail(ErrExists, "this request id already added the contract %s, which has other limits or another note; edit it, or use a new request id", id)
+				}
+				contract = first
+				return errResent
+			}
 			account.Contracts = append(account.Contracts, contract)
 			keepAfterPass(account)
 			return check.err()

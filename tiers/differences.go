@@ -59,7 +59,7 @@ func accountParts(account *adminv1.Account) []part {
 	var parts []part
 	for _, s := range account.Subscriptions {
 		text := s.Plan
-		if s.Trial {
+		if s.GetTrial() {
 			text += " trial"
 		}
 		parts = append(parts, part{"subscription " + s.Product + timeText("from", s.From), text + timeText("until", s.Until) + noteText(s.Note)})

@@ -13,17 +13,11 @@ import (
 // returns the plans as they will be, for the accounts to be checked against.
 func (c *checker) catalogPatches(state *adminv1.State, existing *catalog) (patches []patch, plans map[string]*plan) {
 	plans, tokens := maps.Clone(existing.plans), maps.Clone(existing.tokens)
-	lines := map[string]int32{}
-	once := func(field, key string) {
-		if first, repeated := lines[key]; repeated {
-			c.fault(field, "this is also on line %d: give it once", first)
-		}
-		lines[key] = c.line
-	}
+	seen := rowsSeen{}
 	for _, given := range state.GetPlans() {
 		c.line = given.GetLine()
 		next := c.plan(given, plans)
-		once("name", planPrefix+next.name)
+		c.once(seen, "name", rowIdentity{kind: "plan", name: next.name})
 		if len(plans) < maxPlans {
 			plans[next.name] = next
 		}
@@ -36,7 +30,7 @@ func (c *checker) catalogPatches(state *adminv1.State, existing *catalog) (patch
 			Sha256: c.hash(given.GetSha256()), Role: given.Role, Created: c.second("created", given.Created), Revoked: c.second("revoked", given.Revoked),
 		}
 		if next.Sha256 != nil {
-			once("sha256", revokedKey(next.Sha256))
+			c.once(seen, "sha256", rowIdentity{kind: "hash", name: string(next.Sha256)})
 		}
 		if next.Revoked != 0 {
 			c.token(given.Name, given.Role, nil)
@@ -45,7 +39,7 @@ func (c *checker) catalogPatches(state *adminv1.State, existing *catalog) (patch
 			continue
 		}
 		c.token(given.Name, given.Role, tokens)
-		once("name", tokenPrefix+given.Name)
+		c.once(seen, "name", rowIdentity{kind: "token", name: given.Name})
 		if name, taken := existing.tokenWithHash(next.Sha256); taken && name != given.Name {
 			c.fault("sha256", "the token %q has the same hash: give each its own", name)
 		}

@@ -14,11 +14,17 @@ import (
 type accountPatch struct {
 	id            string
 	line          int32
-	subscriptions []*tiersv1.Subscription
+	subscriptions []subscriptionRow
 	contracts     []*tiersv1.Contract
 	keys          []keyRow
 	shadow        *bool
 	expires       int64
+}
+
+type subscriptionRow struct {
+	*tiersv1.Subscription
+	// saysTrial is false when the row leaves the mark out, as most spreadsheets do.
+	saysTrial bool
 }
 
 type keyRow struct {
@@ -65,13 +71,15 @@ func (p *accountPatch) checkPlansRemain(tx *transaction, check *checker) {
 }
 
 func (p *accountPatch) mergeSubscriptions(before, after *tiersv1.Account) {
-	slices.SortFunc(p.subscriptions, compareSubscriptions)
+	slices.SortFunc(p.subscriptions, func(a, b subscriptionRow) int { return compareSubscriptions(a.Subscription, b.Subscription) })
 	for _, given := range p.subscriptions {
-		next := proto.CloneOf(given)
-		// A spreadsheet has no column for the trial mark, and may have none for notes.
+		next := proto.CloneOf(given.Subscription)
 		for _, old := range before.GetSubscriptions() {
 			if compareSubscriptions(old, next) == 0 && old.Plan == next.Plan && old.Until == next.Until {
-				next.Trial, next.Note = next.Trial || old.Trial, cmp.Or(next.Note, old.Note)
+				next.Note = cmp.Or(next.Note, old.Note)
+				if !given.saysTrial {
+					next.Trial = old.Trial
+				}
 			}
 		}
 		subscribe(after, next)

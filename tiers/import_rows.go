@@ -40,10 +40,13 @@ type rowIdentity struct {
 }
 
 func (c *checker) once(seen rowsSeen, field string, identity rowIdentity) {
-	if first, repeated := seen[identity]; repeated {
-		c.fault(field, "the same %s is on line %d: give it once", identity.kind, first)
-	} else {
+	switch first, repeated := seen[identity]; {
+	case !repeated:
 		seen[identity] = c.line
+	case first == 0:
+		c.fault(field, "the same %s is given twice: give it once", identity.kind)
+	default:
+		c.fault(field, "the same %s is on line %d: give it once", identity.kind, first)
 	}
 }
 
@@ -59,7 +62,7 @@ func (c *checker) addRow(p *accountPatch, row *adminv1.Account, plans map[string
 		if c.account != "" {
 			c.once(seen, "product", rowIdentity{"product and start", p.id, subscription.Product, subscription.From})
 		}
-		p.subscriptions = append(p.subscriptions, subscription)
+		p.subscriptions = append(p.subscriptions, subscriptionRow{subscription, given.Trial != nil})
 	}
 	for _, given := range row.Contracts {
 		c.line = cmp.Or(given.GetLine(), row.GetLine())

@@ -61,7 +61,7 @@ func TestBackupRestoresAnEqualState(t *testing.T) {
 	var rows []*adminv1.Account
 	for _, account := range f.export().Accounts {
 		for _, subscription := range account.Subscriptions {
-			subscription.Trial = false
+			subscription.Trial = nil
 			rows = append(rows, &adminv1.Account{Id: account.Id, Subscriptions: []*adminv1.Subscription{subscription}})
 		}
 		for _, contract := range account.Contracts {
@@ -98,6 +98,16 @@ func TestImportMergesRows(t *testing.T) {
 	require.Equal(t, [3]int32{0, 1, 0}, tally(f.importAccounts(contractRow("big", 800, nil, nil))))
 	require.Len(t, f.show("big").Account.Contracts, 1)
 	require.EqualValues(t, 800, f.perMinute("big"))
+
+	for _, step := range []struct {
+		mark *bool
+		want bool
+	}{{new(true), true}, {nil, true}, {new(false), false}} {
+		row := planRow("tryer", "growth")
+		row.Subscriptions[0].Trial = step.mark
+		f.importAccounts(row)
+		require.Equal(t, step.want, f.show("tryer").InForce.Subscription.GetTrial())
+	}
 }
 
 func TestAnyImportIsRepeatable(t *testing.T) {

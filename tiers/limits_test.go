@@ -39,7 +39,7 @@ func TestPlansAndSubscriptions(t *testing.T) {
 
 	must(f.Unsubscribe(f.ctx, &adminv1.UnsubscribeRequest{Account: "acme", Product: "social"}))
 	must(f.Subscribe(f.ctx, &adminv1.SubscribeRequest{Account: "acme", Product: "social", Plan: "growth", Trial: true, Until: f.in(day)}))
-	require.True(t, f.show("acme").InForce.Subscription.Trial)
+	require.True(t, f.show("acme").InForce.Subscription.GetTrial())
 	f.advance(day)
 	require.EqualValues(t, 10, f.perMinute("acme"))
 

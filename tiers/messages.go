@@ -20,6 +20,13 @@ func timestamp(second int64) *timestamppb.Timestamp {
 	return &timestamppb.Timestamp{Seconds: second}
 }
 
+func ifSet(mark bool) *bool {
+	if !mark {
+		return nil
+	}
+	return &mark
+}
+
 func formatSecond(second int64) string {
 	return FormatTime(time.Unix(second, 0))
 }
@@ -37,7 +44,7 @@ func mapSlice[From, To any](items []From, convert func(From) To) []To {
 }
 
 func subscriptionMessage(s *tiersv1.Subscription) *adminv1.Subscription {
-	return &adminv1.Subscription{Product: s.Product, Plan: s.Plan, From: timestamp(s.From), Until: timestamp(s.Until), Trial: s.Trial, Note: s.Note}
+	return &adminv1.Subscription{Product: s.Product, Plan: s.Plan, From: timestamp(s.From), Until: timestamp(s.Until), Trial: ifSet(s.Trial), Note: s.Note}
 }
 
 func contractMessage(c *tiersv1.Contract) *adminv1.Contract {
@@ -49,17 +56,14 @@ func keyMessage(k *tiersv1.Key) *adminv1.Key {
 }
 
 func accountMessage(id string, account *tiersv1.Account) *adminv1.Account {
-	message := &adminv1.Account{
+	return &adminv1.Account{
 		Id:            id,
 		Subscriptions: mapSlice(account.GetSubscriptions(), subscriptionMessage),
 		Contracts:     mapSlice(account.GetContracts(), contractMessage),
 		Keys:          mapSlice(account.GetKeys(), keyMessage),
 		Expires:       timestamp(account.GetExpires()),
+		Shadow:        ifSet(account.GetShadow()),
 	}
-	if account.GetShadow() {
-		message.Shadow = new(true)
-	}
-	return message
 }
 
 func (p *plan) message() *adminv1.Plan {

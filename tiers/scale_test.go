@@ -43,13 +43,18 @@ func liveHeap() (bytes, objects float64) {
 	return float64(stats.HeapAlloc), float64(stats.HeapObjects)
 }
 
-// Run with -benchtime 1x: each import needs an empty etcd.
-func BenchmarkTransfer100k(b *testing.B) {
+func customers(count int) *adminv1.ImportRequest {
 	request := &adminv1.ImportRequest{State: &adminv1.State{}}
-	for i := range 100_000 {
+	for i := range count {
 		id, account := customer(i)
 		request.State.Accounts = append(request.State.Accounts, exportAccount(newEntry(id, 1, account, must(record.Encode(account))), false))
 	}
+	return request
+}
+
+// Run with -benchtime 1x: each import needs an empty etcd.
+func BenchmarkTransfer100k(b *testing.B) {
+	request := customers(100_000)
 	for b.Loop() {
 		f := startOn(b, etcdtest.Start(b))
 		timed := func(unit string, work func()) {

@@ -20,7 +20,7 @@ func (s *Store) Subscribe(ctx context.Context, request *adminv1.SubscribeRequest
 		apply: func(tx *transaction, account *tiersv1.Account) error {
 			var check checker
 			subscription := check.subscription(&adminv1.Subscription{
-				Product: request.Product, Plan: request.Plan, Trial: request.Trial, From: request.From, Until: request.Until, Note: request.Note,
+				Product: request.Product, Plan: request.Plan, Trial: &request.Trial, From: request.From, Until: request.Until, Note: request.Note,
 			}, tx.plans)
 			if subscription.From == 0 {
 				check.span(tx.now, subscription.Until)

@@ -108,6 +108,8 @@ func TestResendAfterLostAnswer(t *testing.T) {
 	f.loseAnswer(0)
 	requireFails(t, errOf(f.AddContract(f.ctx, contract)), ErrUnavailable, "may or may not")
 	require.False(t, must(f.replica().AddContract(f.ctx, contract)).Change.Changed)
+	contract.Limits = limits(900)
+	requireFails(t, errOf(f.AddContract(f.ctx, contract)), ErrExists, "other limits")
 
 	key := &adminv1.CreateKeyRequest{Account: "acme", RequestId: "r2"}
 	f.loseAnswer(0)

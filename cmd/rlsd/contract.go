@@ -36,6 +36,9 @@ even if it is lower, so a short contract over a long one is a boost.`,
 		if err != nil {
 			return write.withResendAdvice(err)
 		}
+		if !response.GetChange().GetChanged() {
+			c.remark("This request id already added contract %s.", describeContract(response.GetContract()))
+		}
 		return c.printChange(write, response, "Added contract %s.", describeContract(response.GetContract()))
 	})
 	requireLimits(cmd, request.Limits)

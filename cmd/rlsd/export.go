@@ -36,7 +36,7 @@ row for each subscription and contract. Usage and the audit trail are in neither
 		}
 		// A backup job must notice that its file has gaps.
 		if len(damaged) > 0 {
-			return fmt.Errorf("the export lacks these damaged records; import them from an earlier backup, or delete them: %s", strings.Join(damaged, ", "))
+			return fmt.Errorf("the export lacks these damaged records; delete them, then import them from an earlier backup: %s", strings.Join(damaged, ", "))
 		}
 		return nil
 	})

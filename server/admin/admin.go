@@ -5,8 +5,10 @@ package admin
 import (
 	"cmp"
 	_ "embed"
+	"fmt"
 	"log/slog"
 	"net/http"
+	"path"
 	"time"
 
 	"connectrpc.com/connect"
@@ -78,6 +80,10 @@ func (s *Service) Register(mux *http.ServeMux) {
 
 	forViewers := func(pattern string, next http.Handler) { mux.Handle(pattern, s.Require(viewer, next)) }
 	reflector := grpcreflect.NewStaticReflector(adminv1connect.AdminServiceName)
+	forViewers("/"+adminv1connect.AdminServiceName+"/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = connect.NewErrorWriter().Write(w, r, connect.NewError(connect.CodeUnimplemented,
+			fmt.Errorf("there is no method %.70q; /openapi.json lists them", path.Base(r.URL.Path))))
+	}))
 	forViewers(grpcreflect.NewHandlerV1(reflector, connect.WithReadMaxBytes(maxRequestBytes)))
 	forViewers(grpcreflect.NewHandlerV1Alpha(reflector, connect.WithReadMaxBytes(maxRequestBytes)))
 	forViewers("GET /openapi.json", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -208,9 +208,11 @@ func TestJSON(t *testing.T) {
 	require.Equal(t, meter.Limits{500, meter.MaxLimit, meter.Unlimited}, f.store.Limits("acme", now()).Limits)
 	_, answer := f.post("GetAccount", rootToken, `{"account": "acme"}`)
 	require.Contains(t, strings.ReplaceAll(answer, " ", ""), strings.ReplaceAll(limits, " ", ""))
+	require.NotContains(t, answer, `"line"`, "what only an import has is left out")
 
 	for _, refusal := range []struct{ method, body, code, cause string }{
 		{"AddContract", `{"account": "acme", "limits": {"per_minute": 1, "per_hour": null}}`, "invalid_argument", "per_hour: the limit is missing"},
+		{"AddContracts", `{}`, "unimplemented", "no method"},
 		{"AddContract", `{"account": "acme", "dryrun": true, ` + limits + `}`, "invalid_argument", "dryrun"},
 		{"AddContract", `{"account": "acme", "expected_version": 1, ` + limits + `}`, "aborted", "version"},
 		{"AddContract", `{"note": "` + strings.Repeat("x", maxRequestBytes) + `"}`, "resource_exhausted", "1048576"},

@@ -93,11 +93,11 @@ func (r *row) time(c column) *timestamppb.Timestamp {
 	return moment
 }
 
-func (r *row) trial() bool {
+func (r *row) trial() *bool {
 	if r.value(trialColumn) == "" {
-		return false
+		return nil
 	}
 	trial, err := readBool(r.value(trialColumn))
 	r.check(trialColumn, err)
-	return trial
+	return &trial
 }

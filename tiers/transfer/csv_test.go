@@ -124,7 +124,7 @@ func TestExportedTextIsNoFormulaAndReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		state := &adminv1.State{Accounts: []*adminv1.Account{{
 			Id:            text.Draw(t, "id"),
-			Subscriptions: []*adminv1.Subscription{{Plan: "growth", Note: text.Draw(t, "note"), Trial: rapid.Bool().Draw(t, "trial")}},
+			Subscriptions: []*adminv1.Subscription{{Plan: "growth", Note: text.Draw(t, "note"), Trial: rapid.Ptr(rapid.Just(true), true).Draw(t, "trial")}},
 		}}}
 		exported := written(t, state, CSV)
 		require.Equal(t, written(t, state, JSON), written(t, mustRead(t, exported, Options{Format: CSV}).State, JSON))

@@ -24,7 +24,7 @@ func sampleAccount(id, note string) *adminv1.Account {
 	moment := timestamppb.New(time.Date(2027, 3, 31, 0, 0, 0, 0, time.UTC))
 	return &adminv1.Account{
 		Id:            id,
-		Subscriptions: []*adminv1.Subscription{{Product: "listings", Plan: "growth", Trial: true}},
+		Subscriptions: []*adminv1.Subscription{{Product: "listings", Plan: "growth", Trial: new(true)}},
 		Contracts:     []*adminv1.Contract{{Id: "c1", Limits: tiers.LimitsMessage(meter.Limits{0, meter.MaxLimit, meter.Unlimited}), Until: moment, Note: note}},
 		Keys:          []*adminv1.Key{{Id: "k1", Sha256: new(strings.Repeat("01", 32)), Created: moment}},
 	}

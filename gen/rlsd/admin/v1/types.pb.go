@@ -283,8 +283,10 @@ type Subscription struct {
 	Plan    string                 `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
 	From    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	Until   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
-	Trial   bool                   `protobuf:"varint,5,opt,name=trial,proto3" json:"trial,omitempty"`
-	Note    string                 `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
+	// An answer has it only when true. An import that leaves it out keeps the mark
+	// of a subscription with the same plan and dates.
+	Trial *bool  `protobuf:"varint,5,opt,name=trial,proto3,oneof" json:"trial,omitempty"`
+	Note  string `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
 	// Import only: where this is in the file, if not on its account's line.
 	Line          *int32 `protobuf:"varint,7,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -350,8 +352,8 @@ func (x *Subscription) GetUntil() *timestamppb.Timestamp {
 }
 
 func (x *Subscription) GetTrial() bool {
-	if x != nil {
-		return x.Trial
+	if x != nil && x.Trial != nil {
+		return *x.Trial
 	}
 	return false
 }
@@ -1294,15 +1296,16 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\x03R\aversion\x12\x17\n" +
 	"\x04line\x18\x05 \x01(\x05H\x01R\x04line\x88\x01\x01B\a\n" +
 	"\x05_rankB\a\n" +
-	"\x05_line\"\xea\x01\n" +
+	"\x05_line\"\xf9\x01\n" +
 	"\fSubscription\x12\x18\n" +
 	"\aproduct\x18\x01 \x01(\tR\aproduct\x12\x12\n" +
 	"\x04plan\x18\x02 \x01(\tR\x04plan\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
-	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x14\n" +
-	"\x05trial\x18\x05 \x01(\bR\x05trial\x12\x12\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x19\n" +
+	"\x05trial\x18\x05 \x01(\bH\x00R\x05trial\x88\x01\x01\x12\x12\n" +
 	"\x04note\x18\x06 \x01(\tR\x04note\x12\x17\n" +
-	"\x04line\x18\a \x01(\x05H\x00R\x04line\x88\x01\x01B\a\n" +
+	"\x04line\x18\a \x01(\x05H\x01R\x04line\x88\x01\x01B\b\n" +
+	"\x06_trialB\a\n" +
 	"\x05_line\"\xe1\x01\n" +
 	"\bContract\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
