@@ -56,7 +56,11 @@ type catalog struct {
 	tokens          map[string]token
 	shadow          bool
 	settingsVersion int64
+	// replicaShadow is not stored, and so not exported.
+	replicaShadow bool
 }
+
+func (c *catalog) shadowsAll() bool { return c.shadow || c.replicaShadow }
 
 func emptyCatalog() *catalog {
 	return &catalog{plans: map[string]*plan{}, fallback: builtInPlans()[defaultPlan], tokens: map[string]token{}}

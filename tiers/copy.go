@@ -23,14 +23,16 @@ const (
 // mirrored is the mirror's side of the store: it keeps a working snapshot and
 // publishes clones of it.
 type mirrored struct {
-	log       *slog.Logger
-	working   *snapshot
-	published atomic.Pointer[snapshot]
+	log           *slog.Logger
+	replicaShadow bool
+	working       *snapshot
+	published     atomic.Pointer[snapshot]
 }
 
 // Load builds a new state beside the one that decisions go on reading.
 func (m *mirrored) Load(ctx context.Context, listing mirror.Listing) error {
 	loaded := emptySnapshot()
+	loaded.replicaShadow = m.replicaShadow
 	err := listing.Each(ctx, mirroredPrefix, loadPageSize, func(kv *mvccpb.KeyValue) error {
 		err := loaded.set(string(kv.Key), kv)
 		// Once running, a newer record must not hold back all the others.

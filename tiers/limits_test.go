@@ -189,3 +189,15 @@ func TestListings(t *testing.T) {
 	requireFails(t, errOf(f.ListAccounts(f.ctx, &adminv1.ListAccountsRequest{PageToken: "?"})), ErrInvalid, "page_token")
 	requireFails(t, errOf(f.ListAccounts(f.ctx, &adminv1.ListAccountsRequest{PageSize: 1001})), ErrInvalid, "page_size")
 }
+
+func TestReplicaShadowIsShownAndNotExported(t *testing.T) {
+	f := newFixture(t)
+	store := New(Config{Etcd: f.etcd, Shadow: true})
+	stopped := make(chan error, 1)
+	go func() { stopped <- store.Run(t.Context()) }()
+	t.Cleanup(func() { require.NoError(t, <-stopped) })
+	<-store.Ready()
+	require.True(t, store.Limits("acme", f.now()).Shadow)
+	require.True(t, must(store.GetAccount(f.ctx, &adminv1.GetAccountRequest{Account: "acme"})).View.InForce.Shadow)
+	require.False(t, must(store.Export(f.ctx, &adminv1.ExportRequest{})).State.Settings.Shadow)
+}

@@ -25,6 +25,8 @@ type Config struct {
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
 	Now     func() time.Time
+	// Shadow turns shadow mode on for this replica, whatever is stored.
+	Shadow bool
 }
 
 // Store is safe for concurrent use, and any number may share one etcd.
@@ -49,7 +51,7 @@ func New(config Config) *Store {
 	if s.now == nil {
 		s.now = time.Now
 	}
-	s.copy = &mirrored{log: s.log}
+	s.copy = &mirrored{log: s.log, replicaShadow: config.Shadow}
 	s.copy.published.Store(emptySnapshot())
 	s.mirror = mirror.New(s.etcd, mirroredPrefix, s.copy, s.log)
 	if config.Metrics != nil {
@@ -78,7 +80,7 @@ type Grant struct {
 	// Plan is "enterprise" under a contract.
 	Plan       string
 	Registered bool
-	// Shadow is set for this account or for the whole service.
+	// Shadow is set for this account, this replica or the whole service.
 	Shadow bool
 }
 
@@ -87,7 +89,7 @@ type Grant struct {
 func (s *Store) Limits(account string, now time.Time) Grant {
 	found, catalog := s.state().lookup.account(account)
 	chosen := found.timeline().choose(catalog, now.Unix())
-	return Grant{Limits: chosen.limits, Plan: chosen.plan, Registered: found != "", Shadow: catalog.shadow || found.shadow()}
+	return Grant{Limits: chosen.limits, Plan: chosen.plan, Registered: found != "", Shadow: catalog.shadowsAll() || found.shadow()}
 }
 
 // Authenticate finds the account of an API key that is in force. It does not allocate.

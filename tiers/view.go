@@ -20,7 +20,7 @@ func (c *catalog) view(id string, version int64, account *tiersv1.Account, secon
 func (c *catalog) inForce(account *adminv1.Account, terms timeline, second int64) *adminv1.InForce {
 	chosen := terms.choose(c, second)
 	inForce := &adminv1.InForce{
-		Limits: LimitsMessage(chosen.limits), Plan: chosen.plan, At: timestamp(second), Shadow: c.shadow || account.GetShadow(),
+		Limits: LimitsMessage(chosen.limits), Plan: chosen.plan, At: timestamp(second), Shadow: c.shadowsAll() || account.GetShadow(),
 	}
 	switch contracts := len(account.Contracts); {
 	case chosen.term == noTerm:

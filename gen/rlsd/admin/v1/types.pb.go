@@ -685,7 +685,7 @@ type InForce struct {
 	// The account is on the enterprise plan with no contract in force, so it has
 	// that plan's fallback numbers.
 	EnterpriseWithoutContract bool `protobuf:"varint,6,opt,name=enterprise_without_contract,json=enterpriseWithoutContract,proto3" json:"enterprise_without_contract,omitempty"`
-	// Shadow mode is on, for this account or for the whole service.
+	// Shadow mode is on, for this account, the answering replica or the whole service.
 	Shadow bool `protobuf:"varint,7,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	// The moment that this describes.
 	At            *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=at,proto3" json:"at,omitempty"`
