@@ -10,6 +10,9 @@ import (
 
 // greet says where the replica listens, and what to try next.
 func greet(out io.Writer, o *serveOptions, calls, admin net.Addr) {
+	if o.logFormat == "json" {
+		return // A container's two outputs end up in one log, which a program reads.
+	}
 	data := o.dataDir
 	if !o.embedded() {
 		data = "etcd at " + strings.Join(o.etcd, ", ")
@@ -19,18 +22,20 @@ func greet(out io.Writer, o *serveOptions, calls, admin net.Addr) {
 		scheme = "https"
 	}
 	fmt.Fprintf(out, "rlsd %s is ready.\n  gRPC, for Envoy:       %s\n  Console and admin API: %s://%s\n  Data:                  %s\n\n",
-		buildVersion(), calls, scheme, admin, data)
+		buildVersion(), calls, scheme, dialable(admin), data)
 
 	if o.tls.grpc.Cert != "" || o.tls.admin.Cert != "" {
 		fmt.Fprintln(out, "TLS is on: give the commands --tls-ca, and --tls-cert and --tls-key where a client certificate is needed.")
 	}
 	fmt.Fprintln(out, "In another terminal, try:")
 	var settings []string
+	envoyConfig := "rlsd envoy-config > envoy.yaml"
 	if calls.String() != defaultListen {
-		settings = append(settings, "RLSD_LISTEN="+calls.String())
+		settings = append(settings, "RLSD_LISTEN="+dialable(calls))
+		envoyConfig = "rlsd envoy-config --rlsd " + dialable(calls) + " > envoy.yaml"
 	}
 	if admin.String() != defaultAdminListen {
-		settings = append(settings, "RLSD_SERVER="+admin.String())
+		settings = append(settings, "RLSD_SERVER="+dialable(admin))
 	}
 	if o.embedded() && o.dataDir != defaultDataDir() {
 		settings = append(settings, "RLSD_DATA_DIR="+strconv.Quote(o.dataDir))
@@ -38,9 +43,17 @@ func greet(out io.Writer, o *serveOptions, calls, admin net.Addr) {
 	if len(settings) > 0 {
 		fmt.Fprintln(out, "  export", strings.Join(settings, " "))
 	}
-	fmt.Fprint(out, `  rlsd check acme -n 11                         # the 11th is over Launch's 10 a minute
+	fmt.Fprintf(out, `  rlsd check acme -n 11                         # the 11th is over Launch's 10 a minute
   rlsd account subscribe acme listings growth   # raise it to 50
   rlsd account show acme                        # its limits, and why
-  rlsd envoy-config > envoy.yaml                # put Envoy in front
-`)
+  %-45s # put Envoy in front
+`, envoyConfig)
+}
+
+// dialable gives loopback for "every interface", to which the commands would not send a token in the clear.
+func dialable(address net.Addr) string {
+	if tcp := address.(*net.TCPAddr); tcp.IP.IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", strconv.Itoa(tcp.Port))
+	}
+	return address.String()
 }

@@ -74,6 +74,9 @@ func serve(ctx context.Context, o *serveOptions, log *slog.Logger, out io.Writer
 	if err != nil {
 		return err
 	}
+	if len(token) < shortToken {
+		log.Warn("the root admin token is short enough to guess; `openssl rand -hex 32` makes a good one")
+	}
 	traced, flushSpans, err := tracing.Start(ctx, buildVersion(), log)
 	if err != nil {
 		return err
@@ -81,12 +84,13 @@ func serve(ctx context.Context, o *serveOptions, log *slog.Logger, out io.Writer
 	defer flushSpans()
 	r := newReplica(o, log, etcd, address, security.credentials(useGRPC, o.tls.serverName, log), traced)
 	r.admin = r.newAdminServer(token)
+	calls, admin = server.LimitConnections(calls), security.adminListener(server.LimitConnections(admin))
 
 	// The parts outlive ctx: they have to work while the replica hands over.
 	running, stopParts := context.WithCancel(context.WithoutCancel(ctx))
 	parts, running := errgroup.WithContext(running)
-	parts.Go(func() error { return unless(r.grpc.Serve(server.LimitConnections(calls)), grpc.ErrServerStopped) })
-	parts.Go(func() error { return unless(r.admin.Serve(security.adminListener(server.LimitConnections(admin))), http.ErrServerClosed) })
+	parts.Go(func() error { return unless(r.grpc.Serve(calls), grpc.ErrServerStopped) })
+	parts.Go(func() error { return unless(r.admin.Serve(admin), http.ErrServerClosed) })
 	parts.Go(func() error { return r.tiers.Run(running) })
 	parts.Go(func() error { return r.joinOnceTiersAreLoaded(running) })
 	parts.Go(func() error { certs.Watch(running, security, log, r.metrics); return nil })

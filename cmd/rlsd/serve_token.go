@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// shortToken is a length that suggests a word and not random text.
+const shortToken = 16
+
 // rootToken finds the token that has the admin role. With an embedded etcd it
 // makes one if need be, where the commands will look for it.
 func rootToken(o *serveOptions) (string, error) {
@@ -27,13 +30,5 @@ func rootToken(o *serveOptions) (string, error) {
 			}
 		}
 	}
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return "", fmt.Errorf("read the admin token: %w", err)
-	}
-	token := strings.TrimSpace(string(content))
-	if token == "" {
-		return "", fmt.Errorf("the admin token file %s is empty; put a token in it", path)
-	}
-	return token, nil
+	return storedToken(path)
 }

@@ -71,7 +71,7 @@ func TestEtcdWithMutualTLSAndALeastPrivilegeUser(t *testing.T) {
 	etcd.Kill()
 	etcd.Start(t)
 	harness.WaitFor(t, "writes to work again", func() bool { return a.Command(t, "account", "subscribe", "acme", "listings", "growth").Run() == nil })
-	limitTo(t, a, "acme", "10")
+	limitAcme(t, a, "10")
 	harness.WaitFor(t, "the watch to work again", func() bool { return strings.Contains(b.Run(t, "contract", "list"), "acme") })
 	harness.WaitFor(t, "both to own again", func() bool { return a.Metric(t, "rlsd_cluster_owning")+b.Metric(t, "rlsd_cluster_owning") == 2 })
 	require.Equal(t, 4, admitted(t, "acme", 4, a, b))

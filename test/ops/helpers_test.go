@@ -52,10 +52,10 @@ func admitted(t *testing.T, account string, calls int, replicas ...*harness.Rlsd
 	return passed
 }
 
-// limitTo gives an account a daily limit, which no slow test can outlast as it could a minute's.
-func limitTo(t *testing.T, replica *harness.Rlsd, account, perDay string) {
+// limitAcme gives that account a daily limit, which no slow test can outlast as it could a minute's.
+func limitAcme(t *testing.T, replica *harness.Rlsd, perDay string) {
 	t.Helper()
-	replica.Run(t, "contract", "add", account, "--minute", "unlimited", "--hour", "unlimited", "--day", perDay)
+	replica.Run(t, "contract", "add", "acme", "--minute", "unlimited", "--hour", "unlimited", "--day", perDay)
 }
 
 // patientPeers keeps a busy test machine from looking like a frozen replica.

@@ -44,7 +44,7 @@ func TestThreeReplicasKeepOneCountOverMutualTLS(t *testing.T) {
 	}
 	waitForOwners(t, replicas...)
 	// The commands run with the replica's own variables, as they would in its container.
-	limitTo(t, replicas[0], "acme", "10")
+	limitAcme(t, replicas[0], "10")
 	key := replicas[0].CreateKey(t, "acme")
 	for _, replica := range replicas {
 		harness.WaitFor(t, "the key to spread", func() bool {
