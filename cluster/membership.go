@@ -166,15 +166,12 @@ func (c *Cluster) Leave(ctx context.Context) error {
 	c.mu.Unlock()
 	stopDuties()
 	c.mu.Lock()
-	lease, role := c.lease, c.role
+	lease := c.lease
 	c.mu.Unlock()
 	if lease == clientv3.NoLease {
 		return nil
 	}
 
-	if role == owning || role == claiming {
-		c.setRole(leaving)
-	}
 	problem := problemLog{log: c.log, what: "cannot hand over yet"}
 	for {
 		err := c.signOff(ctx)
@@ -192,6 +189,11 @@ func (c *Cluster) Leave(ctx context.Context) error {
 // signOff follows the last journal record with the mark that this replica has
 // left. Peers read both from one watch, so they take over with its full count.
 func (c *Cluster) signOff(ctx context.Context) error {
+	// Calls are held only once etcd is known to work, and the backlog is written.
+	if err := c.Flush(ctx); err != nil {
+		return err
+	}
+	c.changeRole(owning, leaving)
 	if err := c.Flush(ctx); err != nil {
 		return err
 	}

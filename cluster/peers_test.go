@@ -207,6 +207,23 @@ func TestOneFailedCatchUpDoesNotUnseatAnOwner(t *testing.T) {
 	require.Equal(t, owning, n.view.Load().role)
 }
 
+func TestALeaverGoesOnAdmittingWhileEtcdIsDown(t *testing.T) {
+	r := newRig(t)
+	leaver, heir := r.start(), r.start()
+	account := leaver.owned()
+	leaver.failJournal(false)
+	leaver.take(account, meter.Charge, 1)
+	var leaving errgroup.Group
+	leaving.Go(func() error { return leaver.Leave(t.Context()) })
+	harness.WaitFor(t, "its attempts", func() bool { return testutil.ToFloat64(leaver.metrics.journalFailures) > 5 })
+	require.Equal(t, owning, leaver.view.Load().role)
+	heir.take(account, meter.Charge, 1)
+
+	leaver.fault.Store(nil)
+	require.NoError(t, leaving.Wait())
+	require.EqualValues(t, 3, heir.take(account, meter.Charge, 1).Used[meter.Day])
+}
+
 func TestAnAddressThatAnotherHostHoldsIsRefused(t *testing.T) {
 	r := newRig(t)
 	n := r.newNode()
