@@ -29,10 +29,10 @@ func (s *Source) ServerConfig(clientAuth tls.ClientAuthType) *tls.Config {
 	}}
 }
 
-// ClientConfig is for one connection, made now. An empty serverName stands for the host that is dialled.
-func (s *Source) ClientConfig(serverName string) *tls.Config {
+// clientConfig is for one connection, made now.
+func (s *Source) clientConfig() *tls.Config {
 	material := s.current.Load()
-	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: material.ServerCAs, ServerName: serverName}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: material.ServerCAs}
 	if material.Pair != nil {
 		config.Certificates = []tls.Certificate{*material.Pair}
 	}
@@ -40,7 +40,7 @@ func (s *Source) ClientConfig(serverName string) *tls.Config {
 }
 
 // Credentials secure a gRPC server or client with the present files, and log
-// failed handshakes, on which gRPC is silent.
+// failed handshakes, on which gRPC is silent. An empty serverName stands for the host that is dialled.
 func (s *Source) Credentials(serverName string, log *slog.Logger) credentials.TransportCredentials {
 	return &transport{credentials.NewTLS(s.ServerConfig(tls.RequireAndVerifyClientCert)), s, serverName, log}
 }
@@ -67,7 +67,7 @@ func (t *transport) ClientHandshake(ctx context.Context, authority string, raw n
 	if t.serverName != "" {
 		authority = t.serverName
 	}
-	conn, info, err := credentials.NewTLS(t.source.ClientConfig("")).ClientHandshake(ctx, authority, raw)
+	conn, info, err := credentials.NewTLS(t.source.clientConfig()).ClientHandshake(ctx, authority, raw)
 	if err != nil && ctx.Err() == nil {
 		t.log.Warn("the TLS handshake with a server failed", "server", raw.RemoteAddr().String(), "error", err)
 	}

@@ -24,8 +24,10 @@ type identity struct {
 	cert, key string
 }
 
-func newAuthority(t *testing.T) *identity {
-	return sign(t, nil, &x509.Certificate{
+func newAuthority(t *testing.T) *identity { return authorityUnder(t, nil) }
+
+func authorityUnder(t *testing.T, parent *identity) *identity {
+	return sign(t, parent, &x509.Certificate{
 		Subject: pkix.Name{CommonName: rand.Text()}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	})
 }
@@ -60,6 +62,9 @@ func sign(t *testing.T, authority *identity, template *x509.Certificate) *identi
 	made := &identity{
 		cert: writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}))),
 		key:  writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))),
+	}
+	if authority != nil && authority.Leaf.CheckSignatureFrom(authority.Leaf) != nil {
+		replaceFile(t, made.cert, readFile(t, made.cert)+readFile(t, authority.cert)) // an intermediate goes with what it signs
 	}
 	made.Certificate, err = tls.LoadX509KeyPair(made.cert, made.key)
 	require.NoError(t, err)

@@ -32,7 +32,7 @@ func TestThreeReplicasKeepOneCountOverMutualTLS(t *testing.T) {
 	t.Parallel()
 	harness.AvoidHourBoundary(time.Minute)
 	authority, stranger := newAuthority(t), newAuthority(t)
-	options := mutualTLS(authority, authority.issue(t, serviceName), authority.cert)
+	options := mutualTLS(authority, authorityUnder(t, authority).issue(t, serviceName), authority.cert)
 	options.Etcd = harness.StartEtcd(t, 1).Endpoints()
 	var replicas []*harness.Rlsd
 	for range 3 {
