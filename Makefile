@@ -41,6 +41,8 @@ check-generated: $(GENERATORS)
 	for directory in gen server/admin/openapi; do diff -r "$$fresh/$$directory" "$$directory" || { echo "run: make generate"; exit 1; }; done
 	go mod tidy -diff
 
+include deploy/release.mk
+
 $(TOOLS)/python:
 	python3 -m venv $@ && $@/bin/pip install --quiet $(PYTHON_TOOLS) || { rm -rf $@; exit 1; }
 
