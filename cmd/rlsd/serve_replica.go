@@ -119,7 +119,7 @@ func serve(ctx context.Context, o *serveOptions, log *slog.Logger, out io.Writer
 func newReplica(o *serveOptions, log *slog.Logger, etcd *clientv3.Client, address string, transport credentials.TransportCredentials, traced []grpc.ServerOption) *replica {
 	r := &replica{options: o, log: log, metrics: newRegistry(), ready: make(chan struct{})}
 	r.registerReadiness()
-	r.tiers = tiers.New(tiers.Config{Etcd: etcd, Log: log, Metrics: r.metrics, Now: time.Now})
+	r.tiers = tiers.New(tiers.Config{Etcd: etcd, Log: log, Metrics: r.metrics, Now: time.Now, Shadow: o.shadow})
 	r.cluster = cluster.New(cluster.Config{
 		Etcd: etcd, Exclusive: o.embedded(), Compact: o.etcdCompact, EtcdQuota: int64(o.etcdQuota),
 		Address: address, PeerTimeout: o.peerTimeout,

@@ -30,3 +30,10 @@ func TestTheGreetingsCommandsReachThisReplica(t *testing.T) {
 	require.Contains(t, replica.Logs(), "rlsd envoy-config --rlsd "+replica.Address)
 	require.NotContains(t, replica.Logs(), "WARN")
 }
+
+func TestStaffCanSeeThatAReplicaRunsInShadowMode(t *testing.T) {
+	t.Parallel()
+	replica := harness.StartRlsd(t, harness.RlsdOptions{Flags: []string{"--shadow"}})
+	require.Equal(t, 11, admitted(t, "acme", 11, replica))
+	require.Regexp(t, "(?i)shadow", replica.Run(t, "account", "show", "acme"))
+}

@@ -33,6 +33,9 @@ type storedState struct {
 	PassKey string `json:"day_pass_key"`
 	Token   string `json:"viewer_token"`
 
+	RevokedKey   string `json:"revoked_api_key"`
+	RevokedToken string `json:"revoked_token"`
+
 	Values map[string][]byte `json:"values"`
 }
 
@@ -124,6 +127,9 @@ func requireStoredTiers(t *testing.T, state storedState, store *tiers.Store) {
 	require.False(t, stillValid)
 	caller, _ := store.Identify(state.Token)
 	require.Equal(t, tiers.Caller{Name: "support", Role: viewer}, caller)
+	_, keyWorks := store.Authenticate(state.RevokedKey, state.Now)
+	_, tokenWorks := store.Identify(state.RevokedToken)
+	require.False(t, keyWorks || tokenWorks, "a revoked secret works")
 
 	audit, err := store.ListAudit(asRoot(t), &adminv1.ListAuditRequest{Account: "acme"})
 	require.NoError(t, err)

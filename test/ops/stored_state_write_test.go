@@ -107,5 +107,15 @@ func writeTiers(t *testing.T, store *tiers.Store, now func() time.Time, tick fun
 	require.NoError(t, err)
 	token, err := store.CreateToken(ctx, &adminv1.CreateTokenRequest{Name: "support", Role: viewer})
 	require.NoError(t, err)
-	return storedState{Key: key.GetSecret(), PassKey: pass.GetSecret(), Token: token.GetSecret()}
+
+	leaked, err := store.CreateKey(ctx, &adminv1.CreateKeyRequest{Account: "müller & söhne/1"})
+	require.NoError(t, err)
+	must(store.RevokeKey(ctx, &adminv1.RevokeKeyRequest{Id: leaked.GetKey().GetId()}))
+	former, err := store.CreateToken(ctx, &adminv1.CreateTokenRequest{Name: "former", Role: viewer})
+	require.NoError(t, err)
+	must(store.RevokeToken(ctx, &adminv1.RevokeTokenRequest{Name: "former"}))
+	return storedState{
+		Key: key.GetSecret(), PassKey: pass.GetSecret(), Token: token.GetSecret(),
+		RevokedKey: leaked.GetSecret(), RevokedToken: former.GetSecret(),
+	}
 }
