@@ -19,12 +19,14 @@ const (
 	// replicas that both think so waste work, and harm nothing.
 	electionTicket = Shared + "housekeeper"
 
-	foldAtBytes   = 8 << 20
-	foldAtAge     = 10 * time.Minute
-	refoldAfter   = 5 * time.Second
-	choreTimeout  = time.Minute
-	compactEvery  = 10 * time.Second
-	historyLength = 3 // compaction leaves this many intervals, for replicas that are listing
+	foldAtBytes = 8 << 20
+	// foldAtCounterBytes is about twice what a counter takes in the next snapshot.
+	foldAtCounterBytes = 48
+	foldAtAge          = 10 * time.Minute
+	refoldAfter        = 5 * time.Second
+	choreTimeout       = time.Minute
+	compactEvery       = 10 * time.Second
+	historyLength      = 3 // compaction leaves this many intervals, for replicas that are listing
 	// markLifetime outlasts every delta that a resent record could hold.
 	markLifetime = 48 * time.Hour
 )
@@ -115,7 +117,8 @@ func (h *housekeeper) foldIsDue() bool {
 		// A snapshot takes space before it frees any.
 		return journal > 2*snapshot && space.inUse+journal+snapshot < space.quota/10*9
 	}
-	return journal > max(2*snapshot, min(foldAtBytes, space.quota/32)) ||
+	worthFolding := max(foldAtBytes, foldAtCounterBytes*int64(h.table.Load().Len()))
+	return journal > max(2*snapshot, min(worthFolding, space.quota/32)) ||
 		journal > 0 && h.config.Now().Sub(h.folded) > foldAtAge
 }
 

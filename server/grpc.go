@@ -29,8 +29,9 @@ func LimitConnections(listener net.Listener) net.Listener {
 func NewGRPC(options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append([]grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(protocodec.Name)}),
-		// Workers keep their grown stacks. A forwarded call holds one while it waits.
-		grpc.NumStreamWorkers(uint32(64 * runtime.GOMAXPROCS(0))),
+		// Workers keep their grown stacks; a call that finds none free costs half as
+		// much again. A forwarded call holds one while it waits.
+		grpc.NumStreamWorkers(uint32(max(256, 64*runtime.GOMAXPROCS(0)))),
 		// Fixed windows turn off the pings that estimate bandwidth.
 		grpc.StaticStreamWindowSize(maxMessageBytes),
 		grpc.StaticConnWindowSize(4 << 20),

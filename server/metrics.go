@@ -2,7 +2,6 @@ package server
 
 import (
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -29,8 +28,6 @@ func (r result) String() string {
 type planCounters [results][meter.Windows]prometheus.Counter
 
 type metrics struct {
-	// epoch makes time.Since a reading of the monotonic clock alone, which is half the cost of time.Now.
-	epoch                      time.Time
 	decisions                  *prometheus.CounterVec
 	byPlan                     sync.Map // of *planCounters: finding a series by its labels costs more than a decision
 	latency                    prometheus.Histogram
@@ -45,7 +42,6 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		Name: "rlsd_key_checks_total", Help: "API keys checked, by result.",
 	}, []string{"result"})
 	return &metrics{
-		epoch: time.Now(),
 		decisions: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "rlsd_decisions_total", Help: "Decisions about one account, by result, plan and binding window.",
 		}, []string{"result", "plan", "window"}),

@@ -24,7 +24,7 @@ func (s *Server) shouldRateLimit(ctx context.Context, decode func(any) error) (a
 		return nil, s.refuse(codes.Unavailable, notReady)
 	}
 
-	began, now := time.Since(s.metrics.epoch), s.config.Now()
+	now := s.config.Now()
 	for i := range x.charges {
 		c := &x.charges[i]
 		c.grant = s.config.Tiers.Limits(c.Account, now)
@@ -41,7 +41,7 @@ func (s *Server) shouldRateLimit(ctx context.Context, decode func(any) error) (a
 		s.metrics.count(&x.charges[i])
 	}
 	response := x.respond(ctx, s.config.Headers, now.Unix())
-	s.metrics.latency.Observe((time.Since(s.metrics.epoch) - began).Seconds())
+	s.metrics.latency.Observe(time.Since(now).Seconds())
 	return response, nil
 }
 

@@ -84,11 +84,11 @@ func (u *usage) describe(limits Limits, waits [Windows]int64, now int64) Decisio
 }
 
 // refunds lists the negative deltas that take back the latest amount hits.
-func (u *usage) refunds(account string, amount int64) (refunds []Delta) {
-	parts := u.parts(nil, account)
+func (u *usage) refunds(amount int64) (refunds []Delta) {
+	parts := u.parts(nil, "")
 	for i := len(parts) - 1; i >= 0 && amount > 0; i-- {
 		if taken := min(amount, parts[i].Amount); taken > 0 {
-			refunds = append(refunds, Delta{account, parts[i].Second, -taken})
+			refunds = append(refunds, Delta{Second: parts[i].Second, Amount: -taken})
 			amount -= taken
 		}
 	}

@@ -70,6 +70,26 @@ func TestExportRebuildsTheTable(t *testing.T) {
 	})
 }
 
+func TestSweepsChangeNoDecision(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		swept, untouched, now := NewTable(), NewTable(), int64(midnight-200)
+		for range 300 {
+			now += rapid.SampledFrom([]int64{0, 0, 1, 1, 1, 1, 1, 1, 2, 45}).Draw(t, "step")
+			// Enough ids that some share a shard.
+			for id := range rapid.IntRange(1, 40).Draw(t, "accounts") {
+				request := &Request{Account: strconv.Itoa(id), Limits: Limits{50, 200, 7200}, Cost: 1}
+				want, _ := untouched.Decide(request, now)
+				if got, _ := swept.Decide(request, now); got != want {
+					t.Fatalf("account %d: %+v, want %+v", id, got, want)
+				}
+			}
+			if now%7 == 0 {
+				swept.Sweep(now, func(string) bool { return true })
+			}
+		}
+	})
+}
+
 func TestUndoTakesBackItsOwnSecond(t *testing.T) {
 	table := NewTable()
 	first := decide(t, table, Charge, launch(), 4, midnight)
@@ -183,6 +203,7 @@ func BenchmarkLaunchCounterSize(b *testing.B) {
 		for i := range accounts * 10 {
 			table.Add(Delta{"account-" + strconv.Itoa(i%accounts), midnight + int64(i/accounts), 1})
 		}
+		table.Sweep(midnight+10, nil)
 		b.ReportMetric((heap()-before)/float64(table.Len()), "bytes/account")
 		runtime.KeepAlive(table)
 	}

@@ -14,8 +14,9 @@ type Summary struct {
 	Denied int64
 }
 
-func (s *shard) summary(c *counter) Summary {
-	return Summary{s.id(c), [Windows]int64{c.used(Minute), c.used(Hour), c.used(Day)}, int64(c.denied)}
+func (s *shard) summary(c *counter, now int64) Summary {
+	u := s.usage(c, now)
+	return Summary{s.id(c), [Windows]int64{u.used(Minute), u.used(Hour), u.used(Day)}, int64(c.denied)}
 }
 
 // Summary reports on one account.
@@ -25,8 +26,7 @@ func (t *Table) Summary(account string, now int64) Summary {
 	if c == nil {
 		return Summary{Account: account}
 	}
-	c.advance(now)
-	return s.summary(c)
+	return s.summary(c, now)
 }
 
 // LastMinute is the usage in each of the last 60 seconds, oldest first.
@@ -36,9 +36,9 @@ func (t *Table) LastMinute(account string, now int64) (seconds [minuteSeconds]in
 	if c == nil {
 		return seconds
 	}
-	c.advance(now)
-	for _, b := range c.buckets {
-		seconds[c.secondOf(b)-c.start(Minute)] = max(b.amount(), 0)
+	u := s.usage(c, now)
+	for _, b := range u.buckets {
+		seconds[u.secondOf(b)-u.start(Minute)] = max(b.amount(), 0)
 	}
 	return seconds
 }
@@ -72,8 +72,8 @@ func (t *Table) top(n int, now int64, score func(*counter) int64) []Summary {
 		for i := range s.counters {
 			// Time only lowers a score, so most counters are passed over untouched.
 			if c := &s.counters[i]; score(c) > toBeat {
-				if c.advance(now); score(c) > toBeat {
-					best = append(best, entry{score(c), s.summary(c)})
+				if summary := s.summary(c, now); score(c) > toBeat {
+					best = append(best, entry{score(c), summary})
 				}
 			}
 			if len(best) > 2*n {

@@ -57,26 +57,27 @@ func (t *Table) Decide(r *Request, now int64) (Decision, bool) {
 			t.size.Add(1)
 		}
 	}
-	c.advance(now)
+	u := s.usage(c, now)
 
 	var waits [Windows]int64
 	cost := min(r.Cost, MaxCost)
 	switch r.Kind {
 	case Charge, Look:
-		waits = c.waits(r.Limits, cost, now)
+		waits = u.waits(r.Limits, cost, now)
 		if r.Kind == Charge && waits == [Windows]int64{} {
 			s.change(c, c.latest, cost)
 		}
 	case Refund:
-		for _, refund := range c.refunds("", r.Cost) {
+		for _, refund := range u.refunds(r.Cost) {
 			s.change(c, refund.Second, refund.Amount)
 		}
 	case Undo:
-		if !c.empty() {
+		if !c.idle() {
 			s.change(c, min(r.Second, c.latest), -cost)
 		}
 	}
-	decision := c.describe(r.Limits, waits, now)
+	u = s.usage(c, now)
+	decision := u.describe(r.Limits, waits, now)
 	if r.Kind == Charge {
 		c.note(r.Limits, decision)
 	}
@@ -92,11 +93,11 @@ func (t *Table) DenySpent(r *Request, now int64) (Decision, bool) {
 	if c == nil {
 		return Decision{}, false
 	}
-	c.advance(now)
-	if !r.Limits.spent(&c.usage) {
+	u := s.usage(c, now)
+	if !r.Limits.spent(&u) {
 		return Decision{}, false
 	}
-	decision := c.describe(r.Limits, c.waits(r.Limits, min(r.Cost, MaxCost), now), now)
+	decision := u.describe(r.Limits, u.waits(r.Limits, min(r.Cost, MaxCost), now), now)
 	c.note(r.Limits, decision)
 	return decision, true
 }
@@ -116,8 +117,7 @@ func (t *Table) Add(delta Delta) {
 		c = s.insert(delta.Account, counter{hash: hash})
 		t.size.Add(1)
 	}
-	c.advance(delta.Second)
-	c.add(delta.Second, delta.Amount)
+	s.add(c, delta.Second, delta.Amount)
 }
 
 // Drain appends the changes that Decide has made since the last Drain.
@@ -139,8 +139,8 @@ func (t *Table) Export(now int64, visit func([]Delta)) {
 		s.mu.Lock()
 		for j := range s.counters {
 			c := &s.counters[j]
-			c.advance(now)
-			deltas = c.parts(deltas, s.id(c))
+			u := s.usage(c, now)
+			deltas = u.parts(deltas, s.id(c))
 		}
 		s.mu.Unlock()
 		visit(deltas)
@@ -152,22 +152,25 @@ func (t *Table) Export(now int64, visit func([]Delta)) {
 // were near a limit when last decided here, and that include accepts.
 func (t *Table) Sweep(now int64, include func(account string) bool) (near int) {
 	t.eachShard(func(s *shard) {
-		idle := 0
+		var idle, buckets int
 		for i := range s.counters {
 			c := &s.counters[i]
 			if c.near && include(s.id(c)) {
 				near++
 			}
-			if c.advance(now); len(c.buckets) == 0 {
-				c.buckets, c.near = nil, false
+			if len(s.usage(c, now).buckets) == 0 {
+				c.near = false
 			}
-			if c.idle() {
+			if buckets += c.neededRoom(); c.idle() {
 				idle++
 			}
 		}
 		if idle > 0 {
 			s.dropIdle()
 			t.size.Add(int64(-idle))
+		}
+		if cap(s.buckets) > buckets*3/2 {
+			s.packBuckets(buckets)
 		}
 	})
 	return near

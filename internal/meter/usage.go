@@ -59,7 +59,8 @@ func (u *usage) advance(now int64) {
 	u.latest = now
 }
 
-// add counts a signed amount in each window that still covers its second.
+// add counts a signed amount in each window that still covers its second. It
+// needs room for one more bucket.
 func (u *usage) add(second, amount int64) {
 	u.advance(second)
 	amount = clamp(amount)
@@ -79,18 +80,12 @@ func (u *usage) add(second, amount int64) {
 		u.buckets[i-1] = newBucket(second, clamp(u.buckets[i-1].amount()+amount))
 		return
 	}
-	if n := len(u.buckets); n == cap(u.buckets) {
-		// Doubling would leave a Launch account, which needs 10, with 16.
-		u.buckets = append(make([]bucket, 0, n+max(2, n/4)), u.buckets...)
-	}
 	u.buckets = slices.Insert(u.buckets, i, newBucket(second, amount))
 }
 
 // used is a window's usage. A total is below 0 only while a refund has arrived
 // ahead of the hits that it refunds.
 func (u *usage) used(w Window) int64 { return max(u.total[w], 0) }
-
-func (u *usage) empty() bool { return len(u.buckets) == 0 && u.total == [Windows]int64{} }
 
 // parts appends the fewest (second, amount) pairs that add up to this usage,
 // oldest first. What has left the minute is dated at the start of its hour or day.
