@@ -116,13 +116,23 @@ func (m *Mirror) WaitFor(ctx context.Context, revision int64) error {
 
 // Sync returns once the copy holds every write that finished before the call.
 func (m *Mirror) Sync(ctx context.Context) error {
+	_, err := m.SyncHead(ctx)
+	return err
+}
+
+// SyncHead is Sync, and also gives the revision of the last write.
+func (m *Mirror) SyncHead(ctx context.Context) (revision int64, err error) {
 	asked := time.Now()
 	_, seen := m.position()
-	revision, err := m.latestWrite(ctx, seen)
-	if err != nil {
-		return err
+	if revision, err = m.latestWrite(ctx, seen); err != nil {
+		return 0, err
 	}
-	return m.catchUp(ctx, revision, asked)
+	return revision, m.catchUp(ctx, revision, asked)
+}
+
+// StillAt holds in a transaction if the write at revision is still the last.
+func (m *Mirror) StillAt(revision int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(m.prefix+headName), "=", revision)
 }
 
 // readHead returns the head key, zero if nothing was ever written, and etcd's revision.
