@@ -45,6 +45,8 @@ type lapse struct {
 	recovered time.Time
 	// fatal means that what the victim had not written is gone for good.
 	fatal bool
+	// repeats is how many more times a call on its way to the victim may be charged.
+	repeats int
 }
 
 // promise is docs/failures.md as a program, for a window that outlasts the test.
@@ -129,8 +131,10 @@ func (p promise) mostCharged(c call) (charges int) {
 	if c.admitted || c.err != nil {
 		charges++
 	}
-	if slices.ContainsFunc(p.lapses, func(l lapse) bool { return c.overlaps(l.began, l.noticed) }) {
-		charges++
+	for _, l := range p.lapses {
+		if c.overlaps(l.began, l.noticed) {
+			charges += l.repeats
+		}
 	}
 	return charges
 }
@@ -158,7 +162,7 @@ func TestTheCheckerRejectsBadHistories(t *testing.T) {
 	failed := func(millis int64) call {
 		return call{began: at(millis), ended: at(millis + 10), err: errors.New("reset")}
 	}
-	freeze := lapse{settled: at(100), began: at(1000), silenced: at(1001), noticed: at(1400), recovered: at(3000)}
+	freeze := lapse{settled: at(100), began: at(1000), silenced: at(1001), noticed: at(1400), recovered: at(3000), repeats: 1}
 	crash := freeze
 	crash.fatal = true
 

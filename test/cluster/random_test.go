@@ -89,8 +89,8 @@ func (s *storm) etcdOutage(_, _ *replica) {
 }
 
 // lapse notes the moments that the bounds depend on. strike returns once the victim is silenced.
-func (s *storm) lapse(victim *replica, fatal bool, strike, mend func()) {
-	l := lapse{settled: time.Now(), fatal: fatal}
+func (s *storm) lapse(victim *replica, l lapse, strike, mend func()) {
+	l.settled = time.Now()
 	s.settle()
 	l.began = time.Now()
 	strike()
@@ -105,20 +105,22 @@ func (s *storm) lapse(victim *replica, fatal bool, strike, mend func()) {
 }
 
 func (s *storm) crash(victim, _ *replica) {
-	s.lapse(victim, true, victim.kill, func() { s.start(victim) })
+	s.lapse(victim, lapse{fatal: true, repeats: 1}, victim.kill, func() { s.start(victim) })
 }
 
 func (s *storm) freeze(victim, _ *replica) {
-	s.lapse(victim, false, func() { victim.freeze(s.t) }, func() { victim.thaw(s.t) })
+	s.lapse(victim, lapse{repeats: 1}, func() { victim.freeze(s.t) }, func() { victim.thaw(s.t) })
 }
 
 func (s *storm) breakEtcdLink(victim, _ *replica) {
-	s.lapse(victim, false, func() {
+	s.lapse(victim, lapse{}, func() {
 		victim.etcdLink.Set(s.brokenLink())
 		s.waitPassedOver(victim)
 	}, func() { victim.etcdLink.Set(harness.Healthy) })
 }
 
 func (s *storm) breakPeerLink(victim, _ *replica) {
-	s.lapse(victim, false, func() { victim.peerLink.Set(s.brokenLink()) }, func() { victim.peerLink.Set(harness.Healthy) })
+	// An owner whose answers are lost charges a call for each peer that tries it.
+	s.lapse(victim, lapse{repeats: len(s.replicas)},
+		func() { victim.peerLink.Set(s.brokenLink()) }, func() { victim.peerLink.Set(harness.Healthy) })
 }
