@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
@@ -29,7 +31,7 @@ type setup struct {
 	limits      meter.Limits
 	peerTimeout time.Duration // patient by default
 	etcdMembers int           // one by default
-	etcdFlags   []string
+	etcdQuota   int
 	flags       []string
 	// proxied puts a breakable link before etcd and before each replica's peers.
 	proxied bool
@@ -67,7 +69,9 @@ func startFleet(t *testing.T, s setup) *fleet {
 	if time.Until(time.Now().Truncate(24*time.Hour).Add(24*time.Hour)) < longestTest {
 		harness.AvoidHourBoundary(longestTest)
 	}
-	f := &fleet{t: t, setup: s, etcd: newEtcd(t, max(s.etcdMembers, 1), s.etcdFlags...)}
+	quota := strconv.Itoa(cmp.Or(s.etcdQuota, cluster.DefaultEtcdQuota))
+	s.flags = append(s.flags, "--etcd-quota", quota)
+	f := &fleet{t: t, setup: s, etcd: newEtcd(t, max(s.etcdMembers, 1), "--quota-backend-bytes", quota)}
 	f.etcd.Start(t)
 	for range 3 {
 		f.replicas = append(f.replicas, f.newReplica())

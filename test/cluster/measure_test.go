@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -146,6 +147,26 @@ func TestMeasureOutage(t *testing.T) {
 	history := load.finish()
 	require.NoError(t, promise{limit: 1_000_000}.check(history))
 	t.Logf("%d calls, linearizable", len(history))
+}
+
+func TestMeasureAFrozenEtcdMember(t *testing.T) {
+	f := startMeasured(t, setup{etcdMembers: 3})
+	load := f.startTraffic(2*time.Millisecond, skewed(names("account", 1000)))
+	for _, member := range f.etcd.Members {
+		time.Sleep(5 * time.Second)
+		member.Freeze(t)
+		frozen := time.Now()
+		time.Sleep(20 * time.Second)
+		member.Thaw(t)
+		f.settle()
+		standbys := 0
+		for _, r := range f.replicas {
+			standbys += strings.Count(r.Logs(), "forwarding to them")
+		}
+		t.Logf("%v from the freeze to full health; %d standbys so far", time.Since(frozen).Round(time.Second), standbys)
+	}
+	history := load.finish()
+	t.Logf("%d calls, linearizable: %v", len(history), promise{limit: 1_000_000}.check(history) == nil)
 }
 
 func TestMeasurePropagation(t *testing.T) {

@@ -25,7 +25,8 @@ type storm struct {
 func TestRandomFaults(t *testing.T) {
 	t.Parallel()
 	const limit = 25
-	f := startFleet(t, setup{limits: perDay(limit), peerTimeout: brisk, proxied: true})
+	// With so small a quota, snapshots are taken every few seconds.
+	f := startFleet(t, setup{limits: perDay(limit), peerTimeout: brisk, proxied: true, etcdQuota: 8 << 20})
 	s := &storm{fleet: f, load: f.startLoad(), random: rand.New(rand.NewPCG(*seed, 1)), promise: promise{limit: limit, lag: *journalLag}}
 	faults := []struct {
 		name   string
@@ -49,6 +50,7 @@ func TestRandomFaults(t *testing.T) {
 
 	history := s.load.finish()
 	require.NoError(t, s.promise.check(history))
+	require.Positive(t, countKeys(t, f.etcd.Client(t), "/rlsd/snapshots/"))
 	exact, accounts := 0, byAccount(history)
 	for _, calls := range accounts {
 		if !s.promise.metLapse(calls) {

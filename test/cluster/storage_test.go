@@ -128,8 +128,7 @@ func TestRunningReplicasFollowARestoreOfEtcd(t *testing.T) {
 
 func TestNearEtcdsQuotaTheJournalYieldsToContracts(t *testing.T) {
 	t.Parallel()
-	const quota = "67108864"
-	f := startFleet(t, setup{limits: perDay(10), etcdFlags: []string{"--quota-backend-bytes", quota}, flags: []string{"--etcd-quota", quota}})
+	f := startFleet(t, setup{limits: perDay(10), etcdQuota: 64 << 20})
 	etcd, first, accounts := f.etcd.Client(t), f.replicas[0], names("account", 30)
 	for i, inUse := 0, int64(0); inUse < 53<<20; i++ {
 		var puts []clientv3.Op
