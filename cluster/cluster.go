@@ -79,6 +79,7 @@ type Cluster struct {
 
 	awakeUntil    atomic.Int64 // uptime after which this process must have been frozen
 	distrustUntil atomic.Int64 // uptime before which the copy may lack a refund
+	claims        atomic.Uint64
 	claimWanted   chan struct{}
 	unlisted      chan struct{}
 	secret        atomic.Pointer[string]

@@ -10,7 +10,7 @@ func (c *Cluster) watchForFreezes(ctx context.Context) {
 		now := c.uptime()
 		if int64(now) > c.awakeUntil.Load() {
 			c.mu.Lock()
-			if c.role == owning || c.role == claiming {
+			if c.role.takesAccounts() {
 				c.role = waking
 				c.publish()
 				nudge(c.claimWanted)

@@ -74,6 +74,14 @@ func (j *journal) flush(ctx context.Context, yield bool) error {
 		return err
 	}
 	defer j.turn.Release(1)
+	return j.flushThrough(ctx, j.write, yield)
+}
+
+// recordWriter stores one of this replica's records.
+type recordWriter func(ctx context.Context, sequence uint64, value []byte) error
+
+// flushThrough is called with the turn held.
+func (j *journal) flushThrough(ctx context.Context, write recordWriter, yield bool) error {
 	began := j.c.uptime()
 
 	j.drained = j.c.table.Load().Drain(j.drained[:0])
@@ -86,13 +94,13 @@ func (j *journal) flush(ctx context.Context, yield bool) error {
 	if yield {
 		return errYielding
 	}
-	if err := j.writeSealed(ctx); err != nil {
+	if err := j.writeSealed(ctx, write); err != nil {
 		return err
 	}
 	if j.backlog != nil {
 		j.backlog.Export(j.c.config.Now().Unix(), j.encoder.add)
 		j.sealed, j.backlog = j.encoder.finish(), nil
-		if err := j.writeSealed(ctx); err != nil {
+		if err := j.writeSealed(ctx, write); err != nil {
 			return err
 		}
 	}
@@ -113,12 +121,12 @@ func (j *journal) postpone(deltas []meter.Delta) {
 	}
 }
 
-func (j *journal) writeSealed(ctx context.Context) error {
+func (j *journal) writeSealed(ctx context.Context, write recordWriter) error {
 	for ; len(j.sealed) > 0; j.sealed, j.written = j.sealed[1:], j.written+1 {
 		if err := j.pace.Wait(ctx); err != nil {
 			return err
 		}
-		if err := j.write(ctx, j.written+1, j.sealed[0]); err != nil {
+		if err := write(ctx, j.written+1, j.sealed[0]); err != nil {
 			j.c.metrics.journalFailures.Inc()
 			return err
 		}
@@ -128,19 +136,25 @@ func (j *journal) writeSealed(ctx context.Context) error {
 	return nil
 }
 
-// write is safe to repeat. The record's own key cannot tell that it was written
-// before, since a snapshot may have folded it away; the writer's mark can.
+// writeRecord is safe to repeat. The record's own key cannot tell that it was
+// written before, since a snapshot may have folded it away; the writer's mark
+// can. In that case the transaction succeeds, and returns the mark.
+func (c *Cluster) writeRecord(ctx context.Context, writer string, sequence uint64, value []byte) (*clientv3.TxnResponse, error) {
+	markKey := writersPrefix + writer
+	return c.config.Etcd.Txn(ctx).
+		If(clientv3.Compare(clientv3.Value(markKey), ">", markPrefix(sequence))).
+		Then(clientv3.OpGet(markKey)).
+		Else(
+			clientv3.OpPut(journalKey(writer, sequence), string(value)),
+			clientv3.OpPut(markKey, markPrefix(sequence)+strconv.FormatInt(c.config.Now().Unix(), 10)),
+			c.mirror.Touch(),
+		).Commit()
+}
+
 func (j *journal) write(ctx context.Context, sequence uint64, value []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
-	response, err := j.c.config.Etcd.Txn(ctx).
-		If(clientv3.Compare(clientv3.Value(j.markKey()), ">", markPrefix(sequence))).
-		Then(clientv3.OpGet(j.markKey())).
-		Else(
-			clientv3.OpPut(journalKey(j.c.self.Incarnation, sequence), string(value)),
-			clientv3.OpPut(j.markKey(), markPrefix(sequence)+strconv.FormatInt(j.c.config.Now().Unix(), 10)),
-			j.c.mirror.Touch(),
-		).Commit()
+	response, err := j.c.writeRecord(ctx, j.c.self.Incarnation, sequence, value)
 	if err != nil || !response.Succeeded {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/require"
@@ -76,6 +77,23 @@ func TestAWriteThatArrivesAfterLaterOnesCountsOnce(t *testing.T) {
 	_, err := etcdserverpb.NewKVClient(r.client.ActiveConnection()).Txn(t.Context(), first.Load())
 	require.NoError(t, err)
 	require.Equal(t, []int64{3}, r.stored("acme"))
+}
+
+func TestAPeerWritesARecordOfAnySizeOnce(t *testing.T) {
+	r := newRig(t)
+	loner, heir := r.start(), r.start()
+	loner.failJournal(true)
+	accounts := slices.DeleteFunc(names(60_000), func(account string) bool { return !loner.view.Load().owns(account) })
+	// The first record was applied, though its writer does not know. The rest is a large backlog.
+	loner.chargeEach(accounts[:1], 1)
+	require.Error(t, loner.Flush(t.Context()))
+	loner.chargeEach(accounts[1:], 1)
+
+	require.NoError(t, loner.journal.turn.Acquire(t.Context(), 1))
+	defer loner.journal.turn.Release(1)
+	require.NoError(t, loner.bequeath(t.Context(), time.Minute))
+	require.Greater(t, testutil.ToFloat64(loner.metrics.journalBytes), 2.0*relayPartBytes)
+	require.True(t, slices.Equal(each(accounts, 1), heir.copyOf(accounts...)))
 }
 
 func TestListingAgainKeepsWhatIsNotWrittenYet(t *testing.T) {

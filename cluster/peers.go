@@ -21,6 +21,7 @@ type peer struct {
 	reachable bool
 	// passedOver lasts until the peer claims: only then are its accounts handed back.
 	passedOver bool
+	claims     uint64 // the number of its latest claim here
 	standing   *peerv1.Standing
 }
 
@@ -133,7 +134,8 @@ func (c *Cluster) peerHeard(p *peer, standing *peerv1.Standing) {
 		p.link.setOpen(true)
 		c.publish()
 	}
-	if standing.Standby && !p.passedOver {
+	// An answer from before its claim may arrive after it.
+	if standing.Standby && !p.passedOver && standing.Claims >= p.claims {
 		c.passOver(p)
 	}
 	if standing.AwaitsClaim && c.role == owning {

@@ -78,6 +78,10 @@ func TestOnlyAPeerWithTheSecretIsServed(t *testing.T) {
 		require.Equal(t, want, status.Code(forward(ctx)))
 		_, err = client.Claim(ctx, &peerv1.ClaimRequest{})
 		require.Equal(t, want, status.Code(err))
+		relay, err := client.Relay(ctx)
+		require.NoError(t, err)
+		_, err = relay.CloseAndRecv()
+		require.Equal(t, want, status.Code(err))
 		_, err = client.MostDenied(ctx, &peerv1.MostDeniedRequest{})
 		require.Equal(t, want, status.Code(err))
 	}
@@ -205,6 +209,13 @@ func TestOneFailedCatchUpDoesNotUnseatAnOwner(t *testing.T) {
 	cancel()
 	n.claim(expired)
 	require.Equal(t, owning, n.view.Load().role)
+}
+
+func TestAStandbyAnswerFromBeforeAClaimIsIgnored(t *testing.T) {
+	r := newRig(t)
+	n, claimant := r.start(), r.start()
+	n.peerHeard(n.reachablePeers()[0], &peerv1.Standing{Standby: true})
+	require.False(t, n.view.Load().owns(claimant.owned()))
 }
 
 func TestALeaverGoesOnAdmittingWhileEtcdIsDown(t *testing.T) {

@@ -91,15 +91,34 @@ func (s *peerService) Forward(stream peerv1.PeerService_ForwardServer) error {
 	}
 }
 
-func (s *peerService) Claim(ctx context.Context, _ *peerv1.ClaimRequest) (*peerv1.ClaimResponse, error) {
+func (s *peerService) Claim(ctx context.Context, request *peerv1.ClaimRequest) (*peerv1.ClaimResponse, error) {
 	caller, err := s.authenticate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.c.handOver(ctx, caller); err != nil {
+	if err := s.c.handOver(ctx, caller, request.Claims); err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
 	return &peerv1.ClaimResponse{}, nil
+}
+
+func (s *peerService) Relay(stream peerv1.PeerService_RelayServer) error {
+	ctx := stream.Context()
+	caller, err := s.authenticate(ctx)
+	if err != nil {
+		return err
+	}
+	sequence, value, err := receiveRecord(stream)
+	if err == nil && len(value) > 0 {
+		_, err = s.c.writeRecord(ctx, caller, sequence, value)
+	}
+	if err == nil {
+		err = s.c.mirror.Sync(ctx)
+	}
+	if err != nil {
+		return status.Error(codes.Unavailable, err.Error())
+	}
+	return stream.SendAndClose(&peerv1.RelayResponse{})
 }
 
 func (s *peerService) MostDenied(ctx context.Context, request *peerv1.MostDeniedRequest) (*peerv1.MostDeniedResponse, error) {

@@ -19,6 +19,7 @@ const (
 // keepStanding moves this replica between owning and standing by.
 func (c *Cluster) keepStanding(ctx context.Context) {
 	markReady := sync.OnceFunc(func() { close(c.ready) })
+	problem := problemLog{log: c.log, what: "cannot reach etcd, nor hand over to the other replicas; still owning"}
 	for {
 		wanted := false
 		select {
@@ -28,17 +29,23 @@ func (c *Cluster) keepStanding(ctx context.Context) {
 			wanted = true
 		case <-time.After(2 * pingEvery):
 		}
-		current := c.mirror.Health().Staleness < etcdLostAfter
+		health := c.mirror.Health()
+		current := health.Staleness < etcdLostAfter
 		if !current || c.space.Load().nearQuota() {
 			c.distrustCopy() // no refund can reach it
 		}
-		switch role := c.view.Load().role; {
-		case role == owning && c.cutOff():
-			c.log.Warn("the other replicas reach etcd and this one does not; forwarding to them")
-			c.setRole(standby)
-		case wanted, role == standby && current:
+		switch v := c.view.Load(); {
+		case v.role == standby:
+			// A claim while etcd is still shaky might not get the peers' latest counts.
+			if current && (health.Steady > etcdSteadyAfter || len(v.candidates) == 0) {
+				c.claim(ctx)
+			}
+		case wanted:
 			c.claim(ctx)
 			markReady()
+		}
+		if c.view.Load().role == owning && c.cutOff() {
+			problem.report(c.standBy(ctx))
 		}
 	}
 }
@@ -63,12 +70,13 @@ func (c *Cluster) claim(ctx context.Context) {
 	}
 
 	c.setRole(claiming)
+	request := &peerv1.ClaimRequest{Claims: c.claims.Add(1)}
 	claimCtx, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
 	defer cancel()
 	var claims sync.WaitGroup
 	for _, p := range c.reachablePeers() {
 		claims.Go(func() {
-			if _, err := p.client.Claim(c.toPeer(claimCtx, p), &peerv1.ClaimRequest{}); err != nil && !p.isRetired() {
+			if _, err := p.client.Claim(c.toPeer(claimCtx, p), request); err != nil && !p.isRetired() {
 				c.log.Warn("a replica did not hand over its latest counts", "peer", p.address, "error", err)
 			}
 		})
@@ -99,12 +107,12 @@ func (c *Cluster) mayOwn(current bool) bool {
 }
 
 // handOver lets a claimant own again, and writes what was admitted in its place.
-func (c *Cluster) handOver(ctx context.Context, claimant string) error {
+func (c *Cluster) handOver(ctx context.Context, claimant string, claims uint64) error {
 	for {
 		c.mu.Lock()
 		p, changed := c.peerByIncarnation(claimant), c.view.Load().changed
 		if p != nil && p.reachable {
-			p.passedOver = false
+			p.passedOver, p.claims = false, max(p.claims, claims)
 			c.publish()
 			c.mu.Unlock()
 			return c.journal.flushIfWorking(ctx)
@@ -139,6 +147,7 @@ func (c *Cluster) standingFor(caller string) *peerv1.Standing {
 	p := c.peerByIncarnation(caller)
 	return &peerv1.Standing{
 		Standby:           c.role == standby,
+		Claims:            c.claims.Load(),
 		Joining:           c.role < owning,
 		AwaitsClaim:       p != nil && p.reachable && p.passedOver,
 		EtcdSilenceMillis: health.Silence.Milliseconds(),

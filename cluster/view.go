@@ -13,9 +13,11 @@ const (
 	claiming             // holds their calls, until the peers have handed them over
 	owning               // admits
 	standby              // forwards them, and asks the peers to take them
-	leaving              // holds their calls, until its last record is written
+	leaving              // holds their calls, until its last record is written, to leave or stand by
 	left                 // forwards them
 )
+
+func (r role) takesAccounts() bool { return r == claiming || r == owning || r == leaving }
 
 // view is an unchanging picture of who may own accounts.
 type view struct {
@@ -67,7 +69,7 @@ func scramble(x uint64) uint64 {
 // publish replaces the view. The caller holds c.mu.
 func (c *Cluster) publish() {
 	next := &view{role: c.role, alone: len(c.peers) == 0, changed: make(chan struct{})}
-	if c.role == claiming || c.role == owning || c.role == leaving {
+	if c.role.takesAccounts() {
 		next.candidates = append(next.candidates, newCandidate(c.config.Address, nil))
 	}
 	for _, p := range c.peers {

@@ -126,10 +126,14 @@ func TestAReplicaThatLosesEtcdAloneForwards(t *testing.T) {
 	f.requireAdmitted(accounts, 2, 2)
 	f.settle()
 	loner.etcdLink.Set(harness.Stalled)
+	f.requireAdmitted(accounts, 1, 1) // only a peer can write these
 	f.waitPassedOver(loner)
 	require.Equal(t, "standby", loner.stateOf(t, loner))
 	require.True(t, loner.Ready())
 	f.requireAdmitted(accounts, 3, 3)
+	for _, account := range accounts {
+		require.EqualValues(t, 6, loner.usage(t, account).GetUsed().GetDay())
+	}
 
 	// It cannot learn of new members, yet still reaches them through the old.
 	f.stop(f.replicas[1])
@@ -139,7 +143,7 @@ func TestAReplicaThatLosesEtcdAloneForwards(t *testing.T) {
 
 	loner.etcdLink.Set(harness.Healthy)
 	f.settle()
-	f.requireAdmitted(accounts, 6, 2)
+	f.requireAdmitted(accounts, 6, 1)
 	require.Zero(t, f.total("rlsd_ownerless_decisions_total"))
 }
 

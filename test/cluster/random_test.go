@@ -90,7 +90,14 @@ func (s *storm) etcdOutage(_, _ *replica) {
 	s.setEtcdLinks(harness.Healthy)
 }
 
-// lapse notes the moments that the bounds depend on. strike returns once the victim is silenced.
+func (s *storm) breakEtcdLink(victim, _ *replica) {
+	victim.etcdLink.Set(s.brokenLink())
+	s.waitPassedOver(victim)
+	s.flow()
+	victim.etcdLink.Set(harness.Healthy)
+}
+
+// lapse notes the moments that the bounds depend on.
 func (s *storm) lapse(victim *replica, l lapse, strike, mend func()) {
 	l.settled = time.Now()
 	s.settle()
@@ -112,13 +119,6 @@ func (s *storm) crash(victim, _ *replica) {
 
 func (s *storm) freeze(victim, _ *replica) {
 	s.lapse(victim, lapse{repeats: 1}, func() { victim.freeze(s.t) }, func() { victim.thaw(s.t) })
-}
-
-func (s *storm) breakEtcdLink(victim, _ *replica) {
-	s.lapse(victim, lapse{}, func() {
-		victim.etcdLink.Set(s.brokenLink())
-		s.waitPassedOver(victim)
-	}, func() { victim.etcdLink.Set(harness.Healthy) })
 }
 
 func (s *storm) breakPeerLink(victim, _ *replica) {

@@ -163,8 +163,10 @@ type Standing struct {
 	// How long etcd had by then been answering it without a break.
 	EtcdSteadyMillis int64 `protobuf:"varint,4,opt,name=etcd_steady_millis,json=etcdSteadyMillis,proto3" json:"etcd_steady_millis,omitempty"`
 	// How old the callee's copy of the journal may be.
-	LagMillis     int64 `protobuf:"varint,5,opt,name=lag_millis,json=lagMillis,proto3" json:"lag_millis,omitempty"`
-	Joining       bool  `protobuf:"varint,6,opt,name=joining,proto3" json:"joining,omitempty"`
+	LagMillis int64 `protobuf:"varint,5,opt,name=lag_millis,json=lagMillis,proto3" json:"lag_millis,omitempty"`
+	Joining   bool  `protobuf:"varint,6,opt,name=joining,proto3" json:"joining,omitempty"`
+	// How many claims the callee has begun. It dates this answer against a Claim.
+	Claims        uint64 `protobuf:"varint,7,opt,name=claims,proto3" json:"claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,8 +243,17 @@ func (x *Standing) GetJoining() bool {
 	return false
 }
 
+func (x *Standing) GetClaims() uint64 {
+	if x != nil {
+		return x.Claims
+	}
+	return 0
+}
+
 type ClaimRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many claims the caller has begun, with this one.
+	Claims        uint64 `protobuf:"varint,1,opt,name=claims,proto3" json:"claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -275,6 +286,13 @@ func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ClaimRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRequest) Descriptor() ([]byte, []int) {
 	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ClaimRequest) GetClaims() uint64 {
+	if x != nil {
+		return x.Claims
+	}
+	return 0
 }
 
 type ClaimResponse struct {
@@ -313,6 +331,95 @@ func (*ClaimResponse) Descriptor() ([]byte, []int) {
 	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
+type RelayRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Sequence uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The next part of the record, which may be too large for one message.
+	Part          []byte `protobuf:"bytes,2,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelayRequest) Reset() {
+	*x = RelayRequest{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelayRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelayRequest) ProtoMessage() {}
+
+func (x *RelayRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelayRequest.ProtoReflect.Descriptor instead.
+func (*RelayRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RelayRequest) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *RelayRequest) GetPart() []byte {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+type RelayResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelayResponse) Reset() {
+	*x = RelayResponse{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelayResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelayResponse) ProtoMessage() {}
+
+func (x *RelayResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelayResponse.ProtoReflect.Descriptor instead.
+func (*RelayResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+}
+
 type MostDeniedRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Count         uint32                 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
@@ -322,7 +429,7 @@ type MostDeniedRequest struct {
 
 func (x *MostDeniedRequest) Reset() {
 	*x = MostDeniedRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -334,7 +441,7 @@ func (x *MostDeniedRequest) String() string {
 func (*MostDeniedRequest) ProtoMessage() {}
 
 func (x *MostDeniedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -347,7 +454,7 @@ func (x *MostDeniedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MostDeniedRequest.ProtoReflect.Descriptor instead.
 func (*MostDeniedRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MostDeniedRequest) GetCount() uint32 {
@@ -366,7 +473,7 @@ type MostDeniedResponse struct {
 
 func (x *MostDeniedResponse) Reset() {
 	*x = MostDeniedResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -378,7 +485,7 @@ func (x *MostDeniedResponse) String() string {
 func (*MostDeniedResponse) ProtoMessage() {}
 
 func (x *MostDeniedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -391,7 +498,7 @@ func (x *MostDeniedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MostDeniedResponse.ProtoReflect.Descriptor instead.
 func (*MostDeniedResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *MostDeniedResponse) GetEntries() []*MostDeniedResponse_Entry {
@@ -411,7 +518,7 @@ type MostDeniedResponse_Entry struct {
 
 func (x *MostDeniedResponse_Entry) Reset() {
 	*x = MostDeniedResponse_Entry{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -423,7 +530,7 @@ func (x *MostDeniedResponse_Entry) String() string {
 func (*MostDeniedResponse_Entry) ProtoMessage() {}
 
 func (x *MostDeniedResponse_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -436,7 +543,7 @@ func (x *MostDeniedResponse_Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MostDeniedResponse_Entry.ProtoReflect.Descriptor instead.
 func (*MostDeniedResponse_Entry) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{6, 0}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *MostDeniedResponse_Entry) GetAccount() []byte {
@@ -465,7 +572,7 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\x0fpatience_micros\x18\x04 \x01(\x03R\x0epatienceMicros\"_\n" +
 	"\x0fForwardResponse\x12\x18\n" +
 	"\aanswers\x18\x01 \x03(\x03R\aanswers\x122\n" +
-	"\bstanding\x18\x02 \x01(\v2\x16.rlsd.peer.v1.StandingR\bstanding\"\xde\x01\n" +
+	"\bstanding\x18\x02 \x01(\v2\x16.rlsd.peer.v1.StandingR\bstanding\"\xf6\x01\n" +
 	"\bStanding\x12\x18\n" +
 	"\astandby\x18\x01 \x01(\bR\astandby\x12!\n" +
 	"\fawaits_claim\x18\x02 \x01(\bR\vawaitsClaim\x12.\n" +
@@ -473,19 +580,26 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\x12etcd_steady_millis\x18\x04 \x01(\x03R\x10etcdSteadyMillis\x12\x1d\n" +
 	"\n" +
 	"lag_millis\x18\x05 \x01(\x03R\tlagMillis\x12\x18\n" +
-	"\ajoining\x18\x06 \x01(\bR\ajoining\"\x0e\n" +
-	"\fClaimRequest\"\x0f\n" +
-	"\rClaimResponse\")\n" +
+	"\ajoining\x18\x06 \x01(\bR\ajoining\x12\x16\n" +
+	"\x06claims\x18\a \x01(\x04R\x06claims\"&\n" +
+	"\fClaimRequest\x12\x16\n" +
+	"\x06claims\x18\x01 \x01(\x04R\x06claims\"\x0f\n" +
+	"\rClaimResponse\">\n" +
+	"\fRelayRequest\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x12\n" +
+	"\x04part\x18\x02 \x01(\fR\x04part\"\x0f\n" +
+	"\rRelayResponse\")\n" +
 	"\x11MostDeniedRequest\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\rR\x05count\"\x91\x01\n" +
 	"\x12MostDeniedResponse\x12@\n" +
 	"\aentries\x18\x01 \x03(\v2&.rlsd.peer.v1.MostDeniedResponse.EntryR\aentries\x1a9\n" +
 	"\x05Entry\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\fR\aaccount\x12\x16\n" +
-	"\x06denied\x18\x02 \x01(\x03R\x06denied2\xec\x01\n" +
+	"\x06denied\x18\x02 \x01(\x03R\x06denied2\xb0\x02\n" +
 	"\vPeerService\x12J\n" +
 	"\aForward\x12\x1c.rlsd.peer.v1.ForwardRequest\x1a\x1d.rlsd.peer.v1.ForwardResponse(\x010\x01\x12@\n" +
-	"\x05Claim\x12\x1a.rlsd.peer.v1.ClaimRequest\x1a\x1b.rlsd.peer.v1.ClaimResponse\x12O\n" +
+	"\x05Claim\x12\x1a.rlsd.peer.v1.ClaimRequest\x1a\x1b.rlsd.peer.v1.ClaimResponse\x12B\n" +
+	"\x05Relay\x12\x1a.rlsd.peer.v1.RelayRequest\x1a\x1b.rlsd.peer.v1.RelayResponse(\x01\x12O\n" +
 	"\n" +
 	"MostDenied\x12\x1f.rlsd.peer.v1.MostDeniedRequest\x1a .rlsd.peer.v1.MostDeniedResponseB*Z(example.com/rlsd/gen/rlsd/peer/v1;peerv1b\x06proto3"
 
@@ -501,28 +615,32 @@ func file_rlsd_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_rlsd_peer_v1_peer_proto_rawDescData
 }
 
-var file_rlsd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_rlsd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_rlsd_peer_v1_peer_proto_goTypes = []any{
 	(*ForwardRequest)(nil),           // 0: rlsd.peer.v1.ForwardRequest
 	(*ForwardResponse)(nil),          // 1: rlsd.peer.v1.ForwardResponse
 	(*Standing)(nil),                 // 2: rlsd.peer.v1.Standing
 	(*ClaimRequest)(nil),             // 3: rlsd.peer.v1.ClaimRequest
 	(*ClaimResponse)(nil),            // 4: rlsd.peer.v1.ClaimResponse
-	(*MostDeniedRequest)(nil),        // 5: rlsd.peer.v1.MostDeniedRequest
-	(*MostDeniedResponse)(nil),       // 6: rlsd.peer.v1.MostDeniedResponse
-	(*MostDeniedResponse_Entry)(nil), // 7: rlsd.peer.v1.MostDeniedResponse.Entry
+	(*RelayRequest)(nil),             // 5: rlsd.peer.v1.RelayRequest
+	(*RelayResponse)(nil),            // 6: rlsd.peer.v1.RelayResponse
+	(*MostDeniedRequest)(nil),        // 7: rlsd.peer.v1.MostDeniedRequest
+	(*MostDeniedResponse)(nil),       // 8: rlsd.peer.v1.MostDeniedResponse
+	(*MostDeniedResponse_Entry)(nil), // 9: rlsd.peer.v1.MostDeniedResponse.Entry
 }
 var file_rlsd_peer_v1_peer_proto_depIdxs = []int32{
 	2, // 0: rlsd.peer.v1.ForwardResponse.standing:type_name -> rlsd.peer.v1.Standing
-	7, // 1: rlsd.peer.v1.MostDeniedResponse.entries:type_name -> rlsd.peer.v1.MostDeniedResponse.Entry
+	9, // 1: rlsd.peer.v1.MostDeniedResponse.entries:type_name -> rlsd.peer.v1.MostDeniedResponse.Entry
 	0, // 2: rlsd.peer.v1.PeerService.Forward:input_type -> rlsd.peer.v1.ForwardRequest
 	3, // 3: rlsd.peer.v1.PeerService.Claim:input_type -> rlsd.peer.v1.ClaimRequest
-	5, // 4: rlsd.peer.v1.PeerService.MostDenied:input_type -> rlsd.peer.v1.MostDeniedRequest
-	1, // 5: rlsd.peer.v1.PeerService.Forward:output_type -> rlsd.peer.v1.ForwardResponse
-	4, // 6: rlsd.peer.v1.PeerService.Claim:output_type -> rlsd.peer.v1.ClaimResponse
-	6, // 7: rlsd.peer.v1.PeerService.MostDenied:output_type -> rlsd.peer.v1.MostDeniedResponse
-	5, // [5:8] is the sub-list for method output_type
-	2, // [2:5] is the sub-list for method input_type
+	5, // 4: rlsd.peer.v1.PeerService.Relay:input_type -> rlsd.peer.v1.RelayRequest
+	7, // 5: rlsd.peer.v1.PeerService.MostDenied:input_type -> rlsd.peer.v1.MostDeniedRequest
+	1, // 6: rlsd.peer.v1.PeerService.Forward:output_type -> rlsd.peer.v1.ForwardResponse
+	4, // 7: rlsd.peer.v1.PeerService.Claim:output_type -> rlsd.peer.v1.ClaimResponse
+	6, // 8: rlsd.peer.v1.PeerService.Relay:output_type -> rlsd.peer.v1.RelayResponse
+	8, // 9: rlsd.peer.v1.PeerService.MostDenied:output_type -> rlsd.peer.v1.MostDeniedResponse
+	6, // [6:10] is the sub-list for method output_type
+	2, // [2:6] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
 	2, // [2:2] is the sub-list for extension extendee
 	0, // [0:2] is the sub-list for field type_name
@@ -539,7 +657,7 @@ func file_rlsd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_peer_v1_peer_proto_rawDesc), len(file_rlsd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	PeerService_Forward_FullMethodName    = "/rlsd.peer.v1.PeerService/Forward"
 	PeerService_Claim_FullMethodName      = "/rlsd.peer.v1.PeerService/Claim"
+	PeerService_Relay_FullMethodName      = "/rlsd.peer.v1.PeerService/Relay"
 	PeerService_MostDenied_FullMethodName = "/rlsd.peer.v1.PeerService/MostDenied"
 )
 
@@ -35,6 +36,9 @@ type PeerServiceClient interface {
 	// Claim returns once the callee has stopped admitting for the caller's
 	// accounts and has written what it admitted.
 	Claim(ctx context.Context, in *ClaimRequest, opts ...grpc.CallOption) (*ClaimResponse, error)
+	// Relay writes one journal record, if any is sent, for a caller that cannot
+	// reach etcd. It returns once the callee has caught up with the journal.
+	Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RelayRequest, RelayResponse], error)
 	// MostDenied lists the accounts that the callee denied most often today.
 	MostDenied(ctx context.Context, in *MostDeniedRequest, opts ...grpc.CallOption) (*MostDeniedResponse, error)
 }
@@ -70,6 +74,19 @@ func (c *peerServiceClient) Claim(ctx context.Context, in *ClaimRequest, opts ..
 	return out, nil
 }
 
+func (c *peerServiceClient) Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RelayRequest, RelayResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PeerService_ServiceDesc.Streams[1], PeerService_Relay_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RelayRequest, RelayResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PeerService_RelayClient = grpc.ClientStreamingClient[RelayRequest, RelayResponse]
+
 func (c *peerServiceClient) MostDenied(ctx context.Context, in *MostDeniedRequest, opts ...grpc.CallOption) (*MostDeniedResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(MostDeniedResponse)
@@ -89,6 +106,9 @@ type PeerServiceServer interface {
 	// Claim returns once the callee has stopped admitting for the caller's
 	// accounts and has written what it admitted.
 	Claim(context.Context, *ClaimRequest) (*ClaimResponse, error)
+	// Relay writes one journal record, if any is sent, for a caller that cannot
+	// reach etcd. It returns once the callee has caught up with the journal.
+	Relay(grpc.ClientStreamingServer[RelayRequest, RelayResponse]) error
 	// MostDenied lists the accounts that the callee denied most often today.
 	MostDenied(context.Context, *MostDeniedRequest) (*MostDeniedResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
@@ -106,6 +126,9 @@ func (UnimplementedPeerServiceServer) Forward(grpc.BidiStreamingServer[ForwardRe
 }
 func (UnimplementedPeerServiceServer) Claim(context.Context, *ClaimRequest) (*ClaimResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Claim not implemented")
+}
+func (UnimplementedPeerServiceServer) Relay(grpc.ClientStreamingServer[RelayRequest, RelayResponse]) error {
+	return status.Error(codes.Unimplemented, "method Relay not implemented")
 }
 func (UnimplementedPeerServiceServer) MostDenied(context.Context, *MostDeniedRequest) (*MostDeniedResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method MostDenied not implemented")
@@ -156,6 +179,13 @@ func _PeerService_Claim_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Relay_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PeerServiceServer).Relay(&grpc.GenericServerStream[RelayRequest, RelayResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PeerService_RelayServer = grpc.ClientStreamingServer[RelayRequest, RelayResponse]
+
 func _PeerService_MostDenied_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(MostDeniedRequest)
 	if err := dec(in); err != nil {
@@ -195,6 +225,11 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Forward",
 			Handler:       _PeerService_Forward_Handler,
 			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Relay",
+			Handler:       _PeerService_Relay_Handler,
 			ClientStreams: true,
 		},
 	},
