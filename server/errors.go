@@ -28,7 +28,8 @@ func (w *writer) unauthorizedBody(correlationID string) {
 
 func (w *writer) endError(correlationID, anchor string) {
 	quoted, _ := json.Marshal(correlationID) // a string always encodes
-	w.out = append(w.text(`,"correlation_id":`).out, quoted...)
+	w.text(`,"correlation_id":`)
+	w.out = append(w.out, quoted...)
 	w.text(`,"doc_url":"` + errorDocs).text(anchor).text(`"}}`)
 }
 

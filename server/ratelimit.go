@@ -28,7 +28,6 @@ func (s *Server) shouldRateLimit(ctx context.Context, decode func(any) error) (a
 	for i := range x.charges {
 		c := &x.charges[i]
 		c.grant = s.config.Tiers.Limits(c.Account, now)
-		c.grant.Shadow = c.grant.Shadow || s.config.Shadow
 		c.Limits, c.Registered = c.grant.Limits, c.grant.Registered || c.Account == cluster.Shared
 	}
 	if err := s.decide(ctx, x, now); err != nil {

@@ -213,7 +213,9 @@ func TestMalformedRequestsAreRefusedWithTheCause(t *testing.T) {
 
 func TestShadowModePassesAllAndCountsWhatWouldBeDenied(t *testing.T) {
 	t.Parallel()
-	s := start(t, func(c *Config, _ *cluster.Config) { c.Shadow = true })
+	s := start(t)
+	_, err := s.config.Tiers.SetServiceShadow(s.ctx, &adminv1.SetServiceShadowRequest{Shadow: true})
+	require.NoError(t, err)
 	require.Equal(t, 25, s.admitted(t, 25, account("acme")))
 	require.EqualValues(t, 15, testutil.ToFloat64(s.metrics.decisions.WithLabelValues("shadow_denied", "launch", "minute")))
 	response := s.call(t, account("acme"))

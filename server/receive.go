@@ -39,6 +39,8 @@ func (s *Server) receive(decode func(any) error, request selfDecoding) error {
 
 type rawMessage []byte
 
+var _ selfDecoding = (*rawMessage)(nil)
+
 func (m *rawMessage) decode(data []byte) error {
 	*m = slices.Clone(data)
 	return nil

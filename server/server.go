@@ -31,11 +31,9 @@ type Config struct {
 	// AccountKey names the descriptor entry that holds the account.
 	AccountKey string
 	Headers    HeaderStyle
-	// Shadow lets every request pass, and counts those that would not have.
-	Shadow  bool
-	Now     func() time.Time
-	Log     *slog.Logger
-	Metrics prometheus.Registerer
+	Now        func() time.Time
+	Log        *slog.Logger
+	Metrics    prometheus.Registerer
 }
 
 // Server holds the services that Envoy calls.

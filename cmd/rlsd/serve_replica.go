@@ -128,7 +128,7 @@ func newReplica(o *serveOptions, log *slog.Logger, etcd *clientv3.Client, addres
 		Version:     buildVersion(), Now: time.Now, Log: log, Metrics: r.metrics,
 	})
 	r.server = server.New(server.Config{
-		Tiers: r.tiers, Cluster: r.cluster, AccountKey: o.accountKey, Headers: o.headers, Shadow: o.shadow,
+		Tiers: r.tiers, Cluster: r.cluster, AccountKey: o.accountKey, Headers: o.headers,
 		Now: time.Now, Log: log, Metrics: r.metrics,
 	})
 	r.grpc = server.NewGRPC(append(traced, grpc.Creds(transport))...)
