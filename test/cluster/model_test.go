@@ -154,7 +154,7 @@ func describe(calls []call) (text string) {
 }
 
 func TestTheCheckerRejectsBadHistories(t *testing.T) {
-	at := func(millis int64) time.Time { return time.UnixMilli(millis) }
+	at := time.UnixMilli
 	passed := func(millis int64, used int) call {
 		return call{began: at(millis), ended: at(millis + 10), admitted: true, used: used}
 	}
