@@ -79,9 +79,9 @@ func submitUpload(v *visit) error {
 // withoutFlags points to the form's settings where the reader's advice names the command's flags.
 func withoutFlags(advice string) string {
 	return strings.NewReplacer(
-		"pass --date-order mdy or dmy", "choose the date order below",
-		"pass --skip-column", "list it under Columns to skip",
-		"name its encoding, such as --encoding windows-1252 or --encoding gbk", "choose its encoding below",
+		transfer.DateOrderAdvice, "choose the date order below",
+		transfer.SkipColumnAdvice, "list it under Columns to skip",
+		transfer.EncodingAdvice, "choose its encoding below",
 	).Replace(advice)
 }
 

@@ -143,7 +143,7 @@ func readLayout(headings []string, line int, skip []string) (layout, Problems) {
 		case heading == "":
 		case slices.ContainsFunc(skip, func(name string) bool { return foldHeading(name) == foldHeading(heading) }):
 		case !known:
-			problems.add(at, "", "unknown column %.60q; rename it to one of %s, delete it, or pass --skip-column", heading, columnList)
+			problems.add(at, "", "unknown column %.60q; rename it to one of %s, delete it, or %s", heading, columnList, SkipColumnAdvice)
 		case l.cell[c] != 0:
 			problems.add(at, c.String(), "column %d has this name too; keep one of them", l.cell[c])
 		default:

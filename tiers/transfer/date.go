@@ -113,7 +113,7 @@ func plainDate(text string, order DateOrder) (string, error) {
 		case order == MonthFirst, month > 12:
 			month, day = day, month
 		case day <= 12 && day != month:
-			return "", fmt.Errorf("%q is ambiguous; write %d-%02d-%02d or %d-%02d-%02d, or pass --date-order mdy or dmy", text, year, day, month, year, month, day)
+			return "", fmt.Errorf("%q is ambiguous; write %d-%02d-%02d or %d-%02d-%02d, or %s", text, year, day, month, year, month, day, DateOrderAdvice)
 		}
 	} else {
 		return "", fmt.Errorf("%.60q is not a date; write it as 2027-03-31, with all four digits of the year, or as 2027-03-31T14:30:00Z", text)

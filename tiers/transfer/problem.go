@@ -7,6 +7,14 @@ import (
 	"strings"
 )
 
+// The advice in a problem that names a flag of the import command. A caller with
+// other controls replaces it.
+const (
+	DateOrderAdvice  = "pass --date-order mdy or dmy"
+	SkipColumnAdvice = "pass --skip-column"
+	EncodingAdvice   = "name the encoding: --encoding windows-1252 for English or German Excel, --encoding gbk for Simplified Chinese, --encoding big5 for Traditional"
+)
+
 // Position is a place in a file. Lines and columns count from 1, and 0 is
 // unknown. In a CSV file the column counts cells, not characters.
 type Position struct {

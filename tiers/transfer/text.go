@@ -31,8 +31,7 @@ func decodeText(data []byte, encodingName string) (string, error) {
 		// A named encoding's decoder marks bad bytes with a well-formed U+FFFD.
 		if r == 0 || (r == utf8.RuneError && (size == 1 || encodingName != "")) {
 			return "", problemAt(Position{Line: 1 + bytes.Count(text[:offset], []byte("\n"))},
-				`the file is not %s text; in Excel, use Save As with the type "CSV UTF-8", or name the encoding: `+
-					`--encoding windows-1252 for English or German Excel, --encoding gbk for Simplified Chinese, --encoding big5 for Traditional`,
+				`the file is not %s text; in Excel, use Save As with the type "CSV UTF-8", or `+EncodingAdvice,
 				cmp.Or(encodingName, "UTF-8"))
 		}
 		offset += size
