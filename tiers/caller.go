@@ -2,7 +2,6 @@ package tiers
 
 import (
 	"context"
-	"strings"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 )
@@ -38,9 +37,5 @@ func (c Caller) Need(role adminv1.Role, purpose string) error {
 	if c.Role >= role {
 		return nil
 	}
-	return fail(ErrForbidden, "%s needs the %s role, and the token %q has the %s role", purpose, roleName(role), c.Name, roleName(c.Role))
-}
-
-func roleName(role adminv1.Role) string {
-	return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_"))
+	return fail(ErrForbidden, "%s needs the %s role, and the token %q has the %s role", purpose, EnumWord(role), c.Name, EnumWord(c.Role))
 }

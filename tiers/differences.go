@@ -46,7 +46,7 @@ func partsOf(subject *adminv1.Subject) []part {
 	case *adminv1.Subject_Plan:
 		return []part{{"plan " + kind.Plan.Name, fmt.Sprintf("%s, rank %d", limitsText(kind.Plan.Limits), kind.Plan.GetRank())}}
 	case *adminv1.Subject_Token:
-		return []part{{"token " + kind.Token.Name, roleName(kind.Token.Role) + timeText("revoked at", kind.Token.Revoked)}}
+		return []part{{"token " + kind.Token.Name, EnumWord(kind.Token.Role) + timeText("revoked at", kind.Token.Revoked)}}
 	case *adminv1.Subject_Settings:
 		if kind.Settings.Shadow {
 			return []part{{"shadow mode", "on for the whole service"}}

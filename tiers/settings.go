@@ -11,7 +11,8 @@ import (
 
 // GetSettings gives the settings of the whole service.
 func (s *Store) GetSettings(context.Context, *adminv1.GetSettingsRequest) (*adminv1.GetSettingsResponse, error) {
-	return &adminv1.GetSettingsResponse{Settings: &adminv1.Settings{Shadow: s.state().shadow}}, nil
+	state := s.state()
+	return &adminv1.GetSettingsResponse{Settings: &adminv1.Settings{Shadow: state.shadow}, ReplicaShadow: state.replicaShadow}, nil
 }
 
 // SetServiceShadow turns shadow mode on or off for every account.

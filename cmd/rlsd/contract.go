@@ -120,7 +120,7 @@ func contractListCommand(c *adminClient) *cobra.Command {
 		}, func(t *table, response *adminv1.ListContractsResponse) {
 			t.row("ACCOUNT", "CONTRACT", "STATE", contractHeadings())
 			for _, listed := range response.GetContracts() {
-				t.row(listed.GetAccount(), listed.GetContract().GetId(), enumWord(listed.GetState(), "CONTRACT_STATE_"), contractCells(listed.GetContract()))
+				t.row(listed.GetAccount(), listed.GetContract().GetId(), tiers.EnumWord(listed.GetState()), contractCells(listed.GetContract()))
 			}
 		})
 	})

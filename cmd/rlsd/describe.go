@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -52,11 +50,6 @@ func describeInForce(inForce *adminv1.InForce) string {
 	return describeLimits(inForce.GetLimits()) + " (" + describeSource(inForce) + ")"
 }
 
-// enumWord turns CONTRACT_STATE_IN_FORCE into "in force".
-func enumWord(value fmt.Stringer, prefix string) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", " ")
-}
-
 func yesNo(yes bool) string {
 	if yes {
 		return "yes"
@@ -69,17 +62,6 @@ func onOff(on bool) string {
 		return "on"
 	}
 	return "off"
-}
-
-func keyState(key *adminv1.Key) string {
-	switch {
-	case key.GetRevoked() != nil:
-		return "revoked"
-	case key.GetUntil() != nil && !key.GetUntil().AsTime().After(time.Now()):
-		return "expired"
-	default:
-		return "active"
-	}
 }
 
 // printWrite prints the result of a write, marked if it was only a dry run.

@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers"
 )
 
 func newKeyCommand() *cobra.Command {
@@ -84,6 +86,6 @@ func keyRevokeCommand(c *adminClient) *cobra.Command {
 func keyRows(t *table, keys []*adminv1.Key) {
 	t.row("KEY", "STATE", "CREATED", "UNTIL", "NOTE")
 	for _, key := range keys {
-		t.row(key.GetId(), keyState(key), formatTime(key.GetCreated()), formatTime(key.GetUntil()), key.GetNote())
+		t.row(key.GetId(), tiers.KeyState(key, time.Now()), formatTime(key.GetCreated()), formatTime(key.GetUntil()), key.GetNote())
 	}
 }

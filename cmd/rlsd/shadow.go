@@ -67,6 +67,9 @@ func shadowStatusCommand(c *adminClient) *cobra.Command {
 		}
 		return c.print(response, func(t *table) {
 			t.line("Shadow mode is %s for the whole service.", onOff(response.GetSettings().GetShadow()))
+			if response.GetReplicaShadow() {
+				t.line("This replica was started with --shadow, so every request to it passes.")
+			}
 		})
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers"
 )
 
 func newTokenCommand() *cobra.Command {
@@ -59,7 +60,7 @@ func tokenListCommand(c *adminClient) *cobra.Command {
 		return c.print(response, func(t *table) {
 			t.row("TOKEN", "ROLE", "CREATED")
 			for _, token := range response.GetTokens() {
-				t.row(token.GetName(), enumWord(token.GetRole(), "ROLE_"), formatTime(token.GetCreated()))
+				t.row(token.GetName(), tiers.EnumWord(token.GetRole()), formatTime(token.GetCreated()))
 			}
 		})
 	})
@@ -94,7 +95,7 @@ func tokenWhoAmICommand(c *adminClient) *cobra.Command {
 		}
 		return c.print(response, func(t *table) {
 			t.row("Token:", response.GetName())
-			t.row("Role:", enumWord(response.GetRole(), "ROLE_"))
+			t.row("Role:", tiers.EnumWord(response.GetRole()))
 			t.row("From:", c.tokenSource)
 		})
 	})

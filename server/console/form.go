@@ -60,7 +60,7 @@ type formPage struct {
 
 // open builds the form for the account as it is now.
 func (f *form) open(v *visit) (*formPage, error) {
-	page := &formPage{form: f, subject: subject{topic: f.about, ID: v.value("id")}, Cancel: "/", Opened: time.Now().Unix()}
+	page := &formPage{form: f, subject: subject{topic: f.about, ID: v.value("id"), start: v.value("start")}, Cancel: "/", Opened: time.Now().Unix()}
 	if f.about != aboutNewAccount {
 		found, err := v.api.GetAccount(v.ctx, &adminv1.GetAccountRequest{Account: v.value("account")})
 		if err != nil {
@@ -73,7 +73,7 @@ func (f *form) open(v *visit) (*formPage, error) {
 		return nil, err
 	}
 	page.plans = plans.Plans
-	page.Action = link("/"+f.Name, "account", page.View.GetAccount().GetId(), "id", page.ID)
+	page.Action = link("/"+f.Name, "account", page.View.GetAccount().GetId(), "id", page.ID, "start", page.start)
 	if f.fields != nil {
 		page.Fields = f.fields(page.subject)
 	}

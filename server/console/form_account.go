@@ -6,12 +6,14 @@ import (
 	"fmt"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers"
 )
 
 func subscribeForm() *form {
 	return &form{
 		Name: "subscription/set", Title: "Set a subscription", Save: "Save subscription", done: "The subscription is saved.",
-		Intro:  "The highest plan among an account’s products applies to all its traffic, unless a contract is in force.",
+		Intro: "From its start on, it replaces this product’s other subscriptions, scheduled ones too. " +
+			"The highest plan among an account’s products applies to all its traffic, unless a contract is in force.",
 		about:  aboutAnyProduct,
 		fields: subscriptionFields,
 		prepare: func(in *input) call {
@@ -25,7 +27,16 @@ func subscribeForm() *form {
 }
 
 func subscriptionFields(s subject) []field {
-	present := s.Term().Subscription
+	chosen := s.Term()
+	present := chosen.Subscription
+	// Left as they are, the dates must neither start a scheduled subscription now nor end a new one in the past.
+	from, until := fromField(nil, "Now, in place of the present one"), untilField(chosen.Until)
+	switch chosen.State {
+	case "scheduled":
+		from.Value = typedStart(chosen.From)
+	case "ended":
+		until.Value = ""
+	}
 	plan := field{Name: "plan", Label: "Plan", Kind: "select", Required: true, Value: present.GetPlan(), Options: []option{{"", "Choose a plan"}}}
 	for _, p := range s.plans {
 		plan.Options = append(plan.Options, option{p.Name, fmt.Sprintf("%s (%s a minute)", p.Name, limitText(p.Limits.PerMinute))})
@@ -35,9 +46,8 @@ func subscriptionFields(s subject) []field {
 		trial.Value = "on"
 	}
 	return []field{
-		{Name: "product", Label: "Product", Hint: "Such as listings or social.", Kind: "text", Required: true, Value: cmp.Or(s.ID, "listings")},
-		plan, trial,
-		fromField(nil, "Now, in place of the present one"), untilField(present.GetUntil()), noteField(present.GetNote()),
+		{Name: "product", Label: "Product", Hint: "Such as listings or social.", Kind: "text", Required: true, Value: cmp.Or(s.ID, tiers.DefaultProduct)},
+		plan, trial, from, until, noteField(present.GetNote()),
 	}
 }
 

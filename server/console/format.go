@@ -31,10 +31,10 @@ func templateFuncs() template.FuncMap {
 		"moment":   momentText,
 		"ending":   endingText,
 		"relative": func(t *timestamppb.Timestamp) string { return relativeText(t.AsTime(), time.Now()) },
-		"word":     enumWord,
+		"word":     tiers.EnumWord,
 		"capital":  capital,
 		"sentence": sentence,
-		"keyState": keyState,
+		"keyState": func(key *adminv1.Key) string { return tiers.KeyState(key, time.Now()) },
 	}
 }
 
@@ -118,11 +118,6 @@ func relativeText(moment, now time.Time) string {
 	return humanize.Comma(count) + " " + name + " ago"
 }
 
-// enumWord turns CONTRACT_STATE_IN_FORCE into "in force".
-func enumWord(prefix string, value fmt.Stringer) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", " ")
-}
-
 func capital(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	if size == 0 {
@@ -137,15 +132,4 @@ func sentence(message string) string {
 		message = capital(message)
 	}
 	return strings.TrimSuffix(message, ".") + "."
-}
-
-func keyState(key *adminv1.Key) string {
-	switch {
-	case key.GetRevoked() != nil:
-		return "revoked"
-	case key.GetUntil() != nil && !key.GetUntil().AsTime().After(time.Now()):
-		return "expired"
-	default:
-		return "active"
-	}
 }

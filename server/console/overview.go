@@ -24,7 +24,7 @@ type overviewPage struct {
 	Throttled []*adminv1.RankedAccount
 	Ending    *adminv1.ListContractsResponse
 	Cluster   *adminv1.GetClusterStatusResponse
-	Shadow    bool
+	Settings  *adminv1.GetSettingsResponse
 }
 
 type busyAccount struct {
@@ -65,9 +65,8 @@ func showOverview(v *visit) error {
 		page.Cluster, err = v.api.GetClusterStatus(ctx, &adminv1.GetClusterStatusRequest{})
 		return err
 	})
-	calls.Go(func() error {
-		settings, err := v.api.GetSettings(ctx, &adminv1.GetSettingsRequest{})
-		page.Shadow = settings.GetSettings().GetShadow()
+	calls.Go(func() (err error) {
+		page.Settings, err = v.api.GetSettings(ctx, &adminv1.GetSettingsRequest{})
 		return err
 	})
 	if err := calls.Wait(); err != nil {

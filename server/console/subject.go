@@ -25,17 +25,22 @@ type subject struct {
 	topic topic
 	View  *adminv1.AccountView
 	// ID names the contract, the product or the key.
-	ID    string
+	ID string
+	// start picks one of a product's subscriptions, by its term's Start.
+	start string
 	plans []*adminv1.Plan
 }
 
-// Term is the contract, or the product's subscription: the one that runs now,
-// else the last to start. It is empty if there is none.
+// Term is the contract, or the product's subscription: the one picked, else the
+// one that runs now, else the last to start. It is empty if there is none.
 func (s subject) Term() (found term) {
 	for _, t := range termsOf(s.View) {
 		matches := t.Subscription != nil && t.Subscription.Product == s.ID
 		if s.topic == aboutContract {
 			matches = t.Contract != nil && t.Contract.Id == s.ID
+		}
+		if matches && t.Start() == s.start {
+			return t
 		}
 		if running := t.State == "in force" || t.State == "overridden"; matches && (running || found.State == "") {
 			found = t

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -63,6 +64,9 @@ func (t term) withState(now int64, applies bool) term {
 	}
 	return t
 }
+
+// Start tells the subscriptions of one product apart.
+func (t term) Start() string { return strconv.FormatInt(t.From.GetSeconds(), 10) }
 
 func (t term) equal(other term) bool {
 	return proto.Equal(t.Contract, other.Contract) && proto.Equal(t.Subscription, other.Subscription)

@@ -100,6 +100,19 @@ func TestForms(t *testing.T) {
 			press(reviewButton, "plan", "enterprise", "trial", "").is(http.StatusOK, "Enterprise with no contract").press("Save subscription")
 		account.follow("Remove").press(reviewButton).press("Remove subscription").is(http.StatusOK, "the default plan")
 	})
+	t.Run("changing a scheduled subscription leaves the present one running", func(t *testing.T) {
+		r.Run(t, "account", "subscribe", "later", "listings", "launch")
+		r.Run(t, "account", "subscribe", "later", "listings", "growth", "--from", "2090-01-01")
+		signedIn(t, r, token).get(accountPath("later")).follow("Change").holds("plan", "growth", "from", "2090-01-01", "until", "").
+			press(reviewButton, "plan", "enterprise").press("Save subscription").is(http.StatusOK, "The subscription is saved")
+		view := stored(t, r, "later")
+		require.Equal(t, "launch", view.InForce.Plan)
+		require.Equal(t, "enterprise", view.NextChange.Plan)
+	})
+	t.Run("an ended subscription can be taken up again", func(t *testing.T) {
+		r.Run(t, "account", "subscribe", "lapsed", "listings", "growth", "--from", "2020-01-01", "--until", "2020-12-31")
+		signedIn(t, r, token).get(accountPath("lapsed")).follow("Change").press(reviewButton).is(http.StatusOK, "Per minute 10 Raised 50")
+	})
 	t.Run("usage is reset", func(t *testing.T) {
 		harness.AvoidHourBoundary(15 * time.Second)
 		hit(t, r, "spent", 10)

@@ -138,3 +138,12 @@ func TestBadRequestsSayWhy(t *testing.T) {
 	u.get("/pass/start").press("Review the change", "version", "").is(http.StatusBadRequest, "open it again")
 	u.get("/pass/start").press("Review the change", "note", strings.Repeat("a", 130<<10)).is(http.StatusRequestEntityTooLarge, "too large")
 }
+
+func TestAReplicasShadowFlagIsShown(t *testing.T) {
+	t.Parallel()
+	r := harness.StartRlsd(t, harness.RlsdOptions{Flags: []string{"--shadow"}})
+	u := signedIn(t, r, newToken(t, r, "support", "viewer"))
+	u.get("/").is(http.StatusOK, "This replica was started with --shadow")
+	u.get(accountPath("acme")).is(http.StatusOK, "Shadow mode is on")
+	require.Contains(t, r.Run(t, "shadow", "status"), "started with --shadow")
+}

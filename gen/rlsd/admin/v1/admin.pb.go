@@ -2364,8 +2364,10 @@ func (*GetSettingsRequest) Descriptor() ([]byte, []int) {
 }
 
 type GetSettingsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Settings      *Settings              `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Settings *Settings              `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
+	// The answering replica was started with --shadow, so it denies nothing whatever the settings say.
+	ReplicaShadow bool `protobuf:"varint,2,opt,name=replica_shadow,json=replicaShadow,proto3" json:"replica_shadow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2405,6 +2407,13 @@ func (x *GetSettingsResponse) GetSettings() *Settings {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *GetSettingsResponse) GetReplicaShadow() bool {
+	if x != nil {
+		return x.ReplicaShadow
+	}
+	return false
 }
 
 type SetServiceShadowRequest struct {
@@ -3346,9 +3355,10 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret\x12$\n" +
 	"\x03key\x18\x03 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\x121\n" +
 	"\bin_force\x18\x04 \x01(\v2\x16.rlsd.admin.v1.InForceR\ainForce\"\x14\n" +
-	"\x12GetSettingsRequest\"J\n" +
+	"\x12GetSettingsRequest\"q\n" +
 	"\x13GetSettingsResponse\x123\n" +
-	"\bsettings\x18\x01 \x01(\v2\x17.rlsd.admin.v1.SettingsR\bsettings\"b\n" +
+	"\bsettings\x18\x01 \x01(\v2\x17.rlsd.admin.v1.SettingsR\bsettings\x12%\n" +
+	"\x0ereplica_shadow\x18\x02 \x01(\bR\rreplicaShadow\"b\n" +
 	"\x17SetServiceShadowRequest\x12\x16\n" +
 	"\x06shadow\x18\x01 \x01(\bR\x06shadow\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
