@@ -9,6 +9,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/transfer"
 )
 
 // field is named as the admin API names it in an error.
@@ -87,7 +88,7 @@ func (in *input) limits() *adminv1.Limits {
 
 func (in *input) limit(name string) *structpb.Value {
 	f := fieldNamed(in.fields, name)
-	limit, err := tiers.ParseLimit(f.Value)
+	limit, err := transfer.ReadLimit(f.Value)
 	if err != nil {
 		f.Error = err.Error()
 	}

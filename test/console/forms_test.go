@@ -31,7 +31,7 @@ func TestForms(t *testing.T) {
 
 	t.Run("a contract is added once, however often it is saved", func(t *testing.T) {
 		review := signedIn(t, r, token).get(accountPath("add")).follow("Add contract").
-			press(reviewButton, "per_minute", "500", "per_hour", "unlimited", "per_day", "7000", "until", "2090-03-31", "reason", "order 77")
+			press(reviewButton, "per_minute", "500", "per_hour", "unlimited", "per_day", "7,000", "until", "2090-03-31", "reason", "order 77")
 		review.is(http.StatusOK, "registers a new account", "Per minute 10 Raised 500", "Per hour 600 Raised unlimited", "Per day 7,200 Lowered 7,000", "end of 31 Mar 2090")
 		require.False(t, stored(t, r, "add").Registered)
 		review.press("Back to the form").holds("per_minute", "500", "until", "2090-03-31", "reason", "order 77")

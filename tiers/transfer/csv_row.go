@@ -79,7 +79,7 @@ func (r *row) text(c column) string {
 }
 
 func (r *row) limit(c column) *structpb.Value {
-	limit, err := readLimit(r.value(c))
+	limit, err := ReadLimit(r.value(c))
 	r.check(c, err)
 	return limit
 }

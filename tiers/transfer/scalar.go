@@ -15,8 +15,9 @@ import (
 // group thousands, and one before one or two zeros can only start decimals.
 var formattedNumber = regexp.MustCompile(`^(\d+|[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[\p{Zs}'’_]\d{3})+))(?:[.,]00?)?$`)
 
-// readLimit also takes 7200 as spreadsheets print it: 7,200, 7.200, 7 200, 7200.00.
-func readLimit(text string) (*structpb.Value, error) {
+// ReadLimit is tiers.ParseLimit that also takes 7200 as people and spreadsheets write it:
+// 7,200, 7.200, 7 200, 7200.00.
+func ReadLimit(text string) (*structpb.Value, error) {
 	limit, err := tiers.ParseLimit(text)
 	if err == nil {
 		return limit, nil

@@ -160,7 +160,7 @@ func (r *treeReader) readScalar(node *yaml.Node, field protoreflect.FieldDescrip
 		return protoreflect.ValueOfMessage(moment.ProtoReflect()), err
 	}
 	// Without quotes, 10.000 is ten to every other reader of the file.
-	parse := readLimit
+	parse := ReadLimit
 	if number, err := strconv.ParseFloat(text, 64); err == nil && node.Tag == "!!float" {
 		text, parse = strconv.FormatFloat(number, 'f', -1, 64), tiers.ParseLimit
 	}
