@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -47,6 +48,8 @@ type housekeeper struct {
 	sampled   time.Time
 	revisions []int64 // one for each interval, oldest first
 	compacted int64
+	// compactErr stands until the next attempt, or the log would say "recovered" in between.
+	compactErr error
 }
 
 // keepHouse watches etcd's size, and on the elected replica keeps it level.
@@ -89,8 +92,9 @@ func (h *housekeeper) fold(ctx context.Context) error {
 		return h.foldErr
 	}
 	if h.foldErr = nil; h.foldIsDue() {
-		h.folded = h.config.Now()
-		h.foldErr = errors.Join(h.snapshot(ctx), h.dropOldMarks(ctx))
+		if h.foldErr = errors.Join(h.snapshot(ctx), h.dropOldMarks(ctx)); h.foldErr == nil {
+			h.folded = h.config.Now()
+		}
 		h.foldEnded = time.Now()
 	}
 	return h.foldErr
@@ -126,25 +130,28 @@ func (h *housekeeper) compact(ctx context.Context) error {
 	space := h.space.Load()
 	crowded := space.inUse > space.quota/2
 	if !crowded && time.Since(h.sampled) < compactEvery {
-		return nil
+		return h.compactErr
 	}
 	response, err := h.config.Etcd.Get(ctx, snapshotKey, clientv3.WithCountOnly())
 	if err != nil {
 		return err
 	}
+	// Only a restore of etcd leaves samples from the future.
+	h.revisions = slices.DeleteFunc(h.revisions, func(sample int64) bool { return sample > response.Header.Revision })
 	// When etcd is crowded the intervals are short, and so is the history.
 	h.sampled, h.revisions = time.Now(), append(h.revisions, response.Header.Revision)
 	if len(h.revisions) <= historyLength {
-		return nil
+		return h.compactErr
 	}
 	revision := h.revisions[0]
 	if h.revisions = h.revisions[1:]; revision == h.compacted {
-		return nil
+		return h.compactErr
 	}
 	if _, err := h.config.Etcd.Compact(ctx, revision); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
+		h.compactErr = err
 		return err
 	}
-	h.compacted = revision
+	h.compacted, h.compactErr = revision, nil
 	return nil
 }
 

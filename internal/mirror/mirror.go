@@ -79,7 +79,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 	for {
 		err := m.load(ctx)
 		if err == nil {
-			everLoaded = true
+			everLoaded, lastLogged = true, time.Time{} // whatever ends this watch is news
 			markLoaded()
 			err = m.follow(ctx)
 		} else if !everLoaded && errors.Is(err, record.ErrTooNew) {

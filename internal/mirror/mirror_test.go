@@ -1,6 +1,7 @@
 package mirror_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -82,6 +83,13 @@ type rig struct {
 	copy   *keys
 	// The watch streams up to this number drop their events, and stay open.
 	streams, muted atomic.Int64
+	relistsLogged  atomic.Int64
+}
+
+// Write takes the mirror's log.
+func (r *rig) Write(line []byte) (int, error) {
+	r.relistsLogged.Add(int64(bytes.Count(line, []byte("listing again"))))
+	return r.t.Output().Write(line)
 }
 
 type mutableStream struct {
@@ -113,7 +121,7 @@ func newRig(t *testing.T) *rig {
 	}})
 	require.NoError(t, err)
 	t.Cleanup(func() { client.Close() })
-	r.Mirror = mirror.New(client, prefix, r.copy, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	r.Mirror = mirror.New(client, prefix, r.copy, slog.New(slog.NewTextHandler(r, nil)))
 	return r
 }
 
@@ -213,6 +221,19 @@ func TestCompactionUnderTheWatchListsAgain(t *testing.T) {
 	require.NoError(t, err)
 	r.link.Set(harness.Healthy)
 	require.Equal(t, 2, r.waitUntilHolds(map[string]string{"edited": "new"}))
+}
+
+func TestEveryNewListingIsLogged(t *testing.T) {
+	r := newRig(t)
+	r.startWith(map[string]string{"kept": "old"})
+	for _, value := range []string{"first", "second"} {
+		before := r.relistsLogged.Load()
+		_, err := r.writer.Delete(t.Context(), prefix, clientv3.WithPrefix())
+		require.NoError(t, err)
+		harness.WaitFor(t, "a line in the log", func() bool { return r.relistsLogged.Load() > before })
+		r.write("kept", value)
+		r.waitUntilHolds(map[string]string{"kept": value})
+	}
 }
 
 func TestARestoreUnderTheWatchListsAgain(t *testing.T) {
