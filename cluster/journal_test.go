@@ -262,6 +262,20 @@ func TestDamagedRecordsAreSkippedAndMended(t *testing.T) {
 	require.Equal(t, []int64{3}, r.stored("acme"))
 }
 
+func TestADamagedChunkIsNamedWhenASnapshotDropsIt(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	n.take("acme", meter.Charge, 1)
+	r.share(n)
+	require.NoError(t, n.snapshot(t.Context()))
+	chunks, err := r.client.Get(t.Context(), chunksPrefix, clientv3.WithPrefix())
+	require.NoError(t, err)
+	r.put(string(chunks.Kvs[0].Key), []byte("x"))
+	require.NoError(t, n.snapshot(t.Context()))
+	require.EqualValues(t, 1, testutil.ToFloat64(n.metrics.damaged))
+	require.Zero(t, r.count(chunksPrefix))
+}
+
 func TestADamagedMarkDoesNotSilenceItsWriter(t *testing.T) {
 	r := newRig(t)
 	n := r.start()

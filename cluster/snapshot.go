@@ -125,9 +125,12 @@ func (c *Cluster) writeChunks(ctx context.Context, f *fold, next *journalv1.Snap
 					table.Add(delta)
 				}
 			})
-			// A damaged record is dropped; the tail has named it.
 			if errors.Is(err, record.ErrTooNew) {
 				return fmt.Errorf("%s: %w", kv.Key, err)
+			}
+			// A damaged record is dropped. The tail has named those of the journal, but watches no chunk.
+			if err != nil && part == 0 && strings.HasPrefix(string(kv.Key), chunksPrefix) {
+				c.nameDamaged(kv, err)
 			}
 		}
 		table.Export(now, out.add)

@@ -117,7 +117,11 @@ func (t *tail) skip(kv *mvccpb.KeyValue, err error) error {
 	if errors.Is(err, record.ErrTooNew) && t.c.view.Load().role == starting {
 		return fmt.Errorf("%s: %w", kv.Key, err)
 	}
-	t.c.metrics.damaged.Inc()
-	t.c.log.Error("skipping a record in etcd", "key", string(kv.Key), "error", err)
+	t.c.nameDamaged(kv, err)
 	return nil
+}
+
+func (c *Cluster) nameDamaged(kv *mvccpb.KeyValue, err error) {
+	c.metrics.damaged.Inc()
+	c.log.Error("skipping a record in etcd", "key", string(kv.Key), "error", err)
 }

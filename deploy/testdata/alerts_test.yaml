@@ -124,6 +124,20 @@ tests:
     exp_samples:
     - { labels: '{alertname="RlsdDamagedRecords"}', value: 1 }
 
+# A damaged snapshot, which a replica found at its start. The alert ends after an hour.
+- interval: 1m
+  input_series:
+  - { series: 'rlsd_ready', values: 1x90 }
+  - { series: 'rlsd_damaged_cluster_records_total', values: 1x90 }
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 20m
+    exp_samples:
+    - { labels: '{alertname="RlsdDamagedRecords"}', value: 1 }
+  - expr: ALERTS
+    eval_time: 80m
+    exp_samples: []
+
 # A damaged account, and a renewal that is due.
 - interval: 1m
   input_series:

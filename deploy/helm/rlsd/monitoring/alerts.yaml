@@ -89,7 +89,10 @@ groups:
       summary: etcd is nearly full, and usage is no longer written to it.
       runbook: docs/runbook.md#rlsdjournalyielding
   - alert: RlsdDamagedRecords
-    expr: rlsd_damaged_tier_records > 0 or increase(rlsd_damaged_cluster_records_total[1h]) > 0
+    # Damage found at a start is there before the first scrape, so increase() misses it.
+    expr: >-
+      rlsd_damaged_tier_records > 0 or increase(rlsd_damaged_cluster_records_total[1h]) > 0
+      or (rlsd_damaged_cluster_records_total > 0 unless rlsd_damaged_cluster_records_total offset 1h)
     labels: { severity: warning }
     annotations:
       summary: Records in etcd cannot be read.
