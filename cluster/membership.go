@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 	"example.com/rlsd/internal/record"
 )
 
@@ -95,9 +96,9 @@ func (c *Cluster) register(ctx context.Context, lease clientv3.LeaseID, first bo
 	if err != nil {
 		return err
 	}
-	// This process has the port, so a holder on the same host is a run that crashed.
+	// A holder on the same host that does not answer is a run that crashed.
 	if holder.Incarnation != "" && holder.Incarnation != c.self.Incarnation && !holder.Left &&
-		(!first || holder.Hostname != c.self.Hostname) {
+		(!first || holder.Hostname != c.self.Hostname || c.answersAtOwnAddress(ctx, &holder)) {
 		return fmt.Errorf("a replica on %s also advertises %s; give each its own --advertise", holder.Hostname, c.config.Address)
 	}
 	if err := c.replace(ctx, c.memberKey(), revision, c.self, clientv3.WithLease(lease)); err != nil {
@@ -108,6 +109,20 @@ func (c *Cluster) register(ctx context.Context, lease clientv3.LeaseID, first bo
 	}
 	nudge(c.claimWanted)
 	return nil
+}
+
+// answersAtOwnAddress reports whether the address that this replica advertises leads to that other run.
+func (c *Cluster) answersAtOwnAddress(ctx context.Context, other *journalv1.Member) bool {
+	conn, err := c.dial(c.config.Address)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
+	defer cancel()
+	// Any call that changes nothing will do: a replica refuses those meant for another run.
+	_, err = peerv1.NewPeerServiceClient(conn).MostDenied(c.toPeer(ctx, &peer{member: other}), &peerv1.MostDeniedRequest{})
+	return err == nil
 }
 
 func (c *Cluster) createSecret(ctx context.Context) error {

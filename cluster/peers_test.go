@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
@@ -233,6 +234,21 @@ func TestALeaverGoesOnAdmittingWhileEtcdIsDown(t *testing.T) {
 	leaver.fault.Store(nil)
 	require.NoError(t, leaving.Wait())
 	require.EqualValues(t, 3, heir.take(account, meter.Charge, 1).Used[meter.Day])
+}
+
+func TestAnAddressOnThisHostIsTakenOnlyFromARunThatIsGone(t *testing.T) {
+	r := newRig(t)
+	holder := r.start()
+	r.configure = func(c *Config) { c.Address = holder.config.Address }
+	twin := r.newNode()
+	twin.secret.Store(holder.secret.Load())
+	ctx, cancel := context.WithTimeout(t.Context(), twin.config.PeerTimeout)
+	defer cancel()
+	require.ErrorContains(t, twin.register(ctx, clientv3.NoLease, true), "give each its own --advertise")
+
+	holder.crash()
+	require.False(t, twin.answersAtOwnAddress(t.Context(), holder.self))
+	r.start()
 }
 
 func TestAnAddressThatAnotherHostHoldsIsRefused(t *testing.T) {
