@@ -25,7 +25,8 @@ func greet(out io.Writer, o *serveOptions, calls, admin net.Addr) {
 		buildVersion(), calls, scheme, dialable(admin), data)
 
 	if o.tls.grpc.Cert != "" || o.tls.admin.Cert != "" {
-		fmt.Fprintln(out, "TLS is on: give the commands --tls-ca, and --tls-cert and --tls-key where a client certificate is needed.")
+		fmt.Fprintln(out, "TLS is on: give the commands --tls-ca and the certificate's name as --tls-server-name, and --tls-cert and")
+		fmt.Fprintln(out, "--tls-key where a client certificate is needed. envoy-config has the same four as --rlsd-ca and so on.")
 	}
 	fmt.Fprintln(out, "In another terminal, try:")
 	var settings []string
