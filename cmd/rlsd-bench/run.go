@@ -2,16 +2,15 @@ package main
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"example.com/rlsd/internal/bench"
+	"example.com/rlsd/internal/certs"
 )
 
 type runFlags struct {
@@ -96,13 +95,9 @@ func trust(caFile string) (*tls.Config, error) {
 	if caFile == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(caFile)
+	source, err := certs.Open(certs.Files{ServerCA: caFile}, nil)
 	if err != nil {
 		return nil, fmt.Errorf("--tls-ca: %w", err)
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", caFile)
-	}
-	return &tls.Config{RootCAs: roots}, nil
+	return source.ClientConfig(), nil
 }

@@ -2,16 +2,16 @@ package main
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"example.com/rlsd/internal/certs"
 )
 
-const tlsAdvice = "for TLS add --tls-ca, and for mutual TLS --tls-cert and --tls-key"
+const tlsAdvice = "for TLS add --tls-ca, and --tls-server-name if the certificate has another name; for mutual TLS --tls-cert and --tls-key"
 
 // clientTLS holds the flags with which a command reaches a server over TLS.
 type clientTLS struct {
@@ -41,26 +41,14 @@ func (c *clientTLS) resolve(address string) (string, *tls.Config, error) {
 }
 
 func (c *clientTLS) load() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: c.serverName}
-	if c.ca != "" {
-		pem, err := os.ReadFile(c.ca)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no certificate; give a PEM file", c.ca)
-		}
-	}
 	if (c.cert == "") != (c.key == "") {
 		return nil, errors.New("--tls-cert and --tls-key go together; give both")
 	}
-	if c.cert != "" {
-		pair, err := tls.LoadX509KeyPair(c.cert, c.key)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
+	source, err := certs.Open(certs.Files{Cert: c.cert, Key: c.key, ServerCA: c.ca}, nil)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-ca, --tls-cert or --tls-key: %w", err)
 	}
+	config := source.ClientConfig()
+	config.ServerName = c.serverName
 	return config, nil
 }

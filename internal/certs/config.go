@@ -29,8 +29,8 @@ func (s *Source) ServerConfig(clientAuth tls.ClientAuthType) *tls.Config {
 	}}
 }
 
-// clientConfig is for one connection, made now.
-func (s *Source) clientConfig() *tls.Config {
+// ClientConfig is for one connection, made now.
+func (s *Source) ClientConfig() *tls.Config {
 	material := s.current.Load()
 	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: material.ServerCAs}
 	if material.Pair != nil {
@@ -67,7 +67,7 @@ func (t *transport) ClientHandshake(ctx context.Context, authority string, raw n
 	if t.serverName != "" {
 		authority = t.serverName
 	}
-	conn, info, err := credentials.NewTLS(t.source.clientConfig()).ClientHandshake(ctx, authority, raw)
+	conn, info, err := credentials.NewTLS(t.source.ClientConfig()).ClientHandshake(ctx, authority, raw)
 	if err != nil && ctx.Err() == nil {
 		t.log.Warn("the TLS handshake with a server failed", "server", raw.RemoteAddr().String(), "error", err)
 	}
