@@ -48,7 +48,7 @@ func TestRun(t *testing.T) {
 		run + "--in-flight 0":    "must be above 0",
 		run + "--rate -1":        "cannot be negative",
 		run + "--pid -1":         "must be running",
-		run + "--tls-ca main.go": "no PEM certificate",
+		run + "--tls-ca main.go": "holds no certificate",
 		"accounts many":          "whole number",
 		"accounts 10000000":      "must be 1 to",
 	} {
