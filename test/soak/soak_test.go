@@ -53,13 +53,14 @@ func BenchmarkSoak(b *testing.B) {
 		config.Rate, config.Duration = rate, duration
 		result, err := bench.Run(b.Context(), config)
 		require.NoError(b, err)
-		var resident, goroutines float64
+		var resident, goroutines, ownerless float64
 		for _, replica := range replicas {
 			resident = max(resident, replica.Metric(b, "process_resident_memory_bytes"))
 			goroutines = max(goroutines, replica.Metric(b, "go_goroutines"))
+			ownerless += replica.Metric(b, "rlsd_ownerless_decisions_total")
 		}
-		fmt.Printf("%-8s %6.0f calls/s  %d errors  p99 %8d µs  largest replica %3.0f MB, %4.0f goroutines  etcd %3.0f MB\n", name,
-			result.CallsPerSecond, result.Errors, result.P99Micros, resident/1e6, goroutines, replicas[0].Metric(b, "rlsd_etcd_size_bytes")/1e6)
+		fmt.Printf("%-8s %6.0f calls/s  %d errors  p99 %8d µs  largest replica %3.0f MB, %4.0f goroutines  etcd %3.0f MB  %.0f ownerless so far\n", name,
+			result.CallsPerSecond, result.Errors, result.P99Micros, resident/1e6, goroutines, replicas[0].Metric(b, "rlsd_etcd_size_bytes")/1e6, ownerless)
 		return result
 	}
 	phase("usual", usualRate, 10*time.Second)
@@ -72,6 +73,7 @@ func BenchmarkSoak(b *testing.B) {
 			}
 		}
 		phase("overload", 10*usualRate, 20*time.Second)
+		require.Positive(b, replicas[0].Metric(b, "rlsd_refused_calls_total"), "the bad clients reached the cap")
 		hangUp()
 		phase("recovery", usualRate, 40*time.Second)
 		require.Zero(b, phase("usual", usualRate, 60*time.Second).Errors)
@@ -88,8 +90,8 @@ func misbehave(ctx context.Context, b *testing.B, address string, reads bool) {
 	for call := range uint32(badCalls) {
 		block.Reset()
 		for _, header := range []string{
-			":method POST", ":scheme http", ":authority rlsd", "content-type application/grpc",
-			":path " + rlsv3.RateLimitService_ShouldRateLimit_FullMethodName,
+			":method POST", ":scheme http", ":authority rlsd",
+			":path " + rlsv3.RateLimitService_ShouldRateLimit_FullMethodName, "content-type application/grpc",
 		} {
 			name, value, _ := strings.Cut(header, " ")
 			require.NoError(b, headers.WriteField(hpack.HeaderField{Name: name, Value: value}))
