@@ -4,11 +4,15 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
+
+	"example.com/rlsd/internal/cli"
 )
+
+// version is stamped into releases with -ldflags "-X main.version=v1.2.3".
+var version string
 
 func main() {
 	os.Exit(run())
@@ -20,9 +24,5 @@ func run() int {
 	// The first signal asks for a clean stop; a second one ends the process.
 	context.AfterFunc(ctx, stop)
 
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "rlsd:", printableLines(err.Error()))
-		return 1
-	}
-	return 0
+	return cli.Run(ctx, version)
 }

@@ -34,10 +34,10 @@ func New(out io.Writer, format, level string) (*slog.Logger, error) {
 	return nil, fmt.Errorf("unknown log format %q; use text or json", format)
 }
 
-// limited gives each place that logs its own budget.
+// limited gives each message its own budget. Messages are constants; what varies goes in attributes.
 type limited struct {
 	slog.Handler
-	budgets *sync.Map // of *budget, by program counter
+	budgets *sync.Map // of *budget, by message
 }
 
 type budget struct {
@@ -47,7 +47,7 @@ type budget struct {
 }
 
 func (l limited) Handle(ctx context.Context, record slog.Record) error {
-	stored, _ := l.budgets.LoadOrStore(record.PC, &budget{limiter: rate.NewLimiter(rate.Every(refillEvery), burst)})
+	stored, _ := l.budgets.LoadOrStore(record.Message, &budget{limiter: rate.NewLimiter(rate.Every(refillEvery), burst)})
 	b := stored.(*budget)
 	b.mu.Lock()
 	defer b.mu.Unlock()

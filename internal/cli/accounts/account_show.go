@@ -1,0 +1,80 @@
+package accounts
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/cli/access"
+	"example.com/rlsd/internal/cli/kit"
+	"example.com/rlsd/internal/cli/usage"
+)
+
+func accountShowCommand(c *kit.AdminClient) *cobra.Command {
+	request := &adminv1.GetAccountRequest{}
+	cmd := c.Command(&cobra.Command{
+		Use:     "show ACCOUNT",
+		Short:   "Show the limits in force, where they come from, usage, and the next change",
+		Example: "  rlsd account show acme\n  rlsd account show acme --at 2030-04-01",
+	}, func(ctx context.Context, args []string) error {
+		request.Account = args[0]
+		response, err := c.GetAccount(ctx, request)
+		if err != nil {
+			return err
+		}
+		return c.Print(response, func(t *kit.Table) {
+			view := response.GetView()
+			summaryRows(t, view, request.At != nil)
+			// Usage is always the present one, which would mislead beside another date.
+			if request.At == nil {
+				t.Line("")
+				usage.Rows(t, response.GetUsage())
+			}
+			recordRows(t, view.GetAccount())
+		})
+	})
+	kit.BindTime(cmd.Flags(), &request.At, "at", "answer for another moment")
+	return cmd
+}
+
+func summaryRows(t *kit.Table, view *adminv1.AccountView, anotherMoment bool) {
+	account, inForce := view.GetAccount(), view.GetInForce()
+	if view.GetRegistered() {
+		t.Row("Account:", account.GetId())
+		t.Row("Version:", account.GetVersion())
+	} else {
+		t.Row("Account:", account.GetId()+" (not registered; ids are case-sensitive)")
+	}
+	if anotherMoment {
+		t.Row("At:", kit.FormatTime(inForce.GetAt()))
+	}
+	t.Row("Limits:", kit.DescribeLimits(inForce.GetLimits()))
+	t.Row("Why:", kit.DescribeSource(inForce))
+	if view.GetNextChange() == nil {
+		t.Row("Next change:", "none scheduled")
+	}
+	kit.OutlookRows(t, view)
+	if account.GetExpires() != nil {
+		t.Row("Day pass:", "removed at "+kit.FormatTime(account.GetExpires()))
+	}
+}
+
+func recordRows(t *kit.Table, account *adminv1.Account) {
+	if len(account.GetContracts()) > 0 {
+		t.Section("CONTRACT", contractHeadings())
+	}
+	for _, contract := range account.GetContracts() {
+		t.Row(contract.GetId(), contractCells(contract))
+	}
+	if len(account.GetSubscriptions()) > 0 {
+		t.Section("PRODUCT", "PLAN", "TRIAL", "FROM", "UNTIL", "NOTE")
+	}
+	for _, s := range account.GetSubscriptions() {
+		t.Row(s.GetProduct(), s.GetPlan(), kit.YesNo(s.GetTrial()), kit.FormatTime(s.GetFrom()), kit.FormatTime(s.GetUntil()), s.GetNote())
+	}
+	if len(account.GetKeys()) > 0 {
+		t.Line("")
+		access.KeyRows(t, account.GetKeys())
+	}
+}

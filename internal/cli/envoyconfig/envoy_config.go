@@ -1,0 +1,59 @@
+package envoyconfig
+
+import (
+	"github.com/spf13/cobra"
+
+	"example.com/rlsd/deploy/envoy"
+	"example.com/rlsd/internal/cli/kit"
+)
+
+func newEnvoyConfigCommand() *cobra.Command {
+	config := envoy.Default()
+	variant := kit.Choice{Value: string(config.Variant), Allowed: []string{string(envoy.Keys), string(envoy.JWT), string(envoy.Minimal)}}
+	cmd := &cobra.Command{
+		Use:   "envoy-config",
+		Short: "Print an Envoy configuration that puts rlsd in front of an API",
+		Long: `Print an Envoy configuration that puts rlsd in front of an API.
+
+The keys variant has rlsd check API keys. The jwt variant takes the account from
+a token that Envoy verifies. The minimal one is the rate-limit filter alone.
+Files are named as Envoy will find them, and are not read here.`,
+		Example: `  rlsd envoy-config > envoy.yaml
+  rlsd envoy-config --envoy-listen 0.0.0.0:10000 --upstream api:8080 --rlsd rlsd-1:8081,rlsd-2:8081
+  rlsd envoy-config --rlsd rlsd:8081 --rlsd-ca ca.pem --rlsd-cert envoy.pem --rlsd-key envoy.key
+  rlsd envoy-config --variant jwt --jwt-issuer https://auth.example.com --jwt-jwks jwks.json --jwt-claim org`,
+		Args: kit.ArgsFromUse,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.Variant = envoy.Variant(variant.Value)
+			rendered, err := config.Render()
+			if err != nil {
+				return kit.UsageError(cmd, err)
+			}
+			if config.Variant == envoy.Keys && config.FailOpen && !config.AdmitUnchecked {
+				cmd.PrintErrln("Note: while rlsd is down, key checks fail too, so requests still get a 503. " +
+					"Run several replicas, or add --admit-unchecked if your API checks keys itself.")
+			}
+			_, err = cmd.OutOrStdout().Write(rendered)
+			return err
+		},
+	}
+	variant.Bind(cmd, "variant", "", "where the account comes from")
+	flags := cmd.Flags()
+	// Not --listen or --tls-*: their variables hold rlsd's own address and files.
+	flags.StringVar(&config.Listen, "envoy-listen", config.Listen, "`IP:PORT` on which Envoy takes API requests")
+	flags.StringVar(&config.Admin, "envoy-admin", "", "`IP:PORT` of Envoy's admin port, which has no authentication (default: off)")
+	flags.StringVar(&config.Upstream, "upstream", config.Upstream, "`HOST:PORT` of the API")
+	flags.StringSliceVar(&config.Rlsd, "rlsd", config.Rlsd, "`HOST:PORT,...` of the replicas; a DNS name stands for all of its addresses")
+	flags.StringVar(&config.AccountKey, "account-key", config.AccountKey, "descriptor `key` of the account, as given to rlsd serve")
+	flags.BoolVar(&config.FailOpen, "fail-open", false, "let a request through when its rate-limit call fails; a failed key check stays a 503")
+	flags.BoolVar(&config.AdmitUnchecked, "admit-unchecked", false, "with --fail-open, let anyone through when the key check fails; only for an API that checks keys itself")
+	flags.StringVar(&config.TLS.CA, "rlsd-ca", "", "PEM `file` of the authority that signed rlsd's certificate; turns on TLS")
+	flags.StringVar(&config.TLS.Cert, "rlsd-cert", "", "PEM `file` of the certificate that Envoy presents to rlsd, for mutual TLS")
+	flags.StringVar(&config.TLS.Key, "rlsd-key", "", "PEM `file` of that certificate's key")
+	flags.StringVar(&config.TLS.ServerName, "rlsd-server-name", "", "`name` to expect in rlsd's certificate (default: the host in --rlsd)")
+	flags.StringVar(&config.JWT.Issuer, "jwt-issuer", config.JWT.Issuer, "`issuer` that a token must name")
+	flags.StringVar(&config.JWT.Audience, "jwt-audience", config.JWT.Audience, "`audience` that a token must name")
+	flags.StringVar(&config.JWT.JWKS, "jwt-jwks", config.JWT.JWKS, "JWKS `file` of the issuer's public keys")
+	flags.StringVar(&config.JWT.Claim, "jwt-claim", config.JWT.Claim, "`claim` that holds the account")
+	return cmd
+}

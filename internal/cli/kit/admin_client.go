@@ -1,0 +1,196 @@
+package kit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+)
+
+// AdminClient is how a management command reaches the admin API and prints.
+type AdminClient struct {
+	adminv1connect.AdminServiceClient
+	Output
+
+	server, tokenFile, dataDir string
+	allowPlaintext             bool
+	timeout                    time.Duration
+	tls                        ClientTLS
+	// TokenSource says where the token came from, for when it is refused.
+	TokenSource string
+}
+
+// BindServer gives the flags that reach a server to a command and those below it.
+func (c *AdminClient) BindServer(cmd *cobra.Command) {
+	flags := cmd.PersistentFlags()
+	flags.StringVar(&c.server, "server", DefaultAdminListen, "`address` of the server's admin port; https:// for TLS")
+	flags.StringVar(&c.tokenFile, "admin-token-file", "", "`file` that holds the admin token, unless RLSD_ADMIN_TOKEN does")
+	flags.StringVar(&c.dataDir, "data-dir", DefaultDataDir(), "`directory` of the server on this machine, where its token is found")
+	flags.BoolVar(&c.allowPlaintext, "allow-plaintext", false, "send the token to another host without TLS")
+	flags.DurationVar(&c.timeout, "timeout", 30*time.Second, "how long to wait for each answer; once begun, import and export take as long as they need")
+	c.tls.Bind(flags)
+}
+
+// Standalone gives the flags of this client to a command that is in no group.
+func (c *AdminClient) Standalone(cmd *cobra.Command) {
+	c.BindServer(cmd)
+	c.Bind(cmd)
+}
+
+// Group makes cmd the parent of management commands that share this client.
+func (c *AdminClient) Group(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	c.Standalone(cmd)
+	cmd.AddCommand(children...)
+	// Left alone, cobra answers a misspelt subcommand with help and success.
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		var names []string
+		for _, child := range children {
+			names = append(names, child.Name())
+		}
+		return fmt.Errorf("unknown command %q for %q; use one of %s", args[0], cmd.CommandPath(), strings.Join(names, ", "))
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	if cmd.Example == "" {
+		var examples []string
+		for _, child := range children {
+			first, _, _ := strings.Cut(child.Example, "\n")
+			examples = append(examples, first)
+		}
+		cmd.Example = strings.Join(examples, "\n")
+	}
+	return cmd
+}
+
+// Command makes cmd check its arguments, connect, and then do its work.
+func (c *AdminClient) Command(cmd *cobra.Command, work func(ctx context.Context, args []string) error) *cobra.Command {
+	cmd.Args = ArgsFromUse
+	cmd.ValidArgsFunction = c.completeArgument
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := c.connect(); err != nil {
+			return err
+		}
+		return c.explain(work(cmd.Context(), args))
+	}
+	return cmd
+}
+
+func (c *AdminClient) connect() error {
+	hostPort, tlsConfig, err := c.tls.Resolve(c.server)
+	if err != nil {
+		return err
+	}
+	local := isLoopback(hostPort)
+	token, err := c.findToken(local)
+	if err != nil {
+		return err
+	}
+	scheme := "https://"
+	if tlsConfig == nil {
+		if !local && !c.allowPlaintext {
+			return fmt.Errorf("refusing to send the admin token to %s in the clear; use --server https://%[1]s, or pass --allow-plaintext on a network that you trust", hostPort)
+		}
+		scheme = "http://"
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = tlsConfig
+	// Bare RoundTrip follows no redirect, which could lead the token elsewhere.
+	client := httpClientFunc(func(request *http.Request) (*http.Response, error) {
+		request.Header.Set("Authorization", "Bearer "+token)
+		return transport.RoundTrip(request)
+	})
+	options := []connect.ClientOption{connect.WithInterceptors(timeLimit(c.timeout))}
+	if local {
+		options = append(options, connect.WithAcceptCompression("gzip", nil, nil))
+	}
+	c.AdminServiceClient = adminv1connect.NewAdminServiceClient(client, scheme+hostPort, options...)
+	return nil
+}
+
+func (c *AdminClient) findToken(local bool) (string, error) {
+	const fix = "set RLSD_ADMIN_TOKEN or pass --admin-token-file"
+	if token := strings.TrimSpace(os.Getenv("RLSD_ADMIN_TOKEN")); token != "" {
+		c.TokenSource = "RLSD_ADMIN_TOKEN"
+		return token, nil
+	}
+	if c.tokenFile != "" {
+		c.TokenSource = c.tokenFile
+		return StoredToken(c.tokenFile)
+	}
+	// The token in the data directory is for the server on this machine alone.
+	if !local || c.dataDir == "" {
+		return "", fmt.Errorf("no admin token for %s; %s", c.server, fix)
+	}
+	c.TokenSource = AdminTokenPath(c.dataDir)
+	token, err := StoredToken(c.TokenSource)
+	if errors.Is(err, os.ErrNotExist) {
+		return "", fmt.Errorf("no admin token at %s\nStart the service with 'rlsd serve', which creates it. For one that already runs, pass its --data-dir, %s", c.TokenSource, fix)
+	}
+	return token, err
+}
+
+// Probe goes before a stream, which has no time limit, so that a silent server
+// or a bad token fails the command at once.
+func (c *AdminClient) Probe(ctx context.Context) error {
+	_, err := c.WhoAmI(ctx, &adminv1.WhoAmIRequest{})
+	return err
+}
+
+// explain adds the fix to an error of the connection. The server words its own.
+func (c *AdminClient) explain(err error) error {
+	failure, ok := errors.AsType[*connect.Error](err)
+	if !ok {
+		return err
+	}
+	// Text that a command added around the error is kept.
+	text := strings.Replace(err.Error(), failure.Error(), failure.Message(), 1)
+	switch code := failure.Code(); {
+	case code == connect.CodeUnauthenticated:
+		return fmt.Errorf("%s\nThe token came from %s; another goes in RLSD_ADMIN_TOKEN or --admin-token-file", text, c.TokenSource)
+	case connect.IsWireError(failure):
+		return errors.New(text)
+	case code == connect.CodeCanceled:
+		return errors.New("interrupted; a change that was under way may have been made")
+	case code == connect.CodeDeadlineExceeded:
+		return fmt.Errorf("%s gave no answer within --timeout %s, and may still make a change that was asked for: %s", c.server, c.timeout, text)
+	default:
+		return NoAnswer("answer from the admin API at "+c.server, text, "admin address with --server")
+	}
+}
+
+// isLoopback goes by the address alone: what a name resolves to can change.
+func isLoopback(hostPort string) bool {
+	host, port, err := net.SplitHostPort(hostPort)
+	if err != nil || strings.Trim(port, "0123456789") != "" {
+		host = hostPort
+	}
+	ip, err := netip.ParseAddr(host)
+	return host == "localhost" || (err == nil && ip.IsLoopback())
+}
+
+func timeLimit(limit time.Duration) connect.UnaryInterceptorFunc {
+	return func(next connect.UnaryFunc) connect.UnaryFunc {
+		return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
+			ctx, cancel := context.WithTimeout(ctx, limit)
+			defer cancel()
+			return next(ctx, request)
+		}
+	}
+}
+
+type httpClientFunc func(*http.Request) (*http.Response, error)
+
+func (f httpClientFunc) Do(request *http.Request) (*http.Response, error) { return f(request) }

@@ -1,0 +1,133 @@
+package kit
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+)
+
+// Output prints a command's result as a table, or as JSON with -o json.
+type Output struct {
+	Cmd    *cobra.Command
+	format Choice
+}
+
+// Bind gives -o to a command and those below it.
+func (o *Output) Bind(cmd *cobra.Command) {
+	o.Cmd = cmd
+	o.format = Choice{Value: "table", Allowed: []string{"table", "json"}}
+	o.format.Bind(cmd, "output", "o", "output `format`")
+}
+
+// WantsJSON reports whether -o json was given.
+func (o *Output) WantsJSON() bool { return o.format.Value == "json" }
+
+// Print prints the result in the chosen format.
+func (o *Output) Print(result any, asTable func(*Table)) error {
+	if o.WantsJSON() {
+		return o.PrintJSON(result)
+	}
+	t := Table{tabwriter.NewWriter(o.Cmd.OutOrStdout(), 0, 0, 2, ' ', 0)}
+	asTable(&t)
+	return t.Flush()
+}
+
+func (o *Output) PrintJSON(result any) error {
+	if message, ok := result.(proto.Message); ok {
+		raw, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
+		if err != nil {
+			return err
+		}
+		// Indenting it again below undoes protojson's deliberately unstable spacing.
+		result = json.RawMessage(raw)
+	}
+	text, err := json.MarshalIndent(result, "", "  ")
+	if err != nil {
+		return err
+	}
+	// JSON escapes only the ASCII controls, and terminals obey others too.
+	var safe strings.Builder
+	for _, r := range string(text) {
+		if r == '\n' || !steersTerminal(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err = fmt.Fprintln(o.Cmd.OutOrStdout(), safe.String())
+	return err
+}
+
+// Remark tells the person something without disturbing a script that reads
+// standard output.
+func (o *Output) Remark(format string, args ...any) {
+	fmt.Fprintln(o.Cmd.ErrOrStderr(), printable(fmt.Sprintf(format, args...)))
+}
+
+// Table aligns rows of cells. All text passes through printable.
+type Table struct{ *tabwriter.Writer }
+
+// Cells is several cells given to row as one argument.
+type Cells []any
+
+func (t *Table) Row(values ...any) {
+	var texts []string
+	for _, value := range values {
+		several, ok := value.(Cells)
+		if !ok {
+			several = Cells{value}
+		}
+		for _, cell := range several {
+			texts = append(texts, cmp.Or(printable(fmt.Sprint(cell)), "-"))
+		}
+	}
+	fmt.Fprintln(t, strings.Join(texts, "\t"))
+}
+
+// Section starts another table below the last.
+func (t *Table) Section(headings ...any) {
+	t.Line("")
+	t.Row(headings...)
+}
+
+// Line prints a sentence, and ends the alignment of the rows above it.
+func (t *Table) Line(format string, args ...any) {
+	fmt.Fprintln(t, printable(fmt.Sprintf(format, args...)))
+}
+
+func steersTerminal(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// printable spells out whatever could move the cursor or reorder a line.
+func printable(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if steersTerminal(r) {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// PrintableLines is printable for a message of several lines.
+func PrintableLines(text string) string {
+	lines := strings.Split(strings.ReplaceAll(strings.TrimSpace(text), "\n\t", "\n  "), "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}

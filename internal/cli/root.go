@@ -1,0 +1,60 @@
+// Package cli is the rlsd command line. Each group of commands is a sub-package,
+// and kit holds what they share.
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"example.com/rlsd/internal/cli/access"
+	"example.com/rlsd/internal/cli/accounts"
+	"example.com/rlsd/internal/cli/audit"
+	"example.com/rlsd/internal/cli/check"
+	"example.com/rlsd/internal/cli/cluster"
+	"example.com/rlsd/internal/cli/envoyconfig"
+	"example.com/rlsd/internal/cli/importexport"
+	"example.com/rlsd/internal/cli/kit"
+	"example.com/rlsd/internal/cli/serve"
+	"example.com/rlsd/internal/cli/usage"
+)
+
+// Run carries out the process's command line and returns its exit status.
+// release is the version that was stamped into the program, if any.
+func Run(ctx context.Context, release string) int {
+	root := newRootCommand(buildVersion(release))
+	if err := root.ExecuteContext(ctx); err != nil {
+		root.PrintErrln("rlsd:", kit.PrintableLines(err.Error()))
+		return 1
+	}
+	return 0
+}
+
+func newRootCommand(version string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "rlsd",
+		Short: "Enforce per-account request limits at an Envoy gateway",
+		Long: `rlsd enforces per-account request limits at an Envoy gateway.
+
+Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag wins.`,
+		Example: `  rlsd serve
+  rlsd check acme -n 11
+  rlsd account subscribe acme listings growth
+  rlsd account show acme`,
+		Version:           version,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return kit.ApplyEnvironment(cmd) },
+	}
+	root.SetFlagErrorFunc(kit.UsageError)
+	root.AddCommand(serve.NewCommand(version), newVersionCommand(version))
+	root.AddCommand(accounts.Commands()...)
+	root.AddCommand(access.Commands()...)
+	root.AddCommand(audit.Commands()...)
+	root.AddCommand(check.Commands()...)
+	root.AddCommand(cluster.Commands()...)
+	root.AddCommand(envoyconfig.Commands()...)
+	root.AddCommand(importexport.Commands()...)
+	root.AddCommand(usage.Commands()...)
+	return root
+}

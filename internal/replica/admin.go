@@ -1,0 +1,60 @@
+package replica
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server"
+	"example.com/rlsd/server/admin"
+	"example.com/rlsd/server/console"
+)
+
+// wireAdmin serves the admin API, the console, the probes and the metrics.
+func (r *Replica) wireAdmin(context.Context) error {
+	managed := http.NewServeMux()
+	api := admin.New(admin.Config{Tiers: r.tiers, Cluster: r.cluster, RootToken: r.config.RootToken, Log: r.log})
+	api.Register(managed)
+	managed.Handle("/debug/pprof/", api.Require(adminv1.Role_ROLE_ADMIN, profiles()))
+	managed.Handle("/", console.New(console.Config{API: managed, Secret: r.config.RootToken, Log: r.log}))
+
+	mux := http.NewServeMux()
+	mux.Handle("/", r.config.TLS.requireClientCert(r.onceReady(managed)))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(r.metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, request *http.Request) {
+		if !r.server.Serving(request.Context()) {
+			http.Error(w, "not ready: starting or stopping; the log says why", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true) // for gRPC
+	r.admin = &http.Server{
+		Handler: mux, Protocols: &protocols, ErrorLog: slog.NewLogLogger(r.log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	r.run(func(context.Context) error {
+		return unless(r.admin.Serve(r.config.TLS.secureAdmin(server.LimitConnections(r.config.AdminListener))), http.ErrServerClosed)
+	})
+	return nil
+}
+
+func (r *Replica) onceReady(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if !r.isReady() {
+			http.Error(w, "rlsd is still loading from etcd; its log says if it cannot", http.StatusServiceUnavailable)
+			return
+		}
+		next.ServeHTTP(w, request)
+	})
+}

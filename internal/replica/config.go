@@ -1,0 +1,42 @@
+package replica
+
+import (
+	"log/slog"
+	"net"
+	"time"
+
+	"example.com/rlsd/server"
+)
+
+// Config is everything that a replica needs. The replica closes the listeners.
+type Config struct {
+	// Listener takes the gateways' gRPC calls and the other replicas.
+	Listener net.Listener
+	// AdminListener takes the admin API, the console, probes and metrics.
+	AdminListener net.Listener
+	// Advertise is the address at which the other replicas reach Listener.
+	Advertise string
+	TLS       TLS
+	Etcd      Etcd
+
+	// RootToken has the admin role. RootTokenSource tells a person where to find it.
+	RootToken, RootTokenSource string
+
+	// AccountKey names the descriptor entry that holds the account.
+	AccountKey string
+	Headers    server.HeaderStyle
+	// Shadow lets every request pass.
+	Shadow bool
+
+	// MaxUnregistered is the room for counters beyond the registered accounts.
+	MaxUnregistered uint32
+	// PeerTimeout is the silence after which a replica's accounts go to the others.
+	PeerTimeout time.Duration
+	// Drain is how long a stopping replica answers after it has reported not serving.
+	Drain time.Duration
+
+	Version string
+	Log     *slog.Logger
+	// Now is the clock of windows, terms and the audit trail. Nil is the system's.
+	Now func() time.Time
+}
