@@ -20,8 +20,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 
+	"example.com/rlsd/cluster/journal"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/internal/mirror"
 )
 
@@ -29,7 +30,7 @@ const (
 	// DefaultPeerTimeout keeps the longest wait for a silent owner under 500 ms.
 	DefaultPeerTimeout = 400 * time.Millisecond
 	// DefaultEtcdQuota is etcd's own default.
-	DefaultEtcdQuota = 2 << 30
+	DefaultEtcdQuota = etcdspace.DefaultQuota
 
 	etcdTimeout = 2 * time.Second
 )
@@ -67,7 +68,8 @@ type Cluster struct {
 	self    *journalv1.Member
 	started time.Time
 	mirror  *mirror.Mirror
-	journal *journal
+	journal *journal.Journal
+	space   *etcdspace.Monitor
 	ready   chan struct{}
 
 	// admitting is held for reading from checking the view to charging the
@@ -75,7 +77,6 @@ type Cluster struct {
 	// of view has everything that was admitted under the old one.
 	admitting sync.RWMutex
 	view      atomic.Pointer[view]
-	table     atomic.Pointer[meter.Table]
 
 	awakeUntil    atomic.Int64 // uptime after which this process must have been frozen
 	distrustUntil atomic.Int64 // uptime before which the copy may lack a refund
@@ -83,8 +84,6 @@ type Cluster struct {
 	claimWanted   chan struct{}
 	unlisted      chan struct{}
 	secret        atomic.Pointer[string]
-	stored        storedSizes
-	space         atomic.Pointer[etcdSpace]
 
 	links sync.WaitGroup
 
@@ -99,7 +98,6 @@ type Cluster struct {
 // New returns a replica that has yet to Run.
 func New(config Config) *Cluster {
 	config.PeerTimeout = cmp.Or(config.PeerTimeout, DefaultPeerTimeout)
-	config.EtcdQuota = cmp.Or(config.EtcdQuota, DefaultEtcdQuota)
 	hostname, _ := os.Hostname() // without one, a restart merely waits for the old lease
 	c := &Cluster{
 		config: config, log: config.Log, started: time.Now(),
@@ -109,11 +107,16 @@ func New(config Config) *Cluster {
 		ready: make(chan struct{}), claimWanted: make(chan struct{}, 1), unlisted: make(chan struct{}, 1),
 		peers: map[string]*peer{}, stopDuties: func() {},
 	}
-	c.mirror = mirror.New(config.Etcd, mirroredPrefix, &tail{c}, config.Log)
-	c.journal = newJournal(c)
-	c.table.Store(meter.NewTable())
+	c.mirror = mirror.New(config.Etcd, journal.Prefix, &tail{c}, config.Log)
+	c.space = etcdspace.New(etcdspace.Config{
+		Etcd: config.Etcd, Compact: config.Compact, Quota: config.EtcdQuota, Reachable: c.etcdReachable, Log: config.Log, Metrics: config.Metrics,
+	})
+	c.journal = journal.New(journal.Config{
+		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Incarnation, Admitting: &c.admitting,
+		Owns: func(key string) bool { return c.view.Load().owns(key) }, Capacity: config.Capacity, Space: c.space.Space,
+		Now: config.Now, Log: config.Log, Metrics: config.Metrics,
+	})
 	c.view.Store(&view{changed: make(chan struct{})})
-	c.space.Store(&etcdSpace{quota: config.EtcdQuota})
 	c.metrics = newMetrics(c)
 	return c
 }
@@ -139,14 +142,14 @@ func (c *Cluster) Run(ctx context.Context) error {
 	// The duties are what Leave ends; the rest goes on until the last answer.
 	var duties sync.WaitGroup
 	dutyCtx, cancelDuties := context.WithCancel(ctx)
-	for _, duty := range []func(context.Context){c.keepMembership, c.keepStanding, c.keepHouse} {
+	for _, duty := range []func(context.Context){c.keepMembership, c.keepStanding, c.watchSpace, c.foldJournal} {
 		duties.Go(func() { c.onceLoaded(dutyCtx, duty) })
 	}
 	c.mu.Lock()
 	c.stopDuties = func() { cancelDuties(); duties.Wait() }
 	c.mu.Unlock()
 	tasks.Go(duties.Wait)
-	for _, task := range []func(context.Context){c.journal.run, c.watchForFreezes, c.sweep} {
+	for _, task := range []func(context.Context){c.journal.Run, c.watchForFreezes} {
 		tasks.Go(func() { c.onceLoaded(ctx, task) })
 	}
 	return c.mirror.Run(ctx)
@@ -160,21 +163,8 @@ func (c *Cluster) onceLoaded(ctx context.Context, task func(context.Context)) {
 	}
 }
 
-// sweep keeps the table's cap current and frees its expired counters.
-func (c *Cluster) sweep(ctx context.Context) {
-	const secondsBetweenSweeps = 15
-	for second := 0; ; second++ {
-		table := c.table.Load()
-		table.SetCapacity(c.config.Capacity())
-		if second%secondsBetweenSweeps == 0 {
-			v := c.view.Load()
-			c.metrics.nearLimit.Set(float64(table.Sweep(c.config.Now().Unix(), v.owns)))
-		}
-		if !sleep(ctx, time.Second) {
-			return
-		}
-	}
-}
+// Flush writes everything admitted so far, even into etcd's last free space.
+func (c *Cluster) Flush(ctx context.Context) error { return c.journal.Flush(ctx) }
 
 // uptime is monotonic, and real even where Config.Now is not.
 func (c *Cluster) uptime() time.Duration { return time.Since(c.started) }

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
@@ -36,9 +35,9 @@ func TestMeasureADay(t *testing.T) {
 		accounts[i] = fmt.Sprintf("account-%08d", i)
 		owners[i] = nodes[slices.IndexFunc(nodes, func(n *node) bool { return n.view.Load().owns(accounts[i]) })]
 	}
-	total := func(of func(*metrics) float64) (sum float64) {
+	total := func(name string) (sum float64) {
 		for _, n := range nodes {
-			sum += of(n.metrics)
+			sum += n.metric(name)
 		}
 		return sum
 	}
@@ -59,13 +58,13 @@ func TestMeasureADay(t *testing.T) {
 		}
 		stat, err := etcd.Stat()
 		require.NoError(t, err)
-		space := nodes[0].space.Load()
-		t.Logf("hour %2d at %3.0f s: database %3d MB, %3d MB in use, snapshot %.1f MB, etcd resident %d MB; so far %.0f snapshots, %.0f records, %.0f MB",
-			hour, time.Since(began).Seconds(), space.bytes/1e6, space.inUse/1e6, float64(nodes[0].stored.snapshot.Load())/1e6, stat.ResidentMemory()/1e6,
-			total(func(m *metrics) float64 { return testutil.ToFloat64(m.snapshots) }),
-			total(func(m *metrics) float64 { return testutil.ToFloat64(m.journalWrites) }),
-			total(func(m *metrics) float64 { return testutil.ToFloat64(m.journalBytes) })/1e6)
-		require.Less(t, space.bytes, int64(500e6))
+		space := nodes[0].space.Space()
+		t.Logf("hour %2d at %3.0f s: database %3d MB, %3d MB in use, etcd resident %d MB; so far %.0f snapshots, %.0f records, %.0f MB",
+			hour, time.Since(began).Seconds(), space.Bytes/1e6, space.InUse/1e6, stat.ResidentMemory()/1e6,
+			total("rlsd_snapshots_total"),
+			total("rlsd_journal_writes_total"),
+			total("rlsd_journal_written_bytes_total")/1e6)
+		require.Less(t, space.Bytes, int64(500e6))
 		if hour == 23 || hour == 25 {
 			r.share(nodes...)
 			require.True(t, slices.Equal(each(accounts, 10*(hour%24+1)), r.stored(accounts...)), "the stored count is wrong")

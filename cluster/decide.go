@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"example.com/rlsd/internal/meter"
@@ -11,9 +10,6 @@ import (
 // Shared is the id of the one counter for accounts that get none of their own.
 // It is not UTF-8, so no account has it.
 const Shared = "\xff"
-
-// ErrUnavailable means that the replica has not joined yet, or was the last to leave.
-var ErrUnavailable = errors.New("this replica is starting or stopping, and has no count to answer from")
 
 // outcome is how an attempt at a decision ended. Peers exchange these numbers.
 type outcome int64
@@ -51,7 +47,7 @@ func (c *Cluster) Take(ctx context.Context, r *meter.Request, now time.Time) (me
 		case ctx.Err() != nil:
 			return decision, ctx.Err()
 		default:
-			return decision, ErrUnavailable
+			return decision, meter.ErrUnavailable
 		}
 	}
 }
@@ -76,7 +72,7 @@ func (c *Cluster) decideAsOwner(r *meter.Request, now int64) (meter.Decision, ou
 }
 
 func (c *Cluster) decideHere(r *meter.Request, now int64) (meter.Decision, outcome) {
-	decision, ok := c.table.Load().Decide(r, now)
+	decision, ok := c.journal.Table().Decide(r, now)
 	if !ok {
 		return decision, tableFull
 	}
@@ -128,7 +124,7 @@ func (c *Cluster) askOwner(owner *link, r *meter.Request, now int64, hops int, p
 	case r.Kind == meter.Refund || r.Kind == meter.Undo:
 		c.distrustCopy()
 	case r.Kind == meter.Charge && int64(c.uptime()) > c.distrustUntil.Load():
-		if decision, denied := c.table.Load().DenySpent(r, now); denied {
+		if decision, denied := c.journal.Table().DenySpent(r, now); denied {
 			return decision, decided
 		}
 	}

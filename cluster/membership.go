@@ -11,12 +11,19 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
+	"example.com/rlsd/cluster/journal"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/record"
 )
 
-const leaseSeconds = 5
+const (
+	secretKey     = journal.Prefix + "secret"
+	membersPrefix = journal.Prefix + "members/"
+
+	leaseSeconds = 5
+)
 
 func (c *Cluster) memberKey() string { return membersPrefix + c.config.Address }
 
@@ -40,13 +47,13 @@ func (c *Cluster) dropEarlierRuns(ctx context.Context) {
 
 // keepMembership holds this replica's member key, and writes it again whenever it is lost.
 func (c *Cluster) keepMembership(ctx context.Context) {
-	problem := problemLog{log: c.log, what: "cannot register in etcd"}
+	problem := logging.NewProblem(c.log, "cannot register in etcd")
 	for {
 		err := c.renewMembership(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		problem.report(err)
+		problem.Report(err)
 		select {
 		case <-ctx.Done():
 			return
@@ -187,14 +194,14 @@ func (c *Cluster) Leave(ctx context.Context) error {
 		return nil
 	}
 
-	problem := problemLog{log: c.log, what: "cannot hand over yet"}
+	problem := logging.NewProblem(c.log, "cannot hand over yet")
 	for {
 		err := c.signOff(ctx)
 		if err == nil {
 			c.setRole(left)
 			return nil
 		}
-		if problem.report(err); !sleep(ctx, flushEvery) {
+		if problem.Report(err); !sleep(ctx, 2*pingEvery) {
 			c.setRole(standby)
 			return fmt.Errorf("hand over: %w", err)
 		}

@@ -33,7 +33,7 @@ func viewOf(addresses ...string) *view {
 // Two releases that disagreed on these would both admit during an upgrade.
 func TestOwnersArePinned(t *testing.T) {
 	v, owners := viewOf("a:8081", "b:8081", "c:8081"), ""
-	for _, account := range append(names(30), Shared, electionTicket) {
+	for _, account := range append(names(30), Shared, leaderKey) {
 		owners += v.owner(account).address[:1]
 	}
 	require.Equal(t, "accbbcaabbcabbccacabaaabcbaabcbc", owners)
@@ -166,9 +166,6 @@ func TestARefundOrResetThroughAnyReplicaReachesAll(t *testing.T) {
 		require.NoError(t, err)
 		require.Zero(t, used)
 		r.share(nodes...)
-		if err := n.snapshot(t.Context()); err != nil {
-			require.ErrorIs(t, err, errRaced) // the housekeeper's was due too
-		}
 		require.Equal(t, []int64{0}, r.stored(account))
 	}
 }
@@ -194,7 +191,7 @@ func TestAResetIsEnforcedEverywhereWhileTheJournalYields(t *testing.T) {
 	r := newRig(t, "--quota-backend-bytes", "-1")
 	r.configure = func(c *Config) { c.EtcdQuota = 1 }
 	owner, other := r.start(), r.start()
-	harness.WaitFor(t, "the journal to yield", func() bool { return owner.space.Load().nearQuota() && other.space.Load().nearQuota() })
+	harness.WaitFor(t, "the journal to yield", func() bool { return owner.space.Space().NearQuota() && other.space.Space().NearQuota() })
 	account := owner.owned()
 	owner.take(account, meter.Charge, 10)
 	r.share(owner, other)
@@ -223,11 +220,11 @@ func TestALeaverGoesOnAdmittingWhileEtcdIsDown(t *testing.T) {
 	r := newRig(t)
 	leaver, heir := r.start(), r.start()
 	account := leaver.owned()
-	leaver.failJournal(false)
+	leaver.failJournal()
 	leaver.take(account, meter.Charge, 1)
 	var leaving errgroup.Group
 	leaving.Go(func() error { return leaver.Leave(t.Context()) })
-	harness.WaitFor(t, "its attempts", func() bool { return testutil.ToFloat64(leaver.metrics.journalFailures) > 5 })
+	harness.WaitFor(t, "its attempts", func() bool { return leaver.metric("rlsd_journal_write_failures_total") > 5 })
 	require.Equal(t, owning, leaver.view.Load().role)
 	heir.take(account, meter.Charge, 1)
 

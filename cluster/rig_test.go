@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
@@ -92,6 +95,31 @@ func (n *node) intercept(ctx context.Context, method string, request, reply any,
 
 func (n *node) inject(fault etcdFault) { n.fault.Store(&fault) }
 
+const someSecond = 1_900_000_000
+
+// failJournal makes every journal write fail.
+func (n *node) failJournal() {
+	n.inject(func(request any, send func() error) error {
+		if txn, ok := request.(*etcdserverpb.TxnRequest); ok && len(txn.Compare) == 1 && bytes.HasPrefix(txn.Compare[0].Key, []byte("/rlsd/writers/")) {
+			return errors.New("injected fault")
+		}
+		return send()
+	})
+}
+
+// metric reads one of the replica's counters or gauges.
+func (n *node) metric(name string) float64 {
+	families, err := n.config.Metrics.(*prometheus.Registry).Gather()
+	require.NoError(n.rig.t, err)
+	for _, family := range families {
+		if family.GetName() == name {
+			return family.Metric[0].GetCounter().GetValue() + family.Metric[0].GetGauge().GetValue()
+		}
+	}
+	n.rig.t.Fatalf("no metric is named %s", name)
+	return 0
+}
+
 func (r *rig) start() *node {
 	n := r.newNode()
 	ctx, cancel := context.WithCancel(r.t.Context())
@@ -117,12 +145,6 @@ func (r *rig) share(nodes ...*node) {
 	for _, n := range nodes {
 		require.NoError(r.t, n.mirror.Sync(r.t.Context()))
 	}
-}
-
-func (r *rig) count(prefix string) int64 {
-	response, err := r.client.Get(r.t.Context(), prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
-	require.NoError(r.t, err)
-	return response.Count
 }
 
 func (r *rig) put(key string, value []byte) {
@@ -155,7 +177,7 @@ func (r *rig) stored(accounts ...string) (used []int64) {
 // copyOf is each account's usage today, by this replica's own table.
 func (n *node) copyOf(accounts ...string) (used []int64) {
 	for _, account := range accounts {
-		used = append(used, n.table.Load().Summary(account, n.rig.second.Load()).Used[meter.Day])
+		used = append(used, n.journal.Table().Summary(account, n.rig.second.Load()).Used[meter.Day])
 	}
 	return used
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"example.com/rlsd/cluster/journal"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 )
 
@@ -110,9 +111,8 @@ func (s *peerService) Relay(stream peerv1.PeerService_RelayServer) error {
 	}
 	sequence, value, err := receiveRecord(stream)
 	if err == nil && len(value) > 0 {
-		_, err = s.c.writeRecord(ctx, caller, sequence, value)
-	}
-	if err == nil {
+		err = s.c.journal.Adopt(journal.Record{Writer: caller, Sequence: sequence, Value: value})
+	} else if err == nil {
 		err = s.c.mirror.Sync(ctx)
 	}
 	if err != nil {
@@ -126,7 +126,7 @@ func (s *peerService) MostDenied(ctx context.Context, request *peerv1.MostDenied
 		return nil, err
 	}
 	response := &peerv1.MostDeniedResponse{}
-	for _, summary := range s.c.table.Load().MostDenied(int(request.Count), s.c.config.Now().Unix()) {
+	for _, summary := range s.c.journal.Table().MostDenied(int(request.Count), s.c.config.Now().Unix()) {
 		response.Entries = append(response.Entries, &peerv1.MostDeniedResponse_Entry{Account: []byte(summary.Account), Denied: summary.Denied})
 	}
 	return response, nil

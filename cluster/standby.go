@@ -20,13 +20,6 @@ const relayPartBytes = 128 << 10
 // has written its last records for it. Unless every heir then has them, it goes
 // on owning, which keeps the count exact.
 func (c *Cluster) standBy(ctx context.Context) error {
-	if err := c.journal.turn.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer c.journal.turn.Release(1)
-	if !c.cutOff() {
-		return nil // etcd came back during the wait
-	}
 	// Calls are held only once that is known to work, and the backlog is written.
 	if err := c.bequeath(ctx, max(etcdTimeout, c.config.PeerTimeout)); err != nil {
 		return err
@@ -49,15 +42,19 @@ func (c *Cluster) bequeath(ctx context.Context, timeout time.Duration) error {
 	if err != nil {
 		return err
 	}
-	err = c.journal.flushThrough(ctx, func(ctx context.Context, sequence uint64, value []byte) error {
-		return c.relay(ctx, heirs[0], sequence, value)
-	}, false)
-	if err != nil {
-		return err
-	}
+	records := c.journal.Unwritten()
 	var catchingUp errgroup.Group
 	for _, p := range heirs {
-		catchingUp.Go(func() error { return c.relay(ctx, p, 0, nil) })
+		catchingUp.Go(func() error {
+			for _, r := range records {
+				if r.Writer == c.self.Incarnation {
+					if err := c.relay(ctx, p, r.Sequence, r.Value); err != nil {
+						return err
+					}
+				}
+			}
+			return c.relay(ctx, p, 0, nil)
+		})
 	}
 	return catchingUp.Wait()
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/logging"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 // keepStanding moves this replica between owning and standing by.
 func (c *Cluster) keepStanding(ctx context.Context) {
 	markReady := sync.OnceFunc(func() { close(c.ready) })
-	problem := problemLog{log: c.log, what: "cannot reach etcd, nor hand over to the other replicas; still owning"}
+	problem := logging.NewProblem(c.log, "cannot reach etcd, nor hand over to the other replicas; still owning")
 	for {
 		wanted := false
 		select {
@@ -31,7 +32,7 @@ func (c *Cluster) keepStanding(ctx context.Context) {
 		}
 		health := c.mirror.Health()
 		current := health.Staleness < etcdLostAfter
-		if !current || c.space.Load().nearQuota() {
+		if !current || c.space.Space().NearQuota() {
 			c.distrustCopy() // no refund can reach it
 		}
 		switch v := c.view.Load(); {
@@ -45,7 +46,7 @@ func (c *Cluster) keepStanding(ctx context.Context) {
 			markReady()
 		}
 		if c.view.Load().role == owning && c.cutOff() {
-			problem.report(c.standBy(ctx))
+			problem.Report(c.standBy(ctx))
 		}
 	}
 }
@@ -115,7 +116,7 @@ func (c *Cluster) handOver(ctx context.Context, claimant string, claims uint64) 
 			p.passedOver, p.claims = false, max(p.claims, claims)
 			c.publish()
 			c.mu.Unlock()
-			return c.journal.flushIfWorking(ctx)
+			return c.journal.FlushIfWorking(ctx)
 		}
 		c.mu.Unlock()
 		select {

@@ -32,10 +32,10 @@ type MemberStatus struct {
 
 // Status lists the members by address.
 func (c *Cluster) Status() Status {
-	space, shares := c.space.Load(), c.view.Load().shares()
+	space, shares := c.space.Space(), c.view.Load().shares()
 	status := Status{
-		EtcdBytes: space.bytes, EtcdBytesInUse: space.inUse, EtcdQuotaBytes: space.quota,
-		EtcdReachable: c.mirror.Health().Silence < etcdLostAfter,
+		EtcdBytes: space.Bytes, EtcdBytesInUse: space.InUse, EtcdQuotaBytes: space.Quota,
+		EtcdReachable: c.etcdReachable(),
 	}
 	add := func(address string, member *journalv1.Member, state string, standing *peerv1.Standing) {
 		status.Members = append(status.Members, MemberStatus{

@@ -40,12 +40,12 @@ func (c *Cluster) takeUnlimited(ctx context.Context, account string, kind meter.
 
 // LastMinute is what the account used in each of the last 60 seconds, oldest first, by this replica's copy.
 func (c *Cluster) LastMinute(account string) [60]int64 {
-	return c.table.Load().LastMinute(account, c.config.Now().Unix())
+	return c.journal.Table().LastMinute(account, c.config.Now().Unix())
 }
 
 // Busiest lists the n accounts that have used most of a window, by this replica's copy.
 func (c *Cluster) Busiest(window meter.Window, n int) []Ranked {
-	return nameShared(c.table.Load().Busiest(window, n, c.config.Now().Unix()))
+	return nameShared(c.journal.Table().Busiest(window, n, c.config.Now().Unix()))
 }
 
 // MostDenied lists the n accounts denied most often today. Denials are not in
@@ -63,7 +63,7 @@ func (c *Cluster) MostDenied(ctx context.Context, n int) []Ranked {
 			responses[i], _ = p.client.MostDenied(c.toPeer(ctx, p), &peerv1.MostDeniedRequest{Count: uint32(depth)})
 		})
 	}
-	table, now := c.table.Load(), c.config.Now().Unix()
+	table, now := c.journal.Table(), c.config.Now().Unix()
 	denied := map[string]int64{}
 	for _, summary := range table.MostDenied(depth, now) {
 		denied[summary.Account] = summary.Denied

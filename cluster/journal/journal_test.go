@@ -1,4 +1,4 @@
-package cluster
+package journal
 
 import (
 	"bytes"
@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -45,7 +44,7 @@ func (n *node) failJournal(applied bool) {
 func TestAWriteResentAfterItsRecordWasFoldedCountsOnce(t *testing.T) {
 	r := newRig(t)
 	writer, reader := r.start(), r.start()
-	account := writer.owned()
+	account := "acme"
 	writer.failJournal(true)
 	writer.take(account, meter.Charge, 4)
 	require.ErrorIs(t, writer.Flush(t.Context()), errInjected)
@@ -79,21 +78,38 @@ func TestAWriteThatArrivesAfterLaterOnesCountsOnce(t *testing.T) {
 	require.Equal(t, []int64{3}, r.stored("acme"))
 }
 
-func TestAPeerWritesARecordOfAnySizeOnce(t *testing.T) {
+func TestAdoptedRecordsCountOnce(t *testing.T) {
 	r := newRig(t)
-	loner, heir := r.start(), r.start()
-	loner.failJournal(true)
-	accounts := slices.DeleteFunc(names(60_000), func(account string) bool { return !loner.view.Load().owns(account) })
-	// The first record was applied, though its writer does not know. The rest is a large backlog.
-	loner.chargeEach(accounts[:1], 1)
-	require.Error(t, loner.Flush(t.Context()))
-	loner.chargeEach(accounts[1:], 1)
+	writer, first, second := r.start(), r.start(), r.start()
+	// The first record is applied, though its writer does not know. The second is not.
+	writer.failJournal(true)
+	writer.take("acme", meter.Charge, 1)
+	require.Error(t, writer.Flush(t.Context()))
+	r.share(first)
+	writer.take("acme", meter.Charge, 2)
+	for _, n := range []*node{first, second, first, writer} {
+		for _, unwritten := range writer.Unwritten() {
+			require.NoError(t, n.Adopt(unwritten))
+		}
+	}
+	require.Equal(t, []int64{3}, first.copyOf("acme"))
+	second.listAgain()
 
-	require.NoError(t, loner.journal.turn.Acquire(t.Context(), 1))
-	defer loner.journal.turn.Release(1)
-	require.NoError(t, loner.bequeath(t.Context(), time.Minute))
-	require.Greater(t, testutil.ToFloat64(loner.metrics.journalBytes), 2.0*relayPartBytes)
-	require.True(t, slices.Equal(each(accounts, 1), heir.copyOf(accounts...)))
+	writer.fault.Store(nil)
+	writer.take("acme", meter.Charge, 4)
+	r.share(first, writer, second)
+	for _, n := range []*node{writer, first, second} {
+		require.Equal(t, []int64{7}, n.copyOf("acme"))
+	}
+	require.Equal(t, []int64{7}, r.stored("acme"))
+}
+
+func (n *node) listAgain() {
+	t := n.rig.t
+	require.NoError(t, n.config.Mirror.Sync(t.Context()))
+	response, err := n.rig.client.Get(t.Context(), snapshotKey)
+	require.NoError(t, err)
+	require.NoError(t, n.Load(t.Context(), mirror.Listing{Client: n.rig.client, Revision: response.Header.Revision}))
 }
 
 func TestListingAgainKeepsWhatIsNotWrittenYet(t *testing.T) {
@@ -109,9 +125,7 @@ func TestListingAgainKeepsWhatIsNotWrittenYet(t *testing.T) {
 				require.Error(t, n.Flush(t.Context()))
 			}
 			n.take("acme", meter.Charge, 3)
-			response, err := r.client.Get(t.Context(), snapshotKey)
-			require.NoError(t, err)
-			require.NoError(t, (&tail{n.Cluster}).Load(t.Context(), mirror.Listing{Client: r.client, Revision: response.Header.Revision}))
+			n.listAgain()
 			require.Equal(t, []int64{10}, n.copyOf("acme"))
 
 			n.fault.Store(nil)
@@ -126,7 +140,6 @@ func TestUnwrittenDeltasMerge(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
 	n.failJournal(false)
-	n.journal.pace.SetLimit(1e6)
 	const hits = 1000
 	for range hits {
 		r.second.Add(10)
@@ -135,7 +148,7 @@ func TestUnwrittenDeltasMerge(t *testing.T) {
 	}
 	n.fault.Store(nil)
 	r.share(n)
-	require.Less(t, testutil.ToFloat64(n.metrics.journalBytes), 200.0)
+	require.Less(t, testutil.ToFloat64(n.metrics.bytes), 200.0)
 	require.Equal(t, []int64{hits}, r.stored("acme"))
 }
 
@@ -242,7 +255,7 @@ func TestDamagedRecordsAreSkippedAndMended(t *testing.T) {
 	damaged := map[string][]byte{
 		journalKey("a", 1): flipped, journalKey("a", 3): good[:len(good)-1], journalPrefix: nil,
 		journalKey("b", 1): record.Seal([]byte{record.Version, 0xff}),
-		secretKey:          []byte("x"), snapshotKey: []byte("x"), membersPrefix + "nobody": []byte("x"),
+		snapshotKey:        []byte("x"),
 	}
 	r.put(journalKey("a", 2), good)
 	for key, value := range damaged {
@@ -252,11 +265,6 @@ func TestDamagedRecordsAreSkippedAndMended(t *testing.T) {
 	require.EqualValues(t, len(damaged), testutil.ToFloat64(first.metrics.damaged))
 	require.Equal(t, []int64{3}, first.copyOf("acme"))
 
-	// They have a new secret to talk with.
-	second := r.start()
-	first.take(second.owned(), meter.Charge, 1)
-	require.Equal(t, []int64{1}, second.copyOf(second.owned()))
-	r.share(first, second)
 	require.NoError(t, first.snapshot(t.Context()))
 	require.Zero(t, r.count(journalPrefix))
 	require.Equal(t, []int64{3}, r.stored("acme"))
@@ -280,7 +288,7 @@ func TestADamagedMarkDoesNotSilenceItsWriter(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
 	for i, mark := range []string{"", "zzz", "1 zzz"} {
-		r.put(n.journal.markKey(), []byte(mark))
+		r.put(writersPrefix+n.config.Writer, []byte(mark))
 		n.take("acme", meter.Charge, 1)
 		harness.WaitFor(t, "a write", func() bool { return n.Flush(t.Context()) == nil })
 		require.Equal(t, []int64{int64(i + 1)}, r.stored("acme"), mark)
@@ -296,41 +304,42 @@ func TestANewerFormatStopsAStartAndIsNeverFoldedAway(t *testing.T) {
 	chunks, err := r.client.Get(t.Context(), chunksPrefix, clientv3.WithPrefix())
 	require.NoError(t, err)
 
-	for _, key := range []string{journalKey("newer", 1), membersPrefix + "newer", string(chunks.Kvs[0].Key), snapshotKey} {
+	for _, key := range []string{journalKey("newer", 1), string(chunks.Kvs[0].Key), snapshotKey} {
 		r.put(key, record.Seal([]byte{record.Version + 1}))
-		err := r.newNode().Run(t.Context())
+		err := r.newNode().config.Mirror.Run(t.Context())
 		require.ErrorIs(t, err, record.ErrTooNew)
 		require.ErrorContains(t, err, key)
-		if !strings.HasPrefix(key, membersPrefix) {
-			require.ErrorIs(t, running.snapshot(t.Context()), record.ErrTooNew)
-		}
+		require.ErrorIs(t, running.snapshot(t.Context()), record.ErrTooNew)
 		require.True(t, running.take("acme", meter.Charge, 1).Allowed)
 		_, err = r.client.Delete(t.Context(), key)
 		require.NoError(t, err)
 	}
 }
 
-func TestTheHousekeeperFoldsCompactsAndForgets(t *testing.T) {
-	r := newRig(t, "--quota-backend-bytes", "8388608")
-	r.configure = func(c *Config) { c.Compact = true }
+func TestFoldingKeepsTheCountAndForgetsWhatIsOld(t *testing.T) {
+	r := newRig(t)
 	r.put(writersPrefix+"long-gone", []byte(markPrefix(1)+"1"))
 	n, accounts := r.start(), names(100)
 	n.chargeEach(accounts, 1)
 	r.share(n)
 	r.second.Add(int64(foldAtAge.Seconds()) + 1)
-	harness.WaitFor(t, "a snapshot", func() bool { return r.count(journalPrefix) == 0 && r.count(writersPrefix) == 1 })
+	require.NoError(t, n.Fold(t.Context()))
+	require.Zero(t, r.count(journalPrefix))
+	require.EqualValues(t, 1, r.count(writersPrefix))
 	require.Equal(t, each(accounts, 1), r.stored(accounts...))
-
-	// History that fills half the quota goes at once.
-	for range 150 {
-		r.put("/other", bytes.Repeat([]byte("x"), 30<<10))
-	}
-	harness.WaitFor(t, "compaction", func() bool {
-		_, err := r.client.Get(t.Context(), "/other", clientv3.WithRev(2))
-		return err != nil && strings.Contains(err.Error(), "compacted")
-	})
 
 	r.second.Add(24 * 3600)
 	require.NoError(t, n.snapshot(t.Context()))
 	require.Zero(t, r.count(chunksPrefix), "nothing is kept of yesterday")
+}
+
+func TestAFailedFoldStaysDue(t *testing.T) {
+	r := newRig(t)
+	n := r.newNode()
+	n.folds.succeeded = r.now().Add(-2 * foldAtAge)
+	n.stored.journal.Store(1)
+	n.inject(func(any, func() error) error { return errInjected })
+	require.ErrorIs(t, n.Fold(t.Context()), errInjected)
+	n.folds.ended = time.Time{}
+	require.ErrorIs(t, n.Fold(t.Context()), errInjected)
 }

@@ -1,4 +1,4 @@
-package cluster
+package journal
 
 import (
 	"math"
@@ -26,7 +26,7 @@ func TestDeltasSurviveEncoding(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		deltas := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) meter.Delta {
 			return meter.Delta{
-				Account: rapid.OneOf(rapid.SampledFrom([]string{"a", "ab", Shared}), rapid.StringN(1, -1, meter.MaxAccountBytes)).Draw(t, "account"),
+				Account: rapid.OneOf(rapid.SampledFrom([]string{"a", "ab", "\xff"}), rapid.StringN(1, -1, meter.MaxAccountBytes)).Draw(t, "account"),
 				Second:  rapid.Int64Range(0, someSecond+maxClockLead).Draw(t, "second"),
 				Amount:  rapid.Int64().Filter(func(n int64) bool { return n != 0 }).Draw(t, "amount"),
 			}

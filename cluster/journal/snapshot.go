@@ -1,4 +1,4 @@
-package cluster
+package journal
 
 import (
 	"context"
@@ -38,17 +38,17 @@ type keySpan struct{ first, last string }
 // snapshot folds the journal and the previous snapshot into a new one. Until its
 // last transaction it has changed nothing that anyone reads, and that
 // transaction fails if another replica got there first.
-func (c *Cluster) snapshot(ctx context.Context) error {
-	f, err := c.readFold(ctx)
+func (j *Journal) snapshot(ctx context.Context) error {
+	f, err := j.readFold(ctx)
 	if err != nil {
 		return err
 	}
 	next := &journalv1.Snapshot{Generation: rand.Text()}
 	prefix := generationPrefix(next.Generation)
-	if err := c.writeChunks(ctx, f, next); err != nil {
+	if err := j.writeChunks(ctx, f, next); err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), etcdTimeout)
 		defer cancel()
-		_, _ = c.config.Etcd.Delete(ctx, prefix, clientv3.WithPrefix()) // or the next snapshot will
+		_, _ = j.config.Etcd.Delete(ctx, prefix, clientv3.WithPrefix()) // or the next snapshot will
 		return err
 	}
 
@@ -64,19 +64,19 @@ func (c *Cluster) snapshot(ctx context.Context) error {
 	for _, span := range f.spans {
 		writes = append(writes, clientv3.OpDelete(span.first, clientv3.WithRange(span.last+"\x00")))
 	}
-	response, err := c.commit(ctx, unchanged(snapshotKey, f.pointerRevision), writes...)
+	response, err := j.config.Etcd.Txn(ctx).If(unchanged(snapshotKey, f.pointerRevision)...).Then(append(writes, j.config.Mirror.Touch())...).Commit()
 	if err != nil {
 		return err
 	}
 	if !response.Succeeded {
 		return errRaced
 	}
-	c.metrics.snapshots.Inc()
-	return c.mirror.WaitFor(ctx, response.Header.Revision)
+	j.metrics.snapshots.Inc()
+	return j.config.Mirror.WaitFor(ctx, response.Header.Revision)
 }
 
-func (c *Cluster) readFold(ctx context.Context) (*fold, error) {
-	response, err := c.config.Etcd.Get(ctx, snapshotKey)
+func (j *Journal) readFold(ctx context.Context) (*fold, error) {
+	response, err := j.config.Etcd.Get(ctx, snapshotKey)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (c *Cluster) readFold(ctx context.Context) (*fold, error) {
 			return nil, err
 		}
 	}
-	listing := mirror.Listing{Client: c.config.Etcd, Revision: response.Header.Revision}
+	listing := mirror.Listing{Client: j.config.Etcd, Revision: response.Header.Revision}
 	err = listing.Each(ctx, generationPrefix(previous.Generation), recordsPerPage, func(kv *mvccpb.KeyValue) error {
 		f.records = append(f.records, kv)
 		return nil
@@ -98,7 +98,7 @@ func (c *Cluster) readFold(ctx context.Context) (*fold, error) {
 	}
 	return f, listing.Each(ctx, journalPrefix, recordsPerPage, func(kv *mvccpb.KeyValue) error {
 		key := string(kv.Key)
-		writer, _, _ := strings.Cut(key[len(journalPrefix):], "/")
+		writer := writerOf(key)
 		switch n := len(f.spans); {
 		case n > 0 && strings.HasPrefix(f.spans[n-1].last, journalPrefix+writer+"/"):
 			f.spans[n-1].last = key
@@ -112,9 +112,9 @@ func (c *Cluster) readFold(ctx context.Context) (*fold, error) {
 	})
 }
 
-func (c *Cluster) writeChunks(ctx context.Context, f *fold, next *journalv1.Snapshot) error {
-	now := c.config.Now().Unix()
-	parts := uint64(min(1+c.table.Load().Len()/countersPerPart, maxParts))
+func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snapshot) error {
+	now := j.config.Now().Unix()
+	parts := uint64(min(1+j.table.Load().Len()/countersPerPart, maxParts))
 	var chunks uint64
 	var out encoder
 	for part := range parts {
@@ -130,14 +130,14 @@ func (c *Cluster) writeChunks(ctx context.Context, f *fold, next *journalv1.Snap
 			}
 			// A damaged record is dropped. The tail has named those of the journal, but watches no chunk.
 			if err != nil && part == 0 && strings.HasPrefix(string(kv.Key), chunksPrefix) {
-				c.nameDamaged(kv, err)
+				j.nameDamaged(kv, err)
 			}
 		}
 		table.Export(now, out.add)
 		for _, chunk := range out.finish() {
 			chunks++
 			next.Bytes += int64(len(chunk))
-			if _, err := c.config.Etcd.Put(ctx, generationPrefix(next.Generation)+sequenceText(chunks), string(chunk)); err != nil {
+			if _, err := j.config.Etcd.Put(ctx, generationPrefix(next.Generation)+sequenceText(chunks), string(chunk)); err != nil {
 				return err
 			}
 		}

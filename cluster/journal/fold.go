@@ -1,0 +1,78 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/internal/mirror"
+)
+
+const (
+	foldAtBytes = 8 << 20
+	// foldAtCounterBytes is about twice what a counter takes in the next snapshot.
+	foldAtCounterBytes = 48
+	foldAtAge          = 10 * time.Minute
+	refoldAfter        = 5 * time.Second
+	foldTimeout        = time.Minute
+	// markLifetime outlasts every delta that a resent record could hold.
+	markLifetime = 48 * time.Hour
+)
+
+var errRaced = errors.New("another replica wrote first")
+
+// folds is how this replica's attempts at a snapshot have gone.
+type folds struct {
+	succeeded, ended time.Time
+	err              error
+}
+
+// Fold replaces the journal with a snapshot if one is due. One goroutine of the
+// replica that does the cluster's maintenance calls it twice a second. It keeps
+// its error for a while, since each attempt reads the whole journal.
+func (j *Journal) Fold(ctx context.Context) error {
+	f := &j.folds
+	if f.err != nil && time.Since(f.ended) < refoldAfter {
+		return f.err
+	}
+	if f.err = nil; j.foldIsDue() {
+		ctx, cancel := context.WithTimeout(ctx, foldTimeout)
+		defer cancel()
+		if f.err = errors.Join(j.snapshot(ctx), j.dropOldMarks(ctx)); f.err == nil {
+			f.succeeded = j.config.Now()
+		}
+		f.ended = time.Now()
+	}
+	return f.err
+}
+
+// foldIsDue waits for a journal larger than the snapshot, so that the work of
+// folding stays in proportion to the traffic.
+func (j *Journal) foldIsDue() bool {
+	journal, snapshot, space := j.stored.journal.Load(), j.stored.snapshot.Load(), j.config.Space()
+	if space.NearQuota() {
+		// A snapshot takes space before it frees any.
+		return journal > 2*snapshot && space.InUse+journal+snapshot < space.Quota/10*9
+	}
+	worthFolding := max(foldAtBytes, foldAtCounterBytes*int64(j.table.Load().Len()))
+	return journal > max(2*snapshot, min(worthFolding, space.Quota/32)) ||
+		journal > 0 && j.config.Now().Sub(j.folds.succeeded) > foldAtAge
+}
+
+func (j *Journal) dropOldMarks(ctx context.Context) error {
+	oldest := j.config.Now().Add(-markLifetime).Unix()
+	return mirror.Listing{Client: j.config.Etcd}.Each(ctx, writersPrefix, 10_000, func(kv *mvccpb.KeyValue) (err error) {
+		if _, second := parseMark(kv.Value); second < oldest {
+			key := string(kv.Key)
+			_, err = j.config.Etcd.Txn(ctx).If(unchanged(key, kv.ModRevision)...).Then(clientv3.OpDelete(key)).Commit()
+		}
+		return err
+	})
+}
+
+func unchanged(key string, revision int64) []clientv3.Cmp {
+	return []clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(key), "=", revision)}
+}

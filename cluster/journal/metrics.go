@@ -1,0 +1,45 @@
+package journal
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	writes, bytes, failures, snapshots, damaged prometheus.Counter
+	nearLimit                                   prometheus.Gauge
+}
+
+func newMetrics(j *Journal) *metrics {
+	factory := promauto.With(j.config.Metrics)
+	counter := func(name, help string) prometheus.Counter {
+		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	gauge := func(name, help string, value func() float64) {
+		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+	}
+	gauge("rlsd_counters", "Accounts that have a counter in memory.",
+		func() float64 { return float64(j.Table().Len()) })
+	gauge("rlsd_journal_lag_seconds", "Time since this replica's copy of the journal was last known to be current.",
+		func() float64 { return j.config.Mirror.Health().Staleness.Seconds() })
+	gauge("rlsd_journal_unwritten_seconds", "Time since everything that this replica had admitted was last in etcd.",
+		func() float64 { return time.Since(*j.flushed.Load()).Seconds() })
+	gauge("rlsd_journal_yielding", "1 while the journal writes nothing because etcd is near its quota.", func() float64 {
+		if j.config.Space().NearQuota() {
+			return 1
+		}
+		return 0
+	})
+	return &metrics{
+		writes:    counter("rlsd_journal_writes_total", "Journal records written."),
+		bytes:     counter("rlsd_journal_written_bytes_total", "Size of the journal records written."),
+		failures:  counter("rlsd_journal_write_failures_total", "Journal writes that failed, and will be sent again."),
+		snapshots: counter("rlsd_snapshots_total", "Snapshots that this replica completed."),
+		damaged:   counter("rlsd_damaged_cluster_records_total", "Journal, snapshot and member records that could not be read."),
+		nearLimit: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "rlsd_accounts_near_limit", Help: "Active accounts of this owner that have used 80% of a limit or more.",
+		}),
+	}
+}

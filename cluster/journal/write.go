@@ -1,0 +1,156 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/record"
+)
+
+var (
+	errYielding = errors.New("etcd is near its quota, so usage is kept in memory only and a crash would lose it; compact etcd or raise its quota")
+	errFailing  = errors.New("the journal cannot be written")
+)
+
+// Flush writes everything admitted so far, even into etcd's last free space.
+func (j *Journal) Flush(ctx context.Context) error { return j.flush(ctx, false) }
+
+// FlushIfWorking is Flush, but does not make its caller wait for an etcd that is known to be down.
+func (j *Journal) FlushIfWorking(ctx context.Context) error {
+	if j.failing.Load() {
+		return errFailing
+	}
+	return j.Flush(ctx)
+}
+
+func (j *Journal) flush(ctx context.Context, yield bool) error {
+	if err := j.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer j.turn.Release(1)
+	began := time.Now()
+
+	// While older records cannot be written, new deltas merge in the backlog.
+	j.mu.Lock()
+	if yield || len(j.sealed) > 0 {
+		j.postpone(j.drain())
+	}
+	j.mu.Unlock()
+	if yield {
+		return errYielding
+	}
+	if err := j.writeSealed(ctx); err != nil {
+		return err
+	}
+	j.mu.Lock()
+	j.seal()
+	j.mu.Unlock()
+	if err := j.writeSealed(ctx); err != nil {
+		return err
+	}
+	j.flushed.Store(&began)
+	return nil
+}
+
+// drain, postpone and seal are called with j.mu held.
+func (j *Journal) drain() []meter.Delta {
+	j.drained = j.Table().Drain(j.drained[:0])
+	return j.drained
+}
+
+func (j *Journal) postpone(deltas []meter.Delta) {
+	if j.backlog == nil {
+		j.backlog = meter.NewTable()
+	}
+	for _, delta := range deltas {
+		j.backlog.Add(delta)
+	}
+	if time.Since(j.swept) > time.Minute {
+		j.swept = time.Now()
+		j.backlog.Sweep(j.config.Now().Unix(), nil)
+	}
+}
+
+// seal turns everything admitted so far into numbered records.
+func (j *Journal) seal() {
+	if j.backlog != nil {
+		j.postpone(j.drain())
+		j.backlog.Export(j.config.Now().Unix(), j.encoder.add)
+		j.backlog = nil
+	} else {
+		j.encoder.add(j.drain())
+	}
+	for _, value := range j.encoder.finish() {
+		j.sequence++
+		j.sealed = append(j.sealed, Record{j.config.Writer, j.sequence, value})
+	}
+}
+
+// writeSealed is called with the turn held, so others only append to j.sealed.
+func (j *Journal) writeSealed(ctx context.Context) error {
+	j.mu.Lock()
+	records := j.sealed
+	j.mu.Unlock()
+	for _, r := range records {
+		if err := j.pace.Wait(ctx); err != nil {
+			return err
+		}
+		if err := j.write(ctx, r); err != nil {
+			j.metrics.failures.Inc()
+			return err
+		}
+		j.metrics.writes.Inc()
+		j.metrics.bytes.Add(float64(len(r.Value)))
+		j.mu.Lock()
+		j.sealed = j.sealed[1:]
+		j.mu.Unlock()
+	}
+	return nil
+}
+
+// write is safe to repeat, by any replica. The record's own key cannot tell that
+// it was written before, since a snapshot may have folded it away; the writer's
+// mark, which holds the number of its last record, can.
+func (j *Journal) write(ctx context.Context, r Record) error {
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	markKey := writersPrefix + r.Writer
+	response, err := j.config.Etcd.Txn(ctx).
+		If(clientv3.Compare(clientv3.Value(markKey), ">", markPrefix(r.Sequence))).
+		Then(clientv3.OpGet(markKey)).
+		Else(
+			clientv3.OpPut(r.key(), string(r.Value)),
+			clientv3.OpPut(markKey, markPrefix(r.Sequence)+strconv.FormatInt(j.config.Now().Unix(), 10)),
+			j.config.Mirror.Touch(),
+		).Commit()
+	if err != nil || !response.Succeeded {
+		return err
+	}
+	if marked, _ := parseMark(response.Responses[0].GetResponseRange().Kvs[0].Value); marked >= r.Sequence {
+		return nil
+	}
+	// Left in place, it would pass every later record off as written.
+	_, err = j.config.Etcd.Delete(ctx, markKey)
+	return errors.Join(fmt.Errorf("%s: %w", markKey, record.ErrDamaged), err)
+}
+
+// A writer's mark is text that etcd can compare: version, sequence number, Unix time.
+func markPrefix(sequence uint64) string {
+	return fmt.Sprintf("%d %s ", record.Version, sequenceText(sequence))
+}
+
+// parseMark returns zeros for a damaged mark.
+func parseMark(value []byte) (sequence uint64, second int64) {
+	if fields := strings.Fields(string(value)); len(fields) == 3 {
+		sequence, _ = strconv.ParseUint(fields[1], 16, 64)
+		second, _ = strconv.ParseInt(fields[2], 10, 64)
+	}
+	return sequence, second
+}

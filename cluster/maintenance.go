@@ -1,0 +1,30 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"example.com/rlsd/internal/logging"
+)
+
+// leaderKey is a counter that nobody has. Its owner is the leader.
+const leaderKey = "\xffhousekeeper"
+
+// Leads reports whether this replica does the work that one replica does for all.
+// For a moment two may think so, or none, so that work must be safe to repeat.
+func (c *Cluster) Leads() bool { return c.view.Load().owns(leaderKey) }
+
+func (c *Cluster) etcdReachable() bool { return c.mirror.Health().Silence < etcdLostAfter }
+
+func (c *Cluster) watchSpace(ctx context.Context) { c.space.Run(ctx, c.Leads) }
+
+func (c *Cluster) foldJournal(ctx context.Context) {
+	problem := logging.NewProblem(c.log, "cannot fold the journal into a snapshot")
+	for sleep(ctx, time.Second/2) {
+		if c.etcdReachable() && c.Leads() {
+			if err := c.journal.Fold(ctx); ctx.Err() == nil {
+				problem.Report(err)
+			}
+		}
+	}
+}
