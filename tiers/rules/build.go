@@ -1,0 +1,302 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// These bound the memory that one load can take.
+const (
+	maxDescriptors = 250_000
+	maxDepth       = 32
+	maxWindows     = 8
+	maxValueBytes  = 4 << 10
+	// maxPathBytes bounds the paths of all nodes together, since each repeats its parent's.
+	maxPathBytes = 64 << 20
+)
+
+// Options say how strictly rules are checked.
+type Options struct {
+	// AccountKey is the entry that names an account. A domain that has a node
+	// with this key must set account_quota. Empty skips that check.
+	AccountKey string
+	// MergeDomains joins the Configs of one domain, which are otherwise an error.
+	MergeDomains bool
+}
+
+// Load reads and builds YAML files. Its error is a Problems.
+func Load(files []File, options Options) ([]*Domain, error) {
+	configs, err := ParseYAML(files)
+	if err != nil {
+		return nil, err
+	}
+	return Build(configs, options)
+}
+
+// Build checks and indexes configs, which it keeps. Its error is a Problems.
+func Build(configs []*Config, options Options) ([]*Domain, error) {
+	b := builder{Options: options}
+	var domains []*Domain
+	for _, config := range b.oneForEachDomain(configs) {
+		domains = append(domains, b.build(config))
+	}
+	if b.problems != nil {
+		return nil, b.problems
+	}
+	return domains, nil
+}
+
+type builder struct {
+	Options
+	problems         Problems
+	nodes, pathBytes int
+
+	domain *Domain
+	// namesAccounts is set once a node of the domain has had the account's key.
+	namesAccounts bool
+}
+
+// path is what a node inherits from those above it.
+type path struct {
+	id       string
+	depth    int
+	shared   [][]byte
+	detailed uint32
+}
+
+func (b *builder) oneForEachDomain(configs []*Config) (distinct []*Config) {
+	byName := map[string]*Config{}
+	for _, config := range configs {
+		first := byName[config.Domain]
+		switch {
+		case config.Domain == "":
+			b.problems.add(config.At, "the domain is missing or empty; give the one that Envoy's rate-limit filter sends")
+		case first == nil:
+			merged := *config
+			merged.Descriptors = slices.Clip(merged.Descriptors)
+			byName[config.Domain], distinct = &merged, append(distinct, &merged)
+		case !b.MergeDomains:
+			b.problems.add(config.At, "duplicate domain %.80q: it is also at %s; keep one, or merge domains", config.Domain, first.At)
+		case first.AccountQuota != nil && config.AccountQuota != nil && *first.AccountQuota != *config.AccountQuota:
+			b.problems.add(config.At, "account_quota differs from that of the same domain at %s", first.At)
+		default:
+			first.AccountQuota = cmp.Or(first.AccountQuota, config.AccountQuota)
+			first.Descriptors = append(first.Descriptors, config.Descriptors...)
+		}
+	}
+	return distinct
+}
+
+func (b *builder) build(config *Config) *Domain {
+	d := &Domain{
+		Name:         config.Domain,
+		AccountQuota: config.AccountQuota == nil || *config.AccountQuota,
+		Config:       config,
+		ownLimit:     &Rule{Domain: config.Domain, ID: OwnLimitID},
+	}
+	b.domain, b.namesAccounts = d, false
+	b.addChildren(&d.root, path{}, config.Descriptors)
+
+	d.byID = make(map[string]*Rule, len(d.Rules)+1)
+	budget := &seriesBudget{}
+	for _, rule := range d.counted() {
+		d.byID[rule.ID], rule.tally = rule, &tally{budget: budget}
+	}
+	return d
+}
+
+func (b *builder) addChildren(parent *node, above path, descriptors []Descriptor) {
+	for i := range descriptors {
+		descriptor := &descriptors[i]
+		if b.problems.full() || b.tooLarge() {
+			return
+		}
+		here := above.extend(descriptor)
+		b.nodes, b.pathBytes = b.nodes+1, b.pathBytes+len(here.id)
+		if !b.check(descriptor, here) {
+			continue
+		}
+		child := &node{order: b.nodes, source: descriptor, rule: b.rule(descriptor, here)}
+		if twin := parent.adopt(child); twin != nil {
+			b.problems.add(descriptor.At, "duplicate descriptor %.200s: it is also at %s; to give it several windows, list them under rate_limits",
+				here.id, twin.source.At)
+		}
+		b.addChildren(child, here, descriptor.Descriptors)
+	}
+}
+
+func (b *builder) tooLarge() bool { return b.nodes > maxDescriptors || b.pathBytes > maxPathBytes }
+
+func (b *builder) check(d *Descriptor, here path) (usable bool) {
+	if d.Key == b.AccountKey && d.Key != "" && b.domain.Config.AccountQuota == nil && !b.namesAccounts {
+		b.namesAccounts = true
+		b.problems.add(d.At, "the key %q also names an rlsd account, whose plan would apply as well as these rules; "+
+			"beside \"domain\", add \"account_quota: true\" for both, or \"account_quota: false\" for the rules alone", d.Key)
+	}
+	switch {
+	case b.tooLarge():
+		b.problems.add(d.At, "there are too many descriptors: the limit is %d, with paths of %d MiB in all", maxDescriptors, maxPathBytes>>20)
+	case d.Key == "":
+		b.problems.add(d.At, "the descriptor's key is missing or empty")
+	case len(d.Key) > maxValueBytes || len(d.Value) > maxValueBytes:
+		b.problems.add(d.At, "a key or a value may have up to %d bytes", maxValueBytes)
+	case here.depth > maxDepth:
+		b.problems.add(d.At, "descriptors may be nested up to %d deep", maxDepth)
+	case d.ShareThreshold && !isWildcard(d.Value):
+		b.problems.add(d.At, "share_threshold needs a value with a wildcard (*), and %.200s has none", here.id)
+	case d.RateLimit != nil && len(d.RateLimits) > 0:
+		b.problems.add(d.At, "the descriptor has both rate_limit and rate_limits; list all its windows under rate_limits")
+	case len(d.RateLimits) > maxWindows:
+		b.problems.add(d.At, "rate_limits may list up to %d windows", maxWindows)
+	default:
+		return true
+	}
+	return false
+}
+
+func isWildcard(value string) bool { return strings.Contains(value, "*") }
+
+func (p path) extend(d *Descriptor) path {
+	if p.depth > 0 {
+		p.id += ","
+	}
+	p.id += FormatEntry(d.Key, d.Value)
+	if d.ShareThreshold {
+		shared := make([][]byte, p.depth+1)
+		copy(shared, p.shared)
+		shared[p.depth] = []byte(d.Value)
+		p.shared = shared
+	}
+	if d.ValueToMetric {
+		p.detailed |= 1 << p.depth
+	}
+	p.depth++
+	return p
+}
+
+// FormatEntry writes "key=value", or the key alone if the value is empty. It
+// quotes whatever would make a list of entries, joined by commas, ambiguous.
+func FormatEntry(key, value string) string {
+	quoted := func(text, special string) string {
+		if strings.ContainsAny(text, special) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+			return strconv.Quote(text)
+		}
+		return text
+	}
+	if key = quoted(key, `,"=(`); value == "" {
+		return key
+	}
+	return key + "=" + quoted(value, `,"`)
+}
+
+// adopt adds a child, unless there is one with the same key and value, which it returns.
+func (n *node) adopt(child *node) (twin *node) {
+	key, value := child.source.Key, child.source.Value
+	if n.children == nil {
+		n.children = map[string]*siblings{}
+	}
+	s := n.children[key]
+	if s == nil {
+		s = &siblings{}
+		n.children[key] = s
+	}
+	if value == "" {
+		twin, s.anyValue = s.anyValue, cmp.Or(s.anyValue, child)
+		return twin
+	}
+	if twin = s.byValue[value]; twin != nil {
+		return twin
+	}
+	if s.byValue == nil {
+		s.byValue = map[string]*node{}
+	}
+	s.byValue[value] = child
+	if isWildcard(value) {
+		if s.wildcards == nil {
+			s.wildcards = &trie{}
+		}
+		s.wildcards.add(value, child)
+	}
+	return nil
+}
+
+// rule returns nil for a descriptor with no limit.
+func (b *builder) rule(d *Descriptor, here path) *Rule {
+	windows := d.RateLimits
+	if d.RateLimit != nil {
+		windows = []RateLimit{*d.RateLimit}
+	}
+	if len(windows) == 0 {
+		if d.ShadowMode || d.QuotaMode {
+			b.domain.Warnings.add(d.At, "shadow_mode and quota_mode do nothing on %.200s, which has no limit; the descriptors below it do not inherit them", here.id)
+		}
+		return nil
+	}
+
+	rule := &Rule{
+		Domain: b.domain.Name, ID: here.id, Shadow: d.ShadowMode, Quota: d.QuotaMode, At: d.At,
+		shared: here.shared, detailed: here.detailed,
+	}
+	if d.DetailedMetric {
+		rule.detailed = 1<<here.depth - 1
+	}
+	if len(d.Metadata) > 0 {
+		var err error
+		if rule.Metadata, err = structpb.NewStruct(d.Metadata); err != nil {
+			b.problems.add(d.At, "the metadata cannot be sent to Envoy: %v", err)
+		}
+	}
+	for _, window := range windows {
+		rule.Name = cmp.Or(rule.Name, window.Name)
+	}
+	for i := range windows {
+		b.addWindow(rule, &windows[i], windows)
+	}
+	b.domain.Rules = append(b.domain.Rules, rule)
+	return rule
+}
+
+func (b *builder) addWindow(rule *Rule, window *RateLimit, all []RateLimit) {
+	for _, replaced := range window.Replaces {
+		if replaced.Name == "" {
+			b.problems.add(replaced.At, "an item of replaces has no name")
+		} else if slices.ContainsFunc(all, func(w RateLimit) bool { return w.Name == replaced.Name }) {
+			b.problems.add(replaced.At, "the rule %.80q replaces itself", replaced.Name)
+		}
+		rule.Replaces = append(rule.Replaces, replaced.Name)
+	}
+
+	limit := Limit{Unit: parseUnit(window.Unit), Multiplier: max(window.UnitMultiplier, 1), Name: cmp.Or(window.Name, rule.Name)}
+	switch {
+	case window.Unlimited && limit.Unit.Valid():
+		b.problems.add(window.At, "an unlimited rule has no unit; remove one of the two")
+	case window.Unlimited && len(all) > 1:
+		b.problems.add(window.At, "an unlimited rule has no other windows; leave out the window that should not limit")
+	case window.Unlimited:
+		rule.Unlimited = true
+	case !limit.Unit.Valid():
+		b.problems.add(window.At, "invalid unit %.40q; use second, minute, hour, day, week, month or year", window.Unit)
+	case slices.ContainsFunc(rule.Limits, func(l Limit) bool { return l.Unit == limit.Unit && l.Multiplier == limit.Multiplier }):
+		b.problems.add(window.At, "rate_limits has two windows of the same length")
+	default:
+		if window.RequestsPerUnit != nil {
+			limit.Requests = *window.RequestsPerUnit
+		} else {
+			b.domain.Warnings.add(window.At, "%.200s has no requests_per_unit, so it denies every request", rule.ID)
+		}
+		rule.Limits = append(rule.Limits, limit)
+	}
+}
+
+func parseUnit(text string) Unit {
+	for unit := Second; unit.Valid(); unit++ {
+		if strings.EqualFold(text, unit.String()) {
+			return unit
+		}
+	}
+	return 0
+}

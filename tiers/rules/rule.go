@@ -1,0 +1,154 @@
+// Package rules holds limits on descriptors, in the form and with the meaning
+// that envoyproxy/ratelimit gives them. It reads them from YAML or xDS, checks
+// them, and finds the rule for a descriptor. It does no I/O and keeps no usage:
+// the package source feeds it, and the limiter charges the counters.
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// Entry is one key and value of a descriptor. Its bytes are never kept, so
+// they may point into a request's buffer.
+type Entry struct{ Key, Value []byte }
+
+// Unit is a unit of time. Its numbers are those of Envoy's protocol.
+type Unit uint8
+
+// The units. Envoy's protocol gained the week last.
+const (
+	Second Unit = iota + 1
+	Minute
+	Hour
+	Day
+	Month
+	Year
+	Week
+)
+
+// Valid reports whether u is one of the units.
+func (u Unit) Valid() bool { return u >= Second && u <= Week }
+
+func (u Unit) String() string {
+	if !u.Valid() {
+		return "unknown"
+	}
+	return [...]string{"second", "minute", "hour", "day", "month", "year", "week"}[u-Second]
+}
+
+// Limit allows so many requests in a window of Multiplier units.
+type Limit struct {
+	Requests   uint32
+	Unit       Unit
+	Multiplier uint32
+	// Name is the window's own name, or else its rule's.
+	Name string
+}
+
+func (l Limit) String() string {
+	if l.Multiplier > 1 {
+		return fmt.Sprintf("%d per %d %ss", l.Requests, l.Multiplier, l.Unit)
+	}
+	return fmt.Sprintf("%d per %s", l.Requests, l.Unit)
+}
+
+// OwnLimitID is the ID of the rule that Domain.OwnLimit returns.
+const OwnLimitID = "(own limit)"
+
+// Rule is a node of a domain's tree that has a limit. Treat it as read-only.
+type Rule struct {
+	Domain string
+	// ID is the rule's path in the tree, such as "path=/login,remote_address".
+	// It is unique in its domain, and the same on every replica.
+	ID   string
+	Name string
+	// Limits has one element for each window, and none if the rule is Unlimited.
+	Limits    []Limit
+	Unlimited bool
+	// Shadow rules are counted, and never deny.
+	Shadow bool
+	// Quota rules deny a call only if all of the call's quota rules are spent.
+	Quota    bool
+	Replaces []string
+	Metadata *structpb.Struct
+	At       Position
+
+	// shared holds, for each entry, the wildcard whose values share one counter.
+	shared [][]byte
+	// detailed has a bit for each entry whose value gets series of its own in the metrics.
+	detailed uint32
+	tally    *tally
+}
+
+// Label is what answers and logs call the rule.
+func (r *Rule) Label() string { return cmp.Or(r.Name, r.ID) }
+
+// CounterValue is what stands for the value of entry i in the key of the
+// counter: the wildcard under share_threshold, and otherwise the value itself.
+func (r *Rule) CounterValue(i int, value []byte) []byte {
+	if i < len(r.shared) && r.shared[i] != nil {
+		return r.shared[i]
+	}
+	return value
+}
+
+// DropReplaced takes the rules that one call matched, and sets to nil those
+// that another of them replaces. Elements may be nil.
+func DropReplaced(matched []*Rule) {
+	if !slices.ContainsFunc(matched, func(r *Rule) bool { return r != nil && len(r.Replaces) > 0 }) {
+		return
+	}
+	replaced := map[string]bool{}
+	for _, rule := range matched {
+		if rule != nil {
+			for _, name := range rule.Replaces {
+				replaced[name] = true
+			}
+		}
+	}
+	isReplaced := func(l Limit) bool { return replaced[l.Name] }
+	for i, rule := range matched {
+		if rule == nil || !slices.ContainsFunc(rule.Limits, isReplaced) {
+			continue
+		}
+		matched[i] = nil
+		if slices.ContainsFunc(rule.Limits, func(l Limit) bool { return !isReplaced(l) }) {
+			rest := *rule
+			rest.Limits = slices.DeleteFunc(slices.Clone(rule.Limits), isReplaced)
+			matched[i] = &rest
+		}
+	}
+}
+
+// MergeMetadata joins the metadata of rules, or returns nil if none has any.
+// Where two set one field, the first wins, and structs are merged in turn.
+// Elements may be nil. The result is read-only.
+func MergeMetadata(passed []*Rule) (merged *structpb.Struct) {
+	for _, rule := range passed {
+		if rule != nil && rule.Metadata != nil {
+			merged = mergeStructs(merged, rule.Metadata)
+		}
+	}
+	return merged
+}
+
+// mergeStructs changes neither argument, since both belong to rules that other calls read.
+func mergeStructs(first, second *structpb.Struct) *structpb.Struct {
+	if len(first.GetFields()) == 0 || first == second {
+		return second
+	}
+	fields := maps.Clone(first.GetFields())
+	for name, value := range second.GetFields() {
+		if earlier, taken := fields[name]; !taken {
+			fields[name] = value
+		} else if a, b := earlier.GetStructValue(), value.GetStructValue(); a != nil && b != nil {
+			fields[name] = structpb.NewStructValue(mergeStructs(a, b))
+		}
+	}
+	return &structpb.Struct{Fields: fields}
+}

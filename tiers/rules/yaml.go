@@ -1,0 +1,256 @@
+package rules
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"regexp"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// File is a YAML file. Each of its documents is one Config.
+type File struct {
+	Name string
+	Text []byte
+}
+
+// MaxBytes is the most that the files of one load may hold together.
+const MaxBytes = 32 << 20
+
+var yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// ParseYAML reads files, and leaves it to Build to check what they mean. Its error is a Problems.
+func ParseYAML(files []File) ([]*Config, error) {
+	r := yamlReader{budget: expansionBudget}
+	var configs []*Config
+	var size, items int
+	for _, file := range files {
+		r.file = file.Name
+		if size += len(file.Text); size > MaxBytes {
+			r.problems.add(Position{File: file.Name}, "the rules are too large: the limit is %d MiB in all", MaxBytes>>20)
+			break
+		}
+		if items += countItems(file.Text); items > maxItems {
+			r.problems.add(Position{File: file.Name}, "the rules are too large: the limit is %d settings and list items in all", maxItems)
+			break
+		}
+		configs = append(configs, r.documents(file.Text)...)
+	}
+	if r.problems != nil {
+		return nil, r.problems
+	}
+	return configs, nil
+}
+
+// YAML writes the config as a file that ParseYAML reads back.
+func (c *Config) YAML() ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(c), encoder.Close())
+	return text.Bytes(), err
+}
+
+func (r *yamlReader) documents(text []byte) (configs []*Config) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for !r.stopped() {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			// A file is also empty for a moment while it is rewritten, which must not lift its limits.
+			if configs == nil {
+				r.problems.add(Position{r.file, 1}, "the file has no domain; delete it if it should hold no rules")
+			}
+			break
+		} else if err != nil {
+			message, line := err.Error(), 0
+			if match := yamlErrorLine.FindStringSubmatch(message); match != nil {
+				line, _ = strconv.Atoi(match[1])
+				message = message[len(match[0]):]
+			}
+			r.problems.add(Position{r.file, line}, "not valid YAML here or just below: %.200s; indent with spaces, and quote a value that starts with * or other punctuation", message)
+			break
+		}
+		if root := document.Content[0]; !isNull(root) {
+			configs = append(configs, r.config(root))
+		}
+	}
+	return configs
+}
+
+func (r *yamlReader) config(n *yaml.Node) *Config {
+	c := &Config{At: r.at(n)}
+	for key, value := range r.fields(n, "a rules file") {
+		switch key.Value {
+		case "domain":
+			c.Domain, c.At = r.text(key, value), r.at(key)
+		case "account_quota":
+			if !isNull(value) {
+				c.AccountQuota = new(r.flag(key, value))
+			}
+		case "descriptors":
+			c.Descriptors = r.descriptors(key, value, 1)
+		default:
+			r.unexpected(key)
+		}
+	}
+	return c
+}
+
+func (r *yamlReader) descriptors(key, list *yaml.Node, depth int) []Descriptor {
+	items := r.items(key, list)
+	if len(items) == 0 {
+		return nil
+	}
+	if r.nodes += len(items); r.nodes > maxDescriptors {
+		r.stop(key, "there are too many descriptors: the limit is %d, once aliases are expanded", maxDescriptors)
+		return nil
+	}
+	if depth > maxDepth {
+		r.stop(key, "descriptors may be nested up to %d deep", maxDepth)
+		return nil
+	}
+	descriptors := make([]Descriptor, len(items))
+	for i, item := range items {
+		r.descriptor(&descriptors[i], item, depth)
+	}
+	return descriptors
+}
+
+func (r *yamlReader) descriptor(d *Descriptor, n *yaml.Node, depth int) {
+	d.At = r.at(n)
+	for key, value := range r.fields(n, "a descriptor") {
+		switch key.Value {
+		case "key":
+			d.Key = r.text(key, value)
+		case "value":
+			d.Value = r.text(key, value)
+		case "rate_limit":
+			if value.Kind == yaml.SequenceNode {
+				r.problems.add(r.at(key), "rate_limit holds one window; for a list, write rate_limits")
+			} else if !isNull(value) {
+				d.RateLimit = new(r.rateLimit(value))
+			}
+		case "rate_limits":
+			for _, item := range r.items(key, value) {
+				d.RateLimits = append(d.RateLimits, r.rateLimit(item))
+			}
+		case "descriptors":
+			d.Descriptors = r.descriptors(key, value, depth+1)
+		case "shadow_mode":
+			d.ShadowMode = r.flag(key, value)
+		case "quota_mode":
+			d.QuotaMode = r.flag(key, value)
+		case "share_threshold":
+			d.ShareThreshold = r.flag(key, value)
+		case "detailed_metric":
+			d.DetailedMetric = r.flag(key, value)
+		case "value_to_metric":
+			d.ValueToMetric = r.flag(key, value)
+		case "metadata":
+			if !isNull(value) {
+				d.Metadata = r.object(value, 1)
+			}
+		default:
+			r.unexpected(key)
+		}
+	}
+}
+
+func (r *yamlReader) rateLimit(n *yaml.Node) RateLimit {
+	limit := RateLimit{At: r.at(n)}
+	for key, value := range r.fields(n, "a rate limit") {
+		switch key.Value {
+		case "name":
+			limit.Name = r.text(key, value)
+		case "unit":
+			limit.Unit, limit.At = r.text(key, value), r.at(key)
+		case "unit_multiplier":
+			limit.UnitMultiplier = r.number(key, value, 1)
+		case "requests_per_unit":
+			if !isNull(value) {
+				limit.RequestsPerUnit = new(r.number(key, value, 0))
+			}
+		case "unlimited":
+			limit.Unlimited = r.flag(key, value)
+		case "replaces":
+			for _, item := range r.items(key, value) {
+				limit.Replaces = append(limit.Replaces, r.replaced(item))
+			}
+		default:
+			r.unexpected(key)
+		}
+	}
+	return limit
+}
+
+func (r *yamlReader) replaced(n *yaml.Node) Replaced {
+	replaced := Replaced{At: r.at(n)}
+	for key, value := range r.fields(n, "an item of replaces") {
+		if key.Value == "name" {
+			replaced.Name = r.text(key, value)
+		} else {
+			r.unexpected(key)
+		}
+	}
+	return replaced
+}
+
+// unexpected says where a setting belongs, if it belongs anywhere.
+func (r *yamlReader) unexpected(key *yaml.Node) {
+	var home string
+	switch key.Value {
+	case "domain", "account_quota":
+		home = "at the top of the file"
+	case "key", "value", "rate_limit", "rate_limits", "descriptors", "shadow_mode", "quota_mode",
+		"share_threshold", "detailed_metric", "value_to_metric", "metadata":
+		home = `in a descriptor, level with its "key"`
+	case "name", "unit", "unit_multiplier", "requests_per_unit", "unlimited", "replaces":
+		home = `under "rate_limit"`
+	default:
+		r.problems.add(r.at(key), "unknown key %.40q", key.Value)
+		return
+	}
+	r.problems.add(r.at(key), "%s is misplaced: it belongs %s", key.Value, home)
+}
+
+// object reads metadata, which may hold anything that JSON can.
+func (r *yamlReader) object(n *yaml.Node, depth int) map[string]any {
+	object := map[string]any{}
+	for key, value := range r.fields(n, "metadata") {
+		object[key.Value] = r.anything(value, depth)
+	}
+	return object
+}
+
+func (r *yamlReader) anything(n *yaml.Node, depth int) any {
+	if depth > maxDepth {
+		r.stop(n, "metadata may be nested up to %d deep", maxDepth)
+	}
+	if r.spend(n, metadataCost); r.stopped() {
+		return nil
+	}
+	switch n.Kind {
+	case yaml.MappingNode:
+		return r.object(n, depth+1)
+	case yaml.SequenceNode:
+		list := []any{}
+		for _, item := range r.items(n, n) {
+			list = append(list, r.anything(item, depth+1))
+		}
+		return list
+	}
+	var number float64
+	var flag bool
+	switch tag := n.ShortTag(); {
+	case isNull(n):
+		return nil
+	case (tag == "!!int" || tag == "!!float") && n.Decode(&number) == nil && !math.IsInf(number, 0) && !math.IsNaN(number):
+		return number
+	case n.Style == 0 && n.Decode(&flag) == nil:
+		return flag
+	}
+	return n.Value
+}
