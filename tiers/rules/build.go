@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,6 +66,7 @@ type path struct {
 	id       string
 	depth    int
 	shared   [][]byte
+	varying  uint32
 	detailed uint32
 }
 
@@ -105,6 +107,8 @@ func (b *builder) build(config *Config) *Domain {
 	budget := &seriesBudget{}
 	for _, rule := range d.counted() {
 		d.byID[rule.ID], rule.tally = rule, &tally{budget: budget}
+		digest := sha256.Sum256([]byte(strconv.Quote(d.Name) + rule.ID))
+		copy(rule.Digest[:], digest[:])
 	}
 	return d
 }
@@ -170,6 +174,8 @@ func (p path) extend(d *Descriptor) path {
 		copy(shared, p.shared)
 		shared[p.depth] = []byte(d.Value)
 		p.shared = shared
+	} else if d.Value == "" || isWildcard(d.Value) {
+		p.varying |= 1 << p.depth
 	}
 	if d.ValueToMetric {
 		p.detailed |= 1 << p.depth
@@ -239,7 +245,7 @@ func (b *builder) rule(d *Descriptor, here path) *Rule {
 
 	rule := &Rule{
 		Domain: b.domain.Name, ID: here.id, Shadow: d.ShadowMode, Quota: d.QuotaMode, At: d.At,
-		shared: here.shared, detailed: here.detailed,
+		shared: here.shared, varying: here.varying, detailed: here.detailed,
 	}
 	if d.DetailedMetric {
 		rule.detailed = 1<<here.depth - 1

@@ -65,8 +65,10 @@ type Rule struct {
 	Domain string
 	// ID is the rule's path in the tree, such as "path=/login,remote_address".
 	// It is unique in its domain, and the same on every replica.
-	ID   string
-	Name string
+	ID string
+	// Digest is a hash of Domain and ID, for the keys of the rule's counters.
+	Digest [8]byte
+	Name   string
 	// Limits has one element for each window, and none if the rule is Unlimited.
 	Limits    []Limit
 	Unlimited bool
@@ -80,6 +82,8 @@ type Rule struct {
 
 	// shared holds, for each entry, the wildcard whose values share one counter.
 	shared [][]byte
+	// varying has a bit for each entry whose value tells the rule's counters apart.
+	varying uint32
 	// detailed has a bit for each entry whose value gets series of its own in the metrics.
 	detailed uint32
 	tally    *tally
@@ -96,6 +100,10 @@ func (r *Rule) CounterValue(i int, value []byte) []byte {
 	}
 	return value
 }
+
+// Varies reports whether each value of entry i has a counter of its own. It is
+// false where the rule has an exact value, or a wildcard with share_threshold.
+func (r *Rule) Varies(i int) bool { return r.varying>>i&1 != 0 || r.ID == OwnLimitID }
 
 // DropReplaced takes the rules that one call matched, and sets to nil those
 // that another of them replaces. Elements may be nil.
