@@ -19,6 +19,6 @@ func (r *Replica) wireCluster(context.Context) error {
 		Version:     c.Version, Now: c.Now, Log: r.log, Metrics: r.metrics,
 	})
 	// A replica should own no accounts while it is busy loading them.
-	r.runAfter(r.tiers.Ready(), r.cluster.Run)
+	r.runAfter(r.loaded, r.cluster.Run)
 	return nil
 }

@@ -18,6 +18,7 @@ type Config struct {
 	Advertise string
 	TLS       TLS
 	Etcd      Etcd
+	Rules     Rules
 
 	// RootToken has the admin role. RootTokenSource tells a person where to find it.
 	RootToken, RootTokenSource string

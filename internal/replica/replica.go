@@ -18,6 +18,7 @@ import (
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/server"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/rules"
 )
 
 // Replica is the parts of one running rlsd.
@@ -28,6 +29,7 @@ type Replica struct {
 
 	etcd    *clientv3.Client
 	tiers   *tiers.Store
+	rules   *rules.Registry
 	cluster *cluster.Cluster
 	server  *server.Server
 	grpc    *grpc.Server
@@ -35,6 +37,9 @@ type Replica struct {
 
 	tasks   []func(context.Context) error
 	closers []func()
+
+	// loaded is closed once the plans, the accounts and the rules are in memory.
+	loaded chan struct{}
 
 	ready, stopped chan struct{}
 	err            error

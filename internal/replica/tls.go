@@ -16,7 +16,7 @@ import (
 // TLS has the certificates of each use. A nil source leaves that use without TLS.
 type TLS struct {
 	// GRPC serves Config.Listener, and dials the other replicas.
-	GRPC, Admin, Etcd *certs.Source
+	GRPC, Admin, Etcd, XDS *certs.Source
 	// PeerName is the name to expect in another replica's certificate. Empty is the host that it advertises.
 	PeerName string
 	// AdminNeedsClientCert applies to all of the admin port but probes and metrics.
@@ -25,7 +25,7 @@ type TLS struct {
 
 // wireTLS follows renewals of the certificates.
 func (r *Replica) wireTLS(context.Context) error {
-	sources := map[string]*certs.Source{"grpc": r.config.TLS.GRPC, "admin": r.config.TLS.Admin, "etcd": r.config.TLS.Etcd}
+	sources := map[string]*certs.Source{"grpc": r.config.TLS.GRPC, "admin": r.config.TLS.Admin, "etcd": r.config.TLS.Etcd, "xds": r.config.TLS.XDS}
 	maps.DeleteFunc(sources, func(_ string, source *certs.Source) bool { return source == nil })
 	r.run(func(ctx context.Context) error {
 		certs.Watch(ctx, sources, r.log, r.metrics)

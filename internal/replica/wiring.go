@@ -9,6 +9,7 @@ func (r *Replica) wire(ctx context.Context) error {
 		r.wireTLS,
 		r.wireEtcd,
 		r.wireTiers,
+		r.wireRules,
 		r.wireCluster,
 		r.wireGateway,
 		r.wireAdmin,

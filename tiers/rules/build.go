@@ -138,8 +138,11 @@ func (b *builder) tooLarge() bool { return b.nodes > maxDescriptors || b.pathByt
 func (b *builder) check(d *Descriptor, here path) (usable bool) {
 	if d.Key == b.AccountKey && d.Key != "" && b.domain.Config.AccountQuota == nil && !b.namesAccounts {
 		b.namesAccounts = true
-		b.problems.add(d.At, "the key %q also names an rlsd account, whose plan would apply as well as these rules; "+
-			"beside \"domain\", add \"account_quota: true\" for both, or \"account_quota: false\" for the rules alone", d.Key)
+		advice := `beside "domain", add "account_quota: true" for both, or "account_quota: false" for the rules alone`
+		if d.At.Line == 0 {
+			advice = "xDS cannot set account_quota, so rename the key, or give rlsd another --account-key"
+		}
+		b.problems.add(d.At, "the key %q also names an rlsd account, whose plan would apply as well as these rules; %s", d.Key, advice)
 	}
 	switch {
 	case b.tooLarge():

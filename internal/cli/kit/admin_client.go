@@ -93,7 +93,7 @@ func (c *AdminClient) connect() error {
 	if err != nil {
 		return err
 	}
-	local := isLoopback(hostPort)
+	local := IsLoopback(hostPort)
 	token, err := c.findToken(local)
 	if err != nil {
 		return err
@@ -171,8 +171,8 @@ func (c *AdminClient) explain(err error) error {
 	}
 }
 
-// isLoopback goes by the address alone: what a name resolves to can change.
-func isLoopback(hostPort string) bool {
+// IsLoopback goes by the address alone: what a name resolves to can change.
+func IsLoopback(hostPort string) bool {
 	host, port, err := net.SplitHostPort(hostPort)
 	if err != nil || strings.Trim(port, "0123456789") != "" {
 		host = hostPort

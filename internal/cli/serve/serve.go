@@ -40,6 +40,7 @@ func (o *options) flagGroups() []flagGroup {
 		o.etcdFlags,
 		o.tlsFlags,
 		o.decisionFlags,
+		o.rulesFlags,
 		o.clusterFlags,
 		o.logFlags,
 	}

@@ -1,0 +1,66 @@
+// Package source keeps a rules.Registry in step with where rules are kept:
+// files, an xDS server, or etcd. Whatever goes wrong with a source, its last
+// good rules stay in force, and the log and the metrics say so.
+package source
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/tiers/rules"
+)
+
+// Config is what every source needs.
+type Config struct {
+	Registry *rules.Registry
+	Options  rules.Options
+	Log      *slog.Logger
+}
+
+// publisher hands the outcome of each load to the registry and the log.
+type publisher struct {
+	Config
+	source  rules.Source
+	problem *logging.Problem
+}
+
+func newPublisher(config Config, source rules.Source) publisher {
+	config.Log = config.Log.With("source", source.String())
+	return publisher{config, source, logging.NewProblem(config.Log, "cannot load the rules; the last good ones stay in force")}
+}
+
+func (p publisher) publish(domains []*rules.Domain) {
+	p.Registry.Replace(p.source, domains)
+	p.problem.Report(nil)
+	var count int
+	for _, domain := range domains {
+		count += len(domain.Rules)
+		for _, warning := range domain.Warnings {
+			p.Log.Warn("a rule may not do what was meant", "problem", warning.String())
+		}
+	}
+	p.Log.Info("loaded rules", "domains", len(domains), "rules", count)
+	for _, status := range p.Registry.Status() {
+		if len(status.Overridden) > 0 {
+			p.Log.Warn("a domain comes from one source: files, else xDS, else etcd; remove it from the others",
+				"domains", status.Overridden, "ignored_in", status.Source.String())
+		}
+	}
+}
+
+func (p publisher) fail(err error) {
+	p.Registry.Fail(p.source, err)
+	p.problem.Report(err)
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
