@@ -1,0 +1,67 @@
+package change
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+)
+
+func subject(t *testing.T, text string) *adminv1.Subject {
+	if text == "" {
+		return nil
+	}
+	parsed := &adminv1.Subject{}
+	require.NoError(t, protojson.Unmarshal([]byte(text), parsed))
+	return parsed
+}
+
+const (
+	accountBefore = `{"account": {"id": "acme",
+		"subscriptions": [{"product": "listings", "plan": "launch"}, {"product": "social", "plan": "growth", "trial": true}],
+		"contracts": [{"id": "kept", "note": "same"},
+			{"id": "c1", "limits": {"per_minute": 5, "per_day": "unlimited"}, "until": "2028-01-01T00:00:00Z", "note": "same"}]}}`
+	accountAfter = `{"account": {"id": "acme", "shadow": true,
+		"subscriptions": [{"product": "listings", "plan": "growth"}],
+		"contracts": [{"id": "kept", "note": "same"},
+			{"id": "c1", "limits": {"per_minute": 6, "per_day": "unlimited"}, "until": "2027-07-01T00:00:00Z", "note": "same"}],
+		"keys": [{"id": "k1", "note": "a\nb", "sha256": "00ff"}]}}`
+)
+
+func TestOnlyWhatChangedIsListed(t *testing.T) {
+	for _, test := range []struct {
+		before, after string
+		want          []string
+	}{
+		{accountBefore, accountBefore, []string{}},
+		{accountBefore, accountAfter, []string{
+			"- subscription social: growth trial",
+			"~ subscription listings: plan launch -> growth",
+			"~ contract c1: per_minute 5 -> 6, until 2028-01-01T00:00:00Z -> 2027-07-01T00:00:00Z",
+			`+ key k1: "a\nb"`,
+			"~ account: shadow off -> on",
+		}},
+		{"", `{"plan": {"name": "scale", "limits": {"per_minute": 0, "per_hour": 1000000}, "rank": 0}}`, []string{"+ plan scale: 0/minute 1000000/hour rank 0"}},
+		{`{"token": {"name": "ops", "role": "ROLE_EDITOR"}}`, "", []string{"- token ops: editor"}},
+		{`{"settings": {"shadow": true}}`, `{"settings": {}}`, []string{"~ settings: shadow on -> off"}},
+	} {
+		require.Equal(t, test.want, Style{}.Lines(Between(subject(t, test.before), subject(t, test.after))))
+	}
+}
+
+func TestAnEndIsPrintedInTheCallersStyle(t *testing.T) {
+	lastDay := Style{End: func(end time.Time) string { return end.Add(-time.Second).Format("2 January") }}
+	require.Contains(t, lastDay.Lines(Between(subject(t, accountBefore), subject(t, accountAfter))), "~ contract c1: per_minute 5 -> 6, until 31 December -> 30 June")
+}
+
+func TestTrimKeepsTheChangesAndNothingElse(t *testing.T) {
+	before, after := subject(t, accountBefore), subject(t, accountAfter)
+	want := Style{}.Lines(Between(before, after))
+	Trim(before.GetAccount(), after.GetAccount())
+	require.Equal(t, want, Style{}.Lines(Between(before, after)))
+	require.Len(t, before.GetAccount().Contracts, 1)
+	require.Len(t, after.GetAccount().Contracts, 1)
+}
