@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ type runFlags struct {
 	bench.Config
 	api, domain, key, caFile, output string
 	descriptors                      []string
+	batch                            int
 }
 
 func newRunCommand() *cobra.Command {
@@ -28,7 +30,8 @@ func newRunCommand() *cobra.Command {
 
 The addresses take calls in turn. By default each answer starts a new call. With
 --rate, calls follow a fixed schedule and are timed from when they were due.
-The calls are real: they spend the quota of accounts bench-0000001 and up.`,
+The calls are real: they spend the quota of accounts bench-0000001 and up.
+If RLSD_GATEWAY_TOKEN is set, each call carries it.`,
 		Example: `  rlsd-bench run 127.0.0.1:8081 --pid 4242
   rlsd-bench run 127.0.0.1:8081 127.0.0.1:8181 127.0.0.1:8281 --rate 10000 -o json`,
 		Args: cobra.MinimumNArgs(1),
@@ -36,9 +39,14 @@ The calls are real: they spend the quota of accounts bench-0000001 and up.`,
 			if f.output != "table" && f.output != "json" {
 				return fmt.Errorf("--output must be table or json, not %q", f.output)
 			}
-			f.Addresses = addresses
+			f.Addresses, f.Token = addresses, os.Getenv("RLSD_GATEWAY_TOKEN")
 			if f.Protocol, err = f.protocol(); err != nil {
 				return err
+			}
+			if cmd.Flags().Changed("batch") {
+				if f.Protocol, err = f.Protocol.Batch(f.batch); err != nil {
+					return err
+				}
 			}
 			if f.TLS, err = trust(f.caFile); err != nil {
 				return err
@@ -56,7 +64,8 @@ The calls are real: they spend the quota of accounts bench-0000001 and up.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.api, "api", "ratelimit", "what to call: ratelimit (ShouldRateLimit), check (ext_authz) or gubernator")
 	flags.StringVar(&f.domain, "domain", "bench", "rate-limit domain")
-	flags.StringSliceVar(&f.descriptors, "descriptors", []string{"account"}, "send one descriptor for each of these keys, with the account as its value")
+	flags.StringSliceVar(&f.descriptors, "descriptors", []string{"account"}, "send a descriptor for each KEY=VALUE; a KEY alone takes the account as its value")
+	flags.IntVar(&f.batch, "batch", 0, "send batches of this many decisions")
 	flags.StringVar(&f.key, "key", "", "API key for --api check")
 	flags.StringVar(&f.caFile, "tls-ca", "", "use TLS, and trust the certificates in this PEM file")
 	flags.BoolVar(&f.RequestID, "request-id", false, "send x-request-id with each call")

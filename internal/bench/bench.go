@@ -16,6 +16,7 @@ type Config struct {
 	Addresses []string
 	Protocol  Protocol
 	TLS       *tls.Config
+	Token     string        // the gateway token, if the service wants one
 	RequestID bool          // send x-request-id
 	Deadline  time.Duration // send grpc-timeout, unless 0
 	Accounts  int
@@ -53,7 +54,7 @@ func Run(ctx context.Context, cfg Config) (Result, error) {
 	if cfg.Prime > 0 {
 		closedLoop := cfg
 		closedLoop.Rate = 0
-		if _, err := measure(ctx, closedLoop, accounts, int64(cfg.Prime)*int64(cfg.Accounts), math.MaxInt64); err != nil {
+		if _, err := measure(ctx, closedLoop, accounts, int64((cfg.Prime*cfg.Accounts-1)/cfg.Protocol.decisions+1), math.MaxInt64); err != nil {
 			return Result{}, fmt.Errorf("prime: %w", err)
 		}
 	}

@@ -69,7 +69,7 @@ func exactly(t *testing.T, calls int64, cfg Config) Result {
 	return result
 }
 
-func counts(r Result) [3]int64 { return [3]int64{r.Admitted, r.Denied, r.Errors} }
+func countsOf(r Result) [3]int64 { return [3]int64{r.Admitted, r.Denied, r.Errors} }
 
 func TestEveryAnswerIsCountedAsWhatItWas(t *testing.T) {
 	var mu sync.Mutex
@@ -92,7 +92,7 @@ func TestEveryAnswerIsCountedAsWhatItWas(t *testing.T) {
 	}, grpc.MaxConcurrentStreams(3))
 
 	// Enough calls to use up the server's first flow-control window.
-	require.Equal(t, [3]int64{1000, 3800, 200}, counts(exactly(t, 5000, config(t, address))))
+	require.Equal(t, [3]int64{1000, 3800, 200}, countsOf(exactly(t, 5000, config(t, address))))
 
 	var file strings.Builder
 	require.NoError(t, WriteAccounts(&file, 100))
@@ -130,7 +130,7 @@ func TestPrimingAndWarmUpAreLeftOutOfTheResult(t *testing.T) {
 	cfg.Prime, cfg.WarmUp, cfg.Rate, cfg.ServerPIDs = 3, 100*time.Millisecond, 1000, []int{os.Getpid()}
 	result, err := Run(t.Context(), cfg)
 	require.NoError(t, err)
-	require.Equal(t, [3]int64{200, 0, 0}, counts(result))
+	require.Equal(t, [3]int64{200, 0, 0}, countsOf(result))
 	require.EqualValues(t, 300+100+200, calls.Load())
 	require.Positive(t, result.ServerResidentBytes)
 }
@@ -147,7 +147,7 @@ func TestAStallCountsAgainstEveryCallItHeldUp(t *testing.T) {
 	cfg.Connections, cfg.Rate = 1, 1000
 	result, err := Run(t.Context(), cfg)
 	require.NoError(t, err)
-	require.Equal(t, [3]int64{200, 0, 0}, counts(result))
+	require.Equal(t, [3]int64{200, 0, 0}, countsOf(result))
 	require.GreaterOrEqual(t, result.P50Micros, (stall - cfg.Duration).Microseconds())
 }
 
@@ -167,7 +167,7 @@ func TestTLSRequestIDAndDeadlineReachTheServer(t *testing.T) {
 
 	cfg.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
 	cfg.TLS.RootCAs.AddCert(donor.Certificate())
-	require.Equal(t, [3]int64{50, 0, 0}, counts(exactly(t, 50, cfg)))
+	require.Equal(t, [3]int64{50, 0, 0}, countsOf(exactly(t, 50, cfg)))
 }
 
 type authorizer struct{}
@@ -188,7 +188,7 @@ func TestCheckTellsGoodKeysFromBad(t *testing.T) {
 		var err error
 		cfg.Protocol, err = Check(key)
 		require.NoError(t, err)
-		require.Equal(t, want, counts(exactly(t, 20, cfg)), key)
+		require.Equal(t, want, countsOf(exactly(t, 20, cfg)), key)
 	}
 }
 
@@ -209,7 +209,7 @@ func TestGubernatorAdmitsOnlyWhenEveryWindowDoes(t *testing.T) {
 }
 
 func TestTheFloorAdmitsEverything(t *testing.T) {
-	require.Equal(t, [3]int64{500, 0, 0}, counts(exactly(t, 500, config(t, serve(t, NewFloor())))))
+	require.Equal(t, [3]int64{500, 0, 0}, countsOf(exactly(t, 500, config(t, serve(t, NewFloor())))))
 }
 
 func TestASilentServerFailsTheRun(t *testing.T) {

@@ -24,6 +24,7 @@ const (
 	// HTTP/2's defaults.
 	initialWindow   = 65_535
 	headerTableSize = 4096
+	maxFrameBytes   = 16_384
 
 	receiveWindow = 1 << 30
 	bufferSize    = 64 << 10
@@ -63,7 +64,7 @@ type conn struct {
 type call struct {
 	due     time.Time
 	partial []byte // a response that spans frames
-	outcome outcome
+	counts  counts
 }
 
 func dial(ctx context.Context, address string, cfg Config, accounts *deck) (*conn, error) {
@@ -119,6 +120,9 @@ func encodeHeaders(scheme, address string, cfg Config) (first, later []byte) {
 	if cfg.Deadline > 0 {
 		headers = append(headers, hpack.HeaderField{Name: "grpc-timeout", Value: fmt.Sprintf("%dm", cfg.Deadline.Milliseconds())})
 	}
+	if cfg.Token != "" {
+		headers = append(headers, hpack.HeaderField{Name: "x-rlsd-gateway-token", Value: cfg.Token})
+	}
 	if cfg.RequestID {
 		// Never indexed, so the server decodes it on each call as it would a new id.
 		headers = append(headers, hpack.HeaderField{Name: "x-request-id", Value: requestID, Sensitive: true})
@@ -165,14 +169,8 @@ func (c *conn) flush() error {
 		if c.nextStream > math.MaxInt32 {
 			return errors.New("a connection ran out of stream ids: use more connections or a shorter run")
 		}
-		account := c.accounts.deal()
-		for _, at := range c.protocol.accountAt {
-			setAccount(c.request[at:], account)
-		}
-		if err := cmp.Or(
-			c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: c.nextStream, BlockFragment: c.headers, EndHeaders: true}),
-			c.framer.WriteData(c.nextStream, true, c.request),
-		); err != nil {
+		c.protocol.fill(c.request, c.accounts)
+		if err := c.writeRequest(); err != nil {
 			return err
 		}
 		c.open[c.nextStream] = call{due: due}
@@ -186,4 +184,14 @@ func (c *conn) flush() error {
 		c.waiting = c.waiting[n:]
 	}
 	return c.out.Flush()
+}
+
+func (c *conn) writeRequest() error {
+	err := c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: c.nextStream, BlockFragment: c.headers, EndHeaders: true})
+	for rest := c.request; err == nil && len(rest) > 0; {
+		size := min(len(rest), maxFrameBytes)
+		err = c.framer.WriteData(c.nextStream, size == len(rest), rest[:size])
+		rest = rest[size:]
+	}
+	return err
 }

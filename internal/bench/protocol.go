@@ -2,8 +2,10 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
+	"strings"
 
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
@@ -16,6 +18,8 @@ import (
 // messagePrefix is the length of gRPC's compression flag and message size.
 const messagePrefix = 5
 
+const gubernatorPath = "/pb.gubernator.V1/GetRateLimits"
+
 type outcome int
 
 const (
@@ -25,16 +29,23 @@ const (
 	outcomes
 )
 
+// counts is how many decisions had each outcome.
+type counts [outcomes]int64
+
 // Protocol is one kind of call: its encoded request, and how to read the answer.
 type Protocol struct {
 	path      string
 	request   []byte
 	accountAt []int // where request holds an account id
 	judge     func(response []byte) outcome
+
+	// A batch holds several decisions, and split takes the first one's answer off its response.
+	decisions int
+	split     func(response []byte) (first, rest []byte)
 }
 
 func newProtocol(path string, message []byte, judge func([]byte) outcome) Protocol {
-	p := Protocol{path: path, judge: judge}
+	p := Protocol{path: path, judge: judge, decisions: 1, split: func(response []byte) (_, _ []byte) { return response, nil }}
 	p.request = append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
 	for at := range p.request {
 		if bytes.HasPrefix(p.request[at:], []byte(blankAccount)) {
@@ -44,13 +55,34 @@ func newProtocol(path string, message []byte, judge func([]byte) outcome) Protoc
 	return p
 }
 
-// ShouldRateLimit calls Envoy's rate-limit API with one descriptor for each
-// key, each holding the account.
-func ShouldRateLimit(domain string, keys []string) (Protocol, error) {
+// fill gives each decision in a copy of the request the next account.
+func (p Protocol) fill(request []byte, accounts *deck) {
+	var account int
+	for i, at := range p.accountAt {
+		if i%(len(p.accountAt)/p.decisions) == 0 {
+			account = accounts.deal()
+		}
+		setAccount(request[at:], account)
+	}
+}
+
+func (p Protocol) count(response []byte) (c counts) {
+	for range p.decisions {
+		var one []byte
+		one, response = p.split(response)
+		c[p.judge(one)]++
+	}
+	return c
+}
+
+// ShouldRateLimit calls Envoy's rate-limit API with a descriptor for each entry.
+// An entry is KEY=VALUE, or a KEY alone, whose value is the account.
+func ShouldRateLimit(domain string, entries []string) (Protocol, error) {
 	request := &rlsv3.RateLimitRequest{Domain: domain}
-	for _, key := range keys {
+	for _, entry := range entries {
+		key, value, _ := strings.Cut(entry, "=")
 		request.Descriptors = append(request.Descriptors, &ratelimitv3.RateLimitDescriptor{
-			Entries: []*ratelimitv3.RateLimitDescriptor_Entry{{Key: key, Value: blankAccount}},
+			Entries: []*ratelimitv3.RateLimitDescriptor_Entry{{Key: key, Value: cmp.Or(value, blankAccount)}},
 		})
 	}
 	message, err := proto.Marshal(request)
@@ -106,7 +138,7 @@ func Gubernator() Protocol {
 		one = appendVarint(one, durationMillis, millis)
 		message = appendBytes(message, requests, one)
 	}
-	return newProtocol("/pb.gubernator.V1/GetRateLimits", message, func(response []byte) outcome {
+	return newProtocol(gubernatorPath, message, func(response []byte) outcome {
 		const responses, overLimit, errorText = 1, 1, 5
 		result := failed
 		for one := range fields(response, responses) {

@@ -81,7 +81,7 @@ func (c *conn) readData(f *http2.DataFrame) error {
 			data = slices.Concat(call.partial, data)
 		}
 		if len(data) >= messagePrefix && len(data)-messagePrefix >= int(binary.BigEndian.Uint32(data[1:])) {
-			call.outcome, call.partial = c.protocol.judge(data[messagePrefix:]), nil
+			call.counts, call.partial = c.protocol.count(data[messagePrefix:]), nil
 		} else {
 			call.partial = slices.Clone(data)
 		}
@@ -104,8 +104,8 @@ func (c *conn) end(stream uint32, statusOK bool) {
 		return
 	}
 	delete(c.open, stream)
-	if !statusOK {
-		call.outcome = failed
+	if !statusOK || call.counts == (counts{}) {
+		call.counts = counts{failed: int64(c.protocol.decisions)}
 	}
-	c.tally.add(call.outcome, time.Since(call.due))
+	c.tally.add(call.counts, time.Since(call.due))
 }

@@ -10,6 +10,7 @@ import (
 )
 
 // Result is what a run measured. The server figures are 0 without its process ids.
+// Each decision in a batch counts as a call, and the latencies are those of whole batches.
 type Result struct {
 	Seconds        float64 `json:"seconds"`
 	CallsPerSecond float64 `json:"calls_per_second"` // admitted or denied; errors do not count
@@ -28,7 +29,8 @@ type Result struct {
 }
 
 func newResult(t tally, elapsed time.Duration, before, after usage) Result {
-	perCall := func(cpu time.Duration) float64 { return cpu.Seconds() * 1e6 / float64(max(t.calls(), 1)) }
+	decisions := t.counts[admitted] + t.counts[denied] + t.counts[failed]
+	perCall := func(cpu time.Duration) float64 { return cpu.Seconds() * 1e6 / float64(max(decisions, 1)) }
 	return Result{
 		Seconds:             elapsed.Seconds(),
 		CallsPerSecond:      float64(t.counts[admitted]+t.counts[denied]) / elapsed.Seconds(),
@@ -61,7 +63,7 @@ func (r Result) WriteTable(w io.Writer) error {
 
 // tally counts the calls that have ended.
 type tally struct {
-	counts [outcomes]int64
+	counts counts
 	micros *hdrhistogram.Histogram
 }
 
@@ -69,14 +71,18 @@ func newTally() tally { return tally{micros: hdrhistogram.New(1, time.Hour.Micro
 
 func (t *tally) calls() int64 { return t.micros.TotalCount() }
 
-func (t *tally) add(result outcome, latency time.Duration) {
-	t.counts[result]++
+func (c *counts) add(other counts) {
+	for result, count := range other {
+		c[result] += count
+	}
+}
+
+func (t *tally) add(decisions counts, latency time.Duration) {
+	t.counts.add(decisions)
 	_ = t.micros.RecordValue(min(latency, time.Hour).Microseconds()) // fails only out of range
 }
 
 func (t *tally) merge(other tally) {
-	for result, count := range other.counts {
-		t.counts[result] += count
-	}
+	t.counts.add(other.counts)
 	t.micros.Merge(other.micros)
 }
