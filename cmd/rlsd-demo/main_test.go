@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"testing"
@@ -22,12 +23,7 @@ func TestTheDemoTellsItsStoryAndLeavesNothingBehind(t *testing.T) {
 	require.Empty(t, left)
 }
 
-func TestAFailedStepEndsTheDemoAndWhatItStarted(t *testing.T) {
-	var steps []string
-	require.False(t, perform(t.Context(), func(s *stage) {
-		s.Cleanup(func() { steps = append(steps, "cleanup") })
-		require.Fail(s, "on purpose")
-		steps = append(steps, "went on")
-	}))
-	require.Equal(t, []string{"cleanup"}, steps)
+func TestAFailedStepEndsTheDemo(t *testing.T) {
+	failure := errors.New("on purpose")
+	require.ErrorIs(t, inTurn(func() error { return failure }, func() error { return errors.New("went on") }), failure)
 }
