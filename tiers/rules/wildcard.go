@@ -2,56 +2,76 @@ package rules
 
 import (
 	"bytes"
+	"math/bits"
+	"slices"
 	"strings"
 )
 
 // trie indexes wildcards, so that the cost of a match depends on the value and
 // hardly on how many wildcards there are. It is a radix tree of the text before
-// the first star. Where a star follows, another trie holds the text after it.
+// the first star. Where more text follows a star, another trie holds that text.
 type trie struct {
-	// label is the text between the parent and this node.
-	label string
-	// firstBytes holds the first byte of each child's label.
-	firstBytes string
+	// firstBytes holds the first byte of the text that leads to each child. They are in that order.
+	firstBytes byteSet
 	children   []trie
-	afterStar  *trie
-	// end is the wildcard that ends here.
-	end *node
+	// rest is the text between the parent and this node, after its first byte.
+	rest      string
+	afterStar *trie
+	// end is the wildcard that ends here, and openEnd the one that ends here with a star.
+	end, openEnd *node
+}
+
+// byteSet lies inside its trie node, which spares each step a cache miss.
+type byteSet [4]uint64
+
+func (s *byteSet) has(b byte) bool { return s[b/64]>>(b%64)&1 != 0 }
+func (s *byteSet) add(b byte)      { s[b/64] |= 1 << (b % 64) }
+
+// rank counts the members that are less than b.
+func (s *byteSet) rank(b byte) int {
+	rank := bits.OnesCount64(s[b/64] & (1<<(b%64) - 1))
+	for _, word := range s[:b/64] {
+		rank += bits.OnesCount64(word)
+	}
+	return rank
 }
 
 func (t *trie) add(pattern string, n *node) {
-	literal, rest, hasStar := strings.Cut(pattern, "*")
-	t = t.descend(literal)
-	if hasStar {
+	literal, after, hasStar := strings.Cut(pattern, "*")
+	t, after = t.descend(literal), strings.TrimLeft(after, "*")
+	switch {
+	case !hasStar:
+		t.end = earlier(t.end, n)
+	case after == "":
+		t.openEnd = earlier(t.openEnd, n)
+	default:
 		if t.afterStar == nil {
 			t.afterStar = &trie{}
 		}
-		t.afterStar.add(strings.TrimLeft(rest, "*"), n)
-	} else if t.end == nil {
-		t.end = n
+		t.afterStar.add(after, n)
 	}
 }
 
 // descend returns the node at the end of text, and makes it if need be.
 func (t *trie) descend(text string) *trie {
 	for text != "" {
-		i := strings.IndexByte(t.firstBytes, text[0])
-		if i < 0 {
-			t.firstBytes += text[:1]
-			t.children = append(t.children, trie{label: text})
-			return &t.children[len(t.children)-1]
+		first, rest := text[0], text[1:]
+		i := t.firstBytes.rank(first)
+		if !t.firstBytes.has(first) {
+			t.firstBytes.add(first)
+			t.children = slices.Insert(t.children, i, trie{rest: rest})
 		}
 		t = &t.children[i]
-		common := 1
-		for common < min(len(text), len(t.label)) && text[common] == t.label[common] {
+		var common int
+		for common < min(len(rest), len(t.rest)) && rest[common] == t.rest[common] {
 			common++
 		}
-		if common < len(t.label) {
-			lower := *t
-			lower.label = t.label[common:]
-			*t = trie{label: t.label[:common], firstBytes: lower.label[:1], children: []trie{lower}}
+		if whole := t.rest; common < len(whole) {
+			t.rest = whole[common+1:]
+			*t = trie{rest: whole[:common], children: []trie{*t}}
+			t.firstBytes.add(whole[common])
 		}
-		text = text[common:]
+		text = rest[common:]
 	}
 	return t
 }
@@ -62,7 +82,8 @@ func (t *trie) first(value []byte) *node { return t.walk(value, 0, nil) }
 // walk follows value[start:] down the tree. The bytes before start are those
 // that the star above this trie has taken.
 func (t *trie) walk(value []byte, start int, best *node) *node {
-	for at := start; ; at += len(t.label) {
+	for at := start; ; at += len(t.rest) {
+		best = earlier(best, t.openEnd)
 		// Only the first occurrence of the text between two stars is followed. A later
 		// one can match nothing more, and trying them all would take exponential time.
 		if t.afterStar != nil && (start == 0 || bytes.LastIndex(value[:at-1], value[start:at]) < 0) {
@@ -71,12 +92,11 @@ func (t *trie) walk(value []byte, start int, best *node) *node {
 		if at == len(value) {
 			return earlier(best, t.end)
 		}
-		i := strings.IndexByte(t.firstBytes, value[at])
-		if i < 0 {
+		if !t.firstBytes.has(value[at]) {
 			return best
 		}
-		t = &t.children[i]
-		if end := at + len(t.label); end > len(value) || string(value[at:end]) != t.label {
+		t, at = &t.children[t.firstBytes.rank(value[at])], at+1
+		if end := at + len(t.rest); end > at && (end > len(value) || string(value[at:end]) != t.rest) {
 			return best
 		}
 	}
@@ -84,12 +104,12 @@ func (t *trie) walk(value []byte, start int, best *node) *node {
 
 // scan lets a star take every possible part of the front of value.
 func (t *trie) scan(value []byte, best *node) *node {
-	if len(t.children) > 0 {
-		for start := range value {
+	for start, first := range value {
+		if t.firstBytes.has(first) {
 			best = t.walk(value, start, best)
 		}
 	}
-	return earlier(best, t.end)
+	return best
 }
 
 func earlier(a, b *node) *node {

@@ -143,7 +143,14 @@ func (r *yamlReader) flag(key, value *yaml.Node) (flag bool) {
 }
 
 func (r *yamlReader) number(key, value *yaml.Node, least uint64) uint32 {
-	number, err := strconv.ParseUint(strings.TrimPrefix(value.Value, "+"), 0, 32)
+	digits := strings.TrimPrefix(value.Value, "+")
+	// Helm writes a million as 1e+06. A plain 1.000 is refused, since some mean a thousand by it.
+	if strings.ContainsAny(digits, "eE") {
+		if float, err := strconv.ParseFloat(digits, 64); err == nil {
+			digits = strconv.FormatFloat(float, 'f', -1, 64)
+		}
+	}
+	number, err := strconv.ParseUint(digits, 0, 32)
 	if err != nil || number < least {
 		r.problems.add(r.at(key), "%s must be a whole number from %d to %d, not %.40q", key.Value, least, uint32(math.MaxUint32), value.Value)
 	}

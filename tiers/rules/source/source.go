@@ -19,19 +19,22 @@ type Config struct {
 	Log      *slog.Logger
 }
 
+const failureMessage = "cannot load the rules; the last good ones stay in force"
+
 // publisher hands the outcome of each load to the registry and the log.
 type publisher struct {
 	Config
-	source  rules.Source
-	problem *logging.Problem
+	source      rules.Source
+	problem     *logging.Problem
+	lastFailure string
 }
 
 func newPublisher(config Config, source rules.Source) publisher {
 	config.Log = config.Log.With("source", source.String())
-	return publisher{config, source, logging.NewProblem(config.Log, "cannot load the rules; the last good ones stay in force")}
+	return publisher{Config: config, source: source, problem: logging.NewProblem(config.Log, failureMessage)}
 }
 
-func (p publisher) publish(domains []*rules.Domain) {
+func (p *publisher) publish(domains []*rules.Domain) {
 	p.Registry.Replace(p.source, domains)
 	p.problem.Report(nil)
 	var count int
@@ -50,8 +53,12 @@ func (p publisher) publish(domains []*rules.Domain) {
 	}
 }
 
-func (p publisher) fail(err error) {
+func (p *publisher) fail(err error) {
 	p.Registry.Fail(p.source, err)
+	if err.Error() != p.lastFailure {
+		// A new cause is logged at once, and not held back as a repeat of the last.
+		p.lastFailure, p.problem = err.Error(), logging.NewProblem(p.Log, failureMessage)
+	}
 	p.problem.Report(err)
 }
 

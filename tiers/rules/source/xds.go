@@ -62,7 +62,8 @@ func (x *XDS) Run(ctx context.Context) error {
 		select {
 		case <-x.started:
 		default:
-			x.fail(fmt.Errorf("%s has sent no usable rules for the node %q; starting without them", x.conn.Target(), x.node))
+			x.Registry.Fail(rules.XDS, fmt.Errorf("%s has sent no usable rules for the node %q", x.conn.Target(), x.node))
+			x.Log.Error("starting without the rules of the xDS server, which has sent no usable ones yet", "server", x.conn.Target(), "node", x.node)
 			x.start()
 		}
 	})
