@@ -29,8 +29,6 @@ import (
 const (
 	// DefaultPeerTimeout keeps the longest wait for a silent owner under 500 ms.
 	DefaultPeerTimeout = 400 * time.Millisecond
-	// DefaultEtcdQuota is etcd's own default.
-	DefaultEtcdQuota = etcdspace.DefaultQuota
 
 	etcdTimeout = 2 * time.Second
 )
@@ -41,10 +39,8 @@ type Config struct {
 	// Exclusive says that no other process can reach this etcd, so any member
 	// found there is left over from an earlier run.
 	Exclusive bool
-	// Compact makes the cluster discard etcd's old history.
-	Compact bool
-	// EtcdQuota is assumed when etcd is too old to report its own. 0 means the default.
-	EtcdQuota int64
+	// Space says how full etcd is. Nil takes it for empty.
+	Space func() etcdspace.Space
 
 	// Address is where peers reach the server that Register was given.
 	Address     string
@@ -69,7 +65,6 @@ type Cluster struct {
 	started time.Time
 	mirror  *mirror.Mirror
 	journal *journal.Journal
-	space   *etcdspace.Monitor
 	ready   chan struct{}
 
 	// admitting is held for reading from checking the view to charging the
@@ -98,6 +93,9 @@ type Cluster struct {
 // New returns a replica that has yet to Run.
 func New(config Config) *Cluster {
 	config.PeerTimeout = cmp.Or(config.PeerTimeout, DefaultPeerTimeout)
+	if config.Space == nil {
+		config.Space = func() etcdspace.Space { return etcdspace.Space{Quota: etcdspace.DefaultQuota} }
+	}
 	hostname, _ := os.Hostname() // without one, a restart merely waits for the old lease
 	c := &Cluster{
 		config: config, log: config.Log, started: time.Now(),
@@ -108,12 +106,9 @@ func New(config Config) *Cluster {
 		peers: map[string]*peer{}, stopDuties: func() {},
 	}
 	c.mirror = mirror.New(config.Etcd, journal.Prefix, &tail{c}, config.Log)
-	c.space = etcdspace.New(etcdspace.Config{
-		Etcd: config.Etcd, Compact: config.Compact, Quota: config.EtcdQuota, Reachable: c.etcdReachable, Log: config.Log, Metrics: config.Metrics,
-	})
 	c.journal = journal.New(journal.Config{
 		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Incarnation, Admitting: &c.admitting,
-		Owns: func(key string) bool { return c.view.Load().owns(key) }, Capacity: config.Capacity, Space: c.space.Space,
+		Owns: func(key string) bool { return c.view.Load().owns(key) }, Capacity: config.Capacity, Space: config.Space,
 		Now: config.Now, Log: config.Log, Metrics: config.Metrics,
 	})
 	c.view.Store(&view{changed: make(chan struct{})})
@@ -142,7 +137,7 @@ func (c *Cluster) Run(ctx context.Context) error {
 	// The duties are what Leave ends; the rest goes on until the last answer.
 	var duties sync.WaitGroup
 	dutyCtx, cancelDuties := context.WithCancel(ctx)
-	for _, duty := range []func(context.Context){c.keepMembership, c.keepStanding, c.watchSpace, c.foldJournal} {
+	for _, duty := range []func(context.Context){c.keepMembership, c.keepStanding, c.foldJournal} {
 		duties.Go(func() { c.onceLoaded(dutyCtx, duty) })
 	}
 	c.mu.Lock()

@@ -3,6 +3,7 @@ package cluster
 import (
 	"flag"
 	"fmt"
+	"log/slog"
 	"slices"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
+	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/internal/meter"
 )
 
@@ -26,7 +28,8 @@ func TestMeasureADay(t *testing.T) {
 		t.Skip("a measurement; run it with -hour 10s")
 	}
 	r := newRig(t, *dayEtcdFlags)
-	r.configure = func(c *Config) { c.Compact = true }
+	monitor := etcdspace.New(etcdspace.Config{Etcd: r.etcd.Client(t), Log: slog.Default()})
+	go monitor.Run(t.Context(), func() bool { return true })
 	midnight := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 	r.second.Store(midnight)
 	nodes, accounts := r.startThree(), make([]string, 100_000)
@@ -58,7 +61,7 @@ func TestMeasureADay(t *testing.T) {
 		}
 		stat, err := etcd.Stat()
 		require.NoError(t, err)
-		space := nodes[0].space.Space()
+		space := monitor.Space()
 		t.Logf("hour %2d at %3.0f s: database %3d MB, %3d MB in use, etcd resident %d MB; so far %.0f snapshots, %.0f records, %.0f MB",
 			hour, time.Since(began).Seconds(), space.Bytes/1e6, space.InUse/1e6, stat.ResidentMemory()/1e6,
 			total("rlsd_snapshots_total"),

@@ -16,8 +16,6 @@ func (c *Cluster) Leads() bool { return c.view.Load().owns(leaderKey) }
 
 func (c *Cluster) etcdReachable() bool { return c.mirror.Health().Silence < etcdLostAfter }
 
-func (c *Cluster) watchSpace(ctx context.Context) { c.space.Run(ctx, c.Leads) }
-
 func (c *Cluster) foldJournal(ctx context.Context) {
 	problem := logging.NewProblem(c.log, "cannot fold the journal into a snapshot")
 	for sleep(ctx, time.Second/2) {

@@ -17,6 +17,7 @@ import (
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/record"
 	"example.com/rlsd/test/harness"
@@ -188,10 +189,9 @@ func TestASpentAccountIsDeniedWithNoHop(t *testing.T) {
 }
 
 func TestAResetIsEnforcedEverywhereWhileTheJournalYields(t *testing.T) {
-	r := newRig(t, "--quota-backend-bytes", "-1")
-	r.configure = func(c *Config) { c.EtcdQuota = 1 }
+	r := newRig(t)
+	r.configure = func(c *Config) { c.Space = func() etcdspace.Space { return etcdspace.Space{InUse: 1, Quota: 1} } }
 	owner, other := r.start(), r.start()
-	harness.WaitFor(t, "the journal to yield", func() bool { return owner.space.Space().NearQuota() && other.space.Space().NearQuota() })
 	account := owner.owned()
 	owner.take(account, meter.Charge, 10)
 	r.share(owner, other)

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
 )
@@ -66,7 +67,7 @@ func (r *rig) newNode() *node {
 	listener, err := net.Listen("tcp", harness.FreeAddress(r.t))
 	require.NoError(r.t, err)
 	client, err := clientv3.New(clientv3.Config{
-		Endpoints: r.etcd.Endpoints(), Logger: zap.NewNop(), DialOptions: append(ReconnectQuickly(), grpc.WithChainUnaryInterceptor(n.intercept)),
+		Endpoints: r.etcd.Endpoints(), Logger: zap.NewNop(), DialOptions: append(etcdclient.ReconnectQuickly(), grpc.WithChainUnaryInterceptor(n.intercept)),
 	})
 	require.NoError(r.t, err)
 	config := Config{

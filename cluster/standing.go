@@ -32,7 +32,7 @@ func (c *Cluster) keepStanding(ctx context.Context) {
 		}
 		health := c.mirror.Health()
 		current := health.Staleness < etcdLostAfter
-		if !current || c.space.Space().NearQuota() {
+		if !current || c.config.Space().NearQuota() {
 			c.distrustCopy() // no refund can reach it
 		}
 		switch v := c.view.Load(); {

@@ -32,7 +32,7 @@ type MemberStatus struct {
 
 // Status lists the members by address.
 func (c *Cluster) Status() Status {
-	space, shares := c.space.Space(), c.view.Load().shares()
+	space, shares := c.config.Space(), c.view.Load().shares()
 	status := Status{
 		EtcdBytes: space.Bytes, EtcdBytesInUse: space.InUse, EtcdQuotaBytes: space.Quota,
 		EtcdReachable: c.etcdReachable(),

@@ -9,11 +9,10 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/etcdclient"
 )
 
 const (
@@ -29,21 +28,9 @@ var (
 	errRetired = errors.New("it is no longer a member")
 )
 
-// ReconnectQuickly makes a connection notice a dead link, and retry twice a
-// second. gRPC's own backoff grows to two minutes.
-func ReconnectQuickly() []grpc.DialOption {
-	return []grpc.DialOption{
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
-			MinConnectTimeout: etcdTimeout,
-		}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 3 * time.Second}),
-	}
-}
-
 func (c *Cluster) dial(address string) (*grpc.ClientConn, error) {
 	const window = 4 << 20
-	options := append(ReconnectQuickly(), grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
+	options := append(etcdclient.ReconnectQuickly(), grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
 	return grpc.NewClient("passthrough:///"+address, append(options, c.config.DialOptions...)...)
 }
 

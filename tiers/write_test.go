@@ -127,7 +127,7 @@ func TestResendAfterLostAnswer(t *testing.T) {
 
 func TestEtcdDown(t *testing.T) {
 	t.Parallel()
-	etcd := must(embedded.Start(t.Context(), t.TempDir()))
+	etcd := must(embedded.Start(t.Context(), embedded.Config{DataDir: t.TempDir()}))
 	f := startOn(t, etcd.Client)
 	f.subscribe("acme", "listings", "growth")
 	etcd.Close()

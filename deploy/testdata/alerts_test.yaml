@@ -163,3 +163,31 @@ tests:
     exp_samples:
     - { labels: '{alertname="RlsdCertificateExpiring"}', value: 1 }
     - { labels: '{alertname="RlsdTLSReloadFailing"}', value: 1 }
+
+# Nobody compacts, and etcd fills.
+- interval: 1m
+  input_series:
+  - { series: 'rlsd_ready', values: 1x90 }
+  - { series: 'rlsd_etcd_uncompacted_seconds', values: 0+60x90 }
+  - { series: 'rlsd_etcd_in_use_bytes', values: 400x90 }
+  - { series: 'rlsd_etcd_quota_bytes', values: 1000x90 }
+  - { series: 'rlsd_etcd_full', values: 0x20 1x70 }
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 30m
+    exp_samples:
+    - { labels: '{alertname="RlsdEtcdNotCompacted"}', value: 1 }
+    - { labels: '{alertname="RlsdEtcdFull"}', value: 1 }
+
+# etcd comes back empty, and the restore is interrupted.
+- interval: 1m
+  input_series:
+  - { series: 'rlsd_ready', values: 1x90 }
+  - { series: 'rlsd_etcd_data_lost', values: 0 1 1 0x87 }
+  - { series: 'rlsd_restore_unfinished', values: 0 0 0 1x87 }
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 20m
+    exp_samples:
+    - { labels: '{alertname="RlsdEtcdDataLost"}', value: 1 }
+    - { labels: '{alertname="RlsdRestoreUnfinished"}', value: 1 }

@@ -2,16 +2,21 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/storage"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"go.uber.org/zap"
 )
 
@@ -22,8 +27,18 @@ type Etcd struct {
 	lock   *fileutil.LockedFile
 }
 
-// Start opens or creates the store in dataDir.
-func Start(ctx context.Context, dataDir string) (*Etcd, error) {
+// Config is what an embedded etcd needs.
+type Config struct {
+	DataDir string
+	// Quota bounds the database file, in bytes. 0 is etcd's default.
+	Quota int64
+	// Log takes etcd's errors. Nil is the default logger.
+	Log *slog.Logger
+}
+
+// Start opens or creates the store in the data directory.
+func Start(ctx context.Context, settings Config) (*Etcd, error) {
+	dataDir := settings.DataDir
 	if err := os.MkdirAll(dataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
@@ -38,7 +53,8 @@ func Start(ctx context.Context, dataDir string) (*Etcd, error) {
 	config := embed.NewConfig()
 	config.Dir = filepath.Join(dataDir, "etcd")
 	config.ListenClientUrls, config.ListenPeerUrls = nil, nil
-	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(errorLog{log: cmp.Or(settings.Log, slog.Default())}))
+	config.QuotaBackendBytes = max(cmp.Or(settings.Quota, storage.DefaultQuotaBytes), roomToRecover(config.Dir))
 	// A lone member has nobody to wait for, so it may elect itself quickly.
 	config.TickMs, config.ElectionMs = 50, 250
 	// Raft keeps this many entries in memory, and a journal entry can be large.
@@ -49,6 +65,7 @@ func Start(ctx context.Context, dataDir string) (*Etcd, error) {
 		return nil, fmt.Errorf("start the embedded etcd in %s: %w", dataDir, err)
 	}
 	etcd := &Etcd{Client: v3client.New(server.Server), server: server, lock: lock}
+	etcd.Client.Maintenance = maintenance{etcd.Client.Maintenance, server.Server}
 	select {
 	case <-server.Server.ReadyNotify():
 		return etcd, nil
@@ -58,9 +75,29 @@ func Start(ctx context.Context, dataDir string) (*Etcd, error) {
 	}
 }
 
+// roomToRecover is a quota a little above the present file. Even freeing space
+// takes writes, so a store that is already at its quota could never shrink.
+func roomToRecover(dir string) int64 {
+	file, err := os.Stat(datadir.ToBackendFileName(dir))
+	if err != nil {
+		return 0
+	}
+	return file.Size() + file.Size()/10
+}
+
 // Close stops the server. Everything acknowledged is already on disk.
 func (e *Etcd) Close() {
 	e.Client.Close()
 	e.server.Close()
 	e.lock.Close()
+}
+
+// maintenance defragments directly, since the in-process client's own Defragment panics.
+type maintenance struct {
+	clientv3.Maintenance
+	server *etcdserver.EtcdServer
+}
+
+func (m maintenance) Defragment(context.Context, string) (*clientv3.DefragmentResponse, error) {
+	return &clientv3.DefragmentResponse{}, m.server.Defragment()
 }

@@ -1,21 +1,23 @@
-// Package etcdspace measures how full etcd is, and compacts its history.
+// Package etcdspace keeps etcd from filling up. It measures etcd, refuses
+// ordinary writes while there is still room for urgent ones, compacts the history
+// where that harms no other program, and repairs an embedded etcd.
 package etcdspace
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/logging"
 )
 
@@ -23,127 +25,105 @@ const (
 	// DefaultQuota is etcd's own default.
 	DefaultQuota = 2 << 30
 
-	measureEvery   = time.Second / 2
-	measureTimeout = 2 * time.Second
-	compactEvery   = 10 * time.Second
-	compactTimeout = time.Minute
-	historyLength  = 3 // compaction leaves this many intervals, for replicas that are listing
+	measureEvery = time.Second / 2
 )
 
-// Space is the size of etcd's database.
-type Space struct {
-	Bytes, InUse, Quota int64
-}
+// Compaction says when rlsd discards etcd's history, which belongs to all of etcd's users.
+type Compaction int
 
-// NearQuota leaves the last fifth of etcd to contracts.
-func (s Space) NearQuota() bool { return s.InUse > s.Quota/5*4 }
+const (
+	// CompactIfAlone compacts while etcd is known to hold nothing but rlsd's keys.
+	CompactIfAlone Compaction = iota
+	// CompactAlways compacts whatever else etcd holds.
+	CompactAlways
+	// CompactNever leaves it to etcd's own setting, or to another program.
+	CompactNever
+)
 
 // Config is what a Monitor needs.
 type Config struct {
+	// Etcd sees all of etcd's keys, with no prefix added. Root is where rlsd's own are.
 	Etcd *clientv3.Client
-	// Compact makes the monitor discard etcd's old history.
-	Compact bool
-	// Quota is assumed when etcd is too old to report its own. 0 means the default.
-	Quota int64
-	// Reachable spares the monitor from asking an etcd that is known to be down.
-	Reachable func() bool
-	Log       *slog.Logger
-	Metrics   prometheus.Registerer
+	Root string
+	// Embedded says that this etcd is rlsd's alone, to defragment and disarm.
+	Embedded   bool
+	Compaction Compaction
+	// Quota is an embedded etcd's, or that of one too old to report its own. 0 means the default.
+	Quota   int64
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // Monitor follows etcd's size.
 type Monitor struct {
-	config Config
-	space  atomic.Pointer[Space]
-
-	sampled   time.Time
-	revisions []int64 // one for each interval, oldest first
-	compacted int64
-	// compactErr stands until the next attempt, or the log would say "recovered" in between.
-	compactErr error
+	config      Config
+	maintenance clientv3.Maintenance
+	measured    atomic.Pointer[Space]
+	neighbors   atomic.Pointer[neighbors]
+	history     history
 }
 
 // New returns a monitor that has yet to Run.
 func New(config Config) *Monitor {
-	config.Quota = cmp.Or(config.Quota, DefaultQuota)
-	m := &Monitor{config: config}
-	m.space.Store(&Space{Quota: config.Quota})
-	gauge := func(name, help string, value func() int64) {
-		promauto.With(config.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
+	config.Quota, config.Root = cmp.Or(config.Quota, DefaultQuota), cmp.Or(config.Root, etcdclient.Root)
+	m := &Monitor{config: config, maintenance: config.Etcd.Maintenance}
+	if conn := config.Etcd.ActiveConnection(); conn != nil {
+		// The client's own Status would dial anew for every call.
+		m.maintenance = clientv3.NewMaintenanceFromMaintenanceClient(etcdserverpb.NewMaintenanceClient(conn), config.Etcd)
 	}
-	gauge("rlsd_etcd_size_bytes", "Size of etcd's database file.", func() int64 { return m.Space().Bytes })
-	gauge("rlsd_etcd_in_use_bytes", "The part of etcd's database that holds data or history.", func() int64 { return m.Space().InUse })
-	gauge("rlsd_etcd_quota_bytes", "etcd's quota.", func() int64 { return m.Space().Quota })
+	m.measured.Store(&Space{Quota: config.Quota})
+	m.neighbors.Store(&neighbors{roots: []string{config.Root}})
+	m.registerMetrics()
 	return m
 }
 
 // Space is the latest measurement.
-func (m *Monitor) Space() Space { return *m.space.Load() }
+func (m *Monitor) Space() Space {
+	space := *m.measured.Load()
+	space.Shared = m.neighbors.Load().shared
+	return space
+}
 
-// Run measures until ctx ends, and compacts while leads says that this replica does the cluster's maintenance.
+// Run works until ctx ends. It compacts while leads says that this replica does so for all.
 func (m *Monitor) Run(ctx context.Context, leads func() bool) {
-	maintenance := m.config.Etcd.Maintenance
-	if conn := m.config.Etcd.ActiveConnection(); conn != nil {
-		// The client's own Status would dial anew for every call.
-		maintenance = clientv3.NewMaintenanceFromMaintenanceClient(etcdserverpb.NewMaintenanceClient(conn), m.config.Etcd)
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	// Measuring must go on during a compaction, which can take a minute.
+	tasks.Go(func() { m.repeat(ctx, "cannot measure etcd's size", m.measure) })
+	if !m.config.Embedded {
+		tasks.Go(func() { m.repeat(ctx, "cannot tell what else etcd holds", m.surveyIfDue) })
 	}
-	problem := logging.NewProblem(m.config.Log, "cannot keep etcd's size level")
-	for tick := time.Tick(measureEvery); ; {
-		if m.config.Reachable() {
-			err := m.measure(ctx, maintenance)
-			if m.config.Compact && leads() {
-				err = errors.Join(err, m.compact(ctx))
-			}
-			if ctx.Err() == nil {
-				problem.Report(err)
-			}
+	tasks.Go(func() { m.repeat(ctx, "cannot tell whether etcd is compacted", m.checkHistoryAge) })
+	keeper := &compactor{Monitor: m, leads: func() bool { return m.config.Embedded || leads() }}
+	m.repeat(ctx, "cannot keep etcd's size level", keeper.step)
+}
+
+func (m *Monitor) repeat(ctx context.Context, failure string, task func(context.Context) error) {
+	problem := logging.NewProblem(m.config.Log, failure)
+	for ctx.Err() == nil {
+		// An etcd that does not answer is reported elsewhere, once.
+		if err := task(ctx); ctx.Err() == nil && !etcdclient.Unreachable(err) {
+			problem.Report(err)
 		}
 		select {
 		case <-ctx.Done():
-			return
-		case <-tick:
+		case <-time.After(measureEvery):
 		}
 	}
 }
 
-func (m *Monitor) measure(ctx context.Context, maintenance clientv3.Maintenance) error {
-	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
+func (m *Monitor) measure(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
 	defer cancel()
-	status, err := maintenance.Status(ctx, "")
+	status, err := m.maintenance.Status(ctx, "")
 	if err != nil {
 		return err
 	}
-	m.space.Store(&Space{Bytes: status.DbSize, InUse: status.DbSizeInUse, Quota: cmp.Or(max(status.DbSizeQuota, 0), m.config.Quota)})
-	return nil
-}
-
-func (m *Monitor) compact(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, compactTimeout)
-	defer cancel()
-	space := m.Space()
-	crowded := space.InUse > space.Quota/2
-	if !crowded && time.Since(m.sampled) < compactEvery {
-		return m.compactErr
+	space := &Space{Bytes: status.DbSize, InUse: status.DbSizeInUse, Quota: m.config.Quota, revision: status.Header.Revision}
+	if !m.config.Embedded && status.DbSizeQuota > 0 {
+		space.Quota = status.DbSizeQuota
 	}
-	response, err := m.config.Etcd.Get(ctx, "/rlsd/", clientv3.WithCountOnly())
-	if err != nil {
-		return err
-	}
-	// Only a restore of etcd leaves samples from the future.
-	m.revisions = slices.DeleteFunc(m.revisions, func(sample int64) bool { return sample > response.Header.Revision })
-	// When etcd is crowded the intervals are short, and so is the history.
-	m.sampled, m.revisions = time.Now(), append(m.revisions, response.Header.Revision)
-	if len(m.revisions) <= historyLength {
-		return m.compactErr
-	}
-	revision := m.revisions[0]
-	if m.revisions = m.revisions[1:]; revision == m.compacted {
-		return m.compactErr
-	}
-	if _, err := m.config.Etcd.Compact(ctx, revision); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
-		m.compactErr = err
-		return err
-	}
-	m.compacted, m.compactErr = revision, nil
+	space.Alarm = slices.ContainsFunc(status.Errors, func(text string) bool { return strings.Contains(text, etcdserverpb.AlarmType_NOSPACE.String()) })
+	m.measured.Store(space)
 	return nil
 }

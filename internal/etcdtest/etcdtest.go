@@ -13,7 +13,7 @@ import (
 // Start returns a client of an empty etcd that lives as long as the test.
 func Start(t testing.TB) *clientv3.Client {
 	t.Helper()
-	etcd, err := embedded.Start(t.Context(), t.TempDir())
+	etcd, err := embedded.Start(t.Context(), embedded.Config{DataDir: t.TempDir()})
 	require.NoError(t, err)
 	t.Cleanup(etcd.Close)
 	return etcd.Client

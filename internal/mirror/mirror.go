@@ -14,19 +14,21 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/record"
 )
 
 const (
 	headName   = "head"
 	retryEvery = 250 * time.Millisecond
-	logEvery   = 30 * time.Second
 )
 
 // Copy is the memory that a Mirror keeps current. Its methods are called from
@@ -45,12 +47,16 @@ type Mirror struct {
 	copy   Copy
 	log    *slog.Logger
 	loaded chan struct{}
+	// leased are the keys in the copy that can go with no Touch, when their lease ends.
+	leased map[string]bool
 
 	mu       sync.Mutex
 	revision int64
 	head     *mvccpb.KeyValue
 	advanced chan struct{} // closed and replaced whenever revision moves
 	contact  contact
+	// idleThrough is a later revision up to which nothing was written under the prefix.
+	idleThrough int64
 }
 
 // New returns a mirror of prefix, which ends in a slash. Run starts it.
@@ -75,19 +81,19 @@ func (m *Mirror) Loaded() <-chan struct{} { return m.loaded }
 func (m *Mirror) Run(ctx context.Context) error {
 	markLoaded := sync.OnceFunc(func() { close(m.loaded) })
 	var everLoaded bool
-	var lastLogged time.Time
+	problem := logging.NewProblem(m.log, "cannot follow etcd; listing again")
 	for {
-		err := m.load(ctx)
+		unpin, err := m.load(ctx)
 		if err == nil {
-			everLoaded, lastLogged = true, time.Time{} // whatever ends this watch is news
+			everLoaded = true
+			problem.Report(nil)
 			markLoaded()
-			err = m.follow(ctx)
+			err = m.follow(ctx, unpin)
 		} else if !everLoaded && errors.Is(err, record.ErrTooNew) {
 			return err
 		}
-		if ctx.Err() == nil && time.Since(lastLogged) > logEvery {
-			lastLogged = time.Now()
-			m.log.Warn("cannot follow etcd; listing again", "endpoints", m.client.Endpoints(), "error", m.explain(ctx, err))
+		if ctx.Err() == nil {
+			problem.Report(err)
 		}
 		select {
 		case <-ctx.Done():
@@ -147,18 +153,32 @@ func (m *Mirror) readHead(ctx context.Context, options ...clientv3.OpOption) (*m
 	return response.Kvs[0], response.Header.Revision, nil
 }
 
-func (m *Mirror) load(ctx context.Context) error {
-	headCtx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	head, revision, err := m.readHead(headCtx)
+// load leaves the listing's revision pinned, since the watch has yet to bring what followed it.
+func (m *Mirror) load(ctx context.Context) (unpin func(), err error) {
+	listing, unpin, err := Pin(ctx, m.client)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := m.copy.Load(ctx, Listing{Client: m.client, Revision: revision, skip: m.prefix + headName}); err != nil {
-		return err
+	headCtx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
+	defer cancel()
+	head, _, err := m.readHead(headCtx, clientv3.WithRev(listing.Revision))
+	leased := map[string]bool{}
+	listing.keep = func(kv *mvccpb.KeyValue) bool {
+		if kv.Lease != 0 && strings.HasPrefix(string(kv.Key), m.prefix) {
+			leased[string(kv.Key)] = true
+		}
+		return string(kv.Key) != m.prefix+headName
 	}
-	m.advance(revision, head)
-	return nil
+	if err == nil {
+		err = m.copy.Load(ctx, listing)
+	}
+	if err != nil {
+		unpin()
+		return nil, err
+	}
+	m.leased = leased
+	m.advance(listing.Revision, head)
+	return unpin, nil
 }
 
 func (m *Mirror) position() (revision int64, head *mvccpb.KeyValue) {
@@ -170,7 +190,7 @@ func (m *Mirror) position() (revision int64, head *mvccpb.KeyValue) {
 func (m *Mirror) advance(revision int64, head *mvccpb.KeyValue) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.revision, m.head = revision, head
+	m.revision, m.head, m.idleThrough = revision, head, revision
 	close(m.advanced)
 	m.advanced = make(chan struct{})
 }

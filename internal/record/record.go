@@ -13,7 +13,9 @@ import (
 )
 
 // Version is the format that this release writes, and the newest that it reads.
-const Version = 1
+// A new field or a new kind of record does not raise it: readers pass over what
+// they do not know, so releases of one format can run side by side.
+const Version = 2
 
 var (
 	// ErrDamaged marks bytes that no release of rlsd wrote.
@@ -50,6 +52,9 @@ func Decode(data []byte, message proto.Message) error {
 	}
 	return nil
 }
+
+// FormatOf returns the format of a record that Decode has accepted.
+func FormatOf(data []byte) int { return int(data[0]) }
 
 func checksum(body []byte) uint32 {
 	return crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli))

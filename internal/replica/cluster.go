@@ -12,7 +12,7 @@ import (
 func (r *Replica) wireCluster(context.Context) error {
 	c := r.config
 	r.cluster = cluster.New(cluster.Config{
-		Etcd: r.etcd, Exclusive: c.Etcd.Embedded(), Compact: c.Etcd.Compact, EtcdQuota: c.Etcd.Quota,
+		Etcd: r.etcd, Exclusive: c.Etcd.Embedded(), Space: r.space.Space,
 		Address: c.Advertise, PeerTimeout: c.PeerTimeout,
 		DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(r.grpcCredentials())},
 		Capacity:    func() int { return r.tiers.Accounts() + int(c.MaxUnregistered) },

@@ -2,14 +2,13 @@ package replica
 
 import (
 	"context"
-	"fmt"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
 
-	"example.com/rlsd/cluster"
+	"example.com/rlsd/internal/dataset"
 	"example.com/rlsd/internal/embedded"
+	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcdspace"
 )
 
 // Etcd says where a replica keeps its data.
@@ -18,43 +17,65 @@ type Etcd struct {
 	Endpoints      []string
 	DataDir        string
 	User, Password string
-	// Compact discards etcd's old history.
-	Compact bool
-	// Quota is in bytes. It stands in for the quota of an etcd that does not report its own.
+	// Prefix keeps this installation's keys apart from another's. Empty is the default.
+	Prefix     string
+	Compaction etcdspace.Compaction
+	// Quota is in bytes: the embedded etcd's, or that of one too old to report its own. 0 is etcd's default.
 	Quota int64
 }
 
 // Embedded reports whether etcd runs inside the replica.
 func (e Etcd) Embedded() bool { return len(e.Endpoints) == 0 }
 
-func (r *Replica) wireEtcd(ctx context.Context) (err error) {
+// wireEtcd makes the client that all other parts use, and watches over etcd's data and space.
+func (r *Replica) wireEtcd(ctx context.Context) error {
+	whole, err := r.connectToEtcd(ctx)
+	if err != nil {
+		return err
+	}
+	settings, root := r.config.Etcd, etcdclient.RootOf(r.config.Etcd.Prefix)
+	r.dataset = dataset.New(dataset.Config{
+		Etcd: etcdclient.UnderRoot(whole, root), Exclusive: settings.Embedded(), Log: r.log, Metrics: r.metrics,
+		CheckNew: func(ctx context.Context) error { return etcdclient.CheckNewRoot(ctx, whole, root) },
+	})
+	r.etcd = r.dataset.Client()
+	r.run(r.dataset.Run)
+
+	r.space = etcdspace.New(etcdspace.Config{
+		Etcd: whole, Root: root, Embedded: settings.Embedded(), Compaction: settings.Compaction, Quota: settings.Quota,
+		Log: r.log, Metrics: r.metrics,
+	})
+	r.run(func(ctx context.Context) error {
+		r.space.Run(ctx, r.cluster.Leads)
+		return nil
+	})
+	return nil
+}
+
+func (r *Replica) connectToEtcd(ctx context.Context) (*clientv3.Client, error) {
 	settings := r.config.Etcd
 	if settings.Embedded() {
-		etcd, err := embedded.Start(ctx, settings.DataDir)
+		etcd, err := embedded.Start(ctx, embedded.Config{DataDir: settings.DataDir, Quota: settings.Quota, Log: r.log})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		r.etcd = etcd.Client
 		r.closeAtEnd(etcd.Close)
-		return nil
+		return etcd.Client, nil
 	}
-	causes := &connectionCauses{log: r.log}
-	config := clientv3.Config{
-		Endpoints: settings.Endpoints,
-		// rlsd reports etcd's troubles itself, once; the client would for every retry.
-		Logger: zap.NewNop(),
-		DialOptions: append(cluster.ReconnectQuickly(),
-			grpc.WithTransportCredentials(r.credentials(r.config.TLS.Etcd, "etcd", "")), grpc.WithChainUnaryInterceptor(causes.intercept)),
+	client, err := etcdclient.Dial(etcdclient.Config{
+		Endpoints: settings.Endpoints, User: settings.User, Password: settings.Password,
+		Transport: r.credentials(r.config.TLS.Etcd, "etcd", ""), Log: r.log,
+	})
+	if err == nil {
+		r.closeAtEnd(func() { client.Close() })
 	}
-	// Given a user, New would wait for etcd to log in. Given a token it does not,
-	// and the client logs in by itself once etcd has refused that token.
-	if settings.User != "" {
-		config.Token = "none-yet"
+	return client, err
+}
+
+// checkWrite comes before every change that is not usage. An urgent one may use etcd's last free space.
+func (r *Replica) checkWrite(ctx context.Context, urgent bool) error {
+	if err := r.dataset.Problem(); err != nil {
+		return err
 	}
-	if r.etcd, err = clientv3.New(config); err != nil {
-		return fmt.Errorf("connect to etcd: %w", err)
-	}
-	r.etcd.Token, r.etcd.Username, r.etcd.Password = "", settings.User, settings.Password
-	r.closeAtEnd(func() { r.etcd.Close() })
-	return nil
+	return r.space.CheckWrite(ctx, urgent)
 }

@@ -16,6 +16,8 @@ import (
 	"google.golang.org/grpc"
 
 	"example.com/rlsd/cluster"
+	"example.com/rlsd/internal/dataset"
+	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/server"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
@@ -28,6 +30,8 @@ type Replica struct {
 	metrics *prometheus.Registry
 
 	etcd    *clientv3.Client
+	dataset *dataset.Dataset
+	space   *etcdspace.Monitor
 	tiers   *tiers.Store
 	rules   *rules.Registry
 	cluster *cluster.Cluster

@@ -5,9 +5,9 @@ package tracing
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,7 +30,7 @@ const flushTimeout = time.Second
 // Start returns the options that trace a gRPC server, which are none when
 // tracing is off, and a function that sends the last spans.
 func Start(ctx context.Context, version string, log *slog.Logger) (options []grpc.ServerOption, flush func(), err error) {
-	exporter, err := newExporter(ctx)
+	exporter, err := newExporter(ctx, log)
 	if exporter == nil || err != nil {
 		return nil, func() {}, err
 	}
@@ -38,7 +38,7 @@ func Start(ctx context.Context, version string, log *slog.Logger) (options []grp
 		resource.WithAttributes(attribute.String("service.name", "rlsd"), attribute.String("service.version", version)),
 		resource.WithTelemetrySDK(), resource.WithHost(), resource.WithFromEnv())
 	if err != nil {
-		return nil, nil, fmt.Errorf("describe the service for tracing: %w; check OTEL_RESOURCE_ATTRIBUTES", err)
+		log.Warn("ignoring what cannot be read of the service's description; check OTEL_RESOURCE_ATTRIBUTES", "error", err)
 	}
 	// The SDK has no other way to report, and its default would bypass the log's format and limits.
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("tracing failed", "error", err) }))
@@ -61,22 +61,31 @@ func Start(ctx context.Context, version string, log *slog.Logger) (options []grp
 	}, nil
 }
 
-// newExporter returns nil unless the variables ask for traces.
-func newExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
-	switch name := os.Getenv("OTEL_TRACES_EXPORTER"); {
-	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), name == "none", name == "" && otlpSetting("ENDPOINT") == "":
+// newExporter returns nil unless the variables ask for traces. As their specification
+// says, a choice is read in any case, and an unknown one is logged and ignored.
+func newExporter(ctx context.Context, log *slog.Logger) (sdktrace.SpanExporter, error) {
+	choices := func(variable string, known ...string) (chosen []string) {
+		for value := range strings.SplitSeq(strings.ToLower(os.Getenv(variable)), ",") {
+			if value = strings.TrimSpace(value); slices.Contains(known, value) {
+				chosen = append(chosen, value)
+			} else if value != "" {
+				log.Warn("ignoring a value that rlsd does not know", "variable", variable, "value", value, "known", strings.Join(known, ", "))
+			}
+		}
+		return chosen
+	}
+	exporters := choices("OTEL_TRACES_EXPORTER", "otlp", "none")
+	wanted := slices.Contains(exporters, "otlp") || len(exporters) == 0 && otlpSetting("ENDPOINT") != ""
+	if !wanted || slices.Contains(choices("OTEL_SDK_DISABLED", "true", "false"), "true") {
 		return nil, nil
-	case name != "" && name != "otlp":
-		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; use otlp or none", name)
 	}
-	switch protocol := otlpSetting("PROTOCOL"); protocol {
-	case "", "http/protobuf":
-		return otlptracehttp.New(ctx)
-	case "grpc":
+	protocols := slices.Concat(
+		choices("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/protobuf", "grpc"),
+		choices("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf", "grpc"))
+	if cmp.Or(protocols...) == "grpc" {
 		return otlptracegrpc.New(ctx)
-	default:
-		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q; use http/protobuf or grpc", protocol)
 	}
+	return otlptracehttp.New(ctx)
 }
 
 func otlpSetting(name string) string {

@@ -20,8 +20,13 @@ func TestVariablesDecideWhetherAnythingIsInstalled(t *testing.T) {
 		endpoint:                           "on",
 		"TRACES_EXPORTER=otlp":             "on",
 		"EXPORTER_OTLP_TRACES_ENDPOINT=http://127.0.0.1:4317 EXPORTER_OTLP_TRACES_PROTOCOL=grpc": "on",
-		"TRACES_EXPORTER=zipkin":                  "use otlp or none",
-		endpoint + " EXPORTER_OTLP_PROTOCOL=smtp": "use http/protobuf or grpc",
+		"TRACES_EXPORTER=OTLP EXPORTER_OTLP_PROTOCOL=GRPC":                                       "on",
+		"TRACES_EXPORTER=console,otlp":                                                           "on",
+		"TRACES_EXPORTER=zipkin":                                                                 "off",
+		endpoint + " TRACES_EXPORTER=NONE":                                                       "off",
+		endpoint + " SDK_DISABLED=TRUE":                                                          "off",
+		endpoint + " SDK_DISABLED=maybe TRACES_EXPORTER=zipkin EXPORTER_OTLP_PROTOCOL=smtp":      "on",
+		endpoint + " RESOURCE_ATTRIBUTES=no-value TRACES_SAMPLER=dice":                           "on",
 	} {
 		t.Run(variables, func(t *testing.T) {
 			for name := range strings.FieldsSeq("SDK_DISABLED TRACES_EXPORTER EXPORTER_OTLP_ENDPOINT EXPORTER_OTLP_TRACES_ENDPOINT EXPORTER_OTLP_PROTOCOL EXPORTER_OTLP_TRACES_PROTOCOL " + variables) {
@@ -29,10 +34,6 @@ func TestVariablesDecideWhetherAnythingIsInstalled(t *testing.T) {
 				t.Setenv("OTEL_"+name, value)
 			}
 			options, flush, err := tracing.Start(t.Context(), "v1", slog.New(slog.DiscardHandler))
-			if want != "on" && want != "off" {
-				require.ErrorContains(t, err, want)
-				return
-			}
 			require.NoError(t, err)
 			flush()
 			require.Equal(t, want == "on", len(options) > 0)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
 	"example.com/rlsd/tiers"
@@ -69,8 +69,8 @@ func startFleet(t *testing.T, s setup) *fleet {
 	if time.Until(time.Now().Truncate(24*time.Hour).Add(24*time.Hour)) < longestTest {
 		harness.AvoidHourBoundary(longestTest)
 	}
-	quota := strconv.Itoa(cmp.Or(s.etcdQuota, cluster.DefaultEtcdQuota))
-	s.flags = append(s.flags, "--etcd-quota", quota)
+	quota := strconv.Itoa(cmp.Or(s.etcdQuota, etcdspace.DefaultQuota))
+	s.flags = append(s.flags, "--etcd-quota", quota, "--etcd-compact")
 	f := &fleet{t: t, setup: s, etcd: newEtcd(t, max(s.etcdMembers, 1), "--quota-backend-bytes", quota)}
 	f.etcd.Start(t)
 	for range 3 {

@@ -10,19 +10,21 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"example.com/rlsd/cluster"
 	"example.com/rlsd/internal/cli/kit"
+	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcdspace"
 )
 
 // etcdPasswordVariable has no flag, since anyone on the machine can read a command line.
 const etcdPasswordVariable = "RLSD_ETCD_PASSWORD"
 
 func (o *options) etcdFlags(flags *pflag.FlagSet) func() error {
-	o.Etcd.Quota = cluster.DefaultEtcdQuota
+	o.Etcd.Quota = etcdspace.DefaultQuota
 	flags.StringVar(&o.Etcd.DataDir, "data-dir", "", "`directory` for the embedded etcd and its admin token (default ~/.local/share/rlsd)")
 	flags.StringSliceVar(&o.etcdURLs, "etcd", nil, "use an outside etcd at these `addresses`, HOST:PORT,...")
-	flags.BoolVar(&o.Etcd.Compact, "etcd-compact", true, "discard etcd's old history; turn off only if something else does")
-	flags.Var((*byteSize)(&o.Etcd.Quota), "etcd-quota", "etcd's quota, where etcd is older than 3.6 and does not report it")
+	flags.StringVar(&o.Etcd.Prefix, "etcd-prefix", etcdclient.Root, "keep all keys under this `prefix`, so that several installations can share an etcd")
+	flags.VarPF((*compaction)(&o.Etcd.Compaction), "etcd-compact", "", "discard an outside etcd's old history: true, false, or auto for only if etcd holds no other program's keys").NoOptDefVal = "true"
+	flags.Var((*byteSize)(&o.Etcd.Quota), "etcd-quota", "the embedded etcd's quota, or that of an outside one older than 3.6, which does not report it")
 	flags.StringVar(&o.Etcd.User, "etcd-user", "", "log in to etcd as this `user`")
 	flags.StringVar(&o.etcdPasswordFile, "etcd-password-file", "", "`file` that holds that user's password, if "+etcdPasswordVariable+" is not set")
 	return func() error {
@@ -36,6 +38,9 @@ func (o *options) etcdFlags(flags *pflag.FlagSet) func() error {
 func (o *options) completeEmbeddedEtcd() (err error) {
 	if o.Etcd.User != "" {
 		return errors.New("--etcd-user needs --etcd: the embedded etcd has no users")
+	}
+	if etcdclient.RootOf(o.Etcd.Prefix) != etcdclient.Root {
+		return errors.New("--etcd-prefix needs --etcd: give each installation with an embedded etcd its own --data-dir")
 	}
 	if o.Etcd.DataDir == "" {
 		o.Etcd.DataDir = kit.DefaultDataDir()
@@ -51,6 +56,9 @@ func (o *options) completeEmbeddedEtcd() (err error) {
 func (o *options) completeOutsideEtcd() error {
 	if o.Etcd.DataDir != "" {
 		return errors.New("give --data-dir or --etcd, not both: with an outside etcd nothing is kept on disk")
+	}
+	if strings.Trim(o.Etcd.Prefix, "/") == "" {
+		return errors.New("--etcd-prefix needs a name, such as /staging/")
 	}
 	for _, url := range o.etcdURLs {
 		if strings.Contains(url, "@") {

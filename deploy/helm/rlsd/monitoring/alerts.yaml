@@ -74,6 +74,20 @@ groups:
     annotations:
       summary: Usage is not reaching etcd or a replica, so a crash would forget more.
       runbook: docs/runbook.md#rlsdjournalbehind
+  - alert: RlsdEtcdDataLost
+    expr: max by (namespace, job) (rlsd_etcd_data_lost) == 1
+    for: 0m
+    labels: { severity: critical }
+    annotations:
+      summary: etcd has lost its data, and the running replicas hold the only copy. Do not restart them.
+      runbook: docs/runbook.md#rlsdetcddatalost
+  - alert: RlsdRestoreUnfinished
+    expr: max by (namespace, job) (rlsd_restore_unfinished) == 1
+    for: 10m
+    labels: { severity: critical }
+    annotations:
+      summary: A restore has not finished, so changes are refused and no replica can start.
+      runbook: docs/runbook.md#rlsdrestoreunfinished
   - alert: RlsdEtcdFilling
     expr: max by (namespace, job) (rlsd_etcd_in_use_bytes / (rlsd_etcd_quota_bytes > 0)) > 0.6
     for: 10m
@@ -81,6 +95,15 @@ groups:
     annotations:
       summary: etcd uses over 60% of its quota.
       runbook: docs/runbook.md#rlsdetcdfilling
+  - alert: RlsdEtcdNotCompacted
+    expr: >-
+      max by (namespace, job) (rlsd_etcd_uncompacted_seconds > 3 * 3600
+      or rlsd_etcd_uncompacted_seconds > 900 and rlsd_etcd_in_use_bytes > 0.3 * rlsd_etcd_quota_bytes)
+    for: 5m
+    labels: { severity: warning }
+    annotations:
+      summary: Nobody compacts etcd's history, so it will fill.
+      runbook: docs/runbook.md#rlsdetcdnotcompacted
   - alert: RlsdJournalYielding
     expr: max by (namespace, job) (rlsd_journal_yielding) == 1
     for: 1m
@@ -88,6 +111,13 @@ groups:
     annotations:
       summary: etcd is nearly full, and usage is no longer written to it.
       runbook: docs/runbook.md#rlsdjournalyielding
+  - alert: RlsdEtcdFull
+    expr: max by (namespace, job) (rlsd_etcd_full) == 1
+    for: 1m
+    labels: { severity: critical }
+    annotations:
+      summary: etcd is full, so changes are refused.
+      runbook: docs/runbook.md#rlsdetcdfull
   - alert: RlsdDamagedRecords
     # Damage found at a start is there before the first scrape, so increase() misses it.
     expr: >-

@@ -4,20 +4,17 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/grpc/connectivity"
-	"google.golang.org/grpc/status"
+
+	"example.com/rlsd/internal/etcdclient"
 )
 
 const (
-	probeEvery   = 250 * time.Millisecond
-	probeTimeout = 2 * time.Second
+	checkEvery   = 250 * time.Millisecond
 	stallTimeout = 2 * time.Second
 )
 
@@ -31,6 +28,7 @@ type Health struct {
 	Staleness time.Duration
 }
 
+// contact is when etcd began to answer without a break, when it last did, and when the copy was last current.
 type contact struct {
 	since, last, current time.Time
 }
@@ -46,9 +44,9 @@ func (m *Mirror) Health() Health {
 	return health
 }
 
-// probe compares etcd's head key with the copy's, again and again. It reports a
+// keepChecking compares etcd's head key with the copy's, again and again. It reports a
 // watch that has stalled, and returns when etcd has been restored.
-func (m *Mirror) probe(ctx context.Context, stalled chan<- struct{}) error {
+func (m *Mirror) keepChecking(ctx context.Context, stalled chan<- struct{}) error {
 	reachable := true
 	var seen *mvccpb.KeyValue
 	for {
@@ -57,7 +55,7 @@ func (m *Mirror) probe(ctx context.Context, stalled chan<- struct{}) error {
 			_, seen = m.position()
 		}
 		asked := time.Now()
-		readCtx, cancel := context.WithTimeout(ctx, probeTimeout)
+		readCtx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
 		revision, err := m.latestWrite(readCtx, seen)
 		cancel()
 		switch {
@@ -67,18 +65,18 @@ func (m *Mirror) probe(ctx context.Context, stalled chan<- struct{}) error {
 			return err
 		case err != nil:
 			if reachable {
-				m.log.Warn("etcd is unreachable; going on with what was last seen", "error", m.explain(ctx, err))
+				m.log.Warn("etcd is unreachable; going on with what was last seen", "error", err)
 			}
 		default:
 			if !reachable {
 				m.log.Info("etcd is reachable again")
 			}
-			m.expect(ctx, revision, asked, stalled)
+			m.detectStall(ctx, revision, asked, stalled)
 		}
 		reachable = err == nil
 		select {
 		case <-ctx.Done():
-		case <-time.After(probeEvery):
+		case <-time.After(checkEvery):
 		}
 	}
 }
@@ -93,21 +91,24 @@ func (m *Mirror) latestWrite(ctx context.Context, seen *mvccpb.KeyValue) (int64,
 	if etcdRevision < revision || head.ModRevision <= revision && !bytes.Equal(head.Value, applied.Value) {
 		return 0, errRestored
 	}
-	if err := m.checkDescent(ctx, head, seen); err != nil {
+	if err := m.checkHistory(ctx, head, seen); err != nil {
 		return 0, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
-	if m.contact.since.IsZero() || now.Sub(m.contact.last) > 4*probeEvery {
+	if m.contact.since.IsZero() || now.Sub(m.contact.last) > 4*checkEvery {
 		m.contact.since = now
 	}
 	m.contact.last = now
+	if head.ModRevision <= revision && bytes.Equal(m.head.Value, head.Value) {
+		m.idleThrough = max(m.idleThrough, etcdRevision)
+	}
 	return head.ModRevision, nil
 }
 
-// checkDescent fails unless the history that led to head has seen in it.
-func (m *Mirror) checkDescent(ctx context.Context, head, seen *mvccpb.KeyValue) error {
+// checkHistory fails unless the history that led to head has seen in it.
+func (m *Mirror) checkHistory(ctx context.Context, head, seen *mvccpb.KeyValue) error {
 	if seen.ModRevision == 0 || head.ModRevision <= seen.ModRevision {
 		return nil
 	}
@@ -134,8 +135,8 @@ func (m *Mirror) catchUp(ctx context.Context, revision int64, asked time.Time) e
 	return nil
 }
 
-// expect reports a watch that brings nothing at all of what is due.
-func (m *Mirror) expect(ctx context.Context, revision int64, asked time.Time, stalled chan<- struct{}) {
+// detectStall reports a watch that brings nothing at all of what is due.
+func (m *Mirror) detectStall(ctx context.Context, revision int64, asked time.Time, stalled chan<- struct{}) {
 	before, _ := m.position()
 	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
 	defer cancel()
@@ -146,19 +147,4 @@ func (m *Mirror) expect(ctx context.Context, revision int64, asked time.Time, st
 		default:
 		}
 	}
-}
-
-// explain adds why there is no connection. The client's own calls wait for one,
-// and then report only that their time ran out.
-func (m *Mirror) explain(ctx context.Context, err error) error {
-	conn := m.client.ActiveConnection()
-	if conn == nil || conn.GetState() != connectivity.TransientFailure {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, probeEvery)
-	defer cancel()
-	if _, cause := etcdserverpb.NewMaintenanceClient(conn).Status(ctx, &etcdserverpb.StatusRequest{}); cause != nil {
-		return fmt.Errorf("%w: %s", err, status.Convert(cause).Message())
-	}
-	return err
 }

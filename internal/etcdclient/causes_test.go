@@ -1,4 +1,4 @@
-package replica
+package etcdclient
 
 import (
 	"context"
@@ -25,10 +25,8 @@ func TestEtcdsRefusalsAreExplainedOnce(t *testing.T) {
 	for range outages {
 		for range 10 {
 			call(etcdserverpb.Auth_Authenticate_FullMethodName, rpctypes.ErrGRPCAuthFailed)
-			call(etcdserverpb.KV_Compact_FullMethodName, rpctypes.ErrGRPCPermissionDenied)
 		}
 		call(etcdserverpb.KV_Range_FullMethodName, nil)
 	}
 	require.Equal(t, outages, strings.Count(out.String(), "invalid user ID or password"))
-	require.Equal(t, 1, strings.Count(out.String(), "--etcd-compact=false"))
 }

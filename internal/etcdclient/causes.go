@@ -1,7 +1,8 @@
-package replica
+package etcdclient
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -22,8 +23,6 @@ type connectionCauses struct {
 	log    *slog.Logger
 	mu     sync.Mutex
 	logged []string
-	// mayNotCompact is said once: the cluster reports each failure, but cannot name the flag.
-	mayNotCompact sync.Once
 }
 
 func (c *connectionCauses) intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
@@ -31,11 +30,6 @@ func (c *connectionCauses) intercept(ctx context.Context, method string, request
 	failure := status.Convert(err)
 	unreachable := failure.Code() == codes.DeadlineExceeded && conn.GetState() == connectivity.TransientFailure
 	badLogin := failure.Code() == codes.InvalidArgument && method == etcdserverpb.Auth_Authenticate_FullMethodName
-	if failure.Code() == codes.PermissionDenied && method == etcdserverpb.KV_Compact_FullMethodName {
-		c.mayNotCompact.Do(func() {
-			c.log.Error("etcd lets only its root role compact, and will fill up; grant that role, or give etcd --auto-compaction-retention and rlsd --etcd-compact=false")
-		})
-	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -46,4 +40,9 @@ func (c *connectionCauses) intercept(ctx context.Context, method string, request
 		c.log.Warn("cannot connect to etcd; retrying", "cause", failure.Message())
 	}
 	return err
+}
+
+// Unreachable reports whether an error says only that etcd did not answer.
+func Unreachable(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || status.Code(err) == codes.Unavailable
 }

@@ -1,0 +1,92 @@
+package etcdclient
+
+import (
+	"context"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// A Fence lets writes and transactions through only while a condition holds in
+// etcd. Each is nested in a transaction on that condition, so that no write can
+// slip in between a check and its effect. Plain reads pass unchanged.
+type Fence struct {
+	clientv3.KV
+	// Condition gives the comparison for the next write, or an error that refuses it.
+	Condition func() (clientv3.Cmp, error)
+	// Failed is the error of a write whose condition did not hold.
+	Failed error
+}
+
+// Do implements clientv3.KV.
+func (f Fence) Do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
+	if op.IsGet() {
+		return f.KV.Do(ctx, op)
+	}
+	condition, err := f.Condition()
+	if err != nil {
+		return clientv3.OpResponse{}, err
+	}
+	outer, err := f.KV.Txn(ctx).If(condition).Then(op).Commit()
+	if err != nil {
+		return clientv3.OpResponse{}, err
+	} else if !outer.Succeeded {
+		return clientv3.OpResponse{}, f.Failed
+	}
+	// Only the outer response is sure to carry the revision.
+	switch inner := outer.Responses[0]; {
+	case op.IsPut():
+		response := (*clientv3.PutResponse)(inner.GetResponsePut())
+		response.Header = outer.Header
+		return response.OpResponse(), nil
+	case op.IsDelete():
+		response := (*clientv3.DeleteResponse)(inner.GetResponseDeleteRange())
+		response.Header = outer.Header
+		return response.OpResponse(), nil
+	default:
+		response := (*clientv3.TxnResponse)(inner.GetResponseTxn())
+		response.Header = outer.Header
+		return response.OpResponse(), nil
+	}
+}
+
+// Put implements clientv3.KV.
+func (f Fence) Put(ctx context.Context, key, value string, options ...clientv3.OpOption) (*clientv3.PutResponse, error) {
+	response, err := f.Do(ctx, clientv3.OpPut(key, value, options...))
+	return response.Put(), err
+}
+
+// Delete implements clientv3.KV.
+func (f Fence) Delete(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.DeleteResponse, error) {
+	response, err := f.Do(ctx, clientv3.OpDelete(key, options...))
+	return response.Del(), err
+}
+
+// Txn implements clientv3.KV.
+func (f Fence) Txn(ctx context.Context) clientv3.Txn { return &fencedTxn{ctx: ctx, fence: f} }
+
+type fencedTxn struct {
+	ctx             context.Context
+	fence           Fence
+	conditions      []clientv3.Cmp
+	then, otherwise []clientv3.Op
+}
+
+func (t *fencedTxn) If(conditions ...clientv3.Cmp) clientv3.Txn {
+	t.conditions = conditions
+	return t
+}
+
+func (t *fencedTxn) Then(ops ...clientv3.Op) clientv3.Txn {
+	t.then = ops
+	return t
+}
+
+func (t *fencedTxn) Else(ops ...clientv3.Op) clientv3.Txn {
+	t.otherwise = ops
+	return t
+}
+
+func (t *fencedTxn) Commit() (*clientv3.TxnResponse, error) {
+	response, err := t.fence.Do(t.ctx, clientv3.OpTxn(t.conditions, t.then, t.otherwise))
+	return response.Txn(), err
+}

@@ -1,0 +1,98 @@
+package etcdspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Space is how full etcd is.
+type Space struct {
+	// Bytes is the database file, to which the quota applies. InUse is the part that holds data or history.
+	Bytes, InUse, Quota int64
+	// Alarm is etcd's NOSPACE alarm, under which it takes no writes.
+	Alarm bool
+	// Shared says that etcd holds another program's keys, or may.
+	Shared bool
+
+	revision int64
+}
+
+// levels are percentages of the quota. As etcd fills, rlsd gives up one thing after another.
+type levels struct {
+	shortHistory, noJournal, onlyUrgent int64
+}
+
+// fileNearQuota is the size at which ordinary writes stop even if much of the file is free.
+const fileNearQuota = 95
+
+func (s Space) levels() levels {
+	if s.Shared {
+		return levels{shortHistory: 35, noJournal: 50, onlyUrgent: 75}
+	}
+	return levels{shortHistory: 50, noJournal: 80, onlyUrgent: 88}
+}
+
+func (s Space) percent(percent int64) int64 { return s.Quota / 100 * percent }
+
+// NearQuota says that the journal must leave the rest of etcd to contracts, and to other programs.
+func (s Space) NearQuota() bool { return s.Alarm || s.InUse > s.percent(s.levels().noJournal) }
+
+// Full says that only urgent writes are taken, or under the alarm none.
+func (s Space) Full() bool {
+	return s.Alarm || s.InUse > s.percent(s.levels().onlyUrgent) || s.Bytes > s.percent(fileNearQuota)
+}
+
+// Refusal says why ordinary writes are refused, and what to do. It is nil unless etcd is Full.
+func (m *Monitor) Refusal() error {
+	space := m.Space()
+	if !space.Full() {
+		return nil
+	}
+	raise := "restart rlsd with a larger --etcd-quota"
+	if !m.config.Embedded {
+		raise = "see that etcd is compacted, run 'etcdctl defrag', or raise its --quota-backend-bytes"
+	}
+	switch {
+	case space.Alarm && m.config.Embedded:
+		return errors.New("etcd is full and has raised its NOSPACE alarm; rlsd is freeing space, so try again, and if this lasts " + raise)
+	case space.Alarm:
+		return errors.New("etcd is full and has raised its NOSPACE alarm, so it takes no changes; " + raise + ", and then run 'etcdctl alarm disarm'")
+	}
+	return fmt.Errorf("etcd is nearly full (%s in use, a file of %s, a quota of %s), so only revoking, suspending and pruning work; free space with 'rlsd prune-audit', or %s",
+		size(space.InUse), size(space.Bytes), size(space.Quota), raise)
+}
+
+// CheckWrite refuses a write for which there is no room. An urgent one, such as a revocation, may use the last of it.
+func (m *Monitor) CheckWrite(ctx context.Context, urgent bool) error {
+	// A burst of large writes could fill etcd between two regular measurements.
+	// If etcd does not answer, the write itself will say so.
+	if m.measure(ctx) != nil || urgent && !m.Space().Alarm {
+		return nil
+	}
+	return m.Refusal()
+}
+
+// CheckRoom refuses to add so many bytes if etcd would then be Full.
+// With replacing, they take the place of all that rlsd has stored, which FreeHistory then frees.
+func (m *Monitor) CheckRoom(ctx context.Context, bytes int64, replacing bool) error {
+	if m.measure(ctx) != nil {
+		return nil // Some versions tell their size to the root user alone.
+	}
+	space := m.Space()
+	if space.Alarm {
+		return m.Refusal()
+	}
+	room := space.percent(space.levels().onlyUrgent)
+	if alone := !space.Shared && len(m.neighbors.Load().roots) == 1; !replacing || !alone || !m.Compacts() {
+		room -= space.InUse
+	}
+	if bytes > room {
+		return fmt.Errorf("this needs about %s in etcd, which has room for %s; raise etcd's quota of %s", size(bytes), size(max(room, 0)), size(space.Quota))
+	}
+	return nil
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
