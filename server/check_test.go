@@ -33,7 +33,7 @@ func (s *service) checked(t *testing.T, request proto.Message) *authv3.CheckResp
 func TestCheckNamesTheKeysAccount(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	key, err := s.config.Tiers.CreateKey(s.ctx, &adminv1.CreateKeyRequest{Account: "acme"})
+	key, err := s.api().CreateKey(s.ctx, &adminv1.CreateKeyRequest{Account: "acme"})
 	require.NoError(t, err)
 	for _, request := range []proto.Message{
 		authorizing("API " + key.Secret),
@@ -56,11 +56,11 @@ func TestCheckNamesTheKeysAccount(t *testing.T) {
 func TestCheckAnswersABadKeyWithAJSON401(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	revoked, err := s.config.Tiers.CreateKey(s.ctx, &adminv1.CreateKeyRequest{Account: "acme"})
+	revoked, err := s.api().CreateKey(s.ctx, &adminv1.CreateKeyRequest{Account: "acme"})
 	require.NoError(t, err)
-	_, err = s.config.Tiers.RevokeKey(s.ctx, &adminv1.RevokeKeyRequest{Id: revoked.Key.Id})
+	_, err = s.api().RevokeKey(s.ctx, &adminv1.RevokeKeyRequest{Id: revoked.Key.Id})
 	require.NoError(t, err)
-	pass, err := s.config.Tiers.StartDayPass(s.ctx, &adminv1.StartDayPassRequest{})
+	pass, err := s.api().StartDayPass(s.ctx, &adminv1.StartDayPassRequest{})
 	require.NoError(t, err)
 	s.at(86399)
 	require.NotNil(t, s.checked(t, authorizing("API "+pass.Secret)).GetOkResponse())

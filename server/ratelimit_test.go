@@ -214,7 +214,7 @@ func TestMalformedRequestsAreRefusedWithTheCause(t *testing.T) {
 func TestShadowModePassesAllAndCountsWhatWouldBeDenied(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	_, err := s.config.Tiers.SetServiceShadow(s.ctx, &adminv1.SetServiceShadowRequest{Shadow: true})
+	_, err := s.api().SetServiceShadow(s.ctx, &adminv1.SetServiceShadowRequest{Shadow: true})
 	require.NoError(t, err)
 	require.Equal(t, 25, s.admitted(t, 25, account("acme")))
 	require.EqualValues(t, 15, testutil.ToFloat64(s.metrics.decisions.WithLabelValues("shadow_denied", "launch", "minute")))
@@ -229,7 +229,7 @@ func TestAnAccountInShadowDoesNotShieldAnother(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.contract(t, "trying", meter.Limits{2, 2, 2})
-	_, err := s.config.Tiers.SetAccountShadow(s.ctx, &adminv1.SetAccountShadowRequest{Account: "trying", Shadow: true})
+	_, err := s.api().SetAccountShadow(s.ctx, &adminv1.SetAccountShadowRequest{Account: "trying", Shadow: true})
 	require.NoError(t, err)
 	require.Equal(t, 10, s.admitted(t, 25, account("trying"), account("enforced")))
 	require.Equal(t, 25, s.admitted(t, 25, account("trying")))

@@ -21,12 +21,12 @@ import (
 	"google.golang.org/grpc/status"
 
 	"example.com/rlsd/cluster"
-	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
 )
 
 // Config is what a Server needs.
 type Config struct {
-	Tiers   *tiers.Store
+	Tiers   *store.Store
 	Cluster *cluster.Cluster
 	// AccountKey names the descriptor entry that holds the account.
 	AccountKey string

@@ -21,9 +21,13 @@ import (
 
 	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/etcdtest"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/server/admin"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
 )
 
 // midnight is where every test's clock starts: 2030-01-01T00:00:00Z.
@@ -68,7 +72,7 @@ func start(t testing.TB, edits ...func(*Config, *cluster.Config)) *service {
 }
 
 func prepare(t testing.TB, edits ...func(*Config, *cluster.Config)) *service {
-	s := &service{ctx: tiers.WithCaller(t.Context(), tiers.Caller{Name: "test", Role: adminv1.Role_ROLE_ADMIN})}
+	s := &service{ctx: tiers.WithCaller(t.Context(), tiers.Caller{Name: "test", Role: tiers.Admin})}
 	s.at(0)
 	etcd, log, metrics := etcdtest.Start(t), slog.New(slog.NewTextHandler(&s.logs, nil)), prometheus.NewRegistry()
 	now := func() time.Time { return time.UnixMilli(s.clock.Load()) }
@@ -83,7 +87,7 @@ func prepare(t testing.TB, edits ...func(*Config, *cluster.Config)) *service {
 	for _, edit := range edits {
 		edit(&config, &clusterConfig)
 	}
-	config.Tiers = tiers.New(tiers.Config{Etcd: etcd, Log: log, Metrics: metrics, Now: now})
+	config.Tiers = store.New(store.Config{Etcd: etcd, Log: log, Metrics: metrics, Now: now})
 	config.Cluster = cluster.New(clusterConfig)
 	s.Server = New(config)
 	server := NewGRPC()
@@ -107,11 +111,15 @@ func (s *service) dial(t testing.TB) *grpc.ClientConn {
 	return conn
 }
 
+func (s *service) api() adminv1connect.AdminServiceHandler {
+	return admin.New(admin.Config{Tiers: s.config.Tiers}).Methods()
+}
+
 // at sets the clock, in seconds after midnight.
 func (s *service) at(second int64) { s.clock.Store((midnight + second) * 1000) }
 
 func (s *service) contract(t require.TestingT, account string, limits meter.Limits) {
-	_, err := s.config.Tiers.AddContract(s.ctx, &adminv1.AddContractRequest{Account: account, Limits: tiers.LimitsMessage(limits)})
+	_, err := s.api().AddContract(s.ctx, &adminv1.AddContractRequest{Account: account, Limits: adminmsg.Limits(limits)})
 	require.NoError(t, err)
 }
 

@@ -2,21 +2,36 @@ package tiers
 
 import (
 	"context"
+	"strings"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 )
 
 // No named token may take these names, so that the audit trail cannot mislead.
 const (
 	// RootName is the actor of the token that the service is started with.
-	RootName   = "root"
-	upkeepName = "rlsd"
+	RootName = "root"
+	// UpkeepName is the actor of the writes that rlsd makes by itself.
+	UpkeepName = "rlsd"
 )
+
+// Role is what a token may do.
+type Role = tiersv1.Role
+
+// Each role includes those before it.
+const (
+	Viewer = tiersv1.Role_ROLE_VIEWER
+	Editor = tiersv1.Role_ROLE_EDITOR
+	Admin  = tiersv1.Role_ROLE_ADMIN
+)
+
+// MaxTokens is how many named tokens there may be.
+const MaxTokens = 1000
 
 // Caller is who makes a request.
 type Caller struct {
 	Name string
-	Role adminv1.Role
+	Role Role
 }
 
 type callerKey struct{}
@@ -33,9 +48,23 @@ func CallerOf(ctx context.Context) Caller {
 }
 
 // Need refuses a caller whose role is below the given one.
-func (c Caller) Need(role adminv1.Role, purpose string) error {
+func (c Caller) Need(role Role, purpose string) error {
 	if c.Role >= role {
 		return nil
 	}
-	return fail(ErrForbidden, "%s needs the %s role, and the token %q has the %s role", purpose, EnumWord(role), c.Name, EnumWord(c.Role))
+	word := func(role Role) string { return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_")) }
+	return Fail(ErrForbidden, "%s needs the %s role, and the token %q has the %s role", purpose, word(role), c.Name, word(c.Role))
+}
+
+// Token checks a token that would stand beside so many others.
+func (c *Checker) Token(name string, role Role, others int) {
+	if c.Name("name", name); strings.EqualFold(name, RootName) || strings.EqualFold(name, UpkeepName) {
+		c.Fault("name", "%q is reserved: choose another name", name)
+	}
+	if role < Viewer || role > Admin {
+		c.Fault("role", "choose viewer, editor or admin")
+	}
+	if others >= MaxTokens {
+		c.Fault("name", "there are already %d tokens, which is the most: revoke one", MaxTokens)
+	}
 }

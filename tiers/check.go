@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,91 +11,92 @@ import (
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/structpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/meter"
 )
 
+// The limits on what one record holds.
 const (
-	maxAccountBytes = 256
-	maxNameBytes    = 64
-	maxTextBytes    = 2000
-	// maxSecond is the end of the year 9999.
-	maxSecond = 253402300799
+	MaxAccountBytes = 256
+	MaxNameBytes    = 64
+	MaxTextBytes    = 2000
+	// MaxSecond is the end of the year 9999.
+	MaxSecond = 253402300799
 
-	maxSubscriptions = 64
-	maxContracts     = 500
-	maxKeys          = 500
-	maxRecordBytes   = 128 << 10
-	maxPlans         = 1000
-	maxTokens        = 1000
+	MaxSubscriptions = 500
+	MaxContracts     = 500
+	MaxKeys          = 500
+	// An account and its audit entry must fit in one etcd transaction.
+	maxRecordBytes = 128 << 10
 )
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]*$`)
 
-// checker turns the admin API's messages into stored ones, and collects every
-// fault on the way. Single writes and imports share it.
-type checker struct {
-	problems []*adminv1.Problem
-	line     int32
-	account  string
+// Checker collects every problem of a write, so that its author can mend them
+// all at once. Single writes and imports share it.
+type Checker struct {
+	Problems Problems
+	// Line and Account are given to the problems that are found from now on.
+	Line    int32
+	Account string
 }
 
-func (c *checker) fault(field, format string, args ...any) {
-	c.problems = append(c.problems, &adminv1.Problem{Line: c.line, Account: c.account, Field: field, Message: fmt.Sprintf(format, args...)})
+// Fault records a problem.
+func (c *Checker) Fault(field, format string, args ...any) {
+	c.Problems = append(c.Problems, Problem{Line: c.Line, Account: c.Account, Field: field, Message: fmt.Sprintf(format, args...)})
 }
 
-func (c *checker) failed() bool { return len(c.problems) > 0 }
+// Failed says whether there is any problem.
+func (c *Checker) Failed() bool { return len(c.Problems) > 0 }
 
-func (c *checker) err() error {
-	if !c.failed() {
+// Err is the problems as an error, or nil.
+func (c *Checker) Err() error {
+	if !c.Failed() {
 		return nil
 	}
-	faults := make([]string, len(c.problems))
-	for i, problem := range c.problems {
-		faults[i] = problem.Field + ": " + problem.Message
-	}
-	return fail(ErrInvalid, "%s", strings.Join(faults, "; "))
+	return c.Problems
 }
 
 // CheckAccountID refuses an id that could not travel in an HTTP header.
 func CheckAccountID(id string) error {
-	var check checker
-	check.accountID(id)
-	return check.err()
+	var check Checker
+	check.AccountID(id)
+	return check.Err()
 }
 
-func (c *checker) accountID(id string) {
+// AccountID checks an id, and gives a good one to the problems that follow.
+func (c *Checker) AccountID(id string) {
 	switch {
 	case id == "":
-		c.fault("account", "the account is missing: give its id")
-	case len(id) > maxAccountBytes:
-		c.fault("account", "the id has %d bytes: keep it within %d", len(id), maxAccountBytes)
+		c.Fault("account", "the account is missing: give its id")
+	case len(id) > MaxAccountBytes:
+		c.Fault("account", "the id has %d bytes: keep it within %d", len(id), MaxAccountBytes)
 	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) || id != strings.TrimSpace(id):
-		c.fault("account", "the id %q cannot be sent in a header: use UTF-8 with no control character and no space at either end", id)
+		c.Fault("account", "the id %q cannot be sent in a header: use UTF-8 with no control character and no space at either end", id)
 	default:
-		c.account = id
+		c.Account = id
 	}
 }
 
-func (c *checker) name(field, name string) string {
+// Name checks the name of a plan, a product or a token, or a term's id.
+func (c *Checker) Name(field, name string) string {
 	if name == "" {
-		c.fault(field, "the %s is missing", field)
-	} else if len(name) > maxNameBytes || !namePattern.MatchString(name) {
-		c.fault(field, "%.70q is not allowed: use up to %d letters, digits and . _ @ -, starting with a letter or digit", name, maxNameBytes)
+		c.Fault(field, "the %s is missing", field)
+	} else if len(name) > MaxNameBytes || !namePattern.MatchString(name) {
+		c.Fault(field, "%.70q is not allowed: use up to %d letters, digits and . _ @ -, starting with a letter or digit", name, MaxNameBytes)
 	}
 	return name
 }
 
-func (c *checker) text(field, text string) string {
-	if len(text) > maxTextBytes {
-		c.fault(field, "the text has %d bytes: keep it within %d", len(text), maxTextBytes)
+// Text checks a note or a reason.
+func (c *Checker) Text(field, text string) string {
+	if len(text) > MaxTextBytes {
+		c.Fault(field, "the text has %d bytes: keep it within %d", len(text), MaxTextBytes)
 	} else if !utf8.ValidString(text) {
-		c.fault(field, "the text is not UTF-8")
+		c.Fault(field, "the text is not UTF-8")
 	} else if at := strings.IndexFunc(text, isNotText); at >= 0 {
-		c.fault(field, "the text holds the control character %+.1q: remove it", text[at:])
+		c.Fault(field, "the text holds the control character %+.1q: remove it", text[at:])
 	}
 	return text
 }
@@ -106,92 +106,110 @@ func isNotText(r rune) bool {
 	return unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r'
 }
 
-func (c *checker) second(field string, moment *timestamppb.Timestamp) int64 {
-	if moment != nil && (moment.Seconds < 1 || moment.Seconds > maxSecond) {
-		c.fault(field, "the time is out of range: give one after 1970-01-01 and before the year 10000")
-		return 0
-	}
-	return moment.GetSeconds()
-}
-
-func (c *checker) span(from, until int64) {
-	if from >= endOf(until) {
-		c.fault("until", "the end, %s, is not after the start, %s", formatSecond(until), formatSecond(from))
+// Span checks that an end, if there is one, is after its start.
+func (c *Checker) Span(from, until int64) {
+	if from >= EndOf(until) {
+		c.Fault("until", "the end is not after the start, which is now unless another is given")
 	}
 }
 
-func (c *checker) limits(limits *adminv1.Limits) *tiersv1.Limits {
-	limit := func(field string, value *structpb.Value) int64 {
-		limit, err := limitOf(value)
-		if err != nil {
-			c.fault(field, "%v", err)
+// termSpan also accepts a stored term that was ended in its first second.
+func (c *Checker) termSpan(id string, from, until, now int64) {
+	if id == "" || from != until || until > now {
+		c.Span(from, until)
+	}
+}
+
+// Subscription checks a subscription, and puts its names in lower case. One that
+// has an id may name a deleted plan, as history does. LivePlans checks the rest.
+func (c *Checker) Subscription(s *tiersv1.Subscription, catalog *Catalog, now int64) {
+	s.Product, s.Plan = c.Name("product", NormalName(s.Product)), NormalName(s.Plan)
+	c.Text("note", s.Note)
+	c.termSpan(s.Id, s.From, s.Until, now)
+	if s.Id == "" {
+		c.KnownPlan("plan", s.Plan, catalog)
+	} else {
+		c.Name("plan", s.Plan)
+	}
+}
+
+// Contract checks a contract or a boost.
+func (c *Checker) Contract(contract *tiersv1.Contract, now int64) {
+	c.Text("note", contract.Note)
+	c.termSpan(contract.Id, contract.From, contract.Until, now)
+	if !contract.Boost {
+		return
+	}
+	if ContractLimits(contract) == (meter.Limits{}) {
+		c.Fault("per_minute", "a boost needs at least one limit to raise")
+	}
+	if contract.Until == 0 {
+		c.Fault("until", "a boost needs an end")
+	}
+}
+
+// LivePlans checks that a change puts the account on no plan that is missing.
+func (c *Checker) LivePlans(before, after *tiersv1.Account, catalog *Catalog, now int64) {
+	for plan := range NewTimeline(after).LivePlans(now) {
+		if catalog.Plans[plan] == nil && !slices.Contains(slices.Collect(NewTimeline(before).LivePlans(now)), plan) {
+			c.KnownPlan("plan", plan, catalog)
+			return
 		}
-		return limit
-	}
-	return &tiersv1.Limits{
-		Minute: limit("per_minute", limits.GetPerMinute()),
-		Hour:   limit("per_hour", limits.GetPerHour()),
-		Day:    limit("per_day", limits.GetPerDay()),
 	}
 }
 
-func (c *checker) subscription(given *adminv1.Subscription, plans map[string]*plan) *tiersv1.Subscription {
-	subscription := &tiersv1.Subscription{
-		Product: c.name("product", normalName(given.Product)), Plan: normalName(given.Plan), Trial: given.GetTrial(),
-		From: c.second("from", given.From), Until: c.second("until", given.Until), Note: c.text("note", given.Note),
-	}
-	c.span(subscription.From, subscription.Until)
-	if plans[subscription.Plan] == nil {
-		c.fault("plan", "unknown plan %.70q: choose from %.300s", given.Plan, strings.Join(slices.Sorted(maps.Keys(plans)), ", "))
-	}
-	return subscription
-}
-
-func (c *checker) contract(given *adminv1.Contract) *tiersv1.Contract {
-	contract := &tiersv1.Contract{
-		Id: given.Id, Limits: c.limits(given.Limits),
-		From: c.second("from", given.From), Until: c.second("until", given.Until), Note: c.text("note", given.Note),
-	}
-	c.span(contract.From, contract.Until)
-	return contract
-}
-
-func (c *checker) hash(text string) []byte {
+// Hash reads a SHA-256 in hex, and is nil if that fails.
+func (c *Checker) Hash(text string) []byte {
 	hash, err := hex.DecodeString(text)
 	if err != nil || len(hash) != sha256.Size {
-		c.fault("sha256", "the hash must be 64 hexadecimal digits")
+		c.Fault("sha256", "the hash must be 64 hexadecimal digits")
 		return nil
 	}
 	return hash
 }
 
-// size keeps an account and its audit entry within one etcd transaction.
-func (c *checker) size(account *tiersv1.Account) {
-	if c.counts(len(account.Subscriptions), len(account.Contracts), len(account.Keys)) && proto.Size(account) > maxRecordBytes/2 {
+// Size checks that an account fits in its record. Revoked keys are stored apart.
+func (c *Checker) Size(account *tiersv1.Account) {
+	keys := len(account.Keys)
+	for _, key := range account.Keys {
+		if key.Revoked != 0 {
+			keys--
+		}
+	}
+	if c.Counts(len(account.Subscriptions), len(account.Contracts), keys) && proto.Size(account) > maxRecordBytes/2 {
+		// An import's rows repeat its terms, so they have as much room again.
 		c.atMost("bytes", sizeOnceEnded(account), maxRecordBytes)
+		c.atMost("bytes of imported rows", proto.Size(&tiersv1.Account{ImportedRows: account.ImportedRows}), maxRecordBytes)
 	}
 }
 
-func (c *checker) counts(subscriptions, contracts, keys int) bool {
-	return c.atMost("subscriptions", subscriptions, maxSubscriptions) && c.atMost("contracts", contracts, maxContracts) && c.atMost("keys", keys, maxKeys)
+// Counts checks how many of each thing an account would hold.
+func (c *Checker) Counts(subscriptions, contracts, keys int) bool {
+	return c.atMost("subscriptions", subscriptions, MaxSubscriptions) && c.atMost("contracts", contracts, MaxContracts) && c.atMost("keys", keys, MaxKeys)
 }
 
-func (c *checker) atMost(what string, count, limit int) bool {
+func (c *Checker) atMost(what string, count, limit int) bool {
 	if count > limit {
-		c.fault("account", "it would hold %d %s, and the most is %d: export it, delete it, and import what is still needed", count, what, limit)
+		advice := "export it, delete it, and import what is still needed"
+		if what == "keys" {
+			advice = "revoke one"
+		}
+		c.Fault("account", "it would hold %d %s, and the most is %d: %s", count, what, limit, advice)
 	}
 	return count <= limit
 }
 
-// sizeOnceEnded counts the times that revoking and ending will add, so that
-// neither is refused for lack of room.
+// sizeOnceEnded counts the times that ending its terms will add, so that an
+// account cannot outgrow its record by that.
 func sizeOnceEnded(account *tiersv1.Account) int {
 	ended := proto.CloneOf(account)
-	for _, key := range ended.Keys {
-		key.Revoked = maxSecond
+	ended.ImportedRows = nil
+	TakeRevokedKeys(ended)
+	for _, subscription := range ended.Subscriptions {
+		subscription.Until = MaxSecond
 	}
 	for _, contract := range ended.Contracts {
-		contract.Until = maxSecond
+		contract.Until = MaxSecond
 	}
 	return proto.Size(ended)
 }

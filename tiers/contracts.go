@@ -1,120 +1,103 @@
 package tiers
 
 import (
-	"cmp"
-	"context"
+	"errors"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 )
 
-const contractIDPrefix = "c-"
+// ErrResent comes with the term that an earlier sending of the same request
+// made. The account is unchanged.
+var ErrResent = errors.New("already done")
 
-// AddContract adds a contract, which starts now unless it says otherwise.
-func (s *Store) AddContract(ctx context.Context, request *adminv1.AddContractRequest) (*adminv1.AddContractResponse, error) {
-	id := newID(contractIDPrefix, request.Account, request.RequestId)
-	var contract *tiersv1.Contract
-	change, err := s.changeAccount(ctx, accountWrite{
-		action: "contract.add", id: request.Account, intent: intentOf(request), expected: request.ExpectedVersion, creates: true,
-		apply: func(tx *transaction, account *tiersv1.Account) error {
-			var check checker
-			contract = check.contract(&adminv1.Contract{
-				Id: id, Limits: request.Limits, From: cmp.Or(request.From, timestamp(tx.now)), Until: request.Until, Note: request.Note,
-			})
-			if index := contractIndex(account, id); index >= 0 {
-				// Dates are not compared: a span from now gives others at each sending.
-				first := account.Contracts[index]
-				if !proto.Equal(first.Limits, contract.Limits) || first.Note != contract.Note {
-					return fail(ErrExists, "this request id already added the contract %s, which has other limits or another note; edit it, or use a new request id", id)
-				}
-				contract = first
-				return errResent
-			}
-			account.Contracts = append(account.Contracts, contract)
-			keepAfterPass(account)
-			return check.err()
-		},
-	})
+// AddContract adds a contract or a boost. requestID may be empty.
+func (e *Edit) AddContract(contract *tiersv1.Contract, requestID string) (*tiersv1.Contract, error) {
+	id := ContractID.New(e.ID, requestID)
+	if first := Find(e.Account.Contracts, id); first != nil && !e.Check.Failed() {
+		// Dates are not compared: a span from now gives others at each sending.
+		if ContractLimits(first) != ContractLimits(contract) || first.Boost != contract.Boost || first.Note != contract.Note {
+			return nil, Fail(ErrExists, "this request id already added the contract %s, which has other limits or another note; edit it, or use a new request id", id)
+		}
+		return first, ErrResent
+	}
+	contract.From = StartOf(contract.From, e.Now)
+	return contract, e.appendContract(id, contract)
+}
+
+func (e *Edit) appendContract(id string, contract *tiersv1.Contract) error {
+	e.Check.Contract(contract, e.Now)
+	contract.Id, contract.Origin = id, tiersv1.Origin_ORIGIN_HAND
+	e.Account.Contracts = append(e.Account.Contracts, contract)
+	KeepAfterPass(e.Account)
+	return e.finish()
+}
+
+// RenewContract adds the contract that starts when another ends. It has the old
+// limits until change, which also gives it its end, sets others.
+func (e *Edit) RenewContract(id string, change func(*tiersv1.Contract)) (*tiersv1.Contract, error) {
+	old, err := e.contract(id)
+	switch {
+	case err != nil:
+		return nil, err
+	case old.Boost:
+		return nil, Fail(ErrRefused, "%s is a boost, which is not renewed; edit its end instead", id)
+	case old.Until == 0:
+		return nil, Fail(ErrRefused, "contract %s has no end, so nothing can follow it; edit it to give it one", id)
+	}
+	next := &tiersv1.Contract{From: old.Until}
+	SetContractLimits(next, ContractLimits(old))
+	if change(next); next.Until == 0 {
+		e.Check.Fault("until", "a renewal needs an end")
+	}
+	if e.Check.Failed() {
+		return nil, e.Check.Err()
+	}
+	for _, other := range e.Account.Contracts {
+		switch {
+		case other.Boost || other.From < next.From || other.From >= next.Until || other.From == other.Until:
+		case other.From == next.From && other.Until == next.Until && ContractLimits(other) == ContractLimits(next):
+			return other, ErrResent
+		case other.From == next.From || EndOf(other.Until) >= next.Until:
+			return nil, Fail(ErrRefused, "contract %s already follows this one, and a renewal would overlap it; renew, edit or end that one", other.Id)
+		}
+	}
+	return next, e.appendContract(ContractID.New(e.ID, ""), next)
+}
+
+// EditContract lets change alter one contract, and checks the result.
+func (e *Edit) EditContract(id string, change func(*tiersv1.Contract)) (*tiersv1.Contract, error) {
+	contract, err := e.contract(id)
 	if err != nil {
 		return nil, err
 	}
-	return &adminv1.AddContractResponse{Change: change, Contract: contractMessage(contract)}, nil
-}
-
-// EditContract changes the given fields of a contract.
-func (s *Store) EditContract(ctx context.Context, request *adminv1.EditContractRequest) (*adminv1.EditContractResponse, error) {
-	if request.ClearUntil && request.Until != nil {
-		return nil, fail(ErrInvalid, "until: give an end or clear it, not both")
+	from := contract.From
+	if change(contract); contract.From != from {
+		contract.From = StartOf(contract.From, e.Now)
 	}
-	var contract *tiersv1.Contract
-	change, err := s.changeAccount(ctx, accountWrite{
-		action: "contract.edit", id: request.Account, intent: intentOf(request), expected: request.ExpectedVersion,
-		apply: func(_ *transaction, account *tiersv1.Account) error {
-			index := contractIndex(account, request.Id)
-			if index < 0 {
-				return noContract(request.Account, request.Id)
-			}
-			var check checker
-			contract = check.contract(edited(contractMessage(account.Contracts[index]), request))
-			account.Contracts[index] = contract
-			return check.err()
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &adminv1.EditContractResponse{Change: change, Contract: contractMessage(contract)}, nil
-}
-
-func edited(contract *adminv1.Contract, edit *adminv1.EditContractRequest) *adminv1.Contract {
-	contract.Limits = &adminv1.Limits{
-		PerMinute: cmp.Or(edit.Limits.GetPerMinute(), contract.Limits.PerMinute),
-		PerHour:   cmp.Or(edit.Limits.GetPerHour(), contract.Limits.PerHour),
-		PerDay:    cmp.Or(edit.Limits.GetPerDay(), contract.Limits.PerDay),
-	}
-	contract.From, contract.Until = cmp.Or(edit.From, contract.From), cmp.Or(edit.Until, contract.Until)
-	if edit.ClearUntil {
-		contract.Until = nil
-	}
-	if edit.Note != nil {
-		contract.Note = *edit.Note
-	}
-	return contract
+	e.Check.Contract(contract, e.Now)
+	return contract, e.finish()
 }
 
 // EndContract ends a contract now, or removes one that has not started.
-func (s *Store) EndContract(ctx context.Context, request *adminv1.EndContractRequest) (*adminv1.EndContractResponse, error) {
-	var contract *tiersv1.Contract
-	change, err := s.changeAccount(ctx, accountWrite{
-		action: "contract.end", id: request.Account, intent: intentOf(request), expected: request.ExpectedVersion,
-		apply: func(tx *transaction, account *tiersv1.Account) error {
-			index := contractIndex(account, request.Id)
-			if index < 0 {
-				return noContract(request.Account, request.Id)
-			}
-			if contract = account.Contracts[index]; contract.From > tx.now {
-				account.Contracts = slices.Delete(account.Contracts, index, index+1)
-				return nil
-			}
-			contract.Until = min(endOf(contract.Until), tx.now)
-			// One that started this very second must still end after its start.
-			contract.From = min(contract.From, contract.Until-1)
-			return nil
-		},
-	})
-	if err != nil {
-		return nil, err
+func (e *Edit) EndContract(id string) (*tiersv1.Contract, error) {
+	contract, err := e.contract(id)
+	if err == nil && !endNow(contract.From, &contract.Until, e.Now) {
+		e.Account.Contracts = slices.DeleteFunc(e.Account.Contracts, func(other *tiersv1.Contract) bool { return other == contract })
 	}
-	return &adminv1.EndContractResponse{Change: change, Contract: contractMessage(contract)}, nil
+	return contract, err
 }
 
-func contractIndex(account *tiersv1.Account, id string) int {
-	return slices.IndexFunc(account.Contracts, func(c *tiersv1.Contract) bool { return c.Id == id })
+func (e *Edit) contract(id string) (*tiersv1.Contract, error) {
+	if contract := Find(e.Account.Contracts, id); contract != nil {
+		return contract, nil
+	}
+	return nil, Fail(ErrNotFound, "account %q has no contract %.70q; list its contracts to see their ids", e.ID, id)
 }
 
-func noContract(account, id string) error {
-	return fail(ErrNotFound, "account %q has no contract %.70q; list its contracts to see their ids", account, id)
+// Renewed says whether a later contract goes on from this one's end.
+func Renewed(account *tiersv1.Account, contract *tiersv1.Contract) bool {
+	return !contract.Boost && contract.Until != 0 && slices.ContainsFunc(account.Contracts, func(next *tiersv1.Contract) bool {
+		return !next.Boost && next.From > contract.From && next.From <= contract.Until && EndOf(next.Until) > contract.Until
+	})
 }

@@ -3,9 +3,10 @@ package tiers
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
-// Every error of the Store is one of these kinds, by errors.Is.
+// Every error of the model and its store is one of these kinds, by errors.Is.
 var (
 	ErrInvalid     = errors.New("invalid request")
 	ErrNotFound    = errors.New("not found")
@@ -14,6 +15,7 @@ var (
 	ErrRefused     = errors.New("refused in the present state")
 	ErrForbidden   = errors.New("forbidden to this role")
 	ErrUnavailable = errors.New("etcd is unavailable")
+	ErrNoSpace     = errors.New("etcd is nearly full")
 )
 
 // failure has a kind for programs, and a message for people that does not repeat it.
@@ -22,9 +24,44 @@ type failure struct {
 	message string
 }
 
-func fail(kind error, format string, args ...any) error {
+// Fail returns an error of one of the kinds above.
+func Fail(kind error, format string, args ...any) error {
 	return &failure{kind, fmt.Sprintf(format, args...)}
 }
 
 func (f *failure) Error() string { return f.message }
 func (f *failure) Unwrap() error { return f.kind }
+
+// Problem is what is wrong with one field.
+type Problem struct {
+	Field, Message string
+	// Line and Account place the problem in an import.
+	Line    int32
+	Account string
+}
+
+// Problems is an ErrInvalid that names its fields.
+type Problems []Problem
+
+// Invalid returns the error for one field.
+func Invalid(field, format string, args ...any) error {
+	return Problems{{Field: field, Message: fmt.Sprintf(format, args...)}}
+}
+
+func (p Problems) Error() string {
+	parts := make([]string, len(p))
+	for i, problem := range p {
+		parts[i] = problem.Field + ": " + problem.Message
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (Problems) Unwrap() error { return ErrInvalid }
+
+// CheckVersion refuses a write that expects another version of its record.
+func CheckVersion(kind, name string, expected *int64, actual int64) error {
+	if expected == nil || *expected == actual {
+		return nil
+	}
+	return Fail(ErrStale, "%s %q is at version %d, not %d: it was changed since it was read; read it again, then retry", kind, name, actual, *expected)
+}

@@ -3,9 +3,10 @@ package tiers
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/prometheus/common/model"
 )
 
 const (
@@ -14,8 +15,7 @@ const (
 )
 
 var (
-	spanPattern      = regexp.MustCompile(`^(\d+[smhdw])+$`)
-	spanPartPattern  = regexp.MustCompile(`(\d+)([smhdw])`)
+	spanPattern      = regexp.MustCompile(`^(\d+[smhdwy])+$`)
 	yearLastPattern  = regexp.MustCompile(`^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b`)
 	yearFirstLayouts = [...]string{"2006-1-2", "2006/1/2", "2006.1.2", "2006年1月2日"}
 )
@@ -32,7 +32,7 @@ func ParseUntil(text string, now time.Time) (time.Time, error) {
 	moment, isDate, err := parseMoment(text, now)
 	if isDate {
 		// Spreadsheets write 9999-12-31 for no end, and no later year can be stored.
-		moment = time.Unix(min(moment.Add(day).Unix(), maxSecond), 0).UTC()
+		moment = time.Unix(min(moment.Add(day).Unix(), MaxSecond), 0).UTC()
 	}
 	return moment, err
 }
@@ -58,20 +58,11 @@ func parseMoment(text string, now time.Time) (moment time.Time, isDate bool, err
 
 // ParseSpan reads a length of time such as 90m, 30d or 1d12h.
 func ParseSpan(text string) (time.Duration, error) {
-	if !spanPattern.MatchString(text) {
-		return 0, fmt.Errorf("%.40q is not a span: write a whole number and s, m, h, d or w, such as 90m or 30d", text)
+	span, err := model.ParseDuration(text)
+	if err != nil || time.Duration(span) > maxSpan {
+		return 0, fmt.Errorf("%.40q is not a span: write a whole number and s, m, h, d or w, such as 90m or 1d12h, within 100 years", text)
 	}
-	units := map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day}
-	var span time.Duration
-	for _, part := range spanPartPattern.FindAllStringSubmatch(text, -1) {
-		count, err := strconv.ParseInt(part[1], 10, 64)
-		unit := units[part[2]]
-		if err != nil || count > int64((maxSpan-span)/unit) {
-			return 0, fmt.Errorf("the span %.40q is too long: keep it within 100 years", text)
-		}
-		span += time.Duration(count) * unit
-	}
-	return span, nil
+	return time.Duration(span), nil
 }
 
 // FormatTime writes a moment so that ParseTime and ParseUntil both read it back.
@@ -79,7 +70,12 @@ func FormatTime(moment time.Time) string {
 	return moment.UTC().Format(time.RFC3339)
 }
 
-// normalName is the spelling under which a plan or a product is stored.
-func normalName(name string) string {
+// FormatSecond is FormatTime for a stored time.
+func FormatSecond(second int64) string {
+	return FormatTime(time.Unix(second, 0))
+}
+
+// NormalName is the spelling under which a plan or a product is stored.
+func NormalName(name string) string {
 	return strings.ToLower(name)
 }

@@ -1,12 +1,11 @@
 package tiers
 
 import (
-	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/types/known/structpb"
 )
 
 func TestParseTime(t *testing.T) {
@@ -23,23 +22,9 @@ func TestParseTime(t *testing.T) {
 	}
 	for text, cause := range map[string]string{
 		"03/04/2027": "ambiguous", "3.4.27": "ambiguous", "2027-02-30": "not a time", "": "not a time", "-1d": "not a time",
-		"14": "not a time", "99999999999999999999d": "too long", "30000d30000d": "too long",
+		"14": "not a time", "99999999999999999999d": "100 years", "40000d": "100 years",
 	} {
 		require.ErrorContains(t, errOf(ParseUntil(text, epoch())), cause, text)
-	}
-}
-
-func TestParseLimit(t *testing.T) {
-	for text, want := range map[string]string{"0": "0", "4294967295": "4294967295", "Unlimited": "unlimited"} {
-		require.Equal(t, want, FormatLimit(must(ParseLimit(text))))
-	}
-	for text, cause := range map[string]string{
-		"": "missing", "-1": "negative", "4294967296": "too large", "99999999999999999999": "too large", "1.5": "not a limit", "lots": "not a limit",
-	} {
-		require.ErrorContains(t, errOf(ParseLimit(text)), cause, text)
-	}
-	for _, number := range []float64{-1, 0.5, 1 << 32, 1e300, math.NaN(), math.Inf(1)} {
-		require.Error(t, errOf(limitOf(structpb.NewNumberValue(number))), number)
 	}
 }
 
@@ -54,11 +39,22 @@ func TestAccountIDs(t *testing.T) {
 
 func TestTextHoldsNoControlCharacter(t *testing.T) {
 	for text, fault := range map[string]string{"a\x00b": `"\x00"`, "\x1b[2J": `"\x1b"`, "ü\u009b": `"\u009b"`} {
-		var check checker
-		check.text("note", text)
-		requireFails(t, check.err(), ErrInvalid, "control character "+fault)
+		var check Checker
+		check.Text("note", text)
+		require.ErrorContains(t, check.Err(), "control character "+fault)
 	}
-	var check checker
-	check.text("note", "two\r\nlines\tand 名")
-	require.NoError(t, check.err())
+	var check Checker
+	check.Text("note", "two\r\nlines\tand 名")
+	require.NoError(t, check.Err())
 }
+
+func epoch() time.Time { return time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func errOf[T any](_ T, err error) error { return err }

@@ -2,112 +2,112 @@ package tiers
 
 import (
 	"cmp"
-	"context"
 	"math"
+	"slices"
+	"strings"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/meter"
 )
 
-const rankStep = 10
+const (
+	// SandboxPlan is the plan of a day pass.
+	SandboxPlan = "sandbox"
+	// EnterprisePlan is what an enterprise account falls back on between contracts.
+	EnterprisePlan = "enterprise"
+	// MaxPlans is how many plans there may be.
+	MaxPlans = 1000
 
-// ListPlans lists the plans, lowest rank first.
-func (s *Store) ListPlans(context.Context, *adminv1.ListPlansRequest) (*adminv1.ListPlansResponse, error) {
-	return &adminv1.ListPlansResponse{Plans: mapSlice(s.state().rankedPlans(), (*plan).message), DefaultPlan: defaultPlan}, nil
+	launchPlan = "launch"
+	rankStep   = 10
+)
+
+// Plan is a named set of limits.
+type Plan struct {
+	Name   string
+	Limits meter.Limits
+	// Rank decides between the plans of an account's products. The highest applies.
+	Rank int32
+	// Version is that of the stored record, or 0.
+	Version int64
 }
 
-// SetPlan creates or replaces a plan.
-func (s *Store) SetPlan(ctx context.Context, request *adminv1.SetPlanRequest) (*adminv1.SetPlanResponse, error) {
-	var before, after *plan
-	revision, err := s.write(ctx, "plan.set", intentOf(request), func(tx *transaction) error {
-		var check checker
-		after = check.plan(&adminv1.Plan{Name: request.Name, Limits: request.Limits, Rank: request.Rank}, tx.plans)
-		before = tx.plans[after.name]
-		if !after.sameAs(before) {
-			tx.putPlan(before, after)
-		}
-		return cmp.Or(check.err(), checkVersion("plan", after.name, request.ExpectedVersion, before.storedVersion()))
-	})
-	if err != nil {
-		return nil, err
+// BuiltInPlans are the plans that a new service starts with.
+func BuiltInPlans() []*Plan {
+	return []*Plan{
+		{Name: SandboxPlan, Limits: meter.LimitsOf(10, 100, 500), Rank: 10},
+		launch(),
+		{Name: "growth", Limits: meter.LimitsOf(50, 3000, 36000), Rank: 30},
+		{Name: EnterprisePlan, Limits: meter.LimitsOf(50, 3000, 36000), Rank: 40},
 	}
-	after.version = cmp.Or(revision, before.storedVersion())
-	return &adminv1.SetPlanResponse{Before: before.message(), After: after.message()}, nil
 }
 
-// DeletePlan deletes a plan that nothing needs, or a damaged one.
-func (s *Store) DeletePlan(ctx context.Context, request *adminv1.DeletePlanRequest) (*adminv1.DeletePlanResponse, error) {
-	name := normalName(request.Name)
-	var before *plan
-	_, err := s.write(ctx, "plan.delete", intentOf(request), func(tx *transaction) error {
-		before = tx.plans[name]
-		tx.put(planPrefix+name, before.storedVersion(), nil, &adminv1.AuditEntry{Before: planSubject(before)})
-		if tx.intact(planPrefix+name) != nil {
-			return nil
-		}
-		if before == nil {
-			return fail(ErrNotFound, "there is no plan %.70q; list the plans to see their names", name)
-		}
-		// Any write in between could be a subscription to this plan.
-		tx.exclusive = true
-		return cmp.Or(checkVersion("plan", name, request.ExpectedVersion, before.version), tx.checkUnused(name))
-	})
-	return &adminv1.DeletePlanResponse{Before: before.message()}, err
+func launch() *Plan {
+	return &Plan{Name: launchPlan, Limits: meter.LimitsOf(10, 600, 7200), Rank: 20}
 }
 
-func (s *snapshot) checkUnused(name string) error {
-	var users int
-	var example string
-	for e := range s.accounts.all {
-		for _, term := range e.timeline().terms {
-			if term.plan == name {
-				users, example = users+1, cmp.Or(example, e.id())
-				break
-			}
-		}
-	}
-	if users > 0 {
-		return fail(ErrRefused, "plan %q is in use by %d account(s), such as %q; move or unsubscribe them first", name, users, example)
-	}
-	if builtInPlans()[name] != nil {
-		return fail(ErrRefused, "plan %q is built in and cannot be deleted; change its limits instead", name)
-	}
-	return nil
-}
-
-func (c *checker) plan(given *adminv1.Plan, plans map[string]*plan) *plan {
-	next := &plan{name: c.name("name", normalName(given.Name)), limits: meterLimits(c.limits(given.Limits))}
-	existing := plans[next.name]
-	switch {
-	case given.Rank != nil:
-		next.rank = *given.Rank
-	case existing != nil:
-		next.rank = existing.rank
-	default:
-		for _, other := range plans {
-			next.rank = max(next.rank, min(other.rank, math.MaxInt32-rankStep)+rankStep)
-		}
-	}
-	if existing == nil && len(plans) >= maxPlans {
-		c.fault("name", "there are already %d plans, which is the most: delete one, or use contracts", maxPlans)
-	}
-	return next
-}
-
-func (p *plan) sameAs(other *plan) bool {
+// SameAs compares everything but the versions. other may be nil.
+func (p *Plan) SameAs(other *Plan) bool {
 	return other != nil && comparePlans(p, other) == 0
 }
 
-func (p *plan) storedVersion() int64 {
-	if p == nil {
-		return 0
+// comparePlans orders by rank. Of two with one rank, the one with more for the
+// minute is higher, and then the other windows decide.
+func comparePlans(a, b *Plan) int {
+	if a.Rank != b.Rank {
+		return cmp.Compare(a.Rank, b.Rank)
 	}
-	return p.version
+	return cmp.Or(compareLimits(a.Limits, b.Limits), strings.Compare(a.Name, b.Name))
 }
 
-func (tx *transaction) putPlan(before, after *plan) {
-	limits := &tiersv1.Limits{Minute: after.limits[meter.Minute], Hour: after.limits[meter.Hour], Day: after.limits[meter.Day]}
-	tx.put(planPrefix+after.name, before.storedVersion(), &tiersv1.Plan{Limits: limits, Rank: after.rank},
-		&adminv1.AuditEntry{Before: planSubject(before), After: planSubject(after)})
+func compareLimits(a, b meter.Limits) int {
+	return cmp.Or(slices.Compare(a[meter.Minute:], b[meter.Minute:]), cmp.Compare(a[meter.Second], b[meter.Second]))
+}
+
+// Plan checks a plan that is to be written. With no rank, it keeps the one that
+// it has, and a new plan is ranked by its limits.
+func (c *Checker) Plan(name string, limits meter.Limits, rank *int32, catalog *Catalog) *Plan {
+	plan := &Plan{Name: c.Name("name", NormalName(name)), Limits: limits}
+	existing := catalog.Plans[plan.Name]
+	switch {
+	case rank != nil:
+		plan.Rank = *rank
+	case existing != nil:
+		plan.Rank = existing.Rank
+	default:
+		plan.Rank = catalog.rankFor(limits)
+	}
+	if existing == nil && len(catalog.Plans) >= MaxPlans {
+		c.Fault("name", "there are already %d plans, which is the most: delete one, or use contracts", MaxPlans)
+	}
+	return plan
+}
+
+// rankFor places a new plan just below the lowest one that admits as much, so
+// that adding a smaller plan to an account never takes a larger one away.
+func (c *Catalog) rankFor(limits meter.Limits) int32 {
+	plans := c.RankedPlans()
+	above := slices.IndexFunc(plans, func(plan *Plan) bool {
+		return cmp.Or(cmp.Compare(sustainedRate(plan.Limits), sustainedRate(limits)), compareLimits(plan.Limits, limits)) >= 0
+	})
+	var rank int64
+	switch {
+	case len(plans) == 0:
+	case above < 0:
+		rank = int64(plans[len(plans)-1].Rank) + rankStep
+	case above == 0:
+		rank = int64(plans[0].Rank) - rankStep
+	default:
+		below := int64(plans[above-1].Rank)
+		rank = below + (int64(plans[above].Rank)-below)/2
+	}
+	return int32(min(max(rank, math.MinInt32), math.MaxInt32))
+}
+
+// sustainedRate is the requests a second that the tightest window allows in the long run.
+func sustainedRate(limits meter.Limits) float64 {
+	rate := math.Inf(1)
+	for window := range meter.Windows {
+		rate = min(rate, float64(limits[window])/float64(window.Seconds()))
+	}
+	return rate
 }

@@ -7,24 +7,39 @@ import (
 	"encoding/hex"
 )
 
+// The lengths that an imported key may have.
 const (
-	minSecretBytes = 8
-	maxSecretBytes = 512
+	MinSecretBytes = 8
+	MaxSecretBytes = 512
 )
+
+// NewTokenSecret returns an admin token.
+func NewTokenSecret() string { return newSecret("rlt_") }
 
 // newSecret has 130 random bits, and a prefix for people and secret scanners.
 func newSecret(prefix string) string {
 	return prefix + rand.Text()
 }
 
-// hashSecret takes up to maxSecretBytes, through a buffer that stays on the stack.
-func hashSecret(secret string) [sha256.Size]byte {
-	return sha256.Sum256(append(make([]byte, 0, maxSecretBytes), secret...))
+// HashSecret does not allocate for a secret of up to MaxSecretBytes.
+func HashSecret(secret string) [sha256.Size]byte {
+	return sha256.Sum256(append(make([]byte, 0, MaxSecretBytes), secret...))
 }
 
-// newID is random, or follows from the request's id so that a resend finds
-// what the first sending made.
-func newID(prefix, account, requestID string) string {
-	hash := sha256.Sum256([]byte(prefix + account + "\x00" + cmp.Or(requestID, rand.Text())))
-	return prefix + hex.EncodeToString(hash[:6])
+// IDKind is the prefix that tells what an id stands for.
+type IDKind string
+
+// The kinds of id.
+const (
+	SubscriptionID IDKind = "s-"
+	ContractID     IDKind = "c-"
+	KeyID          IDKind = "k-"
+	PassID         IDKind = "pass-"
+)
+
+// New returns a random id, or one that follows from the request's id, so that a
+// resend finds what the first sending made.
+func (kind IDKind) New(account, requestID string) string {
+	hash := sha256.Sum256([]byte(string(kind) + account + "\x00" + cmp.Or(requestID, rand.Text())))
+	return string(kind) + hex.EncodeToString(hash[:6])
 }

@@ -1,39 +1,68 @@
 package tiers
 
 import (
-	"context"
+	"cmp"
+	"net/url"
+	"strings"
+	"unicode"
 
-	"google.golang.org/protobuf/proto"
-
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 )
 
-// GetSettings gives the settings of the whole service.
-func (s *Store) GetSettings(context.Context, *adminv1.GetSettingsRequest) (*adminv1.GetSettingsResponse, error) {
-	state := s.state()
-	return &adminv1.GetSettingsResponse{Settings: &adminv1.Settings{Shadow: state.shadow}, ReplicaShadow: state.replicaShadow}, nil
+const (
+	// DefaultProduct is the default product until the settings name another.
+	DefaultProduct = "listings"
+
+	maxSettingBytes = 500
+)
+
+// Settings apply to the whole service.
+type Settings struct {
+	Shadow bool
+	// DefaultPlan applies to an account with no subscription in force.
+	DefaultPlan string
+	// DefaultProduct is that of a day pass, and of a subscription that names none.
+	DefaultProduct string
+	// Message is the text of a 429.
+	Message string
+	// DocURL is the page that explains the errors.
+	DocURL string
 }
 
-// SetServiceShadow turns shadow mode on or off for every account.
-func (s *Store) SetServiceShadow(ctx context.Context, request *adminv1.SetServiceShadowRequest) (*adminv1.SetServiceShadowResponse, error) {
-	response := &adminv1.SetServiceShadowResponse{After: &adminv1.Settings{Shadow: request.Shadow}}
-	_, err := s.write(ctx, "settings.shadow", intentOf(request), func(tx *transaction) error {
-		response.Before = &adminv1.Settings{Shadow: tx.shadow}
-		if tx.shadow != request.Shadow || tx.intact(settingsKey) != nil {
-			tx.putSettings(request.Shadow)
-		}
-		return nil
-	})
-	return response, err
-}
+// DefaultSettings give the published 429.
+func DefaultSettings() *Settings { return SettingsOf(nil) }
 
-// putSettings stores the defaults as no record, so turning shadow mode off is
-// also how a damaged one is deleted.
-func (tx *transaction) putSettings(shadow bool) {
-	var stored proto.Message
-	if shadow {
-		stored = &tiersv1.Settings{Shadow: true}
+// SettingsOf fills in the defaults.
+func SettingsOf(stored *tiersv1.Settings) *Settings {
+	return &Settings{
+		Shadow:         stored.GetShadow(),
+		DefaultPlan:    cmp.Or(stored.GetDefaultPlan(), launchPlan),
+		DefaultProduct: cmp.Or(stored.GetDefaultProduct(), DefaultProduct),
+		Message:        cmp.Or(stored.GetMessage(), "Too many requests. Slow down."),
+		DocURL:         cmp.Or(stored.GetDocUrl(), "https://listingsapi.com/docs/error-codes"),
 	}
-	tx.put(settingsKey, tx.settingsVersion, stored, &adminv1.AuditEntry{Before: settingsSubject(tx.shadow), After: settingsSubject(shadow)})
+}
+
+// Settings checks the settings that are to be written, and puts their names in lower case.
+func (c *Checker) Settings(stored *tiersv1.Settings, catalog *Catalog) {
+	stored.DefaultPlan, stored.DefaultProduct = NormalName(stored.DefaultPlan), NormalName(stored.DefaultProduct)
+	settings := SettingsOf(stored)
+	if settings.DefaultPlan != catalog.Settings.DefaultPlan {
+		c.KnownPlan("default_plan", settings.DefaultPlan, catalog)
+	}
+	c.Name("default_product", settings.DefaultProduct)
+	// Both go into every denial's body, and into a header for nginx.
+	oneLine := func(field, text string) bool {
+		if len(text) > maxSettingBytes || strings.ContainsFunc(text, unicode.IsControl) {
+			c.Fault(field, "give one line of up to %d bytes", maxSettingBytes)
+			return false
+		}
+		return true
+	}
+	oneLine("message", settings.Message)
+	if oneLine("doc_url", settings.DocURL) {
+		if page, err := url.Parse(settings.DocURL); err != nil || page.Host == "" || page.Scheme != "http" && page.Scheme != "https" {
+			c.Fault("doc_url", "%.70q is not a page's address: give one that starts with https://", settings.DocURL)
+		}
+	}
 }

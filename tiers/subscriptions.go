@@ -2,68 +2,110 @@ package tiers
 
 import (
 	"cmp"
-	"context"
 	"slices"
-	"strings"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"google.golang.org/protobuf/proto"
+
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 )
 
-// DefaultProduct is that of a day pass, and of an imported row that names none.
-const DefaultProduct = "listings"
-
-// Subscribe puts a product on a plan.
-func (s *Store) Subscribe(ctx context.Context, request *adminv1.SubscribeRequest) (*adminv1.SubscribeResponse, error) {
-	change, err := s.changeAccount(ctx, accountWrite{
-		action: "account.subscribe", id: request.Account, intent: intentOf(request), expected: request.ExpectedVersion, creates: true,
-		apply: func(tx *transaction, account *tiersv1.Account) error {
-			var check checker
-			subscription := check.subscription(&adminv1.Subscription{
-				Product: request.Product, Plan: request.Plan, Trial: &request.Trial, From: request.From, Until: request.Until, Note: request.Note,
-			}, tx.plans)
-			if subscription.From == 0 {
-				check.span(tx.now, subscription.Until)
-			}
-			subscribe(account, subscription)
-			keepAfterPass(account)
-			return check.err()
-		},
-	})
-	return &adminv1.SubscribeResponse{Change: change}, err
+// Subscribe adds a subscription. If the product already is on that plan until
+// that end, as when a billing system sends the present plan again, it returns
+// that term and changes at most its note.
+func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, error) {
+	next.Product, next.From = cmp.Or(next.Product, e.Catalog.Settings.DefaultProduct), StartOf(next.From, e.Now)
+	if e.Check.Subscription(next, e.Catalog, e.Now); e.Check.Failed() {
+		return nil, e.Check.Err()
+	}
+	if same := e.sameSubscription(next); same != nil {
+		same.Note = cmp.Or(next.Note, same.Note)
+		return same, e.finish()
+	}
+	next.Id, next.Origin = SubscriptionID.New(e.ID, ""), tiersv1.Origin_ORIGIN_HAND
+	e.Account.Subscriptions = append(e.Account.Subscriptions, next)
+	KeepAfterPass(e.Account)
+	return next, e.finish()
 }
 
-// subscribe gives the product to a subscription from its start on. What ran
-// before then is kept, so that a change can be scheduled.
-func subscribe(account *tiersv1.Account, next *tiersv1.Subscription) {
-	account.Subscriptions = slices.DeleteFunc(account.Subscriptions, func(s *tiersv1.Subscription) bool {
-		return s.Product == next.Product && s.From >= next.From
-	})
-	for _, earlier := range account.Subscriptions {
-		if earlier.Product == next.Product {
-			earlier.Until = min(endOf(earlier.Until), next.From)
+// sameSubscription finds the term that already says what next does.
+func (e *Edit) sameSubscription(next *tiersv1.Subscription) *tiersv1.Subscription {
+	var last *tiersv1.Subscription
+	followed := map[int64]bool{}
+	for _, s := range e.Account.Subscriptions {
+		if s.Product != next.Product || s.Trial != next.Trial {
+			continue
+		}
+		if followed[s.From] = true; s.From <= next.From && s.From >= last.GetFrom() {
+			last = s
 		}
 	}
-	account.Subscriptions = append(account.Subscriptions, next)
-	slices.SortFunc(account.Subscriptions, compareSubscriptions)
+	// A scheduled term stands on its own, since another may yet be put before it.
+	if last == nil || last.Plan != next.Plan || next.From > e.Now && next.From != last.From {
+		return nil
+	}
+	// Format 1 wrote the start of a scheduled move into the term before it.
+	endsAtMove := last.Origin == tiersv1.Origin_ORIGIN_UNSPECIFIED && last.Until > next.From && followed[last.Until]
+	if last.Until == next.Until || next.Until == 0 && endsAtMove {
+		return last
+	}
+	return nil
 }
 
-func compareSubscriptions(a, b *tiersv1.Subscription) int {
-	return cmp.Or(strings.Compare(a.Product, b.Product), cmp.Compare(a.From, b.From))
+// EditSubscription lets change alter one subscription, and checks the result.
+func (e *Edit) EditSubscription(id string, change func(*tiersv1.Subscription)) (*tiersv1.Subscription, error) {
+	s, err := e.subscription(id)
+	if err != nil {
+		return nil, err
+	}
+	before := proto.CloneOf(s)
+	if change(s); s.From != before.From {
+		s.From = StartOf(s.From, e.Now)
+	}
+	if NormalName(s.Plan) != before.Plan {
+		e.Check.KnownPlan("plan", NormalName(s.Plan), e.Catalog)
+	}
+	e.Check.Subscription(s, e.Catalog, e.Now)
+	return s, e.finish()
 }
 
-// Unsubscribe removes a product's subscriptions.
-func (s *Store) Unsubscribe(ctx context.Context, request *adminv1.UnsubscribeRequest) (*adminv1.UnsubscribeResponse, error) {
-	matches := func(s *tiersv1.Subscription) bool { return s.Product == normalName(request.Product) }
-	change, err := s.changeAccount(ctx, accountWrite{
-		action: "account.unsubscribe", id: request.Account, intent: intentOf(request), expected: request.ExpectedVersion,
-		apply: func(_ *transaction, account *tiersv1.Account) error {
-			if !slices.ContainsFunc(account.Subscriptions, matches) {
-				return fail(ErrNotFound, "account %q has no subscription to %.70q; show the account to see its products", request.Account, request.Product)
-			}
-			account.Subscriptions = slices.DeleteFunc(account.Subscriptions, matches)
-			return nil
-		},
+// EndSubscription ends a subscription now, or removes one that has not started.
+func (e *Edit) EndSubscription(id string) (*tiersv1.Subscription, error) {
+	s, err := e.subscription(id)
+	if err == nil && !endNow(s.From, &s.Until, e.Now) {
+		e.Account.Subscriptions = slices.DeleteFunc(e.Account.Subscriptions, func(other *tiersv1.Subscription) bool { return other == s })
+	}
+	return s, err
+}
+
+// Unsubscribe ends a product now, cancels what is scheduled, and keeps the past.
+func (e *Edit) Unsubscribe(product string) error {
+	product = NormalName(product)
+	if !slices.ContainsFunc(e.Account.Subscriptions, func(s *tiersv1.Subscription) bool { return s.Product == product }) {
+		return Fail(ErrNotFound, "account %q has no subscription to %.70q; show the account to see its products", e.ID, product)
+	}
+	statuses := Statuses(e.Account, e.Now)
+	e.Account.Subscriptions = slices.DeleteFunc(e.Account.Subscriptions, func(s *tiersv1.Subscription) bool {
+		return s.Product == product && statuses[s.Id].State != Ended && !endNow(s.From, &s.Until, e.Now)
 	})
-	return &adminv1.UnsubscribeResponse{Change: change}, err
+	return nil
+}
+
+func (e *Edit) subscription(id string) (*tiersv1.Subscription, error) {
+	if s := Find(e.Account.Subscriptions, id); s != nil {
+		return s, nil
+	}
+	return nil, Fail(ErrNotFound, "account %q has no subscription %.70q; show the account to see their ids", e.ID, id)
+}
+
+// StartPass makes a new account a day pass with this key.
+func (e *Edit) StartPass(key *tiersv1.Key, note string) error {
+	if e.Catalog.Plans[SandboxPlan] == nil {
+		return Fail(ErrRefused, "a day pass is on the plan %q, which does not exist; create it first", SandboxPlan)
+	}
+	end := e.Now + daySeconds
+	if _, err := e.Subscribe(&tiersv1.Subscription{Plan: SandboxPlan, Until: end, Note: note}); err != nil {
+		return err
+	}
+	e.Account.Expires, key.Until = end, end
+	return e.AddKey(key)
 }

@@ -9,10 +9,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server"
 	"example.com/rlsd/server/admin"
 	"example.com/rlsd/server/console"
+	"example.com/rlsd/tiers"
 )
 
 // wireAdmin serves the admin API, the console, the probes and the metrics.
@@ -20,7 +20,7 @@ func (r *Replica) wireAdmin(context.Context) error {
 	managed := http.NewServeMux()
 	api := admin.New(admin.Config{Tiers: r.tiers, Cluster: r.cluster, RootToken: r.config.RootToken, Log: r.log})
 	api.Register(managed)
-	managed.Handle("/debug/pprof/", api.Require(adminv1.Role_ROLE_ADMIN, profiles()))
+	managed.Handle("/debug/pprof/", api.Require(tiers.Admin, profiles()))
 	managed.Handle("/", console.New(console.Config{API: managed, Secret: r.config.RootToken, Log: r.log}))
 
 	mux := http.NewServeMux()

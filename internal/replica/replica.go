@@ -19,8 +19,8 @@ import (
 	"example.com/rlsd/internal/dataset"
 	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/server"
-	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
+	"example.com/rlsd/tiers/store"
 )
 
 // Replica is the parts of one running rlsd.
@@ -32,7 +32,7 @@ type Replica struct {
 	etcd    *clientv3.Client
 	dataset *dataset.Dataset
 	space   *etcdspace.Monitor
-	tiers   *tiers.Store
+	tiers   *store.Store
 	rules   *rules.Registry
 	cluster *cluster.Cluster
 	server  *server.Server

@@ -1,5 +1,6 @@
 // Package admin serves the admin API, over gRPC and HTTP/JSON from one
-// definition. It checks tokens and roles, and leaves every rule to tiers.
+// definition. It checks tokens and roles, converts messages, and leaves every
+// rule to the model in tiers.
 package admin
 
 import (
@@ -16,7 +17,7 @@ import (
 
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
-	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
 )
 
 const (
@@ -31,7 +32,7 @@ var openAPI []byte
 
 // Config is what a Service needs. Log and Now have defaults.
 type Config struct {
-	Tiers   *tiers.Store
+	Tiers   *store.Store
 	Cluster *cluster.Cluster
 	// RootToken has the admin role. If empty, only named tokens work.
 	RootToken string
@@ -44,20 +45,26 @@ type Service struct {
 	config Config
 }
 
-// New returns a service, which answers once the store is ready.
+// New returns a service.
 func New(config Config) *Service {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	if config.Now == nil {
-		config.Now = time.Now
+		config.Now = config.Tiers.Now
 	}
 	return &Service{config}
+}
+
+// Methods is the API with no transport and no check of the token's role. The
+// caller is whoever tiers.WithCaller names.
+func (s *Service) Methods() adminv1connect.AdminServiceHandler {
+	return &methods{store: s.config.Tiers, cluster: s.config.Cluster, now: s.config.Now}
 }
 
 // Register adds the API, gRPC reflection and /openapi.json, all behind a token.
 func (s *Service) Register(mux *http.ServeMux) {
 	handler := func(maxBytes int) http.Handler {
 		_, handler := adminv1connect.NewAdminServiceHandler(
-			&methods{Store: s.config.Tiers, cluster: s.config.Cluster, now: s.config.Now},
+			s.Methods(),
 			connect.WithReadMaxBytes(maxBytes),
 			connect.WithCompressMinBytes(compressFromBytes),
 			connect.WithCodec(jsonCodec{"json"}),

@@ -29,9 +29,11 @@ import (
 	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/etcdtest"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
 )
 
 const rootToken = "root-token-for-tests"
@@ -39,7 +41,7 @@ const rootToken = "root-token-for-tests"
 type fixture struct {
 	t       *testing.T
 	server  *httptest.Server
-	store   *tiers.Store
+	store   *store.Store
 	cluster *cluster.Cluster
 }
 
@@ -48,7 +50,7 @@ func now() time.Time { return time.Date(2027, 3, 1, 12, 0, 30, 0, time.UTC) }
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	etcd, log := etcdtest.Start(t), slog.New(slog.DiscardHandler)
-	f := &fixture{t: t, store: tiers.New(tiers.Config{Etcd: etcd, Log: log, Now: now})}
+	f := &fixture{t: t, store: store.New(store.Config{Etcd: etcd, Log: log, Now: now})}
 	f.cluster = cluster.New(cluster.Config{
 		Etcd: etcd, Exclusive: true, Address: "127.0.0.1:0", Capacity: func() int { return 1000 }, Now: now, Log: log, Metrics: prometheus.NewRegistry(),
 	})
@@ -99,7 +101,7 @@ func (f *fixture) call(method, body string, response proto.Message) {
 	require.NoError(f.t, protojson.Unmarshal([]byte(answer), response))
 }
 
-func (f *fixture) token(name string, role adminv1.Role) string {
+func (f *fixture) token(name string, role tiers.Role) string {
 	var created adminv1.CreateTokenResponse
 	f.call("CreateToken", fmt.Sprintf(`{"name": %q, "role": %q}`, name, role), &created)
 	return created.Secret
@@ -124,11 +126,11 @@ func eachMethod(visit func(name string)) {
 }
 
 // leastRole restates the policy by name, apart from the table under test.
-func leastRole(method string) adminv1.Role {
+func leastRole(method string) tiers.Role {
 	switch {
-	case regexp.MustCompile(`Token|^(Set|Delete)Plan|SetServiceShadow|Export|Prune`).MatchString(method):
+	case regexp.MustCompile(`Token|^(Set|Delete)Plan|SetServiceShadow|SetSettings|Export|Prune`).MatchString(method):
 		return admin
-	case regexp.MustCompile(`^(Get|List|Top|WhoAmI)`).MatchString(method):
+	case regexp.MustCompile(`^(Get|List|Find|Top|WhoAmI)`).MatchString(method):
 		return viewer
 	}
 	return editor
@@ -136,7 +138,7 @@ func leastRole(method string) adminv1.Role {
 
 func TestEveryMethodNeedsATokenAndItsRole(t *testing.T) {
 	f := newFixture(t)
-	tokens := map[adminv1.Role]string{viewer: f.token("v", viewer), editor: f.token("e", editor), admin: f.token("a", admin)}
+	tokens := map[tiers.Role]string{viewer: f.token("v", viewer), editor: f.token("e", editor), admin: f.token("a", admin)}
 	revoked := f.token("gone", admin)
 	f.call("RevokeToken", `{"name": "gone"}`, &adminv1.RevokeTokenResponse{})
 	connection := f.dial()
@@ -192,12 +194,8 @@ func TestDescriptionsNeedAToken(t *testing.T) {
 	require.Contains(t, listed, adminv1connect.AdminServiceName)
 }
 
-func TestNothingIsAnsweredBeforeTheStoreIsLoaded(t *testing.T) {
-	f := &fixture{t: t}
-	f.serve(Config{Tiers: tiers.New(tiers.Config{}), RootToken: rootToken})
-	code, _ := f.post("GetAccount", rootToken, `{"account": "acme"}`)
-	require.Equal(t, http.StatusServiceUnavailable, code)
-	_, known := New(Config{Tiers: tiers.New(tiers.Config{})}).Identify("")
+func TestAnEmptyTokenIsNobodys(t *testing.T) {
+	_, known := New(Config{Tiers: store.New(store.Config{})}).Identify("")
 	require.False(t, known, "with no root token, an empty one is not root")
 }
 
@@ -217,7 +215,7 @@ func TestJSON(t *testing.T) {
 		{"AddContract", `{"account": "acme", "expected_version": 1, ` + limits + `}`, "aborted", "version"},
 		{"AddContract", `{"note": "` + strings.Repeat("x", maxRequestBytes) + `"}`, "resource_exhausted", "1048576"},
 		{"ListKeys", `{"account": "nobody"}`, "not_found", "not registered"},
-		{"DeletePlan", `{"name": "launch"}`, "failed_precondition", "built in"},
+		{"DeletePlan", `{"name": "launch"}`, "failed_precondition", "default plan"},
 		{"TopUsage", `{"count": -1}`, "invalid_argument", "count"},
 	} {
 		_, answer := f.post(refusal.method, rootToken, refusal.body)
@@ -238,7 +236,7 @@ func TestUsage(t *testing.T) {
 	}
 	var shown adminv1.GetAccountResponse
 	f.call("GetAccount", `{"account": "acme"}`, &shown)
-	require.Equal(t, "590", tiers.FormatLimit(shown.Usage.Remaining.PerHour))
+	require.Equal(t, "590", adminmsg.FormatLimit(shown.Usage.Remaining.PerHour))
 	require.EqualValues(t, 10, shown.Usage.LastMinute[59])
 
 	var top adminv1.TopUsageResponse
@@ -278,7 +276,7 @@ func TestStreamsOverHTTP1(t *testing.T) {
 	// Larger than any other method takes, and than one part of an export.
 	state := &adminv1.State{}
 	for i := range 600 {
-		subscription := &adminv1.Subscription{Product: "listings", Plan: "growth", Note: strings.Repeat("x", 2000)}
+		subscription := &adminv1.Subscription{Id: "s", Origin: adminv1.Origin_ORIGIN_HAND, Product: "listings", Plan: "growth", Note: strings.Repeat("x", 2000)}
 		state.Accounts = append(state.Accounts, &adminv1.Account{Id: fmt.Sprintf("%03d", i), Subscriptions: []*adminv1.Subscription{subscription}})
 	}
 	reports, err := client.StreamImport(authorized(), &adminv1.StreamImportRequest{Import: &adminv1.ImportRequest{State: state}})

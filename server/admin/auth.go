@@ -10,26 +10,26 @@ import (
 
 	"connectrpc.com/connect"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/tiers"
 )
 
 const (
-	viewer = adminv1.Role_ROLE_VIEWER
-	editor = adminv1.Role_ROLE_EDITOR
-	admin  = adminv1.Role_ROLE_ADMIN
+	viewer = tiers.Viewer
+	editor = tiers.Editor
+	admin  = tiers.Admin
 )
 
 // roles gives the least role for each method. Import and export ask for more
 // according to what they carry.
-func roles() map[string]adminv1.Role {
-	return map[string]adminv1.Role{
+func roles() map[string]tiers.Role {
+	return map[string]tiers.Role{
 		adminv1connect.AdminServiceListPlansProcedure:        viewer,
 		adminv1connect.AdminServiceGetAccountProcedure:       viewer,
 		adminv1connect.AdminServiceListAccountsProcedure:     viewer,
 		adminv1connect.AdminServiceListContractsProcedure:    viewer,
 		adminv1connect.AdminServiceListKeysProcedure:         viewer,
+		adminv1connect.AdminServiceFindKeyProcedure:          viewer,
 		adminv1connect.AdminServiceGetUsageProcedure:         viewer,
 		adminv1connect.AdminServiceTopUsageProcedure:         viewer,
 		adminv1connect.AdminServiceGetClusterStatusProcedure: viewer,
@@ -39,22 +39,27 @@ func roles() map[string]adminv1.Role {
 		adminv1connect.AdminServiceExportProcedure:           viewer,
 		adminv1connect.AdminServiceStreamExportProcedure:     viewer,
 
-		adminv1connect.AdminServiceSubscribeProcedure:        editor,
-		adminv1connect.AdminServiceUnsubscribeProcedure:      editor,
-		adminv1connect.AdminServiceSetAccountShadowProcedure: editor,
-		adminv1connect.AdminServiceDeleteAccountProcedure:    editor,
-		adminv1connect.AdminServiceAddContractProcedure:      editor,
-		adminv1connect.AdminServiceEditContractProcedure:     editor,
-		adminv1connect.AdminServiceEndContractProcedure:      editor,
-		adminv1connect.AdminServiceCreateKeyProcedure:        editor,
-		adminv1connect.AdminServiceRevokeKeyProcedure:        editor,
-		adminv1connect.AdminServiceStartDayPassProcedure:     editor,
-		adminv1connect.AdminServiceResetUsageProcedure:       editor,
-		adminv1connect.AdminServiceImportProcedure:           editor,
-		adminv1connect.AdminServiceStreamImportProcedure:     editor,
+		adminv1connect.AdminServiceSubscribeProcedure:           editor,
+		adminv1connect.AdminServiceEditSubscriptionProcedure:    editor,
+		adminv1connect.AdminServiceEndSubscriptionProcedure:     editor,
+		adminv1connect.AdminServiceSetAccountSuspendedProcedure: editor,
+		adminv1connect.AdminServiceUnsubscribeProcedure:         editor,
+		adminv1connect.AdminServiceSetAccountShadowProcedure:    editor,
+		adminv1connect.AdminServiceDeleteAccountProcedure:       editor,
+		adminv1connect.AdminServiceAddContractProcedure:         editor,
+		adminv1connect.AdminServiceEditContractProcedure:        editor,
+		adminv1connect.AdminServiceRenewContractProcedure:       editor,
+		adminv1connect.AdminServiceEndContractProcedure:         editor,
+		adminv1connect.AdminServiceCreateKeyProcedure:           editor,
+		adminv1connect.AdminServiceRevokeKeyProcedure:           editor,
+		adminv1connect.AdminServiceStartDayPassProcedure:        editor,
+		adminv1connect.AdminServiceResetUsageProcedure:          editor,
+		adminv1connect.AdminServiceImportProcedure:              editor,
+		adminv1connect.AdminServiceStreamImportProcedure:        editor,
 
 		adminv1connect.AdminServiceSetPlanProcedure:          admin,
 		adminv1connect.AdminServiceDeletePlanProcedure:       admin,
+		adminv1connect.AdminServiceSetSettingsProcedure:      admin,
 		adminv1connect.AdminServiceSetServiceShadowProcedure: admin,
 		adminv1connect.AdminServiceCreateTokenProcedure:      admin,
 		adminv1connect.AdminServiceListTokensProcedure:       admin,
@@ -75,7 +80,7 @@ func (s *Service) Identify(token string) (tiers.Caller, bool) {
 
 // Require lets through only requests whose token has at least the role, before
 // any of the body is read. next finds the caller with tiers.CallerOf.
-func (s *Service) Require(role adminv1.Role, next http.Handler) http.Handler {
+func (s *Service) Require(role tiers.Role, next http.Handler) http.Handler {
 	refusals := connect.NewErrorWriter()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
@@ -92,15 +97,10 @@ func (s *Service) Require(role adminv1.Role, next http.Handler) http.Handler {
 	})
 }
 
-func (s *Service) authorize(r *http.Request, role adminv1.Role) (tiers.Caller, error) {
+func (s *Service) authorize(r *http.Request, role tiers.Role) (tiers.Caller, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
 		return tiers.Caller{}, connect.NewError(connect.CodeUnauthenticated, errors.New(`an admin token is needed: send the header "Authorization: Bearer TOKEN"`))
-	}
-	select {
-	case <-s.config.Tiers.Ready():
-	default:
-		return tiers.Caller{}, connect.NewError(connect.CodeUnavailable, errors.New("rlsd has not loaded its data from etcd yet; try again, and see its log if this lasts"))
 	}
 	caller, known := s.Identify(token)
 	if !known {

@@ -7,10 +7,11 @@ import (
 
 	"connectrpc.com/connect"
 
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/tiers"
 )
 
-// errorCodes gives the store's errors their gRPC codes.
+// errorCodes gives the store's errors their gRPC codes, and names the fields at fault.
 type errorCodes struct{ log *slog.Logger }
 
 func (e errorCodes) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
@@ -42,9 +43,14 @@ func (e errorCodes) coded(ctx context.Context, procedure string, err error) erro
 		tiers.ErrRefused:     connect.CodeFailedPrecondition,
 		tiers.ErrForbidden:   connect.CodePermissionDenied,
 		tiers.ErrUnavailable: connect.CodeUnavailable,
+		tiers.ErrNoSpace:     connect.CodeResourceExhausted,
 	} {
 		if errors.Is(err, kind) {
-			return connect.NewError(code, err)
+			answer := connect.NewError(code, err)
+			if problems, ok := errors.AsType[tiers.Problems](err); ok {
+				adminmsg.NameFields(answer, problems)
+			}
+			return answer
 		}
 	}
 	if _, hasCode := errors.AsType[*connect.Error](err); hasCode || ctx.Err() != nil {

@@ -1,11 +1,15 @@
 package admin
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"time"
 
 	"connectrpc.com/connect"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers/merge"
 )
 
 const (
@@ -33,4 +37,29 @@ func atOnce(limit int, what string, next http.Handler) http.Handler {
 		_, _ = connection.SetReadDeadline(deadline), connection.SetWriteDeadline(deadline)
 		next.ServeHTTP(w, r)
 	})
+}
+
+func (m *methods) Import(ctx context.Context, request *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
+	return merge.Import(ctx, m.store, request, func(int, int) error { return nil })
+}
+
+func (m *methods) StreamImport(ctx context.Context, request *adminv1.StreamImportRequest, stream *connect.ServerStream[adminv1.StreamImportResponse]) error {
+	report := &adminv1.StreamImportResponse{}
+	result, err := merge.Import(ctx, m.store, request.Import, func(done, total int) error {
+		report.Done, report.Total = int32(done), int32(total)
+		return stream.Send(report)
+	})
+	if err != nil {
+		return err
+	}
+	report.Result = result
+	return stream.Send(report)
+}
+
+func (m *methods) Export(ctx context.Context, request *adminv1.ExportRequest) (*adminv1.ExportResponse, error) {
+	return merge.Export(ctx, m.store, request)
+}
+
+func (m *methods) StreamExport(ctx context.Context, request *adminv1.StreamExportRequest, stream *connect.ServerStream[adminv1.StreamExportResponse]) error {
+	return merge.ExportParts(ctx, m.store, request.WithoutSecrets, stream.Send)
 }

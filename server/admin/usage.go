@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -11,8 +10,10 @@ import (
 
 	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
 )
 
 const (
@@ -21,23 +22,13 @@ const (
 	clusterTimeout  = 2 * time.Second
 )
 
-// GetAccount answers without usage rather than not at all.
-func (m *methods) GetAccount(ctx context.Context, request *adminv1.GetAccountRequest) (*adminv1.GetAccountResponse, error) {
-	response, err := m.Store.GetAccount(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	response.Usage, _ = m.usage(ctx, request.Account)
-	return response, nil
-}
-
 func (m *methods) GetUsage(ctx context.Context, request *adminv1.GetUsageRequest) (*adminv1.GetUsageResponse, error) {
-	account, err := m.Store.GetAccount(ctx, &adminv1.GetAccountRequest{Account: request.Account})
+	account, err := m.accountView(request.Account, m.now().Unix())
 	if err != nil {
 		return nil, err
 	}
 	usage, err := m.usage(ctx, request.Account)
-	return &adminv1.GetUsageResponse{Usage: usage, InForce: account.View.InForce}, err
+	return &adminv1.GetUsageResponse{Usage: usage, InForce: account.InForce}, err
 }
 
 // ResetUsage writes the audit entry first, so that no reset goes unrecorded.
@@ -49,7 +40,12 @@ func (m *methods) ResetUsage(ctx context.Context, request *adminv1.ResetUsageReq
 	if err != nil {
 		return nil, err
 	}
-	if err := m.RecordReset(ctx, request, before.Used); err != nil {
+	_, err = m.store.Write(ctx, intent("usage.reset", request), func(tx *store.Tx) error {
+		cleared := fmt.Sprintf("- usage: %d this minute, %d this hour, %d today", before.Used.GetMinute(), before.Used.GetHour(), before.Used.GetDay())
+		tx.Audit(&adminv1.AuditEntry{Account: request.Account, Changes: []string{cleared}})
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	if !request.DryRun {
@@ -65,7 +61,7 @@ func (m *methods) ResetUsage(ctx context.Context, request *adminv1.ResetUsageReq
 func (m *methods) TopUsage(ctx context.Context, request *adminv1.TopUsageRequest) (*adminv1.TopUsageResponse, error) {
 	count := cmp.Or(int(request.Count), defaultTopCount)
 	if count < 0 || count > maxTopCount {
-		return nil, connect.NewError(connect.CodeInvalidArgument, fmt.Errorf("count: give 1 to %d", maxTopCount))
+		return nil, tiers.Invalid("count", "give 1 to %d", maxTopCount)
 	}
 	var ranked []cluster.Ranked
 	switch request.By {
@@ -78,13 +74,13 @@ func (m *methods) TopUsage(ctx context.Context, request *adminv1.TopUsageRequest
 	case adminv1.Ranking_RANKING_DENIED:
 		ranked = m.cluster.MostDenied(ctx, count)
 	default:
-		return nil, connect.NewError(connect.CodeInvalidArgument, errors.New("by: choose minute, hour, day or denied"))
+		return nil, tiers.Invalid("by", "choose minute, hour, day or denied")
 	}
 	response := &adminv1.TopUsageResponse{}
 	for _, account := range ranked {
-		grant := m.Limits(account.Account, m.now())
+		grant := m.store.Limits(account.Account, m.now())
 		response.Accounts = append(response.Accounts, &adminv1.RankedAccount{
-			Account: account.Account, Used: counts(account.Used), Denied: account.Denied, Plan: grant.Plan, Limits: tiers.LimitsMessage(grant.Limits),
+			Account: account.Account, Used: counts(account.Used), Denied: account.Denied, Plan: grant.Plan, Limits: adminmsg.Limits(grant.Limits),
 		})
 	}
 	return response, nil
@@ -97,13 +93,13 @@ func (m *methods) usage(ctx context.Context, account string) (*adminv1.Usage, er
 	if err != nil {
 		return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot read the account's usage; check the cluster's status: %w", err))
 	}
-	limits := m.Limits(account, m.now()).Limits
+	limits := m.store.Limits(account, m.now()).Limits
 	var remaining meter.Limits
 	for window := range meter.Windows {
 		remaining[window] = limits.Remaining(window, used[window])
 	}
 	lastMinute := m.cluster.LastMinute(account)
-	return &adminv1.Usage{Used: counts(used), Limits: tiers.LimitsMessage(limits), Remaining: tiers.LimitsMessage(remaining), LastMinute: lastMinute[:]}, nil
+	return &adminv1.Usage{Used: counts(used), Limits: adminmsg.Limits(limits), Remaining: adminmsg.Limits(remaining), LastMinute: lastMinute[:]}, nil
 }
 
 func counts(used [meter.Windows]int64) *adminv1.Counts {

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/transfer"
@@ -43,7 +44,7 @@ func limitFields(limits *adminv1.Limits) (fields []field) {
 	for index, limit := range perWindow(limits) {
 		window := meter.Window(index).String()
 		fields = append(fields, field{
-			Name: "per_" + window, Label: "Per " + window, Hint: "A number, or “unlimited”.", Kind: "limit", Required: true, Value: tiers.FormatLimit(limit),
+			Name: "per_" + window, Label: "Per " + window, Hint: "A number, or “unlimited”.", Kind: "limit", Required: true, Value: adminmsg.FormatLimit(limit),
 		})
 	}
 	return fields

@@ -14,6 +14,7 @@ import (
 
 	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/tiers"
 )
@@ -31,10 +32,10 @@ func templateFuncs() template.FuncMap {
 		"moment":   momentText,
 		"ending":   endingText,
 		"relative": func(t *timestamppb.Timestamp) string { return relativeText(t.AsTime(), time.Now()) },
-		"word":     tiers.EnumWord,
+		"word":     adminmsg.EnumWord,
 		"capital":  capital,
 		"sentence": sentence,
-		"keyState": func(key *adminv1.Key) string { return tiers.KeyState(key, time.Now()) },
+		"keyState": func(key *adminv1.Key) string { return adminmsg.KeyState(key, time.Now()) },
 	}
 }
 
@@ -52,7 +53,7 @@ func limitText(limit *structpb.Value) string {
 	if number, ok := finite(limit); ok {
 		return humanize.Comma(number)
 	}
-	return tiers.FormatLimit(limit)
+	return adminmsg.FormatLimit(limit)
 }
 
 func isMidnight(moment *timestamppb.Timestamp) bool {

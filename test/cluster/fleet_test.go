@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
-	"example.com/rlsd/tiers"
 )
 
 const (
@@ -78,7 +78,7 @@ func startFleet(t *testing.T, s setup) *fleet {
 	}
 	f.start(f.replicas...)
 	if s.limits != (meter.Limits{}) {
-		_, err := f.replicas[0].Admin().SetPlan(t.Context(), &adminv1.SetPlanRequest{Name: "launch", Limits: tiers.LimitsMessage(s.limits)})
+		_, err := f.replicas[0].Admin().SetPlan(t.Context(), &adminv1.SetPlanRequest{Name: "launch", Limits: adminmsg.Limits(s.limits)})
 		require.NoError(t, err)
 	}
 	f.settle()
@@ -219,7 +219,7 @@ func (r *replica) usage(t *testing.T, account string) *adminv1.Usage {
 }
 
 func (r *replica) addContract(t *testing.T, account string, limits meter.Limits) (id string) {
-	response, err := r.Admin().AddContract(t.Context(), &adminv1.AddContractRequest{Account: account, Limits: tiers.LimitsMessage(limits)})
+	response, err := r.Admin().AddContract(t.Context(), &adminv1.AddContractRequest{Account: account, Limits: adminmsg.Limits(limits)})
 	require.NoError(t, err)
 	return response.GetContract().GetId()
 }

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/test/harness"
-	"example.com/rlsd/tiers"
 )
 
 func logLines(r *replica) int { return strings.Count(r.Logs(), "\n") }
@@ -49,7 +49,7 @@ func TestThirtySecondsWithoutEtcdStayExactAndQuiet(t *testing.T) {
 	linesBefore, outage := logLines(first), time.After(30*time.Second)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	_, err := first.Admin().AddContract(ctx, &adminv1.AddContractRequest{Account: "late", Limits: tiers.LimitsMessage(perDay(1))})
+	_, err := first.Admin().AddContract(ctx, &adminv1.AddContractRequest{Account: "late", Limits: adminmsg.Limits(perDay(1))})
 	require.Equal(t, connect.CodeUnavailable, connect.CodeOf(err))
 	require.ErrorContains(t, err, "etcd")
 	<-outage

@@ -12,9 +12,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/record"
 	"example.com/rlsd/test/harness"
-	"example.com/rlsd/tiers"
 )
 
 // requireLimit asks a replica itself: it passes its own idea of the limit to the owner.
@@ -68,7 +68,7 @@ func TestChangesMadeWhileALinkToEtcdWasDownApply(t *testing.T) {
 			f.settle()
 
 			behind.etcdLink.Set(link)
-			_, err := writer.Admin().EditContract(t.Context(), &adminv1.EditContractRequest{Account: "edited", Id: id, Limits: tiers.LimitsMessage(perDay(21))})
+			_, err := writer.Admin().EditContract(t.Context(), &adminv1.EditContractRequest{Account: "edited", Id: id, Limits: adminmsg.Limits(perDay(21))})
 			require.NoError(t, err)
 			writer.deleteAccount(t, "deleted")
 			f.requireAdmitted(accounts, 3, 3)

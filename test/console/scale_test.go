@@ -13,9 +13,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
-	"example.com/rlsd/tiers"
 )
 
 const manyAccounts = 1_000_000
@@ -60,7 +60,7 @@ func BenchmarkMillionAccounts(b *testing.B) {
 
 func registerCustomers(b *testing.B, r *harness.Rlsd) {
 	const perImport = 20_000
-	limits := tiers.LimitsMessage(meter.Limits{500, 30_000, 360_000})
+	limits := adminmsg.Limits(meter.Limits{500, 30_000, 360_000})
 	for first := 0; first < manyAccounts; first += perImport {
 		state := &adminv1.State{}
 		for i := first; i < first+perImport; i++ {

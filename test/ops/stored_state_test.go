@@ -21,6 +21,7 @@ import (
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/record"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
 )
 
 // storedState is all that one release left in etcd. The files in testdata/stored
@@ -42,9 +43,9 @@ type storedState struct {
 func storedStatePath(format int) string { return fmt.Sprintf("testdata/stored/format-%d.json", format) }
 
 // runParts runs the two parts that store data, under a clock that no real process would take.
-func runParts(t *testing.T, etcd *clientv3.Client, now func() time.Time) (*tiers.Store, *cluster.Cluster, *prometheus.Registry) {
+func runParts(t *testing.T, etcd *clientv3.Client, now func() time.Time) (*store.Store, *cluster.Cluster, *prometheus.Registry) {
 	log, metrics := slog.New(slog.NewTextHandler(t.Output(), nil)), prometheus.NewRegistry()
-	store := tiers.New(tiers.Config{Etcd: etcd, Log: log, Metrics: metrics, Now: now})
+	store := store.New(store.Config{Etcd: etcd, Log: log, Metrics: metrics, Now: now})
 	counts := cluster.New(cluster.Config{
 		Etcd: etcd, Exclusive: true, Address: "127.0.0.1:8081", Capacity: func() int { return 1000 }, Now: now, Log: log, Metrics: metrics,
 	})
@@ -99,7 +100,7 @@ func TestStoredStateOfEveryFormatOpens(t *testing.T) {
 	}
 }
 
-func requireStoredTiers(t *testing.T, state storedState, store *tiers.Store) {
+func requireStoredTiers(t *testing.T, state storedState, store *store.Store) {
 	const day = 24 * time.Hour
 	for _, want := range []struct {
 		account string
@@ -107,8 +108,8 @@ func requireStoredTiers(t *testing.T, state storedState, store *tiers.Store) {
 		plan    string
 		limits  meter.Limits
 	}{
-		{"acme", 0, "enterprise", meter.Limits{900, meter.Unlimited, 500_000}},
-		{"acme", 2 * day, "enterprise", meter.Limits{100, 5_000, 50_000}},
+		{"acme", 0, "growth", meter.Limits{900, meter.Unlimited, 500_000}},
+		{"acme", 2 * day, "growth", meter.Limits{100, 5_000, 50_000}},
 		{"acme", 400 * day, "growth", meter.Limits{50, 3_000, 36_000}},
 		{"müller & söhne/1", 0, "partner", meter.Limits{20, 200, 2_000}},
 		{"müller & söhne/1", 15 * day, "launch", meter.Limits{10, 600, 7_200}},
@@ -126,12 +127,12 @@ func requireStoredTiers(t *testing.T, state storedState, store *tiers.Store) {
 	_, stillValid := store.Authenticate(state.PassKey, state.Now.Add(day))
 	require.False(t, stillValid)
 	caller, _ := store.Identify(state.Token)
-	require.Equal(t, tiers.Caller{Name: "support", Role: viewer}, caller)
+	require.Equal(t, tiers.Caller{Name: "support", Role: tiers.Viewer}, caller)
 	_, keyWorks := store.Authenticate(state.RevokedKey, state.Now)
 	_, tokenWorks := store.Identify(state.RevokedToken)
 	require.False(t, keyWorks || tokenWorks, "a revoked secret works")
 
-	audit, err := store.ListAudit(asRoot(t), &adminv1.ListAuditRequest{Account: "acme"})
+	audit, err := store.Trail().List(asRoot(t), &adminv1.ListAuditRequest{Account: "acme"})
 	require.NoError(t, err)
 	var reasons []string
 	for _, entry := range audit.GetEntries() {
@@ -142,7 +143,7 @@ func requireStoredTiers(t *testing.T, state storedState, store *tiers.Store) {
 	require.Equal(t, "first key, launch week, signed, signed up", strings.Join(reasons, ", "))
 }
 
-func requireStoredUsage(t *testing.T, state storedState, store *tiers.Store, counts *cluster.Cluster) {
+func requireStoredUsage(t *testing.T, state storedState, store *store.Store, counts *cluster.Cluster) {
 	for account, want := range map[string][meter.Windows]int64{"acme": {5, 25, 325}, "never-registered": {9, 9, 9}, "müller & söhne/1": {0, 0, 7}} {
 		used, err := counts.Usage(t.Context(), account)
 		require.NoError(t, err)
@@ -153,10 +154,10 @@ func requireStoredUsage(t *testing.T, state storedState, store *tiers.Store, cou
 }
 
 func asRoot(t *testing.T) context.Context {
-	return tiers.WithCaller(t.Context(), tiers.Caller{Name: tiers.RootName, Role: adminv1.Role_ROLE_ADMIN})
+	return tiers.WithCaller(t.Context(), tiers.Caller{Name: tiers.RootName, Role: tiers.Admin})
 }
 
-func charge(t *testing.T, store *tiers.Store, counts *cluster.Cluster, now time.Time, account string, kind meter.Kind, cost int64) bool {
+func charge(t *testing.T, store *store.Store, counts *cluster.Cluster, now time.Time, account string, kind meter.Kind, cost int64) bool {
 	request := meter.Request{Account: account, Limits: store.Limits(account, now).Limits, Kind: kind, Cost: cost, Second: now.Unix()}
 	decision, err := counts.Take(t.Context(), &request, now)
 	require.NoError(t, err)

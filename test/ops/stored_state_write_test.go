@@ -15,11 +15,13 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/etcdtest"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/record"
+	"example.com/rlsd/server/admin"
 	"example.com/rlsd/test/harness"
-	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
 )
 
 var addFormat = flag.Bool("add-format", false, "write the stored state of this release's format to testdata, if it has none")
@@ -86,34 +88,34 @@ func writeState(t *testing.T) storedState {
 	return state
 }
 
-func writeTiers(t *testing.T, store *tiers.Store, now func() time.Time, tick func()) storedState {
-	ctx := asRoot(t)
+func writeTiers(t *testing.T, store *store.Store, now func() time.Time, tick func()) storedState {
+	ctx, api := asRoot(t), admin.New(admin.Config{Tiers: store}).Methods()
 	must := func(_ any, err error) { require.NoError(t, err); tick() }
 	days := func(n int) *timestamppb.Timestamp { return timestamppb.New(now().AddDate(0, 0, n)) }
 	limits := func(minute, hour, day int64) *adminv1.Limits {
-		return tiers.LimitsMessage(meter.Limits{minute, hour, day})
+		return adminmsg.Limits(meter.Limits{minute, hour, day})
 	}
 
-	must(store.SetPlan(ctx, &adminv1.SetPlanRequest{Name: "partner", Limits: limits(20, 200, 2_000), Rank: new(int32(25))}))
-	must(store.Subscribe(ctx, &adminv1.SubscribeRequest{Account: "müller & söhne/1", Product: "social", Plan: "partner", Trial: true, Until: days(14)}))
-	must(store.SetAccountShadow(ctx, &adminv1.SetAccountShadowRequest{Account: "müller & söhne/1", Shadow: true}))
-	must(store.Subscribe(ctx, &adminv1.SubscribeRequest{Account: "acme", Product: "listings", Plan: "growth", Reason: "signed up"}))
-	must(store.AddContract(ctx, &adminv1.AddContractRequest{Account: "acme", Limits: limits(100, 5_000, 50_000), Until: days(365), Note: "a year", Reason: "signed"}))
-	must(store.AddContract(ctx, &adminv1.AddContractRequest{Account: "acme", Limits: limits(900, meter.Unlimited, 500_000), Until: days(1), Reason: "launch week"}))
-	must(store.SetServiceShadow(ctx, &adminv1.SetServiceShadowRequest{Shadow: true}))
-	key, err := store.CreateKey(ctx, &adminv1.CreateKeyRequest{Account: "acme", Reason: "first key"})
+	must(api.SetPlan(ctx, &adminv1.SetPlanRequest{Name: "partner", Limits: limits(20, 200, 2_000), Rank: new(int32(25))}))
+	must(api.Subscribe(ctx, &adminv1.SubscribeRequest{Account: "müller & söhne/1", Product: "social", Plan: "partner", Trial: true, Until: days(14)}))
+	must(api.SetAccountShadow(ctx, &adminv1.SetAccountShadowRequest{Account: "müller & söhne/1", Shadow: true}))
+	must(api.Subscribe(ctx, &adminv1.SubscribeRequest{Account: "acme", Product: "listings", Plan: "growth", Reason: "signed up"}))
+	must(api.AddContract(ctx, &adminv1.AddContractRequest{Account: "acme", Limits: limits(100, 5_000, 50_000), Until: days(365), Note: "a year", Reason: "signed"}))
+	must(api.AddContract(ctx, &adminv1.AddContractRequest{Account: "acme", Limits: limits(900, meter.Unlimited, 500_000), Until: days(1), Reason: "launch week"}))
+	must(api.SetServiceShadow(ctx, &adminv1.SetServiceShadowRequest{Shadow: true}))
+	key, err := api.CreateKey(ctx, &adminv1.CreateKeyRequest{Account: "acme", Reason: "first key"})
 	require.NoError(t, err)
-	pass, err := store.StartDayPass(ctx, &adminv1.StartDayPassRequest{})
+	pass, err := api.StartDayPass(ctx, &adminv1.StartDayPassRequest{})
 	require.NoError(t, err)
-	token, err := store.CreateToken(ctx, &adminv1.CreateTokenRequest{Name: "support", Role: viewer})
+	token, err := api.CreateToken(ctx, &adminv1.CreateTokenRequest{Name: "support", Role: viewer})
 	require.NoError(t, err)
 
-	leaked, err := store.CreateKey(ctx, &adminv1.CreateKeyRequest{Account: "müller & söhne/1"})
+	leaked, err := api.CreateKey(ctx, &adminv1.CreateKeyRequest{Account: "müller & söhne/1"})
 	require.NoError(t, err)
-	must(store.RevokeKey(ctx, &adminv1.RevokeKeyRequest{Id: leaked.GetKey().GetId()}))
-	former, err := store.CreateToken(ctx, &adminv1.CreateTokenRequest{Name: "former", Role: viewer})
+	must(api.RevokeKey(ctx, &adminv1.RevokeKeyRequest{Id: leaked.GetKey().GetId()}))
+	former, err := api.CreateToken(ctx, &adminv1.CreateTokenRequest{Name: "former", Role: viewer})
 	require.NoError(t, err)
-	must(store.RevokeToken(ctx, &adminv1.RevokeTokenRequest{Name: "former"}))
+	must(api.RevokeToken(ctx, &adminv1.RevokeTokenRequest{Name: "former"}))
 	return storedState{
 		Key: key.GetSecret(), PassKey: pass.GetSecret(), Token: token.GetSecret(),
 		RevokedKey: leaked.GetSecret(), RevokedToken: former.GetSecret(),

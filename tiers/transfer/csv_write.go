@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/tiers"
+	"example.com/rlsd/internal/adminmsg"
 )
 
 // writeCSV gives a row for each subscription and contract. Times stay in
@@ -34,9 +34,9 @@ func writeCSV(out *textWriter, state *adminv1.State) {
 		for _, c := range account.GetContracts() {
 			rows = append(rows, [columnCount]string{
 				accountColumn: id,
-				minuteColumn:  tiers.FormatLimit(c.GetLimits().GetPerMinute()),
-				hourColumn:    tiers.FormatLimit(c.GetLimits().GetPerHour()),
-				dayColumn:     tiers.FormatLimit(c.GetLimits().GetPerDay()),
+				minuteColumn:  adminmsg.FormatLimit(c.GetLimits().GetPerMinute()),
+				hourColumn:    adminmsg.FormatLimit(c.GetLimits().GetPerHour()),
+				dayColumn:     adminmsg.FormatLimit(c.GetLimits().GetPerDay()),
 				fromColumn:    writeTime(c.GetFrom()), untilColumn: writeTime(c.GetUntil()), noteColumn: guardText(c.GetNote()),
 			})
 		}

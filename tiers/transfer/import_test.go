@@ -13,11 +13,13 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/etcdtest"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/merge"
+	"example.com/rlsd/tiers/store"
 )
 
-func startStore(t *testing.T) (*tiers.Store, Sender) {
-	store := tiers.New(tiers.Config{Etcd: etcdtest.Start(t), Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(), Now: time.Now})
-	ctx, stop := context.WithCancel(tiers.WithCaller(context.Background(), tiers.Caller{Name: "root", Role: adminv1.Role_ROLE_ADMIN}))
+func startStore(t *testing.T) (*store.Store, Sender) {
+	store := store.New(store.Config{Etcd: etcdtest.Start(t), Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(), Now: time.Now})
+	ctx, stop := context.WithCancel(tiers.WithCaller(context.Background(), tiers.Caller{Name: "root", Role: tiers.Admin}))
 	stopped := make(chan error)
 	go func() { stopped <- store.Run(ctx) }()
 	t.Cleanup(func() {
@@ -26,7 +28,7 @@ func startStore(t *testing.T) (*tiers.Store, Sender) {
 	})
 	<-store.Ready()
 	return store, func(request *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
-		return store.Import(ctx, request)
+		return merge.Import(ctx, store, request, func(int, int) error { return nil })
 	}
 }
 

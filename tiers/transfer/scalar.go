@@ -8,17 +8,17 @@ import (
 	"golang.org/x/text/width"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"example.com/rlsd/tiers"
+	"example.com/rlsd/internal/adminmsg"
 )
 
 // A limit is a whole number, so a mark before exactly three digits can only
 // group thousands, and one before one or two zeros can only start decimals.
 var formattedNumber = regexp.MustCompile(`^(\d+|[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[\p{Zs}'’_]\d{3})+))(?:[.,]00?)?$`)
 
-// ReadLimit is tiers.ParseLimit that also takes 7200 as people and spreadsheets write it:
+// ReadLimit is adminmsg.ParseLimit that also takes 7200 as people and spreadsheets write it:
 // 7,200, 7.200, 7 200, 7200.00.
 func ReadLimit(text string) (*structpb.Value, error) {
-	limit, err := tiers.ParseLimit(text)
+	limit, err := adminmsg.ParseLimit(text)
 	if err == nil {
 		return limit, nil
 	}
@@ -29,7 +29,7 @@ func ReadLimit(text string) (*structpb.Value, error) {
 	if match == nil {
 		return nil, err
 	}
-	return tiers.ParseLimit(strings.Map(func(r rune) rune {
+	return adminmsg.ParseLimit(strings.Map(func(r rune) rune {
 		if r < '0' || r > '9' {
 			return -1
 		}

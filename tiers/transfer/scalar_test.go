@@ -5,14 +5,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/tiers"
+	"example.com/rlsd/internal/adminmsg"
 )
 
 func TestLimitSpellings(t *testing.T) {
 	for _, text := range []string{"1007200", "1,007,200", "1.007.200", "1 007 200", "1'007'200", "1_007_200", "1,007,200.00", "1.007.200,00", "1007200.0", "１００７２００"} {
 		limit, err := ReadLimit(text)
 		require.NoError(t, err, text)
-		require.Equal(t, "1007200", tiers.FormatLimit(limit), text)
+		require.Equal(t, "1007200", adminmsg.FormatLimit(limit), text)
 	}
 	for _, text := range []string{"7,2", "7.20", "0.200", "72,00,000", "1,007.200", "7200.000", "1.23E+09", "-1,000", "4,294,967,296", "7k", ""} {
 		_, err := ReadLimit(text)

@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"example.com/rlsd/tiers"
+	"example.com/rlsd/internal/adminmsg"
 )
 
 const (
@@ -162,7 +162,7 @@ func (r *treeReader) readScalar(node *yaml.Node, field protoreflect.FieldDescrip
 	// Without quotes, 10.000 is ten to every other reader of the file.
 	parse := ReadLimit
 	if number, err := strconv.ParseFloat(text, 64); err == nil && node.Tag == "!!float" {
-		text, parse = strconv.FormatFloat(number, 'f', -1, 64), tiers.ParseLimit
+		text, parse = strconv.FormatFloat(number, 'f', -1, 64), adminmsg.ParseLimit
 	}
 	limit, err := parse(text)
 	return protoreflect.ValueOfMessage(limit.ProtoReflect()), err

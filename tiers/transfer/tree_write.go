@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"example.com/rlsd/tiers"
+	"example.com/rlsd/internal/adminmsg"
 )
 
 // The writers of YAML and JSON are our own because a backup's bytes must not
@@ -43,7 +43,7 @@ func scalarText(field protoreflect.FieldDescriptor, value protoreflect.Value) (s
 		return enumWord(field.Enum().Values().ByNumber(value.Enum())), true
 	}
 	if limit, ok := value.Message().Interface().(*structpb.Value); ok {
-		return tiers.FormatLimit(limit), limit.GetStringValue() != ""
+		return adminmsg.FormatLimit(limit), limit.GetStringValue() != ""
 	}
 	return writeTime(value.Message().Interface().(*timestamppb.Timestamp)), true
 }

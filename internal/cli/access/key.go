@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/cli/kit"
-	"example.com/rlsd/tiers"
 )
 
 func newKeyCommand() *cobra.Command {
@@ -88,6 +88,6 @@ func keyRevokeCommand(c *kit.AdminClient) *cobra.Command {
 func KeyRows(t *kit.Table, keys []*adminv1.Key) {
 	t.Row("KEY", "STATE", "CREATED", "UNTIL", "NOTE")
 	for _, key := range keys {
-		t.Row(key.GetId(), tiers.KeyState(key, time.Now()), kit.FormatTime(key.GetCreated()), kit.FormatTime(key.GetUntil()), key.GetNote())
+		t.Row(key.GetId(), adminmsg.KeyState(key, time.Now()), kit.FormatTime(key.GetCreated()), kit.FormatTime(key.GetUntil()), key.GetNote())
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/cli/kit"
-	"example.com/rlsd/tiers"
 )
 
 func newTokenCommand() *cobra.Command {
@@ -61,7 +61,7 @@ func tokenListCommand(c *kit.AdminClient) *cobra.Command {
 		return c.Print(response, func(t *kit.Table) {
 			t.Row("TOKEN", "ROLE", "CREATED")
 			for _, token := range response.GetTokens() {
-				t.Row(token.GetName(), tiers.EnumWord(token.GetRole()), kit.FormatTime(token.GetCreated()))
+				t.Row(token.GetName(), adminmsg.EnumWord(token.GetRole()), kit.FormatTime(token.GetCreated()))
 			}
 		})
 	})
@@ -96,7 +96,7 @@ func tokenWhoAmICommand(c *kit.AdminClient) *cobra.Command {
 		}
 		return c.Print(response, func(t *kit.Table) {
 			t.Row("Token:", response.GetName())
-			t.Row("Role:", tiers.EnumWord(response.GetRole()))
+			t.Row("Role:", adminmsg.EnumWord(response.GetRole()))
 			t.Row("From:", c.TokenSource)
 		})
 	})

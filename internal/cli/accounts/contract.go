@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/cli/kit"
 	"example.com/rlsd/tiers"
 )
@@ -121,7 +122,7 @@ func contractListCommand(c *kit.AdminClient) *cobra.Command {
 		}, func(t *kit.Table, response *adminv1.ListContractsResponse) {
 			t.Row("ACCOUNT", "CONTRACT", "STATE", contractHeadings())
 			for _, listed := range response.GetContracts() {
-				t.Row(listed.GetAccount(), listed.GetContract().GetId(), tiers.EnumWord(listed.GetState()), contractCells(listed.GetContract()))
+				t.Row(listed.GetAccount(), listed.GetContract().GetId(), adminmsg.EnumWord(listed.GetState()), contractCells(listed.GetContract()))
 			}
 		})
 	})

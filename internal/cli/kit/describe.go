@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/tiers"
 )
 
@@ -19,7 +20,7 @@ func FormatTime(moment *timestamppb.Timestamp) string {
 
 // LimitCells are the minute, hour and day, as adjacent cells of a row.
 func LimitCells(limits *adminv1.Limits) Cells {
-	return Cells{tiers.FormatLimit(limits.GetPerMinute()), tiers.FormatLimit(limits.GetPerHour()), tiers.FormatLimit(limits.GetPerDay())}
+	return Cells{adminmsg.FormatLimit(limits.GetPerMinute()), adminmsg.FormatLimit(limits.GetPerHour()), adminmsg.FormatLimit(limits.GetPerDay())}
 }
 
 func CountCells(counts *adminv1.Counts) Cells {

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/tiers"
 )
 
@@ -66,7 +67,7 @@ func (w *WriteFlags) WithResendAdvice(err error) error {
 func BindLimits(flags *pflag.FlagSet, limits *adminv1.Limits) {
 	for name, limit := range map[string]**structpb.Value{"minute": &limits.PerMinute, "hour": &limits.PerHour, "day": &limits.PerDay} {
 		flags.Func(name, "requests per "+name+": `N`, or unlimited", func(text string) (err error) {
-			*limit, err = tiers.ParseLimit(text)
+			*limit, err = adminmsg.ParseLimit(text)
 			return err
 		})
 	}

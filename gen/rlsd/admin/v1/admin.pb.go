@@ -22,63 +22,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// ContractState is where a contract stands now.
-type ContractState int32
-
-const (
-	ContractState_CONTRACT_STATE_UNSPECIFIED ContractState = 0
-	ContractState_CONTRACT_STATE_SCHEDULED   ContractState = 1
-	ContractState_CONTRACT_STATE_IN_FORCE    ContractState = 2
-	// Within its dates, but one that started later applies.
-	ContractState_CONTRACT_STATE_OVERRIDDEN ContractState = 3
-	ContractState_CONTRACT_STATE_ENDED      ContractState = 4
-)
-
-// Enum value maps for ContractState.
-var (
-	ContractState_name = map[int32]string{
-		0: "CONTRACT_STATE_UNSPECIFIED",
-		1: "CONTRACT_STATE_SCHEDULED",
-		2: "CONTRACT_STATE_IN_FORCE",
-		3: "CONTRACT_STATE_OVERRIDDEN",
-		4: "CONTRACT_STATE_ENDED",
-	}
-	ContractState_value = map[string]int32{
-		"CONTRACT_STATE_UNSPECIFIED": 0,
-		"CONTRACT_STATE_SCHEDULED":   1,
-		"CONTRACT_STATE_IN_FORCE":    2,
-		"CONTRACT_STATE_OVERRIDDEN":  3,
-		"CONTRACT_STATE_ENDED":       4,
-	}
-)
-
-func (x ContractState) Enum() *ContractState {
-	p := new(ContractState)
-	*p = x
-	return p
-}
-
-func (x ContractState) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (ContractState) Descriptor() protoreflect.EnumDescriptor {
-	return file_rlsd_admin_v1_admin_proto_enumTypes[0].Descriptor()
-}
-
-func (ContractState) Type() protoreflect.EnumType {
-	return &file_rlsd_admin_v1_admin_proto_enumTypes[0]
-}
-
-func (x ContractState) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use ContractState.Descriptor instead.
-func (ContractState) EnumDescriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{0}
-}
-
 type ListPlansRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -172,7 +115,7 @@ type SetPlanRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Limits *Limits                `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
-	// If absent, a plan keeps its rank and a new one goes above all others.
+	// If absent, a plan keeps its rank and a new one is ranked by its limits.
 	Rank            *int32 `protobuf:"varint,3,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
 	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
@@ -256,8 +199,9 @@ func (x *SetPlanRequest) GetExpectedVersion() int64 {
 type SetPlanResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Absent when the plan is new.
-	Before        *Plan `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
-	After         *Plan `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	Before        *Plan     `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
+	After         *Plan     `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	Notices       []*Notice `protobuf:"bytes,3,rep,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +246,13 @@ func (x *SetPlanResponse) GetBefore() *Plan {
 func (x *SetPlanResponse) GetAfter() *Plan {
 	if x != nil {
 		return x.After
+	}
+	return nil
+}
+
+func (x *SetPlanResponse) GetNotices() []*Notice {
+	if x != nil {
+		return x.Notices
 	}
 	return nil
 }
@@ -526,7 +477,7 @@ func (x *GetAccountResponse) GetUsage() *Usage {
 
 type ListAccountsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Keeps the ids that contain this text, in any case.
+	// Keeps the accounts with this text, in any case, in their id or in a note.
 	Search string `protobuf:"bytes,1,opt,name=search,proto3" json:"search,omitempty"`
 	// 100 if 0; at most 1000.
 	PageSize int32 `protobuf:"varint,14,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
@@ -652,10 +603,11 @@ func (x *ListAccountsResponse) GetRegisteredAccounts() int64 {
 type SubscribeRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	Product string                 `protobuf:"bytes,2,opt,name=product,proto3" json:"product,omitempty"`
-	Plan    string                 `protobuf:"bytes,3,opt,name=plan,proto3" json:"plan,omitempty"`
-	Trial   bool                   `protobuf:"varint,4,opt,name=trial,proto3" json:"trial,omitempty"`
-	// If given, the product's present subscription runs until then.
+	// The default product if empty.
+	Product string `protobuf:"bytes,2,opt,name=product,proto3" json:"product,omitempty"`
+	Plan    string `protobuf:"bytes,3,opt,name=plan,proto3" json:"plan,omitempty"`
+	Trial   bool   `protobuf:"varint,4,opt,name=trial,proto3" json:"trial,omitempty"`
+	// Now if absent.
 	From            *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=from,proto3" json:"from,omitempty"`
 	Until           *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=until,proto3" json:"until,omitempty"`
 	Note            string                 `protobuf:"bytes,7,opt,name=note,proto3" json:"note,omitempty"`
@@ -769,6 +721,7 @@ func (x *SubscribeRequest) GetExpectedVersion() int64 {
 type SubscribeResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Change        *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
+	Subscription  *Subscription          `protobuf:"bytes,2,opt,name=subscription,proto3" json:"subscription,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -810,6 +763,319 @@ func (x *SubscribeResponse) GetChange() *AccountChange {
 	return nil
 }
 
+func (x *SubscribeResponse) GetSubscription() *Subscription {
+	if x != nil {
+		return x.Subscription
+	}
+	return nil
+}
+
+// EditSubscriptionRequest keeps whatever it leaves out.
+type EditSubscriptionRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Id      string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Plan    *string                `protobuf:"bytes,3,opt,name=plan,proto3,oneof" json:"plan,omitempty"`
+	From    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	Until   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	// Makes the subscription open-ended.
+	ClearUntil      bool    `protobuf:"varint,6,opt,name=clear_until,json=clearUntil,proto3" json:"clear_until,omitempty"`
+	Note            *string `protobuf:"bytes,7,opt,name=note,proto3,oneof" json:"note,omitempty"`
+	Trial           *bool   `protobuf:"varint,8,opt,name=trial,proto3,oneof" json:"trial,omitempty"`
+	Reason          string  `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool    `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64  `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *EditSubscriptionRequest) Reset() {
+	*x = EditSubscriptionRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditSubscriptionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditSubscriptionRequest) ProtoMessage() {}
+
+func (x *EditSubscriptionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditSubscriptionRequest.ProtoReflect.Descriptor instead.
+func (*EditSubscriptionRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *EditSubscriptionRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *EditSubscriptionRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EditSubscriptionRequest) GetPlan() string {
+	if x != nil && x.Plan != nil {
+		return *x.Plan
+	}
+	return ""
+}
+
+func (x *EditSubscriptionRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *EditSubscriptionRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *EditSubscriptionRequest) GetClearUntil() bool {
+	if x != nil {
+		return x.ClearUntil
+	}
+	return false
+}
+
+func (x *EditSubscriptionRequest) GetNote() string {
+	if x != nil && x.Note != nil {
+		return *x.Note
+	}
+	return ""
+}
+
+func (x *EditSubscriptionRequest) GetTrial() bool {
+	if x != nil && x.Trial != nil {
+		return *x.Trial
+	}
+	return false
+}
+
+func (x *EditSubscriptionRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *EditSubscriptionRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *EditSubscriptionRequest) GetExpectedVersion() int64 {
+	if x != nil && x.ExpectedVersion != nil {
+		return *x.ExpectedVersion
+	}
+	return 0
+}
+
+type EditSubscriptionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Change        *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
+	Subscription  *Subscription          `protobuf:"bytes,2,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditSubscriptionResponse) Reset() {
+	*x = EditSubscriptionResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditSubscriptionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditSubscriptionResponse) ProtoMessage() {}
+
+func (x *EditSubscriptionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditSubscriptionResponse.ProtoReflect.Descriptor instead.
+func (*EditSubscriptionResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *EditSubscriptionResponse) GetChange() *AccountChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *EditSubscriptionResponse) GetSubscription() *Subscription {
+	if x != nil {
+		return x.Subscription
+	}
+	return nil
+}
+
+type EndSubscriptionRequest struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Account         string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Id              string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Reason          string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64                 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *EndSubscriptionRequest) Reset() {
+	*x = EndSubscriptionRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndSubscriptionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndSubscriptionRequest) ProtoMessage() {}
+
+func (x *EndSubscriptionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndSubscriptionRequest.ProtoReflect.Descriptor instead.
+func (*EndSubscriptionRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *EndSubscriptionRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *EndSubscriptionRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EndSubscriptionRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *EndSubscriptionRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *EndSubscriptionRequest) GetExpectedVersion() int64 {
+	if x != nil && x.ExpectedVersion != nil {
+		return *x.ExpectedVersion
+	}
+	return 0
+}
+
+type EndSubscriptionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Change        *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
+	Subscription  *Subscription          `protobuf:"bytes,2,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndSubscriptionResponse) Reset() {
+	*x = EndSubscriptionResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndSubscriptionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndSubscriptionResponse) ProtoMessage() {}
+
+func (x *EndSubscriptionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndSubscriptionResponse.ProtoReflect.Descriptor instead.
+func (*EndSubscriptionResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *EndSubscriptionResponse) GetChange() *AccountChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *EndSubscriptionResponse) GetSubscription() *Subscription {
+	if x != nil {
+		return x.Subscription
+	}
+	return nil
+}
+
 type UnsubscribeRequest struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Account         string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
@@ -823,7 +1089,7 @@ type UnsubscribeRequest struct {
 
 func (x *UnsubscribeRequest) Reset() {
 	*x = UnsubscribeRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +1101,7 @@ func (x *UnsubscribeRequest) String() string {
 func (*UnsubscribeRequest) ProtoMessage() {}
 
 func (x *UnsubscribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +1114,7 @@ func (x *UnsubscribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnsubscribeRequest.ProtoReflect.Descriptor instead.
 func (*UnsubscribeRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UnsubscribeRequest) GetAccount() string {
@@ -895,7 +1161,7 @@ type UnsubscribeResponse struct {
 
 func (x *UnsubscribeResponse) Reset() {
 	*x = UnsubscribeResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +1173,7 @@ func (x *UnsubscribeResponse) String() string {
 func (*UnsubscribeResponse) ProtoMessage() {}
 
 func (x *UnsubscribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +1186,7 @@ func (x *UnsubscribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnsubscribeResponse.ProtoReflect.Descriptor instead.
 func (*UnsubscribeResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UnsubscribeResponse) GetChange() *AccountChange {
@@ -943,7 +1209,7 @@ type SetAccountShadowRequest struct {
 
 func (x *SetAccountShadowRequest) Reset() {
 	*x = SetAccountShadowRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1221,7 @@ func (x *SetAccountShadowRequest) String() string {
 func (*SetAccountShadowRequest) ProtoMessage() {}
 
 func (x *SetAccountShadowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1234,7 @@ func (x *SetAccountShadowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAccountShadowRequest.ProtoReflect.Descriptor instead.
 func (*SetAccountShadowRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SetAccountShadowRequest) GetAccount() string {
@@ -1015,7 +1281,7 @@ type SetAccountShadowResponse struct {
 
 func (x *SetAccountShadowResponse) Reset() {
 	*x = SetAccountShadowResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[15]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1293,7 @@ func (x *SetAccountShadowResponse) String() string {
 func (*SetAccountShadowResponse) ProtoMessage() {}
 
 func (x *SetAccountShadowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[15]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,10 +1306,130 @@ func (x *SetAccountShadowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAccountShadowResponse.ProtoReflect.Descriptor instead.
 func (*SetAccountShadowResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SetAccountShadowResponse) GetChange() *AccountChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+type SetAccountSuspendedRequest struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Account         string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Suspended       bool                   `protobuf:"varint,2,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	Reason          string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64                 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *SetAccountSuspendedRequest) Reset() {
+	*x = SetAccountSuspendedRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAccountSuspendedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAccountSuspendedRequest) ProtoMessage() {}
+
+func (x *SetAccountSuspendedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAccountSuspendedRequest.ProtoReflect.Descriptor instead.
+func (*SetAccountSuspendedRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *SetAccountSuspendedRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *SetAccountSuspendedRequest) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
+}
+
+func (x *SetAccountSuspendedRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SetAccountSuspendedRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *SetAccountSuspendedRequest) GetExpectedVersion() int64 {
+	if x != nil && x.ExpectedVersion != nil {
+		return *x.ExpectedVersion
+	}
+	return 0
+}
+
+type SetAccountSuspendedResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Change        *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetAccountSuspendedResponse) Reset() {
+	*x = SetAccountSuspendedResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAccountSuspendedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAccountSuspendedResponse) ProtoMessage() {}
+
+func (x *SetAccountSuspendedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAccountSuspendedResponse.ProtoReflect.Descriptor instead.
+func (*SetAccountSuspendedResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *SetAccountSuspendedResponse) GetChange() *AccountChange {
 	if x != nil {
 		return x.Change
 	}
@@ -1062,7 +1448,7 @@ type DeleteAccountRequest struct {
 
 func (x *DeleteAccountRequest) Reset() {
 	*x = DeleteAccountRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[16]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1460,7 @@ func (x *DeleteAccountRequest) String() string {
 func (*DeleteAccountRequest) ProtoMessage() {}
 
 func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[16]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1473,7 @@ func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAccountRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DeleteAccountRequest) GetAccount() string {
@@ -1127,7 +1513,7 @@ type DeleteAccountResponse struct {
 
 func (x *DeleteAccountResponse) Reset() {
 	*x = DeleteAccountResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[17]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1525,7 @@ func (x *DeleteAccountResponse) String() string {
 func (*DeleteAccountResponse) ProtoMessage() {}
 
 func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[17]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1538,7 @@ func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAccountResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DeleteAccountResponse) GetChange() *AccountChange {
@@ -1170,6 +1556,8 @@ type AddContractRequest struct {
 	From  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	Until *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
 	Note  string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	// A boost needs an end, and only the limits that it raises.
+	Boost bool `protobuf:"varint,6,opt,name=boost,proto3" json:"boost,omitempty"`
 	// A resend answers with the contract of the first, and "changed" false.
 	RequestId       string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -1181,7 +1569,7 @@ type AddContractRequest struct {
 
 func (x *AddContractRequest) Reset() {
 	*x = AddContractRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[18]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1581,7 @@ func (x *AddContractRequest) String() string {
 func (*AddContractRequest) ProtoMessage() {}
 
 func (x *AddContractRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[18]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1594,7 @@ func (x *AddContractRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddContractRequest.ProtoReflect.Descriptor instead.
 func (*AddContractRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AddContractRequest) GetAccount() string {
@@ -1242,6 +1630,13 @@ func (x *AddContractRequest) GetNote() string {
 		return x.Note
 	}
 	return ""
+}
+
+func (x *AddContractRequest) GetBoost() bool {
+	if x != nil {
+		return x.Boost
+	}
+	return false
 }
 
 func (x *AddContractRequest) GetRequestId() string {
@@ -1282,7 +1677,7 @@ type AddContractResponse struct {
 
 func (x *AddContractResponse) Reset() {
 	*x = AddContractResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[19]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1294,7 +1689,7 @@ func (x *AddContractResponse) String() string {
 func (*AddContractResponse) ProtoMessage() {}
 
 func (x *AddContractResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[19]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1307,7 +1702,7 @@ func (x *AddContractResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddContractResponse.ProtoReflect.Descriptor instead.
 func (*AddContractResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AddContractResponse) GetChange() *AccountChange {
@@ -1344,7 +1739,7 @@ type EditContractRequest struct {
 
 func (x *EditContractRequest) Reset() {
 	*x = EditContractRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[20]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1356,7 +1751,7 @@ func (x *EditContractRequest) String() string {
 func (*EditContractRequest) ProtoMessage() {}
 
 func (x *EditContractRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[20]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1369,7 +1764,7 @@ func (x *EditContractRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditContractRequest.ProtoReflect.Descriptor instead.
 func (*EditContractRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *EditContractRequest) GetAccount() string {
@@ -1452,7 +1847,7 @@ type EditContractResponse struct {
 
 func (x *EditContractResponse) Reset() {
 	*x = EditContractResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[21]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1464,7 +1859,7 @@ func (x *EditContractResponse) String() string {
 func (*EditContractResponse) ProtoMessage() {}
 
 func (x *EditContractResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[21]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1477,7 +1872,7 @@ func (x *EditContractResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditContractResponse.ProtoReflect.Descriptor instead.
 func (*EditContractResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *EditContractResponse) GetChange() *AccountChange {
@@ -1488,6 +1883,161 @@ func (x *EditContractResponse) GetChange() *AccountChange {
 }
 
 func (x *EditContractResponse) GetContract() *Contract {
+	if x != nil {
+		return x.Contract
+	}
+	return nil
+}
+
+type RenewContractRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// The contract to follow, which must have an end.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Any limit that is left out stays as it was.
+	Limits          *Limits                `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	Until           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	Note            string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	Reason          string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64                 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *RenewContractRequest) Reset() {
+	*x = RenewContractRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewContractRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewContractRequest) ProtoMessage() {}
+
+func (x *RenewContractRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewContractRequest.ProtoReflect.Descriptor instead.
+func (*RenewContractRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *RenewContractRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *RenewContractRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RenewContractRequest) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *RenewContractRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *RenewContractRequest) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *RenewContractRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *RenewContractRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *RenewContractRequest) GetExpectedVersion() int64 {
+	if x != nil && x.ExpectedVersion != nil {
+		return *x.ExpectedVersion
+	}
+	return 0
+}
+
+type RenewContractResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Change *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
+	// The new contract.
+	Contract      *Contract `protobuf:"bytes,2,opt,name=contract,proto3" json:"contract,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewContractResponse) Reset() {
+	*x = RenewContractResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewContractResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewContractResponse) ProtoMessage() {}
+
+func (x *RenewContractResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewContractResponse.ProtoReflect.Descriptor instead.
+func (*RenewContractResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *RenewContractResponse) GetChange() *AccountChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *RenewContractResponse) GetContract() *Contract {
 	if x != nil {
 		return x.Contract
 	}
@@ -1507,7 +2057,7 @@ type EndContractRequest struct {
 
 func (x *EndContractRequest) Reset() {
 	*x = EndContractRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[22]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +2069,7 @@ func (x *EndContractRequest) String() string {
 func (*EndContractRequest) ProtoMessage() {}
 
 func (x *EndContractRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[22]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +2082,7 @@ func (x *EndContractRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndContractRequest.ProtoReflect.Descriptor instead.
 func (*EndContractRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *EndContractRequest) GetAccount() string {
@@ -1580,7 +2130,7 @@ type EndContractResponse struct {
 
 func (x *EndContractResponse) Reset() {
 	*x = EndContractResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[23]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1592,7 +2142,7 @@ func (x *EndContractResponse) String() string {
 func (*EndContractResponse) ProtoMessage() {}
 
 func (x *EndContractResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[23]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1605,7 +2155,7 @@ func (x *EndContractResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndContractResponse.ProtoReflect.Descriptor instead.
 func (*EndContractResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *EndContractResponse) GetChange() *AccountChange {
@@ -1626,7 +2176,8 @@ type ListContractsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every account if empty.
 	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	// Keeps the contracts that end from now to this many seconds on.
+	// Keeps the contracts that end from now to this many seconds on and are not
+	// renewed. It leaves out boosts.
 	EndingWithinSeconds int64 `protobuf:"varint,2,opt,name=ending_within_seconds,json=endingWithinSeconds,proto3" json:"ending_within_seconds,omitempty"`
 	// Also lists ended contracts, which one account's list always does. Ignored
 	// with ending_within_seconds.
@@ -1641,7 +2192,7 @@ type ListContractsRequest struct {
 
 func (x *ListContractsRequest) Reset() {
 	*x = ListContractsRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[24]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1653,7 +2204,7 @@ func (x *ListContractsRequest) String() string {
 func (*ListContractsRequest) ProtoMessage() {}
 
 func (x *ListContractsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[24]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1666,7 +2217,7 @@ func (x *ListContractsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContractsRequest.ProtoReflect.Descriptor instead.
 func (*ListContractsRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListContractsRequest) GetAccount() string {
@@ -1715,7 +2266,7 @@ type ListContractsResponse struct {
 
 func (x *ListContractsResponse) Reset() {
 	*x = ListContractsResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[25]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +2278,7 @@ func (x *ListContractsResponse) String() string {
 func (*ListContractsResponse) ProtoMessage() {}
 
 func (x *ListContractsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[25]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +2291,7 @@ func (x *ListContractsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContractsResponse.ProtoReflect.Descriptor instead.
 func (*ListContractsResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListContractsResponse) GetContracts() []*ListedContract {
@@ -1758,17 +2309,19 @@ func (x *ListContractsResponse) GetNextPageToken() string {
 }
 
 type ListedContract struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Account       string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	Contract      *Contract              `protobuf:"bytes,2,opt,name=contract,proto3" json:"contract,omitempty"`
-	State         ContractState          `protobuf:"varint,3,opt,name=state,proto3,enum=rlsd.admin.v1.ContractState" json:"state,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Account  string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Contract *Contract              `protobuf:"bytes,2,opt,name=contract,proto3" json:"contract,omitempty"`
+	State    ContractState          `protobuf:"varint,3,opt,name=state,proto3,enum=rlsd.admin.v1.ContractState" json:"state,omitempty"`
+	// A later contract goes on from this one's end.
+	Renewed       bool `protobuf:"varint,4,opt,name=renewed,proto3" json:"renewed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListedContract) Reset() {
 	*x = ListedContract{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[26]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +2333,7 @@ func (x *ListedContract) String() string {
 func (*ListedContract) ProtoMessage() {}
 
 func (x *ListedContract) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[26]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +2346,7 @@ func (x *ListedContract) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListedContract.ProtoReflect.Descriptor instead.
 func (*ListedContract) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListedContract) GetAccount() string {
@@ -1817,6 +2370,13 @@ func (x *ListedContract) GetState() ContractState {
 	return ContractState_CONTRACT_STATE_UNSPECIFIED
 }
 
+func (x *ListedContract) GetRenewed() bool {
+	if x != nil {
+		return x.Renewed
+	}
+	return false
+}
+
 type CreateKeyRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
@@ -1833,7 +2393,7 @@ type CreateKeyRequest struct {
 
 func (x *CreateKeyRequest) Reset() {
 	*x = CreateKeyRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[27]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +2405,7 @@ func (x *CreateKeyRequest) String() string {
 func (*CreateKeyRequest) ProtoMessage() {}
 
 func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[27]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +2418,7 @@ func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CreateKeyRequest) GetAccount() string {
@@ -1922,7 +2482,7 @@ type CreateKeyResponse struct {
 
 func (x *CreateKeyResponse) Reset() {
 	*x = CreateKeyResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[28]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1934,7 +2494,7 @@ func (x *CreateKeyResponse) String() string {
 func (*CreateKeyResponse) ProtoMessage() {}
 
 func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[28]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1947,7 +2507,7 @@ func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyResponse.ProtoReflect.Descriptor instead.
 func (*CreateKeyResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CreateKeyResponse) GetChange() *AccountChange {
@@ -1980,7 +2540,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[29]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2552,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[29]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2565,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListKeysRequest) GetAccount() string {
@@ -2024,7 +2584,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[30]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2036,7 +2596,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[30]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2049,12 +2609,109 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListKeysResponse) GetKeys() []*Key {
 	if x != nil {
 		return x.Keys
+	}
+	return nil
+}
+
+type FindKeyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The API key itself, with or without a scheme such as "Bearer".
+	Secret        string `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindKeyRequest) Reset() {
+	*x = FindKeyRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindKeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindKeyRequest) ProtoMessage() {}
+
+func (x *FindKeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindKeyRequest.ProtoReflect.Descriptor instead.
+func (*FindKeyRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *FindKeyRequest) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+type FindKeyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Account       string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Key           *Key                   `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindKeyResponse) Reset() {
+	*x = FindKeyResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindKeyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindKeyResponse) ProtoMessage() {}
+
+func (x *FindKeyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindKeyResponse.ProtoReflect.Descriptor instead.
+func (*FindKeyResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *FindKeyResponse) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *FindKeyResponse) GetKey() *Key {
+	if x != nil {
+		return x.Key
 	}
 	return nil
 }
@@ -2073,7 +2730,7 @@ type RevokeKeyRequest struct {
 
 func (x *RevokeKeyRequest) Reset() {
 	*x = RevokeKeyRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[31]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2085,7 +2742,7 @@ func (x *RevokeKeyRequest) String() string {
 func (*RevokeKeyRequest) ProtoMessage() {}
 
 func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[31]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2098,7 +2755,7 @@ func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeKeyRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *RevokeKeyRequest) GetId() string {
@@ -2146,7 +2803,7 @@ type RevokeKeyResponse struct {
 
 func (x *RevokeKeyResponse) Reset() {
 	*x = RevokeKeyResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[32]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2158,7 +2815,7 @@ func (x *RevokeKeyResponse) String() string {
 func (*RevokeKeyResponse) ProtoMessage() {}
 
 func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[32]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,7 +2828,7 @@ func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyResponse.ProtoReflect.Descriptor instead.
 func (*RevokeKeyResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *RevokeKeyResponse) GetChange() *AccountChange {
@@ -2201,7 +2858,7 @@ type StartDayPassRequest struct {
 
 func (x *StartDayPassRequest) Reset() {
 	*x = StartDayPassRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[33]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2213,7 +2870,7 @@ func (x *StartDayPassRequest) String() string {
 func (*StartDayPassRequest) ProtoMessage() {}
 
 func (x *StartDayPassRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[33]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2226,7 +2883,7 @@ func (x *StartDayPassRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartDayPassRequest.ProtoReflect.Descriptor instead.
 func (*StartDayPassRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *StartDayPassRequest) GetNote() string {
@@ -2271,7 +2928,7 @@ type StartDayPassResponse struct {
 
 func (x *StartDayPassResponse) Reset() {
 	*x = StartDayPassResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[34]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2283,7 +2940,7 @@ func (x *StartDayPassResponse) String() string {
 func (*StartDayPassResponse) ProtoMessage() {}
 
 func (x *StartDayPassResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[34]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2296,7 +2953,7 @@ func (x *StartDayPassResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartDayPassResponse.ProtoReflect.Descriptor instead.
 func (*StartDayPassResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *StartDayPassResponse) GetAccount() string {
@@ -2335,7 +2992,7 @@ type GetSettingsRequest struct {
 
 func (x *GetSettingsRequest) Reset() {
 	*x = GetSettingsRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[35]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2347,7 +3004,7 @@ func (x *GetSettingsRequest) String() string {
 func (*GetSettingsRequest) ProtoMessage() {}
 
 func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[35]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2360,7 +3017,7 @@ func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsRequest.ProtoReflect.Descriptor instead.
 func (*GetSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 type GetSettingsResponse struct {
@@ -2374,7 +3031,7 @@ type GetSettingsResponse struct {
 
 func (x *GetSettingsResponse) Reset() {
 	*x = GetSettingsResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[36]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2386,7 +3043,7 @@ func (x *GetSettingsResponse) String() string {
 func (*GetSettingsResponse) ProtoMessage() {}
 
 func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[36]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2399,7 +3056,7 @@ func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsResponse.ProtoReflect.Descriptor instead.
 func (*GetSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *GetSettingsResponse) GetSettings() *Settings {
@@ -2416,6 +3073,151 @@ func (x *GetSettingsResponse) GetReplicaShadow() bool {
 	return false
 }
 
+// SetSettingsRequest keeps whatever it leaves out. An empty text restores the default.
+type SetSettingsRequest struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	DefaultPlan    *string                `protobuf:"bytes,1,opt,name=default_plan,json=defaultPlan,proto3,oneof" json:"default_plan,omitempty"`
+	DefaultProduct *string                `protobuf:"bytes,2,opt,name=default_product,json=defaultProduct,proto3,oneof" json:"default_product,omitempty"`
+	Message        *string                `protobuf:"bytes,3,opt,name=message,proto3,oneof" json:"message,omitempty"`
+	DocUrl         *string                `protobuf:"bytes,4,opt,name=doc_url,json=docUrl,proto3,oneof" json:"doc_url,omitempty"`
+	Reason         string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun         bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *SetSettingsRequest) Reset() {
+	*x = SetSettingsRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSettingsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSettingsRequest) ProtoMessage() {}
+
+func (x *SetSettingsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSettingsRequest.ProtoReflect.Descriptor instead.
+func (*SetSettingsRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *SetSettingsRequest) GetDefaultPlan() string {
+	if x != nil && x.DefaultPlan != nil {
+		return *x.DefaultPlan
+	}
+	return ""
+}
+
+func (x *SetSettingsRequest) GetDefaultProduct() string {
+	if x != nil && x.DefaultProduct != nil {
+		return *x.DefaultProduct
+	}
+	return ""
+}
+
+func (x *SetSettingsRequest) GetMessage() string {
+	if x != nil && x.Message != nil {
+		return *x.Message
+	}
+	return ""
+}
+
+func (x *SetSettingsRequest) GetDocUrl() string {
+	if x != nil && x.DocUrl != nil {
+		return *x.DocUrl
+	}
+	return ""
+}
+
+func (x *SetSettingsRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SetSettingsRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type SetSettingsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Before        *Settings              `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
+	After         *Settings              `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	Notices       []*Notice              `protobuf:"bytes,3,rep,name=notices,proto3" json:"notices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSettingsResponse) Reset() {
+	*x = SetSettingsResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSettingsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSettingsResponse) ProtoMessage() {}
+
+func (x *SetSettingsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSettingsResponse.ProtoReflect.Descriptor instead.
+func (*SetSettingsResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *SetSettingsResponse) GetBefore() *Settings {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *SetSettingsResponse) GetAfter() *Settings {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *SetSettingsResponse) GetNotices() []*Notice {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
 type SetServiceShadowRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Shadow        bool                   `protobuf:"varint,1,opt,name=shadow,proto3" json:"shadow,omitempty"`
@@ -2427,7 +3229,7 @@ type SetServiceShadowRequest struct {
 
 func (x *SetServiceShadowRequest) Reset() {
 	*x = SetServiceShadowRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[37]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2439,7 +3241,7 @@ func (x *SetServiceShadowRequest) String() string {
 func (*SetServiceShadowRequest) ProtoMessage() {}
 
 func (x *SetServiceShadowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[37]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2452,7 +3254,7 @@ func (x *SetServiceShadowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetServiceShadowRequest.ProtoReflect.Descriptor instead.
 func (*SetServiceShadowRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *SetServiceShadowRequest) GetShadow() bool {
@@ -2486,7 +3288,7 @@ type SetServiceShadowResponse struct {
 
 func (x *SetServiceShadowResponse) Reset() {
 	*x = SetServiceShadowResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[38]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2498,7 +3300,7 @@ func (x *SetServiceShadowResponse) String() string {
 func (*SetServiceShadowResponse) ProtoMessage() {}
 
 func (x *SetServiceShadowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[38]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2511,7 +3313,7 @@ func (x *SetServiceShadowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetServiceShadowResponse.ProtoReflect.Descriptor instead.
 func (*SetServiceShadowResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{38}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *SetServiceShadowResponse) GetBefore() *Settings {
@@ -2546,7 +3348,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[39]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2558,7 +3360,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[39]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2571,7 +3373,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{39}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ListAuditRequest) GetAccount() string {
@@ -2635,7 +3437,7 @@ type ListAuditResponse struct {
 
 func (x *ListAuditResponse) Reset() {
 	*x = ListAuditResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[40]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2647,7 +3449,7 @@ func (x *ListAuditResponse) String() string {
 func (*ListAuditResponse) ProtoMessage() {}
 
 func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[40]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2660,7 +3462,7 @@ func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{40}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ListAuditResponse) GetEntries() []*AuditEntry {
@@ -2689,7 +3491,7 @@ type PruneAuditRequest struct {
 
 func (x *PruneAuditRequest) Reset() {
 	*x = PruneAuditRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2701,7 +3503,7 @@ func (x *PruneAuditRequest) String() string {
 func (*PruneAuditRequest) ProtoMessage() {}
 
 func (x *PruneAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2714,7 +3516,7 @@ func (x *PruneAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneAuditRequest.ProtoReflect.Descriptor instead.
 func (*PruneAuditRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{41}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *PruneAuditRequest) GetBefore() *timestamppb.Timestamp {
@@ -2748,7 +3550,7 @@ type PruneAuditResponse struct {
 
 func (x *PruneAuditResponse) Reset() {
 	*x = PruneAuditResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2760,7 +3562,7 @@ func (x *PruneAuditResponse) String() string {
 func (*PruneAuditResponse) ProtoMessage() {}
 
 func (x *PruneAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2773,7 +3575,7 @@ func (x *PruneAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneAuditResponse.ProtoReflect.Descriptor instead.
 func (*PruneAuditResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{42}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *PruneAuditResponse) GetEntries() int64 {
@@ -2791,7 +3593,7 @@ type WhoAmIRequest struct {
 
 func (x *WhoAmIRequest) Reset() {
 	*x = WhoAmIRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2803,7 +3605,7 @@ func (x *WhoAmIRequest) String() string {
 func (*WhoAmIRequest) ProtoMessage() {}
 
 func (x *WhoAmIRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2816,7 +3618,7 @@ func (x *WhoAmIRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhoAmIRequest.ProtoReflect.Descriptor instead.
 func (*WhoAmIRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{43}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{55}
 }
 
 type WhoAmIResponse struct {
@@ -2829,7 +3631,7 @@ type WhoAmIResponse struct {
 
 func (x *WhoAmIResponse) Reset() {
 	*x = WhoAmIResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2841,7 +3643,7 @@ func (x *WhoAmIResponse) String() string {
 func (*WhoAmIResponse) ProtoMessage() {}
 
 func (x *WhoAmIResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2854,7 +3656,7 @@ func (x *WhoAmIResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhoAmIResponse.ProtoReflect.Descriptor instead.
 func (*WhoAmIResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{44}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *WhoAmIResponse) GetName() string {
@@ -2883,7 +3685,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2895,7 +3697,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2908,7 +3710,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{45}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -2950,7 +3752,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2962,7 +3764,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2975,7 +3777,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{46}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CreateTokenResponse) GetToken() *Token {
@@ -3000,7 +3802,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3012,7 +3814,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3025,7 +3827,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{47}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{59}
 }
 
 type ListTokensResponse struct {
@@ -3037,7 +3839,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3049,7 +3851,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3062,7 +3864,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{48}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -3083,7 +3885,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[49]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3095,7 +3897,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[49]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3108,7 +3910,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{49}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -3141,7 +3943,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[50]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3153,7 +3955,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[50]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3166,7 +3968,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{50}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *RevokeTokenResponse) GetToken() *Token {
@@ -3193,10 +3995,11 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01B\a\n" +
 	"\x05_rankB\x13\n" +
-	"\x11_expected_version\"i\n" +
+	"\x11_expected_version\"\x9a\x01\n" +
 	"\x0fSetPlanResponse\x12+\n" +
 	"\x06before\x18\x01 \x01(\v2\x13.rlsd.admin.v1.PlanR\x06before\x12)\n" +
-	"\x05after\x18\x02 \x01(\v2\x13.rlsd.admin.v1.PlanR\x05after\"\x9d\x01\n" +
+	"\x05after\x18\x02 \x01(\v2\x13.rlsd.admin.v1.PlanR\x05after\x12/\n" +
+	"\anotices\x18\x03 \x03(\v2\x15.rlsd.admin.v1.NoticeR\anotices\"\x9d\x01\n" +
 	"\x11DeletePlanRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
@@ -3231,9 +4034,40 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
-	"\x11_expected_version\"I\n" +
+	"\x11_expected_version\"\x8a\x01\n" +
 	"\x11SubscribeResponse\x124\n" +
-	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xbe\x01\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x12?\n" +
+	"\fsubscription\x18\x02 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\"\xa5\x03\n" +
+	"\x17EditSubscriptionRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x17\n" +
+	"\x04plan\x18\x03 \x01(\tH\x00R\x04plan\x88\x01\x01\x12.\n" +
+	"\x04from\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1f\n" +
+	"\vclear_until\x18\x06 \x01(\bR\n" +
+	"clearUntil\x12\x17\n" +
+	"\x04note\x18\a \x01(\tH\x01R\x04note\x88\x01\x01\x12\x19\n" +
+	"\x05trial\x18\b \x01(\bH\x02R\x05trial\x88\x01\x01\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x03R\x0fexpectedVersion\x88\x01\x01B\a\n" +
+	"\x05_planB\a\n" +
+	"\x05_noteB\b\n" +
+	"\x06_trialB\x13\n" +
+	"\x11_expected_version\"\x91\x01\n" +
+	"\x18EditSubscriptionResponse\x124\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x12?\n" +
+	"\fsubscription\x18\x02 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\"\xb8\x01\n" +
+	"\x16EndSubscriptionRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
+	"\x11_expected_version\"\x90\x01\n" +
+	"\x17EndSubscriptionResponse\x124\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x12?\n" +
+	"\fsubscription\x18\x02 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\"\xbe\x01\n" +
 	"\x12UnsubscribeRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x18\n" +
 	"\aproduct\x18\x02 \x01(\tR\aproduct\x12\x16\n" +
@@ -3251,6 +4085,15 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
 	"\x11_expected_version\"P\n" +
 	"\x18SetAccountShadowResponse\x124\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xca\x01\n" +
+	"\x1aSetAccountSuspendedRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x1c\n" +
+	"\tsuspended\x18\x02 \x01(\bR\tsuspended\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
+	"\x11_expected_version\"S\n" +
+	"\x1bSetAccountSuspendedResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xa6\x01\n" +
 	"\x14DeleteAccountRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x16\n" +
@@ -3259,13 +4102,14 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
 	"\x11_expected_version\"M\n" +
 	"\x15DeleteAccountResponse\x124\n" +
-	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xe8\x02\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xfe\x02\n" +
 	"\x12AddContractRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
 	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
-	"\x04note\x18\x05 \x01(\tR\x04note\x12\x1d\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\x12\x14\n" +
+	"\x05boost\x18\x06 \x01(\bR\x05boost\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
@@ -3291,6 +4135,19 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x11_expected_version\"\x81\x01\n" +
 	"\x14EditContractResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x123\n" +
+	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\xab\x02\n" +
+	"\x14RenewContractRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12-\n" +
+	"\x06limits\x18\x03 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x120\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
+	"\x11_expected_version\"\x82\x01\n" +
+	"\x15RenewContractResponse\x124\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x123\n" +
 	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\xb4\x01\n" +
 	"\x12EndContractRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
@@ -3311,11 +4168,12 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"page_token\x18\x0f \x01(\tR\tpageToken\"|\n" +
 	"\x15ListContractsResponse\x12;\n" +
 	"\tcontracts\x18\x01 \x03(\v2\x1d.rlsd.admin.v1.ListedContractR\tcontracts\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x93\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xad\x01\n" +
 	"\x0eListedContract\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x123\n" +
 	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\x122\n" +
-	"\x05state\x18\x03 \x01(\x0e2\x1c.rlsd.admin.v1.ContractStateR\x05state\"\x87\x02\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x1c.rlsd.admin.v1.ContractStateR\x05state\x12\x18\n" +
+	"\arenewed\x18\x04 \x01(\bR\arenewed\"\x87\x02\n" +
 	"\x10CreateKeyRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x120\n" +
@@ -3333,7 +4191,12 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x0fListKeysRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\":\n" +
 	"\x10ListKeysResponse\x12&\n" +
-	"\x04keys\x18\x01 \x03(\v2\x12.rlsd.admin.v1.KeyR\x04keys\"\xb2\x01\n" +
+	"\x04keys\x18\x01 \x03(\v2\x12.rlsd.admin.v1.KeyR\x04keys\"(\n" +
+	"\x0eFindKeyRequest\x12\x16\n" +
+	"\x06secret\x18\x01 \x01(\tR\x06secret\"Q\n" +
+	"\x0fFindKeyResponse\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12$\n" +
+	"\x03key\x18\x02 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\"\xb2\x01\n" +
 	"\x10RevokeKeyRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x16\n" +
@@ -3358,7 +4221,24 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x12GetSettingsRequest\"q\n" +
 	"\x13GetSettingsResponse\x123\n" +
 	"\bsettings\x18\x01 \x01(\v2\x17.rlsd.admin.v1.SettingsR\bsettings\x12%\n" +
-	"\x0ereplica_shadow\x18\x02 \x01(\bR\rreplicaShadow\"b\n" +
+	"\x0ereplica_shadow\x18\x02 \x01(\bR\rreplicaShadow\"\x95\x02\n" +
+	"\x12SetSettingsRequest\x12&\n" +
+	"\fdefault_plan\x18\x01 \x01(\tH\x00R\vdefaultPlan\x88\x01\x01\x12,\n" +
+	"\x0fdefault_product\x18\x02 \x01(\tH\x01R\x0edefaultProduct\x88\x01\x01\x12\x1d\n" +
+	"\amessage\x18\x03 \x01(\tH\x02R\amessage\x88\x01\x01\x12\x1c\n" +
+	"\adoc_url\x18\x04 \x01(\tH\x03R\x06docUrl\x88\x01\x01\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRunB\x0f\n" +
+	"\r_default_planB\x12\n" +
+	"\x10_default_productB\n" +
+	"\n" +
+	"\b_messageB\n" +
+	"\n" +
+	"\b_doc_url\"\xa6\x01\n" +
+	"\x13SetSettingsResponse\x12/\n" +
+	"\x06before\x18\x01 \x01(\v2\x17.rlsd.admin.v1.SettingsR\x06before\x12-\n" +
+	"\x05after\x18\x02 \x01(\v2\x17.rlsd.admin.v1.SettingsR\x05after\x12/\n" +
+	"\anotices\x18\x03 \x03(\v2\x15.rlsd.admin.v1.NoticeR\anotices\"b\n" +
 	"\x17SetServiceShadowRequest\x12\x16\n" +
 	"\x06shadow\x18\x01 \x01(\bR\x06shadow\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
@@ -3404,13 +4284,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\"A\n" +
 	"\x13RevokeTokenResponse\x12*\n" +
-	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token*\xa3\x01\n" +
-	"\rContractState\x12\x1e\n" +
-	"\x1aCONTRACT_STATE_UNSPECIFIED\x10\x00\x12\x1c\n" +
-	"\x18CONTRACT_STATE_SCHEDULED\x10\x01\x12\x1b\n" +
-	"\x17CONTRACT_STATE_IN_FORCE\x10\x02\x12\x1d\n" +
-	"\x19CONTRACT_STATE_OVERRIDDEN\x10\x03\x12\x18\n" +
-	"\x14CONTRACT_STATE_ENDED\x10\x042\xef\x15\n" +
+	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xa0\x1a\n" +
 	"\fAdminService\x12N\n" +
 	"\tListPlans\x12\x1f.rlsd.admin.v1.ListPlansRequest\x1a .rlsd.admin.v1.ListPlansResponse\x12H\n" +
 	"\aSetPlan\x12\x1d.rlsd.admin.v1.SetPlanRequest\x1a\x1e.rlsd.admin.v1.SetPlanResponse\x12Q\n" +
@@ -3419,16 +4293,21 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"GetAccount\x12 .rlsd.admin.v1.GetAccountRequest\x1a!.rlsd.admin.v1.GetAccountResponse\x12W\n" +
 	"\fListAccounts\x12\".rlsd.admin.v1.ListAccountsRequest\x1a#.rlsd.admin.v1.ListAccountsResponse\x12N\n" +
-	"\tSubscribe\x12\x1f.rlsd.admin.v1.SubscribeRequest\x1a .rlsd.admin.v1.SubscribeResponse\x12T\n" +
+	"\tSubscribe\x12\x1f.rlsd.admin.v1.SubscribeRequest\x1a .rlsd.admin.v1.SubscribeResponse\x12c\n" +
+	"\x10EditSubscription\x12&.rlsd.admin.v1.EditSubscriptionRequest\x1a'.rlsd.admin.v1.EditSubscriptionResponse\x12`\n" +
+	"\x0fEndSubscription\x12%.rlsd.admin.v1.EndSubscriptionRequest\x1a&.rlsd.admin.v1.EndSubscriptionResponse\x12T\n" +
 	"\vUnsubscribe\x12!.rlsd.admin.v1.UnsubscribeRequest\x1a\".rlsd.admin.v1.UnsubscribeResponse\x12c\n" +
-	"\x10SetAccountShadow\x12&.rlsd.admin.v1.SetAccountShadowRequest\x1a'.rlsd.admin.v1.SetAccountShadowResponse\x12Z\n" +
+	"\x10SetAccountShadow\x12&.rlsd.admin.v1.SetAccountShadowRequest\x1a'.rlsd.admin.v1.SetAccountShadowResponse\x12l\n" +
+	"\x13SetAccountSuspended\x12).rlsd.admin.v1.SetAccountSuspendedRequest\x1a*.rlsd.admin.v1.SetAccountSuspendedResponse\x12Z\n" +
 	"\rDeleteAccount\x12#.rlsd.admin.v1.DeleteAccountRequest\x1a$.rlsd.admin.v1.DeleteAccountResponse\x12T\n" +
 	"\vAddContract\x12!.rlsd.admin.v1.AddContractRequest\x1a\".rlsd.admin.v1.AddContractResponse\x12W\n" +
-	"\fEditContract\x12\".rlsd.admin.v1.EditContractRequest\x1a#.rlsd.admin.v1.EditContractResponse\x12T\n" +
+	"\fEditContract\x12\".rlsd.admin.v1.EditContractRequest\x1a#.rlsd.admin.v1.EditContractResponse\x12Z\n" +
+	"\rRenewContract\x12#.rlsd.admin.v1.RenewContractRequest\x1a$.rlsd.admin.v1.RenewContractResponse\x12T\n" +
 	"\vEndContract\x12!.rlsd.admin.v1.EndContractRequest\x1a\".rlsd.admin.v1.EndContractResponse\x12Z\n" +
 	"\rListContracts\x12#.rlsd.admin.v1.ListContractsRequest\x1a$.rlsd.admin.v1.ListContractsResponse\x12N\n" +
 	"\tCreateKey\x12\x1f.rlsd.admin.v1.CreateKeyRequest\x1a .rlsd.admin.v1.CreateKeyResponse\x12K\n" +
-	"\bListKeys\x12\x1e.rlsd.admin.v1.ListKeysRequest\x1a\x1f.rlsd.admin.v1.ListKeysResponse\x12N\n" +
+	"\bListKeys\x12\x1e.rlsd.admin.v1.ListKeysRequest\x1a\x1f.rlsd.admin.v1.ListKeysResponse\x12H\n" +
+	"\aFindKey\x12\x1d.rlsd.admin.v1.FindKeyRequest\x1a\x1e.rlsd.admin.v1.FindKeyResponse\x12N\n" +
 	"\tRevokeKey\x12\x1f.rlsd.admin.v1.RevokeKeyRequest\x1a .rlsd.admin.v1.RevokeKeyResponse\x12W\n" +
 	"\fStartDayPass\x12\".rlsd.admin.v1.StartDayPassRequest\x1a#.rlsd.admin.v1.StartDayPassResponse\x12K\n" +
 	"\bGetUsage\x12\x1e.rlsd.admin.v1.GetUsageRequest\x1a\x1f.rlsd.admin.v1.GetUsageResponse\x12K\n" +
@@ -3436,7 +4315,8 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"ResetUsage\x12 .rlsd.admin.v1.ResetUsageRequest\x1a!.rlsd.admin.v1.ResetUsageResponse\x12c\n" +
 	"\x10GetClusterStatus\x12&.rlsd.admin.v1.GetClusterStatusRequest\x1a'.rlsd.admin.v1.GetClusterStatusResponse\x12T\n" +
-	"\vGetSettings\x12!.rlsd.admin.v1.GetSettingsRequest\x1a\".rlsd.admin.v1.GetSettingsResponse\x12c\n" +
+	"\vGetSettings\x12!.rlsd.admin.v1.GetSettingsRequest\x1a\".rlsd.admin.v1.GetSettingsResponse\x12T\n" +
+	"\vSetSettings\x12!.rlsd.admin.v1.SetSettingsRequest\x1a\".rlsd.admin.v1.SetSettingsResponse\x12c\n" +
 	"\x10SetServiceShadow\x12&.rlsd.admin.v1.SetServiceShadowRequest\x1a'.rlsd.admin.v1.SetServiceShadowResponse\x12N\n" +
 	"\tListAudit\x12\x1f.rlsd.admin.v1.ListAuditRequest\x1a .rlsd.admin.v1.ListAuditResponse\x12Q\n" +
 	"\n" +
@@ -3463,213 +4343,255 @@ func file_rlsd_admin_v1_admin_proto_rawDescGZIP() []byte {
 	return file_rlsd_admin_v1_admin_proto_rawDescData
 }
 
-var file_rlsd_admin_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_rlsd_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_rlsd_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
 var file_rlsd_admin_v1_admin_proto_goTypes = []any{
-	(ContractState)(0),               // 0: rlsd.admin.v1.ContractState
-	(*ListPlansRequest)(nil),         // 1: rlsd.admin.v1.ListPlansRequest
-	(*ListPlansResponse)(nil),        // 2: rlsd.admin.v1.ListPlansResponse
-	(*SetPlanRequest)(nil),           // 3: rlsd.admin.v1.SetPlanRequest
-	(*SetPlanResponse)(nil),          // 4: rlsd.admin.v1.SetPlanResponse
-	(*DeletePlanRequest)(nil),        // 5: rlsd.admin.v1.DeletePlanRequest
-	(*DeletePlanResponse)(nil),       // 6: rlsd.admin.v1.DeletePlanResponse
-	(*GetAccountRequest)(nil),        // 7: rlsd.admin.v1.GetAccountRequest
-	(*GetAccountResponse)(nil),       // 8: rlsd.admin.v1.GetAccountResponse
-	(*ListAccountsRequest)(nil),      // 9: rlsd.admin.v1.ListAccountsRequest
-	(*ListAccountsResponse)(nil),     // 10: rlsd.admin.v1.ListAccountsResponse
-	(*SubscribeRequest)(nil),         // 11: rlsd.admin.v1.SubscribeRequest
-	(*SubscribeResponse)(nil),        // 12: rlsd.admin.v1.SubscribeResponse
-	(*UnsubscribeRequest)(nil),       // 13: rlsd.admin.v1.UnsubscribeRequest
-	(*UnsubscribeResponse)(nil),      // 14: rlsd.admin.v1.UnsubscribeResponse
-	(*SetAccountShadowRequest)(nil),  // 15: rlsd.admin.v1.SetAccountShadowRequest
-	(*SetAccountShadowResponse)(nil), // 16: rlsd.admin.v1.SetAccountShadowResponse
-	(*DeleteAccountRequest)(nil),     // 17: rlsd.admin.v1.DeleteAccountRequest
-	(*DeleteAccountResponse)(nil),    // 18: rlsd.admin.v1.DeleteAccountResponse
-	(*AddContractRequest)(nil),       // 19: rlsd.admin.v1.AddContractRequest
-	(*AddContractResponse)(nil),      // 20: rlsd.admin.v1.AddContractResponse
-	(*EditContractRequest)(nil),      // 21: rlsd.admin.v1.EditContractRequest
-	(*EditContractResponse)(nil),     // 22: rlsd.admin.v1.EditContractResponse
-	(*EndContractRequest)(nil),       // 23: rlsd.admin.v1.EndContractRequest
-	(*EndContractResponse)(nil),      // 24: rlsd.admin.v1.EndContractResponse
-	(*ListContractsRequest)(nil),     // 25: rlsd.admin.v1.ListContractsRequest
-	(*ListContractsResponse)(nil),    // 26: rlsd.admin.v1.ListContractsResponse
-	(*ListedContract)(nil),           // 27: rlsd.admin.v1.ListedContract
-	(*CreateKeyRequest)(nil),         // 28: rlsd.admin.v1.CreateKeyRequest
-	(*CreateKeyResponse)(nil),        // 29: rlsd.admin.v1.CreateKeyResponse
-	(*ListKeysRequest)(nil),          // 30: rlsd.admin.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),         // 31: rlsd.admin.v1.ListKeysResponse
-	(*RevokeKeyRequest)(nil),         // 32: rlsd.admin.v1.RevokeKeyRequest
-	(*RevokeKeyResponse)(nil),        // 33: rlsd.admin.v1.RevokeKeyResponse
-	(*StartDayPassRequest)(nil),      // 34: rlsd.admin.v1.StartDayPassRequest
-	(*StartDayPassResponse)(nil),     // 35: rlsd.admin.v1.StartDayPassResponse
-	(*GetSettingsRequest)(nil),       // 36: rlsd.admin.v1.GetSettingsRequest
-	(*GetSettingsResponse)(nil),      // 37: rlsd.admin.v1.GetSettingsResponse
-	(*SetServiceShadowRequest)(nil),  // 38: rlsd.admin.v1.SetServiceShadowRequest
-	(*SetServiceShadowResponse)(nil), // 39: rlsd.admin.v1.SetServiceShadowResponse
-	(*ListAuditRequest)(nil),         // 40: rlsd.admin.v1.ListAuditRequest
-	(*ListAuditResponse)(nil),        // 41: rlsd.admin.v1.ListAuditResponse
-	(*PruneAuditRequest)(nil),        // 42: rlsd.admin.v1.PruneAuditRequest
-	(*PruneAuditResponse)(nil),       // 43: rlsd.admin.v1.PruneAuditResponse
-	(*WhoAmIRequest)(nil),            // 44: rlsd.admin.v1.WhoAmIRequest
-	(*WhoAmIResponse)(nil),           // 45: rlsd.admin.v1.WhoAmIResponse
-	(*CreateTokenRequest)(nil),       // 46: rlsd.admin.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),      // 47: rlsd.admin.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),        // 48: rlsd.admin.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),       // 49: rlsd.admin.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),       // 50: rlsd.admin.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),      // 51: rlsd.admin.v1.RevokeTokenResponse
-	(*Plan)(nil),                     // 52: rlsd.admin.v1.Plan
-	(*Limits)(nil),                   // 53: rlsd.admin.v1.Limits
-	(*timestamppb.Timestamp)(nil),    // 54: google.protobuf.Timestamp
-	(*AccountView)(nil),              // 55: rlsd.admin.v1.AccountView
-	(*Usage)(nil),                    // 56: rlsd.admin.v1.Usage
-	(*AccountChange)(nil),            // 57: rlsd.admin.v1.AccountChange
-	(*Contract)(nil),                 // 58: rlsd.admin.v1.Contract
-	(*Key)(nil),                      // 59: rlsd.admin.v1.Key
-	(*InForce)(nil),                  // 60: rlsd.admin.v1.InForce
-	(*Settings)(nil),                 // 61: rlsd.admin.v1.Settings
-	(*AuditEntry)(nil),               // 62: rlsd.admin.v1.AuditEntry
-	(Role)(0),                        // 63: rlsd.admin.v1.Role
-	(*Token)(nil),                    // 64: rlsd.admin.v1.Token
-	(*GetUsageRequest)(nil),          // 65: rlsd.admin.v1.GetUsageRequest
-	(*TopUsageRequest)(nil),          // 66: rlsd.admin.v1.TopUsageRequest
-	(*ResetUsageRequest)(nil),        // 67: rlsd.admin.v1.ResetUsageRequest
-	(*GetClusterStatusRequest)(nil),  // 68: rlsd.admin.v1.GetClusterStatusRequest
-	(*ImportRequest)(nil),            // 69: rlsd.admin.v1.ImportRequest
-	(*StreamImportRequest)(nil),      // 70: rlsd.admin.v1.StreamImportRequest
-	(*ExportRequest)(nil),            // 71: rlsd.admin.v1.ExportRequest
-	(*StreamExportRequest)(nil),      // 72: rlsd.admin.v1.StreamExportRequest
-	(*GetUsageResponse)(nil),         // 73: rlsd.admin.v1.GetUsageResponse
-	(*TopUsageResponse)(nil),         // 74: rlsd.admin.v1.TopUsageResponse
-	(*ResetUsageResponse)(nil),       // 75: rlsd.admin.v1.ResetUsageResponse
-	(*GetClusterStatusResponse)(nil), // 76: rlsd.admin.v1.GetClusterStatusResponse
-	(*ImportResponse)(nil),           // 77: rlsd.admin.v1.ImportResponse
-	(*StreamImportResponse)(nil),     // 78: rlsd.admin.v1.StreamImportResponse
-	(*ExportResponse)(nil),           // 79: rlsd.admin.v1.ExportResponse
-	(*StreamExportResponse)(nil),     // 80: rlsd.admin.v1.StreamExportResponse
+	(*ListPlansRequest)(nil),            // 0: rlsd.admin.v1.ListPlansRequest
+	(*ListPlansResponse)(nil),           // 1: rlsd.admin.v1.ListPlansResponse
+	(*SetPlanRequest)(nil),              // 2: rlsd.admin.v1.SetPlanRequest
+	(*SetPlanResponse)(nil),             // 3: rlsd.admin.v1.SetPlanResponse
+	(*DeletePlanRequest)(nil),           // 4: rlsd.admin.v1.DeletePlanRequest
+	(*DeletePlanResponse)(nil),          // 5: rlsd.admin.v1.DeletePlanResponse
+	(*GetAccountRequest)(nil),           // 6: rlsd.admin.v1.GetAccountRequest
+	(*GetAccountResponse)(nil),          // 7: rlsd.admin.v1.GetAccountResponse
+	(*ListAccountsRequest)(nil),         // 8: rlsd.admin.v1.ListAccountsRequest
+	(*ListAccountsResponse)(nil),        // 9: rlsd.admin.v1.ListAccountsResponse
+	(*SubscribeRequest)(nil),            // 10: rlsd.admin.v1.SubscribeRequest
+	(*SubscribeResponse)(nil),           // 11: rlsd.admin.v1.SubscribeResponse
+	(*EditSubscriptionRequest)(nil),     // 12: rlsd.admin.v1.EditSubscriptionRequest
+	(*EditSubscriptionResponse)(nil),    // 13: rlsd.admin.v1.EditSubscriptionResponse
+	(*EndSubscriptionRequest)(nil),      // 14: rlsd.admin.v1.EndSubscriptionRequest
+	(*EndSubscriptionResponse)(nil),     // 15: rlsd.admin.v1.EndSubscriptionResponse
+	(*UnsubscribeRequest)(nil),          // 16: rlsd.admin.v1.UnsubscribeRequest
+	(*UnsubscribeResponse)(nil),         // 17: rlsd.admin.v1.UnsubscribeResponse
+	(*SetAccountShadowRequest)(nil),     // 18: rlsd.admin.v1.SetAccountShadowRequest
+	(*SetAccountShadowResponse)(nil),    // 19: rlsd.admin.v1.SetAccountShadowResponse
+	(*SetAccountSuspendedRequest)(nil),  // 20: rlsd.admin.v1.SetAccountSuspendedRequest
+	(*SetAccountSuspendedResponse)(nil), // 21: rlsd.admin.v1.SetAccountSuspendedResponse
+	(*DeleteAccountRequest)(nil),        // 22: rlsd.admin.v1.DeleteAccountRequest
+	(*DeleteAccountResponse)(nil),       // 23: rlsd.admin.v1.DeleteAccountResponse
+	(*AddContractRequest)(nil),          // 24: rlsd.admin.v1.AddContractRequest
+	(*AddContractResponse)(nil),         // 25: rlsd.admin.v1.AddContractResponse
+	(*EditContractRequest)(nil),         // 26: rlsd.admin.v1.EditContractRequest
+	(*EditContractResponse)(nil),        // 27: rlsd.admin.v1.EditContractResponse
+	(*RenewContractRequest)(nil),        // 28: rlsd.admin.v1.RenewContractRequest
+	(*RenewContractResponse)(nil),       // 29: rlsd.admin.v1.RenewContractResponse
+	(*EndContractRequest)(nil),          // 30: rlsd.admin.v1.EndContractRequest
+	(*EndContractResponse)(nil),         // 31: rlsd.admin.v1.EndContractResponse
+	(*ListContractsRequest)(nil),        // 32: rlsd.admin.v1.ListContractsRequest
+	(*ListContractsResponse)(nil),       // 33: rlsd.admin.v1.ListContractsResponse
+	(*ListedContract)(nil),              // 34: rlsd.admin.v1.ListedContract
+	(*CreateKeyRequest)(nil),            // 35: rlsd.admin.v1.CreateKeyRequest
+	(*CreateKeyResponse)(nil),           // 36: rlsd.admin.v1.CreateKeyResponse
+	(*ListKeysRequest)(nil),             // 37: rlsd.admin.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),            // 38: rlsd.admin.v1.ListKeysResponse
+	(*FindKeyRequest)(nil),              // 39: rlsd.admin.v1.FindKeyRequest
+	(*FindKeyResponse)(nil),             // 40: rlsd.admin.v1.FindKeyResponse
+	(*RevokeKeyRequest)(nil),            // 41: rlsd.admin.v1.RevokeKeyRequest
+	(*RevokeKeyResponse)(nil),           // 42: rlsd.admin.v1.RevokeKeyResponse
+	(*StartDayPassRequest)(nil),         // 43: rlsd.admin.v1.StartDayPassRequest
+	(*StartDayPassResponse)(nil),        // 44: rlsd.admin.v1.StartDayPassResponse
+	(*GetSettingsRequest)(nil),          // 45: rlsd.admin.v1.GetSettingsRequest
+	(*GetSettingsResponse)(nil),         // 46: rlsd.admin.v1.GetSettingsResponse
+	(*SetSettingsRequest)(nil),          // 47: rlsd.admin.v1.SetSettingsRequest
+	(*SetSettingsResponse)(nil),         // 48: rlsd.admin.v1.SetSettingsResponse
+	(*SetServiceShadowRequest)(nil),     // 49: rlsd.admin.v1.SetServiceShadowRequest
+	(*SetServiceShadowResponse)(nil),    // 50: rlsd.admin.v1.SetServiceShadowResponse
+	(*ListAuditRequest)(nil),            // 51: rlsd.admin.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),           // 52: rlsd.admin.v1.ListAuditResponse
+	(*PruneAuditRequest)(nil),           // 53: rlsd.admin.v1.PruneAuditRequest
+	(*PruneAuditResponse)(nil),          // 54: rlsd.admin.v1.PruneAuditResponse
+	(*WhoAmIRequest)(nil),               // 55: rlsd.admin.v1.WhoAmIRequest
+	(*WhoAmIResponse)(nil),              // 56: rlsd.admin.v1.WhoAmIResponse
+	(*CreateTokenRequest)(nil),          // 57: rlsd.admin.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),         // 58: rlsd.admin.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),           // 59: rlsd.admin.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),          // 60: rlsd.admin.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),          // 61: rlsd.admin.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),         // 62: rlsd.admin.v1.RevokeTokenResponse
+	(*Plan)(nil),                        // 63: rlsd.admin.v1.Plan
+	(*Limits)(nil),                      // 64: rlsd.admin.v1.Limits
+	(*Notice)(nil),                      // 65: rlsd.admin.v1.Notice
+	(*timestamppb.Timestamp)(nil),       // 66: google.protobuf.Timestamp
+	(*AccountView)(nil),                 // 67: rlsd.admin.v1.AccountView
+	(*Usage)(nil),                       // 68: rlsd.admin.v1.Usage
+	(*AccountChange)(nil),               // 69: rlsd.admin.v1.AccountChange
+	(*Subscription)(nil),                // 70: rlsd.admin.v1.Subscription
+	(*Contract)(nil),                    // 71: rlsd.admin.v1.Contract
+	(ContractState)(0),                  // 72: rlsd.admin.v1.ContractState
+	(*Key)(nil),                         // 73: rlsd.admin.v1.Key
+	(*InForce)(nil),                     // 74: rlsd.admin.v1.InForce
+	(*Settings)(nil),                    // 75: rlsd.admin.v1.Settings
+	(*AuditEntry)(nil),                  // 76: rlsd.admin.v1.AuditEntry
+	(Role)(0),                           // 77: rlsd.admin.v1.Role
+	(*Token)(nil),                       // 78: rlsd.admin.v1.Token
+	(*GetUsageRequest)(nil),             // 79: rlsd.admin.v1.GetUsageRequest
+	(*TopUsageRequest)(nil),             // 80: rlsd.admin.v1.TopUsageRequest
+	(*ResetUsageRequest)(nil),           // 81: rlsd.admin.v1.ResetUsageRequest
+	(*GetClusterStatusRequest)(nil),     // 82: rlsd.admin.v1.GetClusterStatusRequest
+	(*ImportRequest)(nil),               // 83: rlsd.admin.v1.ImportRequest
+	(*StreamImportRequest)(nil),         // 84: rlsd.admin.v1.StreamImportRequest
+	(*ExportRequest)(nil),               // 85: rlsd.admin.v1.ExportRequest
+	(*StreamExportRequest)(nil),         // 86: rlsd.admin.v1.StreamExportRequest
+	(*GetUsageResponse)(nil),            // 87: rlsd.admin.v1.GetUsageResponse
+	(*TopUsageResponse)(nil),            // 88: rlsd.admin.v1.TopUsageResponse
+	(*ResetUsageResponse)(nil),          // 89: rlsd.admin.v1.ResetUsageResponse
+	(*GetClusterStatusResponse)(nil),    // 90: rlsd.admin.v1.GetClusterStatusResponse
+	(*ImportResponse)(nil),              // 91: rlsd.admin.v1.ImportResponse
+	(*StreamImportResponse)(nil),        // 92: rlsd.admin.v1.StreamImportResponse
+	(*ExportResponse)(nil),              // 93: rlsd.admin.v1.ExportResponse
+	(*StreamExportResponse)(nil),        // 94: rlsd.admin.v1.StreamExportResponse
 }
 var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
-	52, // 0: rlsd.admin.v1.ListPlansResponse.plans:type_name -> rlsd.admin.v1.Plan
-	53, // 1: rlsd.admin.v1.SetPlanRequest.limits:type_name -> rlsd.admin.v1.Limits
-	52, // 2: rlsd.admin.v1.SetPlanResponse.before:type_name -> rlsd.admin.v1.Plan
-	52, // 3: rlsd.admin.v1.SetPlanResponse.after:type_name -> rlsd.admin.v1.Plan
-	52, // 4: rlsd.admin.v1.DeletePlanResponse.before:type_name -> rlsd.admin.v1.Plan
-	54, // 5: rlsd.admin.v1.GetAccountRequest.at:type_name -> google.protobuf.Timestamp
-	55, // 6: rlsd.admin.v1.GetAccountResponse.view:type_name -> rlsd.admin.v1.AccountView
-	56, // 7: rlsd.admin.v1.GetAccountResponse.usage:type_name -> rlsd.admin.v1.Usage
-	55, // 8: rlsd.admin.v1.ListAccountsResponse.accounts:type_name -> rlsd.admin.v1.AccountView
-	54, // 9: rlsd.admin.v1.SubscribeRequest.from:type_name -> google.protobuf.Timestamp
-	54, // 10: rlsd.admin.v1.SubscribeRequest.until:type_name -> google.protobuf.Timestamp
-	57, // 11: rlsd.admin.v1.SubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	57, // 12: rlsd.admin.v1.UnsubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	57, // 13: rlsd.admin.v1.SetAccountShadowResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	57, // 14: rlsd.admin.v1.DeleteAccountResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	53, // 15: rlsd.admin.v1.AddContractRequest.limits:type_name -> rlsd.admin.v1.Limits
-	54, // 16: rlsd.admin.v1.AddContractRequest.from:type_name -> google.protobuf.Timestamp
-	54, // 17: rlsd.admin.v1.AddContractRequest.until:type_name -> google.protobuf.Timestamp
-	57, // 18: rlsd.admin.v1.AddContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	58, // 19: rlsd.admin.v1.AddContractResponse.contract:type_name -> rlsd.admin.v1.Contract
-	53, // 20: rlsd.admin.v1.EditContractRequest.limits:type_name -> rlsd.admin.v1.Limits
-	54, // 21: rlsd.admin.v1.EditContractRequest.from:type_name -> google.protobuf.Timestamp
-	54, // 22: rlsd.admin.v1.EditContractRequest.until:type_name -> google.protobuf.Timestamp
-	57, // 23: rlsd.admin.v1.EditContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	58, // 24: rlsd.admin.v1.EditContractResponse.contract:type_name -> rlsd.admin.v1.Contract
-	57, // 25: rlsd.admin.v1.EndContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	58, // 26: rlsd.admin.v1.EndContractResponse.contract:type_name -> rlsd.admin.v1.Contract
-	27, // 27: rlsd.admin.v1.ListContractsResponse.contracts:type_name -> rlsd.admin.v1.ListedContract
-	58, // 28: rlsd.admin.v1.ListedContract.contract:type_name -> rlsd.admin.v1.Contract
-	0,  // 29: rlsd.admin.v1.ListedContract.state:type_name -> rlsd.admin.v1.ContractState
-	54, // 30: rlsd.admin.v1.CreateKeyRequest.until:type_name -> google.protobuf.Timestamp
-	57, // 31: rlsd.admin.v1.CreateKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	59, // 32: rlsd.admin.v1.CreateKeyResponse.key:type_name -> rlsd.admin.v1.Key
-	59, // 33: rlsd.admin.v1.ListKeysResponse.keys:type_name -> rlsd.admin.v1.Key
-	57, // 34: rlsd.admin.v1.RevokeKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	59, // 35: rlsd.admin.v1.RevokeKeyResponse.key:type_name -> rlsd.admin.v1.Key
-	59, // 36: rlsd.admin.v1.StartDayPassResponse.key:type_name -> rlsd.admin.v1.Key
-	60, // 37: rlsd.admin.v1.StartDayPassResponse.in_force:type_name -> rlsd.admin.v1.InForce
-	61, // 38: rlsd.admin.v1.GetSettingsResponse.settings:type_name -> rlsd.admin.v1.Settings
-	61, // 39: rlsd.admin.v1.SetServiceShadowResponse.before:type_name -> rlsd.admin.v1.Settings
-	61, // 40: rlsd.admin.v1.SetServiceShadowResponse.after:type_name -> rlsd.admin.v1.Settings
-	54, // 41: rlsd.admin.v1.ListAuditRequest.from:type_name -> google.protobuf.Timestamp
-	54, // 42: rlsd.admin.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
-	62, // 43: rlsd.admin.v1.ListAuditResponse.entries:type_name -> rlsd.admin.v1.AuditEntry
-	54, // 44: rlsd.admin.v1.PruneAuditRequest.before:type_name -> google.protobuf.Timestamp
-	63, // 45: rlsd.admin.v1.WhoAmIResponse.role:type_name -> rlsd.admin.v1.Role
-	63, // 46: rlsd.admin.v1.CreateTokenRequest.role:type_name -> rlsd.admin.v1.Role
-	64, // 47: rlsd.admin.v1.CreateTokenResponse.token:type_name -> rlsd.admin.v1.Token
-	64, // 48: rlsd.admin.v1.ListTokensResponse.tokens:type_name -> rlsd.admin.v1.Token
-	64, // 49: rlsd.admin.v1.RevokeTokenResponse.token:type_name -> rlsd.admin.v1.Token
-	1,  // 50: rlsd.admin.v1.AdminService.ListPlans:input_type -> rlsd.admin.v1.ListPlansRequest
-	3,  // 51: rlsd.admin.v1.AdminService.SetPlan:input_type -> rlsd.admin.v1.SetPlanRequest
-	5,  // 52: rlsd.admin.v1.AdminService.DeletePlan:input_type -> rlsd.admin.v1.DeletePlanRequest
-	7,  // 53: rlsd.admin.v1.AdminService.GetAccount:input_type -> rlsd.admin.v1.GetAccountRequest
-	9,  // 54: rlsd.admin.v1.AdminService.ListAccounts:input_type -> rlsd.admin.v1.ListAccountsRequest
-	11, // 55: rlsd.admin.v1.AdminService.Subscribe:input_type -> rlsd.admin.v1.SubscribeRequest
-	13, // 56: rlsd.admin.v1.AdminService.Unsubscribe:input_type -> rlsd.admin.v1.UnsubscribeRequest
-	15, // 57: rlsd.admin.v1.AdminService.SetAccountShadow:input_type -> rlsd.admin.v1.SetAccountShadowRequest
-	17, // 58: rlsd.admin.v1.AdminService.DeleteAccount:input_type -> rlsd.admin.v1.DeleteAccountRequest
-	19, // 59: rlsd.admin.v1.AdminService.AddContract:input_type -> rlsd.admin.v1.AddContractRequest
-	21, // 60: rlsd.admin.v1.AdminService.EditContract:input_type -> rlsd.admin.v1.EditContractRequest
-	23, // 61: rlsd.admin.v1.AdminService.EndContract:input_type -> rlsd.admin.v1.EndContractRequest
-	25, // 62: rlsd.admin.v1.AdminService.ListContracts:input_type -> rlsd.admin.v1.ListContractsRequest
-	28, // 63: rlsd.admin.v1.AdminService.CreateKey:input_type -> rlsd.admin.v1.CreateKeyRequest
-	30, // 64: rlsd.admin.v1.AdminService.ListKeys:input_type -> rlsd.admin.v1.ListKeysRequest
-	32, // 65: rlsd.admin.v1.AdminService.RevokeKey:input_type -> rlsd.admin.v1.RevokeKeyRequest
-	34, // 66: rlsd.admin.v1.AdminService.StartDayPass:input_type -> rlsd.admin.v1.StartDayPassRequest
-	65, // 67: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
-	66, // 68: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
-	67, // 69: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
-	68, // 70: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
-	36, // 71: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
-	38, // 72: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
-	40, // 73: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
-	42, // 74: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
-	44, // 75: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
-	46, // 76: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
-	48, // 77: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
-	50, // 78: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
-	69, // 79: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
-	70, // 80: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
-	71, // 81: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
-	72, // 82: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
-	2,  // 83: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
-	4,  // 84: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
-	6,  // 85: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
-	8,  // 86: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
-	10, // 87: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
-	12, // 88: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
-	14, // 89: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
-	16, // 90: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
-	18, // 91: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
-	20, // 92: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
-	22, // 93: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
-	24, // 94: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
-	26, // 95: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
-	29, // 96: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
-	31, // 97: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
-	33, // 98: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
-	35, // 99: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
-	73, // 100: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
-	74, // 101: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
-	75, // 102: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
-	76, // 103: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
-	37, // 104: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
-	39, // 105: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
-	41, // 106: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
-	43, // 107: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
-	45, // 108: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
-	47, // 109: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
-	49, // 110: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
-	51, // 111: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
-	77, // 112: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
-	78, // 113: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
-	79, // 114: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
-	80, // 115: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
-	83, // [83:116] is the sub-list for method output_type
-	50, // [50:83] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	63,  // 0: rlsd.admin.v1.ListPlansResponse.plans:type_name -> rlsd.admin.v1.Plan
+	64,  // 1: rlsd.admin.v1.SetPlanRequest.limits:type_name -> rlsd.admin.v1.Limits
+	63,  // 2: rlsd.admin.v1.SetPlanResponse.before:type_name -> rlsd.admin.v1.Plan
+	63,  // 3: rlsd.admin.v1.SetPlanResponse.after:type_name -> rlsd.admin.v1.Plan
+	65,  // 4: rlsd.admin.v1.SetPlanResponse.notices:type_name -> rlsd.admin.v1.Notice
+	63,  // 5: rlsd.admin.v1.DeletePlanResponse.before:type_name -> rlsd.admin.v1.Plan
+	66,  // 6: rlsd.admin.v1.GetAccountRequest.at:type_name -> google.protobuf.Timestamp
+	67,  // 7: rlsd.admin.v1.GetAccountResponse.view:type_name -> rlsd.admin.v1.AccountView
+	68,  // 8: rlsd.admin.v1.GetAccountResponse.usage:type_name -> rlsd.admin.v1.Usage
+	67,  // 9: rlsd.admin.v1.ListAccountsResponse.accounts:type_name -> rlsd.admin.v1.AccountView
+	66,  // 10: rlsd.admin.v1.SubscribeRequest.from:type_name -> google.protobuf.Timestamp
+	66,  // 11: rlsd.admin.v1.SubscribeRequest.until:type_name -> google.protobuf.Timestamp
+	69,  // 12: rlsd.admin.v1.SubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	70,  // 13: rlsd.admin.v1.SubscribeResponse.subscription:type_name -> rlsd.admin.v1.Subscription
+	66,  // 14: rlsd.admin.v1.EditSubscriptionRequest.from:type_name -> google.protobuf.Timestamp
+	66,  // 15: rlsd.admin.v1.EditSubscriptionRequest.until:type_name -> google.protobuf.Timestamp
+	69,  // 16: rlsd.admin.v1.EditSubscriptionResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	70,  // 17: rlsd.admin.v1.EditSubscriptionResponse.subscription:type_name -> rlsd.admin.v1.Subscription
+	69,  // 18: rlsd.admin.v1.EndSubscriptionResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	70,  // 19: rlsd.admin.v1.EndSubscriptionResponse.subscription:type_name -> rlsd.admin.v1.Subscription
+	69,  // 20: rlsd.admin.v1.UnsubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	69,  // 21: rlsd.admin.v1.SetAccountShadowResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	69,  // 22: rlsd.admin.v1.SetAccountSuspendedResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	69,  // 23: rlsd.admin.v1.DeleteAccountResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	64,  // 24: rlsd.admin.v1.AddContractRequest.limits:type_name -> rlsd.admin.v1.Limits
+	66,  // 25: rlsd.admin.v1.AddContractRequest.from:type_name -> google.protobuf.Timestamp
+	66,  // 26: rlsd.admin.v1.AddContractRequest.until:type_name -> google.protobuf.Timestamp
+	69,  // 27: rlsd.admin.v1.AddContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	71,  // 28: rlsd.admin.v1.AddContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	64,  // 29: rlsd.admin.v1.EditContractRequest.limits:type_name -> rlsd.admin.v1.Limits
+	66,  // 30: rlsd.admin.v1.EditContractRequest.from:type_name -> google.protobuf.Timestamp
+	66,  // 31: rlsd.admin.v1.EditContractRequest.until:type_name -> google.protobuf.Timestamp
+	69,  // 32: rlsd.admin.v1.EditContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	71,  // 33: rlsd.admin.v1.EditContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	64,  // 34: rlsd.admin.v1.RenewContractRequest.limits:type_name -> rlsd.admin.v1.Limits
+	66,  // 35: rlsd.admin.v1.RenewContractRequest.until:type_name -> google.protobuf.Timestamp
+	69,  // 36: rlsd.admin.v1.RenewContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	71,  // 37: rlsd.admin.v1.RenewContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	69,  // 38: rlsd.admin.v1.EndContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	71,  // 39: rlsd.admin.v1.EndContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	34,  // 40: rlsd.admin.v1.ListContractsResponse.contracts:type_name -> rlsd.admin.v1.ListedContract
+	71,  // 41: rlsd.admin.v1.ListedContract.contract:type_name -> rlsd.admin.v1.Contract
+	72,  // 42: rlsd.admin.v1.ListedContract.state:type_name -> rlsd.admin.v1.ContractState
+	66,  // 43: rlsd.admin.v1.CreateKeyRequest.until:type_name -> google.protobuf.Timestamp
+	69,  // 44: rlsd.admin.v1.CreateKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	73,  // 45: rlsd.admin.v1.CreateKeyResponse.key:type_name -> rlsd.admin.v1.Key
+	73,  // 46: rlsd.admin.v1.ListKeysResponse.keys:type_name -> rlsd.admin.v1.Key
+	73,  // 47: rlsd.admin.v1.FindKeyResponse.key:type_name -> rlsd.admin.v1.Key
+	69,  // 48: rlsd.admin.v1.RevokeKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	73,  // 49: rlsd.admin.v1.RevokeKeyResponse.key:type_name -> rlsd.admin.v1.Key
+	73,  // 50: rlsd.admin.v1.StartDayPassResponse.key:type_name -> rlsd.admin.v1.Key
+	74,  // 51: rlsd.admin.v1.StartDayPassResponse.in_force:type_name -> rlsd.admin.v1.InForce
+	75,  // 52: rlsd.admin.v1.GetSettingsResponse.settings:type_name -> rlsd.admin.v1.Settings
+	75,  // 53: rlsd.admin.v1.SetSettingsResponse.before:type_name -> rlsd.admin.v1.Settings
+	75,  // 54: rlsd.admin.v1.SetSettingsResponse.after:type_name -> rlsd.admin.v1.Settings
+	65,  // 55: rlsd.admin.v1.SetSettingsResponse.notices:type_name -> rlsd.admin.v1.Notice
+	75,  // 56: rlsd.admin.v1.SetServiceShadowResponse.before:type_name -> rlsd.admin.v1.Settings
+	75,  // 57: rlsd.admin.v1.SetServiceShadowResponse.after:type_name -> rlsd.admin.v1.Settings
+	66,  // 58: rlsd.admin.v1.ListAuditRequest.from:type_name -> google.protobuf.Timestamp
+	66,  // 59: rlsd.admin.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
+	76,  // 60: rlsd.admin.v1.ListAuditResponse.entries:type_name -> rlsd.admin.v1.AuditEntry
+	66,  // 61: rlsd.admin.v1.PruneAuditRequest.before:type_name -> google.protobuf.Timestamp
+	77,  // 62: rlsd.admin.v1.WhoAmIResponse.role:type_name -> rlsd.admin.v1.Role
+	77,  // 63: rlsd.admin.v1.CreateTokenRequest.role:type_name -> rlsd.admin.v1.Role
+	78,  // 64: rlsd.admin.v1.CreateTokenResponse.token:type_name -> rlsd.admin.v1.Token
+	78,  // 65: rlsd.admin.v1.ListTokensResponse.tokens:type_name -> rlsd.admin.v1.Token
+	78,  // 66: rlsd.admin.v1.RevokeTokenResponse.token:type_name -> rlsd.admin.v1.Token
+	0,   // 67: rlsd.admin.v1.AdminService.ListPlans:input_type -> rlsd.admin.v1.ListPlansRequest
+	2,   // 68: rlsd.admin.v1.AdminService.SetPlan:input_type -> rlsd.admin.v1.SetPlanRequest
+	4,   // 69: rlsd.admin.v1.AdminService.DeletePlan:input_type -> rlsd.admin.v1.DeletePlanRequest
+	6,   // 70: rlsd.admin.v1.AdminService.GetAccount:input_type -> rlsd.admin.v1.GetAccountRequest
+	8,   // 71: rlsd.admin.v1.AdminService.ListAccounts:input_type -> rlsd.admin.v1.ListAccountsRequest
+	10,  // 72: rlsd.admin.v1.AdminService.Subscribe:input_type -> rlsd.admin.v1.SubscribeRequest
+	12,  // 73: rlsd.admin.v1.AdminService.EditSubscription:input_type -> rlsd.admin.v1.EditSubscriptionRequest
+	14,  // 74: rlsd.admin.v1.AdminService.EndSubscription:input_type -> rlsd.admin.v1.EndSubscriptionRequest
+	16,  // 75: rlsd.admin.v1.AdminService.Unsubscribe:input_type -> rlsd.admin.v1.UnsubscribeRequest
+	18,  // 76: rlsd.admin.v1.AdminService.SetAccountShadow:input_type -> rlsd.admin.v1.SetAccountShadowRequest
+	20,  // 77: rlsd.admin.v1.AdminService.SetAccountSuspended:input_type -> rlsd.admin.v1.SetAccountSuspendedRequest
+	22,  // 78: rlsd.admin.v1.AdminService.DeleteAccount:input_type -> rlsd.admin.v1.DeleteAccountRequest
+	24,  // 79: rlsd.admin.v1.AdminService.AddContract:input_type -> rlsd.admin.v1.AddContractRequest
+	26,  // 80: rlsd.admin.v1.AdminService.EditContract:input_type -> rlsd.admin.v1.EditContractRequest
+	28,  // 81: rlsd.admin.v1.AdminService.RenewContract:input_type -> rlsd.admin.v1.RenewContractRequest
+	30,  // 82: rlsd.admin.v1.AdminService.EndContract:input_type -> rlsd.admin.v1.EndContractRequest
+	32,  // 83: rlsd.admin.v1.AdminService.ListContracts:input_type -> rlsd.admin.v1.ListContractsRequest
+	35,  // 84: rlsd.admin.v1.AdminService.CreateKey:input_type -> rlsd.admin.v1.CreateKeyRequest
+	37,  // 85: rlsd.admin.v1.AdminService.ListKeys:input_type -> rlsd.admin.v1.ListKeysRequest
+	39,  // 86: rlsd.admin.v1.AdminService.FindKey:input_type -> rlsd.admin.v1.FindKeyRequest
+	41,  // 87: rlsd.admin.v1.AdminService.RevokeKey:input_type -> rlsd.admin.v1.RevokeKeyRequest
+	43,  // 88: rlsd.admin.v1.AdminService.StartDayPass:input_type -> rlsd.admin.v1.StartDayPassRequest
+	79,  // 89: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
+	80,  // 90: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
+	81,  // 91: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
+	82,  // 92: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
+	45,  // 93: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
+	47,  // 94: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
+	49,  // 95: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
+	51,  // 96: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
+	53,  // 97: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
+	55,  // 98: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
+	57,  // 99: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
+	59,  // 100: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
+	61,  // 101: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
+	83,  // 102: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
+	84,  // 103: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
+	85,  // 104: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
+	86,  // 105: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
+	1,   // 106: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
+	3,   // 107: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
+	5,   // 108: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
+	7,   // 109: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
+	9,   // 110: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
+	11,  // 111: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
+	13,  // 112: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
+	15,  // 113: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
+	17,  // 114: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
+	19,  // 115: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
+	21,  // 116: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
+	23,  // 117: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
+	25,  // 118: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
+	27,  // 119: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
+	29,  // 120: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
+	31,  // 121: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
+	33,  // 122: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
+	36,  // 123: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
+	38,  // 124: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
+	40,  // 125: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
+	42,  // 126: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
+	44,  // 127: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
+	87,  // 128: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
+	88,  // 129: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
+	89,  // 130: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
+	90,  // 131: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
+	46,  // 132: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
+	48,  // 133: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
+	50,  // 134: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
+	52,  // 135: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
+	54,  // 136: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
+	56,  // 137: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
+	58,  // 138: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
+	60,  // 139: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
+	62,  // 140: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
+	91,  // 141: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
+	92,  // 142: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
+	93,  // 143: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
+	94,  // 144: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
+	106, // [106:145] is the sub-list for method output_type
+	67,  // [67:106] is the sub-list for method input_type
+	67,  // [67:67] is the sub-list for extension type_name
+	67,  // [67:67] is the sub-list for extension extendee
+	0,   // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_admin_proto_init() }
@@ -3689,21 +4611,25 @@ func file_rlsd_admin_v1_admin_proto_init() {
 	file_rlsd_admin_v1_admin_proto_msgTypes[18].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[20].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[22].OneofWrappers = []any{}
-	file_rlsd_admin_v1_admin_proto_msgTypes[27].OneofWrappers = []any{}
-	file_rlsd_admin_v1_admin_proto_msgTypes[31].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[24].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[26].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[28].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[30].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[35].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[41].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[47].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_admin_proto_rawDesc), len(file_rlsd_admin_v1_admin_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   51,
+			NumEnums:      0,
+			NumMessages:   63,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_rlsd_admin_v1_admin_proto_goTypes,
 		DependencyIndexes: file_rlsd_admin_v1_admin_proto_depIdxs,
-		EnumInfos:         file_rlsd_admin_v1_admin_proto_enumTypes,
 		MessageInfos:      file_rlsd_admin_v1_admin_proto_msgTypes,
 	}.Build()
 	File_rlsd_admin_v1_admin_proto = out.File

@@ -23,6 +23,60 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Origin says what made a subscription or a contract.
+type Origin int32
+
+const (
+	Origin_ORIGIN_UNSPECIFIED Origin = 0
+	Origin_ORIGIN_HAND        Origin = 1
+	Origin_ORIGIN_IMPORT      Origin = 2
+	// A release that did not record origins made it.
+	Origin_ORIGIN_UNKNOWN Origin = 3
+)
+
+// Enum value maps for Origin.
+var (
+	Origin_name = map[int32]string{
+		0: "ORIGIN_UNSPECIFIED",
+		1: "ORIGIN_HAND",
+		2: "ORIGIN_IMPORT",
+		3: "ORIGIN_UNKNOWN",
+	}
+	Origin_value = map[string]int32{
+		"ORIGIN_UNSPECIFIED": 0,
+		"ORIGIN_HAND":        1,
+		"ORIGIN_IMPORT":      2,
+		"ORIGIN_UNKNOWN":     3,
+	}
+)
+
+func (x Origin) Enum() *Origin {
+	p := new(Origin)
+	*p = x
+	return p
+}
+
+func (x Origin) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Origin) Descriptor() protoreflect.EnumDescriptor {
+	return file_rlsd_admin_v1_types_proto_enumTypes[0].Descriptor()
+}
+
+func (Origin) Type() protoreflect.EnumType {
+	return &file_rlsd_admin_v1_types_proto_enumTypes[0]
+}
+
+func (x Origin) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Origin.Descriptor instead.
+func (Origin) EnumDescriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{0}
+}
+
 // Source is where the limits in force come from.
 type Source int32
 
@@ -60,11 +114,11 @@ func (x Source) String() string {
 }
 
 func (Source) Descriptor() protoreflect.EnumDescriptor {
-	return file_rlsd_admin_v1_types_proto_enumTypes[0].Descriptor()
+	return file_rlsd_admin_v1_types_proto_enumTypes[1].Descriptor()
 }
 
 func (Source) Type() protoreflect.EnumType {
-	return &file_rlsd_admin_v1_types_proto_enumTypes[0]
+	return &file_rlsd_admin_v1_types_proto_enumTypes[1]
 }
 
 func (x Source) Number() protoreflect.EnumNumber {
@@ -73,7 +127,124 @@ func (x Source) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Source.Descriptor instead.
 func (Source) EnumDescriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{0}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{1}
+}
+
+// ContractState is where a contract or a subscription stands.
+type ContractState int32
+
+const (
+	ContractState_CONTRACT_STATE_UNSPECIFIED ContractState = 0
+	ContractState_CONTRACT_STATE_SCHEDULED   ContractState = 1
+	ContractState_CONTRACT_STATE_IN_FORCE    ContractState = 2
+	// Within its dates, but a later contract or a trial lies over it.
+	ContractState_CONTRACT_STATE_OVERRIDDEN ContractState = 3
+	ContractState_CONTRACT_STATE_ENDED      ContractState = 4
+)
+
+// Enum value maps for ContractState.
+var (
+	ContractState_name = map[int32]string{
+		0: "CONTRACT_STATE_UNSPECIFIED",
+		1: "CONTRACT_STATE_SCHEDULED",
+		2: "CONTRACT_STATE_IN_FORCE",
+		3: "CONTRACT_STATE_OVERRIDDEN",
+		4: "CONTRACT_STATE_ENDED",
+	}
+	ContractState_value = map[string]int32{
+		"CONTRACT_STATE_UNSPECIFIED": 0,
+		"CONTRACT_STATE_SCHEDULED":   1,
+		"CONTRACT_STATE_IN_FORCE":    2,
+		"CONTRACT_STATE_OVERRIDDEN":  3,
+		"CONTRACT_STATE_ENDED":       4,
+	}
+)
+
+func (x ContractState) Enum() *ContractState {
+	p := new(ContractState)
+	*p = x
+	return p
+}
+
+func (x ContractState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ContractState) Descriptor() protoreflect.EnumDescriptor {
+	return file_rlsd_admin_v1_types_proto_enumTypes[2].Descriptor()
+}
+
+func (ContractState) Type() protoreflect.EnumType {
+	return &file_rlsd_admin_v1_types_proto_enumTypes[2]
+}
+
+func (x ContractState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ContractState.Descriptor instead.
+func (ContractState) EnumDescriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{2}
+}
+
+// NoticeKind is what a notice is about.
+type NoticeKind int32
+
+const (
+	NoticeKind_NOTICE_KIND_UNSPECIFIED NoticeKind = 0
+	// Limits are lower than they would have been, now or later.
+	NoticeKind_NOTICE_KIND_LOWERS NoticeKind = 1
+	// There is a stretch between two contracts, or two of a product's subscriptions.
+	NoticeKind_NOTICE_KIND_GAP NoticeKind = 2
+	// The limits stay as they are, now and later.
+	NoticeKind_NOTICE_KIND_NO_EFFECT NoticeKind = 3
+	// A move to another plan is still scheduled.
+	NoticeKind_NOTICE_KIND_SCHEDULED NoticeKind = 4
+)
+
+// Enum value maps for NoticeKind.
+var (
+	NoticeKind_name = map[int32]string{
+		0: "NOTICE_KIND_UNSPECIFIED",
+		1: "NOTICE_KIND_LOWERS",
+		2: "NOTICE_KIND_GAP",
+		3: "NOTICE_KIND_NO_EFFECT",
+		4: "NOTICE_KIND_SCHEDULED",
+	}
+	NoticeKind_value = map[string]int32{
+		"NOTICE_KIND_UNSPECIFIED": 0,
+		"NOTICE_KIND_LOWERS":      1,
+		"NOTICE_KIND_GAP":         2,
+		"NOTICE_KIND_NO_EFFECT":   3,
+		"NOTICE_KIND_SCHEDULED":   4,
+	}
+)
+
+func (x NoticeKind) Enum() *NoticeKind {
+	p := new(NoticeKind)
+	*p = x
+	return p
+}
+
+func (x NoticeKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NoticeKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_rlsd_admin_v1_types_proto_enumTypes[3].Descriptor()
+}
+
+func (NoticeKind) Type() protoreflect.EnumType {
+	return &file_rlsd_admin_v1_types_proto_enumTypes[3]
+}
+
+func (x NoticeKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NoticeKind.Descriptor instead.
+func (NoticeKind) EnumDescriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{3}
 }
 
 // Role is what a token may do. Each includes those before it.
@@ -116,11 +287,11 @@ func (x Role) String() string {
 }
 
 func (Role) Descriptor() protoreflect.EnumDescriptor {
-	return file_rlsd_admin_v1_types_proto_enumTypes[1].Descriptor()
+	return file_rlsd_admin_v1_types_proto_enumTypes[4].Descriptor()
 }
 
 func (Role) Type() protoreflect.EnumType {
-	return &file_rlsd_admin_v1_types_proto_enumTypes[1]
+	return &file_rlsd_admin_v1_types_proto_enumTypes[4]
 }
 
 func (x Role) Number() protoreflect.EnumNumber {
@@ -129,16 +300,20 @@ func (x Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Role.Descriptor instead.
 func (Role) EnumDescriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{1}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{4}
 }
 
 // Limits are requests for each window. Each is a whole number from 0 to
-// 4294967295, or the string "unlimited". All three must be given.
+// 4294967295, or the string "unlimited". A plan or contract needs the minute, the
+// hour and the day; without a second or a month, those do not limit. A boost has
+// only the windows that it raises.
 type Limits struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PerMinute     *structpb.Value        `protobuf:"bytes,1,opt,name=per_minute,json=perMinute,proto3" json:"per_minute,omitempty"`
 	PerHour       *structpb.Value        `protobuf:"bytes,2,opt,name=per_hour,json=perHour,proto3" json:"per_hour,omitempty"`
 	PerDay        *structpb.Value        `protobuf:"bytes,3,opt,name=per_day,json=perDay,proto3" json:"per_day,omitempty"`
+	PerSecond     *structpb.Value        `protobuf:"bytes,4,opt,name=per_second,json=perSecond,proto3" json:"per_second,omitempty"`
+	PerMonth      *structpb.Value        `protobuf:"bytes,5,opt,name=per_month,json=perMonth,proto3" json:"per_month,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,13 +369,27 @@ func (x *Limits) GetPerDay() *structpb.Value {
 	return nil
 }
 
+func (x *Limits) GetPerSecond() *structpb.Value {
+	if x != nil {
+		return x.PerSecond
+	}
+	return nil
+}
+
+func (x *Limits) GetPerMonth() *structpb.Value {
+	if x != nil {
+		return x.PerMonth
+	}
+	return nil
+}
+
 // Plan is a named set of limits.
 type Plan struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Limits *Limits                `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
 	// Among an account's subscriptions the highest rank applies. Left out of a
-	// write, a plan keeps its rank and a new one goes above all others.
+	// write, a plan keeps its rank and a new one is ranked by its limits.
 	Rank *int32 `protobuf:"varint,3,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
 	// Output only, and not exported.
 	Version int64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
@@ -275,8 +464,12 @@ func (x *Plan) GetLine() int32 {
 	return 0
 }
 
-// Subscription puts an account on a plan for one product. Times count in whole
-// seconds; from is included and until is not, here and everywhere.
+// Subscription puts an account on a plan for one product. Of a product's
+// subscriptions that are not trials, the one that started last governs, and its
+// end is the product's end. A trial lies over those that started before it.
+//
+// Times count in whole seconds; from is included and until is not, here and
+// everywhere.
 type Subscription struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Product string                 `protobuf:"bytes,1,opt,name=product,proto3" json:"product,omitempty"`
@@ -289,6 +482,8 @@ type Subscription struct {
 	Note  string `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
 	// Import only: where this is in the file, if not on its account's line.
 	Line          *int32 `protobuf:"varint,7,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	Id            string `protobuf:"bytes,8,opt,name=id,proto3" json:"id,omitempty"`
+	Origin        Origin `protobuf:"varint,9,opt,name=origin,proto3,enum=rlsd.admin.v1.Origin" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -372,6 +567,20 @@ func (x *Subscription) GetLine() int32 {
 	return 0
 }
 
+func (x *Subscription) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Subscription) GetOrigin() Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return Origin_ORIGIN_UNSPECIFIED
+}
+
 // Contract gives an account limits of its own. Of those in force the one that
 // started last applies, and of two that started together the later added.
 type Contract struct {
@@ -382,7 +591,11 @@ type Contract struct {
 	Until  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
 	Note   string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
 	// Import only: where this is in the file, if not on its account's line.
-	Line          *int32 `protobuf:"varint,6,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	Line *int32 `protobuf:"varint,6,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	// A boost only raises limits, above whatever plan or contract is in force.
+	// An answer has this only when true.
+	Boost         *bool  `protobuf:"varint,7,opt,name=boost,proto3,oneof" json:"boost,omitempty"`
+	Origin        Origin `protobuf:"varint,8,opt,name=origin,proto3,enum=rlsd.admin.v1.Origin" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -459,6 +672,20 @@ func (x *Contract) GetLine() int32 {
 	return 0
 }
 
+func (x *Contract) GetBoost() bool {
+	if x != nil && x.Boost != nil {
+		return *x.Boost
+	}
+	return false
+}
+
+func (x *Contract) GetOrigin() Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return Origin_ORIGIN_UNSPECIFIED
+}
+
 // Key describes an API key.
 type Key struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -472,7 +699,9 @@ type Key struct {
 	// Import only, in place of sha256: an existing key, which is hashed.
 	Secret *string `protobuf:"bytes,7,opt,name=secret,proto3,oneof" json:"secret,omitempty"`
 	// Import only: where this is in the file, if not on its account's line.
-	Line          *int32 `protobuf:"varint,8,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	Line *int32 `protobuf:"varint,8,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	// The key's last characters, if they are known.
+	Suffix        *string `protobuf:"bytes,9,opt,name=suffix,proto3,oneof" json:"suffix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -563,6 +792,13 @@ func (x *Key) GetLine() int32 {
 	return 0
 }
 
+func (x *Key) GetSuffix() string {
+	if x != nil && x.Suffix != nil {
+		return *x.Suffix
+	}
+	return ""
+}
+
 // Account is everything that is stored about one account.
 type Account struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -580,7 +816,9 @@ type Account struct {
 	// an account that nobody registered.
 	Version int64 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
 	// Import only: where this is in the file.
-	Line          *int32 `protobuf:"varint,8,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	Line *int32 `protobuf:"varint,8,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	// Every request is refused. An answer has this only when true.
+	Suspended     *bool `protobuf:"varint,9,opt,name=suspended,proto3,oneof" json:"suspended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -671,16 +909,23 @@ func (x *Account) GetLine() int32 {
 	return 0
 }
 
+func (x *Account) GetSuspended() bool {
+	if x != nil && x.Suspended != nil {
+		return *x.Suspended
+	}
+	return false
+}
+
 // InForce is the limits that apply at one moment, and why.
 type InForce struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Limits *Limits                `protobuf:"bytes,1,opt,name=limits,proto3" json:"limits,omitempty"`
 	Source Source                 `protobuf:"varint,2,opt,name=source,proto3,enum=rlsd.admin.v1.Source" json:"source,omitempty"`
-	// "enterprise" under a contract.
+	// The account's own plan, also under a contract or a boost.
 	Plan string `protobuf:"bytes,3,opt,name=plan,proto3" json:"plan,omitempty"`
 	// Set when the source is a contract.
 	Contract *Contract `protobuf:"bytes,4,opt,name=contract,proto3" json:"contract,omitempty"`
-	// Set when the source is a subscription.
+	// The subscription that gives the plan, unless that is the default plan.
 	Subscription *Subscription `protobuf:"bytes,5,opt,name=subscription,proto3" json:"subscription,omitempty"`
 	// The account is on the enterprise plan with no contract in force, so it has
 	// that plan's fallback numbers.
@@ -688,7 +933,13 @@ type InForce struct {
 	// Shadow mode is on, for this account, the answering replica or the whole service.
 	Shadow bool `protobuf:"varint,7,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	// The moment that this describes.
-	At            *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=at,proto3" json:"at,omitempty"`
+	At *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=at,proto3" json:"at,omitempty"`
+	// The boosts that raise the limits above those of the source.
+	Boosts []*Contract `protobuf:"bytes,9,rep,name=boosts,proto3" json:"boosts,omitempty"`
+	// The account is suspended, so no request passes.
+	Suspended bool `protobuf:"varint,10,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// When the next change is due, if any is.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -779,6 +1030,161 @@ func (x *InForce) GetAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *InForce) GetBoosts() []*Contract {
+	if x != nil {
+		return x.Boosts
+	}
+	return nil
+}
+
+func (x *InForce) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
+}
+
+func (x *InForce) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+// TermStatus is what follows for a contract or a subscription from the others.
+type TermStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	State ContractState          `protobuf:"varint,1,opt,name=state,proto3,enum=rlsd.admin.v1.ContractState" json:"state,omitempty"`
+	// Its own end, or the start of the subscription that follows it if that is sooner.
+	Until *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	// A later contract goes on from this one's end.
+	Renewed       bool `protobuf:"varint,3,opt,name=renewed,proto3" json:"renewed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TermStatus) Reset() {
+	*x = TermStatus{}
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TermStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TermStatus) ProtoMessage() {}
+
+func (x *TermStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TermStatus.ProtoReflect.Descriptor instead.
+func (*TermStatus) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *TermStatus) GetState() ContractState {
+	if x != nil {
+		return x.State
+	}
+	return ContractState_CONTRACT_STATE_UNSPECIFIED
+}
+
+func (x *TermStatus) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *TermStatus) GetRenewed() bool {
+	if x != nil {
+		return x.Renewed
+	}
+	return false
+}
+
+// Notice is an effect of a write that its author may not have meant.
+type Notice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  NoticeKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=rlsd.admin.v1.NoticeKind" json:"kind,omitempty"`
+	// A whole sentence, with times in RFC 3339.
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// The stretch that it concerns. No "from" means now, and no "until" for good.
+	From          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notice) Reset() {
+	*x = Notice{}
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notice) ProtoMessage() {}
+
+func (x *Notice) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
+func (*Notice) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Notice) GetKind() NoticeKind {
+	if x != nil {
+		return x.Kind
+	}
+	return NoticeKind_NOTICE_KIND_UNSPECIFIED
+}
+
+func (x *Notice) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Notice) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Notice) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
 // AccountView is an account with the limits that follow from it.
 type AccountView struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -786,14 +1192,18 @@ type AccountView struct {
 	Registered bool                   `protobuf:"varint,2,opt,name=registered,proto3" json:"registered,omitempty"`
 	InForce    *InForce               `protobuf:"bytes,3,opt,name=in_force,json=inForce,proto3" json:"in_force,omitempty"`
 	// What applies next, from its "at" on; absent if nothing is scheduled.
-	NextChange    *InForce `protobuf:"bytes,4,opt,name=next_change,json=nextChange,proto3" json:"next_change,omitempty"`
+	NextChange *InForce `protobuf:"bytes,4,opt,name=next_change,json=nextChange,proto3" json:"next_change,omitempty"`
+	// Up to 100 steps from in_force on, in order. A listing leaves it out.
+	Timeline []*InForce `protobuf:"bytes,5,rep,name=timeline,proto3" json:"timeline,omitempty"`
+	// The status of each contract and subscription, by id. A listing leaves it out.
+	Terms         map[string]*TermStatus `protobuf:"bytes,6,rep,name=terms,proto3" json:"terms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AccountView) Reset() {
 	*x = AccountView{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +1215,7 @@ func (x *AccountView) String() string {
 func (*AccountView) ProtoMessage() {}
 
 func (x *AccountView) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +1228,7 @@ func (x *AccountView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountView.ProtoReflect.Descriptor instead.
 func (*AccountView) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AccountView) GetAccount() *Account {
@@ -849,6 +1259,20 @@ func (x *AccountView) GetNextChange() *InForce {
 	return nil
 }
 
+func (x *AccountView) GetTimeline() []*InForce {
+	if x != nil {
+		return x.Timeline
+	}
+	return nil
+}
+
+func (x *AccountView) GetTerms() map[string]*TermStatus {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
 // AccountChange is what a write did, or with dry_run what it would do.
 type AccountChange struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -857,14 +1281,15 @@ type AccountChange struct {
 	// The write registered the account.
 	Created bool `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	// False when the account already was as asked; nothing is then written.
-	Changed       bool `protobuf:"varint,4,opt,name=changed,proto3" json:"changed,omitempty"`
+	Changed       bool      `protobuf:"varint,4,opt,name=changed,proto3" json:"changed,omitempty"`
+	Notices       []*Notice `protobuf:"bytes,5,rep,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AccountChange) Reset() {
 	*x = AccountChange{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +1301,7 @@ func (x *AccountChange) String() string {
 func (*AccountChange) ProtoMessage() {}
 
 func (x *AccountChange) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +1314,7 @@ func (x *AccountChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountChange.ProtoReflect.Descriptor instead.
 func (*AccountChange) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AccountChange) GetBefore() *AccountView {
@@ -920,6 +1345,13 @@ func (x *AccountChange) GetChanged() bool {
 	return false
 }
 
+func (x *AccountChange) GetNotices() []*Notice {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
 // Token describes a named admin token.
 type Token struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -938,7 +1370,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1382,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1395,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Token) GetName() string {
@@ -1012,14 +1444,23 @@ func (x *Token) GetRevoked() *timestamppb.Timestamp {
 type Settings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every request passes, and those over a limit are only counted.
-	Shadow        bool `protobuf:"varint,1,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	Shadow bool `protobuf:"varint,1,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// The plan of an account with no subscription in force.
+	DefaultPlan *string `protobuf:"bytes,2,opt,name=default_plan,json=defaultPlan,proto3,oneof" json:"default_plan,omitempty"`
+	// The product of a day pass, and of an imported row that names none.
+	DefaultProduct *string `protobuf:"bytes,3,opt,name=default_product,json=defaultProduct,proto3,oneof" json:"default_product,omitempty"`
+	// The message of a 429.
+	Message *string `protobuf:"bytes,4,opt,name=message,proto3,oneof" json:"message,omitempty"`
+	// The page that explains the errors. Each error adds its code as the fragment,
+	// unless this has one.
+	DocUrl        *string `protobuf:"bytes,5,opt,name=doc_url,json=docUrl,proto3,oneof" json:"doc_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1472,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1485,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{10}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Settings) GetShadow() bool {
@@ -1052,6 +1493,34 @@ func (x *Settings) GetShadow() bool {
 		return x.Shadow
 	}
 	return false
+}
+
+func (x *Settings) GetDefaultPlan() string {
+	if x != nil && x.DefaultPlan != nil {
+		return *x.DefaultPlan
+	}
+	return ""
+}
+
+func (x *Settings) GetDefaultProduct() string {
+	if x != nil && x.DefaultProduct != nil {
+		return *x.DefaultProduct
+	}
+	return ""
+}
+
+func (x *Settings) GetMessage() string {
+	if x != nil && x.Message != nil {
+		return *x.Message
+	}
+	return ""
+}
+
+func (x *Settings) GetDocUrl() string {
+	if x != nil && x.DocUrl != nil {
+		return *x.DocUrl
+	}
+	return ""
 }
 
 // Subject is one stored record, without hashes, as it was or will be.
@@ -1070,7 +1539,7 @@ type Subject struct {
 
 func (x *Subject) Reset() {
 	*x = Subject{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1551,7 @@ func (x *Subject) String() string {
 func (*Subject) ProtoMessage() {}
 
 func (x *Subject) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1564,7 @@ func (x *Subject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subject.ProtoReflect.Descriptor instead.
 func (*Subject) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{11}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Subject) GetKind() isSubject_Kind {
@@ -1177,8 +1646,10 @@ type AuditEntry struct {
 	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
 	// plan.set, plan.delete, account.subscribe, account.unsubscribe,
 	// account.shadow, account.delete, contract.add, contract.edit, contract.end,
-	// key.create, key.revoke, pass.start, pass.expire, usage.reset, token.create,
-	// token.revoke, settings.shadow, audit.prune or import.
+	// contract.boost, contract.renew, subscription.edit, subscription.end,
+	// account.suspend, account.resume, key.create, key.revoke, pass.start,
+	// pass.expire, usage.reset, token.create, token.revoke, settings.set,
+	// settings.shadow, audit.prune or import.
 	Action string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
 	// Empty for a plan, a token or the settings.
 	Account string `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
@@ -1195,7 +1666,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1678,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1691,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{12}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
@@ -1283,12 +1754,15 @@ var File_rlsd_admin_v1_types_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/types.proto\x12\rrlsd.admin.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa3\x01\n" +
+	"\x19rlsd/admin/v1/types.proto\x12\rrlsd.admin.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8f\x02\n" +
 	"\x06Limits\x125\n" +
 	"\n" +
 	"per_minute\x18\x01 \x01(\v2\x16.google.protobuf.ValueR\tperMinute\x121\n" +
 	"\bper_hour\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\aperHour\x12/\n" +
-	"\aper_day\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x06perDay\"\xa7\x01\n" +
+	"\aper_day\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x06perDay\x125\n" +
+	"\n" +
+	"per_second\x18\x04 \x01(\v2\x16.google.protobuf.ValueR\tperSecond\x123\n" +
+	"\tper_month\x18\x05 \x01(\v2\x16.google.protobuf.ValueR\bperMonth\"\xa7\x01\n" +
 	"\x04Plan\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12\x17\n" +
@@ -1296,7 +1770,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\x03R\aversion\x12\x17\n" +
 	"\x04line\x18\x05 \x01(\x05H\x01R\x04line\x88\x01\x01B\a\n" +
 	"\x05_rankB\a\n" +
-	"\x05_line\"\xf9\x01\n" +
+	"\x05_line\"\xb8\x02\n" +
 	"\fSubscription\x12\x18\n" +
 	"\aproduct\x18\x01 \x01(\tR\aproduct\x12\x12\n" +
 	"\x04plan\x18\x02 \x01(\tR\x04plan\x12.\n" +
@@ -1304,17 +1778,22 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x19\n" +
 	"\x05trial\x18\x05 \x01(\bH\x00R\x05trial\x88\x01\x01\x12\x12\n" +
 	"\x04note\x18\x06 \x01(\tR\x04note\x12\x17\n" +
-	"\x04line\x18\a \x01(\x05H\x01R\x04line\x88\x01\x01B\b\n" +
+	"\x04line\x18\a \x01(\x05H\x01R\x04line\x88\x01\x01\x12\x0e\n" +
+	"\x02id\x18\b \x01(\tR\x02id\x12-\n" +
+	"\x06origin\x18\t \x01(\x0e2\x15.rlsd.admin.v1.OriginR\x06originB\b\n" +
 	"\x06_trialB\a\n" +
-	"\x05_line\"\xe1\x01\n" +
+	"\x05_line\"\xb5\x02\n" +
 	"\bContract\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
 	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
 	"\x04note\x18\x05 \x01(\tR\x04note\x12\x17\n" +
-	"\x04line\x18\x06 \x01(\x05H\x00R\x04line\x88\x01\x01B\a\n" +
-	"\x05_line\"\xb9\x02\n" +
+	"\x04line\x18\x06 \x01(\x05H\x00R\x04line\x88\x01\x01\x12\x19\n" +
+	"\x05boost\x18\a \x01(\bH\x01R\x05boost\x88\x01\x01\x12-\n" +
+	"\x06origin\x18\b \x01(\x0e2\x15.rlsd.admin.v1.OriginR\x06originB\a\n" +
+	"\x05_lineB\b\n" +
+	"\x06_boost\"\xe1\x02\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x124\n" +
@@ -1323,10 +1802,12 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\arevoked\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\arevoked\x12\x1b\n" +
 	"\x06sha256\x18\x06 \x01(\tH\x00R\x06sha256\x88\x01\x01\x12\x1b\n" +
 	"\x06secret\x18\a \x01(\tH\x01R\x06secret\x88\x01\x01\x12\x17\n" +
-	"\x04line\x18\b \x01(\x05H\x02R\x04line\x88\x01\x01B\t\n" +
+	"\x04line\x18\b \x01(\x05H\x02R\x04line\x88\x01\x01\x12\x1b\n" +
+	"\x06suffix\x18\t \x01(\tH\x03R\x06suffix\x88\x01\x01B\t\n" +
 	"\a_sha256B\t\n" +
 	"\a_secretB\a\n" +
-	"\x05_line\"\xd5\x02\n" +
+	"\x05_lineB\t\n" +
+	"\a_suffix\"\x86\x03\n" +
 	"\aAccount\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12A\n" +
 	"\rsubscriptions\x18\x02 \x03(\v2\x1b.rlsd.admin.v1.SubscriptionR\rsubscriptions\x125\n" +
@@ -1335,9 +1816,12 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x06shadow\x18\x05 \x01(\bH\x00R\x06shadow\x88\x01\x01\x124\n" +
 	"\aexpires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x18\n" +
 	"\aversion\x18\a \x01(\x03R\aversion\x12\x17\n" +
-	"\x04line\x18\b \x01(\x05H\x01R\x04line\x88\x01\x01B\t\n" +
+	"\x04line\x18\b \x01(\x05H\x01R\x04line\x88\x01\x01\x12!\n" +
+	"\tsuspended\x18\t \x01(\bH\x02R\tsuspended\x88\x01\x01B\t\n" +
 	"\a_shadowB\a\n" +
-	"\x05_line\"\xf5\x02\n" +
+	"\x05_lineB\f\n" +
+	"\n" +
+	"_suspended\"\xf6\x03\n" +
 	"\aInForce\x12-\n" +
 	"\x06limits\x18\x01 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12-\n" +
 	"\x06source\x18\x02 \x01(\x0e2\x15.rlsd.admin.v1.SourceR\x06source\x12\x12\n" +
@@ -1346,7 +1830,21 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\fsubscription\x18\x05 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\x12>\n" +
 	"\x1benterprise_without_contract\x18\x06 \x01(\bR\x19enterpriseWithoutContract\x12\x16\n" +
 	"\x06shadow\x18\a \x01(\bR\x06shadow\x12*\n" +
-	"\x02at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xcb\x01\n" +
+	"\x02at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12/\n" +
+	"\x06boosts\x18\t \x03(\v2\x17.rlsd.admin.v1.ContractR\x06boosts\x12\x1c\n" +
+	"\tsuspended\x18\n" +
+	" \x01(\bR\tsuspended\x120\n" +
+	"\x05until\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x8c\x01\n" +
+	"\n" +
+	"TermStatus\x122\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x1c.rlsd.admin.v1.ContractStateR\x05state\x120\n" +
+	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x18\n" +
+	"\arenewed\x18\x03 \x01(\bR\arenewed\"\xb3\x01\n" +
+	"\x06Notice\x12-\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x19.rlsd.admin.v1.NoticeKindR\x04kind\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12.\n" +
+	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x91\x03\n" +
 	"\vAccountView\x120\n" +
 	"\aaccount\x18\x01 \x01(\v2\x16.rlsd.admin.v1.AccountR\aaccount\x12\x1e\n" +
 	"\n" +
@@ -1354,12 +1852,19 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"registered\x121\n" +
 	"\bin_force\x18\x03 \x01(\v2\x16.rlsd.admin.v1.InForceR\ainForce\x127\n" +
 	"\vnext_change\x18\x04 \x01(\v2\x16.rlsd.admin.v1.InForceR\n" +
-	"nextChange\"\xa9\x01\n" +
+	"nextChange\x122\n" +
+	"\btimeline\x18\x05 \x03(\v2\x16.rlsd.admin.v1.InForceR\btimeline\x12;\n" +
+	"\x05terms\x18\x06 \x03(\v2%.rlsd.admin.v1.AccountView.TermsEntryR\x05terms\x1aS\n" +
+	"\n" +
+	"TermsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.rlsd.admin.v1.TermStatusR\x05value:\x028\x01\"\xda\x01\n" +
 	"\rAccountChange\x122\n" +
 	"\x06before\x18\x01 \x01(\v2\x1a.rlsd.admin.v1.AccountViewR\x06before\x120\n" +
 	"\x05after\x18\x02 \x01(\v2\x1a.rlsd.admin.v1.AccountViewR\x05after\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x18\n" +
-	"\achanged\x18\x04 \x01(\bR\achanged\"\xfa\x01\n" +
+	"\achanged\x18\x04 \x01(\bR\achanged\x12/\n" +
+	"\anotices\x18\x05 \x03(\v2\x15.rlsd.admin.v1.NoticeR\anotices\"\xfa\x01\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.admin.v1.RoleR\x04role\x124\n" +
@@ -1368,9 +1873,19 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x04line\x18\x05 \x01(\x05H\x01R\x04line\x88\x01\x01\x124\n" +
 	"\arevoked\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\arevokedB\t\n" +
 	"\a_sha256B\a\n" +
-	"\x05_line\"\"\n" +
+	"\x05_line\"\xf2\x01\n" +
 	"\bSettings\x12\x16\n" +
-	"\x06shadow\x18\x01 \x01(\bR\x06shadow\"\xd5\x01\n" +
+	"\x06shadow\x18\x01 \x01(\bR\x06shadow\x12&\n" +
+	"\fdefault_plan\x18\x02 \x01(\tH\x00R\vdefaultPlan\x88\x01\x01\x12,\n" +
+	"\x0fdefault_product\x18\x03 \x01(\tH\x01R\x0edefaultProduct\x88\x01\x01\x12\x1d\n" +
+	"\amessage\x18\x04 \x01(\tH\x02R\amessage\x88\x01\x01\x12\x1c\n" +
+	"\adoc_url\x18\x05 \x01(\tH\x03R\x06docUrl\x88\x01\x01B\x0f\n" +
+	"\r_default_planB\x12\n" +
+	"\x10_default_productB\n" +
+	"\n" +
+	"\b_messageB\n" +
+	"\n" +
+	"\b_doc_url\"\xd5\x01\n" +
 	"\aSubject\x122\n" +
 	"\aaccount\x18\x01 \x01(\v2\x16.rlsd.admin.v1.AccountH\x00R\aaccount\x12)\n" +
 	"\x04plan\x18\x02 \x01(\v2\x13.rlsd.admin.v1.PlanH\x00R\x04plan\x12,\n" +
@@ -1386,12 +1901,30 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12.\n" +
 	"\x06before\x18\x06 \x01(\v2\x16.rlsd.admin.v1.SubjectR\x06before\x12,\n" +
 	"\x05after\x18\a \x01(\v2\x16.rlsd.admin.v1.SubjectR\x05after\x12\x18\n" +
-	"\achanges\x18\b \x03(\tR\achanges*b\n" +
+	"\achanges\x18\b \x03(\tR\achanges*X\n" +
+	"\x06Origin\x12\x16\n" +
+	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vORIGIN_HAND\x10\x01\x12\x11\n" +
+	"\rORIGIN_IMPORT\x10\x02\x12\x12\n" +
+	"\x0eORIGIN_UNKNOWN\x10\x03*b\n" +
 	"\x06Source\x12\x16\n" +
 	"\x12SOURCE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSOURCE_CONTRACT\x10\x01\x12\x17\n" +
 	"\x13SOURCE_SUBSCRIPTION\x10\x02\x12\x12\n" +
-	"\x0eSOURCE_DEFAULT\x10\x03*N\n" +
+	"\x0eSOURCE_DEFAULT\x10\x03*\xa3\x01\n" +
+	"\rContractState\x12\x1e\n" +
+	"\x1aCONTRACT_STATE_UNSPECIFIED\x10\x00\x12\x1c\n" +
+	"\x18CONTRACT_STATE_SCHEDULED\x10\x01\x12\x1b\n" +
+	"\x17CONTRACT_STATE_IN_FORCE\x10\x02\x12\x1d\n" +
+	"\x19CONTRACT_STATE_OVERRIDDEN\x10\x03\x12\x18\n" +
+	"\x14CONTRACT_STATE_ENDED\x10\x04*\x8c\x01\n" +
+	"\n" +
+	"NoticeKind\x12\x1b\n" +
+	"\x17NOTICE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12NOTICE_KIND_LOWERS\x10\x01\x12\x13\n" +
+	"\x0fNOTICE_KIND_GAP\x10\x02\x12\x19\n" +
+	"\x15NOTICE_KIND_NO_EFFECT\x10\x03\x12\x19\n" +
+	"\x15NOTICE_KIND_SCHEDULED\x10\x04*N\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +
@@ -1411,69 +1944,90 @@ func file_rlsd_admin_v1_types_proto_rawDescGZIP() []byte {
 	return file_rlsd_admin_v1_types_proto_rawDescData
 }
 
-var file_rlsd_admin_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rlsd_admin_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_rlsd_admin_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_rlsd_admin_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_rlsd_admin_v1_types_proto_goTypes = []any{
-	(Source)(0),                   // 0: rlsd.admin.v1.Source
-	(Role)(0),                     // 1: rlsd.admin.v1.Role
-	(*Limits)(nil),                // 2: rlsd.admin.v1.Limits
-	(*Plan)(nil),                  // 3: rlsd.admin.v1.Plan
-	(*Subscription)(nil),          // 4: rlsd.admin.v1.Subscription
-	(*Contract)(nil),              // 5: rlsd.admin.v1.Contract
-	(*Key)(nil),                   // 6: rlsd.admin.v1.Key
-	(*Account)(nil),               // 7: rlsd.admin.v1.Account
-	(*InForce)(nil),               // 8: rlsd.admin.v1.InForce
-	(*AccountView)(nil),           // 9: rlsd.admin.v1.AccountView
-	(*AccountChange)(nil),         // 10: rlsd.admin.v1.AccountChange
-	(*Token)(nil),                 // 11: rlsd.admin.v1.Token
-	(*Settings)(nil),              // 12: rlsd.admin.v1.Settings
-	(*Subject)(nil),               // 13: rlsd.admin.v1.Subject
-	(*AuditEntry)(nil),            // 14: rlsd.admin.v1.AuditEntry
-	(*structpb.Value)(nil),        // 15: google.protobuf.Value
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(Origin)(0),                   // 0: rlsd.admin.v1.Origin
+	(Source)(0),                   // 1: rlsd.admin.v1.Source
+	(ContractState)(0),            // 2: rlsd.admin.v1.ContractState
+	(NoticeKind)(0),               // 3: rlsd.admin.v1.NoticeKind
+	(Role)(0),                     // 4: rlsd.admin.v1.Role
+	(*Limits)(nil),                // 5: rlsd.admin.v1.Limits
+	(*Plan)(nil),                  // 6: rlsd.admin.v1.Plan
+	(*Subscription)(nil),          // 7: rlsd.admin.v1.Subscription
+	(*Contract)(nil),              // 8: rlsd.admin.v1.Contract
+	(*Key)(nil),                   // 9: rlsd.admin.v1.Key
+	(*Account)(nil),               // 10: rlsd.admin.v1.Account
+	(*InForce)(nil),               // 11: rlsd.admin.v1.InForce
+	(*TermStatus)(nil),            // 12: rlsd.admin.v1.TermStatus
+	(*Notice)(nil),                // 13: rlsd.admin.v1.Notice
+	(*AccountView)(nil),           // 14: rlsd.admin.v1.AccountView
+	(*AccountChange)(nil),         // 15: rlsd.admin.v1.AccountChange
+	(*Token)(nil),                 // 16: rlsd.admin.v1.Token
+	(*Settings)(nil),              // 17: rlsd.admin.v1.Settings
+	(*Subject)(nil),               // 18: rlsd.admin.v1.Subject
+	(*AuditEntry)(nil),            // 19: rlsd.admin.v1.AuditEntry
+	nil,                           // 20: rlsd.admin.v1.AccountView.TermsEntry
+	(*structpb.Value)(nil),        // 21: google.protobuf.Value
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
 }
 var file_rlsd_admin_v1_types_proto_depIdxs = []int32{
-	15, // 0: rlsd.admin.v1.Limits.per_minute:type_name -> google.protobuf.Value
-	15, // 1: rlsd.admin.v1.Limits.per_hour:type_name -> google.protobuf.Value
-	15, // 2: rlsd.admin.v1.Limits.per_day:type_name -> google.protobuf.Value
-	2,  // 3: rlsd.admin.v1.Plan.limits:type_name -> rlsd.admin.v1.Limits
-	16, // 4: rlsd.admin.v1.Subscription.from:type_name -> google.protobuf.Timestamp
-	16, // 5: rlsd.admin.v1.Subscription.until:type_name -> google.protobuf.Timestamp
-	2,  // 6: rlsd.admin.v1.Contract.limits:type_name -> rlsd.admin.v1.Limits
-	16, // 7: rlsd.admin.v1.Contract.from:type_name -> google.protobuf.Timestamp
-	16, // 8: rlsd.admin.v1.Contract.until:type_name -> google.protobuf.Timestamp
-	16, // 9: rlsd.admin.v1.Key.created:type_name -> google.protobuf.Timestamp
-	16, // 10: rlsd.admin.v1.Key.until:type_name -> google.protobuf.Timestamp
-	16, // 11: rlsd.admin.v1.Key.revoked:type_name -> google.protobuf.Timestamp
-	4,  // 12: rlsd.admin.v1.Account.subscriptions:type_name -> rlsd.admin.v1.Subscription
-	5,  // 13: rlsd.admin.v1.Account.contracts:type_name -> rlsd.admin.v1.Contract
-	6,  // 14: rlsd.admin.v1.Account.keys:type_name -> rlsd.admin.v1.Key
-	16, // 15: rlsd.admin.v1.Account.expires:type_name -> google.protobuf.Timestamp
-	2,  // 16: rlsd.admin.v1.InForce.limits:type_name -> rlsd.admin.v1.Limits
-	0,  // 17: rlsd.admin.v1.InForce.source:type_name -> rlsd.admin.v1.Source
-	5,  // 18: rlsd.admin.v1.InForce.contract:type_name -> rlsd.admin.v1.Contract
-	4,  // 19: rlsd.admin.v1.InForce.subscription:type_name -> rlsd.admin.v1.Subscription
-	16, // 20: rlsd.admin.v1.InForce.at:type_name -> google.protobuf.Timestamp
-	7,  // 21: rlsd.admin.v1.AccountView.account:type_name -> rlsd.admin.v1.Account
-	8,  // 22: rlsd.admin.v1.AccountView.in_force:type_name -> rlsd.admin.v1.InForce
-	8,  // 23: rlsd.admin.v1.AccountView.next_change:type_name -> rlsd.admin.v1.InForce
-	9,  // 24: rlsd.admin.v1.AccountChange.before:type_name -> rlsd.admin.v1.AccountView
-	9,  // 25: rlsd.admin.v1.AccountChange.after:type_name -> rlsd.admin.v1.AccountView
-	1,  // 26: rlsd.admin.v1.Token.role:type_name -> rlsd.admin.v1.Role
-	16, // 27: rlsd.admin.v1.Token.created:type_name -> google.protobuf.Timestamp
-	16, // 28: rlsd.admin.v1.Token.revoked:type_name -> google.protobuf.Timestamp
-	7,  // 29: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
-	3,  // 30: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
-	11, // 31: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
-	12, // 32: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
-	16, // 33: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	13, // 34: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
-	13, // 35: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	21, // 0: rlsd.admin.v1.Limits.per_minute:type_name -> google.protobuf.Value
+	21, // 1: rlsd.admin.v1.Limits.per_hour:type_name -> google.protobuf.Value
+	21, // 2: rlsd.admin.v1.Limits.per_day:type_name -> google.protobuf.Value
+	21, // 3: rlsd.admin.v1.Limits.per_second:type_name -> google.protobuf.Value
+	21, // 4: rlsd.admin.v1.Limits.per_month:type_name -> google.protobuf.Value
+	5,  // 5: rlsd.admin.v1.Plan.limits:type_name -> rlsd.admin.v1.Limits
+	22, // 6: rlsd.admin.v1.Subscription.from:type_name -> google.protobuf.Timestamp
+	22, // 7: rlsd.admin.v1.Subscription.until:type_name -> google.protobuf.Timestamp
+	0,  // 8: rlsd.admin.v1.Subscription.origin:type_name -> rlsd.admin.v1.Origin
+	5,  // 9: rlsd.admin.v1.Contract.limits:type_name -> rlsd.admin.v1.Limits
+	22, // 10: rlsd.admin.v1.Contract.from:type_name -> google.protobuf.Timestamp
+	22, // 11: rlsd.admin.v1.Contract.until:type_name -> google.protobuf.Timestamp
+	0,  // 12: rlsd.admin.v1.Contract.origin:type_name -> rlsd.admin.v1.Origin
+	22, // 13: rlsd.admin.v1.Key.created:type_name -> google.protobuf.Timestamp
+	22, // 14: rlsd.admin.v1.Key.until:type_name -> google.protobuf.Timestamp
+	22, // 15: rlsd.admin.v1.Key.revoked:type_name -> google.protobuf.Timestamp
+	7,  // 16: rlsd.admin.v1.Account.subscriptions:type_name -> rlsd.admin.v1.Subscription
+	8,  // 17: rlsd.admin.v1.Account.contracts:type_name -> rlsd.admin.v1.Contract
+	9,  // 18: rlsd.admin.v1.Account.keys:type_name -> rlsd.admin.v1.Key
+	22, // 19: rlsd.admin.v1.Account.expires:type_name -> google.protobuf.Timestamp
+	5,  // 20: rlsd.admin.v1.InForce.limits:type_name -> rlsd.admin.v1.Limits
+	1,  // 21: rlsd.admin.v1.InForce.source:type_name -> rlsd.admin.v1.Source
+	8,  // 22: rlsd.admin.v1.InForce.contract:type_name -> rlsd.admin.v1.Contract
+	7,  // 23: rlsd.admin.v1.InForce.subscription:type_name -> rlsd.admin.v1.Subscription
+	22, // 24: rlsd.admin.v1.InForce.at:type_name -> google.protobuf.Timestamp
+	8,  // 25: rlsd.admin.v1.InForce.boosts:type_name -> rlsd.admin.v1.Contract
+	22, // 26: rlsd.admin.v1.InForce.until:type_name -> google.protobuf.Timestamp
+	2,  // 27: rlsd.admin.v1.TermStatus.state:type_name -> rlsd.admin.v1.ContractState
+	22, // 28: rlsd.admin.v1.TermStatus.until:type_name -> google.protobuf.Timestamp
+	3,  // 29: rlsd.admin.v1.Notice.kind:type_name -> rlsd.admin.v1.NoticeKind
+	22, // 30: rlsd.admin.v1.Notice.from:type_name -> google.protobuf.Timestamp
+	22, // 31: rlsd.admin.v1.Notice.until:type_name -> google.protobuf.Timestamp
+	10, // 32: rlsd.admin.v1.AccountView.account:type_name -> rlsd.admin.v1.Account
+	11, // 33: rlsd.admin.v1.AccountView.in_force:type_name -> rlsd.admin.v1.InForce
+	11, // 34: rlsd.admin.v1.AccountView.next_change:type_name -> rlsd.admin.v1.InForce
+	11, // 35: rlsd.admin.v1.AccountView.timeline:type_name -> rlsd.admin.v1.InForce
+	20, // 36: rlsd.admin.v1.AccountView.terms:type_name -> rlsd.admin.v1.AccountView.TermsEntry
+	14, // 37: rlsd.admin.v1.AccountChange.before:type_name -> rlsd.admin.v1.AccountView
+	14, // 38: rlsd.admin.v1.AccountChange.after:type_name -> rlsd.admin.v1.AccountView
+	13, // 39: rlsd.admin.v1.AccountChange.notices:type_name -> rlsd.admin.v1.Notice
+	4,  // 40: rlsd.admin.v1.Token.role:type_name -> rlsd.admin.v1.Role
+	22, // 41: rlsd.admin.v1.Token.created:type_name -> google.protobuf.Timestamp
+	22, // 42: rlsd.admin.v1.Token.revoked:type_name -> google.protobuf.Timestamp
+	10, // 43: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
+	6,  // 44: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
+	16, // 45: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
+	17, // 46: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
+	22, // 47: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	18, // 48: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
+	18, // 49: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
+	12, // 50: rlsd.admin.v1.AccountView.TermsEntry.value:type_name -> rlsd.admin.v1.TermStatus
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_types_proto_init() }
@@ -1486,8 +2040,9 @@ func file_rlsd_admin_v1_types_proto_init() {
 	file_rlsd_admin_v1_types_proto_msgTypes[3].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[4].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[5].OneofWrappers = []any{}
-	file_rlsd_admin_v1_types_proto_msgTypes[9].OneofWrappers = []any{}
-	file_rlsd_admin_v1_types_proto_msgTypes[11].OneofWrappers = []any{
+	file_rlsd_admin_v1_types_proto_msgTypes[11].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[12].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[13].OneofWrappers = []any{
 		(*Subject_Account)(nil),
 		(*Subject_Plan)(nil),
 		(*Subject_Token)(nil),
@@ -1498,8 +2053,8 @@ func file_rlsd_admin_v1_types_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_types_proto_rawDesc), len(file_rlsd_admin_v1_types_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   13,
+			NumEnums:      5,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

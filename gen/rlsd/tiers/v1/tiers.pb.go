@@ -4,13 +4,13 @@
 // 	protoc        (unknown)
 // source: rlsd/tiers/v1/tiers.proto
 
-// What the contract store keeps in etcd. A record's name is in its etcd key.
-// Times are Unix seconds, with 0 for none.
+// The model's records, as etcd keeps them. A record's name is in its etcd key.
+// Times are Unix seconds, with 0 for none. A write keeps the fields that it does
+// not know, so a later release may add some in a rolling upgrade.
 
 package tiersv1
 
 import (
-	v1 "example.com/rlsd/gen/rlsd/admin/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -25,12 +25,120 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Limits are 0 to 4294967295, or the largest int64 for unlimited.
+// Origin says what made a term. No edit by hand changes it.
+type Origin int32
+
+const (
+	// The term is from format 1, which did not say.
+	Origin_ORIGIN_UNSPECIFIED Origin = 0
+	Origin_ORIGIN_HAND        Origin = 1
+	Origin_ORIGIN_IMPORT      Origin = 2
+)
+
+// Enum value maps for Origin.
+var (
+	Origin_name = map[int32]string{
+		0: "ORIGIN_UNSPECIFIED",
+		1: "ORIGIN_HAND",
+		2: "ORIGIN_IMPORT",
+	}
+	Origin_value = map[string]int32{
+		"ORIGIN_UNSPECIFIED": 0,
+		"ORIGIN_HAND":        1,
+		"ORIGIN_IMPORT":      2,
+	}
+)
+
+func (x Origin) Enum() *Origin {
+	p := new(Origin)
+	*p = x
+	return p
+}
+
+func (x Origin) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Origin) Descriptor() protoreflect.EnumDescriptor {
+	return file_rlsd_tiers_v1_tiers_proto_enumTypes[0].Descriptor()
+}
+
+func (Origin) Type() protoreflect.EnumType {
+	return &file_rlsd_tiers_v1_tiers_proto_enumTypes[0]
+}
+
+func (x Origin) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Origin.Descriptor instead.
+func (Origin) EnumDescriptor() ([]byte, []int) {
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{0}
+}
+
+// Role has the same numbers as the admin API's.
+type Role int32
+
+const (
+	Role_ROLE_UNSPECIFIED Role = 0
+	Role_ROLE_VIEWER      Role = 1
+	Role_ROLE_EDITOR      Role = 2
+	Role_ROLE_ADMIN       Role = 3
+)
+
+// Enum value maps for Role.
+var (
+	Role_name = map[int32]string{
+		0: "ROLE_UNSPECIFIED",
+		1: "ROLE_VIEWER",
+		2: "ROLE_EDITOR",
+		3: "ROLE_ADMIN",
+	}
+	Role_value = map[string]int32{
+		"ROLE_UNSPECIFIED": 0,
+		"ROLE_VIEWER":      1,
+		"ROLE_EDITOR":      2,
+		"ROLE_ADMIN":       3,
+	}
+)
+
+func (x Role) Enum() *Role {
+	p := new(Role)
+	*p = x
+	return p
+}
+
+func (x Role) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Role) Descriptor() protoreflect.EnumDescriptor {
+	return file_rlsd_tiers_v1_tiers_proto_enumTypes[1].Descriptor()
+}
+
+func (Role) Type() protoreflect.EnumType {
+	return &file_rlsd_tiers_v1_tiers_proto_enumTypes[1]
+}
+
+func (x Role) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Role.Descriptor instead.
+func (Role) EnumDescriptor() ([]byte, []int) {
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{1}
+}
+
+// Limits are 0 to 4294967295, or the largest int64 for unlimited. In a boost, a
+// limit that is 0 or absent raises nothing.
 type Limits struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Minute        int64                  `protobuf:"varint,1,opt,name=minute,proto3" json:"minute,omitempty"`
-	Hour          int64                  `protobuf:"varint,2,opt,name=hour,proto3" json:"hour,omitempty"`
-	Day           int64                  `protobuf:"varint,3,opt,name=day,proto3" json:"day,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Minute int64                  `protobuf:"varint,1,opt,name=minute,proto3" json:"minute,omitempty"`
+	Hour   int64                  `protobuf:"varint,2,opt,name=hour,proto3" json:"hour,omitempty"`
+	Day    int64                  `protobuf:"varint,3,opt,name=day,proto3" json:"day,omitempty"`
+	// These two are unlimited when absent.
+	Second        *int64 `protobuf:"varint,4,opt,name=second,proto3,oneof" json:"second,omitempty"`
+	Month         *int64 `protobuf:"varint,5,opt,name=month,proto3,oneof" json:"month,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -82,6 +190,20 @@ func (x *Limits) GetHour() int64 {
 func (x *Limits) GetDay() int64 {
 	if x != nil {
 		return x.Day
+	}
+	return 0
+}
+
+func (x *Limits) GetSecond() int64 {
+	if x != nil && x.Second != nil {
+		return *x.Second
+	}
+	return 0
+}
+
+func (x *Limits) GetMonth() int64 {
+	if x != nil && x.Month != nil {
+		return *x.Month
 	}
 	return 0
 }
@@ -140,14 +262,17 @@ func (x *Plan) GetRank() int32 {
 
 type Account struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In order of product and start. Those of one product do not overlap.
+	// Terms are in the order in which they were added, which breaks ties.
 	Subscriptions []*Subscription `protobuf:"bytes,1,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
-	// In the order in which they were added, which breaks ties.
-	Contracts []*Contract `protobuf:"bytes,2,rep,name=contracts,proto3" json:"contracts,omitempty"`
-	Keys      []*Key      `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
-	Shadow    bool        `protobuf:"varint,4,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	Contracts     []*Contract     `protobuf:"bytes,2,rep,name=contracts,proto3" json:"contracts,omitempty"`
+	// Format 1 kept revoked keys here too. The account's next write moves them out.
+	Keys   []*Key `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
+	Shadow bool   `protobuf:"varint,4,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	// When a day pass is removed.
-	Expires       int64 `protobuf:"varint,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	Expires   int64 `protobuf:"varint,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	Suspended bool  `protobuf:"varint,6,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// Only imports read or change these, so they outlive a term that was removed by hand.
+	ImportedRows  []*ImportedRow `protobuf:"bytes,7,rep,name=imported_rows,json=importedRows,proto3" json:"imported_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -217,14 +342,31 @@ func (x *Account) GetExpires() int64 {
 	return 0
 }
 
+func (x *Account) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
+}
+
+func (x *Account) GetImportedRows() []*ImportedRow {
+	if x != nil {
+		return x.ImportedRows
+	}
+	return nil
+}
+
 type Subscription struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Product       string                 `protobuf:"bytes,1,opt,name=product,proto3" json:"product,omitempty"`
-	Plan          string                 `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
-	From          int64                  `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
-	Until         int64                  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
-	Trial         bool                   `protobuf:"varint,5,opt,name=trial,proto3" json:"trial,omitempty"`
-	Note          string                 `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Product string                 `protobuf:"bytes,1,opt,name=product,proto3" json:"product,omitempty"`
+	Plan    string                 `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
+	From    int64                  `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
+	Until   int64                  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
+	Trial   bool                   `protobuf:"varint,5,opt,name=trial,proto3" json:"trial,omitempty"`
+	Note    string                 `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
+	// Format 1 stored none, so one is derived whenever such a term is read.
+	Id            string `protobuf:"bytes,7,opt,name=id,proto3" json:"id,omitempty"`
+	Origin        Origin `protobuf:"varint,8,opt,name=origin,proto3,enum=rlsd.tiers.v1.Origin" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,13 +443,30 @@ func (x *Subscription) GetNote() string {
 	return ""
 }
 
+func (x *Subscription) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Subscription) GetOrigin() Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return Origin_ORIGIN_UNSPECIFIED
+}
+
 type Contract struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Limits        *Limits                `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
-	From          int64                  `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
-	Until         int64                  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
-	Note          string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Limits *Limits                `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
+	From   int64                  `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
+	Until  int64                  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
+	Note   string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	// A boost only raises the limits of whatever else is in force.
+	Boost         bool   `protobuf:"varint,6,opt,name=boost,proto3" json:"boost,omitempty"`
+	Origin        Origin `protobuf:"varint,7,opt,name=origin,proto3,enum=rlsd.tiers.v1.Origin" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,21 +536,118 @@ func (x *Contract) GetNote() string {
 	return ""
 }
 
+func (x *Contract) GetBoost() bool {
+	if x != nil {
+		return x.Boost
+	}
+	return false
+}
+
+func (x *Contract) GetOrigin() Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return Origin_ORIGIN_UNSPECIFIED
+}
+
+// ImportedRow is a term as a file wrote it, with the id of the term that it made.
+type ImportedRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name that the import gave as its source, if any.
+	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// An import ended the term because the source no longer had the row.
+	Pruned bool `protobuf:"varint,2,opt,name=pruned,proto3" json:"pruned,omitempty"`
+	// The subscription is the plan that a contract's row named.
+	Fallback bool `protobuf:"varint,3,opt,name=fallback,proto3" json:"fallback,omitempty"`
+	// Exactly one of these is set.
+	Contract      *Contract     `protobuf:"bytes,4,opt,name=contract,proto3" json:"contract,omitempty"`
+	Subscription  *Subscription `protobuf:"bytes,5,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportedRow) Reset() {
+	*x = ImportedRow{}
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportedRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportedRow) ProtoMessage() {}
+
+func (x *ImportedRow) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportedRow.ProtoReflect.Descriptor instead.
+func (*ImportedRow) Descriptor() ([]byte, []int) {
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ImportedRow) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *ImportedRow) GetPruned() bool {
+	if x != nil {
+		return x.Pruned
+	}
+	return false
+}
+
+func (x *ImportedRow) GetFallback() bool {
+	if x != nil {
+		return x.Fallback
+	}
+	return false
+}
+
+func (x *ImportedRow) GetContract() *Contract {
+	if x != nil {
+		return x.Contract
+	}
+	return nil
+}
+
+func (x *ImportedRow) GetSubscription() *Subscription {
+	if x != nil {
+		return x.Subscription
+	}
+	return nil
+}
+
 type Key struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Sha256        []byte                 `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
-	Created       int64                  `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
-	Until         int64                  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
-	Revoked       int64                  `protobuf:"varint,5,opt,name=revoked,proto3" json:"revoked,omitempty"`
-	Note          string                 `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Sha256  []byte                 `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Created int64                  `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
+	Until   int64                  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
+	Revoked int64                  `protobuf:"varint,5,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Note    string                 `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
+	// The key's last characters, by which people recognise it.
+	Suffix        string `protobuf:"bytes,7,opt,name=suffix,proto3" json:"suffix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[5]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -403,7 +659,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[5]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -416,7 +672,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{5}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Key) GetId() string {
@@ -461,10 +717,70 @@ func (x *Key) GetNote() string {
 	return ""
 }
 
+func (x *Key) GetSuffix() string {
+	if x != nil {
+		return x.Suffix
+	}
+	return ""
+}
+
+// RevokedKey is stored under its hash, and outlives its account.
+type RevokedKey struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Account       string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Key           *Key                   `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokedKey) Reset() {
+	*x = RevokedKey{}
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokedKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokedKey) ProtoMessage() {}
+
+func (x *RevokedKey) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokedKey.ProtoReflect.Descriptor instead.
+func (*RevokedKey) Descriptor() ([]byte, []int) {
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RevokedKey) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *RevokedKey) GetKey() *Key {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
 type Token struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Sha256  []byte                 `protobuf:"bytes,1,opt,name=sha256,proto3" json:"sha256,omitempty"`
-	Role    v1.Role                `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.admin.v1.Role" json:"role,omitempty"`
+	Role    Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.tiers.v1.Role" json:"role,omitempty"`
 	Created int64                  `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	// The last two are set only on a revoked token, whose etcd key is its hash.
 	Revoked       int64  `protobuf:"varint,4,opt,name=revoked,proto3" json:"revoked,omitempty"`
@@ -475,7 +791,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[6]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +803,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[6]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +816,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Token) GetSha256() []byte {
@@ -510,11 +826,11 @@ func (x *Token) GetSha256() []byte {
 	return nil
 }
 
-func (x *Token) GetRole() v1.Role {
+func (x *Token) GetRole() Role {
 	if x != nil {
 		return x.Role
 	}
-	return v1.Role(0)
+	return Role_ROLE_UNSPECIFIED
 }
 
 func (x *Token) GetCreated() int64 {
@@ -538,16 +854,21 @@ func (x *Token) GetName() string {
 	return ""
 }
 
+// An empty setting has its default.
 type Settings struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shadow        bool                   `protobuf:"varint,1,opt,name=shadow,proto3" json:"shadow,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Shadow         bool                   `protobuf:"varint,1,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	DefaultPlan    string                 `protobuf:"bytes,2,opt,name=default_plan,json=defaultPlan,proto3" json:"default_plan,omitempty"`
+	DefaultProduct string                 `protobuf:"bytes,3,opt,name=default_product,json=defaultProduct,proto3" json:"default_product,omitempty"`
+	Message        string                 `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	DocUrl         string                 `protobuf:"bytes,5,opt,name=doc_url,json=docUrl,proto3" json:"doc_url,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[7]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +880,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[7]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +893,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Settings) GetShadow() bool {
@@ -582,101 +903,115 @@ func (x *Settings) GetShadow() bool {
 	return false
 }
 
-// AuditBatch holds the changes of one transaction, without their "changes"
-// lines, which follow from before and after.
-type AuditBatch struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Entries       []*v1.AuditEntry       `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *AuditBatch) Reset() {
-	*x = AuditBatch{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[8]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *AuditBatch) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*AuditBatch) ProtoMessage() {}
-
-func (x *AuditBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[8]
+func (x *Settings) GetDefaultPlan() string {
 	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
+		return x.DefaultPlan
 	}
-	return mi.MessageOf(x)
+	return ""
 }
 
-// Deprecated: Use AuditBatch.ProtoReflect.Descriptor instead.
-func (*AuditBatch) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{8}
-}
-
-func (x *AuditBatch) GetEntries() []*v1.AuditEntry {
+func (x *Settings) GetDefaultProduct() string {
 	if x != nil {
-		return x.Entries
+		return x.DefaultProduct
 	}
-	return nil
+	return ""
+}
+
+func (x *Settings) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Settings) GetDocUrl() string {
+	if x != nil {
+		return x.DocUrl
+	}
+	return ""
 }
 
 var File_rlsd_tiers_v1_tiers_proto protoreflect.FileDescriptor
 
 const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/tiers/v1/tiers.proto\x12\rrlsd.tiers.v1\x1a\x19rlsd/admin/v1/types.proto\"F\n" +
+	"\x19rlsd/tiers/v1/tiers.proto\x12\rrlsd.tiers.v1\"\x93\x01\n" +
 	"\x06Limits\x12\x16\n" +
 	"\x06minute\x18\x01 \x01(\x03R\x06minute\x12\x12\n" +
 	"\x04hour\x18\x02 \x01(\x03R\x04hour\x12\x10\n" +
-	"\x03day\x18\x03 \x01(\x03R\x03day\"I\n" +
+	"\x03day\x18\x03 \x01(\x03R\x03day\x12\x1b\n" +
+	"\x06second\x18\x04 \x01(\x03H\x00R\x06second\x88\x01\x01\x12\x19\n" +
+	"\x05month\x18\x05 \x01(\x03H\x01R\x05month\x88\x01\x01B\t\n" +
+	"\a_secondB\b\n" +
+	"\x06_month\"I\n" +
 	"\x04Plan\x12-\n" +
 	"\x06limits\x18\x01 \x01(\v2\x15.rlsd.tiers.v1.LimitsR\x06limits\x12\x12\n" +
-	"\x04rank\x18\x02 \x01(\x05R\x04rank\"\xdd\x01\n" +
+	"\x04rank\x18\x02 \x01(\x05R\x04rank\"\xbc\x02\n" +
 	"\aAccount\x12A\n" +
 	"\rsubscriptions\x18\x01 \x03(\v2\x1b.rlsd.tiers.v1.SubscriptionR\rsubscriptions\x125\n" +
 	"\tcontracts\x18\x02 \x03(\v2\x17.rlsd.tiers.v1.ContractR\tcontracts\x12&\n" +
 	"\x04keys\x18\x03 \x03(\v2\x12.rlsd.tiers.v1.KeyR\x04keys\x12\x16\n" +
 	"\x06shadow\x18\x04 \x01(\bR\x06shadow\x12\x18\n" +
-	"\aexpires\x18\x05 \x01(\x03R\aexpires\"\x90\x01\n" +
+	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x1c\n" +
+	"\tsuspended\x18\x06 \x01(\bR\tsuspended\x12?\n" +
+	"\rimported_rows\x18\a \x03(\v2\x1a.rlsd.tiers.v1.ImportedRowR\fimportedRows\"\xcf\x01\n" +
 	"\fSubscription\x12\x18\n" +
 	"\aproduct\x18\x01 \x01(\tR\aproduct\x12\x12\n" +
 	"\x04plan\x18\x02 \x01(\tR\x04plan\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\x03R\x04from\x12\x14\n" +
 	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x14\n" +
 	"\x05trial\x18\x05 \x01(\bR\x05trial\x12\x12\n" +
-	"\x04note\x18\x06 \x01(\tR\x04note\"\x87\x01\n" +
+	"\x04note\x18\x06 \x01(\tR\x04note\x12\x0e\n" +
+	"\x02id\x18\a \x01(\tR\x02id\x12-\n" +
+	"\x06origin\x18\b \x01(\x0e2\x15.rlsd.tiers.v1.OriginR\x06origin\"\xcc\x01\n" +
 	"\bContract\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.tiers.v1.LimitsR\x06limits\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\x03R\x04from\x12\x14\n" +
 	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x12\n" +
-	"\x04note\x18\x05 \x01(\tR\x04note\"\x8b\x01\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\x12\x14\n" +
+	"\x05boost\x18\x06 \x01(\bR\x05boost\x12-\n" +
+	"\x06origin\x18\a \x01(\x0e2\x15.rlsd.tiers.v1.OriginR\x06origin\"\xcf\x01\n" +
+	"\vImportedRow\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12\x16\n" +
+	"\x06pruned\x18\x02 \x01(\bR\x06pruned\x12\x1a\n" +
+	"\bfallback\x18\x03 \x01(\bR\bfallback\x123\n" +
+	"\bcontract\x18\x04 \x01(\v2\x17.rlsd.tiers.v1.ContractR\bcontract\x12?\n" +
+	"\fsubscription\x18\x05 \x01(\v2\x1b.rlsd.tiers.v1.SubscriptionR\fsubscription\"\xa3\x01\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\fR\x06sha256\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\x03R\acreated\x12\x14\n" +
 	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x18\n" +
 	"\arevoked\x18\x05 \x01(\x03R\arevoked\x12\x12\n" +
-	"\x04note\x18\x06 \x01(\tR\x04note\"\x90\x01\n" +
+	"\x04note\x18\x06 \x01(\tR\x04note\x12\x16\n" +
+	"\x06suffix\x18\a \x01(\tR\x06suffix\"L\n" +
+	"\n" +
+	"RevokedKey\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12$\n" +
+	"\x03key\x18\x02 \x01(\v2\x12.rlsd.tiers.v1.KeyR\x03key\"\x90\x01\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\x12'\n" +
-	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.admin.v1.RoleR\x04role\x12\x18\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.tiers.v1.RoleR\x04role\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\x03R\acreated\x12\x18\n" +
 	"\arevoked\x18\x04 \x01(\x03R\arevoked\x12\x12\n" +
-	"\x04name\x18\x05 \x01(\tR\x04name\"\"\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\"\xa1\x01\n" +
 	"\bSettings\x12\x16\n" +
-	"\x06shadow\x18\x01 \x01(\bR\x06shadow\"A\n" +
+	"\x06shadow\x18\x01 \x01(\bR\x06shadow\x12!\n" +
+	"\fdefault_plan\x18\x02 \x01(\tR\vdefaultPlan\x12'\n" +
+	"\x0fdefault_product\x18\x03 \x01(\tR\x0edefaultProduct\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x12\x17\n" +
+	"\adoc_url\x18\x05 \x01(\tR\x06docUrl*D\n" +
+	"\x06Origin\x12\x16\n" +
+	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vORIGIN_HAND\x10\x01\x12\x11\n" +
+	"\rORIGIN_IMPORT\x10\x02*N\n" +
+	"\x04Role\x12\x14\n" +
+	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +
+	"\vROLE_EDITOR\x10\x02\x12\x0e\n" +
 	"\n" +
-	"AuditBatch\x123\n" +
-	"\aentries\x18\x01 \x03(\v2\x19.rlsd.admin.v1.AuditEntryR\aentriesB,Z*example.com/rlsd/gen/rlsd/tiers/v1;tiersv1b\x06proto3"
+	"ROLE_ADMIN\x10\x03B,Z*example.com/rlsd/gen/rlsd/tiers/v1;tiersv1b\x06proto3"
 
 var (
 	file_rlsd_tiers_v1_tiers_proto_rawDescOnce sync.Once
@@ -690,33 +1025,40 @@ func file_rlsd_tiers_v1_tiers_proto_rawDescGZIP() []byte {
 	return file_rlsd_tiers_v1_tiers_proto_rawDescData
 }
 
-var file_rlsd_tiers_v1_tiers_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_rlsd_tiers_v1_tiers_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_rlsd_tiers_v1_tiers_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_rlsd_tiers_v1_tiers_proto_goTypes = []any{
-	(*Limits)(nil),        // 0: rlsd.tiers.v1.Limits
-	(*Plan)(nil),          // 1: rlsd.tiers.v1.Plan
-	(*Account)(nil),       // 2: rlsd.tiers.v1.Account
-	(*Subscription)(nil),  // 3: rlsd.tiers.v1.Subscription
-	(*Contract)(nil),      // 4: rlsd.tiers.v1.Contract
-	(*Key)(nil),           // 5: rlsd.tiers.v1.Key
-	(*Token)(nil),         // 6: rlsd.tiers.v1.Token
-	(*Settings)(nil),      // 7: rlsd.tiers.v1.Settings
-	(*AuditBatch)(nil),    // 8: rlsd.tiers.v1.AuditBatch
-	(v1.Role)(0),          // 9: rlsd.admin.v1.Role
-	(*v1.AuditEntry)(nil), // 10: rlsd.admin.v1.AuditEntry
+	(Origin)(0),          // 0: rlsd.tiers.v1.Origin
+	(Role)(0),            // 1: rlsd.tiers.v1.Role
+	(*Limits)(nil),       // 2: rlsd.tiers.v1.Limits
+	(*Plan)(nil),         // 3: rlsd.tiers.v1.Plan
+	(*Account)(nil),      // 4: rlsd.tiers.v1.Account
+	(*Subscription)(nil), // 5: rlsd.tiers.v1.Subscription
+	(*Contract)(nil),     // 6: rlsd.tiers.v1.Contract
+	(*ImportedRow)(nil),  // 7: rlsd.tiers.v1.ImportedRow
+	(*Key)(nil),          // 8: rlsd.tiers.v1.Key
+	(*RevokedKey)(nil),   // 9: rlsd.tiers.v1.RevokedKey
+	(*Token)(nil),        // 10: rlsd.tiers.v1.Token
+	(*Settings)(nil),     // 11: rlsd.tiers.v1.Settings
 }
 var file_rlsd_tiers_v1_tiers_proto_depIdxs = []int32{
-	0,  // 0: rlsd.tiers.v1.Plan.limits:type_name -> rlsd.tiers.v1.Limits
-	3,  // 1: rlsd.tiers.v1.Account.subscriptions:type_name -> rlsd.tiers.v1.Subscription
-	4,  // 2: rlsd.tiers.v1.Account.contracts:type_name -> rlsd.tiers.v1.Contract
-	5,  // 3: rlsd.tiers.v1.Account.keys:type_name -> rlsd.tiers.v1.Key
-	0,  // 4: rlsd.tiers.v1.Contract.limits:type_name -> rlsd.tiers.v1.Limits
-	9,  // 5: rlsd.tiers.v1.Token.role:type_name -> rlsd.admin.v1.Role
-	10, // 6: rlsd.tiers.v1.AuditBatch.entries:type_name -> rlsd.admin.v1.AuditEntry
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	2,  // 0: rlsd.tiers.v1.Plan.limits:type_name -> rlsd.tiers.v1.Limits
+	5,  // 1: rlsd.tiers.v1.Account.subscriptions:type_name -> rlsd.tiers.v1.Subscription
+	6,  // 2: rlsd.tiers.v1.Account.contracts:type_name -> rlsd.tiers.v1.Contract
+	8,  // 3: rlsd.tiers.v1.Account.keys:type_name -> rlsd.tiers.v1.Key
+	7,  // 4: rlsd.tiers.v1.Account.imported_rows:type_name -> rlsd.tiers.v1.ImportedRow
+	0,  // 5: rlsd.tiers.v1.Subscription.origin:type_name -> rlsd.tiers.v1.Origin
+	2,  // 6: rlsd.tiers.v1.Contract.limits:type_name -> rlsd.tiers.v1.Limits
+	0,  // 7: rlsd.tiers.v1.Contract.origin:type_name -> rlsd.tiers.v1.Origin
+	6,  // 8: rlsd.tiers.v1.ImportedRow.contract:type_name -> rlsd.tiers.v1.Contract
+	5,  // 9: rlsd.tiers.v1.ImportedRow.subscription:type_name -> rlsd.tiers.v1.Subscription
+	8,  // 10: rlsd.tiers.v1.RevokedKey.key:type_name -> rlsd.tiers.v1.Key
+	1,  // 11: rlsd.tiers.v1.Token.role:type_name -> rlsd.tiers.v1.Role
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_tiers_v1_tiers_proto_init() }
@@ -724,18 +1066,20 @@ func file_rlsd_tiers_v1_tiers_proto_init() {
 	if File_rlsd_tiers_v1_tiers_proto != nil {
 		return
 	}
+	file_rlsd_tiers_v1_tiers_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_tiers_v1_tiers_proto_rawDesc), len(file_rlsd_tiers_v1_tiers_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   9,
+			NumEnums:      2,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_rlsd_tiers_v1_tiers_proto_goTypes,
 		DependencyIndexes: file_rlsd_tiers_v1_tiers_proto_depIdxs,
+		EnumInfos:         file_rlsd_tiers_v1_tiers_proto_enumTypes,
 		MessageInfos:      file_rlsd_tiers_v1_tiers_proto_msgTypes,
 	}.Build()
 	File_rlsd_tiers_v1_tiers_proto = out.File

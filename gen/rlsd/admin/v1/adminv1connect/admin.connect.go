@@ -46,12 +46,21 @@ const (
 	AdminServiceListAccountsProcedure = "/rlsd.admin.v1.AdminService/ListAccounts"
 	// AdminServiceSubscribeProcedure is the fully-qualified name of the AdminService's Subscribe RPC.
 	AdminServiceSubscribeProcedure = "/rlsd.admin.v1.AdminService/Subscribe"
+	// AdminServiceEditSubscriptionProcedure is the fully-qualified name of the AdminService's
+	// EditSubscription RPC.
+	AdminServiceEditSubscriptionProcedure = "/rlsd.admin.v1.AdminService/EditSubscription"
+	// AdminServiceEndSubscriptionProcedure is the fully-qualified name of the AdminService's
+	// EndSubscription RPC.
+	AdminServiceEndSubscriptionProcedure = "/rlsd.admin.v1.AdminService/EndSubscription"
 	// AdminServiceUnsubscribeProcedure is the fully-qualified name of the AdminService's Unsubscribe
 	// RPC.
 	AdminServiceUnsubscribeProcedure = "/rlsd.admin.v1.AdminService/Unsubscribe"
 	// AdminServiceSetAccountShadowProcedure is the fully-qualified name of the AdminService's
 	// SetAccountShadow RPC.
 	AdminServiceSetAccountShadowProcedure = "/rlsd.admin.v1.AdminService/SetAccountShadow"
+	// AdminServiceSetAccountSuspendedProcedure is the fully-qualified name of the AdminService's
+	// SetAccountSuspended RPC.
+	AdminServiceSetAccountSuspendedProcedure = "/rlsd.admin.v1.AdminService/SetAccountSuspended"
 	// AdminServiceDeleteAccountProcedure is the fully-qualified name of the AdminService's
 	// DeleteAccount RPC.
 	AdminServiceDeleteAccountProcedure = "/rlsd.admin.v1.AdminService/DeleteAccount"
@@ -61,6 +70,9 @@ const (
 	// AdminServiceEditContractProcedure is the fully-qualified name of the AdminService's EditContract
 	// RPC.
 	AdminServiceEditContractProcedure = "/rlsd.admin.v1.AdminService/EditContract"
+	// AdminServiceRenewContractProcedure is the fully-qualified name of the AdminService's
+	// RenewContract RPC.
+	AdminServiceRenewContractProcedure = "/rlsd.admin.v1.AdminService/RenewContract"
 	// AdminServiceEndContractProcedure is the fully-qualified name of the AdminService's EndContract
 	// RPC.
 	AdminServiceEndContractProcedure = "/rlsd.admin.v1.AdminService/EndContract"
@@ -71,6 +83,8 @@ const (
 	AdminServiceCreateKeyProcedure = "/rlsd.admin.v1.AdminService/CreateKey"
 	// AdminServiceListKeysProcedure is the fully-qualified name of the AdminService's ListKeys RPC.
 	AdminServiceListKeysProcedure = "/rlsd.admin.v1.AdminService/ListKeys"
+	// AdminServiceFindKeyProcedure is the fully-qualified name of the AdminService's FindKey RPC.
+	AdminServiceFindKeyProcedure = "/rlsd.admin.v1.AdminService/FindKey"
 	// AdminServiceRevokeKeyProcedure is the fully-qualified name of the AdminService's RevokeKey RPC.
 	AdminServiceRevokeKeyProcedure = "/rlsd.admin.v1.AdminService/RevokeKey"
 	// AdminServiceStartDayPassProcedure is the fully-qualified name of the AdminService's StartDayPass
@@ -88,6 +102,9 @@ const (
 	// AdminServiceGetSettingsProcedure is the fully-qualified name of the AdminService's GetSettings
 	// RPC.
 	AdminServiceGetSettingsProcedure = "/rlsd.admin.v1.AdminService/GetSettings"
+	// AdminServiceSetSettingsProcedure is the fully-qualified name of the AdminService's SetSettings
+	// RPC.
+	AdminServiceSetSettingsProcedure = "/rlsd.admin.v1.AdminService/SetSettings"
 	// AdminServiceSetServiceShadowProcedure is the fully-qualified name of the AdminService's
 	// SetServiceShadow RPC.
 	AdminServiceSetServiceShadowProcedure = "/rlsd.admin.v1.AdminService/SetServiceShadow"
@@ -123,24 +140,32 @@ type AdminServiceClient interface {
 	ListPlans(context.Context, *v1.ListPlansRequest) (*v1.ListPlansResponse, error)
 	// Creates or replaces a plan.
 	SetPlan(context.Context, *v1.SetPlanRequest) (*v1.SetPlanResponse, error)
-	// Deletes a plan that no subscription names and that is not built in.
+	// Deletes a plan that is not the default, and that no subscription gives now or later.
 	DeletePlan(context.Context, *v1.DeletePlanRequest) (*v1.DeletePlanResponse, error)
 	// Says which limits apply to an account, registered or not, and why.
 	GetAccount(context.Context, *v1.GetAccountRequest) (*v1.GetAccountResponse, error)
 	// Lists registered accounts in order of id.
 	ListAccounts(context.Context, *v1.ListAccountsRequest) (*v1.ListAccountsResponse, error)
-	// Puts a product on a plan, replacing its subscriptions from the start on.
+	// Adds a subscription, unless the product already is on that plan until then.
 	Subscribe(context.Context, *v1.SubscribeRequest) (*v1.SubscribeResponse, error)
-	// Removes a product's subscriptions.
+	// Changes the given fields of a subscription.
+	EditSubscription(context.Context, *v1.EditSubscriptionRequest) (*v1.EditSubscriptionResponse, error)
+	// Ends a subscription now, or removes one that has not started.
+	EndSubscription(context.Context, *v1.EndSubscriptionRequest) (*v1.EndSubscriptionResponse, error)
+	// Ends a product now, cancels what is scheduled for it, and keeps its past.
 	Unsubscribe(context.Context, *v1.UnsubscribeRequest) (*v1.UnsubscribeResponse, error)
 	// Turns shadow mode on or off for one account.
 	SetAccountShadow(context.Context, *v1.SetAccountShadowRequest) (*v1.SetAccountShadowResponse, error)
+	// Suspends or resumes an account.
+	SetAccountSuspended(context.Context, *v1.SetAccountSuspendedRequest) (*v1.SetAccountSuspendedResponse, error)
 	// Deletes an account with its contracts and keys, even a damaged one.
 	DeleteAccount(context.Context, *v1.DeleteAccountRequest) (*v1.DeleteAccountResponse, error)
-	// Adds a contract.
+	// Adds a contract or a boost.
 	AddContract(context.Context, *v1.AddContractRequest) (*v1.AddContractResponse, error)
 	// Changes the given fields of a contract.
 	EditContract(context.Context, *v1.EditContractRequest) (*v1.EditContractResponse, error)
+	// Adds the contract that follows another, with no gap or overlap.
+	RenewContract(context.Context, *v1.RenewContractRequest) (*v1.RenewContractResponse, error)
 	// Ends a contract now, or removes one that has not started.
 	EndContract(context.Context, *v1.EndContractRequest) (*v1.EndContractResponse, error)
 	// Lists contracts, the soonest to end first.
@@ -149,6 +174,8 @@ type AdminServiceClient interface {
 	CreateKey(context.Context, *v1.CreateKeyRequest) (*v1.CreateKeyResponse, error)
 	// Lists an account's keys, revoked ones too.
 	ListKeys(context.Context, *v1.ListKeysRequest) (*v1.ListKeysResponse, error)
+	// Finds the account of an API key, even a revoked or expired one.
+	FindKey(context.Context, *v1.FindKeyRequest) (*v1.FindKeyResponse, error)
 	// Revokes an API key for good.
 	RevokeKey(context.Context, *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error)
 	// Creates an account on the sandbox plan, with a key, for 24 hours.
@@ -163,6 +190,8 @@ type AdminServiceClient interface {
 	GetClusterStatus(context.Context, *v1.GetClusterStatusRequest) (*v1.GetClusterStatusResponse, error)
 	// Gives the settings of the whole service.
 	GetSettings(context.Context, *v1.GetSettingsRequest) (*v1.GetSettingsResponse, error)
+	// Changes the given settings.
+	SetSettings(context.Context, *v1.SetSettingsRequest) (*v1.SetSettingsResponse, error)
 	// Turns shadow mode on or off for the whole service.
 	SetServiceShadow(context.Context, *v1.SetServiceShadowRequest) (*v1.SetServiceShadowResponse, error)
 	// Lists changes, newest first.
@@ -234,6 +263,18 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("Subscribe")),
 			connect.WithClientOptions(opts...),
 		),
+		editSubscription: connect.NewClient[v1.EditSubscriptionRequest, v1.EditSubscriptionResponse](
+			httpClient,
+			baseURL+AdminServiceEditSubscriptionProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("EditSubscription")),
+			connect.WithClientOptions(opts...),
+		),
+		endSubscription: connect.NewClient[v1.EndSubscriptionRequest, v1.EndSubscriptionResponse](
+			httpClient,
+			baseURL+AdminServiceEndSubscriptionProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("EndSubscription")),
+			connect.WithClientOptions(opts...),
+		),
 		unsubscribe: connect.NewClient[v1.UnsubscribeRequest, v1.UnsubscribeResponse](
 			httpClient,
 			baseURL+AdminServiceUnsubscribeProcedure,
@@ -244,6 +285,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			httpClient,
 			baseURL+AdminServiceSetAccountShadowProcedure,
 			connect.WithSchema(adminServiceMethods.ByName("SetAccountShadow")),
+			connect.WithClientOptions(opts...),
+		),
+		setAccountSuspended: connect.NewClient[v1.SetAccountSuspendedRequest, v1.SetAccountSuspendedResponse](
+			httpClient,
+			baseURL+AdminServiceSetAccountSuspendedProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("SetAccountSuspended")),
 			connect.WithClientOptions(opts...),
 		),
 		deleteAccount: connect.NewClient[v1.DeleteAccountRequest, v1.DeleteAccountResponse](
@@ -262,6 +309,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			httpClient,
 			baseURL+AdminServiceEditContractProcedure,
 			connect.WithSchema(adminServiceMethods.ByName("EditContract")),
+			connect.WithClientOptions(opts...),
+		),
+		renewContract: connect.NewClient[v1.RenewContractRequest, v1.RenewContractResponse](
+			httpClient,
+			baseURL+AdminServiceRenewContractProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("RenewContract")),
 			connect.WithClientOptions(opts...),
 		),
 		endContract: connect.NewClient[v1.EndContractRequest, v1.EndContractResponse](
@@ -286,6 +339,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			httpClient,
 			baseURL+AdminServiceListKeysProcedure,
 			connect.WithSchema(adminServiceMethods.ByName("ListKeys")),
+			connect.WithClientOptions(opts...),
+		),
+		findKey: connect.NewClient[v1.FindKeyRequest, v1.FindKeyResponse](
+			httpClient,
+			baseURL+AdminServiceFindKeyProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("FindKey")),
 			connect.WithClientOptions(opts...),
 		),
 		revokeKey: connect.NewClient[v1.RevokeKeyRequest, v1.RevokeKeyResponse](
@@ -328,6 +387,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			httpClient,
 			baseURL+AdminServiceGetSettingsProcedure,
 			connect.WithSchema(adminServiceMethods.ByName("GetSettings")),
+			connect.WithClientOptions(opts...),
+		),
+		setSettings: connect.NewClient[v1.SetSettingsRequest, v1.SetSettingsResponse](
+			httpClient,
+			baseURL+AdminServiceSetSettingsProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("SetSettings")),
 			connect.WithClientOptions(opts...),
 		),
 		setServiceShadow: connect.NewClient[v1.SetServiceShadowRequest, v1.SetServiceShadowResponse](
@@ -401,39 +466,45 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 
 // adminServiceClient implements AdminServiceClient.
 type adminServiceClient struct {
-	listPlans        *connect.Client[v1.ListPlansRequest, v1.ListPlansResponse]
-	setPlan          *connect.Client[v1.SetPlanRequest, v1.SetPlanResponse]
-	deletePlan       *connect.Client[v1.DeletePlanRequest, v1.DeletePlanResponse]
-	getAccount       *connect.Client[v1.GetAccountRequest, v1.GetAccountResponse]
-	listAccounts     *connect.Client[v1.ListAccountsRequest, v1.ListAccountsResponse]
-	subscribe        *connect.Client[v1.SubscribeRequest, v1.SubscribeResponse]
-	unsubscribe      *connect.Client[v1.UnsubscribeRequest, v1.UnsubscribeResponse]
-	setAccountShadow *connect.Client[v1.SetAccountShadowRequest, v1.SetAccountShadowResponse]
-	deleteAccount    *connect.Client[v1.DeleteAccountRequest, v1.DeleteAccountResponse]
-	addContract      *connect.Client[v1.AddContractRequest, v1.AddContractResponse]
-	editContract     *connect.Client[v1.EditContractRequest, v1.EditContractResponse]
-	endContract      *connect.Client[v1.EndContractRequest, v1.EndContractResponse]
-	listContracts    *connect.Client[v1.ListContractsRequest, v1.ListContractsResponse]
-	createKey        *connect.Client[v1.CreateKeyRequest, v1.CreateKeyResponse]
-	listKeys         *connect.Client[v1.ListKeysRequest, v1.ListKeysResponse]
-	revokeKey        *connect.Client[v1.RevokeKeyRequest, v1.RevokeKeyResponse]
-	startDayPass     *connect.Client[v1.StartDayPassRequest, v1.StartDayPassResponse]
-	getUsage         *connect.Client[v1.GetUsageRequest, v1.GetUsageResponse]
-	topUsage         *connect.Client[v1.TopUsageRequest, v1.TopUsageResponse]
-	resetUsage       *connect.Client[v1.ResetUsageRequest, v1.ResetUsageResponse]
-	getClusterStatus *connect.Client[v1.GetClusterStatusRequest, v1.GetClusterStatusResponse]
-	getSettings      *connect.Client[v1.GetSettingsRequest, v1.GetSettingsResponse]
-	setServiceShadow *connect.Client[v1.SetServiceShadowRequest, v1.SetServiceShadowResponse]
-	listAudit        *connect.Client[v1.ListAuditRequest, v1.ListAuditResponse]
-	pruneAudit       *connect.Client[v1.PruneAuditRequest, v1.PruneAuditResponse]
-	whoAmI           *connect.Client[v1.WhoAmIRequest, v1.WhoAmIResponse]
-	createToken      *connect.Client[v1.CreateTokenRequest, v1.CreateTokenResponse]
-	listTokens       *connect.Client[v1.ListTokensRequest, v1.ListTokensResponse]
-	revokeToken      *connect.Client[v1.RevokeTokenRequest, v1.RevokeTokenResponse]
-	_import          *connect.Client[v1.ImportRequest, v1.ImportResponse]
-	streamImport     *connect.Client[v1.StreamImportRequest, v1.StreamImportResponse]
-	export           *connect.Client[v1.ExportRequest, v1.ExportResponse]
-	streamExport     *connect.Client[v1.StreamExportRequest, v1.StreamExportResponse]
+	listPlans           *connect.Client[v1.ListPlansRequest, v1.ListPlansResponse]
+	setPlan             *connect.Client[v1.SetPlanRequest, v1.SetPlanResponse]
+	deletePlan          *connect.Client[v1.DeletePlanRequest, v1.DeletePlanResponse]
+	getAccount          *connect.Client[v1.GetAccountRequest, v1.GetAccountResponse]
+	listAccounts        *connect.Client[v1.ListAccountsRequest, v1.ListAccountsResponse]
+	subscribe           *connect.Client[v1.SubscribeRequest, v1.SubscribeResponse]
+	editSubscription    *connect.Client[v1.EditSubscriptionRequest, v1.EditSubscriptionResponse]
+	endSubscription     *connect.Client[v1.EndSubscriptionRequest, v1.EndSubscriptionResponse]
+	unsubscribe         *connect.Client[v1.UnsubscribeRequest, v1.UnsubscribeResponse]
+	setAccountShadow    *connect.Client[v1.SetAccountShadowRequest, v1.SetAccountShadowResponse]
+	setAccountSuspended *connect.Client[v1.SetAccountSuspendedRequest, v1.SetAccountSuspendedResponse]
+	deleteAccount       *connect.Client[v1.DeleteAccountRequest, v1.DeleteAccountResponse]
+	addContract         *connect.Client[v1.AddContractRequest, v1.AddContractResponse]
+	editContract        *connect.Client[v1.EditContractRequest, v1.EditContractResponse]
+	renewContract       *connect.Client[v1.RenewContractRequest, v1.RenewContractResponse]
+	endContract         *connect.Client[v1.EndContractRequest, v1.EndContractResponse]
+	listContracts       *connect.Client[v1.ListContractsRequest, v1.ListContractsResponse]
+	createKey           *connect.Client[v1.CreateKeyRequest, v1.CreateKeyResponse]
+	listKeys            *connect.Client[v1.ListKeysRequest, v1.ListKeysResponse]
+	findKey             *connect.Client[v1.FindKeyRequest, v1.FindKeyResponse]
+	revokeKey           *connect.Client[v1.RevokeKeyRequest, v1.RevokeKeyResponse]
+	startDayPass        *connect.Client[v1.StartDayPassRequest, v1.StartDayPassResponse]
+	getUsage            *connect.Client[v1.GetUsageRequest, v1.GetUsageResponse]
+	topUsage            *connect.Client[v1.TopUsageRequest, v1.TopUsageResponse]
+	resetUsage          *connect.Client[v1.ResetUsageRequest, v1.ResetUsageResponse]
+	getClusterStatus    *connect.Client[v1.GetClusterStatusRequest, v1.GetClusterStatusResponse]
+	getSettings         *connect.Client[v1.GetSettingsRequest, v1.GetSettingsResponse]
+	setSettings         *connect.Client[v1.SetSettingsRequest, v1.SetSettingsResponse]
+	setServiceShadow    *connect.Client[v1.SetServiceShadowRequest, v1.SetServiceShadowResponse]
+	listAudit           *connect.Client[v1.ListAuditRequest, v1.ListAuditResponse]
+	pruneAudit          *connect.Client[v1.PruneAuditRequest, v1.PruneAuditResponse]
+	whoAmI              *connect.Client[v1.WhoAmIRequest, v1.WhoAmIResponse]
+	createToken         *connect.Client[v1.CreateTokenRequest, v1.CreateTokenResponse]
+	listTokens          *connect.Client[v1.ListTokensRequest, v1.ListTokensResponse]
+	revokeToken         *connect.Client[v1.RevokeTokenRequest, v1.RevokeTokenResponse]
+	_import             *connect.Client[v1.ImportRequest, v1.ImportResponse]
+	streamImport        *connect.Client[v1.StreamImportRequest, v1.StreamImportResponse]
+	export              *connect.Client[v1.ExportRequest, v1.ExportResponse]
+	streamExport        *connect.Client[v1.StreamExportRequest, v1.StreamExportResponse]
 }
 
 // ListPlans calls rlsd.admin.v1.AdminService.ListPlans.
@@ -490,6 +561,24 @@ func (c *adminServiceClient) Subscribe(ctx context.Context, req *v1.SubscribeReq
 	return nil, err
 }
 
+// EditSubscription calls rlsd.admin.v1.AdminService.EditSubscription.
+func (c *adminServiceClient) EditSubscription(ctx context.Context, req *v1.EditSubscriptionRequest) (*v1.EditSubscriptionResponse, error) {
+	response, err := c.editSubscription.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// EndSubscription calls rlsd.admin.v1.AdminService.EndSubscription.
+func (c *adminServiceClient) EndSubscription(ctx context.Context, req *v1.EndSubscriptionRequest) (*v1.EndSubscriptionResponse, error) {
+	response, err := c.endSubscription.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Unsubscribe calls rlsd.admin.v1.AdminService.Unsubscribe.
 func (c *adminServiceClient) Unsubscribe(ctx context.Context, req *v1.UnsubscribeRequest) (*v1.UnsubscribeResponse, error) {
 	response, err := c.unsubscribe.CallUnary(ctx, connect.NewRequest(req))
@@ -502,6 +591,15 @@ func (c *adminServiceClient) Unsubscribe(ctx context.Context, req *v1.Unsubscrib
 // SetAccountShadow calls rlsd.admin.v1.AdminService.SetAccountShadow.
 func (c *adminServiceClient) SetAccountShadow(ctx context.Context, req *v1.SetAccountShadowRequest) (*v1.SetAccountShadowResponse, error) {
 	response, err := c.setAccountShadow.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SetAccountSuspended calls rlsd.admin.v1.AdminService.SetAccountSuspended.
+func (c *adminServiceClient) SetAccountSuspended(ctx context.Context, req *v1.SetAccountSuspendedRequest) (*v1.SetAccountSuspendedResponse, error) {
+	response, err := c.setAccountSuspended.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -529,6 +627,15 @@ func (c *adminServiceClient) AddContract(ctx context.Context, req *v1.AddContrac
 // EditContract calls rlsd.admin.v1.AdminService.EditContract.
 func (c *adminServiceClient) EditContract(ctx context.Context, req *v1.EditContractRequest) (*v1.EditContractResponse, error) {
 	response, err := c.editContract.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RenewContract calls rlsd.admin.v1.AdminService.RenewContract.
+func (c *adminServiceClient) RenewContract(ctx context.Context, req *v1.RenewContractRequest) (*v1.RenewContractResponse, error) {
+	response, err := c.renewContract.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -565,6 +672,15 @@ func (c *adminServiceClient) CreateKey(ctx context.Context, req *v1.CreateKeyReq
 // ListKeys calls rlsd.admin.v1.AdminService.ListKeys.
 func (c *adminServiceClient) ListKeys(ctx context.Context, req *v1.ListKeysRequest) (*v1.ListKeysResponse, error) {
 	response, err := c.listKeys.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// FindKey calls rlsd.admin.v1.AdminService.FindKey.
+func (c *adminServiceClient) FindKey(ctx context.Context, req *v1.FindKeyRequest) (*v1.FindKeyResponse, error) {
+	response, err := c.findKey.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -628,6 +744,15 @@ func (c *adminServiceClient) GetClusterStatus(ctx context.Context, req *v1.GetCl
 // GetSettings calls rlsd.admin.v1.AdminService.GetSettings.
 func (c *adminServiceClient) GetSettings(ctx context.Context, req *v1.GetSettingsRequest) (*v1.GetSettingsResponse, error) {
 	response, err := c.getSettings.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SetSettings calls rlsd.admin.v1.AdminService.SetSettings.
+func (c *adminServiceClient) SetSettings(ctx context.Context, req *v1.SetSettingsRequest) (*v1.SetSettingsResponse, error) {
+	response, err := c.setSettings.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -731,24 +856,32 @@ type AdminServiceHandler interface {
 	ListPlans(context.Context, *v1.ListPlansRequest) (*v1.ListPlansResponse, error)
 	// Creates or replaces a plan.
 	SetPlan(context.Context, *v1.SetPlanRequest) (*v1.SetPlanResponse, error)
-	// Deletes a plan that no subscription names and that is not built in.
+	// Deletes a plan that is not the default, and that no subscription gives now or later.
 	DeletePlan(context.Context, *v1.DeletePlanRequest) (*v1.DeletePlanResponse, error)
 	// Says which limits apply to an account, registered or not, and why.
 	GetAccount(context.Context, *v1.GetAccountRequest) (*v1.GetAccountResponse, error)
 	// Lists registered accounts in order of id.
 	ListAccounts(context.Context, *v1.ListAccountsRequest) (*v1.ListAccountsResponse, error)
-	// Puts a product on a plan, replacing its subscriptions from the start on.
+	// Adds a subscription, unless the product already is on that plan until then.
 	Subscribe(context.Context, *v1.SubscribeRequest) (*v1.SubscribeResponse, error)
-	// Removes a product's subscriptions.
+	// Changes the given fields of a subscription.
+	EditSubscription(context.Context, *v1.EditSubscriptionRequest) (*v1.EditSubscriptionResponse, error)
+	// Ends a subscription now, or removes one that has not started.
+	EndSubscription(context.Context, *v1.EndSubscriptionRequest) (*v1.EndSubscriptionResponse, error)
+	// Ends a product now, cancels what is scheduled for it, and keeps its past.
 	Unsubscribe(context.Context, *v1.UnsubscribeRequest) (*v1.UnsubscribeResponse, error)
 	// Turns shadow mode on or off for one account.
 	SetAccountShadow(context.Context, *v1.SetAccountShadowRequest) (*v1.SetAccountShadowResponse, error)
+	// Suspends or resumes an account.
+	SetAccountSuspended(context.Context, *v1.SetAccountSuspendedRequest) (*v1.SetAccountSuspendedResponse, error)
 	// Deletes an account with its contracts and keys, even a damaged one.
 	DeleteAccount(context.Context, *v1.DeleteAccountRequest) (*v1.DeleteAccountResponse, error)
-	// Adds a contract.
+	// Adds a contract or a boost.
 	AddContract(context.Context, *v1.AddContractRequest) (*v1.AddContractResponse, error)
 	// Changes the given fields of a contract.
 	EditContract(context.Context, *v1.EditContractRequest) (*v1.EditContractResponse, error)
+	// Adds the contract that follows another, with no gap or overlap.
+	RenewContract(context.Context, *v1.RenewContractRequest) (*v1.RenewContractResponse, error)
 	// Ends a contract now, or removes one that has not started.
 	EndContract(context.Context, *v1.EndContractRequest) (*v1.EndContractResponse, error)
 	// Lists contracts, the soonest to end first.
@@ -757,6 +890,8 @@ type AdminServiceHandler interface {
 	CreateKey(context.Context, *v1.CreateKeyRequest) (*v1.CreateKeyResponse, error)
 	// Lists an account's keys, revoked ones too.
 	ListKeys(context.Context, *v1.ListKeysRequest) (*v1.ListKeysResponse, error)
+	// Finds the account of an API key, even a revoked or expired one.
+	FindKey(context.Context, *v1.FindKeyRequest) (*v1.FindKeyResponse, error)
 	// Revokes an API key for good.
 	RevokeKey(context.Context, *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error)
 	// Creates an account on the sandbox plan, with a key, for 24 hours.
@@ -771,6 +906,8 @@ type AdminServiceHandler interface {
 	GetClusterStatus(context.Context, *v1.GetClusterStatusRequest) (*v1.GetClusterStatusResponse, error)
 	// Gives the settings of the whole service.
 	GetSettings(context.Context, *v1.GetSettingsRequest) (*v1.GetSettingsResponse, error)
+	// Changes the given settings.
+	SetSettings(context.Context, *v1.SetSettingsRequest) (*v1.SetSettingsResponse, error)
 	// Turns shadow mode on or off for the whole service.
 	SetServiceShadow(context.Context, *v1.SetServiceShadowRequest) (*v1.SetServiceShadowResponse, error)
 	// Lists changes, newest first.
@@ -838,6 +975,18 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("Subscribe")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceEditSubscriptionHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceEditSubscriptionProcedure,
+		svc.EditSubscription,
+		connect.WithSchema(adminServiceMethods.ByName("EditSubscription")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceEndSubscriptionHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceEndSubscriptionProcedure,
+		svc.EndSubscription,
+		connect.WithSchema(adminServiceMethods.ByName("EndSubscription")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceUnsubscribeHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceUnsubscribeProcedure,
 		svc.Unsubscribe,
@@ -848,6 +997,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		AdminServiceSetAccountShadowProcedure,
 		svc.SetAccountShadow,
 		connect.WithSchema(adminServiceMethods.ByName("SetAccountShadow")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceSetAccountSuspendedHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceSetAccountSuspendedProcedure,
+		svc.SetAccountSuspended,
+		connect.WithSchema(adminServiceMethods.ByName("SetAccountSuspended")),
 		connect.WithHandlerOptions(opts...),
 	)
 	adminServiceDeleteAccountHandler := connect.NewUnaryHandlerSimple(
@@ -866,6 +1021,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		AdminServiceEditContractProcedure,
 		svc.EditContract,
 		connect.WithSchema(adminServiceMethods.ByName("EditContract")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceRenewContractHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceRenewContractProcedure,
+		svc.RenewContract,
+		connect.WithSchema(adminServiceMethods.ByName("RenewContract")),
 		connect.WithHandlerOptions(opts...),
 	)
 	adminServiceEndContractHandler := connect.NewUnaryHandlerSimple(
@@ -890,6 +1051,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		AdminServiceListKeysProcedure,
 		svc.ListKeys,
 		connect.WithSchema(adminServiceMethods.ByName("ListKeys")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceFindKeyHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceFindKeyProcedure,
+		svc.FindKey,
+		connect.WithSchema(adminServiceMethods.ByName("FindKey")),
 		connect.WithHandlerOptions(opts...),
 	)
 	adminServiceRevokeKeyHandler := connect.NewUnaryHandlerSimple(
@@ -932,6 +1099,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		AdminServiceGetSettingsProcedure,
 		svc.GetSettings,
 		connect.WithSchema(adminServiceMethods.ByName("GetSettings")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceSetSettingsHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceSetSettingsProcedure,
+		svc.SetSettings,
+		connect.WithSchema(adminServiceMethods.ByName("SetSettings")),
 		connect.WithHandlerOptions(opts...),
 	)
 	adminServiceSetServiceShadowHandler := connect.NewUnaryHandlerSimple(
@@ -1014,16 +1187,24 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceListAccountsHandler.ServeHTTP(w, r)
 		case AdminServiceSubscribeProcedure:
 			adminServiceSubscribeHandler.ServeHTTP(w, r)
+		case AdminServiceEditSubscriptionProcedure:
+			adminServiceEditSubscriptionHandler.ServeHTTP(w, r)
+		case AdminServiceEndSubscriptionProcedure:
+			adminServiceEndSubscriptionHandler.ServeHTTP(w, r)
 		case AdminServiceUnsubscribeProcedure:
 			adminServiceUnsubscribeHandler.ServeHTTP(w, r)
 		case AdminServiceSetAccountShadowProcedure:
 			adminServiceSetAccountShadowHandler.ServeHTTP(w, r)
+		case AdminServiceSetAccountSuspendedProcedure:
+			adminServiceSetAccountSuspendedHandler.ServeHTTP(w, r)
 		case AdminServiceDeleteAccountProcedure:
 			adminServiceDeleteAccountHandler.ServeHTTP(w, r)
 		case AdminServiceAddContractProcedure:
 			adminServiceAddContractHandler.ServeHTTP(w, r)
 		case AdminServiceEditContractProcedure:
 			adminServiceEditContractHandler.ServeHTTP(w, r)
+		case AdminServiceRenewContractProcedure:
+			adminServiceRenewContractHandler.ServeHTTP(w, r)
 		case AdminServiceEndContractProcedure:
 			adminServiceEndContractHandler.ServeHTTP(w, r)
 		case AdminServiceListContractsProcedure:
@@ -1032,6 +1213,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceCreateKeyHandler.ServeHTTP(w, r)
 		case AdminServiceListKeysProcedure:
 			adminServiceListKeysHandler.ServeHTTP(w, r)
+		case AdminServiceFindKeyProcedure:
+			adminServiceFindKeyHandler.ServeHTTP(w, r)
 		case AdminServiceRevokeKeyProcedure:
 			adminServiceRevokeKeyHandler.ServeHTTP(w, r)
 		case AdminServiceStartDayPassProcedure:
@@ -1046,6 +1229,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceGetClusterStatusHandler.ServeHTTP(w, r)
 		case AdminServiceGetSettingsProcedure:
 			adminServiceGetSettingsHandler.ServeHTTP(w, r)
+		case AdminServiceSetSettingsProcedure:
+			adminServiceSetSettingsHandler.ServeHTTP(w, r)
 		case AdminServiceSetServiceShadowProcedure:
 			adminServiceSetServiceShadowHandler.ServeHTTP(w, r)
 		case AdminServiceListAuditProcedure:
@@ -1101,12 +1286,24 @@ func (UnimplementedAdminServiceHandler) Subscribe(context.Context, *v1.Subscribe
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.Subscribe is not implemented"))
 }
 
+func (UnimplementedAdminServiceHandler) EditSubscription(context.Context, *v1.EditSubscriptionRequest) (*v1.EditSubscriptionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.EditSubscription is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) EndSubscription(context.Context, *v1.EndSubscriptionRequest) (*v1.EndSubscriptionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.EndSubscription is not implemented"))
+}
+
 func (UnimplementedAdminServiceHandler) Unsubscribe(context.Context, *v1.UnsubscribeRequest) (*v1.UnsubscribeResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.Unsubscribe is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) SetAccountShadow(context.Context, *v1.SetAccountShadowRequest) (*v1.SetAccountShadowResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.SetAccountShadow is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) SetAccountSuspended(context.Context, *v1.SetAccountSuspendedRequest) (*v1.SetAccountSuspendedResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.SetAccountSuspended is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) DeleteAccount(context.Context, *v1.DeleteAccountRequest) (*v1.DeleteAccountResponse, error) {
@@ -1119,6 +1316,10 @@ func (UnimplementedAdminServiceHandler) AddContract(context.Context, *v1.AddCont
 
 func (UnimplementedAdminServiceHandler) EditContract(context.Context, *v1.EditContractRequest) (*v1.EditContractResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.EditContract is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) RenewContract(context.Context, *v1.RenewContractRequest) (*v1.RenewContractResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.RenewContract is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) EndContract(context.Context, *v1.EndContractRequest) (*v1.EndContractResponse, error) {
@@ -1135,6 +1336,10 @@ func (UnimplementedAdminServiceHandler) CreateKey(context.Context, *v1.CreateKey
 
 func (UnimplementedAdminServiceHandler) ListKeys(context.Context, *v1.ListKeysRequest) (*v1.ListKeysResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ListKeys is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) FindKey(context.Context, *v1.FindKeyRequest) (*v1.FindKeyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.FindKey is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) RevokeKey(context.Context, *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error) {
@@ -1163,6 +1368,10 @@ func (UnimplementedAdminServiceHandler) GetClusterStatus(context.Context, *v1.Ge
 
 func (UnimplementedAdminServiceHandler) GetSettings(context.Context, *v1.GetSettingsRequest) (*v1.GetSettingsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.GetSettings is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) SetSettings(context.Context, *v1.SetSettingsRequest) (*v1.SetSettingsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.SetSettings is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) SetServiceShadow(context.Context, *v1.SetServiceShadowRequest) (*v1.SetServiceShadowResponse, error) {

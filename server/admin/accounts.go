@@ -1,0 +1,201 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
+)
+
+// maxRevokedShown bounds the revoked keys in an account's view. ListKeys has more.
+const maxRevokedShown = 100
+
+// GetAccount answers without usage rather than not at all.
+func (m *methods) GetAccount(ctx context.Context, request *adminv1.GetAccountRequest) (*adminv1.GetAccountResponse, error) {
+	var check tiers.Checker
+	second := cmp.Or(adminmsg.ReadSecond(&check, "at", request.At), m.now().Unix())
+	view, err := m.accountView(request.Account, second)
+	if err := cmp.Or(err, check.Err()); err != nil {
+		return nil, err
+	}
+	response := &adminv1.GetAccountResponse{View: view}
+	if m.cluster != nil {
+		response.Usage, _ = m.usage(ctx, request.Account)
+	}
+	return response, nil
+}
+
+func (m *methods) accountView(id string, second int64) (*adminv1.AccountView, error) {
+	state := m.store.State()
+	if err := state.CheckAccount(id); err != nil {
+		return nil, err
+	}
+	account, version := state.Account(id)
+	return withStored(state, version, adminmsg.View(state.Catalog, id, account, second)), nil
+}
+
+// withStored adds to a view what the account's record does not hold.
+func withStored(state *store.State, version int64, view *adminv1.AccountView) *adminv1.AccountView {
+	view.Account.Version = version
+	if view.Registered {
+		view.Account.Keys = withRevokedKeys(state, view.Account.Id, view.Account.Keys, maxRevokedShown)
+	}
+	return view
+}
+
+// withRevokedKeys adds the latest revoked keys, and puts all in order of creation.
+func withRevokedKeys(state *store.State, account string, keys []*adminv1.Key, most int) []*adminv1.Key {
+	most += len(keys)
+	for revoked := range state.RevokedKeys(account) {
+		if keys = append(keys, adminmsg.Key(revoked.Key)); len(keys) == most {
+			break
+		}
+	}
+	slices.SortStableFunc(keys, func(a, b *adminv1.Key) int { return cmp.Compare(a.Created.GetSeconds(), b.Created.GetSeconds()) })
+	return keys
+}
+
+func (m *methods) ListAccounts(_ context.Context, request *adminv1.ListAccountsRequest) (*adminv1.ListAccountsResponse, error) {
+	page, err := adminmsg.NewPage(request.PageSize, request.PageToken)
+	if err != nil {
+		return nil, err
+	}
+	state, now := m.store.State(), m.now().Unix()
+	response := &adminv1.ListAccountsResponse{RegisteredAccounts: int64(state.AccountCount())}
+	for account := range state.Accounts(page.Start.Name, request.Search) {
+		if page.Full() {
+			response.NextPageToken = adminmsg.Cursor{Name: account.Name}.Token()
+			break
+		}
+		adminmsg.AddToPage(page, &response.Accounts, withStored(state, account.Version, adminmsg.Summary(state.Catalog, account.Name, account.Value, now)))
+	}
+	return response, nil
+}
+
+func (m *methods) SetAccountShadow(ctx context.Context, request *adminv1.SetAccountShadowRequest) (*adminv1.SetAccountShadowResponse, error) {
+	write := accountWrite{Intent: intent("account.shadow", request), id: request.Account, expected: request.ExpectedVersion, creates: request.Shadow}
+	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) error {
+		edit.Account.Shadow = request.Shadow
+		return nil
+	})
+	return &adminv1.SetAccountShadowResponse{Change: change}, err
+}
+
+// SetAccountSuspended registers an account that it suspends, so that an id which
+// only the gateway knows can be shut out too.
+func (m *methods) SetAccountSuspended(ctx context.Context, request *adminv1.SetAccountSuspendedRequest) (*adminv1.SetAccountSuspendedResponse, error) {
+	write := accountWrite{Intent: intent("account.resume", request), id: request.Account, expected: request.ExpectedVersion}
+	if request.Suspended {
+		write.Action, write.Urgent, write.creates = "account.suspend", true, true
+	}
+	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) error {
+		edit.Account.Suspended = request.Suspended
+		return nil
+	})
+	return &adminv1.SetAccountSuspendedResponse{Change: change}, err
+}
+
+func (m *methods) DeleteAccount(ctx context.Context, request *adminv1.DeleteAccountRequest) (*adminv1.DeleteAccountResponse, error) {
+	id, response := request.Account, &adminv1.DeleteAccountResponse{}
+	if err := tiers.CheckAccountID(id); err != nil {
+		return nil, err
+	}
+	_, err := m.store.Write(ctx, intent("account.delete", request), func(tx *store.Tx) error {
+		before, version := tx.Account(id)
+		if before == nil && tx.CheckAccount(id) == nil {
+			return unregistered(id)
+		}
+		response.Change = describeChange(tx, id, version, before, nil)
+		response.Change.Changed = true
+		tx.PutAccount(id, nil)
+		return tiers.CheckVersion("account", id, request.ExpectedVersion, version)
+	})
+	return response, err
+}
+
+func unregistered(id string) error {
+	return tiers.Fail(tiers.ErrNotFound, "account %q is not registered; check its spelling and case", id)
+}
+
+// registered finds an account that must exist.
+func registered(state *store.State, id string) (*tiersv1.Account, error) {
+	if err := state.CheckAccount(id); err != nil {
+		return nil, err
+	}
+	account, _ := state.Account(id)
+	if account == nil {
+		return nil, unregistered(id)
+	}
+	return account, nil
+}
+
+// accountWrite says how one account is to be changed.
+type accountWrite struct {
+	store.Intent
+	id       string
+	expected *int64
+	// creates says that an unregistered account is registered, not refused.
+	creates bool
+}
+
+// changeAccount lets apply change a copy of the account, more than once if
+// another writer comes between, and says what that did.
+func (m *methods) changeAccount(ctx context.Context, w accountWrite, apply func(*tiers.Edit, *store.State) error) (*adminv1.AccountChange, error) {
+	if err := tiers.CheckAccountID(w.id); err != nil {
+		return nil, err
+	}
+	var change *adminv1.AccountChange
+	revision, err := m.store.Write(ctx, w.Intent, func(tx *store.Tx) error {
+		if err := tx.CheckAccount(w.id); err != nil {
+			return err
+		}
+		before, version := tx.Account(w.id)
+		if before == nil && !w.creates {
+			return unregistered(w.id)
+		}
+		edit := &tiers.Edit{ID: w.id, Account: cmp.Or(proto.CloneOf(before), &tiersv1.Account{}), Catalog: tx.Catalog, Now: tx.Now}
+		// A resend finds the version moved by its own first sending.
+		switch err := apply(edit, tx.State); {
+		case errors.Is(err, tiers.ErrResent):
+		case errors.Is(err, tiers.ErrExists):
+			return err
+		default:
+			if err := cmp.Or(tiers.CheckVersion("account", w.id, w.expected, version), err); err != nil {
+				return err
+			}
+		}
+		change = describeChange(tx, w.id, version, before, edit.Account)
+		tx.PutAccount(w.id, edit.Account)
+		edit.Check.LivePlans(before, edit.Account, tx.Catalog, tx.Now)
+		return edit.Check.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	if revision != 0 {
+		change.After.Account.Version = revision
+	}
+	return change, nil
+}
+
+func describeChange(tx *store.Tx, id string, version int64, before, after *tiersv1.Account) *adminv1.AccountChange {
+	change := &adminv1.AccountChange{
+		Before:  withStored(tx.State, version, adminmsg.View(tx.Catalog, id, before, tx.Now)),
+		After:   withStored(tx.State, version, adminmsg.View(tx.Catalog, id, after, tx.Now)),
+		Created: before == nil && after != nil,
+		Changed: !proto.Equal(before, after),
+		Notices: adminmsg.Notices(tx.Notices(before, after, tx.Now)),
+	}
+	if after == nil {
+		change.After.Account.Version = 0
+	}
+	return change
+}

@@ -1,0 +1,36 @@
+package admin
+
+import (
+	"context"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
+)
+
+func (m *methods) ListAudit(ctx context.Context, request *adminv1.ListAuditRequest) (*adminv1.ListAuditResponse, error) {
+	return m.store.Trail().List(ctx, request)
+}
+
+// PruneAudit is recorded first, so that the trail has no gap without an explanation.
+func (m *methods) PruneAudit(ctx context.Context, request *adminv1.PruneAuditRequest) (*adminv1.PruneAuditResponse, error) {
+	var check tiers.Checker
+	before := adminmsg.ReadSecond(&check, "before", request.Before)
+	if request.Before == nil || before > m.now().Unix() {
+		check.Fault("before", "give a time that has passed")
+	}
+	if check.Failed() {
+		return nil, check.Err()
+	}
+	urgent := intent("audit.prune", request)
+	urgent.Urgent = true
+	_, err := m.store.Write(ctx, urgent, func(tx *store.Tx) error {
+		tx.Audit(&adminv1.AuditEntry{Changes: []string{"- audit entries before " + tiers.FormatSecond(before)}})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return m.store.Trail().Prune(ctx, before, request.DryRun)
+}

@@ -1,0 +1,106 @@
+package merge
+
+import (
+	"context"
+	"encoding/hex"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
+)
+
+const (
+	// An export's parts stay within gRPC's usual 4 MiB.
+	exportPartBytes = 256 << 10
+	// maxWholeExport bounds the memory of an export that is not streamed.
+	maxWholeExport = 200_000
+)
+
+// ExportParts sends the state at one moment, in a fixed order. The first part
+// has everything but the accounts.
+func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, send func(*adminv1.StreamExportResponse) error) error {
+	if !withoutSecrets {
+		if err := tiers.CallerOf(ctx).Need(tiers.Admin, "an export with the hashes of keys and tokens"); err != nil {
+			return err
+		}
+	}
+	state, err := s.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	if err := send(&adminv1.StreamExportResponse{State: exportCatalog(state, withoutSecrets), Damaged: state.Damaged()}); err != nil {
+		return err
+	}
+	var accounts []*adminv1.Account
+	size, left := 0, state.AccountCount()
+	for e := range state.Accounts("", "") {
+		accounts = append(accounts, exportAccount(state, e.Name, e.Value, withoutSecrets))
+		if size, left = size+proto.Size(accounts[len(accounts)-1]), left-1; size < exportPartBytes && left > 0 {
+			continue
+		}
+		if err := send(&adminv1.StreamExportResponse{State: &adminv1.State{Accounts: accounts}}); err != nil {
+			return err
+		}
+		accounts, size = nil, 0
+	}
+	return nil
+}
+
+// Export is ExportParts in one message.
+func Export(ctx context.Context, s *store.Store, request *adminv1.ExportRequest) (*adminv1.ExportResponse, error) {
+	if count := s.Accounts(); count > maxWholeExport {
+		return nil, tiers.Fail(tiers.ErrRefused, "there are %d accounts, and one answer holds up to %d; use StreamExport", count, maxWholeExport)
+	}
+	var whole *adminv1.ExportResponse
+	err := ExportParts(ctx, s, request.WithoutSecrets, func(part *adminv1.StreamExportResponse) error {
+		if whole == nil {
+			whole = &adminv1.ExportResponse{State: part.State, Damaged: part.Damaged}
+		} else {
+			whole.State.Accounts = append(whole.State.Accounts, part.State.Accounts...)
+		}
+		return nil
+	})
+	return whole, err
+}
+
+func exportCatalog(s *store.State, withoutSecrets bool) *adminv1.State {
+	state := &adminv1.State{Settings: adminmsg.Settings(s.Settings), Plans: adminmsg.Each(s.RankedPlans(), adminmsg.Plan)}
+	for _, plan := range state.Plans {
+		plan.Version = 0
+	}
+	if withoutSecrets {
+		return state
+	}
+	exportToken := func(name string, stored *tiersv1.Token) {
+		message := adminmsg.Token(name, stored)
+		message.Sha256 = new(hex.EncodeToString(stored.Sha256))
+		state.Tokens = append(state.Tokens, message)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Tokens())) {
+		exportToken(name, s.Tokens()[name])
+	}
+	for revoked := range s.RevokedTokens() {
+		exportToken(revoked.Value.Name, revoked.Value)
+	}
+	return state
+}
+
+func exportAccount(state *store.State, id string, stored *tiersv1.Account, withoutSecrets bool) *adminv1.Account {
+	for revoked := range state.RevokedKeys(id) {
+		stored.Keys = append(stored.Keys, revoked.Key)
+	}
+	if withoutSecrets {
+		stored.Keys = nil
+	}
+	account := adminmsg.Account(id, stored)
+	for i, key := range stored.Keys {
+		account.Keys[i].Sha256 = new(hex.EncodeToString(key.Sha256))
+	}
+	return account
+}

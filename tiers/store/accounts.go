@@ -1,0 +1,96 @@
+package store
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/google/btree"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"google.golang.org/protobuf/proto"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/tiers"
+)
+
+func (s *State) entry(id string) entry {
+	found, _ := s.accounts.Get(searchEntry(id))
+	return found
+}
+
+func (s *State) setAccount(id string, kv *mvccpb.KeyValue) (err error) {
+	var account *tiersv1.Account
+	if kv != nil {
+		account, err = decodeAccount(id, kv.Value)
+	}
+	var old, next entry
+	if account != nil {
+		next = newEntry(id, kv.ModRevision, account, kv.Value)
+		old, _ = s.accounts.ReplaceOrInsert(next)
+	} else {
+		old, _ = s.accounts.Delete(searchEntry(id))
+	}
+	s.lookup.replace(old, next)
+	indexEndings(s.endings, old, old.account(), (*btree.BTreeG[ending]).Delete)
+	indexEndings(s.endings, next, account, (*btree.BTreeG[ending]).ReplaceOrInsert)
+	return err
+}
+
+// Account returns a copy that the caller may change, or nil if the account is
+// not registered or is damaged.
+func (s *State) Account(id string) (account *tiersv1.Account, version int64) {
+	found := s.entry(id)
+	return found.account(), found.version()
+}
+
+// CheckAccount refuses a bad id, and an account whose record is damaged.
+func (s *State) CheckAccount(id string) error {
+	if err := tiers.CheckAccountID(id); err != nil {
+		return err
+	}
+	return s.intact(accountPrefix + id)
+}
+
+// AccountCount is how many accounts are registered.
+func (s *State) AccountCount() int { return s.accounts.Len() }
+
+// Accounts yields the accounts in order, from an id on. If search is not empty,
+// it keeps those that have it, in any case, in their id or in a note.
+func (s *State) Accounts(from, search string) iter.Seq[Record[*tiersv1.Account]] {
+	search = strings.ToLower(search)
+	return func(yield func(Record[*tiersv1.Account]) bool) {
+		var folded []byte
+		s.accounts.AscendGreaterOrEqual(searchEntry(from), func(e entry) bool {
+			return search != "" && !e.matches(search, &folded) || yield(Record[*tiersv1.Account]{e.id(), e.version(), e.account()})
+		})
+	}
+}
+
+// PutAccount writes an account if it differs, or deletes it if after is nil.
+// Its revoked keys go to records of their own, where they stay for good.
+func (tx *Tx) PutAccount(id string, after *tiersv1.Account) {
+	before, _ := tx.Account(id)
+	key := accountPrefix + id
+	if proto.Equal(before, after) && tx.intact(key) == nil {
+		return
+	}
+	// The rows that an import remembers are in no entry, so they alone make none.
+	entry := &adminv1.AuditEntry{Account: id, Before: adminmsg.AccountSubject(id, before), After: adminmsg.AccountSubject(id, after)}
+	if after == nil || !proto.Equal(entry.Before, entry.After) {
+		tx.auditRecord(key, entry)
+	}
+	if after == nil {
+		tx.moveOutRevokedKeys(id, before)
+		tx.delete(key)
+		return
+	}
+	after = proto.CloneOf(after)
+	tx.moveOutRevokedKeys(id, after)
+	after.Keys = slices.DeleteFunc(after.Keys, func(key *tiersv1.Key) bool { return tx.version(revokedKeys.key(hashName(key.Sha256))) != 0 })
+	tx.put(key, after)
+	for plan := range tiers.NewTimeline(after).LivePlans(tx.Now) {
+		tx.needPlan(plan)
+	}
+}

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/internal/record"
+	"example.com/rlsd/tiers"
+)
+
+func (s *State) setCatalog(next *tiers.Catalog) {
+	s.Catalog = next
+	s.lookup.setCatalog(next)
+}
+
+func (s *State) setPlan(name string, raw rawRecord) error {
+	var plan *tiers.Plan
+	stored, err := plans.decode(raw)
+	if err == nil {
+		plan = &tiers.Plan{Name: name, Limits: tiers.PlanLimits(stored.Value), Rank: stored.Value.Rank, Version: stored.Version}
+	}
+	s.setCatalog(s.WithPlan(name, plan))
+	return err
+}
+
+func (s *State) setSettings(raw rawRecord) error {
+	stored, err := decodeSettings(raw)
+	s.setCatalog(s.WithSettings(tiers.SettingsOf(stored)))
+	return err
+}
+
+// decodeSettings gives the defaults for a record that cannot be read.
+func decodeSettings(raw rawRecord) (*tiersv1.Settings, error) {
+	stored := &tiersv1.Settings{}
+	if err := record.Decode([]byte(raw.value), stored); err != nil {
+		return &tiersv1.Settings{}, err
+	}
+	return stored, nil
+}
+
+// StoredSettings is a copy of the settings to change and put back. Those that
+// nobody has set are empty.
+func (s *State) StoredSettings() *tiersv1.Settings {
+	raw, _ := s.records.Get(rawRecord{key: settingsKey})
+	stored, _ := decodeSettings(raw)
+	return stored
+}
+
+// PutSettings writes the settings if they differ. The defaults are stored as no
+// record, so writing them is also how a damaged one is deleted.
+func (tx *Tx) PutSettings(stored *tiersv1.Settings) {
+	if proto.Equal(stored, tx.StoredSettings()) && tx.intact(settingsKey) == nil {
+		return
+	}
+	after := tiers.SettingsOf(stored)
+	tx.auditRecord(settingsKey, &adminv1.AuditEntry{Before: adminmsg.SettingsSubject(tx.Settings), After: adminmsg.SettingsSubject(after)})
+	if proto.Size(stored) == 0 {
+		tx.delete(settingsKey)
+	} else {
+		tx.put(settingsKey, stored)
+	}
+	tx.needPlan(after.DefaultPlan)
+}
+
+// PutPlan writes a plan if it differs.
+func (tx *Tx) PutPlan(plan *tiers.Plan) {
+	before := tx.Plans[plan.Name]
+	if plan.SameAs(before) {
+		return
+	}
+	old, _ := plans.Get(tx.State, plan.Name)
+	stored := cmp.Or(old.Value, &tiersv1.Plan{})
+	stored.Rank = plan.Rank
+	tiers.SetPlanLimits(stored, plan.Limits)
+	plans.Put(tx, plan.Name, stored)
+	tx.Audit(&adminv1.AuditEntry{Before: adminmsg.PlanSubject(before), After: adminmsg.PlanSubject(plan)})
+}
+
+// DeletePlan deletes a plan that nothing needs, or a damaged one.
+func (tx *Tx) DeletePlan(name string) error {
+	plans.Delete(tx, name)
+	tx.auditRecord(plans.key(name), &adminv1.AuditEntry{Before: adminmsg.PlanSubject(tx.Plans[name])})
+	switch {
+	case plans.Damaged(tx.State, name):
+		return nil
+	case tx.Plans[name] == nil:
+		return tiers.Fail(tiers.ErrNotFound, "there is no plan %.70q; list the plans to see their names", name)
+	case name == tx.Settings.DefaultPlan:
+		return tiers.Fail(tiers.ErrRefused, "plan %q is the default plan; make another the default first", name)
+	}
+	// Any write in between could be a subscription to this plan.
+	tx.Exclusive()
+	var users int
+	var example string
+	for id, timeline := range tx.Timelines() {
+		for plan := range timeline.LivePlans(tx.Now) {
+			if plan == name {
+				users, example = users+1, cmp.Or(example, id)
+				break
+			}
+		}
+	}
+	if users > 0 {
+		return tiers.Fail(tiers.ErrRefused, "plan %q is in use by %d account(s), such as %q; move or unsubscribe them first", name, users, example)
+	}
+	return nil
+}
+
+// Timelines yields every account's id and timeline.
+func (s *State) Timelines() iter.Seq2[string, tiers.Timeline] {
+	return func(yield func(string, tiers.Timeline) bool) {
+		s.accounts.Ascend(func(e entry) bool { return yield(e.id(), e.timeline()) })
+	}
+}
+
+// missingPlans are the built-in plans for a new service. Later, a deleted one
+// stays deleted, unless it is the default plan and was deleted for being damaged.
+func (s *State) missingPlans() []*tiers.Plan {
+	isNew := len(s.Plans) == 0
+	return slices.DeleteFunc(tiers.BuiltInPlans(), func(plan *tiers.Plan) bool {
+		return s.version(plans.key(plan.Name)) != 0 || !isNew && plan.Name != s.Settings.DefaultPlan
+	})
+}

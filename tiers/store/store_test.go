@@ -1,0 +1,199 @@
+package store_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
+	. "example.com/rlsd/internal/admintest"
+	"example.com/rlsd/internal/etcdtest"
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/server/admin"
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
+)
+
+func TestPlansAndSubscriptions(t *testing.T) {
+	f := Start(t)
+	for _, nobody := range []string{"", "nobody"} {
+		require.Equal(t, tiers.Grant{Limits: meter.LimitsOf(10, 600, 7200), Plan: "launch"}, f.Limits(nobody, f.Now()))
+	}
+	require.True(t, f.PutOn("acme", "listings", "launch").Created)
+	require.False(t, f.PutOn("acme", "Social", "Growth").Created)
+	require.False(t, f.PutOn("acme", "social", "growth").Changed)
+	require.Equal(t, tiers.Grant{Limits: meter.LimitsOf(50, 3000, 36000), Plan: "growth", Registered: true}, f.Limits("acme", f.Now()))
+	require.EqualValues(t, 10, f.PerMinute("Acme"))
+
+	Must(f.SetPlan(f.Ctx, &adminv1.SetPlanRequest{Name: "growth", Limits: Limits(70)}))
+	require.EqualValues(t, 70, f.PerMinute("acme"))
+	require.EqualValues(t, 70, f.Replica().PerMinute("acme"), "a start must not overwrite an edited plan")
+
+	Must(f.Subscribe(f.Ctx, &adminv1.SubscribeRequest{Account: "acme", Product: "social", Plan: "enterprise", From: f.In(Day)}))
+	require.EqualValues(t, 70, f.PerMinute("acme"), "a scheduled change keeps the present plan")
+	require.True(t, f.Show("acme").NextChange.EnterpriseWithoutContract)
+	RequireSame(t, f.In(Day), f.Show("acme").NextChange.At)
+
+	Must(f.Unsubscribe(f.Ctx, &adminv1.UnsubscribeRequest{Account: "acme", Product: "social"}))
+	Must(f.Subscribe(f.Ctx, &adminv1.SubscribeRequest{Account: "acme", Product: "social", Plan: "growth", Trial: true, Until: f.In(Day)}))
+	require.True(t, f.Show("acme").InForce.Subscription.GetTrial())
+	f.Advance(Day)
+	require.EqualValues(t, 10, f.PerMinute("acme"))
+
+	Must(f.DeleteAccount(f.Ctx, &adminv1.DeleteAccountRequest{Account: "acme"}))
+	require.Equal(t, adminv1.Source_SOURCE_DEFAULT, f.Show("acme").InForce.Source)
+	require.Zero(t, f.Accounts())
+}
+
+func TestContractLife(t *testing.T) {
+	f := Start(t)
+	f.PutOn("acme", "listings", "growth")
+	long := f.Sign("acme", 500, f.In(-Day), f.In(20*Day))
+	f.Sign("acme", 5, nil, f.In(time.Hour))
+	future := f.Sign("acme", 900, f.In(2*Day), nil)
+	require.EqualValues(t, 5, f.PerMinute("acme"), "the last to start wins, even when lower")
+	require.Equal(t, []float64{1, 1}, f.Gauges("rlsd_contracts_ending"), "the long one has a successor")
+
+	states := adminmsg.Each(Must(f.ListContracts(f.Ctx, &adminv1.ListContractsRequest{Account: "acme"})).Contracts, (*adminv1.ListedContract).GetState)
+	require.Equal(t, "[CONTRACT_STATE_IN_FORCE CONTRACT_STATE_OVERRIDDEN CONTRACT_STATE_SCHEDULED]", fmt.Sprint(states))
+	require.Equal(t, future, Must(f.GetAccount(f.Ctx, &adminv1.GetAccountRequest{Account: "acme", At: f.In(3 * Day)})).View.InForce.Contract.Id)
+
+	f.Advance(time.Hour - time.Second)
+	require.EqualValues(t, 5, f.PerMinute("acme"))
+	f.Advance(time.Second)
+	require.EqualValues(t, 500, f.PerMinute("acme"))
+
+	Must(f.EditContract(f.Ctx, &adminv1.EditContractRequest{Account: "acme", Id: long, ClearUntil: true, Limits: &adminv1.Limits{PerHour: Must(adminmsg.ParseLimit("7"))}}))
+	require.Equal(t, meter.LimitsOf(500, 7, meter.Unlimited), f.Limits("acme", f.Now()).Limits)
+	require.Equal(t, []float64{0, 0}, f.Gauges("rlsd_contracts_ending"))
+
+	for _, id := range []string{long, future, f.Sign("acme", 1, nil, nil)} {
+		Must(f.EndContract(f.Ctx, &adminv1.EndContractRequest{Account: "acme", Id: id}))
+	}
+	require.EqualValues(t, 50, f.PerMinute("acme"))
+	require.Nil(t, f.Show("acme").NextChange)
+	require.Empty(t, Must(f.ListContracts(f.Ctx, &adminv1.ListContractsRequest{})).Contracts)
+	require.Len(t, Must(f.ListContracts(f.Ctx, &adminv1.ListContractsRequest{IncludeEnded: true})).Contracts, 3)
+}
+
+func TestShadow(t *testing.T) {
+	f := Start(t)
+	shadowed := func() [2]bool { return [2]bool{f.Limits("acme", f.Now()).Shadow, f.Limits("other", f.Now()).Shadow} }
+	Must(f.SetAccountShadow(f.Ctx, &adminv1.SetAccountShadowRequest{Account: "acme", Shadow: true}))
+	require.Equal(t, [2]bool{true, false}, shadowed())
+	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{Shadow: true}))
+	require.Equal(t, [2]bool{true, true}, shadowed())
+	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{}))
+	Must(f.SetAccountShadow(f.Ctx, &adminv1.SetAccountShadowRequest{Account: "acme"}))
+	require.Equal(t, [2]bool{false, false}, shadowed())
+}
+
+func TestKeysAndDayPasses(t *testing.T) {
+	f := Start(t)
+	owner := func(secret string) string {
+		account, ok := f.Authenticate(secret, f.Now())
+		require.Equal(t, ok, account != "")
+		return account
+	}
+	kept := Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"}))
+	revoked := Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"}))
+	pass := Must(f.StartDayPass(f.Ctx, &adminv1.StartDayPassRequest{}))
+	sold := Must(f.StartDayPass(f.Ctx, &adminv1.StartDayPassRequest{}))
+	RequireSame(t, adminmsg.Limits(meter.LimitsOf(10, 100, 500)), pass.InForce.Limits)
+	require.Equal(t, "acme", owner(revoked.Secret))
+	Must(f.RevokeKey(f.Ctx, &adminv1.RevokeKeyRequest{Id: revoked.Key.Id}))
+	f.PutOn(sold.Account, "social", "growth")
+	for _, bad := range []string{revoked.Secret, "", kept.Key.Id, kept.Secret + "x", strings.Repeat("x", 10_000)} {
+		require.Empty(t, owner(bad))
+	}
+
+	f.Advance(Day - time.Second)
+	require.Equal(t, pass.Account, owner(pass.Secret))
+	f.Advance(time.Second)
+	require.Empty(t, owner(pass.Secret)+owner(sold.Secret))
+	require.Eventually(t, func() bool { return f.Accounts() == 2 }, Patience, Poll)
+	require.False(t, f.Show(pass.Account).Registered)
+	require.EqualValues(t, 50, f.PerMinute(sold.Account))
+	require.Equal(t, "acme", owner(kept.Secret))
+
+	token := Must(f.CreateToken(f.Ctx, &adminv1.CreateTokenRequest{Name: "bo", Role: adminv1.Role_ROLE_VIEWER}))
+	for _, kv := range Must(f.Etcd.Get(f.Ctx, "/", clientv3.WithPrefix())).Kvs {
+		for _, secret := range []string{kept.Secret, pass.Secret, token.Secret} {
+			require.NotContains(t, string(kv.Value)+f.Logged.String(), secret)
+		}
+	}
+	require.NotContains(t, fmt.Sprint(f.Entries(&adminv1.ListAuditRequest{}), f.Show("acme")), "sha256")
+
+	Must(f.DeleteAccount(f.Ctx, &adminv1.DeleteAccountRequest{Account: "acme"}))
+	require.Empty(t, owner(kept.Secret))
+}
+
+func TestDecisionsDoNotAllocate(t *testing.T) {
+	f := StartOn(t, etcdtest.Start(t))
+	f.PutOn("acme", "listings", "growth")
+	f.Sign("acme", 7, nil, f.In(Day))
+	Must(f.AddContract(f.Ctx, &adminv1.AddContractRequest{Account: "acme", Limits: Limits(9), Boost: true, Until: f.In(time.Hour)}))
+	secret := Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"})).Secret
+	var sum int64
+	// The average is rounded down, which hides what etcd allocates meanwhile.
+	require.Zero(t, testing.AllocsPerRun(100_000, func() {
+		account, _ := f.Authenticate(secret, Epoch())
+		sum = f.PerMinute(account) + f.Limits(account, Epoch().Add(Day)).Limits[meter.Minute] + f.PerMinute("nobody")
+	}))
+	require.EqualValues(t, 9+50+10, sum)
+}
+
+func TestListings(t *testing.T) {
+	f := Start(t)
+	var rows []*adminv1.Account
+	for i := range 25 {
+		contract := &adminv1.Contract{Limits: Limits(1), Until: f.In(time.Duration(1+i%5) * Day)}
+		rows = append(rows, &adminv1.Account{Id: fmt.Sprintf("Shop-%02d", i), Contracts: []*adminv1.Contract{contract, contract}})
+	}
+	require.Empty(t, f.ImportAccounts(rows...).Problems)
+
+	var ids []string
+	for request := (&adminv1.ListAccountsRequest{Search: "sHOP-1", PageSize: 3}); ; {
+		page := Must(f.ListAccounts(f.Ctx, request))
+		ids = append(ids, adminmsg.Each(page.Accounts, func(v *adminv1.AccountView) string { return v.Account.Id })...)
+		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+			break
+		}
+	}
+	require.Equal(t, adminmsg.Each(rows[10:20], (*adminv1.Account).GetId), ids)
+
+	seen, lastEnd := map[string]int{}, int64(0)
+	for request := (&adminv1.ListContractsRequest{EndingWithinSeconds: 2 * 86400, PageSize: 3}); ; {
+		page := Must(f.ListContracts(f.Ctx, request))
+		for _, listed := range page.Contracts {
+			seen[listed.Contract.Id]++
+			require.Equal(t, 1, seen[listed.Contract.Id])
+			require.GreaterOrEqual(t, listed.Contract.Until.Seconds, lastEnd)
+			lastEnd = listed.Contract.Until.Seconds
+		}
+		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+			break
+		}
+	}
+	require.Len(t, seen, 20)
+	RequireFails(t, ErrOf(f.ListAccounts(f.Ctx, &adminv1.ListAccountsRequest{PageToken: "?"})), tiers.ErrInvalid, "page_token")
+	RequireFails(t, ErrOf(f.ListAccounts(f.Ctx, &adminv1.ListAccountsRequest{PageSize: 1001})), tiers.ErrInvalid, "page_size")
+}
+
+func TestReplicaShadowIsShownAndNotExported(t *testing.T) {
+	f := Start(t)
+	shadowed := store.New(store.Config{Etcd: f.Etcd, Shadow: true})
+	stopped := make(chan error, 1)
+	go func() { stopped <- shadowed.Run(t.Context()) }()
+	t.Cleanup(func() { require.NoError(t, <-stopped) })
+	<-shadowed.Ready()
+	require.True(t, shadowed.Limits("acme", f.Now()).Shadow)
+	api := admin.New(admin.Config{Tiers: shadowed}).Methods()
+	require.True(t, Must(api.GetAccount(f.Ctx, &adminv1.GetAccountRequest{Account: "acme"})).View.InForce.Shadow)
+	require.False(t, Must(api.Export(f.Ctx, &adminv1.ExportRequest{})).State.Settings.Shadow)
+}

@@ -1,0 +1,92 @@
+package store
+
+import (
+	"crypto/subtle"
+	"iter"
+	"maps"
+
+	"google.golang.org/protobuf/proto"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/tiers"
+)
+
+// Identify finds the named token with this secret.
+func (s *Store) Identify(secret string) (tiers.Caller, bool) {
+	if len(secret) > tiers.MaxSecretBytes {
+		return tiers.Caller{}, false
+	}
+	state, hash := s.State(), tiers.HashSecret(secret)
+	name, found := state.TokenWithHash(hash[:])
+	return tiers.Caller{Name: name, Role: state.tokens[name].GetRole()}, found
+}
+
+func (s *State) setToken(name string, raw rawRecord) error {
+	s.tokens = maps.Clone(s.tokens)
+	delete(s.tokens, name)
+	stored, err := tokens.decode(raw)
+	if err == nil {
+		s.tokens[name] = stored.Value
+	}
+	return err
+}
+
+// Tokens are the tokens that work, by name. The caller must not change them.
+func (s *State) Tokens() map[string]*tiersv1.Token { return s.tokens }
+
+// TokenWithHash names the working token that has this hash.
+func (s *State) TokenWithHash(hash []byte) (name string, found bool) {
+	for name, token := range s.tokens {
+		if subtle.ConstantTimeCompare(token.Sha256, hash) == 1 {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// RevokedTokens yields the revoked tokens. Each holds the name that it had.
+func (s *State) RevokedTokens() iter.Seq[Record[*tiersv1.Token]] { return revokedTokens.All(s) }
+
+// TokenRevoked counts a damaged record too: its etcd key says enough.
+func (s *State) TokenRevoked(hash []byte) bool {
+	return s.version(revokedTokens.key(hashName(hash))) != 0
+}
+
+// PutToken creates or replaces a token.
+func (tx *Tx) PutToken(name string, after *tiersv1.Token) {
+	tokens.Put(tx, name, after)
+	tx.Audit(&adminv1.AuditEntry{Before: adminmsg.TokenSubject(name, tx.tokens[name]), After: adminmsg.TokenSubject(name, after)})
+}
+
+// RevokeToken revokes a named token, or deletes a damaged one and returns nil.
+func (tx *Tx) RevokeToken(name string) (*tiersv1.Token, error) {
+	if tokens.Damaged(tx.State, name) {
+		tokens.Delete(tx, name)
+		tx.auditRecord(tokens.key(name), &adminv1.AuditEntry{})
+		return nil, nil
+	}
+	if tx.tokens[name] == nil {
+		return nil, tiers.Fail(tiers.ErrNotFound, "no token has this name; list the tokens to see their names")
+	}
+	revoked := proto.CloneOf(tx.tokens[name])
+	revoked.Name, revoked.Revoked = name, tx.Now
+	tx.PutRevokedToken(revoked)
+	return revoked, nil
+}
+
+// PutRevokedToken records a revocation, and deletes the working token with its hash.
+func (tx *Tx) PutRevokedToken(revoked *tiersv1.Token) {
+	entry := &adminv1.AuditEntry{After: adminmsg.TokenSubject(revoked.Name, revoked)}
+	if name, works := tx.TokenWithHash(revoked.Sha256); works {
+		entry.Before = adminmsg.TokenSubject(name, tx.tokens[name])
+		tokens.Delete(tx, name)
+		// An import may go on to write this name, and etcd takes a key once a transaction.
+		tx.closed = true
+	}
+	if !tx.TokenRevoked(revoked.Sha256) {
+		revokedTokens.Put(tx, hashName(revoked.Sha256), revoked)
+	}
+	tx.Audit(entry)
+}

@@ -1,0 +1,75 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/tiers"
+)
+
+const upkeepEvery = time.Second
+
+// runUpkeep does the writes that nobody asks for. Every replica tries; versions
+// see to it that each is made once.
+func (s *Store) runUpkeep(ctx context.Context) {
+	select {
+	case <-s.mirror.Loaded():
+	case <-ctx.Done():
+		return
+	}
+	ctx = tiers.WithCaller(ctx, tiers.Caller{Name: tiers.UpkeepName, Role: tiers.Admin})
+	markReady := sync.OnceFunc(func() { close(s.ready) })
+	problem := logging.NewProblem(s.log, "cannot write the built-in plans or remove ended day passes")
+	for {
+		err := s.writeMissingPlans(ctx)
+		if err == nil {
+			markReady()
+			err = s.RemoveEndedPasses(ctx)
+		}
+		if ctx.Err() == nil {
+			problem.Report(err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(upkeepEvery):
+		}
+	}
+}
+
+func (s *Store) writeMissingPlans(ctx context.Context) error {
+	if len(s.State().missingPlans()) == 0 {
+		return nil
+	}
+	_, err := s.Write(ctx, Intent{Action: "plan.set", Reason: "built-in plan"}, func(tx *Tx) error {
+		for _, plan := range tx.missingPlans() {
+			tx.PutPlan(plan)
+		}
+		return nil
+	})
+	return err
+}
+
+// RemoveEndedPasses deletes the day passes that have ended. Run does so every second.
+func (s *Store) RemoveEndedPasses(ctx context.Context) error {
+	remove := func(tx *Tx) error {
+		for pass := range between(tx.endings, passEnding, Position{}, tx.Now) {
+			if tx.PutAccount(pass.account.id(), nil); tx.Full() {
+				break
+			}
+		}
+		return nil
+	}
+	for {
+		// A draft asks nothing of etcd, which is all that most seconds need.
+		draft := s.State().Draft(s.now().Unix())
+		if err := remove(draft); err != nil || !draft.Changed() {
+			return err
+		}
+		if _, err := s.Write(ctx, Intent{Action: "pass.expire", Reason: "the day pass ended"}, remove); err != nil {
+			return err
+		}
+	}
+}
