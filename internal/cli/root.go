@@ -15,6 +15,7 @@ import (
 	"example.com/rlsd/internal/cli/envoyconfig"
 	"example.com/rlsd/internal/cli/importexport"
 	"example.com/rlsd/internal/cli/kit"
+	"example.com/rlsd/internal/cli/rules"
 	"example.com/rlsd/internal/cli/serve"
 	"example.com/rlsd/internal/cli/usage"
 )
@@ -55,6 +56,7 @@ Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag 
 	root.AddCommand(cluster.Commands()...)
 	root.AddCommand(envoyconfig.Commands()...)
 	root.AddCommand(importexport.Commands()...)
+	root.AddCommand(rules.Commands()...)
 	root.AddCommand(usage.Commands()...)
 	return root
 }

@@ -18,7 +18,8 @@ import (
 // wireAdmin serves the admin API, the console, the probes and the metrics.
 func (r *Replica) wireAdmin(context.Context) error {
 	managed := http.NewServeMux()
-	api := admin.New(admin.Config{Tiers: r.tiers, Cluster: r.cluster, RootToken: r.config.RootToken, Log: r.log})
+	rules := admin.Rules{Registry: r.rules, Etcd: r.storedRules, AccountKey: r.config.AccountKey}
+	api := admin.New(admin.Config{Tiers: r.tiers, Cluster: r.cluster, Rules: rules, RootToken: r.config.RootToken, Log: r.log})
 	api.Register(managed)
 	managed.Handle("/debug/pprof/", api.Require(tiers.Admin, profiles()))
 	managed.Handle("/", console.New(console.Config{API: managed, Secret: r.config.RootToken, Log: r.log}))

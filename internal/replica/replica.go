@@ -20,6 +20,7 @@ import (
 	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/server"
 	"example.com/rlsd/tiers/rules"
+	"example.com/rlsd/tiers/rules/source"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -42,6 +43,7 @@ type Replica struct {
 	tasks   []func(context.Context) error
 	closers []func()
 
+	storedRules *source.Etcd
 	// loaded is closed once the plans, the accounts and the rules are in memory.
 	loaded chan struct{}
 

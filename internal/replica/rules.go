@@ -30,7 +30,9 @@ func (r *Replica) wireRules(context.Context) error {
 		Options: rules.Options{AccountKey: r.config.AccountKey, MergeDomains: settings.MergeDomains},
 	}
 
-	loading := []<-chan struct{}{r.tiers.Ready()}
+	r.storedRules = source.OpenEtcd(r.tiers, config)
+	r.runAfter(r.tiers.Ready(), r.storedRules.Run)
+	loading := []<-chan struct{}{r.storedRules.Started()}
 	if settings.Path != "" {
 		files, err := source.OpenFiles(settings.Path, config)
 		if err != nil {

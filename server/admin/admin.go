@@ -34,6 +34,8 @@ var openAPI []byte
 type Config struct {
 	Tiers   *store.Store
 	Cluster *cluster.Cluster
+	// Rules defaults to those that this service stores in Tiers.
+	Rules Rules
 	// RootToken has the admin role. If empty, only named tokens work.
 	RootToken string
 	Log       *slog.Logger
@@ -51,13 +53,16 @@ func New(config Config) *Service {
 	if config.Now == nil {
 		config.Now = config.Tiers.Now
 	}
+	if config.Rules.Registry == nil {
+		config.Rules = rulesOf(config.Tiers, config.Log)
+	}
 	return &Service{config}
 }
 
 // Methods is the API with no transport and no check of the token's role. The
 // caller is whoever tiers.WithCaller names.
 func (s *Service) Methods() adminv1connect.AdminServiceHandler {
-	return &methods{store: s.config.Tiers, cluster: s.config.Cluster, now: s.config.Now}
+	return &methods{store: s.config.Tiers, cluster: s.config.Cluster, rules: s.config.Rules, now: s.config.Now}
 }
 
 // Register adds the API, gRPC reflection and /openapi.json, all behind a token.
@@ -78,6 +83,7 @@ func (s *Service) Register(mux *http.ServeMux) {
 	special := map[string]http.Handler{
 		adminv1connect.AdminServiceImportProcedure:       importing,
 		adminv1connect.AdminServiceStreamImportProcedure: importing,
+		adminv1connect.AdminServiceApplyRulesProcedure:   atOnce(maxTransfers, "uploads of rules", handler(maxApplyBytes)),
 		adminv1connect.AdminServiceExportProcedure:       atOnce(maxTransfers, "exports", ordinary),
 	}
 	// A method with no role in the table has no route.

@@ -128,9 +128,9 @@ func eachMethod(visit func(name string)) {
 // leastRole restates the policy by name, apart from the table under test.
 func leastRole(method string) tiers.Role {
 	switch {
-	case regexp.MustCompile(`Token|^(Set|Delete)Plan|SetServiceShadow|SetSettings|Export|Prune`).MatchString(method):
+	case regexp.MustCompile(`Token|^(Set|Delete)Plan|SetServiceShadow|SetSettings|Export|Prune|(Apply|Delete)Rules`).MatchString(method):
 		return admin
-	case regexp.MustCompile(`^(Get|List|Find|Top|WhoAmI)`).MatchString(method):
+	case regexp.MustCompile(`^(Get|List|Find|Top|Explain|WhoAmI)`).MatchString(method):
 		return viewer
 	}
 	return editor

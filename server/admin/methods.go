@@ -17,6 +17,7 @@ import (
 type methods struct {
 	store   *store.Store
 	cluster *cluster.Cluster
+	rules   Rules
 	now     func() time.Time
 }
 

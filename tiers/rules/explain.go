@@ -1,11 +1,27 @@
 package rules
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 )
+
+// ParseEntries reads a descriptor from texts of the form "key=value".
+func ParseEntries(texts []string) (entries []Entry, err error) {
+	if len(texts) == 0 {
+		return nil, errors.New("give the descriptor's entries, each as key=value")
+	}
+	for _, text := range texts {
+		key, value, found := strings.Cut(text, "=")
+		if !found || key == "" {
+			return nil, fmt.Errorf("%.80q is not key=value", text)
+		}
+		entries = append(entries, Entry{[]byte(key), []byte(value)})
+	}
+	return entries, nil
+}
 
 // Explain returns what Match returns, and a sentence for each step on the way.
 func (d *Domain) Explain(entries []Entry) (rule *Rule, steps []string) {

@@ -90,6 +90,21 @@ const (
 	// AdminServiceStartDayPassProcedure is the fully-qualified name of the AdminService's StartDayPass
 	// RPC.
 	AdminServiceStartDayPassProcedure = "/rlsd.admin.v1.AdminService/StartDayPass"
+	// AdminServiceApplyRulesProcedure is the fully-qualified name of the AdminService's ApplyRules RPC.
+	AdminServiceApplyRulesProcedure = "/rlsd.admin.v1.AdminService/ApplyRules"
+	// AdminServiceDeleteRulesProcedure is the fully-qualified name of the AdminService's DeleteRules
+	// RPC.
+	AdminServiceDeleteRulesProcedure = "/rlsd.admin.v1.AdminService/DeleteRules"
+	// AdminServiceListRuleDomainsProcedure is the fully-qualified name of the AdminService's
+	// ListRuleDomains RPC.
+	AdminServiceListRuleDomainsProcedure = "/rlsd.admin.v1.AdminService/ListRuleDomains"
+	// AdminServiceListRulesProcedure is the fully-qualified name of the AdminService's ListRules RPC.
+	AdminServiceListRulesProcedure = "/rlsd.admin.v1.AdminService/ListRules"
+	// AdminServiceGetRulesProcedure is the fully-qualified name of the AdminService's GetRules RPC.
+	AdminServiceGetRulesProcedure = "/rlsd.admin.v1.AdminService/GetRules"
+	// AdminServiceExplainRulesProcedure is the fully-qualified name of the AdminService's ExplainRules
+	// RPC.
+	AdminServiceExplainRulesProcedure = "/rlsd.admin.v1.AdminService/ExplainRules"
 	// AdminServiceGetUsageProcedure is the fully-qualified name of the AdminService's GetUsage RPC.
 	AdminServiceGetUsageProcedure = "/rlsd.admin.v1.AdminService/GetUsage"
 	// AdminServiceTopUsageProcedure is the fully-qualified name of the AdminService's TopUsage RPC.
@@ -180,6 +195,18 @@ type AdminServiceClient interface {
 	RevokeKey(context.Context, *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error)
 	// Creates an account on the sandbox plan, with a key, for 24 hours.
 	StartDayPass(context.Context, *v1.StartDayPassRequest) (*v1.StartDayPassResponse, error)
+	// Stores rules files in etcd, all or nothing. Each replaces the rules of its domain.
+	ApplyRules(context.Context, *v1.ApplyRulesRequest) (*v1.ApplyRulesResponse, error)
+	// Deletes a domain's rules from etcd.
+	DeleteRules(context.Context, *v1.DeleteRulesRequest) (*v1.DeleteRulesResponse, error)
+	// Lists the domains that have rules, and how the loading of each source is going.
+	ListRuleDomains(context.Context, *v1.ListRuleDomainsRequest) (*v1.ListRuleDomainsResponse, error)
+	// Lists the rules in force, with their traffic.
+	ListRules(context.Context, *v1.ListRulesRequest) (*v1.ListRulesResponse, error)
+	// Gives a domain's rules as YAML.
+	GetRules(context.Context, *v1.GetRulesRequest) (*v1.GetRulesResponse, error)
+	// Says which rule matches a descriptor, why, and its usage. It charges nothing.
+	ExplainRules(context.Context, *v1.ExplainRulesRequest) (*v1.ExplainRulesResponse, error)
 	// Gives what an account has spent.
 	GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error)
 	// Lists the busiest or the most denied accounts.
@@ -359,6 +386,42 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("StartDayPass")),
 			connect.WithClientOptions(opts...),
 		),
+		applyRules: connect.NewClient[v1.ApplyRulesRequest, v1.ApplyRulesResponse](
+			httpClient,
+			baseURL+AdminServiceApplyRulesProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ApplyRules")),
+			connect.WithClientOptions(opts...),
+		),
+		deleteRules: connect.NewClient[v1.DeleteRulesRequest, v1.DeleteRulesResponse](
+			httpClient,
+			baseURL+AdminServiceDeleteRulesProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("DeleteRules")),
+			connect.WithClientOptions(opts...),
+		),
+		listRuleDomains: connect.NewClient[v1.ListRuleDomainsRequest, v1.ListRuleDomainsResponse](
+			httpClient,
+			baseURL+AdminServiceListRuleDomainsProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ListRuleDomains")),
+			connect.WithClientOptions(opts...),
+		),
+		listRules: connect.NewClient[v1.ListRulesRequest, v1.ListRulesResponse](
+			httpClient,
+			baseURL+AdminServiceListRulesProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ListRules")),
+			connect.WithClientOptions(opts...),
+		),
+		getRules: connect.NewClient[v1.GetRulesRequest, v1.GetRulesResponse](
+			httpClient,
+			baseURL+AdminServiceGetRulesProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("GetRules")),
+			connect.WithClientOptions(opts...),
+		),
+		explainRules: connect.NewClient[v1.ExplainRulesRequest, v1.ExplainRulesResponse](
+			httpClient,
+			baseURL+AdminServiceExplainRulesProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ExplainRules")),
+			connect.WithClientOptions(opts...),
+		),
 		getUsage: connect.NewClient[v1.GetUsageRequest, v1.GetUsageResponse](
 			httpClient,
 			baseURL+AdminServiceGetUsageProcedure,
@@ -488,6 +551,12 @@ type adminServiceClient struct {
 	findKey             *connect.Client[v1.FindKeyRequest, v1.FindKeyResponse]
 	revokeKey           *connect.Client[v1.RevokeKeyRequest, v1.RevokeKeyResponse]
 	startDayPass        *connect.Client[v1.StartDayPassRequest, v1.StartDayPassResponse]
+	applyRules          *connect.Client[v1.ApplyRulesRequest, v1.ApplyRulesResponse]
+	deleteRules         *connect.Client[v1.DeleteRulesRequest, v1.DeleteRulesResponse]
+	listRuleDomains     *connect.Client[v1.ListRuleDomainsRequest, v1.ListRuleDomainsResponse]
+	listRules           *connect.Client[v1.ListRulesRequest, v1.ListRulesResponse]
+	getRules            *connect.Client[v1.GetRulesRequest, v1.GetRulesResponse]
+	explainRules        *connect.Client[v1.ExplainRulesRequest, v1.ExplainRulesResponse]
 	getUsage            *connect.Client[v1.GetUsageRequest, v1.GetUsageResponse]
 	topUsage            *connect.Client[v1.TopUsageRequest, v1.TopUsageResponse]
 	resetUsage          *connect.Client[v1.ResetUsageRequest, v1.ResetUsageResponse]
@@ -705,6 +774,60 @@ func (c *adminServiceClient) StartDayPass(ctx context.Context, req *v1.StartDayP
 	return nil, err
 }
 
+// ApplyRules calls rlsd.admin.v1.AdminService.ApplyRules.
+func (c *adminServiceClient) ApplyRules(ctx context.Context, req *v1.ApplyRulesRequest) (*v1.ApplyRulesResponse, error) {
+	response, err := c.applyRules.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteRules calls rlsd.admin.v1.AdminService.DeleteRules.
+func (c *adminServiceClient) DeleteRules(ctx context.Context, req *v1.DeleteRulesRequest) (*v1.DeleteRulesResponse, error) {
+	response, err := c.deleteRules.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListRuleDomains calls rlsd.admin.v1.AdminService.ListRuleDomains.
+func (c *adminServiceClient) ListRuleDomains(ctx context.Context, req *v1.ListRuleDomainsRequest) (*v1.ListRuleDomainsResponse, error) {
+	response, err := c.listRuleDomains.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListRules calls rlsd.admin.v1.AdminService.ListRules.
+func (c *adminServiceClient) ListRules(ctx context.Context, req *v1.ListRulesRequest) (*v1.ListRulesResponse, error) {
+	response, err := c.listRules.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetRules calls rlsd.admin.v1.AdminService.GetRules.
+func (c *adminServiceClient) GetRules(ctx context.Context, req *v1.GetRulesRequest) (*v1.GetRulesResponse, error) {
+	response, err := c.getRules.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ExplainRules calls rlsd.admin.v1.AdminService.ExplainRules.
+func (c *adminServiceClient) ExplainRules(ctx context.Context, req *v1.ExplainRulesRequest) (*v1.ExplainRulesResponse, error) {
+	response, err := c.explainRules.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // GetUsage calls rlsd.admin.v1.AdminService.GetUsage.
 func (c *adminServiceClient) GetUsage(ctx context.Context, req *v1.GetUsageRequest) (*v1.GetUsageResponse, error) {
 	response, err := c.getUsage.CallUnary(ctx, connect.NewRequest(req))
@@ -896,6 +1019,18 @@ type AdminServiceHandler interface {
 	RevokeKey(context.Context, *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error)
 	// Creates an account on the sandbox plan, with a key, for 24 hours.
 	StartDayPass(context.Context, *v1.StartDayPassRequest) (*v1.StartDayPassResponse, error)
+	// Stores rules files in etcd, all or nothing. Each replaces the rules of its domain.
+	ApplyRules(context.Context, *v1.ApplyRulesRequest) (*v1.ApplyRulesResponse, error)
+	// Deletes a domain's rules from etcd.
+	DeleteRules(context.Context, *v1.DeleteRulesRequest) (*v1.DeleteRulesResponse, error)
+	// Lists the domains that have rules, and how the loading of each source is going.
+	ListRuleDomains(context.Context, *v1.ListRuleDomainsRequest) (*v1.ListRuleDomainsResponse, error)
+	// Lists the rules in force, with their traffic.
+	ListRules(context.Context, *v1.ListRulesRequest) (*v1.ListRulesResponse, error)
+	// Gives a domain's rules as YAML.
+	GetRules(context.Context, *v1.GetRulesRequest) (*v1.GetRulesResponse, error)
+	// Says which rule matches a descriptor, why, and its usage. It charges nothing.
+	ExplainRules(context.Context, *v1.ExplainRulesRequest) (*v1.ExplainRulesResponse, error)
 	// Gives what an account has spent.
 	GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error)
 	// Lists the busiest or the most denied accounts.
@@ -1071,6 +1206,42 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("StartDayPass")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceApplyRulesHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceApplyRulesProcedure,
+		svc.ApplyRules,
+		connect.WithSchema(adminServiceMethods.ByName("ApplyRules")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceDeleteRulesHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceDeleteRulesProcedure,
+		svc.DeleteRules,
+		connect.WithSchema(adminServiceMethods.ByName("DeleteRules")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceListRuleDomainsHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceListRuleDomainsProcedure,
+		svc.ListRuleDomains,
+		connect.WithSchema(adminServiceMethods.ByName("ListRuleDomains")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceListRulesHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceListRulesProcedure,
+		svc.ListRules,
+		connect.WithSchema(adminServiceMethods.ByName("ListRules")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceGetRulesHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceGetRulesProcedure,
+		svc.GetRules,
+		connect.WithSchema(adminServiceMethods.ByName("GetRules")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceExplainRulesHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceExplainRulesProcedure,
+		svc.ExplainRules,
+		connect.WithSchema(adminServiceMethods.ByName("ExplainRules")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceGetUsageHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceGetUsageProcedure,
 		svc.GetUsage,
@@ -1219,6 +1390,18 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceRevokeKeyHandler.ServeHTTP(w, r)
 		case AdminServiceStartDayPassProcedure:
 			adminServiceStartDayPassHandler.ServeHTTP(w, r)
+		case AdminServiceApplyRulesProcedure:
+			adminServiceApplyRulesHandler.ServeHTTP(w, r)
+		case AdminServiceDeleteRulesProcedure:
+			adminServiceDeleteRulesHandler.ServeHTTP(w, r)
+		case AdminServiceListRuleDomainsProcedure:
+			adminServiceListRuleDomainsHandler.ServeHTTP(w, r)
+		case AdminServiceListRulesProcedure:
+			adminServiceListRulesHandler.ServeHTTP(w, r)
+		case AdminServiceGetRulesProcedure:
+			adminServiceGetRulesHandler.ServeHTTP(w, r)
+		case AdminServiceExplainRulesProcedure:
+			adminServiceExplainRulesHandler.ServeHTTP(w, r)
 		case AdminServiceGetUsageProcedure:
 			adminServiceGetUsageHandler.ServeHTTP(w, r)
 		case AdminServiceTopUsageProcedure:
@@ -1348,6 +1531,30 @@ func (UnimplementedAdminServiceHandler) RevokeKey(context.Context, *v1.RevokeKey
 
 func (UnimplementedAdminServiceHandler) StartDayPass(context.Context, *v1.StartDayPassRequest) (*v1.StartDayPassResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.StartDayPass is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ApplyRules(context.Context, *v1.ApplyRulesRequest) (*v1.ApplyRulesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ApplyRules is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) DeleteRules(context.Context, *v1.DeleteRulesRequest) (*v1.DeleteRulesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.DeleteRules is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ListRuleDomains(context.Context, *v1.ListRuleDomainsRequest) (*v1.ListRuleDomainsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ListRuleDomains is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ListRules(context.Context, *v1.ListRulesRequest) (*v1.ListRulesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ListRules is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) GetRules(context.Context, *v1.GetRulesRequest) (*v1.GetRulesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.GetRules is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ExplainRules(context.Context, *v1.ExplainRulesRequest) (*v1.ExplainRulesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ExplainRules is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error) {

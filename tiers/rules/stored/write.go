@@ -1,0 +1,130 @@
+package stored
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"google.golang.org/protobuf/proto"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	rulesv1 "example.com/rlsd/gen/rlsd/rules/v1"
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/rules"
+	"example.com/rlsd/tiers/store"
+)
+
+// The actions of a RulesChange.
+const (
+	Created   = "created"
+	Updated   = "updated"
+	Deleted   = "deleted"
+	Unchanged = "unchanged"
+)
+
+const (
+	// maxWriteBytes keeps a write, with its audit entries, within one etcd transaction.
+	maxWriteBytes  = 1 << 20
+	maxDomainBytes = 256
+)
+
+// Update is a domain that is ready to be stored. Encoding a large one takes a
+// while, so it is done before the transaction begins.
+type Update struct {
+	domain *rules.Domain
+	json   []byte
+	record *rulesv1.StoredDomain
+}
+
+// Prepare encodes a domain.
+func Prepare(domain *rules.Domain) (u Update, err error) {
+	if len(domain.Name) > maxDomainBytes || strings.ContainsFunc(domain.Name, unicode.IsControl) {
+		return u, tiers.Fail(tiers.ErrInvalid, "%s: the name of a domain in etcd has up to %d bytes, and no control characters", domain.Config.At, maxDomainBytes)
+	}
+	u.domain = domain
+	if u.json, err = json.Marshal(domain.Config); err != nil {
+		return u, err
+	}
+	if u.record, err = compress(u.json); err == nil && (len(u.json) > maxJSONBytes || len(u.record.GetConfig()) > maxWriteBytes) {
+		err = tiers.Fail(tiers.ErrInvalid, "%s: domain %q is too large for etcd, which takes %d MiB once compressed; serve it from files",
+			domain.Config.At, domain.Name, maxWriteBytes>>20)
+	}
+	return u, err
+}
+
+// Apply stores all the updates. With prune, it deletes every other domain.
+func Apply(tx *store.Tx, updates []Update, prune bool) (changes []*adminv1.RulesChange, err error) {
+	var size int
+	applied := map[string]bool{}
+	for _, update := range updates {
+		change := Put(tx, update)
+		changes, applied[change.GetDomain()] = append(changes, change), true
+		if change.GetAction() != Unchanged {
+			size += proto.Size(update.record) + proto.Size(change)
+		}
+	}
+	if prune {
+		tx.Exclusive()
+		for record := range Domains.All(tx.State) {
+			if !applied[record.Name] {
+				changes = append(changes, remove(tx, record.Name))
+				size += proto.Size(changes[len(changes)-1])
+			}
+		}
+	}
+	if size > maxWriteBytes+maxWriteBytes/4 {
+		return nil, tiers.Fail(tiers.ErrInvalid, "these changes are too large for one write to etcd; apply fewer domains at a time")
+	}
+	slices.SortFunc(changes, func(a, b *adminv1.RulesChange) int { return strings.Compare(a.GetDomain(), b.GetDomain()) })
+	return changes, nil
+}
+
+// Put stores one update, unless etcd has these very rules.
+func Put(tx *store.Tx, update Update) *adminv1.RulesChange {
+	name := update.domain.Name
+	change := &adminv1.RulesChange{Domain: name, Action: Created, Rules: int32(len(update.domain.Rules))}
+	var before *rules.Domain
+	if record, found := Domains.Get(tx.State, name); found {
+		// A record that cannot be read is replaced, as if it had held no rules.
+		if text, _ := expand(record.Value); bytes.Equal(text, update.json) {
+			change.Action = Unchanged
+			return change
+		}
+		before, _ = Decode(record)
+		change.Action = Updated
+	}
+	if change.Changes = rules.Differences(before, update.domain); change.Changes == nil && before != nil {
+		change.Changes = []string{"~ order, exemptions, metadata or metrics"}
+	}
+	Domains.Put(tx, name, update.record)
+	audit(tx, change)
+	return change
+}
+
+// Delete deletes one domain, even a damaged one.
+func Delete(tx *store.Tx, name string) (*adminv1.RulesChange, error) {
+	if _, found := Domains.Get(tx.State, name); !found && !Domains.Damaged(tx.State, name) {
+		return nil, tiers.Fail(tiers.ErrNotFound, "etcd has no rules for domain %.80q", name)
+	}
+	return remove(tx, name), nil
+}
+
+func remove(tx *store.Tx, name string) *adminv1.RulesChange {
+	change := &adminv1.RulesChange{Domain: name, Action: Deleted}
+	if record, found := Domains.Get(tx.State, name); found {
+		before, _ := Decode(record) // One that cannot be read has no rules to list.
+		change.Changes = rules.Differences(before, nil)
+	}
+	Domains.Delete(tx, name)
+	audit(tx, change)
+	return change
+}
+
+func audit(tx *store.Tx, change *adminv1.RulesChange) {
+	mark := map[string]string{Created: "+", Updated: "~", Deleted: "-"}[change.GetAction()]
+	heading := fmt.Sprintf("%s rules of domain %s", mark, change.GetDomain())
+	tx.Audit(&adminv1.AuditEntry{Changes: append([]string{heading}, change.GetChanges()...)})
+}
