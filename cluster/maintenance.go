@@ -26,3 +26,6 @@ func (c *Cluster) foldJournal(ctx context.Context) {
 		}
 	}
 }
+
+// Sync returns once this replica's copy holds all the usage that etcd held at the call.
+func (c *Cluster) Sync(ctx context.Context) error { return c.mirror.Sync(ctx) }

@@ -633,7 +633,11 @@ type GetClusterStatusResponse struct {
 	EtcdQuotaBytes     int64                  `protobuf:"varint,5,opt,name=etcd_quota_bytes,json=etcdQuotaBytes,proto3" json:"etcd_quota_bytes,omitempty"`
 	RegisteredAccounts int64                  `protobuf:"varint,6,opt,name=registered_accounts,json=registeredAccounts,proto3" json:"registered_accounts,omitempty"`
 	// The etcd keys of damaged plans, accounts, tokens and settings.
-	Damaged       []string `protobuf:"bytes,7,rep,name=damaged,proto3" json:"damaged,omitempty"`
+	Damaged []string `protobuf:"bytes,7,rep,name=damaged,proto3" json:"damaged,omitempty"`
+	// etcd has raised its NOSPACE alarm.
+	EtcdAlarm bool `protobuf:"varint,8,opt,name=etcd_alarm,json=etcdAlarm,proto3" json:"etcd_alarm,omitempty"`
+	// Why changes are refused although etcd answers, each with what to do.
+	EtcdProblems  []string `protobuf:"bytes,9,rep,name=etcd_problems,json=etcdProblems,proto3" json:"etcd_problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -713,6 +717,20 @@ func (x *GetClusterStatusResponse) GetRegisteredAccounts() int64 {
 func (x *GetClusterStatusResponse) GetDamaged() []string {
 	if x != nil {
 		return x.Damaged
+	}
+	return nil
+}
+
+func (x *GetClusterStatusResponse) GetEtcdAlarm() bool {
+	if x != nil {
+		return x.EtcdAlarm
+	}
+	return false
+}
+
+func (x *GetClusterStatusResponse) GetEtcdProblems() []string {
+	if x != nil {
+		return x.EtcdProblems
 	}
 	return nil
 }
@@ -858,7 +876,7 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"B\n" +
 	"\x12ResetUsageResponse\x12,\n" +
 	"\x06before\x18\x01 \x01(\v2\x14.rlsd.admin.v1.UsageR\x06before\"\x19\n" +
-	"\x17GetClusterStatusRequest\"\xb1\x02\n" +
+	"\x17GetClusterStatusRequest\"\xf5\x02\n" +
 	"\x18GetClusterStatusResponse\x12/\n" +
 	"\amembers\x18\x01 \x03(\v2\x15.rlsd.admin.v1.MemberR\amembers\x12%\n" +
 	"\x0eetcd_reachable\x18\x02 \x01(\bR\retcdReachable\x12\x1d\n" +
@@ -867,7 +885,10 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\x11etcd_bytes_in_use\x18\x04 \x01(\x03R\x0eetcdBytesInUse\x12(\n" +
 	"\x10etcd_quota_bytes\x18\x05 \x01(\x03R\x0eetcdQuotaBytes\x12/\n" +
 	"\x13registered_accounts\x18\x06 \x01(\x03R\x12registeredAccounts\x12\x18\n" +
-	"\adamaged\x18\a \x03(\tR\adamaged\"\xef\x01\n" +
+	"\adamaged\x18\a \x03(\tR\adamaged\x12\x1d\n" +
+	"\n" +
+	"etcd_alarm\x18\b \x01(\bR\tetcdAlarm\x12#\n" +
+	"\retcd_problems\x18\t \x03(\tR\fetcdProblems\"\xef\x01\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
