@@ -1234,6 +1234,60 @@ func (x *RuleWindowUsage) GetResetSeconds() int64 {
 	return 0
 }
 
+// DomainRules is one domain's rules in an export or an import.
+type DomainRules struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Domain string                 `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
+	// A rules file that holds this domain alone.
+	Yaml          string `protobuf:"bytes,2,opt,name=yaml,proto3" json:"yaml,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DomainRules) Reset() {
+	*x = DomainRules{}
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DomainRules) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DomainRules) ProtoMessage() {}
+
+func (x *DomainRules) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DomainRules.ProtoReflect.Descriptor instead.
+func (*DomainRules) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *DomainRules) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *DomainRules) GetYaml() string {
+	if x != nil {
+		return x.Yaml
+	}
+	return ""
+}
+
 var File_rlsd_admin_v1_rules_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_rules_proto_rawDesc = "" +
@@ -1330,7 +1384,10 @@ const file_rlsd_admin_v1_rules_proto_rawDesc = "" +
 	"\x05limit\x18\x01 \x01(\tR\x05limit\x12\x12\n" +
 	"\x04used\x18\x02 \x01(\x03R\x04used\x12\x1c\n" +
 	"\tremaining\x18\x03 \x01(\x03R\tremaining\x12#\n" +
-	"\rreset_seconds\x18\x04 \x01(\x03R\fresetSecondsB,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
+	"\rreset_seconds\x18\x04 \x01(\x03R\fresetSeconds\"9\n" +
+	"\vDomainRules\x12\x16\n" +
+	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
+	"\x04yaml\x18\x02 \x01(\tR\x04yamlB,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
 
 var (
 	file_rlsd_admin_v1_rules_proto_rawDescOnce sync.Once
@@ -1344,7 +1401,7 @@ func file_rlsd_admin_v1_rules_proto_rawDescGZIP() []byte {
 	return file_rlsd_admin_v1_rules_proto_rawDescData
 }
 
-var file_rlsd_admin_v1_rules_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_rlsd_admin_v1_rules_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_rlsd_admin_v1_rules_proto_goTypes = []any{
 	(*RuleDomain)(nil),              // 0: rlsd.admin.v1.RuleDomain
 	(*RuleSource)(nil),              // 1: rlsd.admin.v1.RuleSource
@@ -1365,14 +1422,15 @@ var file_rlsd_admin_v1_rules_proto_goTypes = []any{
 	(*ExplainRulesRequest)(nil),     // 16: rlsd.admin.v1.ExplainRulesRequest
 	(*ExplainRulesResponse)(nil),    // 17: rlsd.admin.v1.ExplainRulesResponse
 	(*RuleWindowUsage)(nil),         // 18: rlsd.admin.v1.RuleWindowUsage
-	nil,                             // 19: rlsd.admin.v1.ApplyRulesRequest.FilesEntry
-	(*timestamppb.Timestamp)(nil),   // 20: google.protobuf.Timestamp
+	(*DomainRules)(nil),             // 19: rlsd.admin.v1.DomainRules
+	nil,                             // 20: rlsd.admin.v1.ApplyRulesRequest.FilesEntry
+	(*timestamppb.Timestamp)(nil),   // 21: google.protobuf.Timestamp
 }
 var file_rlsd_admin_v1_rules_proto_depIdxs = []int32{
-	20, // 0: rlsd.admin.v1.RuleSource.loaded:type_name -> google.protobuf.Timestamp
+	21, // 0: rlsd.admin.v1.RuleSource.loaded:type_name -> google.protobuf.Timestamp
 	3,  // 1: rlsd.admin.v1.Rule.limits:type_name -> rlsd.admin.v1.RuleLimit
 	4,  // 2: rlsd.admin.v1.Rule.traffic:type_name -> rlsd.admin.v1.RuleTraffic
-	19, // 3: rlsd.admin.v1.ApplyRulesRequest.files:type_name -> rlsd.admin.v1.ApplyRulesRequest.FilesEntry
+	20, // 3: rlsd.admin.v1.ApplyRulesRequest.files:type_name -> rlsd.admin.v1.ApplyRulesRequest.FilesEntry
 	5,  // 4: rlsd.admin.v1.ApplyRulesResponse.domains:type_name -> rlsd.admin.v1.RulesChange
 	5,  // 5: rlsd.admin.v1.DeleteRulesResponse.change:type_name -> rlsd.admin.v1.RulesChange
 	0,  // 6: rlsd.admin.v1.ListRuleDomainsResponse.domains:type_name -> rlsd.admin.v1.RuleDomain
@@ -1399,7 +1457,7 @@ func file_rlsd_admin_v1_rules_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_rules_proto_rawDesc), len(file_rlsd_admin_v1_rules_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
