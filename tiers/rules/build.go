@@ -129,7 +129,18 @@ func (b *builder) addChildren(parent *node, above path, descriptors []Descriptor
 			b.problems.add(descriptor.At, "duplicate descriptor %.200s: it is also at %s; to give it several windows, list them under rate_limits",
 				here.id, twin.source.At)
 		}
+		before := len(b.domain.Rules)
 		b.addChildren(child, here, descriptor.Descriptors)
+		if child.rule == nil {
+			b.warnOfModes(descriptor, b.domain.Rules[before:])
+		}
+	}
+}
+
+// warnOfModes is for a descriptor with no limit, whose modes can only have been meant for the rules below it.
+func (b *builder) warnOfModes(d *Descriptor, below []*Rule) {
+	if i := slices.IndexFunc(below, func(r *Rule) bool { return (d.ShadowMode && !r.Shadow) || (d.QuotaMode && !r.Quota) }); i >= 0 {
+		b.domain.Warnings.add(d.At, "shadow_mode and quota_mode do nothing here, since %.200s does not inherit them; set them beside its rate_limit", below[i].ID)
 	}
 }
 
@@ -240,9 +251,6 @@ func (b *builder) rule(d *Descriptor, here path) *Rule {
 		windows = []RateLimit{*d.RateLimit}
 	}
 	if len(windows) == 0 {
-		if d.ShadowMode || d.QuotaMode {
-			b.domain.Warnings.add(d.At, "shadow_mode and quota_mode do nothing on %.200s, which has no limit; the descriptors below it do not inherit them", here.id)
-		}
 		return nil
 	}
 

@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -82,6 +83,6 @@ func TestSeriesAreCappedAndNoHitIsLost(t *testing.T) {
 
 	domain := registry.Domain([]byte("d"))
 	assert.Equal(t, Traffic{Allowed: 3 * maxSeriesPerRule}, domain.Rules[0].Traffic())
-	assert.Contains(t, domain.Rules[1].tally.bySeries(), "file=*.zip,user=2", "a flood on one rule leaves the others their series")
+	assert.Contains(t, maps.Collect(domain.Rules[1].tally.bySeries()), "file=*.zip,user=2", "a flood on one rule leaves the others their series")
 	assert.Equal(t, maxSeriesPerRule+2, testutil.CollectAndCount(registry, "rlsd_rule_near_limit_total"))
 }

@@ -92,15 +92,6 @@ type Rule struct {
 // Label is what answers and logs call the rule.
 func (r *Rule) Label() string { return cmp.Or(r.Name, r.ID) }
 
-// CounterValue is what stands for the value of entry i in the key of the
-// counter: the wildcard under share_threshold, and otherwise the value itself.
-func (r *Rule) CounterValue(i int, value []byte) []byte {
-	if i < len(r.shared) && r.shared[i] != nil {
-		return r.shared[i]
-	}
-	return value
-}
-
 // Varies reports whether each value of entry i has a counter of its own. It is
 // false where the rule has an exact value, or a wildcard with share_threshold.
 func (r *Rule) Varies(i int) bool { return r.varying>>i&1 != 0 || r.ID == OwnLimitID }

@@ -3,6 +3,8 @@ package rules
 import (
 	"bytes"
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -72,7 +74,7 @@ func (r *Rule) appendValues(label []byte, entries []Entry) []byte {
 		if r.detailed>>i&1 == 0 {
 			continue
 		}
-		for _, part := range [...][]byte{[]byte(",")[:min(len(label), 1)], entry.Key, []byte("="), r.CounterValue(i, entry.Value)} {
+		for _, part := range [...][]byte{[]byte(",")[:min(len(label), 1)], entry.Key, []byte("="), r.labelValue(i, entry.Value)} {
 			label = append(label, part[:min(len(part), cap(label)-len(label))]...)
 		}
 	}
@@ -80,6 +82,14 @@ func (r *Rule) appendValues(label []byte, entries []Entry) []byte {
 		return bytes.ToValidUTF8(label, []byte("?"))
 	}
 	return label
+}
+
+// labelValue gives the wildcard in place of the values that share its counter.
+func (r *Rule) labelValue(i int, value []byte) []byte {
+	if i < len(r.shared) && r.shared[i] != nil {
+		return r.shared[i]
+	}
+	return value
 }
 
 func (t *tally) series(label []byte) *hitCounts {
@@ -105,15 +115,20 @@ func (t *tally) full() bool {
 	return len(t.detailed) >= maxSeriesPerRule || t.budget.used.Load() >= maxSeriesPerDomain
 }
 
-// bySeries returns the traffic for each label "values". The plain series has the empty one.
-func (t *tally) bySeries() map[string]Traffic {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	series := map[string]Traffic{"": t.plain.load()}
-	for label, counts := range t.detailed {
-		series[label] = counts.load()
+// bySeries yields the traffic for each label "values". The plain series has the empty one.
+func (t *tally) bySeries() iter.Seq2[string, Traffic] {
+	return func(yield func(string, Traffic) bool) {
+		// The copy keeps a slow scrape from holding up decisions.
+		t.mu.RLock()
+		detailed := maps.Clone(t.detailed)
+		t.mu.RUnlock()
+		for label, counts := range detailed {
+			if !yield(label, counts.load()) {
+				return
+			}
+		}
+		yield("", t.plain.load())
 	}
-	return series
 }
 
 // Traffic returns the hits that this replica has seen since it loaded the rule.

@@ -119,7 +119,7 @@ func TestMistakesAreRefusedByFileAndLine(t *testing.T) {
 
 func TestSettingsThatDoNothingOrDenyAllAreWarnedOf(t *testing.T) {
 	domain := load(t, "domain: d\ndescriptors:\n- key: a\n  shadow_mode: true\n  descriptors:\n  - key: b\n    rate_limit: {unit: day}")
-	assert.Regexp(t, `^rules.yaml:3: shadow_mode .* do not inherit them\nrules.yaml:7: a,b has no requests_per_unit`, domain.Warnings.Error())
+	assert.Regexp(t, `^rules.yaml:7: a,b has no requests_per_unit.*\nrules.yaml:3: shadow_mode .* a,b does not inherit them`, domain.Warnings.Error())
 	assert.False(t, domain.Rules[0].Shadow)
 }
 
