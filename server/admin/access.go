@@ -67,7 +67,7 @@ func (m *methods) FindKey(_ context.Context, request *adminv1.FindKeyRequest) (*
 		return nil, tiers.Invalid("secret", "the key is missing")
 	}
 	pasted := words[len(words)-1]
-	for _, secret := range []string{pasted, strings.Trim(pasted, "\"'`,;")} {
+	for _, secret := range []string{pasted, strings.Trim(pasted, "\"'`,;\uFEFF")} {
 		hash := tiers.HashSecret(secret)
 		if account, key := m.store.State().KeyByHash(hash[:]); key != nil {
 			return &adminv1.FindKeyResponse{Account: account, Key: adminmsg.Key(key)}, nil

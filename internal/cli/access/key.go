@@ -1,7 +1,9 @@
 package access
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,7 +16,7 @@ import (
 func newKeyCommand() *cobra.Command {
 	var c kit.AdminClient
 	return c.Group(&cobra.Command{Use: "key", Short: "Manage the API keys that customers send"},
-		keyCreateCommand(&c), keyListCommand(&c), keyRevokeCommand(&c))
+		keyCreateCommand(&c), keyListCommand(&c), keyFindCommand(&c), keyRevokeCommand(&c))
 }
 
 func keyCreateCommand(c *kit.AdminClient) *cobra.Command {
@@ -63,6 +65,41 @@ func keyListCommand(c *kit.AdminClient) *cobra.Command {
 	})
 }
 
+func keyFindCommand(c *kit.AdminClient) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "find",
+		Short: "Find the account of a key that is pasted on standard input",
+		Long: `Find the account and the id of a key, such as one that has leaked.
+
+The key is read from standard input, so that it stays out of the shell's history and the list of processes.`,
+		Example: "  rlsd key find < leaked.txt",
+	}
+	c.Command(cmd, func(ctx context.Context, _ []string) error {
+		c.Remark("Reading the key from standard input.")
+		lines := bufio.NewScanner(cmd.InOrStdin())
+		for lines.Scan() && lines.Text() == "" {
+			continue
+		}
+		response, err := c.FindKey(ctx, &adminv1.FindKeyRequest{Secret: lines.Text()})
+		if err != nil {
+			return err
+		}
+		return c.Print(response, func(t *kit.Table) {
+			t.Row("Account:", response.GetAccount())
+			t.Line("")
+			KeyRows(t, []*adminv1.Key{response.GetKey()})
+		})
+	})
+	// The usual message would repeat the argument, which is likely the key.
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return kit.UsageError(cmd, errors.New("give the key on standard input, not as an argument"))
+		}
+		return nil
+	}
+	return cmd
+}
+
 func keyRevokeCommand(c *kit.AdminClient) *cobra.Command {
 	var write kit.WriteFlags
 	cmd := c.Command(&cobra.Command{
@@ -86,8 +123,8 @@ func keyRevokeCommand(c *kit.AdminClient) *cobra.Command {
 
 // KeyRows prints a table of API keys.
 func KeyRows(t *kit.Table, keys []*adminv1.Key) {
-	t.Row("KEY", "STATE", "CREATED", "UNTIL", "NOTE")
+	t.Row("KEY", "STATE", "ENDS IN", "CREATED", "UNTIL", "NOTE")
 	for _, key := range keys {
-		t.Row(key.GetId(), adminmsg.KeyState(key, time.Now()), kit.FormatTime(key.GetCreated()), kit.FormatTime(key.GetUntil()), key.GetNote())
+		t.Row(key.GetId(), adminmsg.KeyState(key, time.Now()), key.GetSuffix(), kit.FormatTime(key.GetCreated()), kit.FormatTime(key.GetUntil()), key.GetNote())
 	}
 }

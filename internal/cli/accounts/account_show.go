@@ -1,7 +1,9 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +33,7 @@ func accountShowCommand(c *kit.AdminClient) *cobra.Command {
 				t.Line("")
 				usage.Rows(t, response.GetUsage())
 			}
-			recordRows(t, view.GetAccount())
+			recordRows(t, view)
 		})
 	})
 	kit.BindTime(cmd.Flags(), &request.At, "at", "answer for another moment")
@@ -49,6 +51,7 @@ func summaryRows(t *kit.Table, view *adminv1.AccountView, anotherMoment bool) {
 	if anotherMoment {
 		t.Row("At:", kit.FormatTime(inForce.GetAt()))
 	}
+	t.Row("Plan:", inForce.GetPlan())
 	t.Row("Limits:", kit.DescribeLimits(inForce.GetLimits()))
 	t.Row("Why:", kit.DescribeSource(inForce))
 	if view.GetNextChange() == nil {
@@ -60,18 +63,26 @@ func summaryRows(t *kit.Table, view *adminv1.AccountView, anotherMoment bool) {
 	}
 }
 
-func recordRows(t *kit.Table, account *adminv1.Account) {
+func recordRows(t *kit.Table, view *adminv1.AccountView) {
+	account := view.GetAccount()
+	columns := kit.ColumnsFor(account.GetContracts(), (*adminv1.Contract).GetLimits)
 	if len(account.GetContracts()) > 0 {
-		t.Section("CONTRACT", contractHeadings())
+		t.Section("CONTRACT", "STATE", contractHeadings(columns))
 	}
 	for _, contract := range account.GetContracts() {
-		t.Row(contract.GetId(), contractCells(contract))
+		status := view.GetTerms()[contract.GetId()]
+		t.Row(contract.GetId(), describeState(status.GetState(), contract.GetBoost(), status.GetRenewed()), contractCells(columns, contract))
 	}
 	if len(account.GetSubscriptions()) > 0 {
-		t.Section("PRODUCT", "PLAN", "TRIAL", "FROM", "UNTIL", "NOTE")
+		t.Section("SUBSCRIPTION", "STATE", "PRODUCT", "PLAN", "TRIAL", "FROM", "UNTIL", "NOTE")
 	}
-	for _, s := range account.GetSubscriptions() {
-		t.Row(s.GetProduct(), s.GetPlan(), kit.YesNo(s.GetTrial()), kit.FormatTime(s.GetFrom()), kit.FormatTime(s.GetUntil()), s.GetNote())
+	byProductAndStart := func(a, b *adminv1.Subscription) int {
+		return cmp.Or(cmp.Compare(a.GetProduct(), b.GetProduct()), cmp.Compare(a.GetFrom().GetSeconds(), b.GetFrom().GetSeconds()))
+	}
+	for _, s := range slices.SortedStableFunc(slices.Values(account.GetSubscriptions()), byProductAndStart) {
+		status := view.GetTerms()[s.GetId()]
+		t.Row(s.GetId(), describeState(status.GetState(), false, false), s.GetProduct(), s.GetPlan(), kit.YesNo(s.GetTrial()),
+			kit.FormatTime(s.GetFrom()), kit.FormatTime(status.GetUntil()), s.GetNote())
 	}
 	if len(account.GetKeys()) > 0 {
 		t.Line("")

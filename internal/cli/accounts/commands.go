@@ -1,4 +1,5 @@
-// Package accounts has the commands for plans, accounts, contracts and shadow mode.
+// Package accounts has the commands for plans, accounts, subscriptions, contracts
+// and the settings.
 package accounts
 
 import "github.com/spf13/cobra"
@@ -9,6 +10,8 @@ func Commands() []*cobra.Command {
 		newAccountCommand(),
 		newContractCommand(),
 		newPlanCommand(),
+		newSettingsCommand(),
 		newShadowCommand(),
+		newSubscriptionCommand(),
 	}
 }

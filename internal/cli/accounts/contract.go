@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/cli/kit"
 	"example.com/rlsd/tiers"
 )
@@ -16,22 +15,46 @@ import (
 func newContractCommand() *cobra.Command {
 	var c kit.AdminClient
 	return c.Group(&cobra.Command{Use: "contract", Short: "Give accounts limits of their own"},
-		contractAddCommand(&c), contractEditCommand(&c), contractEndCommand(&c), contractListCommand(&c))
+		contractAddCommand(&c), contractBoostCommand(&c), contractRenewCommand(&c), contractEditCommand(&c), contractEndCommand(&c), contractListCommand(&c))
 }
 
 func contractAddCommand(c *kit.AdminClient) *cobra.Command {
-	var write kit.WriteFlags
 	request := &adminv1.AddContractRequest{Limits: &adminv1.Limits{}}
-	cmd := c.Command(&cobra.Command{
+	cmd := addingCommand(c, request, "contract", &cobra.Command{
 		Use:   "add ACCOUNT --minute N --hour N --day N",
 		Short: "Add a contract",
 		Long: `Add a contract, creating the account if it is new.
 
 A contract overrides the account's plans. Of several in force, the one that started last applies,
-even if it is lower, so a short contract over a long one is a boost.`,
+even if it is lower. Without --second or --month, those windows do not limit.`,
 		Example: `  rlsd contract add acme --minute 500 --hour 30000 --day 360000 --until 2030-12-31 --note "order 1042"
-  rlsd contract add acme --minute 2000 --hour 120000 --day unlimited --until 3d --note "migration boost"`,
-	}, func(ctx context.Context, args []string) error {
+  rlsd contract add acme --minute 5 --hour 300 --day 3600 --until 2h --note "throttled during the incident"`,
+	})
+	kit.RequireLimits(cmd, request.Limits)
+	kit.BindUntil(cmd.Flags(), &request.Until, "when it ends, if ever")
+	return cmd
+}
+
+func contractBoostCommand(c *kit.AdminClient) *cobra.Command {
+	request := &adminv1.AddContractRequest{Limits: &adminv1.Limits{}, Boost: true}
+	cmd := addingCommand(c, request, "boost", &cobra.Command{
+		Use:   "boost ACCOUNT --minute N --until T",
+		Short: "Raise some of an account's limits for a while",
+		Long: `Raise any of an account's limits for a while, creating the account if it is new.
+
+A boost lies above whatever plan or contract is in force, and never lowers a limit. A renewal does
+not cut it short. Edit or end it as a contract.`,
+		Example: `  rlsd contract boost acme --minute 2000 --hour 120000 --until 3d --note "migration"`,
+	})
+	cmd.MarkFlagsOneRequired(kit.BindLimits(cmd.Flags(), request.Limits)...)
+	kit.BindUntil(cmd.Flags(), &request.Until, "when it ends")
+	return cmd
+}
+
+// addingCommand makes cmd send request, and gives it the flags that contracts and boosts share.
+func addingCommand(c *kit.AdminClient, request *adminv1.AddContractRequest, what string, cmd *cobra.Command) *cobra.Command {
+	var write kit.WriteFlags
+	c.Command(cmd, func(ctx context.Context, args []string) error {
 		request.Account, request.RequestId = args[0], write.ID()
 		request.Reason, request.DryRun, request.ExpectedVersion = write.Reason, write.DryRun, write.Version
 		response, err := c.AddContract(ctx, request)
@@ -39,17 +62,41 @@ even if it is lower, so a short contract over a long one is a boost.`,
 			return write.WithResendAdvice(err)
 		}
 		if !response.GetChange().GetChanged() {
-			c.Remark("This request id already added contract %s.", describeContract(response.GetContract()))
+			c.Remark("This request id already added %s %s.", what, describeContract(response.GetContract()))
 		}
-		return c.PrintChange(write, response, "Added contract %s.", describeContract(response.GetContract()))
+		return c.PrintChange(write, response, "Added %s %s.", what, describeContract(response.GetContract()))
 	})
-	kit.RequireLimits(cmd, request.Limits)
 	flags := cmd.Flags()
 	kit.BindTime(flags, &request.From, "from", "when it starts, if not now")
-	kit.BindUntil(flags, &request.Until, "when it ends, if ever")
-	flags.StringVar(&request.Note, "note", "", "`text` to keep with the contract")
+	flags.StringVar(&request.Note, "note", "", "`text` to keep with the "+what)
 	write.BindVersioned(flags)
 	write.BindRequestID(flags)
+	return cmd
+}
+
+func contractRenewCommand(c *kit.AdminClient) *cobra.Command {
+	var write kit.WriteFlags
+	request := &adminv1.RenewContractRequest{Limits: &adminv1.Limits{}}
+	cmd := c.Command(&cobra.Command{
+		Use:   "renew ACCOUNT CONTRACT --until T",
+		Short: "Add the contract that follows another",
+		Long:  "Add the contract that starts when another ends, with no gap or overlap. A limit that is not given stays as it was.",
+		Example: `  rlsd contract renew acme CONTRACT --until 2031-12-31
+  rlsd contract renew acme CONTRACT --until 2031-12-31 --minute 800 --note "order 1187"`,
+	}, func(ctx context.Context, args []string) error {
+		request.Account, request.Id = args[0], args[1]
+		request.Reason, request.DryRun, request.ExpectedVersion = write.Reason, write.DryRun, write.Version
+		response, err := c.RenewContract(ctx, request)
+		if err != nil {
+			return err
+		}
+		return c.PrintChange(write, response, "Added contract %s. It renews %s.", describeContract(response.GetContract()), args[1])
+	})
+	flags := cmd.Flags()
+	kit.BindLimits(flags, request.Limits)
+	kit.BindUntil(flags, &request.Until, "when the new contract ends")
+	flags.StringVar(&request.Note, "note", "", "`text` to keep with the new contract")
+	write.BindVersioned(flags)
 	return cmd
 }
 
@@ -60,7 +107,7 @@ func contractEditCommand(c *kit.AdminClient) *cobra.Command {
 		Use:   "edit ACCOUNT CONTRACT",
 		Short: "Change a contract's limits, dates or note",
 		Long:  "Change a contract's limits, dates or note. What is not given stays as it is.",
-		Example: `  rlsd contract edit acme CONTRACT --until 2031-12-31 --reason "renewed"
+		Example: `  rlsd contract edit acme CONTRACT --until 2030-06-30 --reason "notice given"
   rlsd contract edit acme CONTRACT --minute 800 --if-version 12`,
 	}, func(ctx context.Context, args []string) error {
 		request.Account, request.Id = args[0], args[1]
@@ -72,17 +119,11 @@ func contractEditCommand(c *kit.AdminClient) *cobra.Command {
 		return c.PrintChange(write, response, "Changed contract %s.", describeContract(response.GetContract()))
 	})
 	flags := cmd.Flags()
-	kit.BindLimits(flags, request.Limits)
-	kit.BindTime(flags, &request.From, "from", "when it starts")
-	kit.BindUntil(flags, &request.Until, "when it ends")
-	flags.BoolVar(&request.ClearUntil, "no-end", false, "remove its end")
-	flags.Func("note", "`text` to keep with the contract", func(note string) error {
-		request.Note = &note
-		return nil
-	})
+	windows := kit.BindLimits(flags, request.Limits)
+	bindDateEdits(cmd, &request.From, &request.Until, &request.ClearUntil)
+	kit.BindOptional(flags, &request.Note, "note", "`text` to keep with the contract")
 	write.BindVersioned(flags)
-	cmd.MarkFlagsOneRequired("minute", "hour", "day", "from", "until", "no-end", "note")
-	cmd.MarkFlagsMutuallyExclusive("until", "no-end")
+	cmd.MarkFlagsOneRequired(append(windows, "from", "until", "no-end", "note")...)
 	return cmd
 }
 
@@ -100,7 +141,7 @@ func contractEndCommand(c *kit.AdminClient) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.PrintChange(write, response, "Ended contract %s.", args[1])
+		return c.PrintChange(write, response, "%s contract %s.", endedOrRemoved(response.GetChange(), args[1]), args[1])
 	})
 	write.BindVersioned(cmd.Flags())
 	return cmd
@@ -120,14 +161,16 @@ func contractListCommand(c *kit.AdminClient) *cobra.Command {
 			response, err := c.ListContracts(ctx, request)
 			return response, len(response.GetContracts()), err
 		}, func(t *kit.Table, response *adminv1.ListContractsResponse) {
-			t.Row("ACCOUNT", "CONTRACT", "STATE", contractHeadings())
+			columns := kit.ColumnsFor(response.GetContracts(), func(listed *adminv1.ListedContract) *adminv1.Limits { return listed.GetContract().GetLimits() })
+			t.Row("ACCOUNT", "CONTRACT", "STATE", contractHeadings(columns))
 			for _, listed := range response.GetContracts() {
-				t.Row(listed.GetAccount(), listed.GetContract().GetId(), adminmsg.EnumWord(listed.GetState()), contractCells(listed.GetContract()))
+				contract := listed.GetContract()
+				t.Row(listed.GetAccount(), contract.GetId(), describeState(listed.GetState(), contract.GetBoost(), listed.GetRenewed()), contractCells(columns, contract))
 			}
 		})
 	})
 	flags := cmd.Flags()
-	flags.Func("ending-within", "only those that end within this `span`, such as 30d", func(text string) error {
+	flags.Func("ending-within", "only those that end within this `span`, such as 30d, and have no renewal", func(text string) error {
 		span, err := tiers.ParseSpan(text)
 		if err == nil && span == 0 {
 			return errors.New("give a span above 0, such as 30d")
@@ -140,21 +183,14 @@ func contractListCommand(c *kit.AdminClient) *cobra.Command {
 	return cmd
 }
 
-func contractHeadings() kit.Cells {
-	return kit.Cells{"MINUTE", "HOUR", "DAY", "FROM", "UNTIL", "NOTE"}
+func contractHeadings(columns kit.LimitColumns) kit.Cells {
+	return append(columns.Headings(), "FROM", "UNTIL", "NOTE")
 }
 
-func contractCells(contract *adminv1.Contract) kit.Cells {
-	return append(kit.LimitCells(contract.GetLimits()), kit.FormatTime(contract.GetFrom()), kit.FormatTime(contract.GetUntil()), contract.GetNote())
+func contractCells(columns kit.LimitColumns, contract *adminv1.Contract) kit.Cells {
+	return append(columns.Cells(contract.GetLimits()), kit.FormatTime(contract.GetFrom()), kit.FormatTime(contract.GetUntil()), contract.GetNote())
 }
 
 func describeContract(contract *adminv1.Contract) string {
-	text := contract.GetId() + ": " + kit.DescribeLimits(contract.GetLimits())
-	if contract.GetFrom() != nil {
-		text += ", from " + kit.FormatTime(contract.GetFrom())
-	}
-	if contract.GetUntil() == nil {
-		return text + ", with no end"
-	}
-	return text + " until " + kit.FormatTime(contract.GetUntil())
+	return contract.GetId() + ": " + kit.DescribeLimits(contract.GetLimits()) + describeDates(contract.GetFrom(), contract.GetUntil())
 }

@@ -28,9 +28,10 @@ func planListCommand(c *kit.AdminClient) *cobra.Command {
 			return err
 		}
 		return c.Print(response, func(t *kit.Table) {
-			t.Row("PLAN", "MINUTE", "HOUR", "DAY", "RANK", "DEFAULT", "VERSION")
+			columns := kit.ColumnsFor(response.GetPlans(), (*adminv1.Plan).GetLimits)
+			t.Row("PLAN", columns.Headings(), "RANK", "DEFAULT", "VERSION")
 			for _, plan := range response.GetPlans() {
-				t.Row(plan.GetName(), kit.LimitCells(plan.GetLimits()), plan.GetRank(), kit.YesNo(plan.GetName() == response.GetDefaultPlan()), plan.GetVersion())
+				t.Row(plan.GetName(), columns.Cells(plan.GetLimits()), plan.GetRank(), kit.YesNo(plan.GetName() == response.GetDefaultPlan()), plan.GetVersion())
 			}
 		})
 	})
@@ -42,8 +43,8 @@ func planSetCommand(c *kit.AdminClient) *cobra.Command {
 	cmd := c.Command(&cobra.Command{
 		Use:   "set PLAN --minute N --hour N --day N",
 		Short: "Create a plan, or change its limits",
-		Long:  "Create a plan, or change its limits for every account on it. Accounts keep their usage.",
-		Example: `  rlsd plan set scale --minute 200 --hour 12000 --day 144000
+		Long:  "Create a plan, or change its limits for every account on it. Accounts keep their usage.\nWithout --second or --month, those windows do not limit.",
+		Example: `  rlsd plan set scale --minute 200 --hour 12000 --day 144000 --second 20 --month 3000000
   rlsd plan set growth --minute 60 --hour 3600 --day 43200 --reason "2027 price list"`,
 	}, func(ctx context.Context, args []string) error {
 		request.Name = args[0]
@@ -58,10 +59,11 @@ func planSetCommand(c *kit.AdminClient) *cobra.Command {
 			if before != nil {
 				t.Line("It was %s, at rank %d.", kit.DescribeLimits(before.GetLimits()), before.GetRank())
 			}
+			kit.NoticeRows(t, response.GetNotices())
 		})
 	})
 	kit.RequireLimits(cmd, request.Limits)
-	cmd.Flags().Func("rank", "of an account's plans the highest `N` applies (default: unchanged, or above all others if new)", func(text string) error {
+	cmd.Flags().Func("rank", "of an account's plans the highest `N` applies (default: unchanged, or by its limits if new)", func(text string) error {
 		rank, err := strconv.ParseInt(text, 10, 32)
 		if err != nil {
 			return errors.New("give a whole number, such as 25")
@@ -77,7 +79,7 @@ func planDeleteCommand(c *kit.AdminClient) *cobra.Command {
 	var write kit.WriteFlags
 	cmd := c.Command(&cobra.Command{
 		Use:     "delete PLAN",
-		Short:   "Delete a plan that no account uses",
+		Short:   "Delete a plan that is not the default, and that no account is or will be on",
 		Example: "  rlsd plan delete scale",
 	}, func(ctx context.Context, args []string) error {
 		response, err := c.DeletePlan(ctx, &adminv1.DeletePlanRequest{

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/tiers"
 )
 
 // completionWait keeps a shell responsive when the server is not.
@@ -52,7 +51,17 @@ func (c *AdminClient) storedNames(ctx context.Context, argument string, args []s
 			names = append(names, plan.GetName())
 		}
 	case "PRODUCT":
-		names = []string{tiers.DefaultProduct, "social"}
+		settings, _ := c.GetSettings(ctx, &adminv1.GetSettingsRequest{})
+		names = []string{settings.GetSettings().GetDefaultProduct()}
+		for _, subscription := range c.subscriptionsOf(ctx, args[0]) {
+			names = append(names, subscription.GetProduct())
+		}
+		slices.Sort(names)
+		names = slices.Compact(names)
+	case "SUBSCRIPTION":
+		for _, subscription := range c.subscriptionsOf(ctx, args[0]) {
+			names = append(names, subscription.GetId())
+		}
 	case "CONTRACT":
 		response, _ := c.ListContracts(ctx, &adminv1.ListContractsRequest{Account: args[0]})
 		for _, listed := range response.GetContracts() {
@@ -65,4 +74,9 @@ func (c *AdminClient) storedNames(ctx context.Context, argument string, args []s
 		}
 	}
 	return names
+}
+
+func (c *AdminClient) subscriptionsOf(ctx context.Context, account string) []*adminv1.Subscription {
+	response, _ := c.GetAccount(ctx, &adminv1.GetAccountRequest{Account: account})
+	return response.GetView().GetAccount().GetSubscriptions()
 }

@@ -2,15 +2,19 @@ package kit
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/tiers"
 )
 
+// FormatTime is empty for no time.
 func FormatTime(moment *timestamppb.Timestamp) string {
 	if moment == nil {
 		return ""
@@ -27,12 +31,54 @@ func CountCells(counts *adminv1.Counts) Cells {
 	return Cells{counts.GetMinute(), counts.GetHour(), counts.GetDay()}
 }
 
+// LimitColumns are the windows that a table of limits shows.
+type LimitColumns []meter.Window
+
+// ColumnsFor has the minute, the hour and the day, and any other window that some row limits.
+func ColumnsFor[Row any](rows []Row, limitsOf func(Row) *adminv1.Limits) (columns LimitColumns) {
+	for window := range meter.Windows {
+		limited := func(row Row) bool { return adminmsg.LimitIn(limitsOf(row), window) != nil }
+		if window >= meter.Minute && window <= meter.Day || slices.ContainsFunc(rows, limited) {
+			columns = append(columns, window)
+		}
+	}
+	return columns
+}
+
+// Headings names the columns.
+func (c LimitColumns) Headings() Cells {
+	return adminmsg.Each(c, func(window meter.Window) any { return strings.ToUpper(window.String()) })
+}
+
+// Cells is one row's limits.
+func (c LimitColumns) Cells(limits *adminv1.Limits) Cells {
+	return adminmsg.Each(c, func(window meter.Window) any { return adminmsg.FormatLimit(adminmsg.LimitIn(limits, window)) })
+}
+
+// DescribeLimits names the limits that are given, as in "10 a minute, 600 an hour".
 func DescribeLimits(limits *adminv1.Limits) string {
-	return fmt.Sprintf("%s a minute, %s an hour, %s a day", LimitCells(limits)...)
+	var parts []string
+	for window := range meter.Windows {
+		if limit := adminmsg.LimitIn(limits, window); limit != nil {
+			parts = append(parts, adminmsg.FormatLimit(limit)+" "+tiers.PerWindow(window))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 // DescribeSource answers "why this limit?" in a few words.
 func DescribeSource(inForce *adminv1.InForce) string {
+	source := describeBase(inForce)
+	for _, boost := range inForce.GetBoosts() {
+		source += ", raised by boost " + boost.GetId()
+	}
+	if inForce.GetSuspended() {
+		return "suspended; once resumed, " + source
+	}
+	return source
+}
+
+func describeBase(inForce *adminv1.InForce) string {
 	switch inForce.GetSource() {
 	case adminv1.Source_SOURCE_CONTRACT:
 		return "contract " + inForce.GetContract().GetId()
@@ -47,6 +93,7 @@ func DescribeSource(inForce *adminv1.InForce) string {
 	}
 }
 
+// DescribeInForce gives the limits and their source.
 func DescribeInForce(inForce *adminv1.InForce) string {
 	return DescribeLimits(inForce.GetLimits()) + " (" + DescribeSource(inForce) + ")"
 }
@@ -101,7 +148,15 @@ func (o *Output) PrintChange(write WriteFlags, result accountWrite, format strin
 		}
 		t.Row("In force:", DescribeInForce(after.GetInForce()))
 		OutlookRows(t, after)
+		NoticeRows(t, change.GetNotices())
 	})
+}
+
+// NoticeRows tell the author of a write what it may not have meant.
+func NoticeRows(t *Table, notices []*adminv1.Notice) {
+	for _, notice := range notices {
+		t.Row("Notice:", notice.GetMessage())
+	}
 }
 
 // OutlookRows add what else a reader of an account's limits should know.
@@ -112,7 +167,9 @@ func OutlookRows(t *Table, view *adminv1.AccountView) {
 	if view.GetInForce().GetEnterpriseWithoutContract() {
 		t.Row("Warning:", "on the enterprise plan with no contract in force, so its fallback limits apply; see 'rlsd contract add'")
 	}
-	if view.GetInForce().GetShadow() {
+	if view.GetInForce().GetSuspended() {
+		t.Row("Suspended:", "every request is refused; see 'rlsd account resume'")
+	} else if view.GetInForce().GetShadow() {
 		t.Row("Shadow mode:", "on; requests over the limit pass")
 	}
 }

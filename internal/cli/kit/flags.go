@@ -10,11 +10,11 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/tiers"
 )
 
@@ -31,7 +31,7 @@ func (w *WriteFlags) Bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&w.DryRun, "dry-run", false, "show what would change, and change nothing")
 }
 
-// BindVersioned is bind for a write to a record that has a version.
+// BindVersioned is Bind for a write to a record that has a version.
 func (w *WriteFlags) BindVersioned(flags *pflag.FlagSet) {
 	w.Bind(flags)
 	flags.Func("if-version", "refuse unless the record is still at version `N`; 0 means that it must be new", func(text string) error {
@@ -63,23 +63,35 @@ func (w *WriteFlags) WithResendAdvice(err error) error {
 	return err
 }
 
-// BindLimits adds --minute, --hour and --day. One that is not given stays nil.
-func BindLimits(flags *pflag.FlagSet, limits *adminv1.Limits) {
-	for name, limit := range map[string]**structpb.Value{"minute": &limits.PerMinute, "hour": &limits.PerHour, "day": &limits.PerDay} {
-		flags.Func(name, "requests per "+name+": `N`, or unlimited", func(text string) (err error) {
-			*limit, err = adminmsg.ParseLimit(text)
+// BindOptional adds a flag for a text that stays nil unless it is given.
+func BindOptional(flags *pflag.FlagSet, text **string, name, usage string) {
+	flags.Func(name, usage, func(given string) error {
+		*text = &given
+		return nil
+	})
+}
+
+// BindLimits adds a flag for each window, and returns their names. A limit that
+// is not given stays nil.
+func BindLimits(flags *pflag.FlagSet, limits *adminv1.Limits) (names []string) {
+	for window := range meter.Windows {
+		names = append(names, window.String())
+		flags.Func(window.String(), "requests per "+window.String()+": `N`, or unlimited", func(text string) error {
+			limit, err := adminmsg.ParseLimit(text)
+			adminmsg.SetLimit(limits, window, limit)
 			return err
 		})
 	}
+	return names
 }
 
-// RequireLimits is BindLimits for a command that needs all three.
+// RequireLimits is BindLimits for a command that needs the minute, the hour and the day.
 func RequireLimits(cmd *cobra.Command, limits *adminv1.Limits) {
 	BindLimits(cmd.Flags(), limits)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		for _, name := range []string{"minute", "hour", "day"} {
 			if !cmd.Flags().Changed(name) {
-				return UsageError(cmd, fmt.Errorf("--%s is missing; give all three limits, each a number or unlimited", name))
+				return UsageError(cmd, fmt.Errorf("--%s is missing; give --minute, --hour and --day, each a number or unlimited", name))
 			}
 		}
 		return nil
