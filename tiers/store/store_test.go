@@ -1,7 +1,9 @@
 package store_test
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/internal/adminmsg"
 	. "example.com/rlsd/internal/admintest"
 	"example.com/rlsd/internal/etcdtest"
@@ -187,13 +190,96 @@ func TestListings(t *testing.T) {
 
 func TestReplicaShadowIsShownAndNotExported(t *testing.T) {
 	f := Start(t)
-	shadowed := store.New(store.Config{Etcd: f.Etcd, Shadow: true})
-	stopped := make(chan error, 1)
-	go func() { stopped <- shadowed.Run(t.Context()) }()
-	t.Cleanup(func() { require.NoError(t, <-stopped) })
-	<-shadowed.Ready()
+	shadowed, api := runAnother(t, store.Config{Etcd: f.Etcd, Shadow: true})
 	require.True(t, shadowed.Limits("acme", f.Now()).Shadow)
-	api := admin.New(admin.Config{Tiers: shadowed}).Methods()
 	require.True(t, Must(api.GetAccount(f.Ctx, &adminv1.GetAccountRequest{Account: "acme"})).View.InForce.Shadow)
 	require.False(t, Must(api.Export(f.Ctx, &adminv1.ExportRequest{})).State.Settings.Shadow)
+}
+
+func TestEndingContractsAndTrials(t *testing.T) {
+	f := Start(t)
+	f.PutOn("ending", "listings", "growth")
+	ending := f.Sign("ending", 500, nil, f.In(7*Day))
+	Must(f.AddContract(f.Ctx, &adminv1.AddContractRequest{Account: "ending", Limits: Limits(900), Boost: true, Until: f.In(Day)}))
+	Must(f.RenewContract(f.Ctx, &adminv1.RenewContractRequest{Account: "renewed", Id: f.Sign("renewed", 500, nil, f.In(Day)), Until: f.In(99 * Day)}))
+	trial := Must(f.Subscribe(f.Ctx, &adminv1.SubscribeRequest{Account: "trying", Plan: "growth", Trial: true, Until: f.In(3 * Day)})).Subscription
+
+	now := f.Now().Unix()
+	contracts := slices.Collect(f.State().EndingContracts(now, f.In(7*Day).Seconds))
+	require.Len(t, contracts, 1)
+	require.Equal(t, ending, contracts[0].Contract.Id)
+	require.EqualValues(t, 50, contracts[0].Then.Limits[meter.Minute])
+	trials := slices.Collect(f.State().EndingTrials(now, f.In(3*Day).Seconds))
+	require.Len(t, trials, 1)
+	require.Equal(t, "trying "+trial.Id, trials[0].Account+" "+trials[0].Subscription.Id)
+	require.Empty(t, slices.Collect(f.State().EndingTrials(f.In(3*Day).Seconds, tiers.Never)))
+
+	view := f.Show("ending")
+	require.Equal(t, tiers.Grant{Limits: meter.LimitsOf(900, 100_000, meter.Unlimited), Plan: "growth", Registered: true}, f.Limits("ending", f.Now()))
+	require.Equal(t, []string{"900", "500", "50"}, adminmsg.Each(view.Timeline, func(step *adminv1.InForce) string { return adminmsg.FormatLimit(step.Limits.PerMinute) }))
+	RequireSame(t, view.Timeline[1].At, view.Timeline[0].Until)
+}
+
+func TestSearchFindsNotes(t *testing.T) {
+	f := Start(t)
+	Must(f.Subscribe(f.Ctx, &adminv1.SubscribeRequest{Account: "a", Plan: "growth", Note: "Bestellung MÜLLER"}))
+	Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "b", Note: "for müller's staging"}))
+	f.PutOn("Müller GmbH", "listings", "growth")
+	found := func(text string) []string {
+		return adminmsg.Each(Must(f.ListAccounts(f.Ctx, &adminv1.ListAccountsRequest{Search: text})).Accounts, func(v *adminv1.AccountView) string { return v.Account.Id })
+	}
+	require.Equal(t, []string{"Müller GmbH", "a", "b"}, found("müller"))
+	require.Empty(t, found("growth"), "a plan's name is in the record, but is no note")
+}
+
+func TestADeletedBuiltInPlanStaysDeleted(t *testing.T) {
+	f := Start(t)
+	f.PutOn("acme", "listings", "growth")
+	f.Advance(Day)
+	launch := Must(f.Subscribe(f.Ctx, &adminv1.SubscribeRequest{Account: "acme", Plan: "launch"})).Subscription
+	Must(f.DeletePlan(f.Ctx, &adminv1.DeletePlanRequest{Name: "growth"}))
+	require.Nil(t, f.Replica().State().Plans["growth"])
+	_, err := f.EditSubscription(f.Ctx, &adminv1.EditSubscriptionRequest{Account: "acme", Id: launch.Id, From: f.In(Day)})
+	RequireFails(t, err, tiers.ErrInvalid, `unknown plan "growth"`)
+	require.Empty(t, Must(f.Import(f.Ctx, &adminv1.ImportRequest{State: f.Exported()})).Problems, "history may name a deleted plan")
+}
+
+func TestLoweringAPlanSaysWhomItAffects(t *testing.T) {
+	f := Start(t)
+	f.PutOn("acme", "listings", "growth")
+	f.PutOn("signed", "listings", "growth")
+	f.Sign("signed", 500, nil, nil)
+	notices := Must(f.SetPlan(f.Ctx, &adminv1.SetPlanRequest{Name: "growth", Limits: Limits(40), DryRun: true})).Notices
+	require.Len(t, notices, 1)
+	require.Equal(t, `This lowers the limits of 1 registered account(s) now or later, such as "acme": 50 to 40 a minute.`, notices[0].Message)
+	require.Empty(t, Must(f.SetPlan(f.Ctx, &adminv1.SetPlanRequest{Name: "growth", Limits: Limits(60)})).Notices)
+}
+
+func TestOnlyUrgentWritesPassAFullEtcd(t *testing.T) {
+	f := Start(t)
+	key := Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"}))
+	Must(f.CreateToken(f.Ctx, &adminv1.CreateTokenRequest{Name: "bo", Role: adminv1.Role_ROLE_EDITOR}))
+	_, api := runAnother(t, store.Config{Etcd: f.Etcd, Now: f.Now, CheckWrite: func(_ context.Context, urgent bool) error {
+		if urgent {
+			return nil
+		}
+		return tiers.ErrNoSpace
+	}})
+	require.ErrorIs(t, ErrOf(api.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"})), tiers.ErrNoSpace)
+	Must(api.RevokeKey(f.Ctx, &adminv1.RevokeKeyRequest{Id: key.Key.Id}))
+	Must(api.RevokeToken(f.Ctx, &adminv1.RevokeTokenRequest{Name: "bo"}))
+	Must(api.SetAccountSuspended(f.Ctx, &adminv1.SetAccountSuspendedRequest{Account: "acme", Suspended: true}))
+	Must(api.PruneAudit(f.Ctx, &adminv1.PruneAuditRequest{Before: f.In(0)}))
+	Must(f.Sync(f.Ctx))
+	require.True(t, f.Limits("acme", f.Now()).Suspended)
+	require.False(t, works(f, key.Secret))
+}
+
+func runAnother(t *testing.T, config store.Config) (*store.Store, adminv1connect.AdminServiceHandler) {
+	another := store.New(config)
+	stopped := make(chan error, 1)
+	go func() { stopped <- another.Run(t.Context()) }()
+	t.Cleanup(func() { require.NoError(t, <-stopped) })
+	<-another.Ready()
+	return another, admin.New(admin.Config{Tiers: another}).Methods()
 }

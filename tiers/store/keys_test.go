@@ -1,0 +1,81 @@
+package store_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/proto"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	. "example.com/rlsd/internal/admintest"
+	"example.com/rlsd/internal/record"
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
+)
+
+// plant writes a record as a release with that format would.
+func plant(f *Fixture, key string, format byte, message proto.Message) {
+	value := record.Seal(append([]byte{format}, Must(proto.Marshal(message))...))
+	Must(f.Etcd.Txn(f.Ctx).Then(clientv3.OpPut(store.Prefix+key, string(value)), f.Mirror().Touch()).Commit())
+	Must(f.Sync(f.Ctx))
+}
+
+func works(f *Fixture, secret string) bool {
+	_, ok := f.Authenticate(secret, f.Now())
+	return ok
+}
+
+func TestDeletingAnAccountRevivesNoRevokedKey(t *testing.T) {
+	f := Start(t)
+	leaked, kept := Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"})), Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"}))
+	old := f.Exported()
+	for _, wantChange := range []bool{true, false} {
+		revoked := Must(f.RevokeKey(f.Ctx, &adminv1.RevokeKeyRequest{Id: leaked.Key.Id}))
+		require.Equal(t, wantChange, revoked.Change.Changed)
+		require.Len(t, revoked.Change.After.Account.Keys, 2)
+	}
+	Must(f.DeleteAccount(f.Ctx, &adminv1.DeleteAccountRequest{Account: "acme"}))
+	require.Empty(t, Must(f.Import(f.Ctx, &adminv1.ImportRequest{State: old})).Problems)
+	f.ImportAccounts(&adminv1.Account{Id: "other", Keys: []*adminv1.Key{{Secret: &leaked.Secret}}})
+	require.False(t, works(f, leaked.Secret))
+	require.True(t, works(f, kept.Secret))
+
+	for pasted, key := range map[string]*adminv1.Key{"Authorization: Bearer " + leaked.Secret + "\n": leaked.Key, `"` + kept.Secret + `",`: kept.Key} {
+		found := Must(f.FindKey(f.Ctx, &adminv1.FindKeyRequest{Secret: pasted}))
+		require.Equal(t, "acme "+key.Id, found.Account+" "+found.Key.Id)
+	}
+	require.Equal(t, kept.Secret[len(kept.Secret)-4:], kept.Key.GetSuffix())
+	require.ErrorIs(t, ErrOf(f.FindKey(f.Ctx, &adminv1.FindKeyRequest{Secret: kept.Secret[1:]})), tiers.ErrNotFound)
+}
+
+func TestAFormat1AccountFullOfRevokedKeys(t *testing.T) {
+	f := Start(t)
+	secrets := map[string]string{}
+	for _, id := range []string{"rotating", "deleted"} {
+		account := &tiersv1.Account{Subscriptions: []*tiersv1.Subscription{{Product: "listings", Plan: "growth"}}}
+		for i := range tiers.MaxKeys {
+			secret, key := tiers.NewKey(fmt.Sprint(id, i))
+			key.Revoked, secrets[id] = 1, secret
+			account.Keys = append(account.Keys, key)
+		}
+		plant(f, "accounts/"+id, 1, account)
+	}
+	term := f.Show("rotating").Account.Subscriptions[0]
+	require.Equal(t, adminv1.Origin_ORIGIN_UNKNOWN, term.Origin)
+	RequireSame(t, term, f.Replica().Show("rotating").Account.Subscriptions[0])
+
+	require.True(t, works(f, Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "rotating"})).Secret))
+	require.Len(t, Must(f.ListKeys(f.Ctx, &adminv1.ListKeysRequest{Account: "rotating"})).Keys, tiers.MaxKeys+1)
+	RequireSame(t, term, f.Show("rotating").Account.Subscriptions[0])
+	stored, _ := f.State().Account("rotating")
+	require.Len(t, stored.Keys, 1)
+
+	Must(f.DeleteAccount(f.Ctx, &adminv1.DeleteAccountRequest{Account: "deleted"}))
+	for id, secret := range secrets {
+		f.ImportAccounts(&adminv1.Account{Id: id, Keys: []*adminv1.Key{{Secret: &secret}}})
+		require.False(t, works(f, secret), id)
+	}
+}

@@ -1,0 +1,161 @@
+package tiers
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/meter"
+)
+
+// horizon is so near that random dates often meet.
+const horizon = 20
+
+type dice struct{ *rand.Rand }
+
+func seeded(seed int) dice { return dice{rand.New(rand.NewPCG(uint64(seed), 1))} }
+
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func (d dice) second() int64 { return max(0, d.Int64N(horizon+5)-4) }
+
+func (d dice) contract() *tiersv1.Contract {
+	contract := &tiersv1.Contract{From: d.second(), Until: d.second(), Boost: d.IntN(3) == 0}
+	var limits meter.Limits
+	for window := range limits {
+		limits[window] = oneOf[int64](d, 0, 1, 500, meter.MaxLimit, meter.Unlimited)
+	}
+	SetContractLimits(contract, limits)
+	return contract
+}
+
+func (d dice) subscription() *tiersv1.Subscription {
+	return &tiersv1.Subscription{
+		Product: oneOf(d, "listings", "listings", "social"), Plan: oneOf(d, "sandbox", "launch", "growth", "enterprise", "deleted"),
+		From: d.second(), Until: d.second(), Trial: d.IntN(3) == 0,
+	}
+}
+
+func within(from, until, second int64) bool { return from <= second && (until == 0 || second < until) }
+
+// highest is the last of the built-in plans that is among the names, or the default.
+func highest(names []string) *Plan {
+	for _, plan := range slices.Backward(BuiltInPlans()) {
+		if slices.Contains(names, plan.Name) {
+			return plan
+		}
+	}
+	return launch()
+}
+
+// underContract lays the contract that started last over a plan's limits.
+func underContract(limits meter.Limits, account *tiersv1.Account, second int64) meter.Limits {
+	var start int64
+	for _, contract := range account.Contracts {
+		if !contract.Boost && within(contract.From, contract.Until, second) && contract.From >= start {
+			limits, start = ContractLimits(contract), contract.From
+		}
+	}
+	return limits
+}
+
+// naiveAt is the documented rule, written for plainness.
+func naiveAt(account *tiersv1.Account, second int64) (string, meter.Limits) {
+	byStart := slices.SortedStableFunc(slices.Values(account.Subscriptions), func(a, b *tiersv1.Subscription) int { return cmp.Compare(a.From, b.From) })
+	paid, trial := map[string]string{}, map[string]string{}
+	for _, s := range byStart {
+		switch {
+		case s.Trial && within(s.From, s.Until, second):
+			paid[s.Product], trial[s.Product] = "", s.Plan
+		case !s.Trial && within(s.From, s.Until, second):
+			paid[s.Product] = s.Plan
+		case !s.Trial && s.From <= second:
+			paid[s.Product] = ""
+		}
+	}
+	plan := highest([]string{paid["listings"], paid["social"], trial["listings"], trial["social"]})
+	limits := underContract(plan.Limits, account, second)
+	for _, boost := range account.Contracts {
+		if boost.Boost && within(boost.From, boost.Until, second) {
+			for window, limit := range ContractLimits(boost) {
+				limits[window] = max(limits[window], limit)
+			}
+		}
+	}
+	return plan.Name, limits
+}
+
+func TestTimelineAgreesWithNaiveTwin(t *testing.T) {
+	catalog := NewCatalog(BuiltInPlans()...)
+	for seed := range 3000 {
+		d, account := seeded(seed), &tiersv1.Account{}
+		for range d.IntN(5) {
+			account.Contracts = append(account.Contracts, d.contract())
+		}
+		for range d.IntN(7) {
+			account.Subscriptions = append(account.Subscriptions, d.subscription())
+		}
+		timeline, steps := NewTimeline(account), slices.Collect(catalog.Steps(account, 0))
+		for second := range int64(horizon + 2) {
+			for len(steps) > 1 && steps[1].At <= second {
+				steps = steps[1:]
+			}
+			want := fmt.Sprint(naiveAt(account, second))
+			require.Equal(t, want, fmt.Sprint(timeline.At(catalog, second)), "seed %d at %d", seed, second)
+			require.Equal(t, want, fmt.Sprint(steps[0].Plan, steps[0].Limits), "the steps of seed %d at %d", seed, second)
+		}
+	}
+}
+
+// subscribeAsFormat1 is how that format's releases wrote a subscription.
+func subscribeAsFormat1(account *tiersv1.Account, next *tiersv1.Subscription) {
+	account.Subscriptions = slices.DeleteFunc(account.Subscriptions, func(s *tiersv1.Subscription) bool {
+		return s.Product == next.Product && s.From >= next.From
+	})
+	for _, earlier := range account.Subscriptions {
+		if earlier.Product == next.Product {
+			earlier.Until = min(EndOf(earlier.Until), next.From)
+		}
+	}
+	account.Subscriptions = append(account.Subscriptions, next)
+}
+
+func TestFormat1AccountsKeepTheirLimitsAtEveryDate(t *testing.T) {
+	catalog := NewCatalog(BuiltInPlans()...)
+	for seed := range 3000 {
+		d, account := seeded(seed), &tiersv1.Account{}
+		for range d.IntN(4) {
+			limits := d.contract().Limits
+			limits.Second, limits.Month = nil, nil
+			account.Contracts = append(account.Contracts, &tiersv1.Contract{From: d.second(), Until: d.second(), Limits: limits})
+		}
+		for range d.IntN(8) {
+			if next := d.subscription(); next.From < EndOf(next.Until) {
+				subscribeAsFormat1(account, next)
+			}
+		}
+		Upgrade("acme", account)
+		ids := map[string]bool{}
+		for _, s := range account.Subscriptions {
+			ids[s.Id] = true
+		}
+		require.Len(t, ids, len(account.Subscriptions), "seed %d", seed)
+
+		for second := range int64(horizon + 2) {
+			// In format 1 every subscription within its dates counted.
+			var names []string
+			for _, s := range account.Subscriptions {
+				if within(s.From, s.Until, second) {
+					names = append(names, s.Plan)
+				}
+			}
+			_, limits := NewTimeline(account).At(catalog, second)
+			require.Equal(t, underContract(highest(names).Limits, account, second), limits, "seed %d at %d", seed, second)
+		}
+	}
+}
