@@ -31,6 +31,9 @@ const (
 	maxRecordBytes = 128 << 10
 )
 
+// MaxProblems bounds the answer to a request, which could otherwise be a hundred times its size.
+const MaxProblems = 1000
+
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]*$`)
 
 // Checker collects every problem of a write, so that its author can mend them
@@ -42,10 +45,15 @@ type Checker struct {
 	Account string
 }
 
-// Fault records a problem.
+// Fault records a problem, unless there are too many already.
 func (c *Checker) Fault(field, format string, args ...any) {
-	c.Problems = append(c.Problems, Problem{Line: c.Line, Account: c.Account, Field: field, Message: fmt.Sprintf(format, args...)})
+	if !c.Full() {
+		c.Problems = append(c.Problems, Problem{Line: c.Line, Account: c.Account, Field: field, Message: fmt.Sprintf(format, args...)})
+	}
 }
+
+// Full says that no further problem will be recorded.
+func (c *Checker) Full() bool { return len(c.Problems) >= MaxProblems }
 
 // Failed says whether there is any problem.
 func (c *Checker) Failed() bool { return len(c.Problems) > 0 }

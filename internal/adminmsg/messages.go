@@ -21,8 +21,8 @@ func Timestamp(second int64) *timestamppb.Timestamp {
 	return &timestamppb.Timestamp{Seconds: second}
 }
 
-// ifSet leaves an optional field out when it is zero.
-func ifSet[T comparable](value T) *T {
+// IfSet leaves an optional field out when it is zero.
+func IfSet[T comparable](value T) *T {
 	var zero T
 	if value == zero {
 		return nil
@@ -49,7 +49,7 @@ func Subscription(s *tiersv1.Subscription) *adminv1.Subscription {
 		return nil
 	}
 	return &adminv1.Subscription{
-		Id: s.Id, Product: s.Product, Plan: s.Plan, From: Timestamp(s.From), Until: Timestamp(s.Until), Trial: ifSet(s.Trial), Note: s.Note, Origin: origin(s.Origin),
+		Id: s.Id, Product: s.Product, Plan: s.Plan, From: Timestamp(s.From), Until: Timestamp(s.Until), Trial: IfSet(s.Trial), Note: s.Note, Origin: origin(s.Origin),
 	}
 }
 
@@ -62,12 +62,12 @@ func Contract(c *tiersv1.Contract) *adminv1.Contract {
 	if c.Boost {
 		limits = boostLimits(tiers.ContractLimits(c))
 	}
-	return &adminv1.Contract{Id: c.Id, Limits: limits, From: Timestamp(c.From), Until: Timestamp(c.Until), Note: c.Note, Boost: ifSet(c.Boost), Origin: origin(c.Origin)}
+	return &adminv1.Contract{Id: c.Id, Limits: limits, From: Timestamp(c.From), Until: Timestamp(c.Until), Note: c.Note, Boost: IfSet(c.Boost), Origin: origin(c.Origin)}
 }
 
 // Key converts a key.
 func Key(k *tiersv1.Key) *adminv1.Key {
-	return &adminv1.Key{Id: k.Id, Note: k.Note, Created: Timestamp(k.Created), Until: Timestamp(k.Until), Revoked: Timestamp(k.Revoked), Suffix: ifSet(k.Suffix)}
+	return &adminv1.Key{Id: k.Id, Note: k.Note, Created: Timestamp(k.Created), Until: Timestamp(k.Until), Revoked: Timestamp(k.Revoked), Suffix: IfSet(k.Suffix)}
 }
 
 // Account converts an account, which is nil if it is not registered.
@@ -78,8 +78,8 @@ func Account(id string, account *tiersv1.Account) *adminv1.Account {
 		Contracts:     Each(account.GetContracts(), Contract),
 		Keys:          Each(account.GetKeys(), Key),
 		Expires:       Timestamp(account.GetExpires()),
-		Shadow:        ifSet(account.GetShadow()),
-		Suspended:     ifSet(account.GetSuspended()),
+		Shadow:        IfSet(account.GetShadow()),
+		Suspended:     IfSet(account.GetSuspended()),
 	}
 }
 

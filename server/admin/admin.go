@@ -22,7 +22,7 @@ import (
 
 const (
 	maxRequestBytes = 1 << 20
-	maxImportBytes  = 128 << 20
+	maxImportBytes  = 32 << 20
 	// Smaller answers cost more to compress than to send.
 	compressFromBytes = 4 << 10
 )
@@ -67,23 +67,22 @@ func (s *Service) Methods() adminv1connect.AdminServiceHandler {
 
 // Register adds the API, gRPC reflection and /openapi.json, all behind a token.
 func (s *Service) Register(mux *http.ServeMux) {
-	handler := func(maxBytes int) http.Handler {
+	handler := func(maxBytes, maxValues int) http.Handler {
 		_, handler := adminv1connect.NewAdminServiceHandler(
 			s.Methods(),
 			connect.WithReadMaxBytes(maxBytes),
 			connect.WithCompressMinBytes(compressFromBytes),
-			connect.WithCodec(jsonCodec{"json"}),
-			connect.WithCodec(jsonCodec{"json; charset=utf-8"}),
+			codecs(maxValues),
 			connect.WithInterceptors(errorCodes{s.config.Log}),
 		)
 		return handler
 	}
-	ordinary := handler(maxRequestBytes)
-	importing := atOnce(maxTransfers, "imports", handler(maxImportBytes))
+	ordinary := handler(maxRequestBytes, maxRequestValues)
+	importing := atOnce(maxTransfers, "imports", handler(maxImportBytes, maxImportValues))
 	special := map[string]http.Handler{
 		adminv1connect.AdminServiceImportProcedure:       importing,
 		adminv1connect.AdminServiceStreamImportProcedure: importing,
-		adminv1connect.AdminServiceApplyRulesProcedure:   atOnce(maxTransfers, "uploads of rules", handler(maxApplyBytes)),
+		adminv1connect.AdminServiceApplyRulesProcedure:   atOnce(maxTransfers, "uploads of rules", handler(maxApplyBytes, maxRequestValues)),
 		adminv1connect.AdminServiceExportProcedure:       atOnce(maxTransfers, "exports", ordinary),
 	}
 	// A method with no role in the table has no route.

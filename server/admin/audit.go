@@ -6,6 +6,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit/change"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -26,7 +27,8 @@ func (m *methods) PruneAudit(ctx context.Context, request *adminv1.PruneAuditReq
 	urgent := intent("audit.prune", request)
 	urgent.Urgent = true
 	_, err := m.store.Write(ctx, urgent, func(tx *store.Tx) error {
-		tx.Audit(&adminv1.AuditEntry{Changes: []string{"- audit entries before " + tiers.FormatSecond(before)}})
+		pruned := &adminv1.FieldChange{Field: "entries before", Before: change.Time(request.Before)}
+		tx.Audit(&adminv1.AuditEntry{Details: []*adminv1.Change{{Kind: "audit", Type: change.Removed, Fields: []*adminv1.FieldChange{pruned}}}})
 		return nil
 	})
 	if err != nil {

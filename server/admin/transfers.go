@@ -39,13 +39,19 @@ func atOnce(limit int, what string, next http.Handler) http.Handler {
 	})
 }
 
+func (m *methods) importState(ctx context.Context, request *adminv1.ImportRequest, progress func(done, total int) error) (*adminv1.ImportResponse, error) {
+	// Imported rules are in force on this replica once the call returns, as applied ones are.
+	defer m.rules.Etcd.Refresh()
+	return merge.Import(ctx, m.store, request, merge.Options{Progress: progress, AccountKey: m.rules.AccountKey, CheckDomain: m.refuseOtherSource})
+}
+
 func (m *methods) Import(ctx context.Context, request *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
-	return merge.Import(ctx, m.store, request, func(int, int) error { return nil })
+	return m.importState(ctx, request, func(int, int) error { return nil })
 }
 
 func (m *methods) StreamImport(ctx context.Context, request *adminv1.StreamImportRequest, stream *connect.ServerStream[adminv1.StreamImportResponse]) error {
 	report := &adminv1.StreamImportResponse{}
-	result, err := merge.Import(ctx, m.store, request.Import, func(done, total int) error {
+	result, err := m.importState(ctx, request.Import, func(done, total int) error {
 		report.Done, report.Total = int32(done), int32(total)
 		return stream.Send(report)
 	})

@@ -44,8 +44,8 @@ func New(config Config) http.Handler {
 	mux.Handle("GET /account/live", c.private(showLiveAccount))
 	mux.Handle("GET /contracts", c.private(showContracts))
 	mux.Handle("GET /audit", c.private(showAudit))
-	mux.Handle("GET /upload", c.private(showUpload))
-	mux.Handle("POST /upload", c.private(submitUpload))
+	mux.Handle("GET /upload", c.uploads())
+	mux.Handle("POST /upload", c.uploads())
 	for _, form := range forms() {
 		mux.Handle("GET /"+form.Name, c.private(form.show))
 		mux.Handle("POST /"+form.Name, c.private(form.submit))

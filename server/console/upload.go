@@ -8,21 +8,31 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
+
+	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/tiers/transfer"
 )
 
+// These limits keep the worst upload within a few hundred megabytes, and only one is read at a time.
 const (
 	maxUploadBytes = 8 << 20
+	maxUploadRows  = 100_000
 	// A form may hold the last file, in base64, and a new one.
 	maxUploadFormBytes = 3 * maxUploadBytes
-	maxListed          = 200
+	// uploadTimeout bounds the wait for a turn, and then the time to send the form.
+	uploadTimeout = time.Minute
+
+	maxListed = 200
 )
 
 // uploadPage carries the file from the dry run to the import, which may reach another replica.
 type uploadPage struct {
-	Fields            []field
+	Fields []field
+	// Columns has a choice for each of the sheet's headings, once it has been read.
+	Columns           []field
 	MaxBytes          int64
 	FileName, Content string
 	Error             string
@@ -31,96 +41,122 @@ type uploadPage struct {
 	// Result is that of the dry run, or if Applied of the import.
 	Result  *adminv1.ImportResponse
 	Applied bool
-	// Unlisted counts the problems or differences past maxListed.
-	Unlisted int64
-	// Seen marks how far the audit trail went at the dry run.
-	Seen   string
-	Theirs []*adminv1.AuditEntry
+	// Unlisted counts the problems or differences past maxListed, and UnlistedNotices the notices.
+	Unlisted, UnlistedNotices int64
+	// Conflict is set if the accounts were changed since the review, and Theirs says how.
+	Conflict bool
+	Theirs   []*adminv1.AuditEntry
 }
 
 func newUploadPage(v *visit) *uploadPage {
-	page := &uploadPage{MaxBytes: maxUploadBytes, Fields: []field{
-		{Name: "encoding", Label: "Encoding", Kind: "select", Options: []option{
-			{"", "UTF-8"}, {"windows-1252", "Western (windows-1252)"}, {"gbk", "Simplified Chinese (gbk)"}, {"big5", "Traditional Chinese (big5)"},
-		}},
-		{Name: "date_order", Label: "Date order, for 03/04/2030", Kind: "select", Options: []option{
-			{"", "Refuse as ambiguous"}, {string(transfer.MonthFirst), "Month first"}, {string(transfer.DayFirst), "Day first"},
-		}},
-		{Name: "skip_columns", Label: "Columns to skip", Hint: "Headings, separated by commas.", Kind: "line"},
-		reasonField(),
-	}}
-	for i := range page.Fields {
-		page.Fields[i].Value = v.value(page.Fields[i].Name)
-	}
-	return page
+	return &uploadPage{MaxBytes: maxUploadBytes, Fields: uploadFields(v)}
 }
 
-func showUpload(v *visit) error {
-	return v.render(http.StatusOK, "upload", "Upload a CSV file", newUploadPage(v))
+func (p *uploadPage) render(v *visit, status int) error {
+	return v.render(status, "upload", "Upload a sheet", p)
 }
 
-func submitUpload(v *visit) error {
-	page, status := newUploadPage(v), http.StatusOK
+// uploads serves the form and takes its files. The role is checked before any of a file is read.
+func (c *console) uploads() http.Handler {
+	turn := make(chan struct{}, 1)
+	return c.signedIn(func(v *visit) error {
+		if v.user.GetRole() < adminv1.Role_ROLE_EDITOR {
+			return refusal{http.StatusForbidden, fmt.Sprintf("importing needs the editor role, and the token %q has the viewer role", v.user.GetName())}
+		}
+		if v.r.Method != http.MethodPost {
+			return newUploadPage(v).render(v, http.StatusOK)
+		}
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-time.After(uploadTimeout):
+			return refusal{http.StatusServiceUnavailable, "this replica is busy with other uploads; send the file again in a minute"}
+		case <-v.ctx.Done():
+			return v.ctx.Err()
+		}
+		// A client that stalls, in sending or in reading, must not keep the turn.
+		connection := http.NewResponseController(v.w)
+		_ = connection.SetReadDeadline(time.Now().Add(uploadTimeout))
+		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxUploadFormBytes)
+		err := v.r.ParseMultipartForm(maxUploadFormBytes)
+		if isTooLarge(err) {
+			return fileTooLarge()
+		} else if err := v.checkForm(err); err != nil {
+			return err
+		}
+		_ = connection.SetReadDeadline(time.Time{})
+		page, status := submitUpload(v)
+		_ = connection.SetWriteDeadline(time.Now().Add(uploadTimeout))
+		return page.render(v, status)
+	})
+}
+
+func submitUpload(v *visit) (page *uploadPage, status int) {
+	page, status = newUploadPage(v), http.StatusOK
 	err := page.run(v)
 	if problems, ok := errors.AsType[transfer.Problems](err); ok {
 		page.Problems = problems[:min(len(problems), maxListed)]
-		for i := range page.Problems {
-			page.Problems[i].Message = withoutFlags(page.Problems[i].Message)
+		for i, problem := range page.Problems {
+			if problem.Option != "" {
+				page.Problems[i].Message += " in the form below"
+			}
 		}
 		status, page.Unlisted = http.StatusBadRequest, int64(len(problems)-len(page.Problems))
 	} else if err != nil {
 		status, page.Error = explain(err)
-	} else if len(page.Theirs) > 0 {
+	} else if page.Conflict {
 		status = http.StatusConflict
 	}
-	return v.render(status, "upload", "Upload a CSV file", page)
-}
-
-// withoutFlags points to the form's settings where the reader's advice names the command's flags.
-func withoutFlags(advice string) string {
-	return strings.NewReplacer(
-		transfer.DateOrderAdvice, "choose the date order below",
-		transfer.SkipColumnAdvice, "list it under Columns to skip",
-		transfer.EncodingAdvice, "choose its encoding below",
-	).Replace(advice)
+	return page, status
 }
 
 func (p *uploadPage) run(v *visit) error {
 	content, err := p.take(v)
-	if err != nil || v.value("step") == "edit" {
+	if err != nil {
 		return err
 	}
-	file, err := transfer.Read(bytes.NewReader(content), transfer.Options{
-		Format: transfer.CSV, Encoding: v.value("encoding"), DateOrder: transfer.DateOrder(v.value("date_order")),
-		SkipColumns: strings.FieldsFunc(v.value("skip_columns"), func(r rune) bool { return r == ',' }),
-	})
-	if err != nil {
+	options := uploadOptions(v, p.FileName)
+	file, err := transfer.Read(bytes.NewReader(content), options)
+	if p.Columns = columnFields(file.Columns, options.Columns); v.value("step") == "edit" {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	p.Remarks = file.Remarks
-
-	apply := v.value("step") == "save"
-	if apply {
-		if p.Theirs, err = v.changesSince(v.value("seen"), file.State.GetAccounts()); err != nil {
-			return err
-		}
-		apply = len(p.Theirs) == 0
+	request := &adminv1.ImportRequest{
+		DryRun: v.value("step") != "save", Reviewed: v.value("reviewed"), Reason: v.value("reason"), FileName: p.FileName,
+		Source: v.value("source"), Prune: v.value("prune") != "", MaxDifferences: maxListed,
 	}
-	if !apply {
-		if p.Seen, err = v.auditMark(); err != nil {
-			return err
-		}
+	if request.Prune && request.Source == "" {
+		return refusal{http.StatusBadRequest, "give the source whose terms to end, or untick the box"}
 	}
-	request := &adminv1.ImportRequest{DryRun: !apply, Reason: v.value("reason"), MaxDifferences: maxListed}
-	p.Result, err = file.Import(request, func(part *adminv1.ImportRequest) (*adminv1.ImportResponse, error) { return v.api.Import(v.ctx, part) })
+	// Nothing is saved that has not been reviewed.
+	request.DryRun = request.DryRun || request.Reviewed == ""
+	send := func(part *adminv1.ImportRequest, _ func(int, int)) (*adminv1.ImportResponse, error) {
+		return v.api.Import(v.ctx, part)
+	}
+	p.Result, err = file.Import(request, send, nil)
+	if p.Conflict = errors.Is(err, transfer.ErrStale) || connect.CodeOf(err) == connect.CodeAborted; p.Conflict {
+		request.DryRun = true
+		p.Result, err = file.Import(request, send, nil)
+		p.Theirs = v.lastChanges(p.Result.GetChangedSinceReview())
+	}
 	if err != nil {
 		return err
 	}
-	p.Applied, p.Unlisted = apply, p.Changes()-int64(len(p.Result.Differences))
-	if p.Changes() == 0 {
-		p.Theirs = nil // There is nothing to overwrite, as when the form is sent twice.
-	}
+	p.Applied, p.Unlisted = !request.DryRun, p.Changes()-int64(len(p.Result.Differences))
+	p.Result.Notices = p.Result.Notices[:min(len(p.Result.Notices), maxListed)]
+	p.UnlistedNotices = int64(p.Result.NoticeCount) - int64(len(p.Result.Notices))
 	return nil
+}
+
+// lastChanges gives the newest entry of each of the first few accounts. The conflict is shown with or without them.
+func (v *visit) lastChanges(accounts []*adminv1.Difference) (entries []*adminv1.AuditEntry) {
+	for _, account := range accounts[:min(len(accounts), recentChanges)] {
+		trail, _ := v.api.ListAudit(v.ctx, &adminv1.ListAuditRequest{Account: account.Name, PageSize: 1})
+		entries = append(entries, trail.GetEntries()...)
+	}
+	return entries
 }
 
 // Changes counts the accounts that the file creates or updates.
@@ -136,7 +172,7 @@ func (p *uploadPage) take(v *visit) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(source, maxUploadBytes+1))
 	switch {
 	case err != nil || name == "":
-		return nil, refusal{http.StatusBadRequest, "choose a CSV file"}
+		return nil, refusal{http.StatusBadRequest, "choose a CSV or .xlsx file"}
 	case len(content) > maxUploadBytes:
 		return nil, fileTooLarge()
 	}

@@ -3,7 +3,6 @@ package console
 import (
 	"context"
 	"errors"
-	"mime"
 	"net/http"
 	"net/url"
 	"strings"
@@ -39,14 +38,21 @@ func (c *console) public(serve func(*visit) error) http.Handler {
 
 // private asks for a session before it reads any of the body.
 func (c *console) private(serve func(*visit) error) http.Handler {
+	return c.signedIn(func(v *visit) error {
+		if err := v.readForm(); err != nil {
+			return err
+		}
+		return serve(v)
+	})
+}
+
+// signedIn asks for a session, and leaves the body unread.
+func (c *console) signedIn(serve func(*visit) error) http.Handler {
 	return c.handle(func(v *visit) (err error) {
 		v.ctx = withToken(v.ctx, c.sessions.token(v.r, time.Now()))
 		if v.user, err = c.api.WhoAmI(v.ctx, &adminv1.WhoAmIRequest{}); connect.CodeOf(err) == connect.CodeUnauthenticated {
 			return v.redirect(link("/sign-in", "next", v.r.URL.RequestURI()))
 		} else if err != nil {
-			return err
-		}
-		if err := v.readForm(); err != nil {
 			return err
 		}
 		return serve(v)
@@ -62,18 +68,17 @@ func (c *console) handle(serve func(*visit) error) http.Handler {
 	})
 }
 
-func (v *visit) readForm() (err error) {
-	if kind, _, _ := mime.ParseMediaType(v.r.Header.Get("Content-Type")); v.user != nil && kind == "multipart/form-data" {
-		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxUploadFormBytes)
-		if err = v.r.ParseMultipartForm(maxUploadFormBytes); isTooLarge(err) {
-			return fileTooLarge()
-		}
-	} else {
-		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
-		if err = v.r.ParseForm(); isTooLarge(err) {
-			return refusal{http.StatusRequestEntityTooLarge, "the form is too large; go back and shorten its text"}
-		}
+func (v *visit) readForm() error {
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
+	err := v.r.ParseForm()
+	if isTooLarge(err) {
+		return refusal{http.StatusRequestEntityTooLarge, "the form is too large; go back and shorten its text"}
 	}
+	return v.checkForm(err)
+}
+
+// checkForm takes the error from parsing the form.
+func (v *visit) checkForm(err error) error {
 	if err != nil {
 		return refusal{http.StatusBadRequest, "the request cannot be read: " + err.Error()}
 	}

@@ -1,5 +1,10 @@
 // Package audit is the trail of changes in etcd: how a write's entries are
 // stored, listed and pruned.
+//
+// The entries of one transaction are one batch in the log, and each account has
+// an index that points to its batches. A batch's name counts down with time,
+// because etcd can page only in rising order and readers want the newest first.
+// The batches of an import lie together under its id, so that a reader can step over them.
 package audit
 
 import (
@@ -8,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,16 +25,16 @@ import (
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/record"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit/change"
 )
 
 const (
-	auditLogPrefix   = "/rlsd/audit/log/"
-	auditIndexPrefix = "/rlsd/audit/accounts/"
+	logPrefix   = "/rlsd/audit/log/"
+	indexPrefix = "/rlsd/audit/accounts/"
 
-	etcdTimeout   = 4 * time.Second
-	auditReadSize = 64
-	// maxAuditScanned bounds the transactions that one filtered page reads.
-	maxAuditScanned = 2048
+	etcdTimeout = 4 * time.Second
+	// readSize is how many batches one request to etcd asks for.
+	readSize = 64
 )
 
 // Trail reads and prunes the entries.
@@ -44,106 +50,97 @@ func NewTrail(etcd *clientv3.Client, log *slog.Logger) *Trail { return &Trail{et
 type Write struct {
 	Actor, Action, Reason string
 	Second                int64
-	// Head is the revision of the write before this one.
+	// Head is the revision of the write before this one. It orders the writes of one second.
 	Head int64
+	// Import is set if the transaction is one of an import's.
+	Import *Import
 }
 
-// auditIndexOf ends in a byte that no id holds, so it covers one account alone.
-func auditIndexOf(account string) string {
-	return auditIndexPrefix + account + "\x00"
+// Operations store the transaction's entries as one batch, and point to it from
+// each account that it touches. Of an account, an entry keeps only what changed.
+func Operations(write Write, entries []*adminv1.AuditEntry) ([]clientv3.Op, error) {
+	name := batchName{own: fmt.Sprintf("%s-%016x-%.8s", timeName(write.Second), math.MaxInt64-write.Head, rand.Text())}
+	for _, entry := range entries {
+		entry.Time, entry.Actor, entry.Action, entry.Reason = adminmsg.Timestamp(write.Second), write.Actor, write.Action, write.Reason
+		change.Trim(entry.Before.GetAccount(), entry.After.GetAccount())
+	}
+	batch := &auditv1.AuditBatch{Entries: entries}
+	if write.Import != nil {
+		name.importID, batch.Import = write.Import.add(name.own, entries)
+	}
+	encoded, err := record.Encode(batch)
+	operations := adminmsg.Each(indexKeys(name, entries), func(key string) clientv3.Op { return clientv3.OpPut(key, name.importID) })
+	return append(operations, clientv3.OpPut(logPrefix+name.String(), string(encoded))), err
 }
 
-// auditTime starts a batch's name. It counts down, because etcd can page only
-// in rising order and readers want the newest first.
-func auditTime(second int64) string {
+// Explain fills in an entry's details and lines, which are not stored where they follow from before and after.
+func Explain(entry *adminv1.AuditEntry) {
+	entry.Details = append(entry.Details, change.Between(entry.Before, entry.After)...)
+	entry.Changes = append(entry.Changes, change.Style{}.Lines(entry.Details)...)
+}
+
+// Creates says whether an entry is that of a new record.
+func Creates(entry *adminv1.AuditEntry) bool {
+	if len(entry.Changes) > 0 {
+		return strings.HasPrefix(entry.Changes[0], "+")
+	}
+	return entry.Before == nil && !slices.ContainsFunc(entry.Details, func(c *adminv1.Change) bool { return c.Type != change.Added })
+}
+
+// batchName is a batch's place in the log.
+type batchName struct{ importID, own string }
+
+func (n batchName) String() string {
+	if n.importID == "" {
+		return n.own
+	}
+	return n.importID + "/" + n.own
+}
+
+func nameOf(kv *mvccpb.KeyValue) batchName {
+	name := strings.TrimPrefix(string(kv.Key), logPrefix)
+	if importID, own, found := strings.Cut(name, "/"); found {
+		return batchName{importID, own}
+	}
+	return batchName{own: name}
+}
+
+// timeName starts the name of every batch of that second.
+func timeName(second int64) string {
 	return fmt.Sprintf("%010x", tiers.Never-second)
 }
 
-// Operations store the transaction's entries as one batch, and point to it
-// from each account that it touches.
-func Operations(write Write, entries []*adminv1.AuditEntry) ([]clientv3.Op, error) {
-	// The revision orders the writes of one second.
-	name := fmt.Sprintf("%s-%016x-%.8s", auditTime(write.Second), math.MaxInt64-write.Head, rand.Text())
-	for _, entry := range entries {
-		entry.Time, entry.Actor, entry.Action, entry.Reason = adminmsg.Timestamp(write.Second), write.Actor, write.Action, write.Reason
-	}
-	operations := adminmsg.Each(auditIndexKeys(name, entries), func(key string) clientv3.Op { return clientv3.OpPut(key, "") })
-	batch, err := record.Encode(&auditv1.AuditBatch{Entries: entries})
-	return append(operations, clientv3.OpPut(auditLogPrefix+name, string(batch))), err
+// indexOf ends in a byte that no id holds, so it covers one account alone.
+func indexOf(account string) string {
+	return indexPrefix + account + "\x00"
 }
 
-func auditIndexKeys(batch string, entries []*adminv1.AuditEntry) (keys []string) {
+func indexKeys(name batchName, entries []*adminv1.AuditEntry) (keys []string) {
 	for _, entry := range entries {
 		if entry.Account != "" {
-			keys = append(keys, auditIndexOf(entry.Account)+batch)
+			keys = append(keys, indexOf(entry.Account)+name.own)
 		}
 	}
-	return keys
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
-// List lists changes, newest first.
-func (s *Trail) List(ctx context.Context, request *adminv1.ListAuditRequest) (*adminv1.ListAuditResponse, error) {
-	page, err := adminmsg.NewPage(request.PageSize, request.PageToken)
-	if err != nil {
-		return nil, err
-	}
-	var check tiers.Checker
-	prefix := auditLogPrefix
-	if request.Account != "" {
-		check.AccountID(request.Account)
-		prefix = auditIndexOf(request.Account)
-	}
-	from, until := adminmsg.ReadSecond(&check, "from", request.From), adminmsg.ReadSecond(&check, "until", request.Until)
-	if check.Span(from, until); check.Failed() {
-		return nil, check.Err()
-	}
-	next, end := max(page.Start.Name, auditTime(tiers.EndOf(until)-1)), auditTime(from)+"\xff"
-
-	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdTimeout)
-	defer cancel()
-	response := &adminv1.ListAuditResponse{}
-	for range maxAuditScanned / auditReadSize {
-		batches, more, err := s.readAudit(ctx, prefix, next, end)
-		if err != nil {
-			return nil, tiers.Fail(tiers.ErrUnavailable, "cannot read the audit trail from etcd (%v); check etcd and try again", err)
-		}
-		for _, kv := range batches {
-			name := strings.TrimPrefix(string(kv.Key), auditLogPrefix)
-			for index, entry := range s.decodeAudit(kv) {
-				if (name == page.Start.Name && index < page.Start.Index) || !auditMatches(entry, request) {
-					continue
-				}
-				if page.Full() {
-					response.NextPageToken = adminmsg.Cursor{Name: name, Index: index}.Token()
-					return response, nil
-				}
-				entry.Changes = append(entry.Changes, Differences(entry.Before, entry.After)...)
-				adminmsg.AddToPage(page, &response.Entries, entry)
-			}
-		}
-		if next = more; next == "" {
-			return response, nil
-		}
-	}
-	response.NextPageToken = adminmsg.Cursor{Name: next}.Token()
-	return response, nil
-}
-
-// readAudit reads some batches, from the log or through an account's index, and
-// says at which name to go on, if any.
-func (s *Trail) readAudit(ctx context.Context, prefix, from, end string) (batches []*mvccpb.KeyValue, next string, err error) {
-	listed, err := s.etcd.Get(ctx, prefix+from, clientv3.WithRange(prefix+end), clientv3.WithLimit(auditReadSize))
+// read reads some batches, from the log or through an account's index, and says
+// at which name to go on, if any.
+func (t *Trail) read(ctx context.Context, prefix, from, end string) (batches []*mvccpb.KeyValue, next string, err error) {
+	listed, err := t.etcd.Get(ctx, prefix+from, clientv3.WithRange(prefix+end), clientv3.WithLimit(readSize))
 	if err != nil {
 		return nil, "", err
 	}
-	names := adminmsg.Each(listed.Kvs, func(kv *mvccpb.KeyValue) string { return string(kv.Key[len(prefix):]) })
 	if listed.More {
-		next = names[len(names)-1] + "\x00"
+		next = string(listed.Kvs[len(listed.Kvs)-1].Key[len(prefix):]) + "\x00"
 	}
-	if prefix == auditLogPrefix {
+	if prefix == logPrefix {
 		return listed.Kvs, next, nil
 	}
-	fetched, err := s.etcd.Txn(ctx).Then(adminmsg.Each(names, func(name string) clientv3.Op { return clientv3.OpGet(auditLogPrefix + name) })...).Commit()
+	fetched, err := t.etcd.Txn(ctx).Then(adminmsg.Each(listed.Kvs, func(kv *mvccpb.KeyValue) clientv3.Op {
+		return clientv3.OpGet(logPrefix + batchName{string(kv.Value), string(kv.Key[len(prefix):])}.String())
+	})...).Commit()
 	if err != nil {
 		return nil, "", err
 	}
@@ -153,18 +150,15 @@ func (s *Trail) readAudit(ctx context.Context, prefix, from, end string) (batche
 	return batches, next, nil
 }
 
-func (s *Trail) decodeAudit(kv *mvccpb.KeyValue) []*adminv1.AuditEntry {
+func (t *Trail) decode(kv *mvccpb.KeyValue) *auditv1.AuditBatch {
 	batch := &auditv1.AuditBatch{}
 	if err := record.Decode(kv.Value, batch); err != nil {
-		s.log.Error("skipping an audit record that cannot be read", "key", string(kv.Key), "error", err)
-		return nil
+		t.log.Error("skipping an audit record that cannot be read", "key", string(kv.Key), "error", err)
+		return &auditv1.AuditBatch{}
 	}
-	return batch.Entries
+	return batch
 }
 
-func auditMatches(entry *adminv1.AuditEntry, filter *adminv1.ListAuditRequest) bool {
-	group, _, _ := strings.Cut(entry.Action, ".")
-	return (filter.Account == "" || filter.Account == entry.Account) &&
-		(filter.Actor == "" || filter.Actor == entry.Actor) &&
-		(filter.Action == "" || filter.Action == entry.Action || filter.Action == group)
+func unreadable(err error) error {
+	return tiers.Fail(tiers.ErrUnavailable, "cannot read the audit trail from etcd (%v); check etcd and try again", err)
 }

@@ -1,6 +1,8 @@
 package merge
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"maps"
@@ -12,6 +14,8 @@ import (
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/reconcile"
+	"example.com/rlsd/tiers/rules/stored"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -34,7 +38,11 @@ func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, send 
 	if err != nil {
 		return err
 	}
-	if err := send(&adminv1.StreamExportResponse{State: exportCatalog(state, withoutSecrets), Damaged: state.Damaged()}); err != nil {
+	first := &adminv1.StreamExportResponse{State: exportCatalog(state, withoutSecrets), Damaged: state.Damaged()}
+	if first.State.Rules, err = stored.Export(state); err != nil {
+		return err
+	}
+	if err := send(first); err != nil {
 		return err
 	}
 	var accounts []*adminv1.Account
@@ -88,19 +96,50 @@ func exportCatalog(s *store.State, withoutSecrets bool) *adminv1.State {
 	for revoked := range s.RevokedTokens() {
 		exportToken(revoked.Value.Name, revoked.Value)
 	}
+	for revoked := range s.RevokedKeys("") {
+		if s.AccountVersion(revoked.Account) == 0 {
+			state.RevokedKeys = append(state.RevokedKeys, &adminv1.RevokedKey{Account: revoked.Account, Key: exportKey(revoked.Key)})
+		}
+	}
 	return state
 }
 
 func exportAccount(state *store.State, id string, stored *tiersv1.Account, withoutSecrets bool) *adminv1.Account {
-	for revoked := range state.RevokedKeys(id) {
-		stored.Keys = append(stored.Keys, revoked.Key)
-	}
-	if withoutSecrets {
-		stored.Keys = nil
-	}
+	revoked := tiers.TakeRevokedKeys(stored)
+	keys := stored.Keys
+	stored.Keys = nil
 	account := adminmsg.Account(id, stored)
-	for i, key := range stored.Keys {
-		account.Keys[i].Sha256 = new(hex.EncodeToString(key.Sha256))
+	account.ImportedRows = adminmsg.Each(reconcile.ExportedRows(stored), exportRow)
+	if withoutSecrets {
+		return account
 	}
+	for r := range state.RevokedKeys(id) {
+		revoked = append(revoked, r.Key)
+	}
+	// The order must not depend on whether format 1 left them in the account.
+	slices.SortFunc(revoked, func(a, b *tiersv1.Key) int {
+		return cmp.Or(cmp.Compare(a.Revoked, b.Revoked), bytes.Compare(a.Sha256, b.Sha256))
+	})
+	account.Keys = adminmsg.Each(append(keys, revoked...), exportKey)
 	return account
+}
+
+func exportKey(stored *tiersv1.Key) *adminv1.Key {
+	key := adminmsg.Key(stored)
+	key.Sha256 = new(hex.EncodeToString(stored.Sha256))
+	return key
+}
+
+func exportRow(stored *tiersv1.ImportedRow) *adminv1.ImportedRow {
+	row := &adminv1.ImportedRow{
+		Contract: adminmsg.Contract(stored.Contract), Subscription: adminmsg.Subscription(stored.Subscription),
+		Source: adminmsg.IfSet(stored.Source), Pruned: adminmsg.IfSet(stored.Pruned), Paired: adminmsg.IfSet(stored.Paired), ById: adminmsg.IfSet(stored.ById),
+	}
+	// A row has no origin of its own.
+	if row.Contract != nil {
+		row.Contract.Origin = adminv1.Origin_ORIGIN_UNSPECIFIED
+	} else {
+		row.Subscription.Origin = adminv1.Origin_ORIGIN_UNSPECIFIED
+	}
+	return row
 }

@@ -1,4 +1,5 @@
-// Package merge imports a state into the store, and exports the store's.
+// Package merge imports a state into the store, and exports the store's. What a
+// file's rows do to an account's terms is decided in package reconcile.
 package merge
 
 import (
@@ -14,120 +15,146 @@ import (
 	"example.com/rlsd/tiers/store"
 )
 
-const defaultMaxDifferences = 1000
-
 // patch is what an import says about one record.
 type patch interface {
+	// record names the record, and gives its version in a state.
+	record(*store.State) record
 	// stage adds to the transaction whatever the record needs, if anything.
-	stage(*store.Tx, *tiers.Checker)
+	stage(*store.Tx, *tiers.Checker) effect
 }
 
-// Import checks a whole state and then merges it in, many records
-// to a transaction. Each batch is merged with the state of its own moment, so
-// other writers lose nothing meanwhile.
-func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest, progress func(done, total int) error) (*adminv1.ImportResponse, error) {
+type record struct {
+	kind, name string
+	version    int64
+}
+
+// effect is what staging a patch did beyond its audit entry.
+type effect struct {
+	// notices is only called for a review. It may be nil.
+	notices func() []tiers.Notice
+	// endsBatch is set if a later patch could write the same etcd key.
+	endsBatch bool
+}
+
+// pendingPatch is a patch that changes something, with its record's version at the check.
+type pendingPatch struct {
+	patch
+	version int64
+}
+
+// Options are what an import needs from the service around it.
+type Options struct {
+	// Progress is called after each transaction, and its error stops the import.
+	Progress func(done, total int) error
+	// AccountKey names the descriptor entry that holds an account, for imported rules.
+	AccountKey string
+	// CheckDomain refuses a domain whose rules come from elsewhere than etcd.
+	CheckDomain func(name string) error
+}
+
+// Import checks a whole state and then merges it in, many records to a
+// transaction. Each batch is merged with the state of its own moment, so other
+// writers lose nothing meanwhile.
+func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest, options Options) (*adminv1.ImportResponse, error) {
 	caller := tiers.CallerOf(ctx)
 	if len(request.GetState().GetTokens()) > 0 {
 		if err := caller.Need(tiers.Admin, "importing tokens"); err != nil {
 			return nil, err
 		}
 	}
+	file, err := readOptions(request)
+	if err != nil {
+		return nil, err
+	}
 	state, err := s.Sync(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var check tiers.Checker
-	preview := &preview{state: state, now: s.Now().Unix(), check: &check, maxDifferences: cmp.Or(int(request.GetMaxDifferences()), defaultMaxDifferences)}
-	catalogPatches, plans := checkCatalog(&check, request.GetState(), state)
-	catalogPatches = preview.needed(catalogPatches)
-	accountPatches := preview.needed(checkAccounts(&check, request.GetState().GetAccounts(), plans, preview.now))
-	if len(catalogPatches) > 0 {
-		if err := caller.Need(tiers.Admin, "an import that changes plans or settings"); err != nil {
+	r := newReview(ctx, request, state, s.Now().Unix())
+	catalog, changedRules := r.catalog(file), r.changedRules(file)
+	// Rules are costly to parse, so the role comes first.
+	if len(catalog)+len(changedRules) > 0 {
+		if err := caller.Need(tiers.Admin, "an import that changes plans, rules or settings"); err != nil {
 			return nil, err
 		}
 	}
-	if check.Failed() {
-		slices.SortStableFunc(check.Problems, func(a, b tiers.Problem) int { return cmp.Compare(a.Line, b.Line) })
-		return &adminv1.ImportResponse{Problems: adminmsg.Problems(check.Problems)}, nil
+	catalog = append(catalog, r.rules(changedRules, options)...)
+	accounts, revocations := r.accounts(file)
+	switch response := r.finish(); {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case r.check.Failed():
+		slices.SortStableFunc(r.check.Problems, func(a, b tiers.Problem) int { return cmp.Compare(a.Line, b.Line) })
+		return &adminv1.ImportResponse{Problems: adminmsg.Problems(r.check.Problems)}, nil
+	case request.GetDryRun():
+		return response, nil
+	case r.isStale():
+		return nil, errStale()
+	default:
+		w := &writer{store: s, request: request, progress: options.Progress, total: len(catalog) + len(accounts) + len(revocations)}
+		// Plans are committed before the accounts that name them.
+		file.catalogWritten = true
+		if err := w.write(ctx, catalog, accounts, revocations); err != nil {
+			return nil, err
+		}
+		response.ImportId = w.trail.ID
+		return response, nil
 	}
-	if request.GetDryRun() {
-		return &preview.response, nil
-	}
+}
 
-	done, total := 0, len(catalogPatches)+len(accountPatches)
-	// Plans are committed before the accounts that name them.
-	for _, pending := range [][]patch{catalogPatches, accountPatches} {
+func errStale() error {
+	return tiers.Fail(tiers.ErrStale, "records in this import were changed since it was reviewed; review it again")
+}
+
+// writer commits an import's patches.
+type writer struct {
+	store       *store.Store
+	request     *adminv1.ImportRequest
+	progress    func(done, total int) error
+	trail       *audit.Import
+	done, total int
+}
+
+func (w *writer) write(ctx context.Context, phases ...[]pendingPatch) (err error) {
+	summary := &adminv1.ImportSummary{Source: w.request.GetSource(), FileName: w.request.GetFileName()}
+	w.trail, err = w.store.Trail().OpenImport(ctx, w.request.GetPart().GetImportId(), summary, w.store.Now())
+	if err != nil {
+		return err
+	}
+	for _, pending := range phases {
 		for len(pending) > 0 {
-			staged, err := importBatch(ctx, s, store.Intent{Action: "import", Reason: request.GetReason()}, pending)
+			staged, err := w.writeBatch(ctx, pending)
 			if err != nil {
-				return nil, fmt.Errorf("the import stopped after %d of %d records, and can be run again: %w", done, total, err)
+				return fmt.Errorf("the import stopped after %d of %d records, and can be run again: %w", w.done, w.total, err)
 			}
-			done, pending = done+staged, pending[staged:]
-			if err := progress(done, total); err != nil {
-				return nil, err
+			w.done, pending = w.done+staged, pending[staged:]
+			if err := w.progress(w.done, w.total); err != nil {
+				return err
 			}
 		}
 	}
-	return &preview.response, nil
+	return nil
 }
 
-func importBatch(ctx context.Context, s *store.Store, intent store.Intent, pending []patch) (staged int, err error) {
-	_, err = s.Write(ctx, intent, func(tx *store.Tx) error {
+func (w *writer) writeBatch(ctx context.Context, pending []pendingPatch) (staged int, err error) {
+	_, err = w.store.Write(ctx, store.Intent{Action: "import", Reason: w.request.GetReason(), Import: w.trail}, func(tx *store.Tx) error {
 		var check tiers.Checker
-		for staged = 0; staged < len(pending) && !tx.Full(); staged++ {
-			if account, ok := pending[staged].(*accountPatch); ok {
-				account.checkPlansRemain(tx, &check)
+		var last effect
+		for staged = 0; staged < len(pending) && !tx.Full() && !last.endsBatch; staged++ {
+			next := pending[staged]
+			// A domain may fill a transaction by itself.
+			if _, isRules := next.patch.(rulesPatch); isRules && staged > 0 {
+				break
 			}
-			pending[staged].stage(tx, &check)
+			if _, isAccount := next.patch.(*accountPatch); isAccount && w.request.GetReviewed() != "" && next.record(tx.State).version != next.version {
+				return errStale()
+			}
+			last = next.stage(tx, &check)
 		}
 		return check.Err()
 	})
+	if err == nil {
+		w.trail.Committed()
+	}
 	return staged, err
-}
-
-// preview stages each patch in a transaction that is never committed, so a dry
-// run shows what the real one does.
-type preview struct {
-	state          *store.State
-	now            int64
-	check          *tiers.Checker
-	maxDifferences int
-	response       adminv1.ImportResponse
-}
-
-// needed returns the patches that change something.
-func (p *preview) needed(patches []patch) []patch {
-	return slices.DeleteFunc(patches, func(patch patch) bool {
-		tx := p.state.Draft(p.now)
-		if patch.stage(tx, p.check); tx.Err() != nil {
-			p.check.Fault("record", "%v", tx.Err())
-		}
-		if len(tx.Entries()) == 0 {
-			p.response.Unchanged++
-			return true
-		}
-		p.count(tx.Entries()[0])
-		return false
-	})
-}
-
-func (p *preview) count(change *adminv1.AuditEntry) {
-	if change.Before == nil {
-		p.response.Created++
-	} else {
-		p.response.Updated++
-	}
-	if len(p.response.Differences) == p.maxDifferences {
-		return
-	}
-	difference := &adminv1.Difference{Kind: "settings", Created: change.Before == nil, Changes: audit.Differences(change.Before, change.After)}
-	switch after := change.After.Kind.(type) {
-	case *adminv1.Subject_Account:
-		difference.Kind, difference.Name = "account", after.Account.Id
-	case *adminv1.Subject_Plan:
-		difference.Kind, difference.Name = "plan", after.Plan.Name
-	case *adminv1.Subject_Token:
-		difference.Kind, difference.Name = "token", after.Token.Name
-	}
-	p.response.Differences = append(p.response.Differences, difference)
 }

@@ -184,10 +184,10 @@ func TestInterruptedImportIsRepeated(t *testing.T) {
 	f.LoseAnswer(1)
 	RequireFails(t, ErrOf(f.Import(f.Ctx, request)), tiers.ErrUnavailable, "after 62 of 200")
 	var reports [][2]int
-	response := Must(merge.Import(f.Ctx, f.Store, request, func(done, total int) error {
+	response := Must(merge.Import(f.Ctx, f.Store, request, merge.Options{Progress: func(done, total int) error {
 		reports = append(reports, [2]int{done, total})
 		return nil
-	}))
+	}}))
 	require.Equal(t, [3]int32{76, 0, 124}, tally(response))
 	require.Equal(t, [][2]int{{62, 76}, {76, 76}}, reports)
 	require.Equal(t, 200, f.Accounts())

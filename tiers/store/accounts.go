@@ -13,6 +13,7 @@ import (
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit/change"
 )
 
 func (s *State) entry(id string) entry {
@@ -45,6 +46,9 @@ func (s *State) Account(id string) (account *tiersv1.Account, version int64) {
 	return found.account(), found.version()
 }
 
+// AccountVersion is 0 for an account that is not registered.
+func (s *State) AccountVersion(id string) int64 { return s.version(accountPrefix + id) }
+
 // CheckAccount refuses a bad id, and an account whose record is damaged.
 func (s *State) CheckAccount(id string) error {
 	if err := tiers.CheckAccountID(id); err != nil {
@@ -76,9 +80,9 @@ func (tx *Tx) PutAccount(id string, after *tiersv1.Account) {
 	if proto.Equal(before, after) && tx.intact(key) == nil {
 		return
 	}
-	// The rows that an import remembers are in no entry, so they alone make none.
+	// What an import remembers of its rows and terms is no change to show, so it alone makes no entry.
 	entry := &adminv1.AuditEntry{Account: id, Before: adminmsg.AccountSubject(id, before), After: adminmsg.AccountSubject(id, after)}
-	if after == nil || !proto.Equal(entry.Before, entry.After) {
+	if before == nil || after == nil || len(change.Between(entry.Before, entry.After)) > 0 {
 		tx.auditRecord(key, entry)
 	}
 	if after == nil {

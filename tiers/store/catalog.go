@@ -52,6 +52,9 @@ func (s *State) StoredSettings() *tiersv1.Settings {
 	return stored
 }
 
+// SettingsVersion is 0 while the settings are the defaults.
+func (s *State) SettingsVersion() int64 { return s.version(settingsKey) }
+
 // PutSettings writes the settings if they differ. The defaults are stored as no
 // record, so writing them is also how a damaged one is deleted.
 func (tx *Tx) PutSettings(stored *tiersv1.Settings) {

@@ -36,6 +36,9 @@ func (s *State) setToken(name string, raw rawRecord) error {
 // Tokens are the tokens that work, by name. The caller must not change them.
 func (s *State) Tokens() map[string]*tiersv1.Token { return s.tokens }
 
+// TokenVersion is 0 unless a working token has this name.
+func (s *State) TokenVersion(name string) int64 { return s.version(tokens.key(name)) }
+
 // TokenWithHash names the working token that has this hash.
 func (s *State) TokenWithHash(hash []byte) (name string, found bool) {
 	for name, token := range s.tokens {

@@ -23,6 +23,8 @@ type Intent struct {
 	// Urgent marks a write that takes access away or frees space, which must
 	// work when ordinary ones are refused for lack of space.
 	Urgent bool
+	// Import is set if the write is one of an import's.
+	Import *audit.Import
 }
 
 // Write runs build on the current state and commits the result, again if another
@@ -59,7 +61,7 @@ func (s *Store) Write(ctx context.Context, intent Intent, build func(*Tx) error)
 		}
 		if len(tx.entries) > 0 {
 			auditing, err := audit.Operations(audit.Write{
-				Actor: tiers.CallerOf(ctx).Name, Action: intent.Action, Reason: intent.Reason, Second: tx.Now, Head: head,
+				Actor: tiers.CallerOf(ctx).Name, Action: intent.Action, Reason: intent.Reason, Second: tx.Now, Head: head, Import: intent.Import,
 			}, tx.entries)
 			if err != nil {
 				return 0, err

@@ -6,107 +6,98 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"iter"
+	"regexp"
 	"strings"
-
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/tiers"
 )
 
+// maxRowBytes bounds what the CSV reader holds at once, which is up to 50 times a row's bytes.
+const maxRowBytes = 256 << 10
+
+var (
+	// Excel reads this first line as the file's delimiter, and does not show it as a row.
+	delimiterLine = regexp.MustCompile(`^"?sep=."?[,;]*\r?\n`)
+	errLongRow    = fmt.Errorf("the row is longer than %d KiB; look for a quote that is not closed", maxRowBytes>>10)
+	errStrayQuote = errors.New(`a quote is out of place; put the whole cell in quotes and double those inside it, as in "a ""b"" c"`)
+)
+
+// readCSV uses the delimiter that gives the best header.
 func (f *File) readCSV(text string, options Options) error {
 	if !strings.Contains(text, "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n") // Excel's "Macintosh" CSV
 	}
-	head, found := findHeader(text)
-	if !found {
-		return problemAt(Position{Line: 1}, "no header row; add one that names the columns, from: %s", columnList)
-	}
-	reader := newCSVReader(text[head.offset:], head.delimiter)
-	headings, err := reader.Read()
-	if err != nil {
-		return problemAt(Position{Line: head.line}, "the header has a stray quote; remove it")
-	}
-	columns, problems := readLayout(headings, head.line, options.SkipColumns)
-	if len(problems) > 0 {
-		return problems
-	}
-	f.passTitles(text[:head.offset], head.delimiter, columns, options.DateOrder)
-
-	for {
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			dropImpliedSubscriptions(f.State.GetAccounts())
-			return nil
+	text = text[len(delimiterLine.FindString(text)):]
+	var best sheet
+	var bestHeader record
+	var bestScore int
+	var unreadable error
+	for _, delimiter := range ",;\t|" {
+		candidate := sheet{records: csvRecords(text, delimiter), splitAtCommas: delimiter == ','}
+		header, score, err := candidate.findHeader(options.Columns)
+		if unreadable = cmp.Or(unreadable, err); score > bestScore || (bestScore == 0 && len(header.cells) > len(bestHeader.cells)) {
+			best, bestHeader, bestScore = candidate, header, score
 		}
-		if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
-			f.Problems.add(Position{head.line - 1 + malformed.StartLine, len(cells) + 1}, "",
-				`a quote is out of place; put the whole cell in quotes and double those inside it, as in "a ""b"" c"`)
-			continue
-		}
-		// Tables that were pasted together repeat their header.
-		if isBlank(cells) || slices.Equal(cells, headings) {
-			continue
-		}
-		line, _ := reader.FieldPos(0)
-		f.addRow(&row{cells: cells, line: head.line - 1 + line, columns: columns, order: options.DateOrder})
 	}
+	if bestScore == 0 && unreadable != nil {
+		return unreadable
+	}
+	return f.readSheet(best, bestHeader, options)
 }
 
-func (f *File) addRow(r *row) {
-	account := r.account()
-	if len(r.problems) > 0 {
-		f.Problems = append(f.Problems, r.problems...)
-		return
-	}
-	f.State.Accounts = append(f.State.Accounts, account)
-	f.places[account.GetLine()] = r.columns.places
-}
-
-// passTitles makes sure that what is above the header is no data: sorting a
-// sheet can move its header down.
-func (f *File) passTitles(text string, delimiter rune, columns layout, order DateOrder) {
-	var number int
-	for line := range strings.Lines(text) {
-		number++
-		if isBlankLine(line) || strings.HasPrefix(strings.TrimLeft(line, `"`), "sep=") {
-			continue
-		}
-		r := row{cells: splitLine(line, delimiter), line: number, columns: columns, order: order}
-		if account := r.account(); len(r.problems) == 0 && len(account.GetContracts())+len(account.GetSubscriptions()) > 0 {
-			f.Problems.add(Position{Line: number}, "", "this row reads as data but is above the header; move it below, or delete it")
-		} else {
-			f.Remarks = append(f.Remarks, fmt.Sprintf("Line %d is above the header, and was passed over as a title.", number))
+func csvRecords(text string, delimiter rune) iter.Seq2[record, error] {
+	return func(yield func(record, error) bool) {
+		source := &io.LimitedReader{R: strings.NewReader(text)}
+		reader := newCSVReader(source, delimiter)
+		var number int
+		for {
+			start := reader.InputOffset()
+			source.N = maxRowBytes
+			cells, err := reader.Read()
+			if errors.Is(err, io.EOF) && int(reader.InputOffset()) == len(text) {
+				return
+			}
+			// The reader skips empty lines, which are rows to a spreadsheet.
+			read := text[start:reader.InputOffset()]
+			written := strings.TrimLeft(read, "\r\n")
+			number += 1 + strings.Count(read[:len(read)-len(written)], "\n")
+			next := record{number: number, cells: cells}
+			if errors.Is(err, csv.ErrBareQuote) {
+				next.cells, err = readBareQuotes(written, delimiter)
+			}
+			if err != nil {
+				next.fault, next.faultCell = errStrayQuote, len(cells)+1
+			}
+			switch {
+			case source.N == 0:
+				yield(next, stopAt(Position{Line: number}, errLongRow))
+				return
+			case len(next.cells) > maxColumns && !isBlank(next.cells[maxColumns:]):
+				yield(next, tooWide(number))
+				return
+			case (next.fault != nil || !isBlank(next.cells)) && !yield(next, nil):
+				return
+			}
 		}
 	}
 }
 
-// dropImpliedSubscriptions settles the plans named on contracts' rows. Such a
-// plan only says what the account falls back on, so it yields to a row of its
-// own for that product, and counts once however many contracts repeat it.
-func dropImpliedSubscriptions(rows []*adminv1.Account) {
-	type key struct{ account, product, plan string }
-	keyOf := func(row *adminv1.Account, plan string) key {
-		product := cmp.Or(row.GetSubscriptions()[0].GetProduct(), tiers.DefaultProduct)
-		return key{row.GetId(), strings.ToLower(product), strings.ToLower(plan)}
+// readBareQuotes reads one row that has quotes inside a cell, as spreadsheets do.
+// Reading the whole file so would let a quote that is not closed swallow the rows after it.
+func readBareQuotes(row string, delimiter rune) ([]string, error) {
+	reader := newCSVReader(strings.NewReader(row), delimiter)
+	reader.LazyQuotes = true
+	cells, err := reader.Read()
+	if err == nil && strings.HasSuffix(cells[len(cells)-1], "\n") {
+		err = csv.ErrQuote
 	}
-	seen := map[key]bool{}
-	for _, row := range rows {
-		if len(row.GetSubscriptions()) > 0 && len(row.GetContracts()) == 0 {
-			seen[keyOf(row, "")] = true
-		}
-	}
-	for _, row := range rows {
-		if len(row.GetSubscriptions()) == 0 || len(row.GetContracts()) == 0 {
-			continue
-		}
-		implied := keyOf(row, row.GetSubscriptions()[0].GetPlan())
-		if seen[keyOf(row, "")] || seen[implied] {
-			row.Subscriptions = nil
-		}
-		seen[implied] = true
-	}
+	return cells, err
 }
 
-func isBlank(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return trimCell(cell) != "" })
+func newCSVReader(source io.Reader, delimiter rune) *csv.Reader {
+	reader := csv.NewReader(source)
+	reader.Comma = delimiter
+	reader.FieldsPerRecord = -1
+	// Trimming would swallow the empty cells between tabs.
+	reader.TrimLeadingSpace = delimiter != '\t'
+	return reader
 }

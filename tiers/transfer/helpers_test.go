@@ -1,6 +1,8 @@
 package transfer
 
 import (
+	"io"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -29,6 +31,14 @@ func problemsIn(t *testing.T, text string, options Options) string {
 
 func written(t require.TestingT, state *adminv1.State, format Format) string {
 	var out strings.Builder
-	require.NoError(t, Write(&out, state, format))
-	return out.String()
+	write(t, &out, state, format)
+	// A state that was read from a file knows its lines, which one from the server does not.
+	return regexp.MustCompile(`,"line":\d+|,\s+"line": \d+`).ReplaceAllString(out.String(), "")
+}
+
+func write(t require.TestingT, out io.Writer, state *adminv1.State, format Format) {
+	writer, err := NewWriter(out, format)
+	require.NoError(t, err)
+	require.NoError(t, writer.Add(state))
+	require.NoError(t, writer.Close())
 }

@@ -30,9 +30,8 @@ func decodeText(data []byte, encodingName string) (string, error) {
 		r, size := utf8.DecodeRune(text[offset:])
 		// A named encoding's decoder marks bad bytes with a well-formed U+FFFD.
 		if r == 0 || (r == utf8.RuneError && (size == 1 || encodingName != "")) {
-			return "", problemAt(Position{Line: 1 + bytes.Count(text[:offset], []byte("\n"))},
-				`the file is not %s text; in Excel, use Save As with the type "CSV UTF-8", or `+EncodingAdvice,
-				cmp.Or(encodingName, "UTF-8"))
+			return "", stopAt(Position{Line: 1 + bytes.Count(text[:offset], []byte("\n"))}, EncodingOption.errorf(
+				`the file is not %s text; in Excel, save it as .xlsx or "CSV UTF-8", or name its encoding`, cmp.Or(encodingName, "UTF-8")))
 		}
 		offset += size
 	}

@@ -1,9 +1,11 @@
 // Package transfer reads and writes the files of import and export. It knows
-// how values are spelt; whether they are allowed is for package tiers to say.
+// how values are spelt; whether they are allowed is for the server to say.
 package transfer
 
 import (
-	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -15,11 +17,13 @@ import (
 // Format is a kind of file.
 type Format string
 
-// YAML and JSON hold the whole state. CSV holds subscriptions and contracts.
+// YAML and JSON hold the whole state. CSV and XLSX are sheets, which hold
+// subscriptions and contracts. XLSX is only read.
 const (
 	YAML Format = "yaml"
 	JSON Format = "json"
 	CSV  Format = "csv"
+	XLSX Format = "xlsx"
 )
 
 // MaxFileBytes is the size of the largest file that Read takes.
@@ -30,6 +34,8 @@ func FormatOf(name string) Format {
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".csv", ".tsv", ".txt":
 		return CSV
+	case ".xlsx", ".xlsm", ".xls", ".ods":
+		return XLSX
 	case ".json":
 		return JSON
 	default:
@@ -43,8 +49,14 @@ type Options struct {
 	// Encoding is that of a file with no byte-order mark, if not UTF-8.
 	Encoding  string
 	DateOrder DateOrder
-	// SkipColumns are headings of CSV columns to leave out.
-	SkipColumns []string
+	// Columns say what a sheet's columns hold, where their headings do not.
+	Columns []Mapping
+	// Sheet names the worksheet to read, where several could be imported.
+	Sheet string
+	// MaxBytes lowers MaxFileBytes, and with it how far a workbook may unzip.
+	MaxBytes int64
+	// MaxRows bounds a sheet's rows of data, which cost far more memory than their bytes.
+	MaxRows int
 }
 
 // File is a file that has been read and can be imported.
@@ -53,90 +65,59 @@ type File struct {
 	State *adminv1.State
 	// Problems are the faults in the others. Import adds those that the server finds.
 	Problems Problems
-	// Remarks name what was passed over, such as a title row.
+	// Remarks name what was passed over, such as a title row or an unknown column.
 	Remarks []string
-	// places holds, for the line on which a record starts, where its fields are.
-	places map[int32][]place
-}
-
-type place struct {
-	field string
-	Position
+	// Columns are a sheet's headings, each with the field that it was read as, if any.
+	Columns []Mapping
+	// layout is that of a sheet, and places are those of the values in YAML or JSON.
+	layout *layout
+	places []place
 }
 
 // Read fails only when no record can be read. Faults in single records are in
-// File.Problems, so that File.Import can report them with the server's.
+// File.Problems, so that File.Import can report them with the server's. With an
+// error, the file is good only for its Columns, from which a mapping can be made.
 func Read(source io.Reader, options Options) (*File, error) {
-	data, err := io.ReadAll(io.LimitReader(source, MaxFileBytes+1))
-	if err != nil {
-		return nil, err
+	options.MaxBytes = cmp.Or(options.MaxBytes, MaxFileBytes)
+	file, isSheet := &File{State: &adminv1.State{}}, options.Format == CSV || options.Format == XLSX
+	err := file.read(source, options)
+	if problems, ok := errors.AsType[Problems](err); ok {
+		problems.arrange(isSheet)
 	}
-	if err := CheckSize(int64(len(data))); err != nil {
-		return nil, err
+	file.Problems.arrange(isSheet)
+	return file, err
+}
+
+func (f *File) read(source io.Reader, options Options) error {
+	data, err := io.ReadAll(io.LimitReader(source, options.MaxBytes+1))
+	if err := cmp.Or(err, options.CheckSize(int64(len(data)))); err != nil {
+		return err
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return stopAt(Position{}, errors.New("the file is empty"))
+	}
+	if options.Format == XLSX {
+		return f.readWorkbook(data, options)
 	}
 	text, err := decodeText(data, options.Encoding)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if strings.TrimSpace(text) == "" {
-		return nil, problemAt(Position{}, "the file is empty")
-	}
-	file := &File{State: &adminv1.State{}, places: map[int32][]place{}}
 	switch options.Format {
 	case CSV:
-		err = file.readCSV(text, options)
+		return f.readCSV(text, options)
 	case JSON:
-		err = newTreeReader(file, text, options).readJSON(text)
+		return newTreeReader(f, text, options).readJSON(text)
 	case YAML:
-		err = newTreeReader(file, text, options).readYAML(text)
-	default:
-		err = unknownFormat(options.Format)
+		return newTreeReader(f, text, options).readYAML(text)
 	}
-	if err != nil {
-		return nil, err
-	}
-	file.Problems.sort()
-	return file, nil
+	return fmt.Errorf("unknown format %q; use yaml, json, csv or xlsx", options.Format)
 }
 
 // CheckSize refuses a file that Read would, without reading it.
-func CheckSize(bytes int64) error {
-	if bytes > MaxFileBytes {
-		return problemAt(Position{}, "the file is larger than %d MiB; split it and import each part", MaxFileBytes>>20)
+func (o Options) CheckSize(bytes int64) error {
+	if limit := cmp.Or(o.MaxBytes, MaxFileBytes); bytes > limit {
+		return stopAt(Position{}, fmt.Errorf("the file is larger than %d MiB; split it and import each part", limit>>20))
 	}
 	return nil
-}
-
-// Write gives the same bytes for the same state.
-func Write(destination io.Writer, state *adminv1.State, format Format) error {
-	out := &textWriter{Writer: bufio.NewWriterSize(destination, 64<<10)}
-	switch format {
-	case CSV:
-		writeCSV(out, state)
-	case JSON:
-		writeJSON(out, state)
-	case YAML:
-		writeYAML(out, state, exportedDocumentBytes)
-	default:
-		return unknownFormat(format)
-	}
-	return out.Flush()
-}
-
-// textWriter keeps its first error for Flush.
-type textWriter struct {
-	*bufio.Writer
-	// written counts the bytes given to put.
-	written int
-}
-
-func (w *textWriter) put(texts ...string) {
-	for _, text := range texts {
-		_, _ = w.WriteString(text)
-		w.written += len(text)
-	}
-}
-
-func unknownFormat(format Format) error {
-	return fmt.Errorf("unknown format %q; use yaml, json or csv", format)
 }

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -77,7 +76,7 @@ func TestJSONWithEscapedEmoji(t *testing.T) {
 
 func TestBadYAMLAndJSONNamePlaceAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"acounts: []":                           `line 1, column 1: unknown field "acounts"; the fields here are settings, plans, tokens, accounts`,
+		"acounts: []":                           `line 1, column 1: unknown field "acounts"; the fields here are settings, plans, tokens, rules, revoked_keys, accounts`,
 		"accounts:\n  - id: a\n    line: 3":     `line 3, column 5: unknown field "line"`,
 		"accounts:\n  - id: a\n    id: b":       "line 3, column 5 (id): this field is given twice",
 		"accounts:\n  id: a":                    "line 2, column 3 (accounts): expected a list",
@@ -88,7 +87,7 @@ func TestBadYAMLAndJSONNamePlaceAndCause(t *testing.T) {
 		"tokens: [{role: boss}]":                `line 1, column 17 (role): "boss" is not one of viewer, editor, admin`,
 		"plans: [{limits: {per_hour: 7.200}}]":  `line 1, column 29 (per_hour): "7.2" is not a limit`,
 		"plans: [{limits: {per_hour: 1.2345}}]": `"1.2345" is not a limit`,
-		"account,plan\nacme,growth":             "--format csv",
+		"account,plan\nacme,growth":             "give its format",
 	} {
 		require.Contains(t, problemsIn(t, text, Options{Format: YAML}), want, text)
 	}
@@ -114,15 +113,17 @@ func TestLargeBackupIsSplitIntoDocuments(t *testing.T) {
 		state.Accounts = append(state.Accounts, sampleAccount(fmt.Sprint(i), "note"))
 	}
 	var text strings.Builder
-	out := &textWriter{Writer: bufio.NewWriter(&text)}
-	writeYAML(out, state, len(written(t, state, YAML))/2)
-	require.NoError(t, out.Flush())
+	writer, err := NewWriter(&text, YAML)
+	require.NoError(t, err)
+	writer.format.(*yamlWriter).documentBytes = len(written(t, state, YAML)) / 2
+	require.NoError(t, writer.Add(state))
+	require.NoError(t, writer.Close())
 	require.Equal(t, 1, strings.Count(text.String(), "\n---\n"))
 	require.Equal(t, written(t, state, JSON), written(t, mustRead(t, text.String(), Options{Format: YAML}).State, JSON))
 }
 
 func TestOversizedInputIsRefusedUnparsed(t *testing.T) {
-	require.ErrorContains(t, CheckSize(MaxFileBytes+1), "larger than 1024 MiB")
+	require.ErrorContains(t, Options{}.CheckSize(MaxFileBytes+1), "larger than 1024 MiB")
 	require.ErrorContains(t, new(treeReader).readYAML(strings.Repeat("[", maxDocumentBytes+1)), "up to 128 MiB")
 }
 
@@ -149,7 +150,7 @@ func BenchmarkFormats(b *testing.B) {
 	for _, format := range []Format{YAML, JSON, CSV} {
 		b.Run("write/"+string(format), func(b *testing.B) {
 			for b.Loop() {
-				require.NoError(b, Write(io.Discard, state, format))
+				write(b, io.Discard, state, format)
 			}
 		})
 		b.Run("read/"+string(format), func(b *testing.B) {

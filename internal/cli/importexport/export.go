@@ -22,18 +22,16 @@ func newExportCommand() *cobra.Command {
 		Short: "Write plans, accounts, contracts and keys to standard output",
 		Long: `Write the stored state to standard output. The same state gives the same bytes.
 
-YAML and JSON are a backup, with the hashes of keys and tokens, and need the admin role. CSV has a
-row for each subscription and contract. Usage and the audit trail are in neither.`,
+YAML and JSON hold the settings, plans, rules and accounts, with the hashes of keys and tokens, and
+need the admin role. CSV has a row for each subscription and contract, to edit and import again.
+Usage and the audit trail are in neither: rlsd backup saves those too.`,
 		Example: "  rlsd export > backup.yaml\n  rlsd export -o csv > contracts.csv\n  rlsd export -o json --without-secrets",
 	}
 	c.Command(cmd, func(ctx context.Context, _ []string) error {
 		format := transfer.Format(format.Value)
-		state, damaged, err := fetchState(ctx, &c, withoutSecrets || format == transfer.CSV)
+		damaged, err := export(ctx, &c, format, withoutSecrets || format == transfer.CSV)
 		if err != nil {
 			return err
-		}
-		if err := transfer.Write(cmd.OutOrStdout(), state, format); err != nil {
-			return fmt.Errorf("cannot write the export: %w", err)
 		}
 		// A backup job must notice that its file has gaps.
 		if len(damaged) > 0 {
@@ -54,25 +52,33 @@ row for each subscription and contract. Usage and the audit trail are in neither
 	return cmd
 }
 
-// fetchState gets everything before anything is written, so that a broken
-// connection leaves no file that looks like a whole backup.
-func fetchState(ctx context.Context, c *kit.AdminClient, withoutSecrets bool) (state *adminv1.State, damaged []string, err error) {
+// export writes each part as it arrives. If the connection breaks, what was
+// written lacks its end, so that an import refuses it.
+func export(ctx context.Context, c *kit.AdminClient, format transfer.Format, withoutSecrets bool) (damaged []string, err error) {
+	writer, err := transfer.NewWriter(c.Cmd.OutOrStdout(), format)
+	if err != nil {
+		return nil, err
+	}
 	if err := c.Probe(ctx); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	stream, err := c.StreamExport(ctx, &adminv1.StreamExportRequest{WithoutSecrets: withoutSecrets})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer stream.Close()
-	for stream.Receive() {
-		part := stream.Msg()
-		damaged = append(damaged, part.GetDamaged()...)
-		if state == nil {
-			state = part.GetState()
-		} else {
-			state.Accounts = append(state.Accounts, part.GetState().GetAccounts()...)
-		}
+	for err == nil && stream.Receive() {
+		damaged = append(damaged, stream.Msg().GetDamaged()...)
+		err = writer.Add(stream.Msg().GetState())
 	}
-	return state, damaged, stream.Err()
+	if stream.Err() != nil {
+		return nil, stream.Err()
+	}
+	if err == nil {
+		err = writer.Close()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the export: %w", err)
+	}
+	return damaged, nil
 }

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,26 +27,38 @@ func newImportCommand() *cobra.Command {
 	var c kit.AdminClient
 	var write kit.WriteFlags
 	var options transfer.Options
-	format := kit.Choice{Allowed: []string{"yaml", "json", "csv"}}
+	var skipped []string
+	request := &adminv1.ImportRequest{}
+	format := kit.Choice{Allowed: []string{"yaml", "json", "csv", "xlsx"}}
 	dateOrder := kit.Choice{Allowed: []string{string(transfer.MonthFirst), string(transfer.DayFirst)}}
 	cmd := c.Command(&cobra.Command{
 		Use:   "import FILE",
-		Short: "Merge accounts, contracts and keys in from YAML, JSON or CSV",
-		Long: `Merge accounts, contracts and keys in from YAML, JSON or CSV. FILE may be - for standard input.
+		Short: "Merge accounts, contracts and keys in from a sheet, YAML or JSON",
+		Long: `Merge accounts, contracts and keys in from CSV, .xlsx, YAML or JSON. FILE may be - for standard input.
 
-The whole file is checked first: with any fault in it, nothing is written. An import deletes
-nothing and changes nothing when run again, so an interrupted one can simply be repeated.
+The whole file is checked first: with any fault in it, nothing is written. A file can be imported
+again: an unchanged row changes nothing, and a changed row changes the term that it made.
 
-A CSV file has the column account and any of product, plan, per_minute, per_hour, per_day, from,
-until, note and trial. A row with limits is a contract.`,
-		Example: `  rlsd import contracts.csv --dry-run
+A sheet has the column account and any of product, plan, trial, per_second, per_minute, per_hour,
+per_day, per_month, boost, from, until, note and id. A row with limits is a contract.`,
+		Example: `  rlsd import contracts.xlsx --dry-run
   rlsd import contracts.csv --reason "first-quarter renewals"
-  rlsd import from-excel.csv --encoding windows-1252 --skip-column "Sales rep"
-  rlsd import backup.yaml`,
+  rlsd import crm.csv --column "Renewal date=until" --skip-column "Signed on"
+  rlsd import customers.yaml --source git --prune`,
 	}, func(ctx context.Context, args []string) error {
+		if request.Prune && request.Source == "" {
+			return kit.UsageError(c.Cmd, errors.New("--prune needs --source, which says whose terms to end"))
+		}
 		options.Format = transfer.Format(cmp.Or(format.Value, string(transfer.FormatOf(args[0]))))
 		options.DateOrder = transfer.DateOrder(dateOrder.Value)
-		result, err := importFile(ctx, &c, args[0], options, write)
+		for _, heading := range skipped {
+			options.Columns = append(options.Columns, transfer.Mapping{Heading: heading})
+		}
+		request.Reason, request.DryRun, request.MaxDifferences = write.Reason, write.DryRun, 1
+		if write.DryRun || c.WantsJSON() {
+			request.MaxDifferences = -1
+		}
+		result, err := importFile(ctx, &c, args[0], options, request)
 		if problems, ok := errors.AsType[transfer.Problems](err); ok {
 			return reportProblems(&c, args[0], problems)
 		} else if err != nil {
@@ -58,12 +71,20 @@ until, note and trial. A row with limits is a contract.`,
 	dateOrder.Bind(cmd, "date-order", "", "the `order` in which to read a date such as 03/04/2027")
 	flags := cmd.Flags()
 	flags.StringVar(&options.Encoding, "encoding", "", "the file's `encoding` if not UTF-8, such as windows-1252 or gbk")
-	flags.StringSliceVar(&options.SkipColumns, "skip-column", nil, "`heading` of a CSV column to leave out; may be repeated")
+	flags.Func("column", "what a sheet's column holds, as `Heading=field`; may be repeated", func(text string) error {
+		mapping, err := transfer.ParseMapping(text)
+		options.Columns = append(options.Columns, mapping)
+		return err
+	})
+	flags.StringSliceVar(&skipped, "skip-column", nil, "`heading` of a sheet's column to leave out; may be repeated")
+	flags.StringVar(&options.Sheet, "sheet", "", "the `name` of the worksheet to read, if several could be imported")
+	flags.StringVar(&request.Source, "source", "", "a `name` for this file that its terms remember, for --prune")
+	flags.BoolVar(&request.Prune, "prune", false, "end the terms that earlier imports from this source made and this file lacks")
 	write.Bind(flags)
 	return cmd
 }
 
-func importFile(ctx context.Context, c *kit.AdminClient, name string, options transfer.Options, write kit.WriteFlags) (*adminv1.ImportResponse, error) {
+func importFile(ctx context.Context, c *kit.AdminClient, name string, options transfer.Options, request *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
 	if err := c.Probe(ctx); err != nil {
 		return nil, err
 	}
@@ -74,13 +95,20 @@ func importFile(ctx context.Context, c *kit.AdminClient, name string, options tr
 	for _, remark := range file.Remarks {
 		c.Remark("%s", remark)
 	}
-	request := &adminv1.ImportRequest{Reason: write.Reason, DryRun: write.DryRun, MaxDifferences: 1}
-	if write.DryRun || c.WantsJSON() {
-		request.MaxDifferences = -1
+	if name != "-" {
+		request.FileName = strings.ToValidUTF8(filepath.Base(name), "?")
 	}
-	return file.Import(request, func(part *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
-		return sendImport(ctx, c, part)
+	var reported time.Time
+	result, err := file.Import(request, sender(ctx, c), func(done, total int) {
+		if total >= progressMinimum && time.Since(reported) >= progressInterval {
+			c.Remark("Written %d of %d records.", done, total)
+			reported = time.Now()
+		}
 	})
+	if err != nil && !reported.IsZero() {
+		c.Remark("The import stopped part of the way. Run it again to finish.")
+	}
+	return result, err
 }
 
 func readImport(name string, stdin io.Reader, options transfer.Options) (*transfer.File, error) {
@@ -93,67 +121,27 @@ func readImport(name string, stdin io.Reader, options transfer.Options) (*transf
 	}
 	defer source.Close()
 	if info, err := source.Stat(); err == nil {
-		if err := transfer.CheckSize(info.Size()); err != nil {
+		if err := options.CheckSize(info.Size()); err != nil {
 			return nil, err
 		}
 	}
 	return transfer.Read(source, options)
 }
 
-// sendImport reports progress on standard error while the server writes.
-func sendImport(ctx context.Context, c *kit.AdminClient, request *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
-	stream, err := c.StreamImport(ctx, &adminv1.StreamImportRequest{Import: request})
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	var reported time.Time
-	for stream.Receive() {
-		progress := stream.Msg()
-		if progress.GetResult() != nil {
-			return progress.GetResult(), nil
+func sender(ctx context.Context, c *kit.AdminClient) transfer.Sender {
+	return func(request *adminv1.ImportRequest, progress func(done, total int)) (*adminv1.ImportResponse, error) {
+		stream, err := c.StreamImport(ctx, &adminv1.StreamImportRequest{Import: request})
+		if err != nil {
+			return nil, err
 		}
-		if progress.GetTotal() >= progressMinimum && time.Since(reported) >= progressInterval {
-			c.Remark("Written %d of %d records.", progress.GetDone(), progress.GetTotal())
-			reported = time.Now()
+		defer stream.Close()
+		for stream.Receive() {
+			report := stream.Msg()
+			if report.GetResult() != nil {
+				return report.GetResult(), nil
+			}
+			progress(int(report.GetDone()), int(report.GetTotal()))
 		}
+		return nil, cmp.Or(stream.Err(), io.ErrUnexpectedEOF)
 	}
-	if !reported.IsZero() {
-		c.Remark("The import stopped part of the way. Run it again to finish.")
-	}
-	return nil, cmp.Or(stream.Err(), io.ErrUnexpectedEOF)
-}
-
-func reportProblems(c *kit.AdminClient, name string, problems transfer.Problems) error {
-	if c.WantsJSON() {
-		if err := c.PrintJSON(map[string]any{"problems": problems}); err != nil {
-			return err
-		}
-	} else if len(problems) > 1 {
-		for _, problem := range problems {
-			c.Remark("%s: %s", name, problem)
-		}
-	}
-	if len(problems) == 1 {
-		return fmt.Errorf("nothing was imported: %s: %s", name, problems[0])
-	}
-	return fmt.Errorf("nothing was imported; correct these %d faults and run the import again", len(problems))
-}
-
-func importRows(t *kit.Table, result *adminv1.ImportResponse, dryRun bool) {
-	if !dryRun {
-		t.Line("Imported: %d created, %d updated, %d unchanged.", result.GetCreated(), result.GetUpdated(), result.GetUnchanged())
-		return
-	}
-	for _, difference := range result.GetDifferences() {
-		mark := "~"
-		if difference.GetCreated() {
-			mark = "+"
-		}
-		t.Line("%s %s %s", mark, difference.GetKind(), difference.GetName())
-		for _, change := range difference.GetChanges() {
-			t.Line("    %s", change)
-		}
-	}
-	t.Line("Dry run: %d to create, %d to update, %d unchanged. Nothing was written.", result.GetCreated(), result.GetUpdated(), result.GetUnchanged())
 }

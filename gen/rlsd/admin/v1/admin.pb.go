@@ -3338,6 +3338,10 @@ type ListAuditRequest struct {
 	Action string                 `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
 	From   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
 	Until  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	// Gives each import as one entry, with its summary. Ignored with an account or an import_id.
+	FoldImports bool `protobuf:"varint,6,opt,name=fold_imports,json=foldImports,proto3" json:"fold_imports,omitempty"`
+	// Keeps the entries of this import.
+	ImportId string `protobuf:"bytes,7,opt,name=import_id,json=importId,proto3" json:"import_id,omitempty"`
 	// 100 if 0; at most 1000.
 	PageSize int32 `protobuf:"varint,14,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the page before.
@@ -3409,6 +3413,20 @@ func (x *ListAuditRequest) GetUntil() *timestamppb.Timestamp {
 		return x.Until
 	}
 	return nil
+}
+
+func (x *ListAuditRequest) GetFoldImports() bool {
+	if x != nil {
+		return x.FoldImports
+	}
+	return false
+}
+
+func (x *ListAuditRequest) GetImportId() string {
+	if x != nil {
+		return x.ImportId
+	}
+	return ""
 }
 
 func (x *ListAuditRequest) GetPageSize() int32 {
@@ -4245,13 +4263,15 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\"z\n" +
 	"\x18SetServiceShadowResponse\x12/\n" +
 	"\x06before\x18\x01 \x01(\v2\x17.rlsd.admin.v1.SettingsR\x06before\x12-\n" +
-	"\x05after\x18\x02 \x01(\v2\x17.rlsd.admin.v1.SettingsR\x05after\"\xf8\x01\n" +
+	"\x05after\x18\x02 \x01(\v2\x17.rlsd.admin.v1.SettingsR\x05after\"\xb8\x02\n" +
 	"\x10ListAuditRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
 	"\x06action\x18\x03 \x01(\tR\x06action\x12.\n" +
 	"\x04from\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
-	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1b\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12!\n" +
+	"\ffold_imports\x18\x06 \x01(\bR\vfoldImports\x12\x1b\n" +
+	"\timport_id\x18\a \x01(\tR\bimportId\x12\x1b\n" +
 	"\tpage_size\x18\x0e \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x0f \x01(\tR\tpageToken\"p\n" +

@@ -23,25 +23,25 @@ const (
 
 // State is what an export gives and an import takes.
 //
-// An import merges, deletes no record, and changes nothing when run again:
-//   - Plans and tokens match by name and are replaced. Settings are replaced if
-//     given. Tokens, and any change to plans or settings, need the admin role.
-//   - An account may appear many times, such as once for each row of a CSV file.
+// An import merges, and changes nothing when run again:
+//   - Plans, tokens and rules match by name and are replaced, as are the settings
+//     that are given. Tokens, and any change to the others, need the admin role.
+//   - An account may appear many times, such as once for each row of a sheet.
 //     Whatever it leaves out is kept.
-//   - A subscription acts as Subscribe does, in order of "from". The product
-//     defaults to "listings". Product and plan are read in lower case.
-//   - A contract with an id replaces the one with that id, or is added as it is.
-//     One without an id sets the limits and note of the contract with the same
-//     "from" and "until", or is added. With no "from" either, it matches a
-//     started contract with the same "until", or is added and starts now.
-//   - A key matches by hash. A revoked key or token stays revoked, and an
-//     ordinary account never becomes a day pass.
+//   - A subscription or contract is a row. An unchanged row changes nothing, and
+//     a changed one changes the term that it made, or the term with its id.
+//     A term that gives its origin, as in an export, is set to what it says.
+//   - A key matches by hash. A revoked key or token stays revoked, a suspended
+//     account stays suspended, and an ordinary account never becomes a day pass.
 type State struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Settings      *Settings              `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
-	Plans         []*Plan                `protobuf:"bytes,2,rep,name=plans,proto3" json:"plans,omitempty"`
-	Tokens        []*Token               `protobuf:"bytes,3,rep,name=tokens,proto3" json:"tokens,omitempty"`
-	Accounts      []*Account             `protobuf:"bytes,4,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Settings *Settings              `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
+	Plans    []*Plan                `protobuf:"bytes,2,rep,name=plans,proto3" json:"plans,omitempty"`
+	Tokens   []*Token               `protobuf:"bytes,3,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	Rules    []*DomainRules         `protobuf:"bytes,5,rep,name=rules,proto3" json:"rules,omitempty"`
+	// The revoked keys of accounts that have been deleted.
+	RevokedKeys   []*RevokedKey `protobuf:"bytes,6,rep,name=revoked_keys,json=revokedKeys,proto3" json:"revoked_keys,omitempty"`
+	Accounts      []*Account    `protobuf:"bytes,4,rep,name=accounts,proto3" json:"accounts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -97,6 +97,20 @@ func (x *State) GetTokens() []*Token {
 	return nil
 }
 
+func (x *State) GetRules() []*DomainRules {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
+func (x *State) GetRevokedKeys() []*RevokedKey {
+	if x != nil {
+		return x.RevokedKeys
+	}
+	return nil
+}
+
 func (x *State) GetAccounts() []*Account {
 	if x != nil {
 		return x.Accounts
@@ -104,7 +118,60 @@ func (x *State) GetAccounts() []*Account {
 	return nil
 }
 
-// ImportRequest may be up to 128 MiB. Import a larger state in parts.
+type RevokedKey struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Account       string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Key           *Key                   `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokedKey) Reset() {
+	*x = RevokedKey{}
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokedKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokedKey) ProtoMessage() {}
+
+func (x *RevokedKey) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokedKey.ProtoReflect.Descriptor instead.
+func (*RevokedKey) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RevokedKey) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *RevokedKey) GetKey() *Key {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+// ImportRequest may be up to 32 MiB, and hold up to 1,000,000 values. Import a
+// larger state in parts.
 type ImportRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	State  *State                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
@@ -112,13 +179,26 @@ type ImportRequest struct {
 	DryRun bool                   `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// How many differences to list: 1000 if 0, and all if negative.
 	MaxDifferences int32 `protobuf:"varint,4,opt,name=max_differences,json=maxDifferences,proto3" json:"max_differences,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A name that the terms which this import makes remember.
+	Source string `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
+	// Ends the terms that earlier imports from this source made and the state lacks.
+	Prune bool `protobuf:"varint,6,opt,name=prune,proto3" json:"prune,omitempty"`
+	// The "review" of an earlier dry run. The import fails with ABORTED, and writes
+	// nothing, unless it would change the same versions of the same records.
+	Reviewed string `protobuf:"bytes,7,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
+	// For the audit trail.
+	FileName string `protobuf:"bytes,8,opt,name=file_name,json=fileName,proto3" json:"file_name,omitempty"`
+	// Set if each account in the state is one row of a sheet.
+	Sheet *Sheet `protobuf:"bytes,9,opt,name=sheet,proto3" json:"sheet,omitempty"`
+	// Set if the state is one part of a larger one.
+	Part          *ImportPart `protobuf:"bytes,10,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[1]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -130,7 +210,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[1]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -143,7 +223,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{1}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ImportRequest) GetState() *State {
@@ -174,23 +254,197 @@ func (x *ImportRequest) GetMaxDifferences() int32 {
 	return 0
 }
 
+func (x *ImportRequest) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *ImportRequest) GetPrune() bool {
+	if x != nil {
+		return x.Prune
+	}
+	return false
+}
+
+func (x *ImportRequest) GetReviewed() string {
+	if x != nil {
+		return x.Reviewed
+	}
+	return ""
+}
+
+func (x *ImportRequest) GetFileName() string {
+	if x != nil {
+		return x.FileName
+	}
+	return ""
+}
+
+func (x *ImportRequest) GetSheet() *Sheet {
+	if x != nil {
+		return x.Sheet
+	}
+	return nil
+}
+
+func (x *ImportRequest) GetPart() *ImportPart {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+// Sheet says how to read the rows of a sheet. A plan on a contract's row is only
+// what the account falls back on.
+type Sheet struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The fields that the sheet has no column for. An empty cell clears a field of
+	// a term, but these are left as they are.
+	AbsentFields  []string `protobuf:"bytes,1,rep,name=absent_fields,json=absentFields,proto3" json:"absent_fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sheet) Reset() {
+	*x = Sheet{}
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sheet) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sheet) ProtoMessage() {}
+
+func (x *Sheet) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sheet.ProtoReflect.Descriptor instead.
+func (*Sheet) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Sheet) GetAbsentFields() []string {
+	if x != nil {
+		return x.AbsentFields
+	}
+	return nil
+}
+
+// ImportPart is one of the requests of an import that is split by account id.
+type ImportPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The range of ids that this part prunes: from is included and before is not.
+	// A part with a "from" only checks its accounts against its plans and settings,
+	// which the first part has written.
+	From   string `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	Before string `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
+	// That of the last answer which had one, so that the audit trail shows one import.
+	ImportId string `protobuf:"bytes,3,opt,name=import_id,json=importId,proto3" json:"import_id,omitempty"`
+	// A dry run has already given this part's notices, so they are left out.
+	Checked       bool `protobuf:"varint,4,opt,name=checked,proto3" json:"checked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportPart) Reset() {
+	*x = ImportPart{}
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportPart) ProtoMessage() {}
+
+func (x *ImportPart) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportPart.ProtoReflect.Descriptor instead.
+func (*ImportPart) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ImportPart) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *ImportPart) GetBefore() string {
+	if x != nil {
+		return x.Before
+	}
+	return ""
+}
+
+func (x *ImportPart) GetImportId() string {
+	if x != nil {
+		return x.ImportId
+	}
+	return ""
+}
+
+func (x *ImportPart) GetChecked() bool {
+	if x != nil {
+		return x.Checked
+	}
+	return false
+}
+
 type ImportResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Every fault in the state, by line. If there is any, nothing was written.
+	// The faults in the state, by line, up to 1000. If there is any, nothing was written.
 	Problems []*Problem `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
-	// Counts of records: accounts, plans, tokens and the settings.
+	// Counts of records: accounts, plans, tokens, domains of rules and the settings.
 	Created   int32 `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
 	Updated   int32 `protobuf:"varint,3,opt,name=updated,proto3" json:"updated,omitempty"`
 	Unchanged int32 `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
 	// The first max_differences of the created and updated records.
-	Differences   []*Difference `protobuf:"bytes,5,rep,name=differences,proto3" json:"differences,omitempty"`
+	Differences []*Difference `protobuf:"bytes,5,rep,name=differences,proto3" json:"differences,omitempty"`
+	// The first 1000 notices, and how many there are.
+	Notices     []*ImportNotice `protobuf:"bytes,6,rep,name=notices,proto3" json:"notices,omitempty"`
+	NoticeCount int32           `protobuf:"varint,7,opt,name=notice_count,json=noticeCount,proto3" json:"notice_count,omitempty"`
+	// Stands for the versions of the records that the import changes.
+	Review string `protobuf:"bytes,8,opt,name=review,proto3" json:"review,omitempty"`
+	// In a dry run with "reviewed": the kinds and names of up to 1000 records that
+	// the import would change and that were written since.
+	ChangedSinceReview []*Difference `protobuf:"bytes,9,rep,name=changed_since_review,json=changedSinceReview,proto3" json:"changed_since_review,omitempty"`
+	// Finds the import in the audit trail. Empty if it changed nothing.
+	ImportId      string `protobuf:"bytes,10,opt,name=import_id,json=importId,proto3" json:"import_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[2]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -202,7 +456,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[2]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -215,7 +469,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{2}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ImportResponse) GetProblems() []*Problem {
@@ -253,11 +507,109 @@ func (x *ImportResponse) GetDifferences() []*Difference {
 	return nil
 }
 
+func (x *ImportResponse) GetNotices() []*ImportNotice {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+func (x *ImportResponse) GetNoticeCount() int32 {
+	if x != nil {
+		return x.NoticeCount
+	}
+	return 0
+}
+
+func (x *ImportResponse) GetReview() string {
+	if x != nil {
+		return x.Review
+	}
+	return ""
+}
+
+func (x *ImportResponse) GetChangedSinceReview() []*Difference {
+	if x != nil {
+		return x.ChangedSinceReview
+	}
+	return nil
+}
+
+func (x *ImportResponse) GetImportId() string {
+	if x != nil {
+		return x.ImportId
+	}
+	return ""
+}
+
+// ImportNotice is an effect of an import that its author may not have meant.
+type ImportNotice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for a notice about plans or settings.
+	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// The account's first line, if the state has it.
+	Line          int32   `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
+	Notice        *Notice `protobuf:"bytes,3,opt,name=notice,proto3" json:"notice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportNotice) Reset() {
+	*x = ImportNotice{}
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportNotice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportNotice) ProtoMessage() {}
+
+func (x *ImportNotice) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportNotice.ProtoReflect.Descriptor instead.
+func (*ImportNotice) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ImportNotice) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *ImportNotice) GetLine() int32 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+func (x *ImportNotice) GetNotice() *Notice {
+	if x != nil {
+		return x.Notice
+	}
+	return nil
+}
+
 // Problem is one fault in an import.
 type Problem struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Line  int32                  `protobuf:"varint,1,opt,name=line,proto3" json:"line,omitempty"`
-	// The CSV column or field: account, product, plan, per_minute, per_hour,
+	// The column or field: account, product, plan, per_minute, per_hour,
 	// per_day, from, until, note, id, name, role, sha256, secret and so on.
 	Field   string `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
@@ -269,7 +621,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[3]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -281,7 +633,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[3]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -294,7 +646,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{3}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Problem) GetLine() int32 {
@@ -328,19 +680,21 @@ func (x *Problem) GetAccount() string {
 // Difference is how an import changes one record.
 type Difference struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "account", "plan", "token" or "settings".
+	// "account", "plan", "token", "rules", "key" or "settings".
 	Kind    string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Name    string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Created bool   `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	// One line for each difference, starting with "+", "-" or "~".
-	Changes       []string `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
+	Changes []string `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
+	// What the last of those lines say, field by field.
+	Details       []*Change `protobuf:"bytes,5,rep,name=details,proto3" json:"details,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Difference) Reset() {
 	*x = Difference{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[4]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -352,7 +706,7 @@ func (x *Difference) String() string {
 func (*Difference) ProtoMessage() {}
 
 func (x *Difference) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[4]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -365,7 +719,7 @@ func (x *Difference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Difference.ProtoReflect.Descriptor instead.
 func (*Difference) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{4}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Difference) GetKind() string {
@@ -396,6 +750,13 @@ func (x *Difference) GetChanges() []string {
 	return nil
 }
 
+func (x *Difference) GetDetails() []*Change {
+	if x != nil {
+		return x.Details
+	}
+	return nil
+}
+
 type StreamImportRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Import        *ImportRequest         `protobuf:"bytes,1,opt,name=import,proto3" json:"import,omitempty"`
@@ -405,7 +766,7 @@ type StreamImportRequest struct {
 
 func (x *StreamImportRequest) Reset() {
 	*x = StreamImportRequest{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[5]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -417,7 +778,7 @@ func (x *StreamImportRequest) String() string {
 func (*StreamImportRequest) ProtoMessage() {}
 
 func (x *StreamImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[5]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -430,7 +791,7 @@ func (x *StreamImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamImportRequest.ProtoReflect.Descriptor instead.
 func (*StreamImportRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{5}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StreamImportRequest) GetImport() *ImportRequest {
@@ -453,7 +814,7 @@ type StreamImportResponse struct {
 
 func (x *StreamImportResponse) Reset() {
 	*x = StreamImportResponse{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -465,7 +826,7 @@ func (x *StreamImportResponse) String() string {
 func (*StreamImportResponse) ProtoMessage() {}
 
 func (x *StreamImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -478,7 +839,7 @@ func (x *StreamImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamImportResponse.ProtoReflect.Descriptor instead.
 func (*StreamImportResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StreamImportResponse) GetDone() int32 {
@@ -512,7 +873,7 @@ type ExportRequest struct {
 
 func (x *ExportRequest) Reset() {
 	*x = ExportRequest{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -524,7 +885,7 @@ func (x *ExportRequest) String() string {
 func (*ExportRequest) ProtoMessage() {}
 
 func (x *ExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -537,7 +898,7 @@ func (x *ExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
 func (*ExportRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ExportRequest) GetWithoutSecrets() bool {
@@ -559,7 +920,7 @@ type ExportResponse struct {
 
 func (x *ExportResponse) Reset() {
 	*x = ExportResponse{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +932,7 @@ func (x *ExportResponse) String() string {
 func (*ExportResponse) ProtoMessage() {}
 
 func (x *ExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +945,7 @@ func (x *ExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
 func (*ExportResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ExportResponse) GetState() *State {
@@ -611,7 +972,7 @@ type StreamExportRequest struct {
 
 func (x *StreamExportRequest) Reset() {
 	*x = StreamExportRequest{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +984,7 @@ func (x *StreamExportRequest) String() string {
 func (*StreamExportRequest) ProtoMessage() {}
 
 func (x *StreamExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +997,7 @@ func (x *StreamExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamExportRequest.ProtoReflect.Descriptor instead.
 func (*StreamExportRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StreamExportRequest) GetWithoutSecrets() bool {
@@ -659,7 +1020,7 @@ type StreamExportResponse struct {
 
 func (x *StreamExportResponse) Reset() {
 	*x = StreamExportResponse{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +1032,7 @@ func (x *StreamExportResponse) String() string {
 func (*StreamExportResponse) ProtoMessage() {}
 
 func (x *StreamExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +1045,7 @@ func (x *StreamExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamExportResponse.ProtoReflect.Descriptor instead.
 func (*StreamExportResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{10}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StreamExportResponse) GetState() *State {
@@ -705,34 +1066,66 @@ var File_rlsd_admin_v1_transfer_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
 	"\n" +
-	"\x1crlsd/admin/v1/transfer.proto\x12\rrlsd.admin.v1\x1a\x19rlsd/admin/v1/types.proto\"\xc9\x01\n" +
+	"\x1crlsd/admin/v1/transfer.proto\x12\rrlsd.admin.v1\x1a\x1arlsd/admin/v1/change.proto\x1a\x19rlsd/admin/v1/rules.proto\x1a\x19rlsd/admin/v1/types.proto\"\xb9\x02\n" +
 	"\x05State\x123\n" +
 	"\bsettings\x18\x01 \x01(\v2\x17.rlsd.admin.v1.SettingsR\bsettings\x12)\n" +
 	"\x05plans\x18\x02 \x03(\v2\x13.rlsd.admin.v1.PlanR\x05plans\x12,\n" +
-	"\x06tokens\x18\x03 \x03(\v2\x14.rlsd.admin.v1.TokenR\x06tokens\x122\n" +
-	"\baccounts\x18\x04 \x03(\v2\x16.rlsd.admin.v1.AccountR\baccounts\"\x95\x01\n" +
+	"\x06tokens\x18\x03 \x03(\v2\x14.rlsd.admin.v1.TokenR\x06tokens\x120\n" +
+	"\x05rules\x18\x05 \x03(\v2\x1a.rlsd.admin.v1.DomainRulesR\x05rules\x12<\n" +
+	"\frevoked_keys\x18\x06 \x03(\v2\x19.rlsd.admin.v1.RevokedKeyR\vrevokedKeys\x122\n" +
+	"\baccounts\x18\x04 \x03(\v2\x16.rlsd.admin.v1.AccountR\baccounts\"L\n" +
+	"\n" +
+	"RevokedKey\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12$\n" +
+	"\x03key\x18\x02 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\"\xd7\x02\n" +
 	"\rImportRequest\x12*\n" +
 	"\x05state\x18\x01 \x01(\v2\x14.rlsd.admin.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12'\n" +
-	"\x0fmax_differences\x18\x04 \x01(\x05R\x0emaxDifferences\"\xd3\x01\n" +
+	"\x0fmax_differences\x18\x04 \x01(\x05R\x0emaxDifferences\x12\x16\n" +
+	"\x06source\x18\x05 \x01(\tR\x06source\x12\x14\n" +
+	"\x05prune\x18\x06 \x01(\bR\x05prune\x12\x1a\n" +
+	"\breviewed\x18\a \x01(\tR\breviewed\x12\x1b\n" +
+	"\tfile_name\x18\b \x01(\tR\bfileName\x12*\n" +
+	"\x05sheet\x18\t \x01(\v2\x14.rlsd.admin.v1.SheetR\x05sheet\x12-\n" +
+	"\x04part\x18\n" +
+	" \x01(\v2\x19.rlsd.admin.v1.ImportPartR\x04part\",\n" +
+	"\x05Sheet\x12#\n" +
+	"\rabsent_fields\x18\x01 \x03(\tR\fabsentFields\"o\n" +
+	"\n" +
+	"ImportPart\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\tR\x04from\x12\x16\n" +
+	"\x06before\x18\x02 \x01(\tR\x06before\x12\x1b\n" +
+	"\timport_id\x18\x03 \x01(\tR\bimportId\x12\x18\n" +
+	"\achecked\x18\x04 \x01(\bR\achecked\"\xaf\x03\n" +
 	"\x0eImportResponse\x122\n" +
 	"\bproblems\x18\x01 \x03(\v2\x16.rlsd.admin.v1.ProblemR\bproblems\x12\x18\n" +
 	"\acreated\x18\x02 \x01(\x05R\acreated\x12\x18\n" +
 	"\aupdated\x18\x03 \x01(\x05R\aupdated\x12\x1c\n" +
 	"\tunchanged\x18\x04 \x01(\x05R\tunchanged\x12;\n" +
-	"\vdifferences\x18\x05 \x03(\v2\x19.rlsd.admin.v1.DifferenceR\vdifferences\"g\n" +
+	"\vdifferences\x18\x05 \x03(\v2\x19.rlsd.admin.v1.DifferenceR\vdifferences\x125\n" +
+	"\anotices\x18\x06 \x03(\v2\x1b.rlsd.admin.v1.ImportNoticeR\anotices\x12!\n" +
+	"\fnotice_count\x18\a \x01(\x05R\vnoticeCount\x12\x16\n" +
+	"\x06review\x18\b \x01(\tR\x06review\x12K\n" +
+	"\x14changed_since_review\x18\t \x03(\v2\x19.rlsd.admin.v1.DifferenceR\x12changedSinceReview\x12\x1b\n" +
+	"\timport_id\x18\n" +
+	" \x01(\tR\bimportId\"k\n" +
+	"\fImportNotice\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
+	"\x04line\x18\x02 \x01(\x05R\x04line\x12-\n" +
+	"\x06notice\x18\x03 \x01(\v2\x15.rlsd.admin.v1.NoticeR\x06notice\"g\n" +
 	"\aProblem\x12\x12\n" +
 	"\x04line\x18\x01 \x01(\x05R\x04line\x12\x14\n" +
 	"\x05field\x18\x02 \x01(\tR\x05field\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x18\n" +
-	"\aaccount\x18\x04 \x01(\tR\aaccount\"h\n" +
+	"\aaccount\x18\x04 \x01(\tR\aaccount\"\x99\x01\n" +
 	"\n" +
 	"Difference\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x18\n" +
-	"\achanges\x18\x04 \x03(\tR\achanges\"K\n" +
+	"\achanges\x18\x04 \x03(\tR\achanges\x12/\n" +
+	"\adetails\x18\x05 \x03(\v2\x15.rlsd.admin.v1.ChangeR\adetails\"K\n" +
 	"\x13StreamImportRequest\x124\n" +
 	"\x06import\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.ImportRequestR\x06import\"w\n" +
 	"\x14StreamImportResponse\x12\x12\n" +
@@ -762,41 +1155,58 @@ func file_rlsd_admin_v1_transfer_proto_rawDescGZIP() []byte {
 	return file_rlsd_admin_v1_transfer_proto_rawDescData
 }
 
-var file_rlsd_admin_v1_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_rlsd_admin_v1_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_rlsd_admin_v1_transfer_proto_goTypes = []any{
 	(*State)(nil),                // 0: rlsd.admin.v1.State
-	(*ImportRequest)(nil),        // 1: rlsd.admin.v1.ImportRequest
-	(*ImportResponse)(nil),       // 2: rlsd.admin.v1.ImportResponse
-	(*Problem)(nil),              // 3: rlsd.admin.v1.Problem
-	(*Difference)(nil),           // 4: rlsd.admin.v1.Difference
-	(*StreamImportRequest)(nil),  // 5: rlsd.admin.v1.StreamImportRequest
-	(*StreamImportResponse)(nil), // 6: rlsd.admin.v1.StreamImportResponse
-	(*ExportRequest)(nil),        // 7: rlsd.admin.v1.ExportRequest
-	(*ExportResponse)(nil),       // 8: rlsd.admin.v1.ExportResponse
-	(*StreamExportRequest)(nil),  // 9: rlsd.admin.v1.StreamExportRequest
-	(*StreamExportResponse)(nil), // 10: rlsd.admin.v1.StreamExportResponse
-	(*Settings)(nil),             // 11: rlsd.admin.v1.Settings
-	(*Plan)(nil),                 // 12: rlsd.admin.v1.Plan
-	(*Token)(nil),                // 13: rlsd.admin.v1.Token
-	(*Account)(nil),              // 14: rlsd.admin.v1.Account
+	(*RevokedKey)(nil),           // 1: rlsd.admin.v1.RevokedKey
+	(*ImportRequest)(nil),        // 2: rlsd.admin.v1.ImportRequest
+	(*Sheet)(nil),                // 3: rlsd.admin.v1.Sheet
+	(*ImportPart)(nil),           // 4: rlsd.admin.v1.ImportPart
+	(*ImportResponse)(nil),       // 5: rlsd.admin.v1.ImportResponse
+	(*ImportNotice)(nil),         // 6: rlsd.admin.v1.ImportNotice
+	(*Problem)(nil),              // 7: rlsd.admin.v1.Problem
+	(*Difference)(nil),           // 8: rlsd.admin.v1.Difference
+	(*StreamImportRequest)(nil),  // 9: rlsd.admin.v1.StreamImportRequest
+	(*StreamImportResponse)(nil), // 10: rlsd.admin.v1.StreamImportResponse
+	(*ExportRequest)(nil),        // 11: rlsd.admin.v1.ExportRequest
+	(*ExportResponse)(nil),       // 12: rlsd.admin.v1.ExportResponse
+	(*StreamExportRequest)(nil),  // 13: rlsd.admin.v1.StreamExportRequest
+	(*StreamExportResponse)(nil), // 14: rlsd.admin.v1.StreamExportResponse
+	(*Settings)(nil),             // 15: rlsd.admin.v1.Settings
+	(*Plan)(nil),                 // 16: rlsd.admin.v1.Plan
+	(*Token)(nil),                // 17: rlsd.admin.v1.Token
+	(*DomainRules)(nil),          // 18: rlsd.admin.v1.DomainRules
+	(*Account)(nil),              // 19: rlsd.admin.v1.Account
+	(*Key)(nil),                  // 20: rlsd.admin.v1.Key
+	(*Notice)(nil),               // 21: rlsd.admin.v1.Notice
+	(*Change)(nil),               // 22: rlsd.admin.v1.Change
 }
 var file_rlsd_admin_v1_transfer_proto_depIdxs = []int32{
-	11, // 0: rlsd.admin.v1.State.settings:type_name -> rlsd.admin.v1.Settings
-	12, // 1: rlsd.admin.v1.State.plans:type_name -> rlsd.admin.v1.Plan
-	13, // 2: rlsd.admin.v1.State.tokens:type_name -> rlsd.admin.v1.Token
-	14, // 3: rlsd.admin.v1.State.accounts:type_name -> rlsd.admin.v1.Account
-	0,  // 4: rlsd.admin.v1.ImportRequest.state:type_name -> rlsd.admin.v1.State
-	3,  // 5: rlsd.admin.v1.ImportResponse.problems:type_name -> rlsd.admin.v1.Problem
-	4,  // 6: rlsd.admin.v1.ImportResponse.differences:type_name -> rlsd.admin.v1.Difference
-	1,  // 7: rlsd.admin.v1.StreamImportRequest.import:type_name -> rlsd.admin.v1.ImportRequest
-	2,  // 8: rlsd.admin.v1.StreamImportResponse.result:type_name -> rlsd.admin.v1.ImportResponse
-	0,  // 9: rlsd.admin.v1.ExportResponse.state:type_name -> rlsd.admin.v1.State
-	0,  // 10: rlsd.admin.v1.StreamExportResponse.state:type_name -> rlsd.admin.v1.State
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	15, // 0: rlsd.admin.v1.State.settings:type_name -> rlsd.admin.v1.Settings
+	16, // 1: rlsd.admin.v1.State.plans:type_name -> rlsd.admin.v1.Plan
+	17, // 2: rlsd.admin.v1.State.tokens:type_name -> rlsd.admin.v1.Token
+	18, // 3: rlsd.admin.v1.State.rules:type_name -> rlsd.admin.v1.DomainRules
+	1,  // 4: rlsd.admin.v1.State.revoked_keys:type_name -> rlsd.admin.v1.RevokedKey
+	19, // 5: rlsd.admin.v1.State.accounts:type_name -> rlsd.admin.v1.Account
+	20, // 6: rlsd.admin.v1.RevokedKey.key:type_name -> rlsd.admin.v1.Key
+	0,  // 7: rlsd.admin.v1.ImportRequest.state:type_name -> rlsd.admin.v1.State
+	3,  // 8: rlsd.admin.v1.ImportRequest.sheet:type_name -> rlsd.admin.v1.Sheet
+	4,  // 9: rlsd.admin.v1.ImportRequest.part:type_name -> rlsd.admin.v1.ImportPart
+	7,  // 10: rlsd.admin.v1.ImportResponse.problems:type_name -> rlsd.admin.v1.Problem
+	8,  // 11: rlsd.admin.v1.ImportResponse.differences:type_name -> rlsd.admin.v1.Difference
+	6,  // 12: rlsd.admin.v1.ImportResponse.notices:type_name -> rlsd.admin.v1.ImportNotice
+	8,  // 13: rlsd.admin.v1.ImportResponse.changed_since_review:type_name -> rlsd.admin.v1.Difference
+	21, // 14: rlsd.admin.v1.ImportNotice.notice:type_name -> rlsd.admin.v1.Notice
+	22, // 15: rlsd.admin.v1.Difference.details:type_name -> rlsd.admin.v1.Change
+	2,  // 16: rlsd.admin.v1.StreamImportRequest.import:type_name -> rlsd.admin.v1.ImportRequest
+	5,  // 17: rlsd.admin.v1.StreamImportResponse.result:type_name -> rlsd.admin.v1.ImportResponse
+	0,  // 18: rlsd.admin.v1.ExportResponse.state:type_name -> rlsd.admin.v1.State
+	0,  // 19: rlsd.admin.v1.StreamExportResponse.state:type_name -> rlsd.admin.v1.State
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_transfer_proto_init() }
@@ -804,6 +1214,8 @@ func file_rlsd_admin_v1_transfer_proto_init() {
 	if File_rlsd_admin_v1_transfer_proto != nil {
 		return
 	}
+	file_rlsd_admin_v1_change_proto_init()
+	file_rlsd_admin_v1_rules_proto_init()
 	file_rlsd_admin_v1_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -811,7 +1223,7 @@ func file_rlsd_admin_v1_transfer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_transfer_proto_rawDesc), len(file_rlsd_admin_v1_transfer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -200,6 +200,8 @@ const (
 	NoticeKind_NOTICE_KIND_NO_EFFECT NoticeKind = 3
 	// A move to another plan is still scheduled.
 	NoticeKind_NOTICE_KIND_SCHEDULED NoticeKind = 4
+	// An imported account is new, and its id differs from another's only in case.
+	NoticeKind_NOTICE_KIND_SIMILAR_ID NoticeKind = 5
 )
 
 // Enum value maps for NoticeKind.
@@ -210,6 +212,7 @@ var (
 		2: "NOTICE_KIND_GAP",
 		3: "NOTICE_KIND_NO_EFFECT",
 		4: "NOTICE_KIND_SCHEDULED",
+		5: "NOTICE_KIND_SIMILAR_ID",
 	}
 	NoticeKind_value = map[string]int32{
 		"NOTICE_KIND_UNSPECIFIED": 0,
@@ -217,6 +220,7 @@ var (
 		"NOTICE_KIND_GAP":         2,
 		"NOTICE_KIND_NO_EFFECT":   3,
 		"NOTICE_KIND_SCHEDULED":   4,
+		"NOTICE_KIND_SIMILAR_ID":  5,
 	}
 )
 
@@ -818,7 +822,9 @@ type Account struct {
 	// Import only: where this is in the file.
 	Line *int32 `protobuf:"varint,8,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	// Every request is refused. An answer has this only when true.
-	Suspended     *bool `protobuf:"varint,9,opt,name=suspended,proto3,oneof" json:"suspended,omitempty"`
+	Suspended *bool `protobuf:"varint,9,opt,name=suspended,proto3,oneof" json:"suspended,omitempty"`
+	// Import and export only: the rows that made its terms, where they say more than the terms do.
+	ImportedRows  []*ImportedRow `protobuf:"bytes,10,rep,name=imported_rows,json=importedRows,proto3" json:"imported_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -916,6 +922,102 @@ func (x *Account) GetSuspended() bool {
 	return false
 }
 
+func (x *Account) GetImportedRows() []*ImportedRow {
+	if x != nil {
+		return x.ImportedRows
+	}
+	return nil
+}
+
+// ImportedRow is a row as it was last imported, with the id of its term. By it,
+// the next import knows whether the row has changed.
+type ImportedRow struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Contract     *Contract              `protobuf:"bytes,1,opt,name=contract,proto3" json:"contract,omitempty"`
+	Subscription *Subscription          `protobuf:"bytes,2,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	Source       *string                `protobuf:"bytes,3,opt,name=source,proto3,oneof" json:"source,omitempty"`
+	// An import ended the term, because the file no longer had the row.
+	Pruned *bool `protobuf:"varint,4,opt,name=pruned,proto3,oneof" json:"pruned,omitempty"`
+	// The row had a plan beside its limits.
+	Paired *bool `protobuf:"varint,5,opt,name=paired,proto3,oneof" json:"paired,omitempty"`
+	// The row gave the term's id.
+	ById          *bool `protobuf:"varint,6,opt,name=by_id,json=byId,proto3,oneof" json:"by_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportedRow) Reset() {
+	*x = ImportedRow{}
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportedRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportedRow) ProtoMessage() {}
+
+func (x *ImportedRow) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportedRow.ProtoReflect.Descriptor instead.
+func (*ImportedRow) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ImportedRow) GetContract() *Contract {
+	if x != nil {
+		return x.Contract
+	}
+	return nil
+}
+
+func (x *ImportedRow) GetSubscription() *Subscription {
+	if x != nil {
+		return x.Subscription
+	}
+	return nil
+}
+
+func (x *ImportedRow) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
+	}
+	return ""
+}
+
+func (x *ImportedRow) GetPruned() bool {
+	if x != nil && x.Pruned != nil {
+		return *x.Pruned
+	}
+	return false
+}
+
+func (x *ImportedRow) GetPaired() bool {
+	if x != nil && x.Paired != nil {
+		return *x.Paired
+	}
+	return false
+}
+
+func (x *ImportedRow) GetById() bool {
+	if x != nil && x.ById != nil {
+		return *x.ById
+	}
+	return false
+}
+
 // InForce is the limits that apply at one moment, and why.
 type InForce struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -946,7 +1048,7 @@ type InForce struct {
 
 func (x *InForce) Reset() {
 	*x = InForce{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1060,7 @@ func (x *InForce) String() string {
 func (*InForce) ProtoMessage() {}
 
 func (x *InForce) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1073,7 @@ func (x *InForce) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InForce.ProtoReflect.Descriptor instead.
 func (*InForce) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *InForce) GetLimits() *Limits {
@@ -1065,7 +1167,7 @@ type TermStatus struct {
 
 func (x *TermStatus) Reset() {
 	*x = TermStatus{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1179,7 @@ func (x *TermStatus) String() string {
 func (*TermStatus) ProtoMessage() {}
 
 func (x *TermStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1192,7 @@ func (x *TermStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TermStatus.ProtoReflect.Descriptor instead.
 func (*TermStatus) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TermStatus) GetState() ContractState {
@@ -1129,7 +1231,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1243,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1256,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Notice) GetKind() NoticeKind {
@@ -1203,7 +1305,7 @@ type AccountView struct {
 
 func (x *AccountView) Reset() {
 	*x = AccountView{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1215,7 +1317,7 @@ func (x *AccountView) String() string {
 func (*AccountView) ProtoMessage() {}
 
 func (x *AccountView) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1228,7 +1330,7 @@ func (x *AccountView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountView.ProtoReflect.Descriptor instead.
 func (*AccountView) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AccountView) GetAccount() *Account {
@@ -1289,7 +1391,7 @@ type AccountChange struct {
 
 func (x *AccountChange) Reset() {
 	*x = AccountChange{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1403,7 @@ func (x *AccountChange) String() string {
 func (*AccountChange) ProtoMessage() {}
 
 func (x *AccountChange) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1416,7 @@ func (x *AccountChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountChange.ProtoReflect.Descriptor instead.
 func (*AccountChange) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{10}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AccountChange) GetBefore() *AccountView {
@@ -1370,7 +1472,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1484,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1497,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{11}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Token) GetName() string {
@@ -1460,7 +1562,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1472,7 +1574,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,7 +1587,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{12}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Settings) GetShadow() bool {
@@ -1539,7 +1641,7 @@ type Subject struct {
 
 func (x *Subject) Reset() {
 	*x = Subject{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1551,7 +1653,7 @@ func (x *Subject) String() string {
 func (*Subject) ProtoMessage() {}
 
 func (x *Subject) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1564,7 +1666,7 @@ func (x *Subject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subject.ProtoReflect.Descriptor instead.
 func (*Subject) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{13}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Subject) GetKind() isSubject_Kind {
@@ -1654,19 +1756,26 @@ type AuditEntry struct {
 	// Empty for a plan, a token or the settings.
 	Account string `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
 	Reason  string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Absent when the record was created.
+	// Absent when the record was created. Of an account that was edited, before
+	// and after hold only the terms and keys that changed.
 	Before *Subject `protobuf:"bytes,6,opt,name=before,proto3" json:"before,omitempty"`
 	// Absent when the record was deleted.
 	After *Subject `protobuf:"bytes,7,opt,name=after,proto3" json:"after,omitempty"`
-	// One line for each difference, starting with "+", "-" or "~".
-	Changes       []string `protobuf:"bytes,8,rep,name=changes,proto3" json:"changes,omitempty"`
+	// One line for each difference, starting with "+", "-" or "~". The last ones
+	// say in words what the details say.
+	Changes []string  `protobuf:"bytes,8,rep,name=changes,proto3" json:"changes,omitempty"`
+	Details []*Change `protobuf:"bytes,9,rep,name=details,proto3" json:"details,omitempty"`
+	// Set on the entries of an import, and on the one that stands for them.
+	ImportId string `protobuf:"bytes,10,opt,name=import_id,json=importId,proto3" json:"import_id,omitempty"`
+	// Set only on the entry that stands for a whole import.
+	Import        *ImportSummary `protobuf:"bytes,11,opt,name=import,proto3" json:"import,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1678,7 +1787,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1691,7 +1800,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{14}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
@@ -1750,11 +1859,32 @@ func (x *AuditEntry) GetChanges() []string {
 	return nil
 }
 
+func (x *AuditEntry) GetDetails() []*Change {
+	if x != nil {
+		return x.Details
+	}
+	return nil
+}
+
+func (x *AuditEntry) GetImportId() string {
+	if x != nil {
+		return x.ImportId
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetImport() *ImportSummary {
+	if x != nil {
+		return x.Import
+	}
+	return nil
+}
+
 var File_rlsd_admin_v1_types_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/types.proto\x12\rrlsd.admin.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8f\x02\n" +
+	"\x19rlsd/admin/v1/types.proto\x12\rrlsd.admin.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/change.proto\"\x8f\x02\n" +
 	"\x06Limits\x125\n" +
 	"\n" +
 	"per_minute\x18\x01 \x01(\v2\x16.google.protobuf.ValueR\tperMinute\x121\n" +
@@ -1807,7 +1937,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\a_sha256B\t\n" +
 	"\a_secretB\a\n" +
 	"\x05_lineB\t\n" +
-	"\a_suffix\"\x86\x03\n" +
+	"\a_suffix\"\xc7\x03\n" +
 	"\aAccount\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12A\n" +
 	"\rsubscriptions\x18\x02 \x03(\v2\x1b.rlsd.admin.v1.SubscriptionR\rsubscriptions\x125\n" +
@@ -1817,11 +1947,24 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\aexpires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x18\n" +
 	"\aversion\x18\a \x01(\x03R\aversion\x12\x17\n" +
 	"\x04line\x18\b \x01(\x05H\x01R\x04line\x88\x01\x01\x12!\n" +
-	"\tsuspended\x18\t \x01(\bH\x02R\tsuspended\x88\x01\x01B\t\n" +
+	"\tsuspended\x18\t \x01(\bH\x02R\tsuspended\x88\x01\x01\x12?\n" +
+	"\rimported_rows\x18\n" +
+	" \x03(\v2\x1a.rlsd.admin.v1.ImportedRowR\fimportedRowsB\t\n" +
 	"\a_shadowB\a\n" +
 	"\x05_lineB\f\n" +
 	"\n" +
-	"_suspended\"\xf6\x03\n" +
+	"_suspended\"\x9f\x02\n" +
+	"\vImportedRow\x123\n" +
+	"\bcontract\x18\x01 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\x12?\n" +
+	"\fsubscription\x18\x02 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\x12\x1b\n" +
+	"\x06source\x18\x03 \x01(\tH\x00R\x06source\x88\x01\x01\x12\x1b\n" +
+	"\x06pruned\x18\x04 \x01(\bH\x01R\x06pruned\x88\x01\x01\x12\x1b\n" +
+	"\x06paired\x18\x05 \x01(\bH\x02R\x06paired\x88\x01\x01\x12\x18\n" +
+	"\x05by_id\x18\x06 \x01(\bH\x03R\x04byId\x88\x01\x01B\t\n" +
+	"\a_sourceB\t\n" +
+	"\a_prunedB\t\n" +
+	"\a_pairedB\b\n" +
+	"\x06_by_id\"\xf6\x03\n" +
 	"\aInForce\x12-\n" +
 	"\x06limits\x18\x01 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12-\n" +
 	"\x06source\x18\x02 \x01(\x0e2\x15.rlsd.admin.v1.SourceR\x06source\x12\x12\n" +
@@ -1891,7 +2034,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x04plan\x18\x02 \x01(\v2\x13.rlsd.admin.v1.PlanH\x00R\x04plan\x12,\n" +
 	"\x05token\x18\x03 \x01(\v2\x14.rlsd.admin.v1.TokenH\x00R\x05token\x125\n" +
 	"\bsettings\x18\x04 \x01(\v2\x17.rlsd.admin.v1.SettingsH\x00R\bsettingsB\x06\n" +
-	"\x04kind\"\x94\x02\n" +
+	"\x04kind\"\x98\x03\n" +
 	"\n" +
 	"AuditEntry\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
@@ -1901,7 +2044,11 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12.\n" +
 	"\x06before\x18\x06 \x01(\v2\x16.rlsd.admin.v1.SubjectR\x06before\x12,\n" +
 	"\x05after\x18\a \x01(\v2\x16.rlsd.admin.v1.SubjectR\x05after\x12\x18\n" +
-	"\achanges\x18\b \x03(\tR\achanges*X\n" +
+	"\achanges\x18\b \x03(\tR\achanges\x12/\n" +
+	"\adetails\x18\t \x03(\v2\x15.rlsd.admin.v1.ChangeR\adetails\x12\x1b\n" +
+	"\timport_id\x18\n" +
+	" \x01(\tR\bimportId\x124\n" +
+	"\x06import\x18\v \x01(\v2\x1c.rlsd.admin.v1.ImportSummaryR\x06import*X\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vORIGIN_HAND\x10\x01\x12\x11\n" +
@@ -1917,14 +2064,15 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x18CONTRACT_STATE_SCHEDULED\x10\x01\x12\x1b\n" +
 	"\x17CONTRACT_STATE_IN_FORCE\x10\x02\x12\x1d\n" +
 	"\x19CONTRACT_STATE_OVERRIDDEN\x10\x03\x12\x18\n" +
-	"\x14CONTRACT_STATE_ENDED\x10\x04*\x8c\x01\n" +
+	"\x14CONTRACT_STATE_ENDED\x10\x04*\xa8\x01\n" +
 	"\n" +
 	"NoticeKind\x12\x1b\n" +
 	"\x17NOTICE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12NOTICE_KIND_LOWERS\x10\x01\x12\x13\n" +
 	"\x0fNOTICE_KIND_GAP\x10\x02\x12\x19\n" +
 	"\x15NOTICE_KIND_NO_EFFECT\x10\x03\x12\x19\n" +
-	"\x15NOTICE_KIND_SCHEDULED\x10\x04*N\n" +
+	"\x15NOTICE_KIND_SCHEDULED\x10\x04\x12\x1a\n" +
+	"\x16NOTICE_KIND_SIMILAR_ID\x10\x05*N\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +
@@ -1945,7 +2093,7 @@ func file_rlsd_admin_v1_types_proto_rawDescGZIP() []byte {
 }
 
 var file_rlsd_admin_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rlsd_admin_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_rlsd_admin_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_rlsd_admin_v1_types_proto_goTypes = []any{
 	(Origin)(0),                   // 0: rlsd.admin.v1.Origin
 	(Source)(0),                   // 1: rlsd.admin.v1.Source
@@ -1958,76 +2106,84 @@ var file_rlsd_admin_v1_types_proto_goTypes = []any{
 	(*Contract)(nil),              // 8: rlsd.admin.v1.Contract
 	(*Key)(nil),                   // 9: rlsd.admin.v1.Key
 	(*Account)(nil),               // 10: rlsd.admin.v1.Account
-	(*InForce)(nil),               // 11: rlsd.admin.v1.InForce
-	(*TermStatus)(nil),            // 12: rlsd.admin.v1.TermStatus
-	(*Notice)(nil),                // 13: rlsd.admin.v1.Notice
-	(*AccountView)(nil),           // 14: rlsd.admin.v1.AccountView
-	(*AccountChange)(nil),         // 15: rlsd.admin.v1.AccountChange
-	(*Token)(nil),                 // 16: rlsd.admin.v1.Token
-	(*Settings)(nil),              // 17: rlsd.admin.v1.Settings
-	(*Subject)(nil),               // 18: rlsd.admin.v1.Subject
-	(*AuditEntry)(nil),            // 19: rlsd.admin.v1.AuditEntry
-	nil,                           // 20: rlsd.admin.v1.AccountView.TermsEntry
-	(*structpb.Value)(nil),        // 21: google.protobuf.Value
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*ImportedRow)(nil),           // 11: rlsd.admin.v1.ImportedRow
+	(*InForce)(nil),               // 12: rlsd.admin.v1.InForce
+	(*TermStatus)(nil),            // 13: rlsd.admin.v1.TermStatus
+	(*Notice)(nil),                // 14: rlsd.admin.v1.Notice
+	(*AccountView)(nil),           // 15: rlsd.admin.v1.AccountView
+	(*AccountChange)(nil),         // 16: rlsd.admin.v1.AccountChange
+	(*Token)(nil),                 // 17: rlsd.admin.v1.Token
+	(*Settings)(nil),              // 18: rlsd.admin.v1.Settings
+	(*Subject)(nil),               // 19: rlsd.admin.v1.Subject
+	(*AuditEntry)(nil),            // 20: rlsd.admin.v1.AuditEntry
+	nil,                           // 21: rlsd.admin.v1.AccountView.TermsEntry
+	(*structpb.Value)(nil),        // 22: google.protobuf.Value
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*Change)(nil),                // 24: rlsd.admin.v1.Change
+	(*ImportSummary)(nil),         // 25: rlsd.admin.v1.ImportSummary
 }
 var file_rlsd_admin_v1_types_proto_depIdxs = []int32{
-	21, // 0: rlsd.admin.v1.Limits.per_minute:type_name -> google.protobuf.Value
-	21, // 1: rlsd.admin.v1.Limits.per_hour:type_name -> google.protobuf.Value
-	21, // 2: rlsd.admin.v1.Limits.per_day:type_name -> google.protobuf.Value
-	21, // 3: rlsd.admin.v1.Limits.per_second:type_name -> google.protobuf.Value
-	21, // 4: rlsd.admin.v1.Limits.per_month:type_name -> google.protobuf.Value
+	22, // 0: rlsd.admin.v1.Limits.per_minute:type_name -> google.protobuf.Value
+	22, // 1: rlsd.admin.v1.Limits.per_hour:type_name -> google.protobuf.Value
+	22, // 2: rlsd.admin.v1.Limits.per_day:type_name -> google.protobuf.Value
+	22, // 3: rlsd.admin.v1.Limits.per_second:type_name -> google.protobuf.Value
+	22, // 4: rlsd.admin.v1.Limits.per_month:type_name -> google.protobuf.Value
 	5,  // 5: rlsd.admin.v1.Plan.limits:type_name -> rlsd.admin.v1.Limits
-	22, // 6: rlsd.admin.v1.Subscription.from:type_name -> google.protobuf.Timestamp
-	22, // 7: rlsd.admin.v1.Subscription.until:type_name -> google.protobuf.Timestamp
+	23, // 6: rlsd.admin.v1.Subscription.from:type_name -> google.protobuf.Timestamp
+	23, // 7: rlsd.admin.v1.Subscription.until:type_name -> google.protobuf.Timestamp
 	0,  // 8: rlsd.admin.v1.Subscription.origin:type_name -> rlsd.admin.v1.Origin
 	5,  // 9: rlsd.admin.v1.Contract.limits:type_name -> rlsd.admin.v1.Limits
-	22, // 10: rlsd.admin.v1.Contract.from:type_name -> google.protobuf.Timestamp
-	22, // 11: rlsd.admin.v1.Contract.until:type_name -> google.protobuf.Timestamp
+	23, // 10: rlsd.admin.v1.Contract.from:type_name -> google.protobuf.Timestamp
+	23, // 11: rlsd.admin.v1.Contract.until:type_name -> google.protobuf.Timestamp
 	0,  // 12: rlsd.admin.v1.Contract.origin:type_name -> rlsd.admin.v1.Origin
-	22, // 13: rlsd.admin.v1.Key.created:type_name -> google.protobuf.Timestamp
-	22, // 14: rlsd.admin.v1.Key.until:type_name -> google.protobuf.Timestamp
-	22, // 15: rlsd.admin.v1.Key.revoked:type_name -> google.protobuf.Timestamp
+	23, // 13: rlsd.admin.v1.Key.created:type_name -> google.protobuf.Timestamp
+	23, // 14: rlsd.admin.v1.Key.until:type_name -> google.protobuf.Timestamp
+	23, // 15: rlsd.admin.v1.Key.revoked:type_name -> google.protobuf.Timestamp
 	7,  // 16: rlsd.admin.v1.Account.subscriptions:type_name -> rlsd.admin.v1.Subscription
 	8,  // 17: rlsd.admin.v1.Account.contracts:type_name -> rlsd.admin.v1.Contract
 	9,  // 18: rlsd.admin.v1.Account.keys:type_name -> rlsd.admin.v1.Key
-	22, // 19: rlsd.admin.v1.Account.expires:type_name -> google.protobuf.Timestamp
-	5,  // 20: rlsd.admin.v1.InForce.limits:type_name -> rlsd.admin.v1.Limits
-	1,  // 21: rlsd.admin.v1.InForce.source:type_name -> rlsd.admin.v1.Source
-	8,  // 22: rlsd.admin.v1.InForce.contract:type_name -> rlsd.admin.v1.Contract
-	7,  // 23: rlsd.admin.v1.InForce.subscription:type_name -> rlsd.admin.v1.Subscription
-	22, // 24: rlsd.admin.v1.InForce.at:type_name -> google.protobuf.Timestamp
-	8,  // 25: rlsd.admin.v1.InForce.boosts:type_name -> rlsd.admin.v1.Contract
-	22, // 26: rlsd.admin.v1.InForce.until:type_name -> google.protobuf.Timestamp
-	2,  // 27: rlsd.admin.v1.TermStatus.state:type_name -> rlsd.admin.v1.ContractState
-	22, // 28: rlsd.admin.v1.TermStatus.until:type_name -> google.protobuf.Timestamp
-	3,  // 29: rlsd.admin.v1.Notice.kind:type_name -> rlsd.admin.v1.NoticeKind
-	22, // 30: rlsd.admin.v1.Notice.from:type_name -> google.protobuf.Timestamp
-	22, // 31: rlsd.admin.v1.Notice.until:type_name -> google.protobuf.Timestamp
-	10, // 32: rlsd.admin.v1.AccountView.account:type_name -> rlsd.admin.v1.Account
-	11, // 33: rlsd.admin.v1.AccountView.in_force:type_name -> rlsd.admin.v1.InForce
-	11, // 34: rlsd.admin.v1.AccountView.next_change:type_name -> rlsd.admin.v1.InForce
-	11, // 35: rlsd.admin.v1.AccountView.timeline:type_name -> rlsd.admin.v1.InForce
-	20, // 36: rlsd.admin.v1.AccountView.terms:type_name -> rlsd.admin.v1.AccountView.TermsEntry
-	14, // 37: rlsd.admin.v1.AccountChange.before:type_name -> rlsd.admin.v1.AccountView
-	14, // 38: rlsd.admin.v1.AccountChange.after:type_name -> rlsd.admin.v1.AccountView
-	13, // 39: rlsd.admin.v1.AccountChange.notices:type_name -> rlsd.admin.v1.Notice
-	4,  // 40: rlsd.admin.v1.Token.role:type_name -> rlsd.admin.v1.Role
-	22, // 41: rlsd.admin.v1.Token.created:type_name -> google.protobuf.Timestamp
-	22, // 42: rlsd.admin.v1.Token.revoked:type_name -> google.protobuf.Timestamp
-	10, // 43: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
-	6,  // 44: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
-	16, // 45: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
-	17, // 46: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
-	22, // 47: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	18, // 48: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
-	18, // 49: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
-	12, // 50: rlsd.admin.v1.AccountView.TermsEntry.value:type_name -> rlsd.admin.v1.TermStatus
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	23, // 19: rlsd.admin.v1.Account.expires:type_name -> google.protobuf.Timestamp
+	11, // 20: rlsd.admin.v1.Account.imported_rows:type_name -> rlsd.admin.v1.ImportedRow
+	8,  // 21: rlsd.admin.v1.ImportedRow.contract:type_name -> rlsd.admin.v1.Contract
+	7,  // 22: rlsd.admin.v1.ImportedRow.subscription:type_name -> rlsd.admin.v1.Subscription
+	5,  // 23: rlsd.admin.v1.InForce.limits:type_name -> rlsd.admin.v1.Limits
+	1,  // 24: rlsd.admin.v1.InForce.source:type_name -> rlsd.admin.v1.Source
+	8,  // 25: rlsd.admin.v1.InForce.contract:type_name -> rlsd.admin.v1.Contract
+	7,  // 26: rlsd.admin.v1.InForce.subscription:type_name -> rlsd.admin.v1.Subscription
+	23, // 27: rlsd.admin.v1.InForce.at:type_name -> google.protobuf.Timestamp
+	8,  // 28: rlsd.admin.v1.InForce.boosts:type_name -> rlsd.admin.v1.Contract
+	23, // 29: rlsd.admin.v1.InForce.until:type_name -> google.protobuf.Timestamp
+	2,  // 30: rlsd.admin.v1.TermStatus.state:type_name -> rlsd.admin.v1.ContractState
+	23, // 31: rlsd.admin.v1.TermStatus.until:type_name -> google.protobuf.Timestamp
+	3,  // 32: rlsd.admin.v1.Notice.kind:type_name -> rlsd.admin.v1.NoticeKind
+	23, // 33: rlsd.admin.v1.Notice.from:type_name -> google.protobuf.Timestamp
+	23, // 34: rlsd.admin.v1.Notice.until:type_name -> google.protobuf.Timestamp
+	10, // 35: rlsd.admin.v1.AccountView.account:type_name -> rlsd.admin.v1.Account
+	12, // 36: rlsd.admin.v1.AccountView.in_force:type_name -> rlsd.admin.v1.InForce
+	12, // 37: rlsd.admin.v1.AccountView.next_change:type_name -> rlsd.admin.v1.InForce
+	12, // 38: rlsd.admin.v1.AccountView.timeline:type_name -> rlsd.admin.v1.InForce
+	21, // 39: rlsd.admin.v1.AccountView.terms:type_name -> rlsd.admin.v1.AccountView.TermsEntry
+	15, // 40: rlsd.admin.v1.AccountChange.before:type_name -> rlsd.admin.v1.AccountView
+	15, // 41: rlsd.admin.v1.AccountChange.after:type_name -> rlsd.admin.v1.AccountView
+	14, // 42: rlsd.admin.v1.AccountChange.notices:type_name -> rlsd.admin.v1.Notice
+	4,  // 43: rlsd.admin.v1.Token.role:type_name -> rlsd.admin.v1.Role
+	23, // 44: rlsd.admin.v1.Token.created:type_name -> google.protobuf.Timestamp
+	23, // 45: rlsd.admin.v1.Token.revoked:type_name -> google.protobuf.Timestamp
+	10, // 46: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
+	6,  // 47: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
+	17, // 48: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
+	18, // 49: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
+	23, // 50: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	19, // 51: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
+	19, // 52: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
+	24, // 53: rlsd.admin.v1.AuditEntry.details:type_name -> rlsd.admin.v1.Change
+	25, // 54: rlsd.admin.v1.AuditEntry.import:type_name -> rlsd.admin.v1.ImportSummary
+	13, // 55: rlsd.admin.v1.AccountView.TermsEntry.value:type_name -> rlsd.admin.v1.TermStatus
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_types_proto_init() }
@@ -2035,14 +2191,16 @@ func file_rlsd_admin_v1_types_proto_init() {
 	if File_rlsd_admin_v1_types_proto != nil {
 		return
 	}
+	file_rlsd_admin_v1_change_proto_init()
 	file_rlsd_admin_v1_types_proto_msgTypes[1].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[2].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[3].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[4].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[5].OneofWrappers = []any{}
-	file_rlsd_admin_v1_types_proto_msgTypes[11].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[6].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[12].OneofWrappers = []any{}
-	file_rlsd_admin_v1_types_proto_msgTypes[13].OneofWrappers = []any{
+	file_rlsd_admin_v1_types_proto_msgTypes[13].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[14].OneofWrappers = []any{
 		(*Subject_Account)(nil),
 		(*Subject_Plan)(nil),
 		(*Subject_Token)(nil),
@@ -2054,7 +2212,7 @@ func file_rlsd_admin_v1_types_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_types_proto_rawDesc), len(file_rlsd_admin_v1_types_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,11 +24,13 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// AuditBatch holds the changes of one transaction, without their "changes"
-// lines, which follow from before and after.
+// AuditBatch holds the changes of one transaction, without the lines and
+// details that follow from before and after. In format 1 those two held whole accounts.
 type AuditBatch struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Entries       []*v1.AuditEntry       `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Entries []*v1.AuditEntry       `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// In a batch of an import: what the import has done up to and with this batch.
+	Import        *v1.ImportSummary `protobuf:"bytes,2,opt,name=import,proto3" json:"import,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -70,14 +72,22 @@ func (x *AuditBatch) GetEntries() []*v1.AuditEntry {
 	return nil
 }
 
+func (x *AuditBatch) GetImport() *v1.ImportSummary {
+	if x != nil {
+		return x.Import
+	}
+	return nil
+}
+
 var File_rlsd_audit_v1_audit_proto protoreflect.FileDescriptor
 
 const file_rlsd_audit_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/audit/v1/audit.proto\x12\rrlsd.audit.v1\x1a\x19rlsd/admin/v1/types.proto\"A\n" +
+	"\x19rlsd/audit/v1/audit.proto\x12\rrlsd.audit.v1\x1a\x1arlsd/admin/v1/change.proto\x1a\x19rlsd/admin/v1/types.proto\"w\n" +
 	"\n" +
 	"AuditBatch\x123\n" +
-	"\aentries\x18\x01 \x03(\v2\x19.rlsd.admin.v1.AuditEntryR\aentriesB,Z*example.com/rlsd/gen/rlsd/audit/v1;auditv1b\x06proto3"
+	"\aentries\x18\x01 \x03(\v2\x19.rlsd.admin.v1.AuditEntryR\aentries\x124\n" +
+	"\x06import\x18\x02 \x01(\v2\x1c.rlsd.admin.v1.ImportSummaryR\x06importB,Z*example.com/rlsd/gen/rlsd/audit/v1;auditv1b\x06proto3"
 
 var (
 	file_rlsd_audit_v1_audit_proto_rawDescOnce sync.Once
@@ -93,16 +103,18 @@ func file_rlsd_audit_v1_audit_proto_rawDescGZIP() []byte {
 
 var file_rlsd_audit_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_rlsd_audit_v1_audit_proto_goTypes = []any{
-	(*AuditBatch)(nil),    // 0: rlsd.audit.v1.AuditBatch
-	(*v1.AuditEntry)(nil), // 1: rlsd.admin.v1.AuditEntry
+	(*AuditBatch)(nil),       // 0: rlsd.audit.v1.AuditBatch
+	(*v1.AuditEntry)(nil),    // 1: rlsd.admin.v1.AuditEntry
+	(*v1.ImportSummary)(nil), // 2: rlsd.admin.v1.ImportSummary
 }
 var file_rlsd_audit_v1_audit_proto_depIdxs = []int32{
 	1, // 0: rlsd.audit.v1.AuditBatch.entries:type_name -> rlsd.admin.v1.AuditEntry
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 1: rlsd.audit.v1.AuditBatch.import:type_name -> rlsd.admin.v1.ImportSummary
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_audit_v1_audit_proto_init() }

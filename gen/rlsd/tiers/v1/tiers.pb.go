@@ -557,11 +557,13 @@ type ImportedRow struct {
 	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
 	// An import ended the term because the source no longer had the row.
 	Pruned bool `protobuf:"varint,2,opt,name=pruned,proto3" json:"pruned,omitempty"`
-	// The subscription is the plan that a contract's row named.
-	Fallback bool `protobuf:"varint,3,opt,name=fallback,proto3" json:"fallback,omitempty"`
+	// The row had a plan beside its limits.
+	Paired bool `protobuf:"varint,3,opt,name=paired,proto3" json:"paired,omitempty"`
 	// Exactly one of these is set.
-	Contract      *Contract     `protobuf:"bytes,4,opt,name=contract,proto3" json:"contract,omitempty"`
-	Subscription  *Subscription `protobuf:"bytes,5,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	Contract     *Contract     `protobuf:"bytes,4,opt,name=contract,proto3" json:"contract,omitempty"`
+	Subscription *Subscription `protobuf:"bytes,5,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	// The row gave the term's id.
+	ById          bool `protobuf:"varint,6,opt,name=by_id,json=byId,proto3" json:"by_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -610,9 +612,9 @@ func (x *ImportedRow) GetPruned() bool {
 	return false
 }
 
-func (x *ImportedRow) GetFallback() bool {
+func (x *ImportedRow) GetPaired() bool {
 	if x != nil {
-		return x.Fallback
+		return x.Paired
 	}
 	return false
 }
@@ -629,6 +631,13 @@ func (x *ImportedRow) GetSubscription() *Subscription {
 		return x.Subscription
 	}
 	return nil
+}
+
+func (x *ImportedRow) GetById() bool {
+	if x != nil {
+		return x.ById
+	}
+	return false
 }
 
 type Key struct {
@@ -971,13 +980,14 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x12\n" +
 	"\x04note\x18\x05 \x01(\tR\x04note\x12\x14\n" +
 	"\x05boost\x18\x06 \x01(\bR\x05boost\x12-\n" +
-	"\x06origin\x18\a \x01(\x0e2\x15.rlsd.tiers.v1.OriginR\x06origin\"\xcf\x01\n" +
+	"\x06origin\x18\a \x01(\x0e2\x15.rlsd.tiers.v1.OriginR\x06origin\"\xe0\x01\n" +
 	"\vImportedRow\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x16\n" +
-	"\x06pruned\x18\x02 \x01(\bR\x06pruned\x12\x1a\n" +
-	"\bfallback\x18\x03 \x01(\bR\bfallback\x123\n" +
+	"\x06pruned\x18\x02 \x01(\bR\x06pruned\x12\x16\n" +
+	"\x06paired\x18\x03 \x01(\bR\x06paired\x123\n" +
 	"\bcontract\x18\x04 \x01(\v2\x17.rlsd.tiers.v1.ContractR\bcontract\x12?\n" +
-	"\fsubscription\x18\x05 \x01(\v2\x1b.rlsd.tiers.v1.SubscriptionR\fsubscription\"\xa3\x01\n" +
+	"\fsubscription\x18\x05 \x01(\v2\x1b.rlsd.tiers.v1.SubscriptionR\fsubscription\x12\x13\n" +
+	"\x05by_id\x18\x06 \x01(\bR\x04byId\"\xa3\x01\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\fR\x06sha256\x12\x18\n" +

@@ -1,35 +1,25 @@
 package transfer
 
 import (
-	"context"
-	"log/slog"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/etcdtest"
-	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/merge"
-	"example.com/rlsd/tiers/store"
+	"example.com/rlsd/internal/admintest"
 )
 
-func startStore(t *testing.T) (*store.Store, Sender) {
-	store := store.New(store.Config{Etcd: etcdtest.Start(t), Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(), Now: time.Now})
-	ctx, stop := context.WithCancel(tiers.WithCaller(context.Background(), tiers.Caller{Name: "root", Role: tiers.Admin}))
-	stopped := make(chan error)
-	go func() { stopped <- store.Run(ctx) }()
-	t.Cleanup(func() {
-		stop()
-		require.NoError(t, <-stopped)
-	})
-	<-store.Ready()
-	return store, func(request *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
-		return merge.Import(ctx, store, request, func(int, int) error { return nil })
+func startStore(t *testing.T) (*admintest.Fixture, Sender) {
+	f := admintest.Start(t)
+	return f, func(request *adminv1.ImportRequest, _ func(int, int)) (*adminv1.ImportResponse, error) {
+		return f.Import(f.Ctx, request)
 	}
+}
+
+// importByAccount sends each account in a part of its own.
+func importByAccount(file *File, request *adminv1.ImportRequest, send Sender) (*adminv1.ImportResponse, error) {
+	return (&sending{file, splitAccounts(file.State.GetAccounts(), 1), request, send, func(int, int) {}}).run()
 }
 
 func TestFileLargerThanOneRequestActsAsOne(t *testing.T) {
@@ -43,10 +33,7 @@ accounts:
 `
 	store, send := startStore(t)
 	importInParts := func(text string, dryRun bool) (*adminv1.ImportResponse, error) {
-		file := mustRead(t, text, Options{Format: YAML})
-		parts := splitAccounts(file.State.GetAccounts(), 1)
-		require.Len(t, parts, 3)
-		return file.importParts(parts, &adminv1.ImportRequest{DryRun: dryRun}, send)
+		return importByAccount(mustRead(t, text, Options{Format: YAML}), &adminv1.ImportRequest{DryRun: dryRun}, send)
 	}
 	counts := func(r *adminv1.ImportResponse) []int32 {
 		return []int32{r.GetCreated(), r.GetUpdated(), r.GetUnchanged()}
@@ -62,7 +49,10 @@ accounts:
 		require.Equal(t, []int32{4, 0, 0}, counts(result))
 		require.Len(t, result.GetDifferences(), 4)
 	}
-	require.Equal(t, "scale", store.Limits("c", time.Now()).Plan)
+	require.Equal(t, "scale", store.Limits("c", store.Now()).Plan)
+	folded := store.Entries(&adminv1.ListAuditRequest{Action: "import", FoldImports: true})
+	require.Len(t, folded, 1, "the parts are one import in the audit trail")
+	require.EqualValues(t, 4, folded[0].GetImport().GetCreated())
 
 	result, err := importInParts(text, false)
 	require.NoError(t, err)
@@ -86,7 +76,7 @@ accounts:
     subscriptions: [{plan: scale}]
 `), Options{Format: YAML})
 	require.NoError(t, err)
-	_, err = file.Import(&adminv1.ImportRequest{}, send)
+	_, err = file.Import(&adminv1.ImportRequest{}, send, nil)
 	require.Equal(t, file.Problems, err)
 	require.Len(t, file.Problems, 2)
 	require.Zero(t, store.Accounts())

@@ -98,24 +98,8 @@ func TestEveryBadRowIsReportedAndGoodOnesKept(t *testing.T) {
 }
 
 func TestSkippedColumn(t *testing.T) {
-	file := mustRead(t, "Sales Rep,account,plan\nnorth,acme,growth\n", Options{Format: CSV, SkipColumns: []string{"sales rep"}})
+	file := mustRead(t, "Sales Rep,account,plan\nnorth,acme,growth\n", Options{Format: CSV, Columns: []Mapping{{Heading: "sales rep"}}})
 	require.JSONEq(t, `{"accounts":[{"id":"acme","subscriptions":[{"plan":"growth"}]}]}`, written(t, file.State, JSON))
-}
-
-func TestPlanOnAContractRowIsAnUndatedFallback(t *testing.T) {
-	file := mustRead(t, `account,plan,per_minute,per_hour,per_day,until
-a,enterprise,1,2,3,2030-01-01
-a,Enterprise,4,5,6,2029-01-01
-b,enterprise,1,2,3,
-b,growth,,,,2030-01-01
-`, Options{Format: CSV})
-	var plans []string
-	for _, account := range file.State.GetAccounts() {
-		for _, s := range account.GetSubscriptions() {
-			plans = append(plans, account.GetId()+" "+s.GetPlan()+" "+writeTime(s.GetUntil()))
-		}
-	}
-	require.Equal(t, []string{"a enterprise ", "b growth 2030-01-02T00:00:00Z"}, plans)
 }
 
 func TestExportedTextIsNoFormulaAndReadsBack(t *testing.T) {

@@ -8,9 +8,6 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"google.golang.org/protobuf/reflect/protoreflect"
-
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 )
 
 // jsonParser turns JSON into the nodes that treeReader takes. The YAML library
@@ -23,21 +20,31 @@ type jsonParser struct {
 	at     Position
 	// onAccount takes each account as it is parsed, so that no whole tree is held.
 	onAccount func(*yaml.Node)
+	// nodes counts those that are held. Parsing stops once there are too many.
+	nodes int
 }
+
+const maxJSONNodes = 2_000_000
 
 func (r *treeReader) readJSON(text string) error {
 	parser := jsonParser{Decoder: json.NewDecoder(strings.NewReader(text)), text: text, at: Position{1, 1}}
 	// Checking first gives exact offsets, and bounds the depth of what follows.
 	if malformed, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(ignoredJSON))); ok {
-		return problemAt(parser.advance(int(malformed.Offset)-1), "not valid JSON: %s", malformed)
+		return stopAt(parser.advance(max(0, int(malformed.Offset)-1)), fmt.Errorf("not valid JSON: %w", malformed))
 	}
 	parser.UseNumber()
 	state := r.State.ProtoReflect()
 	accounts := state.Mutable(state.Descriptor().Fields().ByName("accounts")).List()
 	parser.onAccount = func(node *yaml.Node) {
-		r.readList(&yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{node}}, accounts, "accounts")
+		if node = r.follow(node); node != nil {
+			r.readItem(node, accounts, "accounts")
+		}
 	}
-	return r.readState(parser.value(false))
+	root := parser.value(false)
+	if parser.nodes > maxJSONNodes {
+		return stopAt(parser.at, fmt.Errorf("one account, or all that is not an account, may hold up to %d values", maxJSONNodes))
+	}
+	return r.readState(root)
 }
 
 type ignoredJSON struct{}
@@ -61,19 +68,24 @@ func (p *jsonParser) value(isAccounts bool) *yaml.Node {
 	at := p.advance(len(p.text) - len(rest))
 	node := &yaml.Node{Kind: yaml.ScalarNode, Line: at.Line, Column: at.Column}
 	token, _ := p.Token()
+	p.nodes++
 	switch token := token.(type) {
 	case json.Delim:
 		node.Kind = yaml.SequenceNode
 		if token == '{' {
 			node.Kind = yaml.MappingNode
 		}
-		for p.More() {
+		for p.More() && p.nodes <= maxJSONNodes {
 			switch {
 			case node.Kind == yaml.MappingNode:
 				key := p.value(false)
 				node.Content = append(node.Content, key, p.value(key.Value == "accounts"))
 			case isAccounts:
-				p.onAccount(p.value(false))
+				held := p.nodes
+				if account := p.value(false); p.nodes <= maxJSONNodes {
+					p.onAccount(account)
+					p.nodes = held
+				}
 			default:
 				node.Content = append(node.Content, p.value(false))
 			}
@@ -89,51 +101,4 @@ func (p *jsonParser) value(isAccounts bool) *yaml.Node {
 		node.Tag = "!!null"
 	}
 	return node
-}
-
-// writeJSON puts each plan, token and account on a line of its own.
-func writeJSON(out *textWriter, state *adminv1.State) {
-	writeJSONMessage(out, state.ProtoReflect(), "\n")
-	out.put("\n")
-}
-
-// writeJSONMessage indents its fields and their items if newline is not empty.
-func writeJSONMessage(out *textWriter, message protoreflect.Message, newline string) {
-	var fieldStart, itemStart, comma string
-	if newline != "" {
-		fieldStart, itemStart = newline+"  ", newline+"    "
-	}
-	out.put("{")
-	for field, value := range fileFields(message) {
-		out.put(comma, fieldStart, `"`, string(field.Name()), `":`)
-		comma = ","
-		switch {
-		case field.IsList():
-			out.put("[")
-			for i := range value.List().Len() {
-				if i > 0 {
-					out.put(",")
-				}
-				out.put(itemStart)
-				writeJSONMessage(out, value.List().Get(i).Message(), "")
-			}
-			out.put(fieldStart + "]")
-		case field.Enum() != nil:
-			// Under its full name, so that the admin API takes the file as it is.
-			out.put(jsonScalar(string(field.Enum().Values().ByNumber(value.Enum()).Name()), true))
-		case isScalar(field):
-			out.put(jsonScalar(scalarText(field, value)))
-		default:
-			writeJSONMessage(out, value.Message(), "")
-		}
-	}
-	out.put(newline + "}")
-}
-
-func jsonScalar(spelling string, isText bool) string {
-	if !isText {
-		return spelling
-	}
-	quoted, _ := json.Marshal(spelling)
-	return string(quoted)
 }

@@ -1,0 +1,70 @@
+package console
+
+import (
+	"slices"
+	"strings"
+
+	"example.com/rlsd/tiers/transfer"
+)
+
+const (
+	// A column's choice is named after its heading, so it still applies to a corrected file.
+	columnPrefix = "column:"
+	skipColumn   = "skip"
+	// maxColumnFields is more columns than anyone would go through in a form.
+	maxColumnFields = 100
+)
+
+func uploadFields(v *visit) []field {
+	fields := []field{
+		{Name: "encoding", Label: "Encoding of a CSV file", Kind: "select", Options: []option{
+			{"", "UTF-8"}, {"windows-1252", "Western (windows-1252)"}, {"gbk", "Simplified Chinese (gbk)"}, {"big5", "Traditional Chinese (big5)"},
+		}},
+		{Name: "date_order", Label: "Date order, for 03/04/2030", Kind: "select", Options: []option{
+			{"", "Refuse as ambiguous"}, {string(transfer.MonthFirst), "Month first"}, {string(transfer.DayFirst), "Day first"},
+		}},
+		{Name: "sheet", Label: "Sheet", Hint: "Needed only if several of a workbook's sheets list accounts.", Kind: "line"},
+		{Name: "source", Label: "Source", Hint: "A name for this file, such as sales-sheet, which its terms remember.", Kind: "text"},
+		{Name: "prune", Label: "End the terms that this source made and the file no longer has", Kind: "checkbox"},
+		reasonField(),
+	}
+	for i := range fields {
+		fields[i].Value = v.value(fields[i].Name)
+	}
+	return fields
+}
+
+func uploadOptions(v *visit, fileName string) transfer.Options {
+	options := transfer.Options{
+		Format: transfer.CSV, Encoding: v.value("encoding"), DateOrder: transfer.DateOrder(v.value("date_order")), Sheet: v.value("sheet"),
+		MaxBytes: maxUploadBytes, MaxRows: maxUploadRows,
+	}
+	if transfer.FormatOf(fileName) == transfer.XLSX {
+		options.Format = transfer.XLSX
+	}
+	for name := range v.r.Form {
+		if heading, found := strings.CutPrefix(name, columnPrefix); found && v.value(name) != "" && len(options.Columns) < maxColumnFields {
+			options.Columns = append(options.Columns, transfer.Mapping{Heading: heading, Field: strings.TrimPrefix(v.value(name), skipColumn), IfPresent: true})
+		}
+	}
+	return options
+}
+
+// columnFields offers a choice for each column, and shows how it is read if none is made.
+func columnFields(columns, chosen []transfer.Mapping) (fields []field) {
+	for _, column := range columns[:min(len(columns), maxColumnFields)] {
+		choice := field{Name: columnPrefix + column.Heading, Label: column.Heading, Kind: "select", Options: []option{{"", "Go by its heading"}, {skipColumn, "Skip it"}}}
+		for _, name := range transfer.Fields() {
+			choice.Options = append(choice.Options, option{name, name})
+		}
+		if i := slices.IndexFunc(chosen, func(m transfer.Mapping) bool { return m.Heading == column.Heading }); i >= 0 {
+			if choice.Value = chosen[i].Field; choice.Value == "" {
+				choice.Value = skipColumn
+			}
+		} else if choice.Hint = "Not read."; column.Field != "" {
+			choice.Hint = "Read as " + column.Field + "."
+		}
+		fields = append(fields, choice)
+	}
+	return fields
+}

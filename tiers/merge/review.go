@@ -1,0 +1,148 @@
+package merge
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"hash"
+	"strconv"
+	"strings"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit"
+	"example.com/rlsd/tiers/store"
+)
+
+const (
+	defaultMaxDifferences = 1000
+	// maxListed bounds the notices, and the records that changed since a review.
+	maxListed = 1000
+)
+
+// review stages each patch in a transaction that is never committed, so a dry
+// run shows what the real one does.
+type review struct {
+	ctx      context.Context
+	request  *adminv1.ImportRequest
+	state    *store.State
+	now      int64
+	check    tiers.Checker
+	response adminv1.ImportResponse
+	// versions is a digest of the records that would change, and their versions.
+	versions hash.Hash
+	// newest is the highest version of any record in the import, and newestReviewed what it was at the earlier review.
+	newest, newestReviewed int64
+}
+
+func newReview(ctx context.Context, request *adminv1.ImportRequest, state *store.State, now int64) *review {
+	r := &review{ctx: ctx, request: request, state: state, now: now, versions: sha256.New()}
+	newest, _, _ := strings.Cut(request.GetReviewed(), ".")
+	r.newestReviewed, _ = strconv.ParseInt(newest, 10, 64)
+	return r
+}
+
+// finish names the versions that the review rests on, so that an import can be held to them.
+func (r *review) finish() *adminv1.ImportResponse {
+	r.response.Review = fmt.Sprintf("%d.%x", r.newest, r.versions.Sum(nil)[:16])
+	return &r.response
+}
+
+// isStale is false if nothing would change, as when a reviewed import is sent twice.
+func (r *review) isStale() bool {
+	_, reviewed, _ := strings.Cut(r.request.GetReviewed(), ".")
+	_, present, _ := strings.Cut(r.response.Review, ".")
+	return r.request.GetReviewed() != "" && reviewed != present && r.response.Created+r.response.Updated > 0
+}
+
+// stopped is true once going on could add nothing to the answer.
+func (r *review) stopped() bool { return r.check.Full() || r.ctx.Err() != nil }
+
+// explains is false for a part that an earlier dry run has already explained.
+func (r *review) explains() bool { return !r.request.GetPart().GetChecked() }
+
+// needed returns the patches that change something.
+func (r *review) needed(patches []patch) (pending []pendingPatch) {
+	for _, p := range patches {
+		if r.stopped() {
+			break
+		}
+		tx, record := r.state.Draft(r.now), p.record(r.state)
+		effect := p.stage(tx, &r.check)
+		if tx.Err() != nil {
+			r.check.Fault("record", "%v", tx.Err())
+		}
+		if r.check.Failed() {
+			continue
+		}
+		if effect.notices != nil && r.explains() {
+			r.notice(record.name, r.check.Line, effect.notices()...)
+		}
+		if tx.Changed() {
+			pending = append(pending, pendingPatch{p, record.version})
+		}
+		if r.newest = max(r.newest, record.version); len(tx.Entries()) > 0 {
+			r.count(record, tx.Entries()[0])
+		} else if record.kind != keyKind {
+			r.response.Unchanged++
+		}
+	}
+	return pending
+}
+
+func (r *review) count(record record, entry *adminv1.AuditEntry) {
+	_, _ = fmt.Fprintf(r.versions, "%s %q %d\n", record.kind, record.name, record.version)
+	if r.request.GetReviewed() != "" && record.version > r.newestReviewed && len(r.response.ChangedSinceReview) < maxListed {
+		r.response.ChangedSinceReview = append(r.response.ChangedSinceReview, &adminv1.Difference{Kind: record.kind, Name: record.name})
+	}
+	created := audit.Creates(entry)
+	if created {
+		r.response.Created++
+	} else {
+		r.response.Updated++
+	}
+	if len(r.response.Differences) != cmp.Or(int(r.request.GetMaxDifferences()), defaultMaxDifferences) {
+		audit.Explain(entry)
+		r.response.Differences = append(r.response.Differences, &adminv1.Difference{
+			Kind: record.kind, Name: record.name, Created: created, Changes: entry.Changes, Details: entry.Details,
+		})
+	}
+}
+
+func (r *review) notice(account string, line int32, notices ...tiers.Notice) {
+	r.response.NoticeCount += int32(len(notices))
+	for _, notice := range adminmsg.Notices(notices[:min(len(notices), maxListed-len(r.response.Notices))]) {
+		r.response.Notices = append(r.response.Notices, &adminv1.ImportNotice{Account: account, Line: line, Notice: notice})
+	}
+}
+
+// flagSimilarIDs finds the new ids that differ from another only in case. They
+// are allowed, since ids are case-sensitive, but are mostly slips.
+func (r *review) flagSimilarIDs(patches []*accountPatch) {
+	added := map[string]*accountPatch{}
+	flag := func(p *accountPatch, other string) {
+		r.notice(p.id, p.line, tiers.Notice{Kind: tiers.NoticeKind(adminv1.NoticeKind_NOTICE_KIND_SIMILAR_ID), Message: fmt.Sprintf(
+			"The new account %q differs from %q only in case. They are separate accounts, so correct the id if they should be one.", p.id, other)})
+	}
+	for _, p := range patches {
+		if r.state.AccountVersion(p.id) != 0 {
+			continue
+		}
+		if first := added[strings.ToLower(p.id)]; first != nil {
+			flag(p, first.id)
+		} else {
+			added[strings.ToLower(p.id)] = p
+		}
+	}
+	for id := range r.state.Timelines() {
+		if len(added) == 0 {
+			break
+		}
+		if p := added[strings.ToLower(id)]; p != nil {
+			flag(p, id)
+			delete(added, strings.ToLower(id))
+		}
+	}
+}

@@ -1,0 +1,277 @@
+// Package reconcile decides what a file's rows do to an account's subscriptions
+// and contracts. It does no I/O.
+//
+// The account remembers each row as it was last imported. A row is compared with
+// that, not with its term, so an unchanged row changes nothing, whatever was done
+// by hand since, and a changed row changes only the fields that changed in it.
+package reconcile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/tiers"
+)
+
+// Options are what holds for a whole file.
+type Options struct {
+	// Source names the file for Prune, which ends the terms that the source made and the file lacks.
+	Source string
+	Prune  bool
+	Absent Absent
+	// InSheet says that lines are a sheet's rows.
+	InSheet bool
+}
+
+// Place names a line of the file in a message.
+func (o Options) Place(line int32) string {
+	switch {
+	case line == 0:
+		return "another entry"
+	case o.InSheet:
+		return fmt.Sprintf("row %d", line)
+	}
+	return fmt.Sprintf("line %d", line)
+}
+
+// entry is a row on its way in.
+type entry struct {
+	Row
+	// base is what the row is compared with: earlier if there is one, or else the term itself.
+	base     Term
+	earlier  *remembered
+	likeness likeness
+	// written is the row completed from base, with the id of its term.
+	written Term
+}
+
+// merge is the import of one account's rows.
+type merge struct {
+	*tiers.Edit
+	options Options
+	memory  []*remembered
+	// taken holds the ids of the terms, and kept the earlier rows, that the file has a row for.
+	taken   map[string]bool
+	kept    map[*remembered]bool
+	notices []tiers.Notice
+}
+
+// Terms applies all of a file's rows for one account, and leaves their problems
+// in edit.Check. exported are the imported rows that an export holds for it.
+func Terms(edit *tiers.Edit, rows []Row, exported []*tiersv1.ImportedRow, options Options) []tiers.Notice {
+	m := &merge{Edit: edit, options: options, memory: recall(edit.Account.ImportedRows), taken: map[string]bool{}, kept: map[*remembered]bool{}}
+	var entries []*entry
+	var restored []held
+	for _, row := range withoutImpliedPlans(rows) {
+		if r := (&entry{Row: row}); !row.Copy {
+			entries = append(entries, r)
+		} else if term, changed := m.restore(r); changed {
+			restored = append(restored, term)
+		}
+	}
+	if len(exported)+len(restored) > 0 {
+		m.restoreMemory(exported, restored)
+	}
+	for _, r := range entries {
+		m.matchID(r)
+	}
+	m.matchRows(entries)
+	entries = slices.DeleteFunc(entries, func(r *entry) bool {
+		r.written = r.over(r.base, options.Absent)
+		return !m.checkRow(r)
+	})
+	m.refuseRepeats(entries)
+	m.endContractsThatLostTheirLimits(entries)
+	if options.Prune {
+		m.prune()
+	}
+	// Of two terms that start together the later added applies, and a trial should.
+	slices.SortStableFunc(entries, func(a, b *entry) int { return cmp.Compare(count(a.Special), count(b.Special)) })
+	leftOut := m.leftOutContracts()
+	for _, r := range entries {
+		m.Check.Line = r.Line
+		m.apply(r, leftOut)
+	}
+	edit.Account.ImportedRows = nil
+	for _, r := range m.memory {
+		edit.Account.ImportedRows = append(edit.Account.ImportedRows, r.stored())
+	}
+	return m.notices
+}
+
+// restore sets a term to what an export says.
+func (m *merge) restore(r *entry) (term held, changed bool) {
+	m.take(r.ID, nil)
+	r.written = r.over(Term{ID: r.ID}, Absent{})
+	old, exists := findTerm(m.Account, r.ID)
+	switch {
+	case !m.checkRow(r) || old.Term == r.written:
+		return old, false
+	case exists && old.IsContract != r.IsContract:
+		m.Check.Fault("id", "the account's %s has this id: give this term another", old.name())
+		return old, false
+	case !exists:
+		old.origin = r.Origin
+	}
+	term = held{r.written, old.origin}
+	putTerm(m.Account, term)
+	return term, true
+}
+
+// matchID finds what a row with an id stands for.
+func (m *merge) matchID(r *entry) {
+	if r.ID == "" {
+		return
+	}
+	term, known := findTerm(m.Account, r.ID)
+	r.base, r.earlier = term.Term, m.rowOf(r.ID, true)
+	if r.earlier != nil {
+		r.base, known = r.earlier.Term, true
+	}
+	r.base.ID = r.ID
+	m.take(r.ID, nil)
+	if !known || r.base.IsContract == r.IsContract {
+		return
+	}
+	// The row has lost its limits and so ends its contract, or has gained some and so adds one.
+	if !r.IsContract {
+		if r.earlier == nil {
+			m.memory = append(m.memory, &remembered{Term: r.base, byID: true})
+		}
+		m.end(r.base)
+	}
+	r.ID, r.base, r.earlier = "", Term{}, nil
+}
+
+// apply makes a row's term what the row says, as far as the row has changed.
+func (m *merge) apply(r *entry, leftOut []Term) {
+	term, exists := findTerm(m.Account, r.written.ID)
+	seenBefore := r.earlier != nil && !r.earlier.pruned
+	switch {
+	case exists && seenBefore:
+		term.Term = m.withChanges(term.Term, r.base, r.written)
+	case exists && r.ID == "" && r.earlier == nil:
+		// Format 1 kept a term's note where the row had none.
+		adopted := r.written
+		adopted.From, adopted.Note = term.From, cmp.Or(adopted.Note, term.Note)
+		term = held{adopted, tiersv1.Origin_ORIGIN_IMPORT}
+	case exists:
+		from := m.movedStart(term.Term, r.written)
+		term.Term = r.written
+		term.From = from
+	case seenBefore && r.written.sameEffect(r.base):
+		// The term was cancelled by hand, or was never needed.
+	default:
+		term, exists = m.newTerm(r, leftOut)
+	}
+	if exists {
+		putTerm(m.Account, term)
+	}
+	if r.written.ID != "" && (!exists || term.Until != r.written.Until || term.Entitlement != r.written.Entitlement) {
+		m.notices = append(m.notices, tiers.Notice{Kind: tiers.NoEffect, Message: fmt.Sprintf(
+			"The %s was changed or cancelled after its row was imported, and that change stays.", r.written.name())})
+	}
+	m.remember(r, term.origin)
+}
+
+// withChanges gives a term the fields that differ between two versions of its row.
+func (m *merge) withChanges(term, was, is Term) Term {
+	if is.From != was.From {
+		term.From = m.movedStart(term, is)
+	}
+	// An end that was set by hand gives way to a start that has moved past it.
+	if is.Until != was.Until || (is.From != was.From && term.From >= tiers.EndOf(term.Until)) {
+		term.Until = is.Until
+	}
+	if is.Entitlement != was.Entitlement || is.Special != was.Special {
+		term.Entitlement, term.Special = is.Entitlement, is.Special
+	}
+	if is.Note != was.Note {
+		term.Note = is.Note
+	}
+	// A row with no start that now ends before its term began never applied.
+	term.From = min(term.From, tiers.EndOf(term.Until))
+	if term.From == term.Until && term.From > m.Now {
+		term.From = m.start(is)
+	}
+	return term
+}
+
+// start is when a new term begins. One that is already over keeps its written start.
+func (m *merge) start(row Term) int64 {
+	if start := tiers.StartOf(row.From, m.Now); start < tiers.EndOf(row.Until) {
+		return start
+	}
+	return row.From
+}
+
+// movedStart leaves a term that has begun as it is, unless the row gives it another start.
+func (m *merge) movedStart(term, row Term) int64 {
+	if row.From == term.From || (row.From == 0 && term.From <= m.Now && term.From < tiers.EndOf(row.Until)) {
+		return term.From
+	}
+	return m.start(row)
+}
+
+// newTerm gives the term that a row adds, unless none is needed.
+func (m *merge) newTerm(r *entry, leftOut []Term) (term held, needed bool) {
+	term = held{r.written, tiersv1.Origin_ORIGIN_IMPORT}
+	term.From = m.start(r.written)
+	switch {
+	case term.ID != "":
+	case !r.IsContract && m.isSubscribedAs(term.Term):
+		return term, false
+	case !r.IsContract:
+		term.ID = tiers.SubscriptionID.New(m.ID, "")
+	default:
+		if i := slices.IndexFunc(leftOut, term.overlaps); i >= 0 && !term.isBoost() {
+			m.Check.Fault("from", "this contract, %s, overlaps the imported %s, %s, which the file leaves out: "+
+				"to change that one, give this row its id in a column named id; to have both, put its row in the file too",
+				term.dates(), leftOut[i].name(), leftOut[i].dates())
+		}
+		term.ID = tiers.ContractID.New(m.ID, "")
+	}
+	r.written.ID = term.ID
+	return term, true
+}
+
+// isSubscribedAs is true if subscribing by hand would add nothing, as when the
+// account was put on that plan before the sheet named it. A term that an import made does not count, since it may be pruned.
+func (m *merge) isSubscribedAs(term Term) bool {
+	if len(m.Account.Subscriptions) == 0 {
+		return false
+	}
+	trial := tiers.Edit{ID: m.ID, Account: proto.CloneOf(&tiersv1.Account{Subscriptions: m.Account.Subscriptions}), Catalog: m.Catalog, Now: m.Now}
+	same, err := trial.Subscribe(term.intoSubscription(&tiersv1.Subscription{}))
+	return err == nil && len(trial.Account.Subscriptions) == len(m.Account.Subscriptions) && same.Origin != tiersv1.Origin_ORIGIN_IMPORT
+}
+
+// refuseRepeats refuses two rows of which one could never apply. It passes those
+// that have ids or change nothing, since an export may hold such terms.
+func (m *merge) refuseRepeats(rows []*entry) {
+	if len(rows) < 2 {
+		return
+	}
+	settled := func(r *entry) bool { return r.ID != "" || r.likeness >= migratedExact }
+	first := map[Term]*entry{}
+	for _, r := range rows {
+		key := Term{IsContract: r.IsContract, Special: r.written.Special, From: r.From, Entitlement: Entitlement{Product: r.Product}}
+		if r.IsContract {
+			key.Until = r.Until
+		}
+		m.Check.Line = r.Line
+		switch other := first[key]; {
+		case other == nil:
+			first[key] = r
+		case settled(r) && settled(other):
+		case r.IsContract:
+			m.Check.Fault("from", "the contract on %s has the same dates, so only one could apply: delete one, or change its dates", m.options.Place(other.Line))
+		default:
+			m.Check.Fault("product", "the same product and start is on %s: give it once", m.options.Place(other.Line))
+		}
+	}
+}
