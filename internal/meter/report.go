@@ -1,90 +1,68 @@
 package meter
 
-import (
-	"cmp"
-	"slices"
-	"strings"
-)
-
-// Summary is one account's standing.
-type Summary struct {
-	Account string
-	Used    [Windows]int64
-	// Denied counts the charges refused on this UTC day.
-	Denied int64
+// Len is the number of counters.
+func (t *Table) Len() (counters int) {
+	eachLocked(t.shards[:], func(s *shard) { counters += s.counters.Len() })
+	return counters
 }
 
-func (s *shard) summary(c *counter, now int64) Summary {
-	u := s.usage(c, now)
-	return Summary{s.id(c), [Windows]int64{u.used(Minute), u.used(Hour), u.used(Day)}, int64(c.denied)}
+// Forgotten is how many counters have been dropped for want of room while they still had usage.
+func (t *Table) Forgotten() (accounts, rules int64) {
+	eachLocked(t.accountShards(), func(s *shard) { accounts += s.forgotten })
+	eachLocked(t.ruleShards(), func(s *shard) { rules += s.forgotten })
+	return accounts, rules
 }
 
-// Summary reports on one account.
-func (t *Table) Summary(account string, now int64) Summary {
-	s, c, _ := t.lock(account)
+// Used is what a counter has used of each window.
+func (t *Table) Used(key string, now int64) [Windows]int64 {
+	return t.Decide(&Request{Key: key, Limits: NoLimits(), Kind: Look}, now).Used
+}
+
+// LastMinute is a counter's usage in each of the last 60 seconds, oldest first.
+func (t *Table) LastMinute(key string, now int64) (seconds [minuteSeconds]int64) {
+	s, hash := t.lock(key)
 	defer s.mu.Unlock()
-	if c == nil {
-		return Summary{Account: account}
-	}
-	return s.summary(c, now)
-}
-
-// LastMinute is the usage in each of the last 60 seconds, oldest first.
-func (t *Table) LastMinute(account string, now int64) (seconds [minuteSeconds]int64) {
-	s, c, _ := t.lock(account)
-	defer s.mu.Unlock()
-	if c == nil {
-		return seconds
-	}
-	u := s.usage(c, now)
-	for _, b := range u.buckets {
-		seconds[u.secondOf(b)-u.start(Minute)] = max(b.amount(), 0)
+	if c := s.counters.Find(key, hash); c != nil {
+		u := s.usage(c, now)
+		for _, b := range u.buckets {
+			seconds[secondOf(b, u.second)-u.start[u.rolling]] = max(amountOf(b), 0)
+		}
 	}
 	return seconds
 }
 
-// Busiest lists the n accounts with the most usage in a window, most first.
-func (t *Table) Busiest(w Window, n int, now int64) []Summary {
-	return t.top(n, now, func(c *counter) int64 { return c.total[w] })
+// Summary is a counter's usage.
+type Summary struct {
+	Key  string
+	Used [Windows]int64
 }
 
-// MostDenied lists the n accounts that this table denied most often today, most first.
-func (t *Table) MostDenied(n int, now int64) []Summary {
-	return t.top(n, now, func(c *counter) int64 { return int64(c.denied) })
+// EachAccount visits the accounts that have usage, in no order, and with no lock held.
+func (t *Table) EachAccount(now int64, visit func(Summary)) {
+	eachInRoom(t.accountShards(), "", now, visit)
 }
 
-func (t *Table) top(n int, now int64, score func(*counter) int64) []Summary {
-	type entry struct {
-		score int64
-		Summary
-	}
-	var best []entry
-	var toBeat int64
-	trim := func() {
-		slices.SortFunc(best, func(a, b entry) int {
-			return cmp.Or(cmp.Compare(b.score, a.score), strings.Compare(a.Account, b.Account))
-		})
-		if len(best) > n {
-			best, toBeat = best[:n], best[n].score
-		}
-	}
-	t.eachShard(func(s *shard) {
-		for i := range s.counters {
-			// Time only lowers a score, so most counters are passed over untouched.
-			if c := &s.counters[i]; score(c) > toBeat {
-				if summary := s.summary(c, now); score(c) > toBeat {
-					best = append(best, entry{score(c), summary})
+// EachOfRule visits a rule's counters that have usage, in no order, and with no lock held.
+func (t *Table) EachOfRule(rule RuleID, now int64, visit func(Summary)) {
+	eachInRoom(t.ruleShards(), string(rule[:]), now, visit)
+}
+
+func eachInRoom(shards []shard, room string, now int64, visit func(Summary)) {
+	var summaries []Summary
+	for i := range shards {
+		eachLocked(shards[i:i+1], func(s *shard) {
+			for _, c := range s.counters.All() {
+				if key := s.counters.Key(c); roomOf(key) == room {
+					u := s.usage(c, now)
+					summaries = append(summaries, Summary{key, u.allUsed()})
 				}
 			}
-			if len(best) > 2*n {
-				trim()
+		})
+		for _, summary := range summaries {
+			if summary.Used != [Windows]int64{} {
+				visit(summary)
 			}
 		}
-	})
-	trim()
-	summaries := make([]Summary, len(best))
-	for i := range best {
-		summaries[i] = best[i].Summary
+		summaries = summaries[:0]
 	}
-	return summaries
 }

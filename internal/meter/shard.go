@@ -1,156 +1,159 @@
 package meter
 
 import (
-	"strings"
 	"sync"
+
+	"example.com/rlsd/internal/flatmap"
 )
 
-// counter is one account's place in a shard. It fills one cache line.
-type counter struct {
-	latest int64
-	total  [Windows]int64
+// MaxClockLead is how far usage may be dated ahead of the clock, as replicas'
+// clocks differ. Anything later came from a clock that was wrong, and is moved
+// back, so that such a clock holds a counter up for this long at most.
+const MaxClockLead = 60
 
-	hash        uint32
-	idStart     uint32
-	bucketStart uint32
-	denied      uint32 // by this table, on the day of latest
-	pending     uint32 // where its last undrained delta may be
-	idLength    uint16
+// counter is a key's entry in a shard.
+type counter = flatmap.Entry[counterState]
+
+type counterState struct {
+	// latest is the last second seen. The windows stay there while the clock is behind it.
+	latest int64
+	// cells is where the counter's totals, and then its buckets, are in the shard's cells.
+	cells uint32
+	// pending is where its last undrained delta may be.
+	pending uint32
+	// limit is a rule's limit when last decided here, or 0 in a mere copy.
+	limit       uint32
 	bucketCount uint8
 	bucketRoom  uint8
-	near        bool // as of the last charge or denial here
+	reported    thresholdLevels
+	fate        fate
 }
 
-func (c *counter) idle() bool {
-	return c.bucketCount == 0 && c.total == [Windows]int64{} && c.denied == 0
-}
-
-// shard is a hash table laid out in a few flat arrays. With no pointer in a
-// counter, a million of them cost the garbage collector nothing, and a scan
-// reads memory in order. Space is freed only by a rebuild.
+// shard is a part of a table, under one lock. It holds either accounts or rules.
+// Space is freed only by tidy.
 type shard struct {
 	mu       sync.Mutex
-	index    []uint32 // open addressing: a position in counters, plus one
-	counters []counter
-	ids      strings.Builder
-	buckets  []bucket
+	forRules bool
+	counters flatmap.Map[counterState]
+	cells    []int64
+	frame    frame
 	pending  []Delta
+
+	room       *Room
+	tidyAt     int // the size in bytes from which an insert tidies first
+	forgotten  int64
+	thresholds []Threshold
 }
 
-func (s *shard) id(c *counter) string {
-	return s.ids.String()[c.idStart:][:c.idLength]
-}
-
-// usage brings a counter up to now, and returns it for reading.
-func (s *shard) usage(c *counter, now int64) usage {
-	u := usage{c.latest, c.total, s.buckets[c.bucketStart:][:c.bucketCount:c.bucketRoom]}
-	if now > c.latest {
-		if now/daySeconds > c.latest/daySeconds {
-			c.denied = 0
-		}
-		u.advance(now)
-		c.store(&u)
+// windows is how many totals each counter has.
+func (s *shard) windows() int {
+	if s.forRules {
+		return 1
 	}
+	return int(Windows)
+}
+
+// frameAt is valid until its next call.
+func (s *shard) frameAt(key string, second int64) *frame {
+	var span Span
+	if s.forRules {
+		span = spanOf(key)
+	}
+	if f := &s.frame; f.second != second || f.span != span || f.count == 0 {
+		s.frame = newFrame(span, second)
+	}
+	return &s.frame
+}
+
+// usage brings a counter up to now, and returns it. The result is valid until the next call.
+func (s *shard) usage(c *counter, now int64) usage {
+	state := &c.Value
+	latest := state.latest
+	if now < latest && latest-now <= MaxClockLead {
+		now = latest
+	}
+	u := usage{frame: s.frameAt(s.counters.Key(c), now)}
+	s.pointAtCells(c, &u)
+	switch {
+	case now == latest:
+		return u
+	case now > latest:
+		u.advance(latest)
+		state.reported.expire(u.frame, latest)
+	default:
+		u.rewind(latest)
+	}
+	state.latest, state.bucketCount = now, uint8(len(u.buckets))
 	return u
 }
 
-func (c *counter) store(u *usage) {
-	c.latest, c.total, c.bucketCount = u.latest, u.total, uint8(len(u.buckets))
+func (s *shard) pointAtCells(c *counter, u *usage) {
+	cells, windows := s.cells[c.Value.cells:], s.windows()
+	u.total, u.buckets = cells[:windows], cells[windows:][:c.Value.bucketCount:c.Value.bucketRoom]
 }
 
-func (s *shard) add(c *counter, second, amount int64) {
-	u := s.usage(c, second)
-	if n := len(u.buckets); n == cap(u.buckets) {
-		// Doubling would leave a Launch account, which needs 11, with 16.
-		s.placeBuckets(c, u.buckets, n+max(3, n/4))
-		u = s.usage(c, second)
+func (s *shard) findOrInsert(key string, hash uint32, now int64) *counter {
+	if c := s.counters.Find(key, hash); c != nil {
+		return c
+	}
+	return s.insert(key, hash, now)
+}
+
+func (s *shard) insert(key string, hash uint32, now int64) *counter {
+	if s.bytes() >= s.tidyAt {
+		s.tidy(now)
+	}
+	c := s.counters.Insert(key, hash, counterState{latest: now})
+	s.placeCells(c, nil, 0)
+	return c
+}
+
+// placeCells gives a counter fresh cells at the end of the array, with a copy of its old ones.
+func (s *shard) placeCells(c *counter, old []int64, bucketRoom int) {
+	c.Value.cells, c.Value.bucketRoom = uint32(len(s.cells)), uint8(bucketRoom)
+	s.cells = append(s.cells, make([]int64, s.windows()+bucketRoom)...)
+	copy(s.cells[c.Value.cells:], old)
+}
+
+// add counts an amount in u, which is c's usage.
+func (s *shard) add(c *counter, u *usage, second, amount int64) {
+	if n := len(u.buckets); n == cap(u.buckets) && u.rolling != Windows && second >= u.start[u.rolling] {
+		s.growBuckets(c, n)
+		s.pointAtCells(c, u)
 	}
 	u.add(second, amount)
-	c.store(&u)
+	c.Value.bucketCount = uint8(len(u.buckets))
 }
 
-// placeBuckets moves a counter's buckets to fresh room at the end of the array.
-func (s *shard) placeBuckets(c *counter, buckets []bucket, room int) {
-	c.bucketStart, c.bucketRoom = uint32(len(s.buckets)), uint8(room)
-	s.buckets = append(s.buckets, make([]bucket, room)...)
-	copy(s.buckets[c.bucketStart:], buckets)
+func (s *shard) growBuckets(c *counter, n int) {
+	end := int(c.Value.cells) + s.windows() + n
+	if end == len(s.cells) {
+		// The last counter grows in place, so one that is used once takes one bucket.
+		s.cells = append(s.cells, 0)
+		c.Value.bucketRoom++
+		return
+	}
+	// Doubling would leave a Launch account, which needs 11, with 16.
+	s.placeCells(c, s.cells[c.Value.cells:end], n+max(3, n/4))
 }
 
-// change adds an amount and keeps it for the next drain, merged with the
-// account's previous one if that was for the same second.
-func (s *shard) change(c *counter, second, amount int64) {
-	s.add(c, second, amount)
-	account := s.id(c)
-	if int(c.pending) < len(s.pending) {
-		if last := &s.pending[c.pending]; last.Second == second && last.Account == account {
+// change counts an amount, and keeps it for the next drain.
+func (s *shard) change(c *counter, u *usage, second, amount int64, effect Effect) {
+	if amount != 0 {
+		s.add(c, u, second, amount)
+		s.record(c, second, amount, effect)
+	}
+}
+
+// record keeps a delta for the next drain, merged with the counter's previous one if it can be.
+func (s *shard) record(c *counter, second, amount int64, effect Effect) {
+	key := s.counters.Key(c)
+	if int(c.Value.pending) < len(s.pending) {
+		if last := &s.pending[c.Value.pending]; last.Second == second && last.Effect == effect && last.Key == key {
 			last.Amount = clamp(last.Amount + amount)
 			return
 		}
 	}
-	c.pending = uint32(len(s.pending))
-	s.pending = append(s.pending, Delta{account, second, amount})
-}
-
-func (s *shard) find(account string, hash uint32) *counter {
-	if len(s.index) == 0 {
-		return nil
-	}
-	mask := uint32(len(s.index) - 1)
-	for i := hash & mask; s.index[i] != 0; i = (i + 1) & mask {
-		if c := &s.counters[s.index[i]-1]; c.hash == hash && s.id(c) == account {
-			return c
-		}
-	}
-	return nil
-}
-
-// insert adds a counter for an account that has none.
-func (s *shard) insert(account string, c counter) *counter {
-	c.idStart, c.idLength = uint32(s.ids.Len()), uint16(len(account))
-	s.ids.WriteString(account)
-	s.counters = append(s.counters, c)
-	if 2*len(s.counters) > len(s.index) {
-		s.index = make([]uint32, max(16, 2*len(s.index)))
-		for position := range len(s.counters) - 1 {
-			s.link(position)
-		}
-	}
-	s.link(len(s.counters) - 1)
-	return &s.counters[len(s.counters)-1]
-}
-
-func (s *shard) link(position int) {
-	mask := uint32(len(s.index) - 1)
-	i := s.counters[position].hash & mask
-	for s.index[i] != 0 {
-		i = (i + 1) & mask
-	}
-	s.index[i] = uint32(position + 1)
-}
-
-// dropIdle rebuilds the shard without the counters that hold nothing.
-func (s *shard) dropIdle() {
-	counters, ids := s.counters, s.ids.String()
-	s.index, s.counters = nil, nil
-	s.ids.Reset()
-	for _, c := range counters {
-		if !c.idle() {
-			s.insert(ids[c.idStart:][:c.idLength], c)
-		}
-	}
-}
-
-// neededRoom is what a counter keeps when the buckets are packed.
-func (c *counter) neededRoom() int {
-	return int(c.bucketCount + min(c.bucketCount, 1))
-}
-
-// packBuckets frees the room that counters have outgrown or no longer use.
-func (s *shard) packBuckets(needed int) {
-	old := s.buckets
-	s.buckets = make([]bucket, 0, needed)
-	for i := range s.counters {
-		c := &s.counters[i]
-		s.placeBuckets(c, old[c.bucketStart:][:c.bucketCount], c.neededRoom())
-	}
+	c.Value.pending = uint32(len(s.pending))
+	s.pending = append(s.pending, Delta{key, second, amount, effect})
 }

@@ -1,128 +1,76 @@
 package meter
 
-import (
-	"hash/maphash"
-	"math"
-	"sync/atomic"
-)
+import "hash/maphash"
 
-// MaxAccountBytes is the longest id that a table takes.
-const MaxAccountBytes = 256
+const shardsOfAKind = 256
 
-const shardCount = 256
-
-// Table holds a counter for every account that has usage. It is safe for
-// concurrent use, and keeps its own copy of each id.
+// Table holds a counter for every key that has usage, within its Room. It is safe
+// for concurrent use. Accounts and rules have separate shards, so that a flood on
+// a rule does not even make an account wait for a lock.
 type Table struct {
-	seed     maphash.Seed
-	size     atomic.Int64
-	capacity atomic.Int64
-	shards   [shardCount]shard
+	seed   maphash.Seed
+	room   Room
+	shards [2 * shardsOfAKind]shard
 }
 
-// NewTable returns an empty table with no cap on its size.
-func NewTable() *Table {
-	t := &Table{seed: maphash.MakeSeed()}
-	t.capacity.Store(math.MaxInt64)
+// NewTable returns an empty table.
+func NewTable(room Room) *Table {
+	t := &Table{seed: maphash.MakeSeed(), room: room}
+	for i := range t.shards {
+		t.shards[i].forRules, t.shards[i].room = i >= shardsOfAKind, &t.room
+	}
 	return t
 }
 
-// Len is the number of counters.
-func (t *Table) Len() int { return int(t.size.Load()) }
+func (t *Table) accountShards() []shard { return t.shards[:shardsOfAKind] }
+func (t *Table) ruleShards() []shard    { return t.shards[shardsOfAKind:] }
 
-// SetCapacity sets the size from which Decide makes no counter for an unregistered account.
-func (t *Table) SetCapacity(counters int) { t.capacity.Store(int64(counters)) }
+// place returns the index of a key's shard, and its hash there.
+func (t *Table) place(key string) (int, uint32) {
+	hash := maphash.String(t.seed, key)
+	index := int(hash >> 32 % shardsOfAKind)
+	if IsRuleKey(key) {
+		index += shardsOfAKind
+	}
+	return index, uint32(hash)
+}
 
-// lock returns the account's shard, locked, and its counter if it has one.
-func (t *Table) lock(account string) (*shard, *counter, uint32) {
-	hash := maphash.String(t.seed, account)
-	s := &t.shards[hash>>32%shardCount]
+// lock returns a key's shard, locked, and its hash there.
+func (t *Table) lock(key string) (*shard, uint32) {
+	index, hash := t.place(key)
+	s := &t.shards[index]
 	s.mu.Lock()
-	return s, s.find(account, uint32(hash)), uint32(hash)
+	return s, hash
 }
 
-// Decide answers a request, and keeps any change for Drain. It reports false,
-// and changes nothing, when the account needs a counter and the table is full.
-func (t *Table) Decide(r *Request, now int64) (Decision, bool) {
-	s, c, hash := t.lock(r.Account)
+func eachLocked(shards []shard, visit func(*shard)) {
+	for i := range shards {
+		s := &shards[i]
+		s.mu.Lock()
+		visit(s)
+		s.mu.Unlock()
+	}
+}
+
+// Add applies a change that was decided elsewhere, unless it concerns history
+// alone. Drain does not return it. A change from the far future counts as of now.
+func (t *Table) Add(delta Delta, now int64) {
+	if delta.Effect != Usage && delta.Effect != QuotaOnly {
+		return
+	}
+	if delta.Second > now+MaxClockLead {
+		delta.Second = now
+	}
+	s, hash := t.lock(delta.Key)
 	defer s.mu.Unlock()
-	if c == nil {
-		if !r.Registered && t.size.Load() >= t.capacity.Load() {
-			return Decision{}, false
-		}
-		if r.Kind != Charge {
-			c = &counter{}
-		} else {
-			c = s.insert(r.Account, counter{hash: hash})
-			t.size.Add(1)
-		}
-	}
-	u := s.usage(c, now)
-
-	var waits [Windows]int64
-	cost := min(r.Cost, MaxCost)
-	switch r.Kind {
-	case Charge, Look:
-		waits = u.waits(r.Limits, cost, now)
-		if r.Kind == Charge && waits == [Windows]int64{} {
-			s.change(c, c.latest, cost)
-		}
-	case Refund:
-		for _, refund := range u.refunds(r.Cost) {
-			s.change(c, refund.Second, refund.Amount)
-		}
-	case Undo:
-		if !c.idle() {
-			s.change(c, min(r.Second, c.latest), -cost)
-		}
-	}
-	u = s.usage(c, now)
-	decision := u.describe(r.Limits, waits, now)
-	if r.Kind == Charge {
-		c.note(r.Limits, decision)
-	}
-	return decision, true
+	c := s.findOrInsert(delta.Key, hash, now)
+	u := s.usage(c, max(now, delta.Second))
+	s.add(c, &u, delta.Second, delta.Amount)
 }
 
-// DenySpent denies a Charge if some window has nothing left, and otherwise
-// does nothing. A stale copy of a counter may answer this way: the original
-// cannot have admitted anything since it too was that full.
-func (t *Table) DenySpent(r *Request, now int64) (Decision, bool) {
-	s, c, _ := t.lock(r.Account)
-	defer s.mu.Unlock()
-	if c == nil {
-		return Decision{}, false
-	}
-	u := s.usage(c, now)
-	if !r.Limits.spent(&u) {
-		return Decision{}, false
-	}
-	decision := u.describe(r.Limits, u.waits(r.Limits, min(r.Cost, MaxCost), now), now)
-	c.note(r.Limits, decision)
-	return decision, true
-}
-
-func (c *counter) note(limits Limits, decision Decision) {
-	c.near = limits.near(decision)
-	if !decision.Allowed && c.denied < math.MaxUint32 {
-		c.denied++
-	}
-}
-
-// Add applies a change that was decided elsewhere. Drain does not return it.
-func (t *Table) Add(delta Delta) {
-	s, c, hash := t.lock(delta.Account)
-	defer s.mu.Unlock()
-	if c == nil {
-		c = s.insert(delta.Account, counter{hash: hash})
-		t.size.Add(1)
-	}
-	s.add(c, delta.Second, delta.Amount)
-}
-
-// Drain appends the changes that Decide has made since the last Drain.
+// Drain appends the changes that this table has decided since the last Drain.
 func (t *Table) Drain(into []Delta) []Delta {
-	t.eachShard(func(s *shard) {
+	eachLocked(t.shards[:], func(s *shard) {
 		into = append(into, s.pending...)
 		clear(s.pending)
 		s.pending = s.pending[:0]
@@ -135,52 +83,37 @@ func (t *Table) Drain(into []Delta) []Delta {
 func (t *Table) Export(now int64, visit func([]Delta)) {
 	var deltas []Delta
 	for i := range t.shards {
-		s := &t.shards[i]
-		s.mu.Lock()
-		for j := range s.counters {
-			c := &s.counters[j]
-			u := s.usage(c, now)
-			deltas = u.parts(deltas, s.id(c))
-		}
-		s.mu.Unlock()
+		eachLocked(t.shards[i:i+1], func(s *shard) {
+			for _, c := range s.counters.All() {
+				u := s.usage(c, now)
+				deltas = u.parts(deltas, s.counters.Key(c))
+			}
+		})
 		visit(deltas)
 		deltas = deltas[:0]
 	}
 }
 
-// Sweep frees what has expired. It counts the recently active accounts that
-// were near a limit when last decided here, and that include accepts.
-func (t *Table) Sweep(now int64, include func(account string) bool) (near int) {
-	t.eachShard(func(s *shard) {
-		var idle, buckets int
-		for i := range s.counters {
-			c := &s.counters[i]
-			if c.near && include(s.id(c)) {
-				near++
-			}
-			if len(s.usage(c, now).buckets) == 0 {
-				c.near = false
-			}
-			if buckets += c.neededRoom(); c.idle() {
-				idle++
-			}
+// Sweep frees the counters whose windows have ended. It then holds each account
+// that owns accepts against the limits in force, which may have changed with no
+// request: it finds their thresholds, and counts those near a limit in any window.
+// owns may be nil, for none.
+func (t *Table) Sweep(now int64, owns func(account string) bool) (near int) {
+	eachLocked(t.shards[:], func(s *shard) {
+		s.tidy(now)
+		if s.forRules || owns == nil {
+			return
 		}
-		if idle > 0 {
-			s.dropIdle()
-			t.size.Add(int64(-idle))
-		}
-		if cap(s.buckets) > buckets*3/2 {
-			s.packBuckets(buckets)
+		for _, c := range s.counters.All() {
+			if account := s.counters.Key(c); owns(account) {
+				limits, _ := t.room.account(account)
+				u := s.usage(c, now)
+				s.noteThresholds(c, &u, &limits)
+				if _, share := limits.Fullest(u.allUsed()); share >= NearPercent/100.0 {
+					near++
+				}
+			}
 		}
 	})
 	return near
-}
-
-func (t *Table) eachShard(visit func(*shard)) {
-	for i := range t.shards {
-		s := &t.shards[i]
-		s.mu.Lock()
-		visit(s)
-		s.mu.Unlock()
-	}
 }

@@ -5,79 +5,71 @@ import "slices"
 // maxAmount caps every sum, far above any limit, so that none can wrap around.
 const maxAmount = 1 << 54
 
-// bucket packs one second's amount over the low byte of that second, which is
+// A bucket packs one second's amount over the low byte of that second, which is
 // enough to place it within a minute.
-type bucket int64
+type bucket = int64
 
-func newBucket(second, amount int64) bucket { return bucket(amount<<8 | second&0xff) }
-func (b bucket) amount() int64              { return int64(b >> 8) }
+func newBucket(second, amount int64) bucket { return amount<<8 | second&0xff }
+func amountOf(b bucket) int64               { return b >> 8 }
 
-// usage is what one account has spent. It is the same whatever the order of the
-// amounts added, which is what lets replicas merge their journals.
+// secondOf places a bucket that is at most a minute older than latest.
+func secondOf(b bucket, latest int64) int64 { return latest - int64(uint8(latest)-uint8(b)) }
+
+// usage is what one counter has spent, as of its frame's second. It is the same
+// whatever the order of the amounts added, which is what lets replicas merge
+// their journals.
 type usage struct {
-	// latest is the last second seen. It never goes back, so neither do the windows.
-	latest  int64
-	total   [Windows]int64
-	buckets []bucket // the minute's seconds that saw traffic, oldest first
+	*frame
+	total   []int64  // one for each window
+	buckets []bucket // the rolling minute's seconds that saw traffic, oldest first
 }
 
-func (u *usage) secondOf(b bucket) int64 {
-	return u.latest - int64(uint8(u.latest)-uint8(b))
-}
-
-// start is the first second of a window.
-func (u *usage) start(w Window) int64 {
-	switch w {
-	case Minute:
-		return u.latest - minuteSeconds + 1
-	case Hour:
-		return u.latest - u.latest%hourSeconds
-	default:
-		return u.latest - u.latest%daySeconds
+// advance forgets what has left the windows since an earlier second.
+func (u *usage) advance(since int64) {
+	for w := range u.count {
+		if since < u.start[w] {
+			u.total[w] = 0
+		}
 	}
-}
-
-// advance forgets what has left the windows by now.
-func (u *usage) advance(now int64) {
-	if now <= u.latest {
+	if len(u.buckets) == 0 {
 		return
 	}
 	expired := 0
-	for expired < len(u.buckets) && u.secondOf(u.buckets[expired]) <= now-minuteSeconds {
-		u.total[Minute] -= u.buckets[expired].amount()
+	for expired < len(u.buckets) && secondOf(u.buckets[expired], since) < u.start[u.rolling] {
+		u.total[u.rolling] -= amountOf(u.buckets[expired])
 		expired++
 	}
 	if u.buckets = slices.Delete(u.buckets, 0, expired); len(u.buckets) == 0 {
-		u.total[Minute] = 0
+		u.total[u.rolling] = 0
 	}
-	if now/hourSeconds != u.latest/hourSeconds {
-		u.total[Hour] = 0
-	}
-	if now/daySeconds != u.latest/daySeconds {
-		u.total[Day] = 0
-	}
-	u.latest = now
 }
 
-// add counts a signed amount in each window that still covers its second. It
-// needs room for one more bucket.
+// rewind moves usage that was dated up to a later second back to the frame's. It
+// refills nothing: each window keeps its total, and each bucket its age.
+func (u *usage) rewind(from int64) {
+	for i, b := range u.buckets {
+		u.buckets[i] = newBucket(secondOf(b, from)-from+u.second, amountOf(b))
+	}
+}
+
+// add counts a signed amount in each window that still covers its second, which
+// is not after the frame's. It needs room for one more bucket.
 func (u *usage) add(second, amount int64) {
-	u.advance(second)
 	amount = clamp(amount)
-	for w := range Windows {
-		if second >= u.start(w) {
-			u.total[w] = clamp(u.total[w] + amount)
+	for w, total := range u.total {
+		if second >= u.start[w] {
+			u.total[w] = clamp(total + amount)
 		}
 	}
-	if second < u.start(Minute) {
+	if u.rolling == Windows || second < u.start[u.rolling] {
 		return
 	}
 	i := len(u.buckets)
-	for i > 0 && u.secondOf(u.buckets[i-1]) > second {
+	for i > 0 && secondOf(u.buckets[i-1], u.second) > second {
 		i--
 	}
-	if i > 0 && u.secondOf(u.buckets[i-1]) == second {
-		u.buckets[i-1] = newBucket(second, clamp(u.buckets[i-1].amount()+amount))
+	if i > 0 && secondOf(u.buckets[i-1], u.second) == second {
+		u.buckets[i-1] = newBucket(second, clamp(amountOf(u.buckets[i-1])+amount))
 		return
 	}
 	u.buckets = slices.Insert(u.buckets, i, newBucket(second, amount))
@@ -87,26 +79,66 @@ func (u *usage) add(second, amount int64) {
 // ahead of the hits that it refunds.
 func (u *usage) used(w Window) int64 { return max(u.total[w], 0) }
 
-// parts appends the fewest (second, amount) pairs that add up to this usage,
-// oldest first. What has left the minute is dated at the start of its hour or day.
-func (u *usage) parts(into []Delta, account string) []Delta {
-	inHour, inDay := u.total[Hour], u.total[Day]-u.total[Hour]
+func (u *usage) allUsed() (used [Windows]int64) {
+	for w := range u.count {
+		used[w] = u.used(w)
+	}
+	return used
+}
+
+func (u *usage) empty() bool {
+	return len(u.buckets) == 0 && !slices.ContainsFunc(u.total, func(total int64) bool { return total != 0 })
+}
+
+// room is the largest cost that fits in every window.
+func (u *usage) room(limits *Limits) int64 {
+	room := int64(Unlimited)
+	for w := range u.count {
+		room = min(room, remaining(limits[w], u.used(w)))
+	}
+	return room
+}
+
+// frees is the second by which amount will have left a window.
+func (u *usage) frees(w Window, amount int64) int64 {
+	if w != u.rolling {
+		return u.end[w]
+	}
 	for _, b := range u.buckets {
-		if second := u.secondOf(b); second >= u.start(Hour) {
-			inHour -= b.amount()
-		} else if second >= u.start(Day) {
-			inDay -= b.amount()
+		if amount -= amountOf(b); amount <= 0 {
+			return secondOf(b, u.second) + minuteSeconds
 		}
 	}
+	return u.second + minuteSeconds
+}
+
+// parts appends the fewest deltas that add up to this usage, oldest first. What no
+// bucket holds is dated at the start of the shortest window that covers it.
+func (u *usage) parts(into []Delta, key string) []Delta {
 	part := func(second, amount int64) {
 		if amount != 0 {
-			into = append(into, Delta{account, second, amount})
+			into = append(into, Delta{key, second, amount, QuotaOnly})
 		}
 	}
-	part(u.start(Day), inDay)
-	part(u.start(Hour), inHour)
+	var amounts [Windows]int64
+	var inShorter int64
+	for w := range u.count {
+		if w == u.rolling {
+			continue
+		}
+		unbucketed := u.total[w]
+		for _, b := range u.buckets {
+			if secondOf(b, u.second) >= u.start[w] {
+				unbucketed -= amountOf(b)
+			}
+		}
+		amounts[w], inShorter = unbucketed-inShorter, unbucketed
+	}
+	for w, amount := range slices.Backward(amounts[:u.count]) {
+		part(u.start[w], amount)
+	}
 	for _, b := range u.buckets {
-		part(u.secondOf(b), b.amount())
+		part(secondOf(b, u.second), amountOf(b))
 	}
 	return into
 }

@@ -1,36 +1,43 @@
-// Package meter is the arithmetic of the three windows and the table of
-// counters. It does no I/O, and time is an argument, in Unix seconds.
+// Package meter is the arithmetic of windows and the table of counters, for
+// accounts and for rules alike. It does no I/O, and time is an argument, in Unix
+// seconds.
 package meter
 
 import "math"
 
-// Window is one of the three spans that a quota covers.
+// Window is one of the five spans that an account's quota covers. An account
+// always counts all five, so a limit that is added later finds the usage there.
 type Window uint8
 
 const (
+	// Second is the current clock second.
+	Second Window = iota
 	// Minute rolls: it is the last 60 clock seconds, the current one included.
-	Minute Window = iota
+	Minute
 	// Hour follows the UTC clock.
 	Hour
 	// Day follows the UTC clock.
 	Day
+	// Month follows the UTC calendar.
+	Month
 	// Windows is how many there are, for arrays and for `range`.
 	Windows
 )
 
-const (
-	minuteSeconds = 60
-	hourSeconds   = 3600
-	daySeconds    = 86400
-)
+// RuleWindow is where Limits and Decision keep the one window of a rule's
+// counter, whatever its span.
+const RuleWindow Window = 0
 
-func (w Window) String() string {
-	return [Windows]string{"minute", "hour", "day"}[w]
+// Span is the time that the window covers.
+func (w Window) Span() Span {
+	return Span{Unit: [Windows]Unit{UnitSecond, UnitMinute, UnitHour, UnitDay, UnitMonth}[w]}
 }
 
-// Seconds is the window's full length.
+func (w Window) String() string { return w.Span().Unit.String() }
+
+// Seconds is the window's usual length, which for a month is 30 days.
 func (w Window) Seconds() int64 {
-	return [Windows]int64{minuteSeconds, hourSeconds, daySeconds}[w]
+	return [Windows]int64{1, minuteSeconds, hourSeconds, daySeconds, 30 * daySeconds}[w]
 }
 
 const (
@@ -40,29 +47,50 @@ const (
 	Unlimited = math.MaxInt64
 )
 
-// Limits holds, for each window, 0 to MaxLimit or Unlimited.
+// Limits holds, for each window, 0 to MaxLimit or Unlimited. A limit of 0 denies
+// everything, so start from one of the functions below and not from a literal.
 type Limits [Windows]int64
 
-// Decision answers one request.
-type Decision struct {
-	Allowed bool
-	// Binding is the window with the longest wait on a denial, else the one
-	// with the least remaining.
-	Binding Window
-	// Wait is the seconds until this same request would pass; 0 if it did.
-	Wait int64
-	// Used is each window's usage once the request is charged, or denied.
-	Used [Windows]int64
-	// Reset is the seconds until each window next frees any quota.
-	Reset [Windows]int64
-	// Second is the clock second that the decision was made for.
-	Second int64
+// NoLimits never deny.
+func NoLimits() Limits { return Limits{Unlimited, Unlimited, Unlimited, Unlimited, Unlimited} }
+
+// LimitsOf leaves the second and the month unlimited.
+func LimitsOf(minute, hour, day int64) Limits { return Limits{Unlimited, minute, hour, day, Unlimited} }
+
+// RuleLimit is the Limits of a rule's counter.
+func RuleLimit(limit int64) Limits {
+	limits := NoLimits()
+	limits[RuleWindow] = limit
+	return limits
 }
 
 // Remaining is what is left of a window: never below 0, or Unlimited.
 func (l Limits) Remaining(w Window, used int64) int64 {
-	if l[w] == Unlimited {
+	return remaining(l[w], used)
+}
+
+func remaining(limit, used int64) int64 {
+	if limit == Unlimited {
 		return Unlimited
 	}
-	return max(l[w]-used, 0)
+	return max(limit-used, 0)
+}
+
+// Share is the part of a window's limit that is used, where 1 is all of it. Any
+// use of a limit of 0 is at least all of it.
+func (l Limits) Share(w Window, used int64) float64 {
+	if l[w] == Unlimited {
+		return 0
+	}
+	return float64(used) / float64(max(l[w], 1))
+}
+
+// Fullest is the window that has used the largest share of its limit, and that share.
+func (l Limits) Fullest(used [Windows]int64) (fullest Window, share float64) {
+	for w := range Windows {
+		if s := l.Share(w, used[w]); s >= share {
+			fullest, share = w, s
+		}
+	}
+	return fullest, share
 }
