@@ -43,12 +43,23 @@ func LeftOut(contract *tiersv1.Contract) int64 {
 
 func readLimits(stored *tiersv1.Limits, leftOut int64) meter.Limits {
 	limits := meter.LimitsOf(stored.GetMinute(), stored.GetHour(), stored.GetDay())
+	limits[meter.Second], limits[meter.Month] = leftOut, leftOut
+	if stored != nil {
+		limits[meter.Second], limits[meter.Month] = *cmp.Or(stored.Second, &leftOut), *cmp.Or(stored.Month, &leftOut)
+	}
 	return limits
 }
 
 func writeLimits(stored *tiersv1.Limits, limits meter.Limits, leftOut int64) *tiersv1.Limits {
+	optional := func(limit int64) *int64 {
+		if limit == leftOut {
+			return nil
+		}
+		return &limit
+	}
 	stored = cmp.Or(stored, &tiersv1.Limits{})
 	stored.Minute, stored.Hour, stored.Day = limits[meter.Minute], limits[meter.Hour], limits[meter.Day]
+	stored.Second, stored.Month = optional(limits[meter.Second]), optional(limits[meter.Month])
 	return stored
 }
 

@@ -60,7 +60,7 @@ func comparePlans(a, b *Plan) int {
 }
 
 func compareLimits(a, b meter.Limits) int {
-	return cmp.Or(slices.Compare(a[meter.Minute:], b[meter.Minute:]))
+	return cmp.Or(slices.Compare(a[meter.Minute:], b[meter.Minute:]), cmp.Compare(a[meter.Second], b[meter.Second]))
 }
 
 // Plan checks a plan that is to be written. With no rank, it keeps the one that

@@ -37,7 +37,7 @@ func FormatLimit(value *structpb.Value) string {
 // not limit is left out.
 func Limits(limits meter.Limits) *adminv1.Limits {
 	return someLimits(limits, func(window meter.Window) bool {
-		return window < meter.Windows
+		return limits[window] != meter.Unlimited || window != meter.Second && window != meter.Month
 	})
 }
 
@@ -69,7 +69,7 @@ func SetLimit(limits *adminv1.Limits, window meter.Window, value *structpb.Value
 }
 
 func limitOfWindow(l *adminv1.Limits, window meter.Window) **structpb.Value {
-	return [meter.Windows]**structpb.Value{&l.PerMinute, &l.PerHour, &l.PerDay}[window]
+	return [meter.Windows]**structpb.Value{&l.PerSecond, &l.PerMinute, &l.PerHour, &l.PerDay, &l.PerMonth}[window]
 }
 
 // LimitField is the name of a window's field, such as "per_minute".
