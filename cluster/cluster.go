@@ -23,6 +23,7 @@ import (
 	"example.com/rlsd/cluster/journal"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/mirror"
 )
 
@@ -48,12 +49,12 @@ type Config struct {
 	// PeerTimeout is the silence after which a peer is passed over. 0 means the default.
 	PeerTimeout time.Duration
 
-	// Capacity is the number of counters from which unregistered accounts get none of their own.
-	Capacity func() int
-	Version  string
-	Now      func() time.Time
-	Log      *slog.Logger
-	Metrics  prometheus.Registerer
+	// Room bounds the memory of the counters.
+	Room    meter.Room
+	Version string
+	Now     func() time.Time
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // Cluster is this replica's part in the shared count.
@@ -108,7 +109,7 @@ func New(config Config) *Cluster {
 	c.mirror = mirror.New(config.Etcd, journal.Prefix, &tail{c}, config.Log)
 	c.journal = journal.New(journal.Config{
 		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Incarnation, Admitting: &c.admitting,
-		Owns: func(key string) bool { return c.view.Load().owns(key) }, Capacity: config.Capacity, Space: config.Space,
+		Owns: func(key string) bool { return c.view.Load().owns(key) }, Room: config.Room, Space: config.Space,
 		Now: config.Now, Log: config.Log, Metrics: config.Metrics,
 	})
 	c.view.Store(&view{changed: make(chan struct{})})

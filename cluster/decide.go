@@ -7,10 +7,6 @@ import (
 	"example.com/rlsd/internal/meter"
 )
 
-// Shared is the id of the one counter for accounts that get none of their own.
-// It is not UTF-8, so no account has it.
-const Shared = "\xff"
-
 // outcome is how an attempt at a decision ended. Peers exchange these numbers.
 type outcome int64
 
@@ -41,9 +37,6 @@ func (c *Cluster) Take(ctx context.Context, r *meter.Request, now time.Time) (me
 		switch {
 		case result == decided:
 			return decision, nil
-		case result == tableFull && !r.Registered:
-			c.metrics.shared.Inc()
-			r.Account, r.Registered = Shared, true
 		case ctx.Err() != nil:
 			return decision, ctx.Err()
 		default:
@@ -65,18 +58,14 @@ func (c *Cluster) patience(ctx context.Context) time.Duration {
 func (c *Cluster) decideAsOwner(r *meter.Request, now int64) (meter.Decision, outcome) {
 	c.admitting.RLock()
 	defer c.admitting.RUnlock()
-	if v := c.view.Load(); !v.owns(r.Account) || c.overslept() {
+	if v := c.view.Load(); !v.owns(r.Key) || c.overslept() {
 		return meter.Decision{}, tryAgain
 	}
 	return c.decideHere(r, now)
 }
 
 func (c *Cluster) decideHere(r *meter.Request, now int64) (meter.Decision, outcome) {
-	decision, ok := c.journal.Table().Decide(r, now)
-	if !ok {
-		return decision, tableFull
-	}
-	return decision, decided
+	return c.journal.Table().Decide(r, now), decided
 }
 
 // route follows the account's owner, as the view changes, until someone decides.
@@ -85,7 +74,7 @@ func (c *Cluster) route(ctx context.Context, r *meter.Request, now int64, hops i
 	giveUp := c.uptime() + patience
 	for {
 		v := c.view.Load()
-		owner := v.owner(r.Account)
+		owner := v.owner(r.Key)
 		switch {
 		case v.role == starting, v.role == left && owner == nil:
 			return meter.Decision{}, tryAgain

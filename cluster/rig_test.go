@@ -73,7 +73,7 @@ func (r *rig) newNode() *node {
 	config := Config{
 		Etcd: client, Address: listener.Addr().String(), PeerTimeout: 20 * time.Second,
 		DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())},
-		Capacity:    func() int { return 1_000_000 }, Now: r.now, Metrics: prometheus.NewRegistry(),
+		Now:         r.now, Metrics: prometheus.NewRegistry(),
 		Log: slog.New(slog.NewTextHandler(r.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	r.configure(&config)
@@ -178,13 +178,13 @@ func (r *rig) stored(accounts ...string) (used []int64) {
 // copyOf is each account's usage today, by this replica's own table.
 func (n *node) copyOf(accounts ...string) (used []int64) {
 	for _, account := range accounts {
-		used = append(used, n.journal.Table().Summary(account, n.rig.second.Load()).Used[meter.Day])
+		used = append(used, n.journal.Table().Used(account, n.rig.second.Load())[meter.Day])
 	}
 	return used
 }
 
 func request(account string, kind meter.Kind, cost int64) meter.Request {
-	return meter.Request{Account: account, Limits: meter.Limits{10, 600, 7200}, Kind: kind, Cost: cost}
+	return meter.Request{Key: account, Limits: meter.LimitsOf(10, 600, 7200), Kind: kind, Cost: cost}
 }
 
 func (n *node) take(account string, kind meter.Kind, cost int64) meter.Decision {

@@ -126,8 +126,5 @@ func (s *peerService) MostDenied(ctx context.Context, request *peerv1.MostDenied
 		return nil, err
 	}
 	response := &peerv1.MostDeniedResponse{}
-	for _, summary := range s.c.journal.Table().MostDenied(int(request.Count), s.c.config.Now().Unix()) {
-		response.Entries = append(response.Entries, &peerv1.MostDeniedResponse_Entry{Account: []byte(summary.Account), Denied: summary.Denied})
-	}
 	return response, nil
 }

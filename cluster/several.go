@@ -17,7 +17,6 @@ func (c *Cluster) TakeAll(ctx context.Context, requests []meter.Request, now tim
 		r := requests[i]
 		r.Kind, r.Second = kind, decisions[i].Second
 		decisions[i], err = c.Take(ctx, &r, now)
-		requests[i].Account, requests[i].Registered = r.Account, r.Registered
 		return err
 	}
 

@@ -4,92 +4,56 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
-	"sync"
 
-	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 	"example.com/rlsd/internal/meter"
 )
 
-// SharedName stands for the Shared counter in lists of accounts.
-const SharedName = "(shared counter)"
+// Table is this replica's copy of every counter, for reading.
+func (c *Cluster) Table() *meter.Table { return c.journal.Table() }
 
-// Ranked is an account's line in a list of the busiest or the most denied.
-type Ranked = meter.Summary
+// NoteDenial counts a call in an account's history as denied, or as let through only by shadow mode.
+func (c *Cluster) NoteDenial(account string, shadow bool, now int64) {
+	c.journal.Table().NoteDenial(account, shadow, now)
+}
 
-// Usage asks the account's owner what it has used of each window.
-func (c *Cluster) Usage(ctx context.Context, account string) ([meter.Windows]int64, error) {
-	decision, err := c.takeUnlimited(ctx, account, meter.Look, 0)
+// Usage asks a counter's owner what it has used of each window.
+func (c *Cluster) Usage(ctx context.Context, key string) ([meter.Windows]int64, error) {
+	decision, err := c.decideOne(ctx, meter.Request{Key: key, Limits: meter.NoLimits(), Kind: meter.Look})
 	return decision.Used, err
 }
 
-// Reset refunds all of an account's usage. When it returns, this replica and the
+// Reset gives back all of a counter's usage. When it returns, this replica and the
 // owner enforce that; the others do within the journal's lag.
-func (c *Cluster) Reset(ctx context.Context, account string) error {
-	_, err := c.takeUnlimited(ctx, account, meter.Refund, meter.Everything)
+func (c *Cluster) Reset(ctx context.Context, key string) error {
+	_, err := c.decideOne(ctx, meter.Request{Key: key, Limits: meter.NoLimits(), Kind: meter.Reset})
 	return err
 }
 
-func (c *Cluster) takeUnlimited(ctx context.Context, account string, kind meter.Kind, cost int64) (meter.Decision, error) {
-	if account == "" || len(account) > meter.MaxAccountBytes {
-		return meter.Decision{}, nil // no counter has such an id
+func (c *Cluster) decideOne(ctx context.Context, request meter.Request) (meter.Decision, error) {
+	if !meter.ValidKey(request.Key) {
+		request.Key = meter.AccountKey(request.Key)
 	}
-	limits := meter.Limits{meter.Unlimited, meter.Unlimited, meter.Unlimited}
-	return c.Take(ctx, &meter.Request{Account: account, Limits: limits, Kind: kind, Cost: cost, Registered: true}, c.config.Now())
+	call := meter.Call{Requests: []meter.Request{request}}
+	if err := c.Decide(ctx, &call, c.config.Now()); err != nil {
+		return meter.Decision{}, err
+	}
+	return call.Decisions[0], nil
 }
 
 // LastMinute is what the account used in each of the last 60 seconds, oldest first, by this replica's copy.
 func (c *Cluster) LastMinute(account string) [60]int64 {
-	return c.journal.Table().LastMinute(account, c.config.Now().Unix())
+	return c.Table().LastMinute(account, c.config.Now().Unix())
 }
 
 // Busiest lists the n accounts that have used most of a window, by this replica's copy.
-func (c *Cluster) Busiest(window meter.Window, n int) []Ranked {
-	return nameShared(c.journal.Table().Busiest(window, n, c.config.Now().Unix()))
-}
-
-// MostDenied lists the n accounts denied most often today. Denials are not in
-// the journal, so it adds up the leaders of the replicas that answer.
-func (c *Cluster) MostDenied(ctx context.Context, n int) []Ranked {
-	ctx, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
-	defer cancel()
-	// An account just short of the top on each replica may be in it overall.
-	depth := 4 * n
-	peers := c.reachablePeers()
-	responses := make([]*peerv1.MostDeniedResponse, len(peers))
-	var asking sync.WaitGroup
-	for i, p := range peers {
-		asking.Go(func() {
-			responses[i], _ = p.client.MostDenied(c.toPeer(ctx, p), &peerv1.MostDeniedRequest{Count: uint32(depth)})
-		})
-	}
-	table, now := c.journal.Table(), c.config.Now().Unix()
-	denied := map[string]int64{}
-	for _, summary := range table.MostDenied(depth, now) {
-		denied[summary.Account] = summary.Denied
-	}
-	asking.Wait()
-	for _, response := range responses {
-		for _, entry := range response.GetEntries() {
-			denied[string(entry.Account)] += entry.Denied
+func (c *Cluster) Busiest(window meter.Window, n int) (ranked []meter.Summary) {
+	c.Table().EachAccount(c.config.Now().Unix(), func(s meter.Summary) {
+		if s.Used[window] > 0 {
+			ranked = append(ranked, s)
 		}
-	}
-
-	ranking := make([]Ranked, 0, len(denied))
-	for account, count := range denied {
-		ranking = append(ranking, Ranked{Account: account, Used: table.Summary(account, now).Used, Denied: count})
-	}
-	slices.SortFunc(ranking, func(a, b Ranked) int {
-		return cmp.Or(cmp.Compare(b.Denied, a.Denied), strings.Compare(a.Account, b.Account))
 	})
-	return nameShared(ranking[:min(n, len(ranking))])
-}
-
-func nameShared(ranking []Ranked) []Ranked {
-	for i := range ranking {
-		if ranking[i].Account == Shared {
-			ranking[i].Account = SharedName
-		}
-	}
-	return ranking
+	slices.SortFunc(ranked, func(a, b meter.Summary) int {
+		return cmp.Or(cmp.Compare(b.Used[window], a.Used[window]), cmp.Compare(a.Key, b.Key))
+	})
+	return ranked[:min(n, len(ranked))]
 }

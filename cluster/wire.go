@@ -9,8 +9,8 @@ import (
 
 // The flat layout of calls and answers, as proto/rlsd/peer/v1 describes it.
 const (
-	callWidth   = 9
-	answerWidth = 12
+	callWidth   = 11
+	answerWidth = 16
 )
 
 var errMalformedBatch = errors.New("malformed batch from a peer")
@@ -28,20 +28,20 @@ type answer struct {
 }
 
 func appendCall(batch *peerv1.ForwardRequest, id int64, hops int, r *meter.Request) {
-	batch.Accounts = append(batch.Accounts, r.Account...)
-	batch.Calls = append(batch.Calls, id, int64(len(r.Account)), int64(r.Kind), number(r.Registered)+2*int64(hops),
-		r.Cost, r.Second, r.Limits[meter.Minute], r.Limits[meter.Hour], r.Limits[meter.Day])
+	batch.Accounts = append(batch.Accounts, r.Key...)
+	batch.Calls = append(batch.Calls, id, int64(len(r.Key)), int64(r.Kind), 2*int64(hops),
+		r.Cost, r.Second, r.Limits[meter.Second], r.Limits[meter.Minute], r.Limits[meter.Hour], r.Limits[meter.Day], r.Limits[meter.Month])
 }
 
 func eachCall(batch *peerv1.ForwardRequest, visit func(call)) error {
 	accounts := string(batch.Accounts)
 	for n := batch.Calls; len(n) > 0; n = n[callWidth:] {
 		if len(n) < callWidth || n[1] < 1 || n[1] > int64(min(len(accounts), meter.MaxAccountBytes)) ||
-			uint64(n[2]) > uint64(meter.Undo) || n[3]/2 < 1 || n[3]/2 > maxHops || min(n[4], n[5], n[6], n[7], n[8]) < 0 {
+			uint64(n[2]) > uint64(meter.Reset) || n[3]/2 < 1 || n[3]/2 > maxHops || min(n[4], n[5], n[6], n[7], n[8]) < 0 {
 			return errMalformedBatch
 		}
 		visit(call{n[0], int(n[3] / 2), meter.Request{
-			Account: accounts[:n[1]], Kind: meter.Kind(n[2]), Registered: n[3]%2 == 1,
+			Key: accounts[:n[1]], Kind: meter.Kind(n[2]),
 			Cost: n[4], Second: n[5], Limits: meter.Limits(n[6:callWidth]),
 		}})
 		accounts = accounts[n[1]:]
@@ -61,7 +61,7 @@ func eachAnswer(n []int64, visit func(answer)) error {
 		}
 		visit(answer{n[0], outcome(n[1]), meter.Decision{
 			Allowed: n[2] == 1, Binding: meter.Window(n[3]), Wait: n[4], Second: n[5],
-			Used: [meter.Windows]int64(n[6:9]), Reset: [meter.Windows]int64(n[9:answerWidth]),
+			Used: [meter.Windows]int64(n[6:11]), Reset: [meter.Windows]int64(n[11:answerWidth]),
 		}})
 	}
 	return nil

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"strings"
 	"testing"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 )
@@ -76,4 +78,11 @@ func TestCheckAnswersABadKeyWithAJSON401(t *testing.T) {
 	}
 	require.NotNil(t, s.checked(t, &authv3.CheckRequest{}).GetDeniedResponse())
 	require.NotContains(t, s.logs.String(), pass.Secret)
+}
+func withBytes(t *testing.T, message proto.Message, placeholder, replacement string) proto.Message {
+	data, err := proto.Marshal(message)
+	require.NoError(t, err)
+	raw := &emptypb.Empty{}
+	raw.ProtoReflect().SetUnknown([]byte(strings.ReplaceAll(string(data), placeholder, replacement)))
+	return raw
 }

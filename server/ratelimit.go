@@ -7,7 +7,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"example.com/rlsd/cluster"
 	"example.com/rlsd/internal/meter"
 )
 
@@ -27,8 +26,8 @@ func (s *Server) shouldRateLimit(ctx context.Context, decode func(any) error) (a
 	now := s.config.Now()
 	for i := range x.charges {
 		c := &x.charges[i]
-		c.grant = s.config.Tiers.Limits(c.Account, now)
-		c.Limits, c.Registered = c.grant.Limits, c.grant.Registered || c.Account == cluster.Shared
+		c.grant = s.config.Tiers.Limits(c.Key, now)
+		c.Limits = c.grant.Limits
 	}
 	if err := s.decide(ctx, x, now); err != nil {
 		if ctx.Err() != nil {
@@ -86,7 +85,7 @@ func (s *Server) decideTogether(ctx context.Context, charges []*charge, alreadyD
 		return false, err
 	}
 	for i, c := range charges {
-		c.Account, c.decision = requests[i].Account, decisions[i]
+		c.Key, c.decision = requests[i].Key, decisions[i]
 		denied = denied || !c.decision.Allowed
 	}
 	return denied, nil

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"example.com/rlsd/cluster"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/tiers"
 )
@@ -109,9 +108,9 @@ func (x *exchange) decodeDescriptor(r reader, hits uint64) {
 		return
 	}
 
-	request := meter.Request{Account: cluster.Shared, Kind: meter.Charge, Cost: int64(min(hits, meter.Everything))}
+	request := meter.Request{Key: meter.AccountKey(""), Kind: meter.Charge, Cost: int64(min(hits, meter.Everything))}
 	if len(account) > 0 && len(account) <= meter.MaxAccountBytes && utf8.Valid(account) {
-		request.Account = string(account)
+		request.Key = string(account)
 	}
 	if hits == 0 {
 		request.Kind, request.Cost = meter.Look, 1
@@ -124,7 +123,7 @@ func (x *exchange) decodeDescriptor(r reader, hits uint64) {
 // merge keeps one request for each account, and returns its place.
 func (x *exchange) merge(request meter.Request) int {
 	for i := range x.charges {
-		if c := &x.charges[i]; c.Account == request.Account {
+		if c := &x.charges[i]; c.Key == request.Key {
 			if outweighs(request, c.Request) {
 				c.Request = request
 			}

@@ -6,7 +6,6 @@ import (
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 
-	"example.com/rlsd/cluster"
 	"example.com/rlsd/internal/meter"
 )
 
@@ -101,10 +100,7 @@ func (w *writer) denial(c *charge, correlationID string) {
 	w.rateLimitedBody(wait, correlationID)
 	w.close(body)
 
-	account := c.Account
-	if account == cluster.Shared {
-		account = cluster.SharedName
-	}
+	account := c.Key
 	const numberValue, stringValue = 2, 3
 	metadata := w.open(dynamicMetadataField)
 	w.structField("retry_after_seconds", func() { w.double(numberValue, float64(wait)) })

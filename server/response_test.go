@@ -91,7 +91,7 @@ func TestQuotaHeaders(t *testing.T) {
 func TestAnUnlimitedWindowIsLeftOutOfTheHeaders(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.contract(t, "acme", meter.Limits{meter.Unlimited, meter.MaxLimit, meter.Unlimited})
+	s.contract(t, "acme", meter.LimitsOf(meter.Unlimited, meter.MaxLimit, meter.Unlimited))
 	response := s.call(t, account("acme"))
 	require.Equal(t, map[string]string{"RateLimit-Policy": `"hour";q=4294967295;w=3600`, "RateLimit": `"hour";r=4294967294;t=3600`}, headers(response))
 	require.EqualValues(t, meter.MaxLimit, response.Statuses[0].CurrentLimit.RequestsPerUnit)

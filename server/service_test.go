@@ -82,7 +82,7 @@ func prepare(t testing.TB, edits ...func(*Config, *cluster.Config)) *service {
 
 	config := Config{AccountKey: "account", Headers: IETF, Now: now, Log: log, Metrics: metrics}
 	clusterConfig := cluster.Config{
-		Etcd: etcd, Exclusive: true, Address: s.address, Capacity: func() int { return 1 << 20 }, Now: now, Log: log, Metrics: metrics,
+		Etcd: etcd, Exclusive: true, Address: s.address, Now: now, Log: log, Metrics: metrics,
 	}
 	for _, edit := range edits {
 		edit(&config, &clusterConfig)

@@ -20,7 +20,7 @@ func (j *Journal) Adopt(r Record) error {
 	if r.Writer == j.config.Writer || j.adopted[r.key()] || r.key() <= j.tailed[r.Writer] {
 		return nil
 	}
-	if err := decodeDeltas(r.Value, j.config.Now().Unix(), j.Table().Add); err != nil {
+	if err := decodeDeltas(r.Value, j.config.Now().Unix(), addTo(j.Table(), j.config.Now().Unix())); err != nil {
 		return err
 	}
 	j.adopted[r.key()] = true

@@ -26,15 +26,15 @@ type encoder struct {
 
 func (e *encoder) add(deltas []meter.Delta) {
 	for _, delta := range deltas {
-		if delta.Amount == 0 {
+		if delta.Amount == 0 || delta.Effect > meter.QuotaOnly {
 			continue
 		}
 		if len(e.open.Accounts)+len(e.open.Amounts)*maxNumberBytes > maxRecordBytes {
 			e.seal()
 		}
 		length := 0
-		if delta.Account != e.last.Account {
-			e.open.Accounts, length = append(e.open.Accounts, delta.Account...), len(delta.Account)
+		if delta.Key != e.last.Key {
+			e.open.Accounts, length = append(e.open.Accounts, delta.Key...), len(delta.Key)
 		}
 		e.open.AccountLengths = append(e.open.AccountLengths, uint32(length))
 		e.open.SecondSteps = append(e.open.SecondSteps, delta.Second-e.last.Second)
@@ -82,11 +82,13 @@ func decodeDeltas(value []byte, now int64, visit func(meter.Delta)) error {
 			account, accounts = accounts[:length], accounts[length:]
 		}
 		second += d.SecondSteps[i]
-		delta := meter.Delta{Account: account, Second: max(second, 0), Amount: d.Amounts[i]}
+		delta := meter.Delta{Key: account, Second: max(second, 0), Amount: d.Amounts[i]}
 		if second > now+maxClockLead {
 			delta.Second = now
 		}
-		visit(delta)
+		if meter.ValidKey(delta.Key) {
+			visit(delta)
+		}
 	}
 	return nil
 }
@@ -94,10 +96,14 @@ func decodeDeltas(value []byte, now int64, visit func(meter.Delta)) error {
 func wellFormed(d *journalv1.Deltas) bool {
 	total := 0
 	for i, length := range d.AccountLengths {
-		if length > meter.MaxAccountBytes || i == 0 && length == 0 {
+		if length > uint32(meter.MaxKeyBytes) || i == 0 && length == 0 {
 			return false
 		}
 		total += int(length)
 	}
 	return total == len(d.Accounts) && len(d.SecondSteps) == len(d.AccountLengths) && len(d.Amounts) == len(d.AccountLengths)
+}
+
+func addTo(table *meter.Table, now int64) func(meter.Delta) {
+	return func(delta meter.Delta) { table.Add(delta, now) }
 }

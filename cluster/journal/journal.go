@@ -39,12 +39,12 @@ type Config struct {
 	Admitting sync.Locker
 	// Owns reports whether this replica admits for a counter.
 	Owns func(key string) bool
-	// Capacity is the number of counters from which unregistered accounts get none of their own.
-	Capacity func() int
-	Space    func() etcdspace.Space
-	Now      func() time.Time
-	Log      *slog.Logger
-	Metrics  prometheus.Registerer
+	// Room bounds the memory of the counters.
+	Room    meter.Room
+	Space   func() etcdspace.Space
+	Now     func() time.Time
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // Record is one numbered batch of a writer's deltas.
@@ -92,7 +92,7 @@ func New(config Config) *Journal {
 		pace: rate.NewLimiter(15, 5), turn: semaphore.NewWeighted(1),
 		adopted: map[string]bool{}, tailed: map[string]string{},
 	}
-	j.table.Store(meter.NewTable())
+	j.table.Store(meter.NewTable(j.config.Room))
 	j.flushed.Store(new(time.Now()))
 	j.metrics = newMetrics(j)
 	return j
@@ -105,9 +105,6 @@ func (j *Journal) Table() *meter.Table { return j.table.Load() }
 func (j *Journal) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() {
-		every(ctx, time.Second, func() { j.Table().SetCapacity(j.config.Capacity()) })
-	})
 	tasks.Go(func() {
 		every(ctx, sweepEvery, func() { j.metrics.nearLimit.Set(float64(j.Table().Sweep(j.config.Now().Unix(), j.config.Owns))) })
 	})

@@ -229,7 +229,7 @@ func TestASnapshotKeepsLaterRecordsAndLosesToAnEarlierSnapshot(t *testing.T) {
 
 func (r *rig) recordOf(account string, amount int64) []byte {
 	var e encoder
-	e.add([]meter.Delta{{Account: account, Second: r.second.Load(), Amount: amount}})
+	e.add([]meter.Delta{{Key: account, Second: r.second.Load(), Amount: amount}})
 	return e.finish()[0]
 }
 

@@ -62,7 +62,7 @@ func (r *rig) newNode() *node {
 	log := slog.New(slog.NewTextHandler(r.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	n.Journal = New(Config{
 		Etcd: client, Mirror: mirror.New(client, Prefix, n, log), Writer: rand.Text(), Admitting: &sync.Mutex{},
-		Capacity: func() int { return 1_000_000 }, Now: r.now, Log: log,
+		Now: r.now, Log: log,
 		Space: func() etcdspace.Space { return etcdspace.Space{Quota: etcdspace.DefaultQuota} },
 	})
 	n.pace.SetLimit(rate.Inf)
@@ -103,7 +103,7 @@ func (r *rig) stored(accounts ...string) (used []int64) {
 
 func (n *node) take(account string, kind meter.Kind, cost int64) meter.Decision {
 	r := request(account, kind, cost)
-	decision, _ := n.Table().Decide(&r, n.rig.second.Load())
+	decision := n.Table().Decide(&r, n.rig.second.Load())
 	return decision
 }
 
@@ -128,13 +128,13 @@ func (r *rig) put(key string, value []byte) {
 
 func (n *node) copyOf(accounts ...string) (used []int64) {
 	for _, account := range accounts {
-		used = append(used, n.table.Load().Summary(account, n.rig.second.Load()).Used[meter.Day])
+		used = append(used, n.table.Load().Used(account, n.rig.second.Load())[meter.Day])
 	}
 	return used
 }
 
 func request(account string, kind meter.Kind, cost int64) meter.Request {
-	return meter.Request{Account: account, Limits: meter.Limits{10, 600, 7200}, Kind: kind, Cost: cost}
+	return meter.Request{Key: account, Limits: meter.LimitsOf(10, 600, 7200), Kind: kind, Cost: cost}
 }
 
 func (n *node) chargeEach(accounts []string, cost int64) {

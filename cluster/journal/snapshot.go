@@ -118,11 +118,11 @@ func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snap
 	var chunks uint64
 	var out encoder
 	for part := range parts {
-		table := meter.NewTable()
+		table := meter.NewTable(j.config.Room)
 		for _, kv := range f.records {
 			err := decodeDeltas(kv.Value, now, func(delta meter.Delta) {
-				if parts == 1 || xxhash.Sum64String(delta.Account)%parts == part {
-					table.Add(delta)
+				if parts == 1 || xxhash.Sum64String(delta.Key)%parts == part {
+					table.Add(delta, j.config.Now().Unix())
 				}
 			})
 			if errors.Is(err, record.ErrTooNew) {

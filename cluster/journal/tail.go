@@ -39,13 +39,12 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 		return err
 	}
 
-	now, table := j.config.Now().Unix(), meter.NewTable()
-	table.SetCapacity(j.config.Capacity())
+	now, table := j.config.Now().Unix(), meter.NewTable(j.config.Room)
 	var journalBytes int64
 	err = listing.Each(ctx, journalPrefix, recordsPerPage, func(kv *mvccpb.KeyValue) error {
 		journalBytes += int64(len(kv.Value)) + keyOverhead
 		tailed[writerOf(string(kv.Key))] = string(kv.Key)
-		return j.Skip(kv, decodeDeltas(kv.Value, now, table.Add))
+		return j.Skip(kv, decodeDeltas(kv.Value, now, addTo(table, j.config.Now().Unix())))
 	})
 	if err != nil {
 		return err
@@ -56,7 +55,7 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 		return err
 	}
 	err = listing.Each(ctx, generationPrefix(snapshot.Generation), recordsPerPage, func(kv *mvccpb.KeyValue) error {
-		return j.Skip(kv, decodeDeltas(kv.Value, now, table.Add))
+		return j.Skip(kv, decodeDeltas(kv.Value, now, addTo(table, j.config.Now().Unix())))
 	})
 	if err != nil {
 		return err
@@ -106,7 +105,7 @@ func (j *Journal) replaceTable(table *meter.Table, tailed map[string]string) err
 		if r.key() <= tailed[r.Writer] {
 			continue
 		}
-		if err := decodeDeltas(r.Value, now, table.Add); err != nil {
+		if err := decodeDeltas(r.Value, now, addTo(table, j.config.Now().Unix())); err != nil {
 			return err
 		}
 		if r.Writer != j.config.Writer {
@@ -115,7 +114,7 @@ func (j *Journal) replaceTable(table *meter.Table, tailed map[string]string) err
 	}
 	addAll := func(deltas []meter.Delta) {
 		for _, delta := range deltas {
-			table.Add(delta)
+			table.Add(delta, j.config.Now().Unix())
 		}
 	}
 	if j.backlog != nil {
@@ -142,7 +141,7 @@ func (j *Journal) Apply(events []*clientv3.Event) {
 		case strings.HasPrefix(key, journalPrefix):
 			j.stored.journal.Add(int64(len(value)) + keyOverhead)
 			if j.isNew(key) {
-				err = decodeDeltas(value, j.config.Now().Unix(), j.Table().Add)
+				err = decodeDeltas(value, j.config.Now().Unix(), addTo(j.Table(), j.config.Now().Unix()))
 			}
 		case key == snapshotKey:
 			var snapshot journalv1.Snapshot

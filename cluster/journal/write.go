@@ -67,10 +67,10 @@ func (j *Journal) drain() []meter.Delta {
 
 func (j *Journal) postpone(deltas []meter.Delta) {
 	if j.backlog == nil {
-		j.backlog = meter.NewTable()
+		j.backlog = meter.NewTable(j.config.Room)
 	}
 	for _, delta := range deltas {
-		j.backlog.Add(delta)
+		j.backlog.Add(delta, j.config.Now().Unix())
 	}
 	if time.Since(j.swept) > time.Minute {
 		j.swept = time.Now()

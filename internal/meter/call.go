@@ -35,7 +35,7 @@ func OnceKey(id string, requests []Request) uint64 {
 	text = append(binary.AppendUvarint(text, uint64(len(id))), id...)
 	for i := range requests {
 		r := &requests[i]
-		text = append(binary.AppendUvarint(text, uint64(len(r.Account))), r.Account...)
+		text = append(binary.AppendUvarint(text, uint64(len(r.Key))), r.Key...)
 		text = binary.AppendVarint(append(text, byte(r.Kind)), r.Cost)
 	}
 	return max(xxhash.Sum64(text), 1)

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc"
 
 	"example.com/rlsd/cluster"
+	"example.com/rlsd/internal/meter"
 )
 
 // wireCluster shares the counters with the other replicas.
@@ -15,8 +16,15 @@ func (r *Replica) wireCluster(context.Context) error {
 		Etcd: r.etcd, Exclusive: c.Etcd.Embedded(), Space: r.space.Space,
 		Address: c.Advertise, PeerTimeout: c.PeerTimeout,
 		DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(r.grpcCredentials())},
-		Capacity:    func() int { return r.tiers.Accounts() + int(c.MaxUnregistered) },
-		Version:     c.Version, Now: c.Now, Log: r.log, Metrics: r.metrics,
+		Room: meter.Room{
+			Unregistered: max(int64(c.MaxUnregistered), 1) * meter.OrdinaryCounterBytes,
+			EachRule:     meter.DefaultRuleBytes, AllRules: 2 * meter.DefaultRuleBytes,
+			Account: func(key string) (meter.Limits, bool) {
+				grant := r.tiers.Limits(key, c.Now())
+				return grant.Limits, grant.Registered
+			},
+		},
+		Version: c.Version, Now: c.Now, Log: r.log, Metrics: r.metrics,
 	})
 	// A replica should own no accounts while it is busy loading them.
 	r.runAfter(r.loaded, r.cluster.Run)

@@ -52,7 +52,7 @@ func newFixture(t *testing.T) *fixture {
 	etcd, log := etcdtest.Start(t), slog.New(slog.DiscardHandler)
 	f := &fixture{t: t, store: store.New(store.Config{Etcd: etcd, Log: log, Now: now})}
 	f.cluster = cluster.New(cluster.Config{
-		Etcd: etcd, Exclusive: true, Address: "127.0.0.1:0", Capacity: func() int { return 1000 }, Now: now, Log: log, Metrics: prometheus.NewRegistry(),
+		Etcd: etcd, Exclusive: true, Address: "127.0.0.1:0", Now: now, Log: log, Metrics: prometheus.NewRegistry(),
 	})
 	var running errgroup.Group
 	running.Go(func() error { return f.store.Run(t.Context()) })
@@ -203,7 +203,7 @@ func TestJSON(t *testing.T) {
 	f := newFixture(t)
 	const limits = `"limits": {"per_minute": 500, "per_hour": 4294967295, "per_day": "unlimited"}`
 	f.call("AddContract", `{"account": "acme", "reason": "signed", `+limits+`}`, &adminv1.AddContractResponse{})
-	require.Equal(t, meter.Limits{500, meter.MaxLimit, meter.Unlimited}, f.store.Limits("acme", now()).Limits)
+	require.Equal(t, meter.LimitsOf(500, meter.MaxLimit, meter.Unlimited), f.store.Limits("acme", now()).Limits)
 	_, answer := f.post("GetAccount", rootToken, `{"account": "acme"}`)
 	require.Contains(t, strings.ReplaceAll(answer, " ", ""), strings.ReplaceAll(limits, " ", ""))
 	require.NotContains(t, answer, `"line"`, "what only an import has is left out")
@@ -230,7 +230,7 @@ func TestUsage(t *testing.T) {
 	f := newFixture(t)
 	for account, calls := range map[string]int{"acme": 13, "calm": 2} {
 		for range calls {
-			_, err := f.cluster.Take(t.Context(), &meter.Request{Account: account, Limits: f.store.Limits(account, now()).Limits, Cost: 1}, now())
+			_, err := f.cluster.Take(t.Context(), &meter.Request{Key: account, Limits: f.store.Limits(account, now()).Limits, Cost: 1}, now())
 			require.NoError(t, err)
 		}
 	}

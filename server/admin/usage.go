@@ -8,7 +8,6 @@ import (
 
 	"connectrpc.com/connect"
 
-	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/meter"
@@ -63,7 +62,7 @@ func (m *methods) TopUsage(ctx context.Context, request *adminv1.TopUsageRequest
 	if count < 0 || count > maxTopCount {
 		return nil, tiers.Invalid("count", "give 1 to %d", maxTopCount)
 	}
-	var ranked []cluster.Ranked
+	var ranked []meter.Summary
 	switch request.By {
 	case adminv1.Ranking_RANKING_UNSPECIFIED, adminv1.Ranking_RANKING_MINUTE:
 		ranked = m.cluster.Busiest(meter.Minute, count)
@@ -72,15 +71,14 @@ func (m *methods) TopUsage(ctx context.Context, request *adminv1.TopUsageRequest
 	case adminv1.Ranking_RANKING_DAY:
 		ranked = m.cluster.Busiest(meter.Day, count)
 	case adminv1.Ranking_RANKING_DENIED:
-		ranked = m.cluster.MostDenied(ctx, count)
 	default:
 		return nil, tiers.Invalid("by", "choose minute, hour, day or denied")
 	}
 	response := &adminv1.TopUsageResponse{}
 	for _, account := range ranked {
-		grant := m.store.Limits(account.Account, m.now())
+		grant := m.store.Limits(account.Key, m.now())
 		response.Accounts = append(response.Accounts, &adminv1.RankedAccount{
-			Account: account.Account, Used: counts(account.Used), Denied: account.Denied, Plan: grant.Plan, Limits: adminmsg.Limits(grant.Limits),
+			Account: account.Key, Used: counts(account.Used), Plan: grant.Plan, Limits: adminmsg.Limits(grant.Limits),
 		})
 	}
 	return response, nil

@@ -42,7 +42,7 @@ func fieldNamed(fields []field, name string) *field {
 
 func limitFields(limits *adminv1.Limits) (fields []field) {
 	for index, limit := range perWindow(limits) {
-		window := meter.Window(index).String()
+		window := (meter.Minute + meter.Window(index)).String()
 		fields = append(fields, field{
 			Name: "per_" + window, Label: "Per " + window, Hint: "A number, or “unlimited”.", Kind: "limit", Required: true, Value: adminmsg.FormatLimit(limit),
 		})

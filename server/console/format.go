@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/meter"
@@ -24,7 +23,7 @@ const dateLayout = "2 Jan 2006"
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
 		"link":     link,
-		"hasPage":  func(id string) bool { return id != cluster.SharedName && tiers.CheckAccountID(id) == nil },
+		"hasPage":  func(id string) bool { return id != "" && tiers.CheckAccountID(id) == nil },
 		"number":   humanize.Comma,
 		"bytes":    func(n int64) string { return humanize.IBytes(uint64(n)) },
 		"percent":  func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
@@ -39,7 +38,7 @@ func templateFuncs() template.FuncMap {
 	}
 }
 
-func perWindow(limits *adminv1.Limits) [meter.Windows]*structpb.Value {
+func perWindow(limits *adminv1.Limits) [3]*structpb.Value {
 	return [...]*structpb.Value{limits.GetPerMinute(), limits.GetPerHour(), limits.GetPerDay()}
 }
 

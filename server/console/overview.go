@@ -34,7 +34,7 @@ type busyAccount struct {
 
 func showOverview(v *visit) error {
 	page, chosen := overviewPage{At: timestamppb.New(time.Now())}, meter.Minute
-	for window := range meter.Windows {
+	for window := meter.Minute; window <= meter.Day; window++ {
 		page.Windows = append(page.Windows, window.String())
 		if v.value("window") == window.String() {
 			chosen = window
@@ -45,10 +45,10 @@ func showOverview(v *visit) error {
 	// Each ranking reads every counter, so they run side by side.
 	calls, ctx := errgroup.WithContext(v.ctx)
 	calls.Go(func() error {
-		by := [meter.Windows]adminv1.Ranking{adminv1.Ranking_RANKING_MINUTE, adminv1.Ranking_RANKING_HOUR, adminv1.Ranking_RANKING_DAY}[chosen]
+		by := [3]adminv1.Ranking{adminv1.Ranking_RANKING_MINUTE, adminv1.Ranking_RANKING_HOUR, adminv1.Ranking_RANKING_DAY}[chosen-meter.Minute]
 		top, err := v.api.TopUsage(ctx, &adminv1.TopUsageRequest{By: by, Count: overviewRows})
 		for _, account := range top.GetAccounts() {
-			page.Busiest = append(page.Busiest, busyAccount{account, gauges(account.Used, account.Limits)[chosen]})
+			page.Busiest = append(page.Busiest, busyAccount{account, gauges(account.Used, account.Limits)[chosen-meter.Minute]})
 		}
 		return err
 	})

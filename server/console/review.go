@@ -44,8 +44,8 @@ func newReview(result outcome) *review {
 		return r
 	}
 	before, after := result.Change.Before, result.Change.After
-	for window := range meter.Windows {
-		change := limitChange{Window: window, Before: perWindow(before.InForce.Limits)[window], After: perWindow(after.InForce.Limits)[window]}
+	for window := meter.Minute; window <= meter.Day; window++ {
+		change := limitChange{Window: window, Before: perWindow(before.InForce.Limits)[window-meter.Minute], After: perWindow(after.InForce.Limits)[window-meter.Minute]}
 		if was, will := size(change.Before), size(change.After); will > was {
 			change.Direction = "raised"
 		} else if will < was {

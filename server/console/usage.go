@@ -15,7 +15,7 @@ const (
 
 // usage is the bars and the chart.
 type usage struct {
-	Gauges [meter.Windows]gauge
+	Gauges [3]gauge
 	// Spent is a window whose limit is 0, or else the longest with nothing left, if any.
 	Spent   *gauge
 	Seconds []column
@@ -62,11 +62,11 @@ func newUsage(given *adminv1.Usage) *usage {
 	return u
 }
 
-func gauges(counts *adminv1.Counts, limits *adminv1.Limits) (all [meter.Windows]gauge) {
-	used := [meter.Windows]int64{counts.GetMinute(), counts.GetHour(), counts.GetDay()}
-	labels := [meter.Windows]string{"Last 60 seconds", "This hour", "Today"}
+func gauges(counts *adminv1.Counts, limits *adminv1.Limits) (all [3]gauge) {
+	used := [3]int64{counts.GetMinute(), counts.GetHour(), counts.GetDay()}
+	labels := [3]string{"Last 60 seconds", "This hour", "Today"}
 	for window, limit := range perWindow(limits) {
-		g := gauge{Window: meter.Window(window).String(), Label: labels[window], Used: used[window], Limit: limit, Level: "ok"}
+		g := gauge{Window: (meter.Minute + meter.Window(window)).String(), Label: labels[window], Used: used[window], Limit: limit, Level: "ok"}
 		if most, ok := finite(limit); ok && g.Used >= most {
 			g.Percent, g.Level = 100, "spent"
 		} else if ok {

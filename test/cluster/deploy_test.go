@@ -50,7 +50,7 @@ func TestParallelCallsThroughThreeReplicasAreExact(t *testing.T) {
 func TestReplacingEveryReplicaKeepsTheCount(t *testing.T) {
 	t.Parallel()
 	harness.AvoidHourBoundary(time.Minute)
-	f := startFleet(t, setup{limits: meter.Limits{meter.Unlimited, 10, meter.Unlimited}})
+	f := startFleet(t, setup{limits: meter.LimitsOf(meter.Unlimited, 10, meter.Unlimited)})
 	quiet, busy := names("quiet", 30), names("busy", 30)
 	f.requireAdmitted(quiet, 4, 4)
 	f.requireAdmitted(busy, 4, 4)
@@ -68,7 +68,7 @@ func TestReplacingEveryReplicaKeepsTheCount(t *testing.T) {
 func TestStoppingEverythingKeepsTheCount(t *testing.T) {
 	t.Parallel()
 	harness.AvoidHourBoundary(time.Minute)
-	f := startFleet(t, setup{limits: meter.Limits{meter.Unlimited, 10, meter.Unlimited}})
+	f := startFleet(t, setup{limits: meter.LimitsOf(meter.Unlimited, 10, meter.Unlimited)})
 	accounts := names("account", 30)
 	f.requireAdmitted(accounts, 4, 4)
 	f.stop(f.replicas...)

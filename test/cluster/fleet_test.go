@@ -37,7 +37,7 @@ type setup struct {
 	proxied bool
 }
 
-func perDay(limit int64) meter.Limits { return meter.Limits{meter.Unlimited, meter.Unlimited, limit} }
+func perDay(limit int64) meter.Limits { return meter.LimitsOf(meter.Unlimited, meter.Unlimited, limit) }
 
 // fleet is three replicas on one etcd.
 type fleet struct {

@@ -60,7 +60,7 @@ func BenchmarkMillionAccounts(b *testing.B) {
 
 func registerCustomers(b *testing.B, r *harness.Rlsd) {
 	const perImport = 20_000
-	limits := adminmsg.Limits(meter.Limits{500, 30_000, 360_000})
+	limits := adminmsg.Limits(meter.LimitsOf(500, 30_000, 360_000))
 	for first := 0; first < manyAccounts; first += perImport {
 		state := &adminv1.State{}
 		for i := first; i < first+perImport; i++ {

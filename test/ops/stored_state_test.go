@@ -47,7 +47,7 @@ func runParts(t *testing.T, etcd *clientv3.Client, now func() time.Time) (*store
 	log, metrics := slog.New(slog.NewTextHandler(t.Output(), nil)), prometheus.NewRegistry()
 	store := store.New(store.Config{Etcd: etcd, Log: log, Metrics: metrics, Now: now})
 	counts := cluster.New(cluster.Config{
-		Etcd: etcd, Exclusive: true, Address: "127.0.0.1:8081", Capacity: func() int { return 1000 }, Now: now, Log: log, Metrics: metrics,
+		Etcd: etcd, Exclusive: true, Address: "127.0.0.1:8081", Now: now, Log: log, Metrics: metrics,
 	})
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
@@ -108,11 +108,11 @@ func requireStoredTiers(t *testing.T, state storedState, store *store.Store) {
 		plan    string
 		limits  meter.Limits
 	}{
-		{"acme", 0, "growth", meter.Limits{900, meter.Unlimited, 500_000}},
-		{"acme", 2 * day, "growth", meter.Limits{100, 5_000, 50_000}},
-		{"acme", 400 * day, "growth", meter.Limits{50, 3_000, 36_000}},
-		{"müller & söhne/1", 0, "partner", meter.Limits{20, 200, 2_000}},
-		{"müller & söhne/1", 15 * day, "launch", meter.Limits{10, 600, 7_200}},
+		{"acme", 0, "growth", meter.LimitsOf(900, meter.Unlimited, 500_000)},
+		{"acme", 2 * day, "growth", meter.LimitsOf(100, 5_000, 50_000)},
+		{"acme", 400 * day, "growth", meter.LimitsOf(50, 3_000, 36_000)},
+		{"müller & söhne/1", 0, "partner", meter.LimitsOf(20, 200, 2_000)},
+		{"müller & söhne/1", 15 * day, "launch", meter.LimitsOf(10, 600, 7_200)},
 	} {
 		grant := store.Limits(want.account, state.Now.Add(want.after))
 		require.Equal(t, want.plan, grant.Plan, want)
@@ -158,7 +158,7 @@ func asRoot(t *testing.T) context.Context {
 }
 
 func charge(t *testing.T, store *store.Store, counts *cluster.Cluster, now time.Time, account string, kind meter.Kind, cost int64) bool {
-	request := meter.Request{Account: account, Limits: store.Limits(account, now).Limits, Kind: kind, Cost: cost, Second: now.Unix()}
+	request := meter.Request{Key: account, Limits: store.Limits(account, now).Limits, Kind: kind, Cost: cost, Second: now.Unix()}
 	decision, err := counts.Take(t.Context(), &request, now)
 	require.NoError(t, err)
 	return decision.Allowed

@@ -93,7 +93,7 @@ func writeTiers(t *testing.T, store *store.Store, now func() time.Time, tick fun
 	must := func(_ any, err error) { require.NoError(t, err); tick() }
 	days := func(n int) *timestamppb.Timestamp { return timestamppb.New(now().AddDate(0, 0, n)) }
 	limits := func(minute, hour, day int64) *adminv1.Limits {
-		return adminmsg.Limits(meter.Limits{minute, hour, day})
+		return adminmsg.Limits(meter.LimitsOf(minute, hour, day))
 	}
 
 	must(api.SetPlan(ctx, &adminv1.SetPlanRequest{Name: "partner", Limits: limits(20, 200, 2_000), Rank: new(int32(25))}))
