@@ -156,7 +156,8 @@ func TestListings(t *testing.T) {
 	var rows []*adminv1.Account
 	for i := range 25 {
 		contract := &adminv1.Contract{Limits: Limits(1), Until: f.In(time.Duration(1+i%5) * Day)}
-		rows = append(rows, &adminv1.Account{Id: fmt.Sprintf("Shop-%02d", i), Contracts: []*adminv1.Contract{contract, contract}})
+		earlier := &adminv1.Contract{Limits: Limits(2), From: f.In(-Day), Until: contract.Until}
+		rows = append(rows, &adminv1.Account{Id: fmt.Sprintf("Shop-%02d", i), Contracts: []*adminv1.Contract{earlier, contract}})
 	}
 	require.Empty(t, f.ImportAccounts(rows...).Problems)
 
