@@ -143,6 +143,10 @@ func (e entry) matches(search string, buffer *[]byte) bool {
 
 func appendLower(buffer []byte, text string) []byte {
 	for _, r := range text {
+		if r < 'A' || r > 'Z' && r < utf8.RuneSelf {
+			buffer = append(buffer, byte(r))
+			continue
+		}
 		buffer = utf8.AppendRune(buffer, unicode.ToLower(r))
 	}
 	return buffer

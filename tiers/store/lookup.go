@@ -11,12 +11,12 @@ import (
 type lookup struct {
 	mu        sync.RWMutex
 	catalog   *tiers.Catalog
-	byID      *table
-	byKeyHash *table
+	byID      *index
+	byKeyHash *index
 }
 
 func newLookup(catalog *tiers.Catalog) *lookup {
-	return &lookup{catalog: catalog, byID: newTable(), byKeyHash: newTable()}
+	return &lookup{catalog: catalog, byID: newIndex(), byKeyHash: newIndex()}
 }
 
 func (l *lookup) account(id string) (entry, *tiers.Catalog) {
@@ -51,11 +51,11 @@ func (l *lookup) setCatalog(next *tiers.Catalog) {
 func (l *lookup) replace(old, next entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.file(old, (*table).remove)
-	l.file(next, (*table).add)
+	l.file(old, (*index).remove)
+	l.file(next, (*index).add)
 }
 
-func (l *lookup) file(e entry, apply func(*table, string, entry)) {
+func (l *lookup) file(e entry, apply func(*index, string, entry)) {
 	if e == "" {
 		return
 	}

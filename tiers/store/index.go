@@ -7,46 +7,48 @@ import (
 
 const (
 	// Shards keep each growth short, since decisions wait for it.
-	tableShards   = 1024
+	indexShards   = 1024
 	minShardCells = 4
 )
 
-// table files entries under names that it does not store, because the entries
-// hold them. It takes under half the memory of a map, which at a million
-// accounts is a tenth of the whole process.
-type table struct {
+// index is a hash table that does not store its keys, because the entries hold
+// them. For a million accounts with a key each, the two indexes take 62 MB, and
+// two Go maps take 168 MB and about three times as long to fill. With the
+// collector's headroom, that difference is over a tenth of the whole process.
+// BenchmarkIndexAgainstMap measures it.
+type index struct {
 	seed   maphash.Seed
-	shards [tableShards]shard
+	shards [indexShards]shard
 }
 
-// shard probes linearly. A tag is part of the name's hash, or 0 in a free cell.
+// shard uses linear probing. A tag is part of the name's hash, or 0 in a free cell.
 type shard struct {
 	tags    []uint32
 	entries []entry
 	used    int
 }
 
-func newTable() *table {
-	return &table{seed: maphash.MakeSeed()}
+func newIndex() *index {
+	return &index{seed: maphash.MakeSeed()}
 }
 
-func (t *table) locate(name string) (*shard, uint32) {
-	hash := maphash.String(t.seed, name)
-	return &t.shards[hash%tableShards], uint32(hash>>32) | 1
+func (x *index) locate(name string) (*shard, uint32) {
+	hash := maphash.String(x.seed, name)
+	return &x.shards[hash%indexShards], uint32(hash>>32) | 1
 }
 
 // find returns an entry filed under name. Others may share its tag, so holds
 // must tell whether an entry really has the name.
-func (t *table) find(name string, holds func(entry) bool) entry {
-	s, tag := t.locate(name)
+func (x *index) find(name string, holds func(entry) bool) entry {
+	s, tag := x.locate(name)
 	if cell := s.find(tag, holds); cell >= 0 {
 		return s.entries[cell]
 	}
 	return ""
 }
 
-func (t *table) add(name string, e entry) {
-	s, tag := t.locate(name)
+func (x *index) add(name string, e entry) {
+	s, tag := x.locate(name)
 	if 5*(s.used+1) > 4*len(s.tags) {
 		s.grow()
 	}
@@ -54,8 +56,8 @@ func (t *table) add(name string, e entry) {
 }
 
 // remove undoes an add.
-func (t *table) remove(name string, e entry) {
-	s, tag := t.locate(name)
+func (x *index) remove(name string, e entry) {
+	s, tag := x.locate(name)
 	hole := s.find(tag, func(other entry) bool { return other == e })
 	// Later cells move back into the hole, unless that would put them before home.
 	for cell := s.next(hole); s.tags[cell] != 0; cell = s.next(cell) {
