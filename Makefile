@@ -29,7 +29,7 @@ lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/python
 	$(TOOLS)/buf lint
 	$(TOOLS)/python/bin/ruff check --no-cache examples
 	$(TOOLS)/python/bin/ruff format --no-cache --check examples
-	$(TOOLS)/python/bin/mypy --cache-dir=/dev/null --strict examples/python
+	$(TOOLS)/python/bin/mypy --cache-dir=/dev/null --config-file examples/python/mypy.ini --strict examples/python
 
 GENERATORS := $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc protoc-gen-connect-go protoc-gen-openapiv2)
 

@@ -1,5 +1,7 @@
 version: v2
 clean: true
+inputs:
+  - directory: proto
 plugins:
   - local: protoc-gen-go
     out: gen
@@ -7,7 +9,7 @@ plugins:
   - local: protoc-gen-go-grpc
     out: gen
     opt: paths=source_relative
-    types: [rlsd.peer.v1.PeerService]
+    types: [rlsd.peer.v1.PeerService, rlsd.batch.v1.BatchService]
   - local: protoc-gen-connect-go
     out: gen
     opt: paths=source_relative,simple

@@ -1,6 +1,7 @@
 version: v2
 modules:
   - path: proto
+  - path: proto-imports
 lint:
   use:
     - STANDARD

@@ -1,46 +1,116 @@
 package server
 
 import (
-	"net"
+	"context"
 	"runtime"
+	"strings"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	// Reflection describes the services from these packages.
+	_ "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+
+	_ "example.com/rlsd/gen/rlsd/batch/v1"
+	"example.com/rlsd/server/envoy"
 )
 
 const (
-	// maxMessageBytes has room for a Check with Envoy's largest headers, and for a peer's batch.
-	maxMessageBytes = 256 << 10
+	rateLimitService     = "envoy.service.ratelimit.v3.RateLimitService"
+	authorizationService = "envoy.service.auth.v3.Authorization"
+	batchService         = "rlsd.batch.v1.BatchService"
+
 	// maxStreamsPerConnection is where a client starts to queue, or opens another connection.
 	maxStreamsPerConnection = 1024
-	maxConnections          = 4096
 )
 
-// LimitConnections makes further connections wait in the kernel's queue.
-func LimitConnections(listener net.Listener) net.Listener {
-	return netutil.LimitListener(listener, maxConnections)
-}
-
-// NewGRPC returns a gRPC server tuned for many small calls.
-func NewGRPC(options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append([]grpc.ServerOption{
+// NewGRPC returns a gRPC server that is tuned for many small calls, with the
+// gateways' services, health and reflection. Other services may be added to it,
+// and must then see to their own callers.
+func (s *Server) NewGRPC(options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(protocodec.Name)}),
+		grpc.InTapHandle(s.screen),
 		// Workers keep their grown stacks; a call that finds none free costs half as
 		// much again. A forwarded call holds one while it waits.
 		grpc.NumStreamWorkers(uint32(max(256, 64*runtime.GOMAXPROCS(0)))),
 		// Fixed windows turn off the pings that estimate bandwidth.
-		grpc.StaticStreamWindowSize(maxMessageBytes),
+		grpc.StaticStreamWindowSize(256 << 10),
 		grpc.StaticConnWindowSize(4 << 20),
-		grpc.MaxRecvMsgSize(maxMessageBytes),
-		grpc.MaxHeaderListSize(64 << 10),
+		grpc.MaxRecvMsgSize(MaxRequestBytes),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.MaxConcurrentStreams(maxStreamsPerConnection),
 		grpc.ConnectionTimeout(10 * time.Second),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 10 * time.Second}),
 		// The default hangs up on a client that pings more often than every five minutes.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Millisecond, PermitWithoutStream: true}),
 	}, options...)...)
+
+	adapter := envoy.New(s.config.Limiter, s.config.Headers)
+	s.register(server, rateLimitService, "ShouldRateLimit", adapter.ShouldRateLimit)
+	s.register(server, authorizationService, "Check", adapter.Check)
+	s.register(server, batchService, "ShouldRateLimit", adapter.Batch)
+	healthv1.RegisterHealthServer(server, s.health)
+	reflection.Register(server)
+	return server
 }
+
+// screen refuses a gateway's call on its headers alone, before it has a
+// goroutine or a buffer. It runs on the connection's reader, so it must not block.
+func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, error) {
+	if s.config.GatewayToken == "" && !s.shedder.full() {
+		return ctx, nil
+	}
+	// grpc-go finds a method with or without the leading slash.
+	service, _, _ := strings.Cut(strings.TrimPrefix(call.FullMethodName, "/"), "/")
+	if service != rateLimitService && service != authorizationService && service != batchService {
+		return ctx, nil
+	}
+	if err := s.checkToken(call.Header[TokenHeader], call.Header["authorization"]); err != nil {
+		return ctx, s.refuseCall(err)
+	}
+	if s.shedder.full() {
+		return ctx, s.refuseCall(errBusy)
+	}
+	return ctx, nil
+}
+
+// register adds a service whose one method takes and returns a message's bytes.
+func (s *Server) register(server *grpc.Server, service, method string, handle func(context.Context, []byte) ([]byte, error)) {
+	answer := func(ctx context.Context, request any) (any, error) {
+		message := request.(*rawMessage)
+		pass, err := s.admit(ctx, message.request.Len())
+		if err == nil {
+			message.response, err = handle(ctx, message.request.ReadOnlyData())
+			s.shedder.leave(pass)
+		}
+		if err != nil {
+			return nil, s.refuseCall(err)
+		}
+		return message, nil
+	}
+	info := &grpc.UnaryServerInfo{Server: s, FullMethod: "/" + service + "/" + method}
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Methods: []grpc.MethodDesc{{
+		MethodName: method,
+		Handler: func(_ any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
+			message := &rawMessage{}
+			if err := s.receive(decode, message); err != nil {
+				return nil, err
+			}
+			defer message.request.Free()
+			if interceptor != nil {
+				return interceptor(ctx, message, info, answer)
+			}
+			return answer(ctx, message)
+		},
+	}}}, nil)
+}
+
+func (s *Server) refuseCall(err error) error { return status.Error(s.countRefusal(err), err.Error()) }

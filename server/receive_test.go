@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/stretchr/testify/require"
@@ -13,30 +13,28 @@ import (
 )
 
 func TestStalledCallsAreBoundedAndCrowdNobodyOut(t *testing.T) {
-	s := start(t)
-	ctx, vanish := context.WithCancel(s.ctx)
-	defer vanish()
-	stall := func(conn *grpc.ClientConn) grpc.ClientStream {
-		stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, rlsv3.RateLimitService_ShouldRateLimit_FullMethodName)
-		require.NoError(t, err)
-		return stream
-	}
-	requireStalled := func(calls int64) {
-		require.Eventually(t, func() bool { return s.receiving.Load() == calls }, time.Minute, time.Millisecond)
-	}
-	slow := s.dial(t)
-	for range maxStalledCalls {
-		stall(slow)
-	}
-	requireStalled(maxStalledCalls)
+	synctest.Test(t, func(t *testing.T) {
+		s := start(t)
+		ctx, vanish := context.WithCancel(t.Context())
+		defer vanish()
+		stall := func(conn *grpc.ClientConn) grpc.ClientStream {
+			stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, rlsv3.RateLimitService_ShouldRateLimit_FullMethodName)
+			require.NoError(t, err)
+			return stream
+		}
+		slow := s.dial()
+		for range maxStalledCalls {
+			stall(slow)
+		}
+		synctest.Wait()
+		require.EqualValues(t, maxStalledCalls, s.receiving.Load())
 
-	err := stall(s.dial(t)).RecvMsg(&rlsv3.RateLimitResponse{})
-	require.Equal(t, codes.ResourceExhausted, status.Code(err))
-	require.Eventually(t, func() bool {
-		response, _ := s.send(s.ctx, request(account("acme")))
-		return response.GetOverallCode() == ok
-	}, time.Minute, time.Millisecond)
+		err := stall(s.dial()).RecvMsg(&rlsv3.RateLimitResponse{})
+		require.Equal(t, codes.ResourceExhausted, status.Code(err))
+		require.NoError(t, s.send(t.Context(), forAccount("acme")))
 
-	vanish()
-	requireStalled(0)
+		vanish()
+		synctest.Wait()
+		require.Zero(t, s.receiving.Load())
+	})
 }

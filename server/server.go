@@ -1,80 +1,69 @@
-// Package server answers Envoy: ShouldRateLimit, with the documented 429, and
-// the ext_authz Check of API keys. It knows neither etcd nor who owns an account.
+// Package server is the ports that gateways call, gRPC and HTTP. It decides who
+// may call, reports health and sheds load. The packages envoy and httpapi read
+// and answer the calls that get in. It knows neither etcd nor who owns a counter.
 package server
 
 import (
 	"context"
-	"log/slog"
-	"sync"
+	"errors"
+	"net"
 	"sync/atomic"
-	"time"
 
-	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
-	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/time/rate"
-	"google.golang.org/grpc"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/net/netutil"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/status"
 
-	"example.com/rlsd/cluster"
-	"example.com/rlsd/tiers/store"
+	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/server/answer"
 )
+
+const (
+	// MaxRequestBytes has room for 1,024 long descriptors, a full batch, or a Check with Envoy's largest headers.
+	MaxRequestBytes = 512 << 10
+	maxHeaderBytes  = 64 << 10
+	maxConnections  = 4096
+)
+
+var errNotReady = errors.New("rlsd is not ready: it has yet to load its plans and counters from etcd")
 
 // Config is what a Server needs.
 type Config struct {
-	Tiers   *store.Store
-	Cluster *cluster.Cluster
-	// AccountKey names the descriptor entry that holds the account.
-	AccountKey string
-	Headers    HeaderStyle
-	Now        func() time.Time
-	Log        *slog.Logger
-	Metrics    prometheus.Registerer
+	Limiter *limiter.Limiter
+	Headers answer.HeaderStyle
+	// GatewayToken, unless empty, must come with every call but health checks and the replicas' own.
+	GatewayToken string
+	Metrics      prometheus.Registerer
 }
 
-// Server holds the services that Envoy calls.
+// Server is what the gRPC and the HTTP port share.
 type Server struct {
-	config    Config
-	metrics   *metrics
-	health    *health.Server
-	started   atomic.Bool
+	config  Config
+	health  *health.Server
+	started atomic.Bool
+	shedder *shedder
+	// receiving counts the gRPC calls that are waiting for their request's bytes.
 	receiving atomic.Int64
-	exchanges sync.Pool
-	noAccount rate.Sometimes
+	refused   *prometheus.CounterVec
 }
 
 // New returns a server that refuses calls until Start.
 func New(config Config) *Server {
 	s := &Server{
-		config: config, metrics: newMetrics(config.Metrics), health: health.NewServer(),
-		exchanges: sync.Pool{New: func() any { return &exchange{accountKey: config.AccountKey} }},
-		noAccount: rate.Sometimes{Interval: time.Minute},
+		config: config, health: health.NewServer(), shedder: newShedder(),
+		refused: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "rlsd_refused_calls_total", Help: "Calls answered with an error, by gRPC code.",
+		}, []string{"code"}),
 	}
 	s.setHealth(healthv1.HealthCheckResponse_NOT_SERVING)
 	return s
 }
 
-// Register adds the services to a server that was made by NewGRPC.
-func (s *Server) Register(server *grpc.Server) {
-	serve(server, rlsv3.RateLimitService_ServiceDesc, s.shouldRateLimit)
-	serve(server, authv3.Authorization_ServiceDesc, s.check)
-	healthv1.RegisterHealthServer(server, s.health)
-	reflection.Register(server)
-}
-
-// serve registers a one-method service whose handler decodes its own request.
-func serve(server *grpc.Server, service grpc.ServiceDesc, handle func(context.Context, func(any) error) (any, error)) {
-	service.Methods = []grpc.MethodDesc{{
-		MethodName: service.Methods[0].MethodName,
-		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-			return handle(ctx, decode)
-		},
-	}}
-	server.RegisterService(&service, nil)
+// LimitConnections makes further connections wait in the kernel's queue.
+func LimitConnections(listener net.Listener) net.Listener {
+	return netutil.LimitListener(listener, maxConnections)
 }
 
 // Start begins to answer. Call it once the tiers and the cluster are ready.
@@ -86,22 +75,34 @@ func (s *Server) Start() {
 // Drain reports not serving from now on, and goes on answering.
 func (s *Server) Drain() { s.health.Shutdown() }
 
-// Serving is what the health service reports.
+// Serving is what the health checks report.
 func (s *Server) Serving(ctx context.Context) bool {
 	response, _ := s.health.Check(ctx, &healthv1.HealthCheckRequest{})
 	return response.GetStatus() == healthv1.HealthCheckResponse_SERVING
 }
 
 func (s *Server) setHealth(state healthv1.HealthCheckResponse_ServingStatus) {
-	for _, service := range []string{"", rlsv3.RateLimitService_ServiceDesc.ServiceName, authv3.Authorization_ServiceDesc.ServiceName} {
+	for _, service := range []string{"", rateLimitService, authorizationService, batchService} {
 		s.health.SetServingStatus(service, state)
 	}
 }
 
-// refuse counts and returns an error.
-func (s *Server) refuse(code codes.Code, cause string) error {
-	s.metrics.refused.WithLabelValues(code.String()).Inc()
-	return status.Error(code, cause)
+// admit returns once a request of this size may be decided. Unless it fails, give the pass to the shedder's leave.
+func (s *Server) admit(ctx context.Context, size int) (pass, error) {
+	if !s.started.Load() {
+		return pass{}, errNotReady
+	}
+	return s.shedder.enter(ctx, size)
 }
 
-const notReady = "rlsd is not ready: it has yet to load its plans and counters from etcd"
+// countRefusal classes an error, and counts it unless the caller had given up anyway.
+func (s *Server) countRefusal(err error) codes.Code {
+	code := answer.FailureCode(err)
+	if errors.Is(err, errNoToken) {
+		code = codes.Unauthenticated
+	}
+	if code != codes.Canceled && code != codes.DeadlineExceeded {
+		s.refused.WithLabelValues(code.String()).Inc()
+	}
+	return code
+}

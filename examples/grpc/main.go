@@ -14,6 +14,7 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 )
 
 func main() {
@@ -34,6 +35,9 @@ func ask(address, account string) error {
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
+	if token := os.Getenv("RLSD_GATEWAY_TOKEN"); token != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "x-rlsd-gateway-token", token)
+	}
 
 	// Do not retry an error: the call may already have been counted.
 	response, err := rlsv3.NewRateLimitServiceClient(conn).ShouldRateLimit(ctx, &rlsv3.RateLimitRequest{

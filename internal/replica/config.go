@@ -5,13 +5,17 @@ import (
 	"net"
 	"time"
 
-	"example.com/rlsd/server"
+	"example.com/rlsd/server/answer"
 )
 
 // Config is everything that a replica needs. The replica closes the listeners.
 type Config struct {
 	// Listener takes the gateways' gRPC calls and the other replicas.
 	Listener net.Listener
+	// HTTPListener, unless nil, takes the gateways' HTTP calls.
+	HTTPListener net.Listener
+	// GatewayToken, unless empty, is what gateways must send to either listener.
+	GatewayToken string
 	// AdminListener takes the admin API, the console, probes and metrics.
 	AdminListener net.Listener
 	// Advertise is the address at which the other replicas reach Listener.
@@ -25,7 +29,7 @@ type Config struct {
 
 	// AccountKey names the descriptor entry that holds the account.
 	AccountKey string
-	Headers    server.HeaderStyle
+	Headers    answer.HeaderStyle
 	// Shadow lets every request pass.
 	Shadow bool
 

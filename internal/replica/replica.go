@@ -38,6 +38,7 @@ type Replica struct {
 	cluster *cluster.Cluster
 	server  *server.Server
 	grpc    *grpc.Server
+	http    *http.Server
 	admin   *http.Server
 
 	tasks   []func(context.Context) error
@@ -117,6 +118,7 @@ func (r *Replica) serve(ctx context.Context) (err error) {
 	case <-running.Done():
 	}
 	r.grpc.Stop()
+	r.http.Close()
 	r.admin.Close()
 	stopTasks()
 	return errors.Join(tasks.Wait(), err)

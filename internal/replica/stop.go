@@ -31,7 +31,9 @@ func (r *Replica) leave(ctx context.Context) error {
 	defer cancel()
 	context.AfterFunc(lastCalls, r.grpc.Stop)
 	r.grpc.GracefulStop()
-	_ = r.admin.Shutdown(lastCalls) // what is still open then is closed
+	// What is still open after these is closed.
+	_ = r.http.Shutdown(lastCalls)
+	_ = r.admin.Shutdown(lastCalls)
 
 	lastFlush, cancel := context.WithTimeout(ctx, lastFlushTimeout)
 	defer cancel()

@@ -49,7 +49,7 @@ func Start(ctx context.Context, version string, log *slog.Logger) (options []grp
 		otelgrpc.WithMeterProvider(noop.NewMeterProvider()),
 		otelgrpc.WithPropagators(propagation.TraceContext{}),
 		// Health checks and the peers' endless streams would be noise.
-		otelgrpc.WithFilter(filters.ServicePrefix("envoy.")),
+		otelgrpc.WithFilter(filters.Any(filters.ServicePrefix("envoy."), filters.ServicePrefix("rlsd.batch."))),
 	)
 	log.Info("tracing is on")
 	return []grpc.ServerOption{grpc.StatsHandler(handler)}, func() {

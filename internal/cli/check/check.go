@@ -1,9 +1,11 @@
+// Package check has the command that makes rate-limit calls as a gateway would.
 package check
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
@@ -13,55 +15,50 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"example.com/rlsd/internal/cli/kit"
+	"example.com/rlsd/server"
 )
 
-const maxCheckCalls = 100_000
+const maxCalls = 100_000
 
-type checkOptions struct {
+type options struct {
 	address, accountKey string
 	calls               int
+	cost                uint32
 	timeout             time.Duration
 	tls                 kit.ClientTLS
 }
 
-type checkReport struct {
-	Account string        `json:"account"`
-	Allowed int           `json:"allowed"`
-	Denied  int           `json:"denied"`
-	Calls   []checkAnswer `json:"calls"`
-}
-
-// checkAnswer describes the binding window, of which an unlimited account has none.
-type checkAnswer struct {
-	Allowed           bool    `json:"allowed"`
-	Window            string  `json:"window,omitempty"`
-	Limit             *uint32 `json:"limit,omitempty"`
-	Remaining         *uint32 `json:"remaining,omitempty"`
-	RetryAfterSeconds int64   `json:"retry_after_seconds"`
-}
-
-func newCheckCommand() *cobra.Command {
-	var options checkOptions
+// Commands returns what this package adds to the root command.
+func Commands() []*cobra.Command {
+	var o options
 	var out kit.Output
 	cmd := &cobra.Command{
-		Use:   "check ACCOUNT",
+		Use:   "check ACCOUNT | DOMAIN KEY=VALUE...",
 		Short: "Make real rate-limit calls, as Envoy would",
-		Long: `Make real ShouldRateLimit calls for an account, as Envoy would, and show each answer.
+		Long: `Make real ShouldRateLimit calls, as Envoy would, and show each answer.
 
-The calls spend the account's quota; 'rlsd usage show' only looks. A denial is an answer, so it exits 0.`,
+Name an account, or a domain and the entries of a descriptor. A + starts another descriptor of the same call.
+The calls spend quota; 'rlsd usage show' only looks. A denial is an answer, so it exits 0.
+Where the server has a gateway token, set ` + server.TokenVariable + ` here too.`,
 		Example: `  rlsd check acme
   rlsd check acme -n 11
+  rlsd check api path=/login remote_address=203.0.113.7 -n 6
+  rlsd check api account=acme + remote_address=203.0.113.7
   rlsd check acme --listen rlsd.internal:8081 --tls-ca ca.pem -o json`,
-		Args:              kit.ArgsFromUse,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if options.calls < 1 || options.calls > maxCheckCalls {
-				return kit.UsageError(cmd, fmt.Errorf("-n must be 1 to %d", maxCheckCalls))
+			request, report, err := o.parse(args)
+			if err != nil {
+				return kit.UsageError(cmd, err)
 			}
-			report, err := options.run(cmd.Context(), args[0])
+			if strings.Contains(report.Account, "=") {
+				out.Remark("%q is read as an account. For a descriptor, put its domain first.", report.Account)
+			}
+			err = o.run(cmd.Context(), request, report)
 			if len(report.Calls) == 0 {
 				return err
 			}
@@ -70,20 +67,55 @@ The calls spend the account's quota; 'rlsd usage show' only looks. A denial is a
 		},
 	}
 	flags := cmd.Flags()
-	flags.IntVarP(&options.calls, "calls", "n", 1, "how many calls to make")
-	flags.StringVar(&options.address, "listen", kit.DefaultListen, "`address` of the server's gRPC port; https:// for TLS")
-	flags.StringVar(&options.accountKey, "account-key", "account", "descriptor `entry` that names the account")
-	flags.DurationVar(&options.timeout, "timeout", 10*time.Second, "how long to wait for each answer")
-	options.tls.Bind(flags)
+	flags.IntVarP(&o.calls, "calls", "n", 1, "how many calls to make")
+	flags.Uint32Var(&o.cost, "cost", 1, "`hits` that each call costs")
+	flags.StringVar(&o.address, "listen", kit.DefaultListen, "`address` of the server's gRPC port; https:// for TLS")
+	flags.StringVar(&o.accountKey, "account-key", "account", "descriptor `entry` that names the account")
+	flags.DurationVar(&o.timeout, "timeout", 10*time.Second, "how long to wait for each answer")
+	o.tls.Bind(flags)
 	out.Bind(cmd)
-	return cmd
+	return []*cobra.Command{cmd}
 }
 
-func (o *checkOptions) run(ctx context.Context, account string) (checkReport, error) {
-	report := checkReport{Account: account}
+func (o *options) parse(args []string) (*ratelimitv3.RateLimitRequest, *report, error) {
+	switch {
+	case o.calls < 1 || o.calls > maxCalls:
+		return nil, nil, fmt.Errorf("-n must be 1 to %d", maxCalls)
+	case o.cost == 0:
+		return nil, nil, errors.New("--cost must be at least 1")
+	case len(args) == 0 || args[0] == "":
+		return nil, nil, errors.New("ACCOUNT is missing")
+	case len(args) == 1:
+		account := &commonv3.RateLimitDescriptor{Entries: []*commonv3.RateLimitDescriptor_Entry{{Key: o.accountKey, Value: args[0]}}}
+		return &ratelimitv3.RateLimitRequest{Domain: "rlsd-check", HitsAddend: o.cost, Descriptors: []*commonv3.RateLimitDescriptor{account}},
+			&report{Account: args[0]}, nil
+	case strings.Contains(args[0], "="):
+		return nil, nil, errors.New("DOMAIN is missing: it comes before the entries")
+	}
+	descriptors, err := parseDescriptors(args[1:])
+	return &ratelimitv3.RateLimitRequest{Domain: args[0], HitsAddend: o.cost, Descriptors: descriptors}, &report{Domain: args[0]}, err
+}
+
+func parseDescriptors(args []string) ([]*commonv3.RateLimitDescriptor, error) {
+	descriptors := []*commonv3.RateLimitDescriptor{{}}
+	for i, arg := range args {
+		last := descriptors[len(descriptors)-1]
+		switch key, value, isEntry := strings.Cut(arg, "="); {
+		case isEntry && key != "":
+			last.Entries = append(last.Entries, &commonv3.RateLimitDescriptor_Entry{Key: key, Value: value})
+		case arg == "+" && len(last.Entries) > 0 && i < len(args)-1:
+			descriptors = append(descriptors, &commonv3.RateLimitDescriptor{})
+		default:
+			return nil, fmt.Errorf("unexpected argument %q: an entry is KEY=VALUE, and a + stands between two descriptors", arg)
+		}
+	}
+	return descriptors, nil
+}
+
+func (o *options) run(ctx context.Context, request *ratelimitv3.RateLimitRequest, r *report) error {
 	hostPort, tlsConfig, err := o.tls.Resolve(o.address)
 	if err != nil {
-		return report, err
+		return err
 	}
 	transport := insecure.NewCredentials()
 	if tlsConfig != nil {
@@ -91,68 +123,34 @@ func (o *checkOptions) run(ctx context.Context, account string) (checkReport, er
 	}
 	conn, err := grpc.NewClient("passthrough:///"+hostPort, grpc.WithTransportCredentials(transport))
 	if err != nil {
-		return report, fmt.Errorf("--listen %s: %w", o.address, err)
+		return fmt.Errorf("--listen %s: %w", o.address, err)
 	}
 	defer conn.Close()
+	if token := server.TokenFromEnvironment(); token != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, server.TokenHeader, token)
+	}
 
 	client := ratelimitv3.NewRateLimitServiceClient(conn)
-	request := &ratelimitv3.RateLimitRequest{
-		Domain: "rlsd-check",
-		Descriptors: []*commonv3.RateLimitDescriptor{{
-			Entries: []*commonv3.RateLimitDescriptor_Entry{{Key: o.accountKey, Value: account}},
-		}},
-	}
 	for range o.calls {
 		callCtx, cancel := context.WithTimeout(ctx, o.timeout)
 		response, err := client.ShouldRateLimit(callCtx, request)
 		cancel()
 		if err != nil {
-			return report, o.explain(err)
+			return o.explain(err)
 		}
-		report.add(response)
+		r.add(response)
 	}
-	return report, nil
+	return nil
 }
 
-func (o *checkOptions) explain(err error) error {
+func (o *options) explain(err error) error {
 	cause := status.Convert(err)
 	switch cause.Code() {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Unimplemented:
 		return kit.NoAnswer("rate-limit answer from "+o.address, cause.Message(), "gRPC address with --listen")
+	case codes.Unauthenticated:
+		return fmt.Errorf("%s wants its gateway token: set %s to the server's value", o.address, server.TokenVariable)
 	default:
 		return errors.New(cause.Message())
 	}
-}
-
-func (r *checkReport) add(response *ratelimitv3.RateLimitResponse) {
-	answer := checkAnswer{
-		Allowed:           response.GetOverallCode() == ratelimitv3.RateLimitResponse_OK,
-		RetryAfterSeconds: int64(response.GetDynamicMetadata().GetFields()["retry_after_seconds"].GetNumberValue()),
-	}
-	for _, descriptor := range response.GetStatuses() {
-		if limit := descriptor.GetCurrentLimit(); limit != nil {
-			answer.Window, answer.Limit, answer.Remaining = limit.GetName(), new(limit.GetRequestsPerUnit()), new(descriptor.GetLimitRemaining())
-		}
-	}
-	if answer.Allowed {
-		r.Allowed++
-	} else {
-		r.Denied++
-	}
-	r.Calls = append(r.Calls, answer)
-}
-
-func (r *checkReport) table(t *kit.Table) {
-	t.Row("CALL", "RESULT", "WINDOW", "REMAINING", "RETRY AFTER")
-	for i, answer := range r.Calls {
-		result, remaining, wait := "OK", "no limit", ""
-		if !answer.Allowed {
-			result, wait = "OVER_LIMIT", fmt.Sprintf("%ds", answer.RetryAfterSeconds)
-		}
-		if answer.Limit != nil {
-			remaining = fmt.Sprintf("%d of %d", *answer.Remaining, *answer.Limit)
-		}
-		t.Row(i+1, result, answer.Window, remaining, wait)
-	}
-	t.Line("%d allowed, %d denied", r.Allowed, r.Denied)
 }

@@ -24,8 +24,12 @@ func (o *options) greet(out io.Writer) {
 	if o.tls.admin.Cert != "" {
 		scheme = "https"
 	}
-	fmt.Fprintf(out, "rlsd %s is ready.\n  gRPC, for Envoy:       %s\n  Console and admin API: %s://%s\n  Admin token:           %s\n  Data:                  %s\n\n",
-		o.Version, calls, scheme, dialable(admin), o.RootTokenSource, data)
+	fmt.Fprintf(out, "rlsd %s is ready.\n  gRPC, for Envoy:       %s\n", o.Version, calls)
+	if o.HTTPListener != nil {
+		fmt.Fprintf(out, "  HTTP, for proxies:     %s\n", o.HTTPListener.Addr())
+	}
+	fmt.Fprintf(out, "  Console and admin API: %s://%s\n  Admin token:           %s\n  Data:                  %s\n\n",
+		scheme, dialable(admin), o.RootTokenSource, data)
 
 	if o.tls.grpc.Cert != "" || o.tls.admin.Cert != "" {
 		fmt.Fprintln(out, "TLS is on: give the commands --tls-ca and the certificate's name as --tls-server-name, and --tls-cert and")

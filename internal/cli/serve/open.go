@@ -13,6 +13,9 @@ func (o *options) open() (err error) {
 	if o.Listener, err = listen(o.listen, "--listen"); err != nil {
 		return err
 	}
+	if err = o.openGateway(); err != nil {
+		return err
+	}
 	if o.AdminListener, err = listen(o.adminListen, "--admin-listen"); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ type options struct {
 	etcdURLs            []string
 	etcdPasswordFile    string
 	tls                 tlsOptions
+	gateway             gatewayOptions
 	logFormat           string
 
 	stderr func() io.Writer
@@ -37,6 +38,7 @@ type flagGroup func(*pflag.FlagSet) (check func() error)
 func (o *options) flagGroups() []flagGroup {
 	return []flagGroup{
 		o.portFlags,
+		o.gatewayFlags,
 		o.etcdFlags,
 		o.tlsFlags,
 		o.decisionFlags,

@@ -1,4 +1,4 @@
-package server
+package limiter
 
 import (
 	"sync"
@@ -16,23 +16,26 @@ const (
 	allowed result = iota
 	denied
 	shadowDenied
+	// uncharged is an account that had room, in a call that something else denied.
+	uncharged
 	looked
 	refunded
+	chargedLate
 	results
 )
 
 func (r result) String() string {
-	return [results]string{"allowed", "denied", "shadow_denied", "looked", "refunded"}[r]
+	return [results]string{"allowed", "denied", "shadow_denied", "uncharged", "looked", "refunded", "charged_late"}[r]
 }
 
 type planCounters [results][meter.Windows]prometheus.Counter
 
 type metrics struct {
-	decisions                  *prometheus.CounterVec
-	byPlan                     sync.Map // of *planCounters: finding a series by its labels costs more than a decision
+	decisions *prometheus.CounterVec
+	// byPlan holds *planCounters, because finding a series by its labels costs more than a decision.
+	byPlan                     sync.Map
 	latency                    prometheus.Histogram
-	withoutAccount             prometheus.Counter
-	refused                    *prometheus.CounterVec
+	unmetered, unmatched       prometheus.Counter
 	keysAccepted, keysRejected prometheus.Counter
 }
 
@@ -46,26 +49,26 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 			Name: "rlsd_decisions_total", Help: "Decisions about one account, by result, plan and binding window.",
 		}, []string{"result", "plan", "window"}),
 		latency: factory.NewHistogram(prometheus.HistogramOpts{
-			Name: "rlsd_decision_duration_seconds", Help: "Time to answer a ShouldRateLimit call, with any hop to the owner.",
+			Name: "rlsd_decision_duration_seconds", Help: "Time to decide a call or a batch, with any hop to an owner.",
 			Buckets: []float64{.00001, .00005, .00025, .001, .0025, .005, .01, .02, .05, .1, .25, .5},
 		}),
-		withoutAccount: factory.NewCounter(prometheus.CounterOpts{
-			Name: "rlsd_requests_without_account_total", Help: "Calls that passed unmetered because they named no account.",
+		unmetered: factory.NewCounter(prometheus.CounterOpts{
+			Name: "rlsd_requests_without_account_total", Help: "Calls that passed unmetered because they named no account and matched no rule.",
 		}),
-		refused: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: "rlsd_refused_calls_total", Help: "Calls answered with an error, by gRPC code.",
-		}, []string{"code"}),
+		unmatched: factory.NewCounter(prometheus.CounterOpts{
+			Name: "rlsd_unmatched_descriptors_total", Help: "Descriptors that named no account and matched no rule.",
+		}),
 		keysAccepted: keys.WithLabelValues("accepted"),
 		keysRejected: keys.WithLabelValues("rejected"),
 	}
 }
 
-func (m *metrics) count(c *charge) {
-	counters, ok := m.byPlan.Load(c.grant.Plan)
+func (m *metrics) countDecision(plan string, r result, binding meter.Window) {
+	counters, ok := m.byPlan.Load(plan)
 	if !ok {
-		counters = m.addPlan(c.grant.Plan)
+		counters = m.addPlan(plan)
 	}
-	counters.(*planCounters)[c.result()][c.decision.Binding].Inc()
+	counters.(*planCounters)[r][binding].Inc()
 }
 
 func (m *metrics) addPlan(plan string) *planCounters {
@@ -77,19 +80,4 @@ func (m *metrics) addPlan(plan string) *planCounters {
 	}
 	m.byPlan.Store(plan, counters)
 	return counters
-}
-
-func (c *charge) result() result {
-	switch {
-	case c.Kind == meter.Look:
-		return looked
-	case c.Kind == meter.Refund:
-		return refunded
-	case c.decision.Allowed:
-		return allowed
-	case c.grant.Shadow:
-		return shadowDenied
-	default:
-		return denied
-	}
 }

@@ -1,10 +1,9 @@
-package server
+package envoy
 
 import (
 	"encoding/binary"
 	"math"
 	"slices"
-	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -76,7 +75,17 @@ func (r *reader) pair(raw bool) (key, value []byte) {
 	return key, value
 }
 
-// writer appends protobuf fields, all numbered below 16, and text within them.
+// wrapped reads the current field as one of protobuf's wrappers of a number.
+func (r *reader) wrapped() (value uint64, present bool) {
+	for wrapper := r.nested(); wrapper.next(); {
+		if wrapper.isNumber(1) {
+			value, present = wrapper.value, true
+		}
+	}
+	return value, present
+}
+
+// writer appends protobuf fields, all numbered below 16.
 type writer struct{ out []byte }
 
 func (w *writer) tag(number byte, kind protowire.Type) { w.out = append(w.out, number<<3|byte(kind)) }
@@ -92,6 +101,11 @@ func (w *writer) double(number byte, value float64) {
 }
 
 func (w *writer) string(number byte, value string) {
+	w.tag(number, protowire.BytesType)
+	w.out = append(binary.AppendUvarint(w.out, uint64(len(value))), value...)
+}
+
+func (w *writer) bytes(number byte, value []byte) {
 	w.tag(number, protowire.BytesType)
 	w.out = append(binary.AppendUvarint(w.out, uint64(len(value))), value...)
 }
@@ -112,12 +126,31 @@ func (w *writer) close(start int) {
 	w.out = slices.Replace(w.out, start-1, start, binary.AppendUvarint(prefix[:0], length)...)
 }
 
-func (w *writer) text(text string) *writer {
-	w.out = append(w.out, text...)
-	return w
+// header writes a HeaderValue.
+func (w *writer) header(number byte, name string, value []byte) {
+	header := w.open(number)
+	w.string(1, name)
+	w.bytes(2, value)
+	w.close(header)
 }
 
-func (w *writer) decimal(n int64) *writer {
-	w.out = strconv.AppendInt(w.out, n, 10)
-	return w
+// structField writes one entry of a google.protobuf.Struct. The value is a
+// string, an int64, a bool, or the bytes of a nested Struct.
+func (w *writer) structField(name string, value any) {
+	const numberValue, stringValue, boolValue, structValue = 2, 3, 4, 5
+	entry := w.open(1)
+	w.string(1, name)
+	kind := w.open(2)
+	switch value := value.(type) {
+	case int64:
+		w.double(numberValue, float64(value))
+	case string:
+		w.string(stringValue, value)
+	case bool:
+		w.number(boolValue, int64(protowire.EncodeBool(value)))
+	case []byte:
+		w.bytes(structValue, value)
+	}
+	w.close(kind)
+	w.close(entry)
 }

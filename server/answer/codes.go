@@ -1,0 +1,36 @@
+package answer
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+
+	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/internal/meter"
+)
+
+// FailureCode classes the reason why a call has no verdict. A gateway may repeat
+// an Unavailable call on another replica, which would only deepen an overload.
+func FailureCode(err error) codes.Code {
+	switch {
+	case errors.Is(err, limiter.ErrInvalid):
+		return codes.InvalidArgument
+	case errors.Is(err, meter.ErrOverloaded):
+		return codes.ResourceExhausted
+	case errors.Is(err, context.DeadlineExceeded):
+		return codes.DeadlineExceeded
+	case errors.Is(err, context.Canceled):
+		return codes.Canceled
+	default:
+		return codes.Unavailable
+	}
+}
+
+// DenialCode is what a gRPC client of the API gets in place of a 401 or a 403.
+func DenialCode(outcome limiter.Outcome) codes.Code {
+	if outcome == limiter.Suspended {
+		return codes.PermissionDenied
+	}
+	return codes.Unauthenticated
+}

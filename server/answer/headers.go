@@ -1,0 +1,99 @@
+package answer
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/internal/meter"
+)
+
+// HeaderStyle chooses the quota headers. It can be a flag's value.
+type HeaderStyle string
+
+const (
+	// IETF is RateLimit-Policy, and RateLimit for the binding window.
+	IETF HeaderStyle = "ietf"
+	// XRateLimit is X-RateLimit-{Minute,Hour,...}-{Limit,Remaining,Reset}, and the minute's again with no window.
+	XRateLimit HeaderStyle = "x-ratelimit"
+	// NoHeaders is none.
+	NoHeaders HeaderStyle = "none"
+)
+
+func (h HeaderStyle) String() string { return string(h) }
+
+// Type names the values in --help.
+func (HeaderStyle) Type() string { return "style" }
+
+// Set takes one of the three styles.
+func (h *HeaderStyle) Set(value string) error {
+	if !slices.Contains([]HeaderStyle{IETF, XRateLimit, NoHeaders}, HeaderStyle(value)) {
+		return errors.New("use ietf, x-ratelimit or none")
+	}
+	*h = HeaderStyle(value)
+	return nil
+}
+
+// quotaHeaders leaves out unlimited windows, since neither style can express one.
+func (a *Answer) quotaHeaders(verdict *limiter.Verdict, style HeaderStyle) {
+	switch {
+	case len(verdict.Windows) == 0 || !verdict.Binding.Limited():
+	case style == IETF:
+		a.ietfHeaders(verdict)
+	case style == XRateLimit && verdict.Outcome == limiter.RateLimited && verdict.Rule != "":
+		a.windowHeaders(windowHeaderNames(0), &verdict.Binding, verdict.Now)
+	case style == XRateLimit:
+		a.windowHeaders(windowHeaderNames(0), &verdict.Windows[meter.Minute], verdict.Now)
+		for i := range verdict.Windows {
+			a.windowHeaders(windowHeaderNames(verdict.Windows[i].Span.Unit), &verdict.Windows[i], verdict.Now)
+		}
+	}
+}
+
+func (a *Answer) ietfHeaders(verdict *limiter.Verdict) {
+	policy := a.text
+	for i := range verdict.Windows {
+		if window := &verdict.Windows[i]; window.Limited() {
+			if len(policy) > len(a.text) {
+				policy = append(policy, ", "...)
+			}
+			policy = appendItem(policy, window.Span, ";q=", window.Limit, ";w=", window.Span.Length(verdict.Now))
+		}
+	}
+	a.add("RateLimit-Policy", policy)
+	a.add("RateLimit", appendItem(a.text, verdict.Binding.Span, ";r=", verdict.Binding.Remaining, ";t=", verdict.Binding.Reset))
+}
+
+// appendItem writes a window's name and two parameters, such as "minute";r=3;t=17.
+func appendItem(text []byte, span meter.Span, first string, firstValue int64, second string, secondValue int64) []byte {
+	text = append(append(append(text, '"'), span.String()...), '"')
+	text = strconv.AppendInt(append(text, first...), firstValue, 10)
+	return strconv.AppendInt(append(text, second...), secondValue, 10)
+}
+
+func (a *Answer) windowHeaders(names [3]string, window *limiter.Window, now int64) {
+	if window.Limited() {
+		a.addNumber(names[0], window.Limit)
+		a.addNumber(names[1], window.Remaining)
+		a.addNumber(names[2], now+window.Reset)
+	}
+}
+
+// windowHeaderNames are spelt out so that naming a header allocates nothing.
+func windowHeaderNames(unit meter.Unit) [3]string {
+	switch unit {
+	case meter.UnitSecond:
+		return [3]string{"X-RateLimit-Second-Limit", "X-RateLimit-Second-Remaining", "X-RateLimit-Second-Reset"}
+	case meter.UnitMinute:
+		return [3]string{"X-RateLimit-Minute-Limit", "X-RateLimit-Minute-Remaining", "X-RateLimit-Minute-Reset"}
+	case meter.UnitHour:
+		return [3]string{"X-RateLimit-Hour-Limit", "X-RateLimit-Hour-Remaining", "X-RateLimit-Hour-Reset"}
+	case meter.UnitDay:
+		return [3]string{"X-RateLimit-Day-Limit", "X-RateLimit-Day-Remaining", "X-RateLimit-Day-Reset"}
+	case meter.UnitMonth:
+		return [3]string{"X-RateLimit-Month-Limit", "X-RateLimit-Month-Remaining", "X-RateLimit-Month-Reset"}
+	default:
+		return [3]string{"X-RateLimit-Limit", "X-RateLimit-Remaining", "X-RateLimit-Reset"}
+	}
+}

@@ -1,0 +1,89 @@
+package envoy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"google.golang.org/genproto/googleapis/rpc/code"
+
+	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/server/answer"
+)
+
+// MaxBatch is the most requests that one batch may have.
+const MaxBatch = 1000
+
+// The one field of rlsd.batch.v1.ShouldRateLimitRequest, and of its response.
+const batchField = 1
+
+// Batch answers an rlsd.batch.v1.ShouldRateLimitRequest. A request that has no
+// verdict gets the code UNKNOWN and the cause as metadata, and spoils no other.
+func (a *Adapter) Batch(ctx context.Context, request []byte) ([]byte, error) {
+	b := a.batches.Get().(*batch)
+	defer a.giveBackBatch(b, request)
+	if err := b.decode(request); err != nil {
+		return nil, err
+	}
+	for i, call := range b.calls {
+		if key := idempotencyKey(ctx, call); key != "" {
+			call.IdempotencyKey = key + "/" + strconv.Itoa(i)
+		}
+	}
+	a.limiter.DecideBatch(ctx, b.calls)
+
+	b.out = b.out[:0]
+	for _, call := range b.calls {
+		response := b.open(batchField)
+		if call.Err == nil {
+			b.respond(ctx, call, a.style)
+		} else {
+			b.failure(call.Err)
+		}
+		b.close(response)
+	}
+	return slices.Clone(b.out), nil
+}
+
+// batch is the working memory of one batch.
+type batch struct {
+	// Past its length, calls holds those of earlier batches for reuse.
+	calls []*limiter.Call
+	exchange
+}
+
+func (a *Adapter) giveBackBatch(b *batch, request []byte) {
+	if len(request) <= 4*maxPooledBytes {
+		a.batches.Put(b)
+	}
+}
+
+func (b *batch) decode(data []byte) (err error) {
+	b.calls = b.calls[:0]
+	for r := read(data, &err); r.next(); {
+		if !r.isBytes(batchField) {
+			continue
+		}
+		if len(b.calls) == MaxBatch {
+			return fmt.Errorf("%w: a batch may have at most %d requests", limiter.ErrInvalid, MaxBatch)
+		}
+		last := len(b.calls)
+		if b.calls = slices.Grow(b.calls, 1)[:last+1]; b.calls[last] == nil {
+			b.calls[last] = &limiter.Call{}
+		}
+		b.calls[last].Reset()
+		err = decodeRequest(r.bytes, b.calls[last])
+	}
+	if err != nil {
+		return malformed(err)
+	}
+	return nil
+}
+
+func (w *writer) failure(err error) {
+	metadata := w.open(dynamicMetadataField)
+	w.structField("code", code.Code(answer.FailureCode(err)).String())
+	w.structField("message", err.Error())
+	w.close(metadata)
+}

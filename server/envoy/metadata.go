@@ -1,0 +1,63 @@
+package envoy
+
+import (
+	"context"
+	"strings"
+
+	"google.golang.org/grpc/metadata"
+
+	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/server/answer"
+)
+
+// markHeader is the gRPC metadata in which a gateway sends "%RESPONSE_CODE% %RESPONSE_FLAGS%".
+// Nothing else tells Envoy's apply_on_stream_done call from its first.
+const markHeader = "x-rlsd-response"
+
+func header(ctx context.Context, name string) string {
+	if values := metadata.ValueFromIncomingContext(ctx, name); len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+func stageOf(ctx context.Context) limiter.Stage {
+	mark := header(ctx, markHeader)
+	if mark == "" {
+		return limiter.Unmarked
+	}
+	code, flags, _ := strings.Cut(mark, " ")
+	stage := limiter.After
+	if code == "0" || code == "-" {
+		stage = limiter.Before
+	}
+	for flag := range strings.SplitSeq(flags, ",") {
+		switch flag {
+		case "", "-", "DI":
+			// An injected delay is the one flag that a request has while it is still on its way.
+		case "RL", "RLSE", "UAEX":
+			return limiter.AfterDenial
+		default:
+			// A client that hung up has no response code, and its work is done all the same.
+			stage = limiter.After
+		}
+	}
+	return stage
+}
+
+// idempotencyKey trusts the request id only from a gateway that marks its calls.
+// Any other may pass on an id that the client chose.
+func idempotencyKey(ctx context.Context, call *limiter.Call) string {
+	if !call.NeedsIdempotency() {
+		return ""
+	}
+	if key := header(ctx, answer.IdempotencyHeader); key != "" || call.Stage == limiter.Unmarked {
+		return key
+	}
+	return header(ctx, answer.RequestIDHeader)
+}
+
+// fromEnvoy tells Envoy from other gRPC clients by the metadata that it adds to every call.
+func fromEnvoy(ctx context.Context) bool {
+	return header(ctx, "x-envoy-internal") != "" || header(ctx, "x-envoy-expected-rq-timeout-ms") != ""
+}

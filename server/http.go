@@ -1,0 +1,72 @@
+package server
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/server/httpapi"
+)
+
+// httpHandler answers a request, or returns why it cannot.
+type httpHandler func(w http.ResponseWriter, r *http.Request, body []byte) error
+
+// NewHTTP returns an HTTP server for the gateways that do not speak gRPC.
+func (s *Server) NewHTTP(log *slog.Logger) *http.Server {
+	api := httpapi.New(s.config.Limiter, s.config.Headers)
+	mux := http.NewServeMux()
+	route := func(pattern string, handle httpHandler, isProxied bool) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := s.serveHTTP(w, r, handle, isProxied); err != nil {
+				api.Fail(w, r, s.countRefusal(err), err.Error())
+			}
+		})
+	}
+	route("POST /json", api.JSON, false)
+	route("/auth", api.Auth, true)
+	route("/auth/nginx", api.NginxAuth, true)
+	route("GET /quota", api.Quota, true)
+	mux.HandleFunc("GET /healthcheck", func(w http.ResponseWriter, r *http.Request) {
+		if !s.Serving(r.Context()) {
+			http.Error(w, "not ready: starting or stopping", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprint(w, "OK")
+	})
+	return &http.Server{
+		Handler: mux, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
+	}
+}
+
+// serveHTTP guards and sheds as the gRPC port does. A proxied request is a copy
+// of the client's: its Authorization is not the gateway's, and its body is not for rlsd.
+func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request, handle httpHandler, isProxied bool) error {
+	var authorizations []string
+	if !isProxied {
+		authorizations = r.Header["Authorization"]
+	}
+	// This is TokenHeader as net/http spells it.
+	if err := s.checkToken(r.Header["X-Rlsd-Gateway-Token"], authorizations); err != nil {
+		return err
+	}
+	if s.shedder.full() {
+		return errBusy
+	}
+	var body []byte
+	if !isProxied {
+		var err error
+		if body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, MaxRequestBytes)); err != nil {
+			return fmt.Errorf("%w: the body must be complete, and at most %d KiB: %w", limiter.ErrInvalid, MaxRequestBytes>>10, err)
+		}
+	}
+	pass, err := s.admit(r.Context(), len(body))
+	if err != nil {
+		return err
+	}
+	defer s.shedder.leave(pass)
+	return handle(w, r, body)
+}

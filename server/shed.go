@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"example.com/rlsd/internal/meter"
+)
+
+// Load is measured in calls, and a large request counts once more for each KiB.
+const (
+	// busyLoad is decided at once. Above it, calls take turns, and this much has a turn at a time.
+	busyLoad = 1024
+	// maxLoad bounds the memory of the calls that wait for a turn, at some 10 KiB each.
+	maxLoad = 16 * 1024
+	// maxWait is the longest wait for a turn. It is never more than half of the caller's deadline.
+	maxWait = 500 * time.Millisecond
+)
+
+// overload is a cause of refusal that counts as meter.ErrOverloaded.
+type overload string
+
+const errBusy overload = "rlsd is overloaded, and refused this call without counting it"
+
+func (o overload) Error() string        { return string(o) }
+func (o overload) Is(target error) bool { return target == meter.ErrOverloaded }
+
+// shedder keeps a replica useful when more calls come than it can decide. It
+// bounds the calls being decided, so that those which are charged also get their
+// answer in time. Others wait in line while their deadline allows, since a wait
+// costs less than a refusal and a retry. The rest are refused before any work is done.
+type shedder struct {
+	load  atomic.Int64
+	turns *semaphore.Weighted
+}
+
+// pass is what one call holds of the shedder.
+type pass struct{ load, turns int64 }
+
+func newShedder() *shedder { return &shedder{turns: semaphore.NewWeighted(busyLoad)} }
+
+// full reports whether a new call would be refused, whatever its size.
+func (s *shedder) full() bool { return s.load.Load() >= maxLoad }
+
+// enter takes no lock unless the replica is busy.
+func (s *shedder) enter(ctx context.Context, size int) (pass, error) {
+	p := pass{load: 1 + int64(size>>10)}
+	load := s.load.Add(p.load)
+	if load <= busyLoad {
+		return p, nil
+	}
+	if turns := min(p.load, busyLoad); load <= maxLoad && s.waitForTurn(ctx, turns) {
+		p.turns = turns
+		return p, nil
+	}
+	s.leave(p)
+	return pass{}, errBusy
+}
+
+func (s *shedder) waitForTurn(ctx context.Context, turns int64) bool {
+	if s.turns.TryAcquire(turns) {
+		return true
+	}
+	wait := maxWait
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	return s.turns.Acquire(ctx, turns) == nil
+}
+
+func (s *shedder) leave(p pass) {
+	s.load.Add(-p.load)
+	if p.turns > 0 {
+		s.turns.Release(p.turns)
+	}
+}
