@@ -1,0 +1,142 @@
+package ownership
+
+import (
+	"math"
+	"time"
+)
+
+// Member names one run of one replica.
+type Member struct {
+	Address     string
+	Incarnation string
+}
+
+// EtcdHealth says how well a replica is in touch with etcd.
+type EtcdHealth struct {
+	// Silence is the time since etcd last answered.
+	Silence time.Duration
+	// Steady is how long etcd had by then been answering without a break.
+	Steady time.Duration
+	// Staleness is the time since the copy of the journal was last known to be current.
+	Staleness time.Duration
+}
+
+// Heartbeat is a replica's answer to a ping.
+type Heartbeat struct {
+	Role Role
+	// Claims is how many claims it has begun. It dates the heartbeat against a claim.
+	Claims uint64
+	// AwaitsClaim means that it passes over the pinging replica, and will until that one claims.
+	AwaitsClaim bool
+	// HandedOff means that it has left without etcd, and its peers have all its counts.
+	HandedOff bool
+	Etcd      EtcdHealth
+}
+
+// Event is something that happened to a replica.
+type Event interface{ apply(*Machine) }
+
+type (
+	// Tick comes every TickEvery.
+	Tick struct{}
+	// Registered means that the replica has written its member key, or that etcd is too full to take it.
+	Registered struct{}
+	// MemberChanged is one member key from the watch, in order with the journal.
+	// The incarnation is empty if the key is gone.
+	MemberChanged struct {
+		Member
+		Left bool
+	}
+	// MembersListed is all the member keys, from a new listing.
+	MembersListed struct{ Members []MemberChanged }
+	// PeerHeard is a peer's answer to a ping.
+	PeerHeard struct {
+		Peer      Member
+		Heartbeat Heartbeat
+	}
+	// PeerLost means that a peer refuses connections, or has been silent for the peer timeout.
+	PeerLost struct{ Peer Member }
+	// ClaimReceived is a peer asking for its counters. Unless the step returns
+	// GrantClaim, the driver tries it again for as long as the peer waits.
+	ClaimReceived struct {
+		Incarnation string
+		Claim       uint64
+	}
+	// TaskEnded reports on an action that had a task number.
+	TaskEnded struct {
+		Task uint64
+		OK   bool
+	}
+	// Stop asks the replica to hand over its counters and leave.
+	Stop struct{}
+	// StopTimedOut ends the attempts to hand over.
+	StopTimedOut struct{}
+)
+
+// Action is something that the driver must do.
+type Action struct {
+	Kind ActionKind
+	// Task is 0, or the number to put in a TaskEnded, which the driver must send within a bounded time.
+	Task uint64
+	Peer Member
+	// Claim is the number of a SendClaim.
+	Claim uint64
+}
+
+// ActionKind says what an action is.
+type ActionKind string
+
+// These actions have no task number.
+const (
+	// Connect starts to ping a peer.
+	Connect ActionKind = "connect"
+	// Disconnect drops the link to a peer, once the calls on it have ended.
+	Disconnect ActionKind = "disconnect"
+	// Register writes the member key again.
+	Register ActionKind = "register"
+	// GrantClaim flushes the journal, and then answers the claim of this step.
+	GrantClaim ActionKind = "grant claim"
+	// BecomeReady says that the replica can answer calls.
+	BecomeReady ActionKind = "become ready"
+)
+
+// These actions are tasks.
+const (
+	// CatchUp reads everything that etcd held when the task began.
+	CatchUp ActionKind = "catch up"
+	// Flush writes everything that was admitted so far to the journal.
+	Flush ActionKind = "flush"
+	// SendClaim asks a peer to stop admitting for this replica's counters, and to flush.
+	SendClaim ActionKind = "send claim"
+	// HandOff gives a peer all the usage that etcd has not taken, and has it catch up.
+	HandOff ActionKind = "hand off"
+	// AnnounceLeft marks the member key as left.
+	AnnounceLeft ActionKind = "announce left"
+)
+
+func (Tick) apply(m *Machine) { m.awakeUntil = m.now + m.peerTimeout - TickEvery }
+
+func (Registered) apply(m *Machine) {
+	if m.role == Starting {
+		m.role = Syncing
+	}
+	m.claimWanted = true
+}
+
+func (e TaskEnded) apply(m *Machine) {
+	m.endTasks(e.OK, func(task Action) bool { return task.Task == e.Task })
+}
+
+func (Stop) apply(m *Machine) {
+	m.stopping, m.awaited, m.retryAt = true, awaited{}, 0
+	if m.role == Starting {
+		m.role = Left
+	}
+}
+
+// On standby the peers take its counters, if not its last counts.
+func (StopTimedOut) apply(m *Machine) {
+	if m.role != Left {
+		m.role, m.awaited, m.retryAt = Standby, awaited{}, math.MaxInt64
+	}
+}

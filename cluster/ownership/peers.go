@@ -1,0 +1,143 @@
+package ownership
+
+import "slices"
+
+// Peer is another replica, as this one sees it.
+type Peer struct {
+	Member
+	Reachable bool
+	// PassedOver means that others admit for its counters. It lasts until the peer claims them.
+	PassedOver bool
+	// Heartbeat is its latest. It is zero before the first, and while the peer is unreachable.
+	Heartbeat Heartbeat
+
+	listed bool   // etcd has its member key
+	claims uint64 // the number of its latest claim here
+}
+
+// Peers lists the other replicas.
+func (m *Machine) Peers() []Peer {
+	peers := make([]Peer, len(m.peers))
+	for i, p := range m.peers {
+		peers[i] = *p
+	}
+	return peers
+}
+
+// Heartbeat answers a ping from the replica with that incarnation.
+func (m *Machine) Heartbeat(incarnation string, etcd EtcdHealth) Heartbeat {
+	p := m.peer(incarnation)
+	return Heartbeat{
+		Role: m.role, Claims: m.claims, HandedOff: m.handedOff, Etcd: etcd,
+		AwaitsClaim: p != nil && p.Reachable && p.PassedOver,
+	}
+}
+
+func (m *Machine) peer(incarnation string) *Peer {
+	for _, p := range m.peers {
+		if p.Incarnation == incarnation {
+			return p
+		}
+	}
+	return nil
+}
+
+func (m *Machine) peersThat(match func(*Peer) bool) (members []Member) {
+	for _, p := range m.peers {
+		if match(p) {
+			members = append(members, p.Member)
+		}
+	}
+	return members
+}
+
+func (e MemberChanged) apply(m *Machine) {
+	if e.Address == m.self.Address {
+		if m.listed = e.Member == m.self; !m.listed {
+			m.emit(Action{Kind: Register})
+		}
+		return
+	}
+	gone := e.Incarnation == ""
+	if i := slices.IndexFunc(m.peers, func(p *Peer) bool { return p.Address == e.Address }); i >= 0 {
+		switch p := m.peers[i]; {
+		case gone && !p.PassedOver:
+			// Its lease ran out, yet it answers. After an outage of etcd that
+			// happens to every member, and each has counts that only it knows.
+			p.listed = false
+			return
+		case e.Member == p.Member && !e.Left:
+			p.listed = true
+			return
+		default:
+			m.remove(p)
+		}
+	}
+	if !gone && !e.Left {
+		m.peers = append(m.peers, &Peer{Member: e.Member, Reachable: true, listed: true})
+		m.emit(Action{Kind: Connect, Peer: e.Member})
+	}
+}
+
+func (e MembersListed) apply(m *Machine) {
+	for _, known := range append(m.peersThat(func(*Peer) bool { return true }), m.self) {
+		if !slices.ContainsFunc(e.Members, func(listed MemberChanged) bool { return listed.Address == known.Address }) {
+			MemberChanged{Member: Member{Address: known.Address}}.apply(m)
+		}
+	}
+	for _, listed := range e.Members {
+		listed.apply(m)
+	}
+}
+
+func (e PeerHeard) apply(m *Machine) {
+	p, heard := m.peer(e.Peer.Incarnation), e.Heartbeat
+	if p == nil {
+		return
+	}
+	p.Heartbeat, p.Reachable = heard, true
+	switch {
+	case heard.HandedOff:
+		m.remove(p)
+	// A heartbeat from before the peer's claim may arrive after it, and is then out of date.
+	case heard.Role == Standby && heard.Claims >= p.claims:
+		m.passOver(p)
+	case heard.AwaitsClaim && m.role == Owning:
+		m.claimWanted = true
+	}
+}
+
+func (e PeerLost) apply(m *Machine) {
+	if p := m.peer(e.Peer.Incarnation); p != nil {
+		p.Reachable, p.Heartbeat = false, Heartbeat{}
+		m.stopWaitingFor(p)
+		m.passOver(p)
+	}
+}
+
+func (e ClaimReceived) apply(m *Machine) {
+	switch p := m.peer(e.Incarnation); {
+	case p != nil && p.Reachable:
+		p.PassedOver, p.claims = false, max(p.claims, e.Claim)
+		m.emit(Action{Kind: GrantClaim, Peer: p.Member})
+	case p == nil && (m.role == Standby || m.role == Left):
+		// Without etcd it may never learn of the claimant, but it admits for nobody.
+		m.emit(Action{Kind: GrantClaim})
+	}
+}
+
+func (m *Machine) passOver(p *Peer) {
+	if p.PassedOver = true; !p.listed {
+		m.remove(p)
+	}
+}
+
+func (m *Machine) remove(p *Peer) {
+	m.peers = slices.DeleteFunc(m.peers, func(other *Peer) bool { return other == p })
+	m.stopWaitingFor(p)
+	m.emit(Action{Kind: Disconnect, Peer: p.Member})
+}
+
+func (m *Machine) stopWaitingFor(p *Peer) {
+	m.endTasks(false, func(task Action) bool { return task.Peer == p.Member })
+}
