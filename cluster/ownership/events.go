@@ -81,6 +81,9 @@ type Action struct {
 	Peer Member
 	// Claim is the number of a SendClaim.
 	Claim uint64
+	// Leaving lets a HandOff succeed even if the peer cannot catch up. A replica
+	// that stays has a better choice, which is to go on owning.
+	Leaving bool
 }
 
 // ActionKind says what an action is.

@@ -112,7 +112,7 @@ func (m *Machine) awaitEach(kind ActionKind, peers []Member, then func(allOK boo
 	m.awaited = awaited{then: then}
 	for _, peer := range peers {
 		m.lastTask++
-		task := Action{Kind: kind, Task: m.lastTask, Peer: peer, Claim: m.claims}
+		task := Action{Kind: kind, Task: m.lastTask, Peer: peer, Claim: m.claims, Leaving: m.stopping}
 		m.awaited.tasks = append(m.awaited.tasks, task)
 		m.emit(task)
 	}

@@ -125,6 +125,8 @@ func (r *replica) tick() {
 	r.noteEtcdContact()
 	if r.watched < len(w.log) {
 		r.watchLater()
+	} else {
+		r.etcdCurrent = w.now
 	}
 	if r.ticks%2 == 0 {
 		r.flush(func(bool) {})
@@ -262,7 +264,7 @@ func (r *replica) act(action Action) {
 		r.send(peer, ended, func() { peer.grant(r, action.Claim, w.now+peerTimeout, ended) })
 	case kind == HandOff:
 		unwritten := r.usage
-		r.send(peer, ended, func() { peer.adopt(unwritten, ended) })
+		r.send(peer, ended, func() { peer.adopt(unwritten, action.Leaving, ended) })
 	}
 }
 
@@ -291,7 +293,7 @@ func (r *replica) grant(claimant *replica, claim uint64, deadline time.Duration,
 	}
 }
 
-func (r *replica) adopt(unwritten [maxRuns]span, answer func(ok bool)) {
+func (r *replica) adopt(unwritten [maxRuns]span, leaving bool, answer func(ok bool)) {
 	if role := r.machine.View().Role; role == Starting || role == Left {
 		answer(false)
 		return
@@ -304,5 +306,5 @@ func (r *replica) adopt(unwritten [maxRuns]span, answer func(ok bool)) {
 			own.upTo = given.upTo
 		}
 	}
-	r.catchUp(func(bool) { answer(true) })
+	r.catchUp(func(current bool) { answer(current || leaving) })
 }

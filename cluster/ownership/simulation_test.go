@@ -69,7 +69,11 @@ func (w *world) episodes() map[string]func(victim, other *replica) {
 				r.cutFromEtcd = false
 			}
 		},
-		"one loses etcd": func(victim, _ *replica) { victim.cutFromEtcd = true; pause(3 * time.Second); victim.cutFromEtcd = false },
+		"one loses etcd": func(victim, _ *replica) {
+			victim.cutFromEtcd = true
+			pause(3 * time.Second)
+			victim.cutFromEtcd = false
+		},
 		"two lose etcd": func(victim, other *replica) {
 			victim.cutFromEtcd, other.cutFromEtcd = true, true
 			pause(2 * time.Second)
@@ -87,7 +91,8 @@ func (w *world) episodes() map[string]func(victim, other *replica) {
 // simulate starts 3 to 9 replicas at once, takes them through a few episodes, and returns the first broken promise.
 func simulate(seed uint64, defect defect) error {
 	w := newWorld(seed, defect)
-	w.lossRate = []float64{0, 0.2}[w.random.IntN(2)]
+	lossRate := []float64{0, 0.2}[w.random.IntN(2)]
+	w.lossRate = lossRate
 	for i := range 3 + w.random.IntN(7) {
 		w.start(fmt.Sprint("r", i)).etcdSince = -time.Minute
 	}
@@ -102,6 +107,11 @@ func simulate(seed uint64, defect defect) error {
 		alive, name := w.alive(), names[w.random.IntN(len(names))]
 		if len(alive) > 7 && name == "two join" || len(alive) < 5 && strings.Contains(name, "leave") {
 			continue
+		}
+		// Lost pings and a short freeze can add up to the peer timeout. That is a partition, and not exact.
+		if w.lossRate = lossRate; name == "freeze" {
+			w.lossRate = 0
+			w.wait(TickEvery)
 		}
 		order := w.random.Perm(len(alive))
 		story = append(story, fmt.Sprintf("%s (%s, %s) at %v", name, alive[order[0]].Address, alive[order[1]].Address, w.now))

@@ -111,10 +111,12 @@ func (w *world) alive() []*replica {
 	return slices.DeleteFunc(slices.Clone(w.runs), func(r *replica) bool { return r.dead })
 }
 
-// settle waits until every replica owns its share, and then holds them all to exact counts again.
+// settle waits until every replica has caught up and owns its share, and then holds them all to exact counts again.
 func (w *world) settle() {
+	asked := w.now
 	unsettled := func(r *replica) bool {
-		return r.stopping || r.machine.View().Role != Owning || len(r.machine.View().Candidates) != len(w.alive()) || !r.machine.listed
+		view, inTouch := r.machine.View(), r.machine.listed && r.etcdCurrent > asked
+		return r.stopping || !inTouch || view.Role != Owning || len(view.Candidates) != len(w.alive())
 	}
 	for deadline := w.now + 15*time.Second; slices.ContainsFunc(w.alive(), unsettled); w.wait(TickEvery) {
 		if w.now > deadline {
