@@ -1,9 +1,11 @@
-// Package cluster keeps one count for each account across replicas.
+// Package cluster sends each charge to its counter's owner, so that the replicas keep one count.
 //
-// Each account has one owner, which alone admits; the other replicas forward to
-// it. Owners write what they admit to a journal in etcd that every replica
-// tails, so each holds a slightly stale copy of every counter. No request waits
-// for etcd. A single replica is a cluster of one. See docs/design.md.
+// Only a counter's owner admits for it; the other replicas forward to it. Owners
+// write what they admit to a journal in etcd that every replica follows, so each
+// holds a slightly stale copy of every counter. No request waits for etcd, and a
+// single replica is a cluster of one. This package drives the three below it:
+// ownership decides who owns what, peer links the replicas, and journal keeps
+// the counts. See docs/design.md.
 package cluster
 
 import (
@@ -21,18 +23,16 @@ import (
 	"google.golang.org/grpc"
 
 	"example.com/rlsd/cluster/journal"
+	"example.com/rlsd/cluster/ownership"
+	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/mirror"
 )
 
-const (
-	// DefaultPeerTimeout keeps the longest wait for a silent owner under 500 ms.
-	DefaultPeerTimeout = 400 * time.Millisecond
-
-	etcdTimeout = 2 * time.Second
-)
+// DefaultPeerTimeout keeps the longest wait for a silent owner under 500 ms.
+const DefaultPeerTimeout = 400 * time.Millisecond
 
 // Config describes one replica.
 type Config struct {
@@ -66,6 +66,7 @@ type Cluster struct {
 	started time.Time
 	mirror  *mirror.Mirror
 	journal *journal.Journal
+	service *peer.Server
 	ready   chan struct{}
 
 	// admitting is held for reading from checking the view to charging the
@@ -74,20 +75,23 @@ type Cluster struct {
 	admitting sync.RWMutex
 	view      atomic.Pointer[view]
 
-	awakeUntil    atomic.Int64 // uptime after which this process must have been frozen
-	distrustUntil atomic.Int64 // uptime before which the copy may lack a refund
-	claims        atomic.Uint64
-	claimWanted   chan struct{}
-	unlisted      chan struct{}
-	secret        atomic.Pointer[string]
+	awakeUntil atomic.Int64 // as ownership.Machine.AwakeUntil, in uptime
+	distrust   distrust
+	once       onceKeys
+	rounds     sync.Pool
+	secret     atomic.Pointer[secret]
+	unlisted   chan struct{} // says that the member key must be written again
+	adopting   sync.Mutex    // held while a peer's records go into the journal
 
-	links sync.WaitGroup
+	// running ends with Run, and so do the links and the machine's tasks.
+	running     context.Context
+	stopRunning func()
+	tasks       sync.WaitGroup
 
-	mu         sync.Mutex
-	role       role
-	listed     bool // etcd has this replica's member key
-	peers      map[string]*peer
-	lease      clientv3.LeaseID
+	mu         sync.Mutex // guards the rest
+	machine    *ownership.Machine
+	members    map[string]*journalv1.Member // what etcd says, by address
+	remotes    map[string]*remote           // the machine's peers, by incarnation
 	stopDuties func()
 }
 
@@ -103,16 +107,21 @@ func New(config Config) *Cluster {
 		self: &journalv1.Member{
 			Incarnation: rand.Text(), Hostname: hostname, Version: config.Version, StartedUnix: time.Now().Unix(),
 		},
-		ready: make(chan struct{}), claimWanted: make(chan struct{}, 1), unlisted: make(chan struct{}, 1),
-		peers: map[string]*peer{}, stopDuties: func() {},
+		ready: make(chan struct{}), unlisted: make(chan struct{}, 1),
+		members: map[string]*journalv1.Member{}, remotes: map[string]*remote{}, stopDuties: func() {},
 	}
-	c.mirror = mirror.New(config.Etcd, journal.Prefix, &tail{c}, config.Log)
+	c.running, c.stopRunning = context.WithCancel(context.Background())
+	c.rounds.New = func() any { return &round{c: c} }
+	c.machine = ownership.New(c.member(), config.PeerTimeout)
+	c.service = peer.NewServer(c.identity(), forPeers{c})
+	c.secret.Store(&secret{})
+	c.mirror = mirror.New(config.Etcd, journal.Prefix, tail{c}, config.Log)
 	c.journal = journal.New(journal.Config{
 		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Incarnation, Admitting: &c.admitting,
-		Owns: func(key string) bool { return c.view.Load().owns(key) }, Room: config.Room, Space: config.Space,
+		Owns: c.Owns, Room: config.Room, Space: config.Space,
 		Now: config.Now, Log: config.Log, Metrics: config.Metrics,
 	})
-	c.view.Store(&view{changed: make(chan struct{})})
+	c.view.Store(&view{View: c.machine.View(), changed: make(chan struct{})})
 	c.metrics = newMetrics(c)
 	return c
 }
@@ -123,14 +132,9 @@ func (c *Cluster) Ready() <-chan struct{} { return c.ready }
 // Run takes part in the cluster until ctx ends, through any outage of etcd. Call
 // Leave first to hand over. Its only error is stored data of a newer format.
 func (c *Cluster) Run(ctx context.Context) error {
-	var tasks sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
-	defer func() {
-		cancel()
-		tasks.Wait()
-		c.hangUp()
-		c.links.Wait()
-	}()
+	defer c.shutDown()
+	defer cancel()
 	if c.config.Exclusive {
 		c.dropEarlierRuns(ctx)
 	}
@@ -138,15 +142,15 @@ func (c *Cluster) Run(ctx context.Context) error {
 	// The duties are what Leave ends; the rest goes on until the last answer.
 	var duties sync.WaitGroup
 	dutyCtx, cancelDuties := context.WithCancel(ctx)
-	for _, duty := range []func(context.Context){c.keepMembership, c.keepStanding, c.foldJournal} {
+	for _, duty := range []func(context.Context){c.keepMembership, c.foldJournal} {
 		duties.Go(func() { c.onceLoaded(dutyCtx, duty) })
 	}
 	c.mu.Lock()
 	c.stopDuties = func() { cancelDuties(); duties.Wait() }
 	c.mu.Unlock()
-	tasks.Go(duties.Wait)
-	for _, task := range []func(context.Context){c.journal.Run, c.watchForFreezes} {
-		tasks.Go(func() { c.onceLoaded(ctx, task) })
+	c.tasks.Go(duties.Wait)
+	for _, task := range []func(context.Context){c.journal.Run, c.keepTicking} {
+		c.tasks.Go(func() { c.onceLoaded(ctx, task) })
 	}
 	return c.mirror.Run(ctx)
 }
@@ -159,8 +163,17 @@ func (c *Cluster) onceLoaded(ctx context.Context, task func(context.Context)) {
 	}
 }
 
-// Flush writes everything admitted so far, even into etcd's last free space.
-func (c *Cluster) Flush(ctx context.Context) error { return c.journal.Flush(ctx) }
+func (c *Cluster) shutDown() {
+	c.mu.Lock()
+	c.stopRunning()
+	c.publish(ownership.NewView(ownership.Left, c.member(), nil))
+	c.mu.Unlock()
+	c.service.Close()
+	c.tasks.Wait()
+}
+
+// Owns reports whether this replica is the owner of a counter's key, or of any other text.
+func (c *Cluster) Owns(key string) bool { return c.view.Load().Owns(meter.OwnerKey(key)) }
 
 // uptime is monotonic, and real even where Config.Now is not.
 func (c *Cluster) uptime() time.Duration { return time.Since(c.started) }

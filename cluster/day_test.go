@@ -27,7 +27,7 @@ func TestMeasureADay(t *testing.T) {
 	if *dayHour == 0 {
 		t.Skip("a measurement; run it with -hour 10s")
 	}
-	r := newRig(t, *dayEtcdFlags)
+	r := newSerialRig(t, *dayEtcdFlags)
 	monitor := etcdspace.New(etcdspace.Config{Etcd: r.etcd.Client(t), Log: slog.Default()})
 	go monitor.Run(t.Context(), func() bool { return true })
 	midnight := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
@@ -36,7 +36,7 @@ func TestMeasureADay(t *testing.T) {
 	owners := make([]*node, len(accounts))
 	for i := range accounts {
 		accounts[i] = fmt.Sprintf("account-%08d", i)
-		owners[i] = nodes[slices.IndexFunc(nodes, func(n *node) bool { return n.view.Load().owns(accounts[i]) })]
+		owners[i] = nodes[slices.IndexFunc(nodes, func(n *node) bool { return n.Owns(accounts[i]) })]
 	}
 	total := func(name string) (sum float64) {
 		for _, n := range nodes {

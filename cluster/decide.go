@@ -2,133 +2,144 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"example.com/rlsd/cluster/peer"
 	"example.com/rlsd/internal/meter"
 )
 
-// outcome is how an attempt at a decision ended. Peers exchange these numbers.
-type outcome int64
+// Decide charges all of a call's counters or none, each at its owner. It returns call.Err.
+//
+// A slow owner is waited for until three quarters of ctx's time have passed, and
+// the call then fails with meter.ErrOverloaded. The local copy decides only for an
+// owner that has stopped answering.
+func (c *Cluster) Decide(ctx context.Context, call *meter.Call, now time.Time) error {
+	if call.Once != 0 {
+		// The cost is due even if the gateway stops waiting, and its retry will change nothing.
+		ctx = context.WithoutCancel(ctx)
+	}
+	if !c.decideAtOnce(ctx, call, now.Unix()) {
+		r := c.newRound(len(call.Requests), 0, c.expiry(ctx))
+		r.add(call, true, call.Once != 0 && c.findRepeats(ctx, []*meter.Call{call})[call], now.Unix())
+		r.finish(ctx)
+	}
+	return call.Err
+}
 
-const (
-	decided   outcome = iota
-	tableFull         // the account has no counter, and may not have one
-	tryAgain          // nothing was counted; ownership is in flux
-)
-
-const (
-	// maxHops lets a replica with a stale view reach the owner through a peer,
-	// and ends every loop.
-	maxHops    = 2
-	retryAfter = 2 * time.Millisecond
-	// refundLag is how long a refund may take to come back through the journal.
-	refundLag = time.Second
-)
-
-// Take decides one request at the account's owner. If the owner cannot answer
-// before ctx's deadline, or within the peer timeout, the local copy does. The
-// account of a request that finds the table full is changed to Shared.
-func (c *Cluster) Take(ctx context.Context, r *meter.Request, now time.Time) (meter.Decision, error) {
-	for {
-		decision, result := c.decideAsOwner(r, now.Unix())
-		if result == tryAgain {
-			decision, result = c.route(ctx, r, now.Unix(), 0, c.patience(ctx))
+// DecideBatch decides each call on its own, with one hop to each owner for all of them.
+func (c *Cluster) DecideBatch(ctx context.Context, calls []*meter.Call, now time.Time) {
+	expiry := c.expiry(ctx)
+	for _, call := range calls {
+		call.Err = nil
+	}
+	repeats := c.findRepeats(ctx, calls)
+	for len(calls) > 0 {
+		counters := 0
+		for _, call := range calls {
+			counters += len(call.Requests)
 		}
-		switch {
-		case result == decided:
-			return decision, nil
-		case ctx.Err() != nil:
-			return decision, ctx.Err()
-		default:
-			return decision, meter.ErrUnavailable
+		r, began := c.newRound(counters, 0, expiry), time.Now()
+		for _, call := range calls {
+			if call.Err != nil || !c.decideAtOnce(ctx, call, now.Unix()) {
+				r.add(call, true, repeats[call], now.Unix())
+			}
 		}
+		takenBack := r.finish(ctx)
+		if time.Until(expiry) < 2*time.Since(began) {
+			return
+		}
+		calls = deniedInVain(calls, takenBack)
 	}
 }
 
-// patience is how long a call may wait for its owner, and still be answered in time.
-func (c *Cluster) patience(ctx context.Context) time.Duration {
-	patience := c.config.PeerTimeout + 2*pingEvery
-	if deadline, ok := ctx.Deadline(); ok {
-		return min(patience, time.Until(deadline)*3/4)
+// deniedInVain picks the calls of a batch that deserve another try: those that
+// were denied only by counters that an earlier call charged, and then took back.
+func deniedInVain(calls []*meter.Call, takenBack map[*meter.Call][]string) (again []*meter.Call) {
+	if len(takenBack) == 0 {
+		return nil
 	}
-	return patience
+	freed := map[string]bool{}
+	for _, call := range calls {
+		inVain := call.Denied
+		for i, r := range call.Requests {
+			inVain = inVain && (r.Kind == meter.Charge || r.Kind == meter.Look) &&
+				(call.Decisions[i].Allowed || r.Mode == meter.Shadow || freed[r.Key])
+		}
+		if inVain {
+			again = append(again, call)
+		}
+		for _, key := range takenBack[call] {
+			freed[key] = true
+		}
+	}
+	return again
 }
 
-// decideAsOwner decides only if this replica may admit for the account right now.
-func (c *Cluster) decideAsOwner(r *meter.Request, now int64) (meter.Decision, outcome) {
+// decideAtOnce ends a call if that needs no other replica.
+func (c *Cluster) decideAtOnce(ctx context.Context, call *meter.Call, now int64) bool {
+	call.Decisions = slices.Grow(call.Decisions[:0], len(call.Requests))[:len(call.Requests)]
+	call.Denied, call.Err = false, ctx.Err()
+	if call.Err != nil {
+		return true
+	}
+	if call.Once != 0 || !c.decideAsOwner(call.Requests, call.Decisions, now, true) && !c.denyFromCopy(call, now) {
+		return false
+	}
+	call.Denied = !meter.Admitted(call.Requests, call.Decisions)
+	return true
+}
+
+// decideAsOwner decides only if this replica may admit for all the counters right now.
+func (c *Cluster) decideAsOwner(requests []meter.Request, decisions []meter.Decision, now int64, whole bool) bool {
 	c.admitting.RLock()
 	defer c.admitting.RUnlock()
-	if v := c.view.Load(); !v.owns(r.Key) || c.overslept() {
-		return meter.Decision{}, tryAgain
-	}
-	return c.decideHere(r, now)
-}
-
-func (c *Cluster) decideHere(r *meter.Request, now int64) (meter.Decision, outcome) {
-	return c.journal.Table().Decide(r, now), decided
-}
-
-// route follows the account's owner, as the view changes, until someone decides.
-// hops is how often the call has been forwarded already.
-func (c *Cluster) route(ctx context.Context, r *meter.Request, now int64, hops int, patience time.Duration) (meter.Decision, outcome) {
-	giveUp := c.uptime() + patience
-	for {
-		v := c.view.Load()
-		owner := v.owner(r.Key)
-		switch {
-		case v.role == starting, v.role == left && owner == nil:
-			return meter.Decision{}, tryAgain
-		case owner == nil && v.role == standby:
-			return c.decideWithoutOwner(r, now)
-		case owner == nil:
-		case owner.link == nil:
-			if decision, result := c.decideAsOwner(r, now); result != tryAgain {
-				return decision, result
-			}
-		case hops == maxHops:
-			return meter.Decision{}, tryAgain
-		default:
-			if decision, result := c.askOwner(owner.link, r, now, hops, patience); result != tryAgain {
-				return decision, result
-			}
-		}
-
-		select {
-		case <-v.changed:
-		case <-time.After(min(retryAfter, giveUp-c.uptime())):
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil {
-			return meter.Decision{}, tryAgain
-		}
-		now = c.config.Now().Unix()
-		if patience = giveUp - c.uptime(); patience <= 0 {
-			return c.decideWithoutOwner(r, now)
+	v := c.view.Load()
+	for i := range requests {
+		if !v.Owns(meter.OwnerKey(requests[i].Key)) {
+			return false
 		}
 	}
-}
-
-func (c *Cluster) askOwner(owner *link, r *meter.Request, now int64, hops int, patience time.Duration) (meter.Decision, outcome) {
-	switch {
-	case r.Kind == meter.Refund || r.Kind == meter.Undo:
-		c.distrustCopy()
-	case r.Kind == meter.Charge && int64(c.uptime()) > c.distrustUntil.Load():
-		if decision, denied := c.journal.Table().DenySpent(r, now); denied {
-			return decision, decided
-		}
+	if c.wasFrozen() {
+		return false
 	}
-	c.metrics.forwarded.Inc()
-	return owner.forward(r, hops+1, patience)
+	c.decideHere(requests, decisions, now, whole)
+	return true
 }
 
-// distrustCopy stops denials from the local copy for a while, since it may be fuller than the owner's.
-func (c *Cluster) distrustCopy() { c.distrustUntil.Store(int64(c.uptime() + refundLag)) }
-
-func (c *Cluster) decideWithoutOwner(r *meter.Request, now int64) (meter.Decision, outcome) {
+func (c *Cluster) decideWithoutOwner(requests []meter.Request, decisions []meter.Decision, now int64, whole bool) {
 	c.admitting.RLock()
 	defer c.admitting.RUnlock()
 	if !c.view.Load().alone {
 		c.metrics.ownerless.Inc()
 	}
-	return c.decideHere(r, now)
+	c.decideHere(requests, decisions, now, whole)
+}
+
+// decideHere is called with c.admitting held.
+func (c *Cluster) decideHere(requests []meter.Request, decisions []meter.Decision, now int64, whole bool) {
+	for i := range requests {
+		if r := &requests[i]; r.Kind == meter.Refund || r.Kind == meter.Reset || r.Kind == meter.Undo {
+			c.announceRoom(*r, now)
+		}
+	}
+	if table := c.journal.Table(); len(requests) == 1 {
+		decisions[0] = table.Decide(&requests[0], now)
+	} else {
+		table.DecideGroup(requests, decisions, now, whole)
+	}
+}
+
+// takeBackHere reverses what decideHere charged. It need not own the counters any
+// more, since the journal's deltas add up whoever writes them.
+func (c *Cluster) takeBackHere(requests []meter.Request, decisions []meter.Decision, verdict peer.Verdict) {
+	c.admitting.RLock()
+	defer c.admitting.RUnlock()
+	now := c.config.Now().Unix()
+	for i, r := range requests {
+		if verdict.TakesBack(&r, &decisions[i]) {
+			r.Kind, r.Second = meter.Undo, decisions[i].Second
+			c.decideHere([]meter.Request{r}, make([]meter.Decision, 1), now, true)
+		}
+	}
 }

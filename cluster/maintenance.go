@@ -4,17 +4,18 @@ import (
 	"context"
 	"time"
 
+	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/internal/logging"
 )
 
-// leaderKey is a counter that nobody has. Its owner is the leader.
-const leaderKey = "\xffhousekeeper"
+// leaderKey elects the leader, which is whichever replica owns it.
+const leaderKey = "leader"
 
 // Leads reports whether this replica does the work that one replica does for all.
 // For a moment two may think so, or none, so that work must be safe to repeat.
-func (c *Cluster) Leads() bool { return c.view.Load().owns(leaderKey) }
+func (c *Cluster) Leads() bool { return c.Owns(leaderKey) }
 
-func (c *Cluster) etcdReachable() bool { return c.mirror.Health().Silence < etcdLostAfter }
+func (c *Cluster) etcdReachable() bool { return c.mirror.Health().Silence < ownership.EtcdLostAfter }
 
 func (c *Cluster) foldJournal(ctx context.Context) {
 	problem := logging.NewProblem(c.log, "cannot fold the journal into a snapshot")

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -12,8 +13,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"example.com/rlsd/cluster/journal"
+	"example.com/rlsd/cluster/ownership"
+	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/record"
 )
@@ -25,18 +28,21 @@ const (
 	leaseSeconds = 5
 )
 
-func (c *Cluster) memberKey() string { return membersPrefix + c.config.Address }
-
-func (c *Cluster) currentSecret() string {
-	if secret := c.secret.Load(); secret != nil {
-		return *secret
-	}
-	return ""
+// secret is what replicas show to each other. A replica keeps it even if etcd
+// loses it, and writes it back, so that the links between replicas stay open.
+type secret struct {
+	value  string
+	stored bool
 }
 
-// commit writes under the mirrored prefix, if all the conditions hold.
-func (c *Cluster) commit(ctx context.Context, conditions []clientv3.Cmp, writes ...clientv3.Op) (*clientv3.TxnResponse, error) {
-	return c.config.Etcd.Txn(ctx).If(conditions...).Then(append(writes, c.mirror.Touch())...).Commit()
+func (c *Cluster) memberKey() string { return membersPrefix + c.config.Address }
+
+func (c *Cluster) member() ownership.Member {
+	return ownership.Member{Address: c.config.Address, Incarnation: c.self.Incarnation}
+}
+
+func (c *Cluster) identity() peer.Identity {
+	return peer.Identity{Incarnation: c.self.Incarnation, Secret: func() string { return c.secret.Load().value }}
 }
 
 func (c *Cluster) dropEarlierRuns(ctx context.Context) {
@@ -45,105 +51,124 @@ func (c *Cluster) dropEarlierRuns(ctx context.Context) {
 	}
 }
 
+// registration is this replica's member key, as far as the replica has got with it.
+type registration struct {
+	*Cluster
+	lease   clientv3.LeaseID
+	written bool // under this lease
+	ever    bool
+}
+
 // keepMembership holds this replica's member key, and writes it again whenever it is lost.
 func (c *Cluster) keepMembership(ctx context.Context) {
-	problem := logging.NewProblem(c.log, "cannot register in etcd")
+	r, problem := registration{Cluster: c}, logging.NewProblem(c.log, "cannot register in etcd")
 	for {
-		err := c.renewMembership(ctx)
+		err := r.renew(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		problem.Report(err)
+		if errors.Is(err, rpctypes.ErrNoSpace) && c.view.Load().Role == ownership.Starting {
+			// A full etcd can still be read, and the replica has to be up for anyone to free space.
+			c.step(ownership.Registered{})
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-c.unlisted:
+			r.written = false
 		case <-time.After(time.Second):
 		}
 	}
 }
 
-func (c *Cluster) renewMembership(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+func (r *registration) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
 	defer cancel()
-	c.mu.Lock()
-	lease, listed, first := c.lease, c.listed, c.role == starting
-	c.mu.Unlock()
-
 	err := rpctypes.ErrLeaseNotFound
-	if lease != clientv3.NoLease {
-		_, err = c.config.Etcd.KeepAliveOnce(ctx, lease)
+	if r.lease != clientv3.NoLease {
+		_, err = r.config.Etcd.KeepAliveOnce(ctx, r.lease)
 	}
 	if errors.Is(err, rpctypes.ErrLeaseNotFound) {
 		var granted *clientv3.LeaseGrantResponse
-		if granted, err = c.config.Etcd.Grant(ctx, leaseSeconds); err == nil {
-			lease, listed = granted.ID, false
-			c.mu.Lock()
-			c.lease = lease
-			c.mu.Unlock()
+		if granted, err = r.config.Etcd.Grant(ctx, leaseSeconds); err == nil {
+			r.lease, r.written = granted.ID, false
 		}
 	}
-	if err != nil {
-		return err
+	if err == nil && !r.secret.Load().stored {
+		err = r.storeSecret(ctx)
 	}
-	if c.currentSecret() == "" {
-		if err := c.createSecret(ctx); err != nil {
-			return err
-		}
+	if err == nil && !r.written {
+		err = r.register(ctx)
 	}
-	if listed && !first {
-		return nil
-	}
-	return c.register(ctx, lease, first)
+	return err
 }
 
-func (c *Cluster) register(ctx context.Context, lease clientv3.LeaseID, first bool) error {
+func (r *registration) register(ctx context.Context) error {
+	select {
+	case <-r.unlisted: // this write answers it
+	default:
+	}
 	var holder journalv1.Member
-	revision, err := c.read(ctx, c.memberKey(), &holder)
+	revision, err := r.read(ctx, r.memberKey(), &holder)
 	if err != nil {
 		return err
 	}
 	// A holder on the same host that does not answer is a run that crashed.
-	if holder.Incarnation != "" && holder.Incarnation != c.self.Incarnation && !holder.Left &&
-		(!first || holder.Hostname != c.self.Hostname || c.answersAtOwnAddress(ctx, &holder)) {
-		return fmt.Errorf("a replica on %s also advertises %s; give each its own --advertise", holder.Hostname, c.config.Address)
+	if holder.Incarnation != "" && holder.Incarnation != r.self.Incarnation && !holder.Left &&
+		(r.ever || holder.Hostname != r.self.Hostname || r.answersAtOwnAddress(ctx, holder.Incarnation)) {
+		return fmt.Errorf("a replica on %s also advertises %s; give each its own --advertise", holder.Hostname, r.config.Address)
 	}
-	if err := c.replace(ctx, c.memberKey(), revision, c.self, clientv3.WithLease(lease)); err != nil {
+	if err := r.replace(ctx, r.memberKey(), revision, r.self, clientv3.WithLease(r.lease)); err != nil {
 		return err
 	}
-	if first {
-		c.setRole(waking)
-	}
-	nudge(c.claimWanted)
+	r.written, r.ever = true, true
+	r.step(ownership.Registered{})
 	return nil
 }
 
 // answersAtOwnAddress reports whether the address that this replica advertises leads to that other run.
-func (c *Cluster) answersAtOwnAddress(ctx context.Context, other *journalv1.Member) bool {
-	conn, err := c.dial(c.config.Address)
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
+func (c *Cluster) answersAtOwnAddress(ctx context.Context, incarnation string) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
 	defer cancel()
-	// Any call that changes nothing will do: a replica refuses those meant for another run.
-	_, err = peerv1.NewPeerServiceClient(conn).MostDenied(c.toPeer(ctx, &peer{member: other}), &peerv1.MostDeniedRequest{})
-	return err == nil
+	return peer.Answers(ctx, c.identity(), ownership.Member{Address: c.config.Address, Incarnation: incarnation}, c.config.DialOptions)
 }
 
-func (c *Cluster) createSecret(ctx context.Context) error {
-	var secret journalv1.Secret
-	revision, err := c.read(ctx, secretKey, &secret)
+func (c *Cluster) storeSecret(ctx context.Context) error {
+	var stored journalv1.Secret
+	revision, err := c.read(ctx, secretKey, &stored)
 	if err != nil {
 		return err
 	}
-	if secret.Value == "" {
-		if err := c.replace(ctx, secretKey, revision, &journalv1.Secret{Value: rand.Text()}); !errors.Is(err, errRaced) {
+	if stored.Value == "" {
+		stored.Value = cmp.Or(c.secret.Load().value, rand.Text())
+		if err := c.replace(ctx, secretKey, revision, &stored); !errors.Is(err, errRaced) {
 			return err
 		}
 	}
 	return c.mirror.Sync(ctx)
+}
+
+// announceLeft marks this replica's member key, unless another run has taken it.
+func (c *Cluster) announceLeft(ctx context.Context) error {
+	var holder journalv1.Member
+	revision, err := c.read(ctx, c.memberKey(), &holder)
+	if err != nil || holder.Incarnation != "" && holder.Incarnation != c.self.Incarnation {
+		return err
+	}
+	// The old lease may have run out, and the peers wait for this mark all the same.
+	lease, err := c.config.Etcd.Grant(ctx, leaseSeconds)
+	if err != nil {
+		return err
+	}
+	gone := proto.CloneOf(c.self)
+	gone.Left = true
+	return c.replace(ctx, c.memberKey(), revision, gone, clientv3.WithLease(lease.ID))
+}
+
+// commit writes under the mirrored prefix, if all the conditions hold.
+func (c *Cluster) commit(ctx context.Context, conditions []clientv3.Cmp, writes ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	return c.config.Etcd.Txn(ctx).If(conditions...).Then(append(writes, c.mirror.Touch())...).Commit()
 }
 
 // read leaves message empty if the key is missing or damaged; the tail names the damage.
@@ -178,58 +203,4 @@ func (c *Cluster) replace(ctx context.Context, key string, revision int64, messa
 
 func unchanged(key string, revision int64) []clientv3.Cmp {
 	return []clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(key), "=", revision)}
-}
-
-// Leave hands this replica's accounts to the others; it then forwards every
-// call. If etcd cannot take its last counts before ctx ends, they are lost.
-func (c *Cluster) Leave(ctx context.Context) error {
-	c.mu.Lock()
-	stopDuties := c.stopDuties
-	c.mu.Unlock()
-	stopDuties()
-	c.mu.Lock()
-	lease := c.lease
-	c.mu.Unlock()
-	if lease == clientv3.NoLease {
-		return nil
-	}
-
-	problem := logging.NewProblem(c.log, "cannot hand over yet")
-	for {
-		err := c.signOff(ctx)
-		if err == nil {
-			c.setRole(left)
-			return nil
-		}
-		if problem.Report(err); !sleep(ctx, 2*pingEvery) {
-			c.setRole(standby)
-			return fmt.Errorf("hand over: %w", err)
-		}
-	}
-}
-
-// signOff follows the last journal record with the mark that this replica has
-// left. Peers read both from one watch, so they take over with its full count.
-func (c *Cluster) signOff(ctx context.Context) error {
-	// Calls are held only once etcd is known to work, and the backlog is written.
-	if err := c.Flush(ctx); err != nil {
-		return err
-	}
-	c.changeRole(owning, leaving)
-	if err := c.Flush(ctx); err != nil {
-		return err
-	}
-	var holder journalv1.Member
-	revision, err := c.read(ctx, c.memberKey(), &holder)
-	if err != nil || holder.Incarnation != "" && holder.Incarnation != c.self.Incarnation {
-		return err
-	}
-	// The old lease may have run out, and the peers wait for this mark all the same.
-	lease, err := c.config.Etcd.Grant(ctx, leaseSeconds)
-	if err != nil {
-		return err
-	}
-	gone := proto.CloneOf(c.self)
-	gone.Left = true
-	return c.replace(ctx, c.memberKey(), revision, gone, clientv3.WithLease(lease.ID))
 }

@@ -3,10 +3,12 @@ package cluster
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"example.com/rlsd/cluster/ownership"
 )
 
 type metrics struct {
-	forwarded, ownerless, shared prometheus.Counter
+	forwarded, ownerless prometheus.Counter
 }
 
 func newMetrics(c *Cluster) *metrics {
@@ -18,12 +20,16 @@ func newMetrics(c *Cluster) *metrics {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
 	gauge("rlsd_cluster_owners", "Replicas that own accounts, as this one sees it.",
-		func() float64 { return float64(len(c.view.Load().candidates)) })
+		func() float64 { return float64(len(c.view.Load().Candidates)) })
 	gauge("rlsd_cluster_owning", "1 while this replica admits for its own share of the accounts.",
-		func() float64 { return float64(number(c.view.Load().role == owning)) })
+		func() float64 {
+			if c.view.Load().Role == ownership.Owning {
+				return 1
+			}
+			return 0
+		})
 	return &metrics{
-		forwarded: counter("rlsd_forwarded_calls_total", "Calls sent to their account's owner."),
-		ownerless: counter("rlsd_ownerless_decisions_total", "Calls decided from the local copy because no owner answered in time."),
-		shared:    counter("rlsd_overflow_calls_total", "Calls of unregistered accounts that went to the shared counter because the table was full."),
+		forwarded: counter("rlsd_forwarded_calls_total", "Calls sent to an owner. One with several owners counts for each."),
+		ownerless: counter("rlsd_ownerless_decisions_total", "Calls decided from the local copy because an owner had stopped answering."),
 	}
 }

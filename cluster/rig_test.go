@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // rig runs replicas in this process, on a real etcd and a clock that stands still.
 type rig struct {
-	t      *testing.T
+	t      testing.TB
 	etcd   *harness.Etcd
 	client *clientv3.Client
 	second atomic.Int64
@@ -51,8 +52,12 @@ type node struct {
 	crash func()
 }
 
-func newRig(t *testing.T, etcdFlags ...string) *rig {
+func newRig(t *testing.T) *rig {
 	t.Parallel()
+	return newSerialRig(t)
+}
+
+func newSerialRig(t testing.TB, etcdFlags ...string) *rig {
 	r := &rig{t: t, etcd: harness.StartEtcd(t, 1, etcdFlags...), configure: func(*Config) {}}
 	r.client = r.etcd.Client(t)
 	r.second.Store(time.Date(2030, 1, 1, 12, 30, 0, 0, time.UTC).Unix())
@@ -96,7 +101,13 @@ func (n *node) intercept(ctx context.Context, method string, request, reply any,
 
 func (n *node) inject(fault etcdFault) { n.fault.Store(&fault) }
 
-const someSecond = 1_900_000_000
+// holdCalls leaves a replica in the middle of a handover for good. It answers pings, and decides nothing.
+func (n *node) holdCalls() {
+	n.mu.Lock()
+	n.machine.Step(n.uptime()+time.Hour, n.etcdHealth(), ownership.Tick{})
+	n.mu.Unlock()
+	n.step(ownership.Tick{})
+}
 
 // failJournal makes every journal write fail.
 func (n *node) failJournal() {
@@ -132,7 +143,11 @@ func (r *rig) start() *node {
 	})
 	disconnect := n.crash
 	n.crash = func() { cancel(); running.Wait(); disconnect() }
-	harness.WaitFor(r.t, "a replica to own", func() bool { return n.view.Load().role == owning })
+	select {
+	case <-n.Ready():
+	case <-n.running.Done():
+	}
+	require.Equal(r.t, ownership.Owning, n.view.Load().Role)
 	return n
 }
 
@@ -157,21 +172,13 @@ func (r *rig) put(key string, value []byte) {
 func (r *rig) stored(accounts ...string) (used []int64) {
 	n := r.newNode()
 	defer n.crash()
-	defer n.links.Wait()
-	defer n.hangUp()
+	defer n.shutDown()
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var loading sync.WaitGroup
 	defer loading.Wait()
 	defer cancel()
 	loading.Go(func() { _ = n.mirror.Run(ctx) }) // an error shows as a timeout below
-	harness.WaitFor(r.t, "the listing", func() bool {
-		select {
-		case <-n.mirror.Loaded():
-			return true
-		default:
-			return false
-		}
-	})
+	<-n.mirror.Loaded()
 	return n.copyOf(accounts...)
 }
 
@@ -188,10 +195,9 @@ func request(account string, kind meter.Kind, cost int64) meter.Request {
 }
 
 func (n *node) take(account string, kind meter.Kind, cost int64) meter.Decision {
-	r := request(account, kind, cost)
-	decision, err := n.Take(n.rig.t.Context(), &r, n.rig.now())
-	require.NoError(n.rig.t, err)
-	return decision
+	call := meter.Call{Requests: []meter.Request{request(account, kind, cost)}}
+	require.NoError(n.rig.t, n.Decide(n.rig.t.Context(), &call, n.rig.now()))
+	return call.Decisions[0]
 }
 
 func (n *node) chargeEach(accounts []string, cost int64) {
@@ -203,7 +209,7 @@ func (n *node) chargeEach(accounts []string, cost int64) {
 // owned returns an account that this replica owns.
 func (n *node) owned() string {
 	accounts := names(200)
-	return accounts[slices.IndexFunc(accounts, n.view.Load().owns)]
+	return accounts[slices.IndexFunc(accounts, n.Owns)]
 }
 
 func names(n int) []string {

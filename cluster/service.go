@@ -2,129 +2,105 @@ package cluster
 
 import (
 	"context"
-	"crypto/subtle"
-	"sync"
+	"errors"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
 	"example.com/rlsd/cluster/journal"
+	"example.com/rlsd/cluster/ownership"
+	"example.com/rlsd/cluster/peer"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/meter"
 )
 
 // Register serves the other replicas. It must be serving before Run.
 func (c *Cluster) Register(server grpc.ServiceRegistrar) {
-	peerv1.RegisterPeerServiceServer(server, &peerService{c: c})
+	peerv1.RegisterPeerServiceServer(server, c.service)
 }
 
-type peerService struct {
-	peerv1.UnimplementedPeerServiceServer
-	c *Cluster
+// forPeers is what this replica does for the others. It implements peer.Replica.
+type forPeers struct{ *Cluster }
+
+func (c forPeers) DecideNow(g *peer.Group) (peer.Outcome, bool) {
+	switch {
+	case g.Once != 0 && c.once.add(g.Once, time.Now()):
+		return peer.Repeated, true
+	case g.Once != 0, c.decideAsOwner(g.Requests, g.Decisions, c.config.Now().Unix(), g.Whole):
+		return peer.Decided, true
+	default:
+		// After a freeze, the call may have been answered elsewhere long ago. The peer resends one that it still wants.
+		return peer.Retry, c.wasFrozen() || c.view.Load().Role == ownership.Syncing
+	}
 }
 
-// authenticate returns the calling replica's incarnation.
-func (s *peerService) authenticate(ctx context.Context) (string, error) {
-	header := func(name string) string {
-		if values := metadata.ValueFromIncomingContext(ctx, name); len(values) == 1 {
-			return values[0]
+func (c forPeers) TakeBack(g *peer.Group, verdict peer.Verdict) {
+	c.takeBackHere(g.Requests, g.Decisions, verdict)
+}
+
+func (c forPeers) Route(g *peer.Group) (peer.Outcome, func(peer.Verdict)) {
+	// It gives up a little early, so that its caller still hears why.
+	r := c.newRound(len(g.Requests), g.Hops, g.Expiry.Add(-time.Until(g.Expiry)/8))
+	call := &meter.Call{Requests: g.Requests, Decisions: g.Decisions}
+	r.add(call, g.Whole, false, c.config.Now().Unix())
+	r.await(c.running)
+	settle := func(verdict peer.Verdict) {
+		for _, p := range r.decided {
+			r.settle(p, verdict)
 		}
-		return ""
+		r.close()
 	}
-	secret := s.c.currentSecret()
-	if secret == "" || subtle.ConstantTimeCompare([]byte(header(secretHeader)), []byte(secret)) != 1 {
-		return "", status.Error(codes.Unauthenticated, "only replicas that share this etcd may call this service")
+	if call.Err == nil {
+		r.copyDecisions()
+		return peer.Decided, settle
 	}
-	if header(calleeHeader) != s.c.self.Incarnation {
-		return "", status.Error(codes.FailedPrecondition, "another replica answers at this address: it has restarted, or its --advertise is wrong")
+
+	outcome := peer.Retry
+	if errors.Is(call.Err, meter.ErrOverloaded) {
+		outcome = peer.Overloaded
+	} else if len(r.decided) > 0 || r.inDoubt {
+		outcome = peer.Lost // a refund may have been applied
 	}
-	return header(callerHeader), nil
+	settle(peer.TakeBackAll)
+	return outcome, func(peer.Verdict) {}
 }
 
-func (s *peerService) Forward(stream peerv1.PeerService_ForwardServer) error {
-	ctx, cancel := context.WithCancel(stream.Context())
-	var slow errgroup.Group
-	slow.SetLimit(MaxQueuedForwards)
-	defer func() { cancel(); _ = slow.Wait() }()
-	caller, err := s.authenticate(ctx)
-	if err != nil {
-		return err
-	}
-	var sending sync.Mutex
-	send := func(response *peerv1.ForwardResponse) error {
-		sending.Lock()
-		defer sending.Unlock()
-		return stream.Send(response)
-	}
+func (c forPeers) Heartbeat(caller string) ownership.Heartbeat {
+	health := c.etcdHealth()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.machine.Heartbeat(caller, health)
+}
 
-	for {
-		batch, err := stream.Recv()
-		if err != nil {
+// GrantClaim waits until this replica knows the claimant and hears from it.
+func (c forPeers) GrantClaim(ctx context.Context, caller string, number uint64) error {
+	waiting, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
+	defer cancel()
+	for !c.step(ownership.ClaimReceived{Incarnation: caller, Claim: number}) {
+		if !sleep(waiting, shortestPause) {
+			return errors.New("it does not know this replica, or cannot reach it")
+		}
+	}
+	return c.whileEtcdAnswers(ctx, c.config.PeerTimeout, c.journal.FlushIfWorking)
+}
+
+func (c forPeers) Adopt(ctx context.Context, records []journal.Record) (caughtUp bool, err error) {
+	if err := c.adopt(records); err != nil {
+		return false, err
+	}
+	return c.whileEtcdAnswers(ctx, 0, c.mirror.Sync) == nil, nil
+}
+
+func (c *Cluster) adopt(records []journal.Record) error {
+	c.adopting.Lock()
+	defer c.adopting.Unlock()
+	if role := c.view.Load().Role; role == ownership.Starting || role == ownership.Left {
+		return meter.ErrUnavailable
+	}
+	for _, r := range records {
+		if err := c.journal.Adopt(r); err != nil {
 			return err
 		}
-		now := s.c.config.Now().Unix()
-		response := &peerv1.ForwardResponse{Answers: make([]int64, 0, len(batch.Calls)/callWidth*answerWidth)}
-		// A call that has to wait does so aside, and gives up before its caller would.
-		answerLater := func(call call) bool {
-			return slow.TryGo(func() error {
-				decision, result := s.c.route(ctx, &call.Request, now, call.hops, time.Duration(batch.PatienceMicros)*time.Microsecond*7/8)
-				return send(&peerv1.ForwardResponse{Answers: appendAnswer(nil, answer{call.id, result, decision})})
-			})
-		}
-		err = eachCall(batch, func(call call) {
-			decision, result := s.c.decideAsOwner(&call.Request, now)
-			if result != tryAgain || s.c.mayHaveSlept() || !answerLater(call) {
-				response.Answers = appendAnswer(response.Answers, answer{call.id, result, decision})
-			}
-		})
-		if err != nil {
-			return status.Error(codes.InvalidArgument, err.Error())
-		}
-		if batch.Ping {
-			response.Standing = s.c.standingFor(caller)
-		}
-		if err := send(response); err != nil {
-			return err
-		}
 	}
-}
-
-func (s *peerService) Claim(ctx context.Context, request *peerv1.ClaimRequest) (*peerv1.ClaimResponse, error) {
-	caller, err := s.authenticate(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.c.handOver(ctx, caller, request.Claims); err != nil {
-		return nil, status.Error(codes.Unavailable, err.Error())
-	}
-	return &peerv1.ClaimResponse{}, nil
-}
-
-func (s *peerService) Relay(stream peerv1.PeerService_RelayServer) error {
-	ctx := stream.Context()
-	caller, err := s.authenticate(ctx)
-	if err != nil {
-		return err
-	}
-	sequence, value, err := receiveRecord(stream)
-	if err == nil && len(value) > 0 {
-		err = s.c.journal.Adopt(journal.Record{Writer: caller, Sequence: sequence, Value: value})
-	} else if err == nil {
-		err = s.c.mirror.Sync(ctx)
-	}
-	if err != nil {
-		return status.Error(codes.Unavailable, err.Error())
-	}
-	return stream.SendAndClose(&peerv1.RelayResponse{})
-}
-
-func (s *peerService) MostDenied(ctx context.Context, request *peerv1.MostDeniedRequest) (*peerv1.MostDeniedResponse, error) {
-	if _, err := s.authenticate(ctx); err != nil {
-		return nil, err
-	}
-	response := &peerv1.MostDeniedResponse{}
-	return response, nil
+	return nil
 }

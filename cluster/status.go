@@ -2,12 +2,11 @@ package cluster
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"example.com/rlsd/cluster/ownership"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 )
 
 // Status is the cluster as this replica sees it.
@@ -23,7 +22,7 @@ type MemberStatus struct {
 	// State is owning, joining, standby or unreachable.
 	State string
 	Self  bool
-	// Share is the fraction of accounts that it owns.
+	// Share is the fraction of counters that it owns.
 	Share float64
 	// Lag is how old its copy of the journal may be.
 	Lag     time.Duration
@@ -32,49 +31,33 @@ type MemberStatus struct {
 
 // Status lists the members by address.
 func (c *Cluster) Status() Status {
-	space, shares := c.config.Space(), c.view.Load().shares()
-	status := Status{
-		EtcdBytes: space.Bytes, EtcdBytesInUse: space.InUse, EtcdQuotaBytes: space.Quota,
-		EtcdReachable: c.etcdReachable(),
-	}
-	add := func(address string, member *journalv1.Member, state string, standing *peerv1.Standing) {
+	space, shares := c.config.Space(), c.view.Load().Shares()
+	status := Status{EtcdBytes: space.Bytes, EtcdBytesInUse: space.InUse, EtcdQuotaBytes: space.Quota, EtcdReachable: c.etcdReachable()}
+	add := func(p ownership.Peer, member *journalv1.Member) {
 		status.Members = append(status.Members, MemberStatus{
-			ID: member.Incarnation, Address: address, Version: member.Version, State: state, Self: member == c.self,
-			Share: shares[address], Lag: millis(standing.GetLagMillis()), Started: time.Unix(member.StartedUnix, 0),
+			ID: p.Incarnation, Address: p.Address, Version: member.Version, State: stateOf(p), Self: member == c.self,
+			Share: shares[p.Address], Lag: p.Heartbeat.Etcd.Staleness, Started: time.Unix(member.StartedUnix, 0),
 		})
 	}
-	own := c.standingFor("")
-	add(c.config.Address, c.self, stateOf(true, false, own), own)
+	add(ownership.Peer{Member: c.member(), Reachable: true, Heartbeat: forPeers{c}.Heartbeat("")}, c.self)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, p := range c.peers {
-		add(p.address, p.member, stateOf(p.reachable, p.passedOver, p.standing), p.standing)
+	for _, p := range c.machine.Peers() {
+		add(p, c.remotes[p.Incarnation].member)
 	}
 	slices.SortFunc(status.Members, func(a, b MemberStatus) int { return strings.Compare(a.Address, b.Address) })
 	return status
 }
 
-func stateOf(reachable, passedOver bool, standing *peerv1.Standing) string {
+func stateOf(p ownership.Peer) string {
 	switch {
-	case !reachable:
+	case !p.Reachable:
 		return "unreachable"
-	case standing.GetStandby():
+	case p.Heartbeat.Role == ownership.Standby:
 		return "standby"
-	case passedOver || standing == nil || standing.Joining:
+	case p.PassedOver || p.Heartbeat.Role < ownership.Owning:
 		return "joining"
 	default:
 		return "owning"
 	}
-}
-
-// shares measures each candidate's part of a sample of ids.
-func (v *view) shares() map[string]float64 {
-	const samples = 4096
-	shares := map[string]float64{}
-	for i := range samples {
-		if owner := v.owner(strconv.Itoa(i)); owner != nil {
-			shares[owner.address] += 1.0 / samples
-		}
-	}
-	return shares
 }

@@ -1,22 +1,24 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/proto"
 
+	"example.com/rlsd/cluster/ownership"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/mirror"
 	"example.com/rlsd/internal/record"
 )
 
 // tail applies the mirrored prefix: members and journal, in etcd's one order.
-type tail struct{ c *Cluster }
+type tail struct{ *Cluster }
 
-func (t *tail) Load(ctx context.Context, listing mirror.Listing) error {
-	c := t.c
+func (t tail) Load(ctx context.Context, listing mirror.Listing) error {
 	members := map[string]*journalv1.Member{}
 	err := listing.Each(ctx, membersPrefix, 1000, func(kv *mvccpb.KeyValue) error {
 		member := &journalv1.Member{}
@@ -24,48 +26,61 @@ func (t *tail) Load(ctx context.Context, listing mirror.Listing) error {
 		if err == nil {
 			members[string(kv.Key[len(membersPrefix):])] = member
 		}
-		return c.journal.Skip(kv, err)
+		return t.journal.Skip(kv, err)
 	})
 	if err != nil {
 		return err
 	}
-	var secret journalv1.Secret
-	err = listing.Each(ctx, secretKey, 1, func(kv *mvccpb.KeyValue) error { return c.journal.Skip(kv, record.Decode(kv.Value, &secret)) })
+	var stored journalv1.Secret
+	err = listing.Each(ctx, secretKey, 1, func(kv *mvccpb.KeyValue) error { return t.journal.Skip(kv, record.Decode(kv.Value, &stored)) })
 	if err != nil {
 		return err
 	}
-	if err := c.journal.Load(ctx, listing); err != nil {
+	if err := t.journal.Load(ctx, listing); err != nil {
 		return err
 	}
-	c.secret.Store(&secret.Value)
-	c.membersListed(members)
+	t.setSecret(stored.Value)
+	var listed ownership.MembersListed
+	for address, member := range members {
+		listed.Members = append(listed.Members, t.noteMember(address, member))
+	}
+	t.step(listed)
 	return nil
 }
 
-func (t *tail) Apply(events []*clientv3.Event) {
-	c := t.c
+func (t tail) Apply(events []*clientv3.Event) {
 	for i, event := range events {
-		key, value, put := string(event.Kv.Key), event.Kv.Value, event.Type == clientv3.EventTypePut
-		var err error
-		switch {
-		case strings.HasPrefix(key, membersPrefix):
-			var member *journalv1.Member
-			if put {
-				member = &journalv1.Member{}
-				if err = record.Decode(value, member); err != nil {
-					member = nil
-				}
+		// A deleted or damaged value leaves its message empty.
+		read := func(message proto.Message) {
+			if event.Type == clientv3.EventTypePut {
+				_ = t.journal.Skip(event.Kv, record.Decode(event.Kv.Value, message)) // it stops only a start
 			}
-			c.memberChanged(key[len(membersPrefix):], member)
-		case key == secretKey:
-			var secret journalv1.Secret
-			if put {
-				err = record.Decode(value, &secret)
-			}
-			c.secret.Store(&secret.Value)
-		default:
-			c.journal.Apply(events[i : i+1])
 		}
-		_ = c.journal.Skip(event.Kv, err) // it stops only a start
+		switch key := string(event.Kv.Key); {
+		case strings.HasPrefix(key, membersPrefix):
+			var member journalv1.Member
+			read(&member)
+			t.step(t.noteMember(key[len(membersPrefix):], &member))
+		case key == secretKey:
+			var stored journalv1.Secret
+			read(&stored)
+			t.setSecret(stored.Value)
+		default:
+			t.journal.Apply(events[i : i+1])
+		}
 	}
+}
+
+func (t tail) setSecret(stored string) {
+	t.secret.Store(&secret{value: cmp.Or(stored, t.secret.Load().value), stored: stored != ""})
+}
+
+// noteMember keeps a member's details for Status, and returns the ownership machine's event.
+func (t tail) noteMember(address string, member *journalv1.Member) ownership.MemberChanged {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.members[address] = member; member.Incarnation == "" {
+		delete(t.members, address)
+	}
+	return ownership.MemberChanged{Member: ownership.Member{Address: address, Incarnation: member.Incarnation}, Left: member.Left}
 }

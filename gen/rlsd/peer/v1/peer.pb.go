@@ -23,20 +23,25 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Calls and answers are flat arrays of numbers, which decode without an
+// allocation for each. A limit is sent as 0 for none, and otherwise plus one.
 type ForwardRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The calls' accounts, end to end.
-	Accounts []byte `protobuf:"bytes,1,opt,name=accounts,proto3" json:"accounts,omitempty"`
-	// Nine numbers for each call: id, length of account, kind, registered (0 or 1)
-	// plus twice the hops so far, cost, second, and the three limits. Flat arrays
-	// decode without an allocation for each call.
+	// The counters' keys, end to end.
+	Keys []byte `protobuf:"bytes,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	// For each call: its id, its expiry on the callee's clock, twice its hops plus
+	// 1 if it is a whole call, its idempotency key, and its number of counters.
+	// Then for each counter: the length of its key, kind, mode, cost, and a limit
+	// for each window.
 	Calls []int64 `protobuf:"varint,2,rep,packed,name=calls,proto3" json:"calls,omitempty"`
-	// Asks for the callee's standing.
+	// Asks for a heartbeat.
 	Ping bool `protobuf:"varint,3,opt,name=ping,proto3" json:"ping,omitempty"`
-	// The least time that any of the calls has left.
-	PatienceMicros int64 `protobuf:"varint,4,opt,name=patience_micros,json=patienceMicros,proto3" json:"patience_micros,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Calls to take back: twice the id, plus 1 if late costs go back too.
+	TakeBacks []int64 `protobuf:"varint,4,rep,packed,name=take_backs,json=takeBacks,proto3" json:"take_backs,omitempty"`
+	// No call with a lower id will be sent again or taken back.
+	SettledBelow  int64 `protobuf:"varint,5,opt,name=settled_below,json=settledBelow,proto3" json:"settled_below,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ForwardRequest) Reset() {
@@ -69,9 +74,9 @@ func (*ForwardRequest) Descriptor() ([]byte, []int) {
 	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *ForwardRequest) GetAccounts() []byte {
+func (x *ForwardRequest) GetKeys() []byte {
 	if x != nil {
-		return x.Accounts
+		return x.Keys
 	}
 	return nil
 }
@@ -90,19 +95,34 @@ func (x *ForwardRequest) GetPing() bool {
 	return false
 }
 
-func (x *ForwardRequest) GetPatienceMicros() int64 {
+func (x *ForwardRequest) GetTakeBacks() []int64 {
 	if x != nil {
-		return x.PatienceMicros
+		return x.TakeBacks
+	}
+	return nil
+}
+
+func (x *ForwardRequest) GetSettledBelow() int64 {
+	if x != nil {
+		return x.SettledBelow
 	}
 	return 0
 }
 
 type ForwardResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Twelve numbers for each answer: id, outcome, allowed (0 or 1), binding
-	// window, wait, second, three used and three resets.
-	Answers       []int64   `protobuf:"varint,1,rep,packed,name=answers,proto3" json:"answers,omitempty"`
-	Standing      *Standing `protobuf:"bytes,2,opt,name=standing,proto3" json:"standing,omitempty"`
+	// For each answer: its id, its outcome, and its number of decisions. Then for
+	// each decision: 1 if allowed plus 2 if charged, binding window, wait, second,
+	// the usage of each window, and the reset of each window.
+	Answers   []int64    `protobuf:"varint,1,rep,packed,name=answers,proto3" json:"answers,omitempty"`
+	Heartbeat *Heartbeat `protobuf:"bytes,2,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
+	// The ids of the calls that have been taken back.
+	TakenBack []int64 `protobuf:"varint,3,rep,packed,name=taken_back,json=takenBack,proto3" json:"taken_back,omitempty"`
+	// The callee's monotonic clock, in microseconds.
+	ClockMicros int64 `protobuf:"varint,4,opt,name=clock_micros,json=clockMicros,proto3" json:"clock_micros,omitempty"`
+	// The hashes of spent counters that have room again. The caller's copy must
+	// not deny for them until the journal has had time to bring the change.
+	Reopened      []uint64 `protobuf:"fixed64,5,rep,packed,name=reopened,proto3" json:"reopened,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -144,47 +164,62 @@ func (x *ForwardResponse) GetAnswers() []int64 {
 	return nil
 }
 
-func (x *ForwardResponse) GetStanding() *Standing {
+func (x *ForwardResponse) GetHeartbeat() *Heartbeat {
 	if x != nil {
-		return x.Standing
+		return x.Heartbeat
 	}
 	return nil
 }
 
-// Standing answers a ping.
-type Standing struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The callee owns no accounts for now.
-	Standby bool `protobuf:"varint,1,opt,name=standby,proto3" json:"standby,omitempty"`
-	// The callee passes over the caller, and will until the caller claims again.
-	AwaitsClaim bool `protobuf:"varint,2,opt,name=awaits_claim,json=awaitsClaim,proto3" json:"awaits_claim,omitempty"`
-	// How long ago etcd last answered the callee.
-	EtcdSilenceMillis int64 `protobuf:"varint,3,opt,name=etcd_silence_millis,json=etcdSilenceMillis,proto3" json:"etcd_silence_millis,omitempty"`
-	// How long etcd had by then been answering it without a break.
-	EtcdSteadyMillis int64 `protobuf:"varint,4,opt,name=etcd_steady_millis,json=etcdSteadyMillis,proto3" json:"etcd_steady_millis,omitempty"`
-	// How old the callee's copy of the journal may be.
-	LagMillis int64 `protobuf:"varint,5,opt,name=lag_millis,json=lagMillis,proto3" json:"lag_millis,omitempty"`
-	Joining   bool  `protobuf:"varint,6,opt,name=joining,proto3" json:"joining,omitempty"`
-	// How many claims the callee has begun. It dates this answer against a Claim.
-	Claims        uint64 `protobuf:"varint,7,opt,name=claims,proto3" json:"claims,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+func (x *ForwardResponse) GetTakenBack() []int64 {
+	if x != nil {
+		return x.TakenBack
+	}
+	return nil
 }
 
-func (x *Standing) Reset() {
-	*x = Standing{}
+func (x *ForwardResponse) GetClockMicros() int64 {
+	if x != nil {
+		return x.ClockMicros
+	}
+	return 0
+}
+
+func (x *ForwardResponse) GetReopened() []uint64 {
+	if x != nil {
+		return x.Reopened
+	}
+	return nil
+}
+
+// Heartbeat answers a ping. Package ownership explains the fields.
+type Heartbeat struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	Role              uint32                 `protobuf:"varint,1,opt,name=role,proto3" json:"role,omitempty"`
+	Claims            uint64                 `protobuf:"varint,2,opt,name=claims,proto3" json:"claims,omitempty"`
+	AwaitsClaim       bool                   `protobuf:"varint,3,opt,name=awaits_claim,json=awaitsClaim,proto3" json:"awaits_claim,omitempty"`
+	HandedOff         bool                   `protobuf:"varint,4,opt,name=handed_off,json=handedOff,proto3" json:"handed_off,omitempty"`
+	EtcdSilenceMillis int64                  `protobuf:"varint,5,opt,name=etcd_silence_millis,json=etcdSilenceMillis,proto3" json:"etcd_silence_millis,omitempty"`
+	EtcdSteadyMillis  int64                  `protobuf:"varint,6,opt,name=etcd_steady_millis,json=etcdSteadyMillis,proto3" json:"etcd_steady_millis,omitempty"`
+	StalenessMillis   int64                  `protobuf:"varint,7,opt,name=staleness_millis,json=stalenessMillis,proto3" json:"staleness_millis,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Heartbeat) Reset() {
+	*x = Heartbeat{}
 	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Standing) String() string {
+func (x *Heartbeat) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Standing) ProtoMessage() {}
+func (*Heartbeat) ProtoMessage() {}
 
-func (x *Standing) ProtoReflect() protoreflect.Message {
+func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -196,56 +231,56 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Standing.ProtoReflect.Descriptor instead.
-func (*Standing) Descriptor() ([]byte, []int) {
+// Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
+func (*Heartbeat) Descriptor() ([]byte, []int) {
 	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Standing) GetStandby() bool {
+func (x *Heartbeat) GetRole() uint32 {
 	if x != nil {
-		return x.Standby
+		return x.Role
 	}
-	return false
+	return 0
 }
 
-func (x *Standing) GetAwaitsClaim() bool {
+func (x *Heartbeat) GetClaims() uint64 {
+	if x != nil {
+		return x.Claims
+	}
+	return 0
+}
+
+func (x *Heartbeat) GetAwaitsClaim() bool {
 	if x != nil {
 		return x.AwaitsClaim
 	}
 	return false
 }
 
-func (x *Standing) GetEtcdSilenceMillis() int64 {
+func (x *Heartbeat) GetHandedOff() bool {
+	if x != nil {
+		return x.HandedOff
+	}
+	return false
+}
+
+func (x *Heartbeat) GetEtcdSilenceMillis() int64 {
 	if x != nil {
 		return x.EtcdSilenceMillis
 	}
 	return 0
 }
 
-func (x *Standing) GetEtcdSteadyMillis() int64 {
+func (x *Heartbeat) GetEtcdSteadyMillis() int64 {
 	if x != nil {
 		return x.EtcdSteadyMillis
 	}
 	return 0
 }
 
-func (x *Standing) GetLagMillis() int64 {
+func (x *Heartbeat) GetStalenessMillis() int64 {
 	if x != nil {
-		return x.LagMillis
-	}
-	return 0
-}
-
-func (x *Standing) GetJoining() bool {
-	if x != nil {
-		return x.Joining
-	}
-	return false
-}
-
-func (x *Standing) GetClaims() uint64 {
-	if x != nil {
-		return x.Claims
+		return x.StalenessMillis
 	}
 	return 0
 }
@@ -331,29 +366,31 @@ func (*ClaimResponse) Descriptor() ([]byte, []int) {
 	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
-type RelayRequest struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Sequence uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	// The next part of the record, which may be too large for one message.
-	Part          []byte `protobuf:"bytes,2,opt,name=part,proto3" json:"part,omitempty"`
+// HandOffRequest is the next part of a record, which may be too large for one message.
+type HandOffRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Writer        string                 `protobuf:"bytes,1,opt,name=writer,proto3" json:"writer,omitempty"`
+	Sequence      uint64                 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Part          []byte                 `protobuf:"bytes,3,opt,name=part,proto3" json:"part,omitempty"`
+	LastPart      bool                   `protobuf:"varint,4,opt,name=last_part,json=lastPart,proto3" json:"last_part,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RelayRequest) Reset() {
-	*x = RelayRequest{}
+func (x *HandOffRequest) Reset() {
+	*x = HandOffRequest{}
 	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RelayRequest) String() string {
+func (x *HandOffRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RelayRequest) ProtoMessage() {}
+func (*HandOffRequest) ProtoMessage() {}
 
-func (x *RelayRequest) ProtoReflect() protoreflect.Message {
+func (x *HandOffRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -365,45 +402,61 @@ func (x *RelayRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RelayRequest.ProtoReflect.Descriptor instead.
-func (*RelayRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use HandOffRequest.ProtoReflect.Descriptor instead.
+func (*HandOffRequest) Descriptor() ([]byte, []int) {
 	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *RelayRequest) GetSequence() uint64 {
+func (x *HandOffRequest) GetWriter() string {
+	if x != nil {
+		return x.Writer
+	}
+	return ""
+}
+
+func (x *HandOffRequest) GetSequence() uint64 {
 	if x != nil {
 		return x.Sequence
 	}
 	return 0
 }
 
-func (x *RelayRequest) GetPart() []byte {
+func (x *HandOffRequest) GetPart() []byte {
 	if x != nil {
 		return x.Part
 	}
 	return nil
 }
 
-type RelayResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+func (x *HandOffRequest) GetLastPart() bool {
+	if x != nil {
+		return x.LastPart
+	}
+	return false
+}
+
+type HandOffResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The callee has also read everything that etcd holds.
+	CaughtUp      bool `protobuf:"varint,1,opt,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RelayResponse) Reset() {
-	*x = RelayResponse{}
+func (x *HandOffResponse) Reset() {
+	*x = HandOffResponse{}
 	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RelayResponse) String() string {
+func (x *HandOffResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RelayResponse) ProtoMessage() {}
+func (*HandOffResponse) ProtoMessage() {}
 
-func (x *RelayResponse) ProtoReflect() protoreflect.Message {
+func (x *HandOffResponse) ProtoReflect() protoreflect.Message {
 	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -415,32 +468,38 @@ func (x *RelayResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RelayResponse.ProtoReflect.Descriptor instead.
-func (*RelayResponse) Descriptor() ([]byte, []int) {
+// Deprecated: Use HandOffResponse.ProtoReflect.Descriptor instead.
+func (*HandOffResponse) Descriptor() ([]byte, []int) {
 	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
-type MostDeniedRequest struct {
+func (x *HandOffResponse) GetCaughtUp() bool {
+	if x != nil {
+		return x.CaughtUp
+	}
+	return false
+}
+
+type IdentifyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Count         uint32                 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *MostDeniedRequest) Reset() {
-	*x = MostDeniedRequest{}
+func (x *IdentifyRequest) Reset() {
+	*x = IdentifyRequest{}
 	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *MostDeniedRequest) String() string {
+func (x *IdentifyRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*MostDeniedRequest) ProtoMessage() {}
+func (*IdentifyRequest) ProtoMessage() {}
 
-func (x *MostDeniedRequest) ProtoReflect() protoreflect.Message {
+func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -452,85 +511,32 @@ func (x *MostDeniedRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use MostDeniedRequest.ProtoReflect.Descriptor instead.
-func (*MostDeniedRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use IdentifyRequest.ProtoReflect.Descriptor instead.
+func (*IdentifyRequest) Descriptor() ([]byte, []int) {
 	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *MostDeniedRequest) GetCount() uint32 {
-	if x != nil {
-		return x.Count
-	}
-	return 0
-}
-
-type MostDeniedResponse struct {
-	state         protoimpl.MessageState      `protogen:"open.v1"`
-	Entries       []*MostDeniedResponse_Entry `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *MostDeniedResponse) Reset() {
-	*x = MostDeniedResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *MostDeniedResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*MostDeniedResponse) ProtoMessage() {}
-
-func (x *MostDeniedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use MostDeniedResponse.ProtoReflect.Descriptor instead.
-func (*MostDeniedResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
-}
-
-func (x *MostDeniedResponse) GetEntries() []*MostDeniedResponse_Entry {
-	if x != nil {
-		return x.Entries
-	}
-	return nil
-}
-
-type MostDeniedResponse_Entry struct {
+type IdentifyResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Account       []byte                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	Denied        int64                  `protobuf:"varint,2,opt,name=denied,proto3" json:"denied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *MostDeniedResponse_Entry) Reset() {
-	*x = MostDeniedResponse_Entry{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
+func (x *IdentifyResponse) Reset() {
+	*x = IdentifyResponse{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *MostDeniedResponse_Entry) String() string {
+func (x *IdentifyResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*MostDeniedResponse_Entry) ProtoMessage() {}
+func (*IdentifyResponse) ProtoMessage() {}
 
-func (x *MostDeniedResponse_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
+func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -541,67 +547,56 @@ func (x *MostDeniedResponse_Entry) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use MostDeniedResponse_Entry.ProtoReflect.Descriptor instead.
-func (*MostDeniedResponse_Entry) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8, 0}
-}
-
-func (x *MostDeniedResponse_Entry) GetAccount() []byte {
-	if x != nil {
-		return x.Account
-	}
-	return nil
-}
-
-func (x *MostDeniedResponse_Entry) GetDenied() int64 {
-	if x != nil {
-		return x.Denied
-	}
-	return 0
+// Deprecated: Use IdentifyResponse.ProtoReflect.Descriptor instead.
+func (*IdentifyResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 var File_rlsd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x17rlsd/peer/v1/peer.proto\x12\frlsd.peer.v1\"\x7f\n" +
-	"\x0eForwardRequest\x12\x1a\n" +
-	"\baccounts\x18\x01 \x01(\fR\baccounts\x12\x14\n" +
+	"\x17rlsd/peer/v1/peer.proto\x12\frlsd.peer.v1\"\x92\x01\n" +
+	"\x0eForwardRequest\x12\x12\n" +
+	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x14\n" +
 	"\x05calls\x18\x02 \x03(\x03R\x05calls\x12\x12\n" +
-	"\x04ping\x18\x03 \x01(\bR\x04ping\x12'\n" +
-	"\x0fpatience_micros\x18\x04 \x01(\x03R\x0epatienceMicros\"_\n" +
-	"\x0fForwardResponse\x12\x18\n" +
-	"\aanswers\x18\x01 \x03(\x03R\aanswers\x122\n" +
-	"\bstanding\x18\x02 \x01(\v2\x16.rlsd.peer.v1.StandingR\bstanding\"\xf6\x01\n" +
-	"\bStanding\x12\x18\n" +
-	"\astandby\x18\x01 \x01(\bR\astandby\x12!\n" +
-	"\fawaits_claim\x18\x02 \x01(\bR\vawaitsClaim\x12.\n" +
-	"\x13etcd_silence_millis\x18\x03 \x01(\x03R\x11etcdSilenceMillis\x12,\n" +
-	"\x12etcd_steady_millis\x18\x04 \x01(\x03R\x10etcdSteadyMillis\x12\x1d\n" +
+	"\x04ping\x18\x03 \x01(\bR\x04ping\x12\x1d\n" +
 	"\n" +
-	"lag_millis\x18\x05 \x01(\x03R\tlagMillis\x12\x18\n" +
-	"\ajoining\x18\x06 \x01(\bR\ajoining\x12\x16\n" +
-	"\x06claims\x18\a \x01(\x04R\x06claims\"&\n" +
+	"take_backs\x18\x04 \x03(\x03R\ttakeBacks\x12#\n" +
+	"\rsettled_below\x18\x05 \x01(\x03R\fsettledBelow\"\xc0\x01\n" +
+	"\x0fForwardResponse\x12\x18\n" +
+	"\aanswers\x18\x01 \x03(\x03R\aanswers\x125\n" +
+	"\theartbeat\x18\x02 \x01(\v2\x17.rlsd.peer.v1.HeartbeatR\theartbeat\x12\x1d\n" +
+	"\n" +
+	"taken_back\x18\x03 \x03(\x03R\ttakenBack\x12!\n" +
+	"\fclock_micros\x18\x04 \x01(\x03R\vclockMicros\x12\x1a\n" +
+	"\breopened\x18\x05 \x03(\x06R\breopened\"\x82\x02\n" +
+	"\tHeartbeat\x12\x12\n" +
+	"\x04role\x18\x01 \x01(\rR\x04role\x12\x16\n" +
+	"\x06claims\x18\x02 \x01(\x04R\x06claims\x12!\n" +
+	"\fawaits_claim\x18\x03 \x01(\bR\vawaitsClaim\x12\x1d\n" +
+	"\n" +
+	"handed_off\x18\x04 \x01(\bR\thandedOff\x12.\n" +
+	"\x13etcd_silence_millis\x18\x05 \x01(\x03R\x11etcdSilenceMillis\x12,\n" +
+	"\x12etcd_steady_millis\x18\x06 \x01(\x03R\x10etcdSteadyMillis\x12)\n" +
+	"\x10staleness_millis\x18\a \x01(\x03R\x0fstalenessMillis\"&\n" +
 	"\fClaimRequest\x12\x16\n" +
 	"\x06claims\x18\x01 \x01(\x04R\x06claims\"\x0f\n" +
-	"\rClaimResponse\">\n" +
-	"\fRelayRequest\x12\x1a\n" +
-	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x12\n" +
-	"\x04part\x18\x02 \x01(\fR\x04part\"\x0f\n" +
-	"\rRelayResponse\")\n" +
-	"\x11MostDeniedRequest\x12\x14\n" +
-	"\x05count\x18\x01 \x01(\rR\x05count\"\x91\x01\n" +
-	"\x12MostDeniedResponse\x12@\n" +
-	"\aentries\x18\x01 \x03(\v2&.rlsd.peer.v1.MostDeniedResponse.EntryR\aentries\x1a9\n" +
-	"\x05Entry\x12\x18\n" +
-	"\aaccount\x18\x01 \x01(\fR\aaccount\x12\x16\n" +
-	"\x06denied\x18\x02 \x01(\x03R\x06denied2\xb0\x02\n" +
+	"\rClaimResponse\"u\n" +
+	"\x0eHandOffRequest\x12\x16\n" +
+	"\x06writer\x18\x01 \x01(\tR\x06writer\x12\x1a\n" +
+	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x12\n" +
+	"\x04part\x18\x03 \x01(\fR\x04part\x12\x1b\n" +
+	"\tlast_part\x18\x04 \x01(\bR\blastPart\".\n" +
+	"\x0fHandOffResponse\x12\x1b\n" +
+	"\tcaught_up\x18\x01 \x01(\bR\bcaughtUp\"\x11\n" +
+	"\x0fIdentifyRequest\"\x12\n" +
+	"\x10IdentifyResponse2\xb0\x02\n" +
 	"\vPeerService\x12J\n" +
 	"\aForward\x12\x1c.rlsd.peer.v1.ForwardRequest\x1a\x1d.rlsd.peer.v1.ForwardResponse(\x010\x01\x12@\n" +
-	"\x05Claim\x12\x1a.rlsd.peer.v1.ClaimRequest\x1a\x1b.rlsd.peer.v1.ClaimResponse\x12B\n" +
-	"\x05Relay\x12\x1a.rlsd.peer.v1.RelayRequest\x1a\x1b.rlsd.peer.v1.RelayResponse(\x01\x12O\n" +
-	"\n" +
-	"MostDenied\x12\x1f.rlsd.peer.v1.MostDeniedRequest\x1a .rlsd.peer.v1.MostDeniedResponseB*Z(example.com/rlsd/gen/rlsd/peer/v1;peerv1b\x06proto3"
+	"\x05Claim\x12\x1a.rlsd.peer.v1.ClaimRequest\x1a\x1b.rlsd.peer.v1.ClaimResponse\x12H\n" +
+	"\aHandOff\x12\x1c.rlsd.peer.v1.HandOffRequest\x1a\x1d.rlsd.peer.v1.HandOffResponse(\x01\x12I\n" +
+	"\bIdentify\x12\x1d.rlsd.peer.v1.IdentifyRequest\x1a\x1e.rlsd.peer.v1.IdentifyResponseB*Z(example.com/rlsd/gen/rlsd/peer/v1;peerv1b\x06proto3"
 
 var (
 	file_rlsd_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -615,35 +610,33 @@ func file_rlsd_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_rlsd_peer_v1_peer_proto_rawDescData
 }
 
-var file_rlsd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_rlsd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_rlsd_peer_v1_peer_proto_goTypes = []any{
-	(*ForwardRequest)(nil),           // 0: rlsd.peer.v1.ForwardRequest
-	(*ForwardResponse)(nil),          // 1: rlsd.peer.v1.ForwardResponse
-	(*Standing)(nil),                 // 2: rlsd.peer.v1.Standing
-	(*ClaimRequest)(nil),             // 3: rlsd.peer.v1.ClaimRequest
-	(*ClaimResponse)(nil),            // 4: rlsd.peer.v1.ClaimResponse
-	(*RelayRequest)(nil),             // 5: rlsd.peer.v1.RelayRequest
-	(*RelayResponse)(nil),            // 6: rlsd.peer.v1.RelayResponse
-	(*MostDeniedRequest)(nil),        // 7: rlsd.peer.v1.MostDeniedRequest
-	(*MostDeniedResponse)(nil),       // 8: rlsd.peer.v1.MostDeniedResponse
-	(*MostDeniedResponse_Entry)(nil), // 9: rlsd.peer.v1.MostDeniedResponse.Entry
+	(*ForwardRequest)(nil),   // 0: rlsd.peer.v1.ForwardRequest
+	(*ForwardResponse)(nil),  // 1: rlsd.peer.v1.ForwardResponse
+	(*Heartbeat)(nil),        // 2: rlsd.peer.v1.Heartbeat
+	(*ClaimRequest)(nil),     // 3: rlsd.peer.v1.ClaimRequest
+	(*ClaimResponse)(nil),    // 4: rlsd.peer.v1.ClaimResponse
+	(*HandOffRequest)(nil),   // 5: rlsd.peer.v1.HandOffRequest
+	(*HandOffResponse)(nil),  // 6: rlsd.peer.v1.HandOffResponse
+	(*IdentifyRequest)(nil),  // 7: rlsd.peer.v1.IdentifyRequest
+	(*IdentifyResponse)(nil), // 8: rlsd.peer.v1.IdentifyResponse
 }
 var file_rlsd_peer_v1_peer_proto_depIdxs = []int32{
-	2, // 0: rlsd.peer.v1.ForwardResponse.standing:type_name -> rlsd.peer.v1.Standing
-	9, // 1: rlsd.peer.v1.MostDeniedResponse.entries:type_name -> rlsd.peer.v1.MostDeniedResponse.Entry
-	0, // 2: rlsd.peer.v1.PeerService.Forward:input_type -> rlsd.peer.v1.ForwardRequest
-	3, // 3: rlsd.peer.v1.PeerService.Claim:input_type -> rlsd.peer.v1.ClaimRequest
-	5, // 4: rlsd.peer.v1.PeerService.Relay:input_type -> rlsd.peer.v1.RelayRequest
-	7, // 5: rlsd.peer.v1.PeerService.MostDenied:input_type -> rlsd.peer.v1.MostDeniedRequest
-	1, // 6: rlsd.peer.v1.PeerService.Forward:output_type -> rlsd.peer.v1.ForwardResponse
-	4, // 7: rlsd.peer.v1.PeerService.Claim:output_type -> rlsd.peer.v1.ClaimResponse
-	6, // 8: rlsd.peer.v1.PeerService.Relay:output_type -> rlsd.peer.v1.RelayResponse
-	8, // 9: rlsd.peer.v1.PeerService.MostDenied:output_type -> rlsd.peer.v1.MostDeniedResponse
-	6, // [6:10] is the sub-list for method output_type
-	2, // [2:6] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	2, // 0: rlsd.peer.v1.ForwardResponse.heartbeat:type_name -> rlsd.peer.v1.Heartbeat
+	0, // 1: rlsd.peer.v1.PeerService.Forward:input_type -> rlsd.peer.v1.ForwardRequest
+	3, // 2: rlsd.peer.v1.PeerService.Claim:input_type -> rlsd.peer.v1.ClaimRequest
+	5, // 3: rlsd.peer.v1.PeerService.HandOff:input_type -> rlsd.peer.v1.HandOffRequest
+	7, // 4: rlsd.peer.v1.PeerService.Identify:input_type -> rlsd.peer.v1.IdentifyRequest
+	1, // 5: rlsd.peer.v1.PeerService.Forward:output_type -> rlsd.peer.v1.ForwardResponse
+	4, // 6: rlsd.peer.v1.PeerService.Claim:output_type -> rlsd.peer.v1.ClaimResponse
+	6, // 7: rlsd.peer.v1.PeerService.HandOff:output_type -> rlsd.peer.v1.HandOffResponse
+	8, // 8: rlsd.peer.v1.PeerService.Identify:output_type -> rlsd.peer.v1.IdentifyResponse
+	5, // [5:9] is the sub-list for method output_type
+	1, // [1:5] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_peer_v1_peer_proto_init() }
@@ -657,7 +650,7 @@ func file_rlsd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_peer_v1_peer_proto_rawDesc), len(file_rlsd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,26 +21,26 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PeerService_Forward_FullMethodName    = "/rlsd.peer.v1.PeerService/Forward"
-	PeerService_Claim_FullMethodName      = "/rlsd.peer.v1.PeerService/Claim"
-	PeerService_Relay_FullMethodName      = "/rlsd.peer.v1.PeerService/Relay"
-	PeerService_MostDenied_FullMethodName = "/rlsd.peer.v1.PeerService/MostDenied"
+	PeerService_Forward_FullMethodName  = "/rlsd.peer.v1.PeerService/Forward"
+	PeerService_Claim_FullMethodName    = "/rlsd.peer.v1.PeerService/Claim"
+	PeerService_HandOff_FullMethodName  = "/rlsd.peer.v1.PeerService/HandOff"
+	PeerService_Identify_FullMethodName = "/rlsd.peer.v1.PeerService/Identify"
 )
 
 // PeerServiceClient is the client API for PeerService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type PeerServiceClient interface {
-	// Forward carries calls to their owner, and heartbeats. Answers come in any order.
+	// Forward carries calls to their owner, and pings. Answers come in any order.
 	Forward(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ForwardRequest, ForwardResponse], error)
 	// Claim returns once the callee has stopped admitting for the caller's
-	// accounts and has written what it admitted.
+	// counters and has written what it admitted.
 	Claim(ctx context.Context, in *ClaimRequest, opts ...grpc.CallOption) (*ClaimResponse, error)
-	// Relay writes one journal record, if any is sent, for a caller that cannot
-	// reach etcd. It returns once the callee has caught up with the journal.
-	Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RelayRequest, RelayResponse], error)
-	// MostDenied lists the accounts that the callee denied most often today.
-	MostDenied(ctx context.Context, in *MostDeniedRequest, opts ...grpc.CallOption) (*MostDeniedResponse, error)
+	// HandOff gives the callee journal records that the caller cannot write. It
+	// returns once the callee has applied them, and caught up with etcd if it can.
+	HandOff(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[HandOffRequest, HandOffResponse], error)
+	// Identify succeeds if the callee is the run that the caller names.
+	Identify(ctx context.Context, in *IdentifyRequest, opts ...grpc.CallOption) (*IdentifyResponse, error)
 }
 
 type peerServiceClient struct {
@@ -74,23 +74,23 @@ func (c *peerServiceClient) Claim(ctx context.Context, in *ClaimRequest, opts ..
 	return out, nil
 }
 
-func (c *peerServiceClient) Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RelayRequest, RelayResponse], error) {
+func (c *peerServiceClient) HandOff(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[HandOffRequest, HandOffResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PeerService_ServiceDesc.Streams[1], PeerService_Relay_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PeerService_ServiceDesc.Streams[1], PeerService_HandOff_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
-	x := &grpc.GenericClientStream[RelayRequest, RelayResponse]{ClientStream: stream}
+	x := &grpc.GenericClientStream[HandOffRequest, HandOffResponse]{ClientStream: stream}
 	return x, nil
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type PeerService_RelayClient = grpc.ClientStreamingClient[RelayRequest, RelayResponse]
+type PeerService_HandOffClient = grpc.ClientStreamingClient[HandOffRequest, HandOffResponse]
 
-func (c *peerServiceClient) MostDenied(ctx context.Context, in *MostDeniedRequest, opts ...grpc.CallOption) (*MostDeniedResponse, error) {
+func (c *peerServiceClient) Identify(ctx context.Context, in *IdentifyRequest, opts ...grpc.CallOption) (*IdentifyResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(MostDeniedResponse)
-	err := c.cc.Invoke(ctx, PeerService_MostDenied_FullMethodName, in, out, cOpts...)
+	out := new(IdentifyResponse)
+	err := c.cc.Invoke(ctx, PeerService_Identify_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -101,16 +101,16 @@ func (c *peerServiceClient) MostDenied(ctx context.Context, in *MostDeniedReques
 // All implementations must embed UnimplementedPeerServiceServer
 // for forward compatibility.
 type PeerServiceServer interface {
-	// Forward carries calls to their owner, and heartbeats. Answers come in any order.
+	// Forward carries calls to their owner, and pings. Answers come in any order.
 	Forward(grpc.BidiStreamingServer[ForwardRequest, ForwardResponse]) error
 	// Claim returns once the callee has stopped admitting for the caller's
-	// accounts and has written what it admitted.
+	// counters and has written what it admitted.
 	Claim(context.Context, *ClaimRequest) (*ClaimResponse, error)
-	// Relay writes one journal record, if any is sent, for a caller that cannot
-	// reach etcd. It returns once the callee has caught up with the journal.
-	Relay(grpc.ClientStreamingServer[RelayRequest, RelayResponse]) error
-	// MostDenied lists the accounts that the callee denied most often today.
-	MostDenied(context.Context, *MostDeniedRequest) (*MostDeniedResponse, error)
+	// HandOff gives the callee journal records that the caller cannot write. It
+	// returns once the callee has applied them, and caught up with etcd if it can.
+	HandOff(grpc.ClientStreamingServer[HandOffRequest, HandOffResponse]) error
+	// Identify succeeds if the callee is the run that the caller names.
+	Identify(context.Context, *IdentifyRequest) (*IdentifyResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
 }
 
@@ -127,11 +127,11 @@ func (UnimplementedPeerServiceServer) Forward(grpc.BidiStreamingServer[ForwardRe
 func (UnimplementedPeerServiceServer) Claim(context.Context, *ClaimRequest) (*ClaimResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Claim not implemented")
 }
-func (UnimplementedPeerServiceServer) Relay(grpc.ClientStreamingServer[RelayRequest, RelayResponse]) error {
-	return status.Error(codes.Unimplemented, "method Relay not implemented")
+func (UnimplementedPeerServiceServer) HandOff(grpc.ClientStreamingServer[HandOffRequest, HandOffResponse]) error {
+	return status.Error(codes.Unimplemented, "method HandOff not implemented")
 }
-func (UnimplementedPeerServiceServer) MostDenied(context.Context, *MostDeniedRequest) (*MostDeniedResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method MostDenied not implemented")
+func (UnimplementedPeerServiceServer) Identify(context.Context, *IdentifyRequest) (*IdentifyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Identify not implemented")
 }
 func (UnimplementedPeerServiceServer) mustEmbedUnimplementedPeerServiceServer() {}
 func (UnimplementedPeerServiceServer) testEmbeddedByValue()                     {}
@@ -179,27 +179,27 @@ func _PeerService_Claim_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
-func _PeerService_Relay_Handler(srv interface{}, stream grpc.ServerStream) error {
-	return srv.(PeerServiceServer).Relay(&grpc.GenericServerStream[RelayRequest, RelayResponse]{ServerStream: stream})
+func _PeerService_HandOff_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PeerServiceServer).HandOff(&grpc.GenericServerStream[HandOffRequest, HandOffResponse]{ServerStream: stream})
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type PeerService_RelayServer = grpc.ClientStreamingServer[RelayRequest, RelayResponse]
+type PeerService_HandOffServer = grpc.ClientStreamingServer[HandOffRequest, HandOffResponse]
 
-func _PeerService_MostDenied_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(MostDeniedRequest)
+func _PeerService_Identify_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(IdentifyRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(PeerServiceServer).MostDenied(ctx, in)
+		return srv.(PeerServiceServer).Identify(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: PeerService_MostDenied_FullMethodName,
+		FullMethod: PeerService_Identify_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(PeerServiceServer).MostDenied(ctx, req.(*MostDeniedRequest))
+		return srv.(PeerServiceServer).Identify(ctx, req.(*IdentifyRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -216,8 +216,8 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _PeerService_Claim_Handler,
 		},
 		{
-			MethodName: "MostDenied",
-			Handler:    _PeerService_MostDenied_Handler,
+			MethodName: "Identify",
+			Handler:    _PeerService_Identify_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -228,8 +228,8 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 			ClientStreams: true,
 		},
 		{
-			StreamName:    "Relay",
-			Handler:       _PeerService_Relay_Handler,
+			StreamName:    "HandOff",
+			Handler:       _PeerService_HandOff_Handler,
 			ClientStreams: true,
 		},
 	},

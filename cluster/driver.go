@@ -1,0 +1,194 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"example.com/rlsd/cluster/ownership"
+	"example.com/rlsd/cluster/peer"
+	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+)
+
+var errEtcdSilent = errors.New("etcd does not answer")
+
+// view is the ownership machine's view, with the link to each candidate.
+type view struct {
+	*ownership.View
+	links   []*peer.Link // nil for this replica
+	alone   bool
+	changed chan struct{} // closed when a newer view replaces this one
+}
+
+// link returns nil for this replica, and for the owner -1 that stands for none.
+func (v *view) link(owner int) *peer.Link {
+	if owner < 0 {
+		return nil
+	}
+	return v.links[owner]
+}
+
+// remote is another replica.
+type remote struct {
+	link   *peer.Link
+	member *journalv1.Member
+}
+
+// step gives the ownership machine an event, and does what it asks. It reports whether that was to grant a claim.
+func (c *Cluster) step(event ownership.Event) (granted bool) {
+	health := c.etcdHealth()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.running.Err() != nil {
+		return false
+	}
+	actions := c.machine.Step(c.uptime(), health, event)
+	for _, action := range actions {
+		if action.Kind == ownership.Connect {
+			c.connect(action.Peer)
+		}
+	}
+	if next := c.machine.View(); next != c.view.Load().View {
+		c.publish(next)
+	}
+	c.awakeUntil.Store(int64(c.machine.AwakeUntil()))
+
+	for _, action := range actions {
+		switch action.Kind {
+		case ownership.Connect:
+		case ownership.Disconnect:
+			c.log.Info("a replica left", "peer", action.Peer.Address)
+			c.remotes[action.Peer.Incarnation].link.Close()
+			delete(c.remotes, action.Peer.Incarnation)
+		case ownership.Register:
+			nudge(c.unlisted)
+		case ownership.BecomeReady:
+			close(c.ready)
+		case ownership.GrantClaim:
+			granted = true
+		default:
+			c.startTask(action)
+		}
+	}
+	return granted
+}
+
+// publish puts a view into force. It is called with c.mu held.
+func (c *Cluster) publish(next *ownership.View) {
+	v := &view{View: next, links: make([]*peer.Link, len(next.Candidates)), alone: len(c.remotes) == 0, changed: make(chan struct{})}
+	for i, candidate := range next.Candidates {
+		if r := c.remotes[candidate.Incarnation]; r != nil {
+			v.links[i] = r.link
+		}
+	}
+	c.admitting.Lock()
+	previous := c.view.Swap(v)
+	c.admitting.Unlock()
+	close(previous.changed)
+	if next.Role == ownership.Standby && previous.Role != ownership.Standby {
+		c.log.Warn("this replica cannot keep up with etcd or register there; forwarding to the others")
+	}
+}
+
+// connect is called with c.mu held.
+func (c *Cluster) connect(member ownership.Member) {
+	c.log.Info("a replica joined", "peer", member.Address)
+	r := &remote{member: c.members[member.Address]}
+	lost := false // whether the log has said so
+	r.link = peer.NewLink(peer.LinkConfig{
+		Self: c.identity(), Peer: member, DialOptions: c.config.DialOptions, Timeout: c.config.PeerTimeout, Reopened: c.distrustCounter,
+		Heard: func(heartbeat ownership.Heartbeat) {
+			if lost {
+				lost = false
+				c.log.Info("a replica answers again", "peer", member.Address)
+			}
+			c.step(ownership.PeerHeard{Peer: member, Heartbeat: heartbeat})
+		},
+		Lost: func(cause error) {
+			if !lost {
+				lost = true
+				c.log.Warn("passing over a replica", "peer", member.Address, "cause", cause)
+			}
+			c.step(ownership.PeerLost{Peer: member})
+		},
+	})
+	c.remotes[member.Incarnation] = r
+	c.tasks.Go(func() { r.link.Run(c.running) })
+}
+
+// startTask is called with c.mu held.
+func (c *Cluster) startTask(task ownership.Action) {
+	to := c.remotes[task.Peer.Incarnation]
+	c.tasks.Go(func() {
+		err := c.runTask(task, to)
+		if err != nil && c.running.Err() == nil {
+			c.log.Warn("a step of a handover failed", "step", task.Kind, "peer", task.Peer.Address, "error", err)
+		}
+		c.step(ownership.TaskEnded{Task: task.Task, OK: err == nil})
+	})
+}
+
+func (c *Cluster) runTask(task ownership.Action, to *remote) error {
+	timeout := c.config.PeerTimeout + longestWait
+	if task.Kind == ownership.Flush || task.Kind == ownership.AnnounceLeft {
+		// A replica that is leaving has little time, and can turn to its peers instead.
+		timeout = ownership.EtcdLostAfter
+	}
+	ctx, cancel := context.WithTimeout(c.running, timeout)
+	defer cancel()
+	switch task.Kind {
+	case ownership.CatchUp:
+		return c.whileEtcdAnswers(ctx, c.config.PeerTimeout, c.mirror.Sync)
+	case ownership.Flush:
+		return c.journal.Flush(ctx)
+	case ownership.SendClaim:
+		return to.link.Claim(ctx, task.Claim)
+	case ownership.HandOff:
+		caughtUp, err := to.link.HandOff(ctx, c.journal.Unwritten())
+		if err == nil && !caughtUp && !task.Leaving {
+			return errEtcdSilent
+		}
+		return err
+	default:
+		return c.announceLeft(ctx)
+	}
+}
+
+// whileEtcdAnswers runs a task for at least grace, and then until etcd has been
+// silent for that long, and for EtcdLostAfter. So a slow etcd is waited for, and a lost one is not.
+func (c *Cluster) whileEtcdAnswers(ctx context.Context, grace time.Duration, task func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for pause := grace; sleep(ctx, pause); pause = ownership.TickEvery {
+			if c.etcdHealth().Silence >= max(grace, ownership.EtcdLostAfter) {
+				cancel(errEtcdSilent)
+			}
+		}
+	}()
+	err := task(ctx)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (c *Cluster) keepTicking(ctx context.Context) {
+	for {
+		c.step(ownership.Tick{})
+		if c.etcdHealth().Staleness >= ownership.EtcdLostAfter || c.config.Space().NearQuota() {
+			c.distrustCopy() // no refund can reach it
+		}
+		if !sleep(ctx, ownership.TickEvery) {
+			return
+		}
+	}
+}
+
+// wasFrozen is true from the first instant after a freeze, when a call may run before the next tick does.
+func (c *Cluster) wasFrozen() bool { return int64(c.uptime()) > c.awakeUntil.Load() }
+
+func (c *Cluster) etcdHealth() ownership.EtcdHealth {
+	health := c.mirror.Health()
+	return ownership.EtcdHealth{Silence: health.Silence, Steady: health.Steady, Staleness: health.Staleness}
+}

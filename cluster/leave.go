@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"example.com/rlsd/cluster/ownership"
+)
+
+// Leave hands this replica's counters to the others; it then forwards every call.
+// Its last counts go to etcd, or to its peers if etcd does not take them. It fails
+// if neither has by the time ctx ends.
+func (c *Cluster) Leave(ctx context.Context) error {
+	c.mu.Lock()
+	stopDuties := c.stopDuties
+	c.mu.Unlock()
+	stopDuties()
+
+	c.step(ownership.Stop{})
+	for v := c.view.Load(); v.Role != ownership.Left; v = c.view.Load() {
+		select {
+		case <-v.changed:
+		case <-ctx.Done():
+			c.step(ownership.StopTimedOut{})
+			return fmt.Errorf("neither etcd nor the other replicas took this one's usage: %w", ctx.Err())
+		}
+	}
+	return nil
+}
+
+// Flush saves everything admitted so far: in etcd, even in its last free space, or
+// with the peers if the replica has left through them.
+func (c *Cluster) Flush(ctx context.Context) error {
+	// Once the replica has left it adopts no more, so this waits for the last records to save.
+	c.adopting.Lock()
+	handedOff := forPeers{c}.Heartbeat("").HandedOff
+	c.adopting.Unlock()
+	if handedOff && c.handOffRest(ctx) {
+		return nil
+	}
+	return c.journal.Flush(ctx)
+}
+
+// handOffRest gives the peers what has come since Leave. One that takes it is enough to keep it.
+func (c *Cluster) handOffRest(ctx context.Context) bool {
+	records := c.journal.Unwritten()
+	var taken atomic.Bool
+	var sending sync.WaitGroup
+	for _, link := range c.view.Load().links {
+		sending.Go(func() {
+			if _, err := link.HandOff(ctx, records); err == nil {
+				taken.Store(true)
+			}
+		})
+	}
+	sending.Wait()
+	return taken.Load()
+}

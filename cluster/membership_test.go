@@ -1,0 +1,120 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/cluster/journal"
+	"example.com/rlsd/cluster/ownership"
+	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/record"
+	"example.com/rlsd/test/harness"
+)
+
+func TestALeaverThatCannotWriteGivesItsUsageToItsPeers(t *testing.T) {
+	r := newRig(t)
+	nodes, accounts := r.startThree(), names(30)
+	for _, n := range nodes {
+		n.failJournal()
+	}
+	nodes[2].chargeEach(accounts, 3)
+	// The second leaver passes on what it adopted from the first.
+	for _, leaver := range nodes[:2] {
+		require.NoError(t, leaver.Leave(t.Context()))
+		require.NoError(t, leaver.Flush(t.Context()))
+		leaver.crash()
+		nodes[2].chargeEach(accounts, 1)
+	}
+	require.Equal(t, each(accounts, 5), nodes[2].copyOf(accounts...))
+
+	nodes[2].fault.Store(nil)
+	r.share(nodes[2])
+	require.Equal(t, each(accounts, 5), nodes[2].copyOf(accounts...))
+	require.Equal(t, each(accounts, 5), r.stored(accounts...))
+}
+
+func TestALoneLeaverGoesOnAdmittingUntilItCanWrite(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	n.failJournal()
+	n.take("acme", meter.Charge, 1)
+	left := make(chan error)
+	go func() { left <- n.Leave(t.Context()) }()
+	harness.WaitFor(t, "its attempts", func() bool { return n.metric("rlsd_journal_write_failures_total") > 3 })
+	n.take("acme", meter.Charge, 1)
+
+	n.fault.Store(nil)
+	require.NoError(t, <-left)
+	require.Equal(t, []int64{2}, r.stored("acme"))
+}
+
+func TestMembersAndTheirSecretOutliveTheirKeys(t *testing.T) {
+	r := newRig(t)
+	first, second := r.start(), r.start()
+	account, secret := first.owned(), first.secret.Load().value
+	deleted, err := r.client.Txn(t.Context()).Then(
+		clientv3.OpDelete(membersPrefix, clientv3.WithPrefix()), clientv3.OpDelete(secretKey), first.mirror.Touch()).Commit()
+	require.NoError(t, err)
+	require.EqualValues(t, 1, second.take(account, meter.Charge, 1).Used[meter.Day])
+	harness.WaitFor(t, "the keys to be written again", func() bool {
+		keys, err := r.client.Get(t.Context(), journal.Prefix+"m", clientv3.WithRange(secretKey+"\x00"), clientv3.WithMinCreateRev(deleted.Header.Revision))
+		return err == nil && len(keys.Kvs) == 3
+	})
+	third := r.start()
+	require.Equal(t, secret, third.secret.Load().value)
+	require.EqualValues(t, 2, third.take(account, meter.Charge, 1).Used[meter.Day])
+}
+
+func TestADamagedSecretIsReplacedAndANewerMemberStopsTheStart(t *testing.T) {
+	r := newRig(t)
+	r.put(secretKey, []byte("x"))
+	r.put(membersPrefix+"nobody", []byte("x"))
+	first, second := r.start(), r.start()
+	require.EqualValues(t, 2, first.metric("rlsd_damaged_cluster_records_total"))
+	first.take(second.owned(), meter.Charge, 1)
+	require.Equal(t, []int64{1}, second.copyOf(second.owned()))
+
+	r.put(membersPrefix+"newer", record.Seal([]byte{record.Version + 1}))
+	require.ErrorIs(t, r.newNode().Run(t.Context()), record.ErrTooNew)
+}
+
+// Without a tick, nothing but the call's own check can tell that the process stood still.
+func TestACallAfterAFreezeIsNotAdmittedBeforeTheNextTick(t *testing.T) {
+	n := newRig(t).start()
+	requests, decisions := []meter.Request{request("acme", meter.Charge, 1)}, make([]meter.Decision, 1)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	require.True(t, n.decideAsOwner(requests, decisions, n.rig.second.Load(), true))
+	n.awakeUntil.Store(int64(n.uptime()) - 1)
+	require.Equal(t, ownership.Owning, n.view.Load().Role)
+	require.False(t, n.decideAsOwner(requests, decisions, n.rig.second.Load(), true))
+}
+
+func TestAnAddressOnThisHostIsTakenOnlyFromARunThatIsGone(t *testing.T) {
+	r := newRig(t)
+	holder := r.start()
+	r.configure = func(c *Config) { c.Address = holder.config.Address }
+	twin := r.newNode()
+	twin.secret.Store(holder.secret.Load())
+	ctx, cancel := context.WithTimeout(t.Context(), twin.config.PeerTimeout)
+	defer cancel()
+	require.ErrorContains(t, (&registration{Cluster: twin.Cluster}).register(ctx), "give each its own --advertise")
+
+	holder.crash()
+	require.False(t, twin.answersAtOwnAddress(t.Context(), holder.self.Incarnation))
+	r.start()
+}
+
+func TestAnAddressThatAnotherHostHoldsIsRefused(t *testing.T) {
+	r := newRig(t)
+	n := r.newNode()
+	holder, err := record.Encode(&journalv1.Member{Incarnation: "other", Hostname: "elsewhere"})
+	require.NoError(t, err)
+	r.put(n.memberKey(), holder)
+	require.ErrorContains(t, (&registration{Cluster: n.Cluster}).register(t.Context()), fmt.Sprintf("a replica on elsewhere also advertises %s", n.config.Address))
+}

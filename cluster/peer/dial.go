@@ -1,0 +1,77 @@
+package peer
+
+import (
+	"context"
+	"crypto/subtle"
+	"net/url"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"example.com/rlsd/cluster/ownership"
+	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/etcdclient"
+)
+
+const (
+	secretHeader = "rlsd-secret"
+	callerHeader = "rlsd-caller"
+	calleeHeader = "rlsd-callee"
+	// streamHeader numbers a link's streams, so that the callee can tell the latest.
+	streamHeader = "rlsd-stream"
+)
+
+// Identity is how a replica shows its peers who it is.
+type Identity struct {
+	Incarnation string
+	// Secret returns the cluster's secret, which is empty until the replica has read it.
+	Secret func() string
+}
+
+// introduce adds the proof of membership, and names the run that the call is meant for.
+func (id Identity) introduce(ctx context.Context, callee ownership.Member) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, secretHeader, id.Secret(), callerHeader, id.Incarnation, calleeHeader, callee.Incarnation)
+}
+
+func (l *Link) introduce(ctx context.Context) context.Context {
+	return l.config.Self.introduce(ctx, l.config.Peer)
+}
+
+// authenticate returns the calling replica's incarnation.
+func (id Identity) authenticate(ctx context.Context) (string, error) {
+	secret := id.Secret()
+	if secret == "" || subtle.ConstantTimeCompare([]byte(header(ctx, secretHeader)), []byte(secret)) != 1 {
+		return "", status.Error(codes.Unauthenticated, "only replicas that share this etcd may call this service")
+	}
+	if header(ctx, calleeHeader) != id.Incarnation {
+		return "", status.Error(codes.FailedPrecondition, "another replica answers at this address: it has restarted, or its --advertise is wrong")
+	}
+	return header(ctx, callerHeader), nil
+}
+
+func header(ctx context.Context, name string) string {
+	if values := metadata.ValueFromIncomingContext(ctx, name); len(values) == 1 {
+		return values[0]
+	}
+	return ""
+}
+
+func dial(address string, extra []grpc.DialOption) *grpc.ClientConn {
+	const window = 4 << 20
+	options := append(etcdclient.ReconnectQuickly(), grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
+	conn, err := grpc.NewClient("passthrough:///"+url.PathEscape(address), append(options, extra...)...)
+	if err != nil {
+		panic(err) // any escaped address is a valid target, so the options are wrong
+	}
+	return conn
+}
+
+// Answers reports whether a member's address still leads to that run of it.
+func Answers(ctx context.Context, self Identity, member ownership.Member, options []grpc.DialOption) bool {
+	conn := dial(member.Address, options)
+	defer conn.Close()
+	_, err := peerv1.NewPeerServiceClient(conn).Identify(self.introduce(ctx, member), &peerv1.IdentifyRequest{})
+	return err == nil
+}

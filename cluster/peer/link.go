@@ -1,0 +1,161 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	"example.com/rlsd/cluster/ownership"
+	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+)
+
+var (
+	errSilent = errors.New("it stopped answering")
+	errClosed = errors.New("it is no longer a member")
+)
+
+// LinkConfig describes the link to one peer.
+type LinkConfig struct {
+	Self        Identity
+	Peer        ownership.Member
+	DialOptions []grpc.DialOption
+	// Timeout is the silence after which the peer counts as lost.
+	Timeout time.Duration
+
+	// Heard takes each heartbeat.
+	Heard func(ownership.Heartbeat)
+	// Lost is called when the peer is lost, before the forwards to it end, and
+	// again after each attempt to reach it.
+	Lost func(cause error)
+	// Reopened takes the hashes that the peer gave to Server.Reopen.
+	Reopened func(hash uint64)
+}
+
+// Link is this replica's connection to one peer.
+type Link struct {
+	*queue
+	config LinkConfig
+	conn   *grpc.ClientConn
+	client peerv1.PeerServiceClient
+	closed atomic.Bool
+	// unanswered counts silence in pings, not in time, so that this process
+	// waking from a freeze does not blame its peers.
+	unanswered atomic.Int64
+
+	handingOff sync.Mutex
+	handedOff  map[string]uint64 // for each writer, the last record that the peer has adopted
+}
+
+// NewLink returns a link that takes forwards at once, and sends them when Run has connected.
+func NewLink(config LinkConfig) *Link {
+	conn := dial(config.Peer.Address, config.DialOptions)
+	return &Link{queue: newQueue(), config: config, conn: conn, client: peerv1.NewPeerServiceClient(conn), handedOff: map[string]uint64{}}
+}
+
+// Close makes Run return once every forward is settled, or the peer is lost.
+func (l *Link) Close() { l.closed.Store(true) }
+
+// Silence is about how long the peer has left pings unanswered.
+func (l *Link) Silence() time.Duration {
+	return time.Duration(l.unanswered.Load()) * ownership.TickEvery
+}
+
+// Run keeps a stream to the peer until the link is closed or ctx ends.
+func (l *Link) Run(ctx context.Context) {
+	defer l.conn.Close()
+	defer l.fail()
+	for number := 1; ; number++ {
+		heard, err := l.stream(ctx, number)
+		switch {
+		case ctx.Err() != nil, l.closed.Load():
+			return
+		case heard && !errors.Is(err, errSilent):
+			// A reset connection says nothing of the peer. A dead one refuses the next at once.
+			continue
+		}
+		l.config.Lost(err)
+		l.fail()
+		select {
+		case <-ctx.Done():
+		case <-time.After(ownership.TickEvery):
+		}
+	}
+}
+
+// stream carries the link's forwards until the peer breaks it or falls silent, or the link is closed.
+func (l *Link) stream(ctx context.Context, number int) (heard bool, err error) {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, stop := context.WithCancelCause(metadata.AppendToOutgoingContext(l.introduce(ctx), streamHeader, strconv.Itoa(number)))
+	defer stop(nil)
+	l.rewind()
+	l.unanswered.Store(0)
+	tasks.Go(func() { stop(l.keepPinging(ctx)) })
+
+	stream, err := l.client.Forward(ctx)
+	if err == nil {
+		tasks.Go(func() { l.keepSending(ctx, stream) })
+	}
+	for err == nil {
+		var response *peerv1.ForwardResponse
+		if response, err = stream.Recv(); err != nil {
+			break
+		}
+		l.unanswered.Store(0)
+		for _, hash := range response.Reopened {
+			l.config.Reopened(hash)
+		}
+		if err = l.receive(response); err == nil && response.Heartbeat != nil {
+			if heard = true; !l.closed.Load() {
+				l.down.Store(false)
+			}
+			l.config.Heard(heartbeatFrom(response.Heartbeat))
+		}
+	}
+	stop(err)
+	return heard, context.Cause(ctx)
+}
+
+// keepPinging returns why the stream should end.
+func (l *Link) keepPinging(ctx context.Context) error {
+	for {
+		l.ping.Store(true)
+		l.sweep()
+		l.signal()
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(ownership.TickEvery):
+		}
+		if l.unanswered.Add(1) >= int64(l.config.Timeout/ownership.TickEvery) {
+			return errSilent
+		}
+		if l.closed.Load() && l.closeIfIdle() {
+			return errClosed
+		}
+	}
+}
+
+// keepSending sends whatever is waiting as one batch, with no timer.
+func (l *Link) keepSending(ctx context.Context, stream peerv1.PeerService_ForwardClient) {
+	for {
+		if batch := l.nextBatch(); batch == nil {
+			select {
+			case <-ctx.Done():
+				return
+			case <-l.wake:
+			}
+		} else if stream.Send(batch) != nil {
+			return // Recv reports the cause
+		}
+		// Handlers that are ready to run get to join the next batch. With none, it costs no time.
+		runtime.Gosched()
+	}
+}
