@@ -10,6 +10,7 @@ import (
 	"example.com/rlsd/internal/cli/access"
 	"example.com/rlsd/internal/cli/accounts"
 	"example.com/rlsd/internal/cli/audit"
+	"example.com/rlsd/internal/cli/backup"
 	"example.com/rlsd/internal/cli/check"
 	"example.com/rlsd/internal/cli/cluster"
 	"example.com/rlsd/internal/cli/envoyconfig"
@@ -52,6 +53,7 @@ Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag 
 	root.AddCommand(accounts.Commands()...)
 	root.AddCommand(access.Commands()...)
 	root.AddCommand(audit.Commands()...)
+	root.AddCommand(backup.Commands()...)
 	root.AddCommand(check.Commands()...)
 	root.AddCommand(cluster.Commands()...)
 	root.AddCommand(envoyconfig.Commands()...)

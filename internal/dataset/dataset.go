@@ -34,7 +34,7 @@ var (
 	ErrRestoring = errors.New("a restore has begun and has not finished; if it was interrupted, run 'rlsd restore FILE --replace' again")
 	ErrFormat1   = errors.New("a replica of the previous release still runs; stop all of those, and this one will start")
 
-	errNotOpen  = errors.New("this replica has not opened its data in etcd yet")
+	errNotOpen  = errors.New("it has not opened its data in etcd yet; its log says if it cannot")
 	errReplaced = errors.New("etcd no longer holds the data that this replica loaded")
 )
 

@@ -75,6 +75,9 @@ func Start(ctx context.Context, settings Config) (*Etcd, error) {
 	}
 }
 
+// Server is etcd's own interface, below the client.
+func (e *Etcd) Server() *etcdserver.EtcdServer { return e.server.Server }
+
 // roomToRecover is a quota a little above the present file. Even freeing space
 // takes writes, so a store that is already at its quota could never shrink.
 func roomToRecover(dir string) int64 {

@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
 
 	"example.com/rlsd/internal/etcdclient"
 )
@@ -44,21 +45,41 @@ func Pin(ctx context.Context, client *clientv3.Client) (listing Listing, unpin f
 // Each visits the keys under prefix in order, pageSize at a time. etcd counts
 // all the remaining keys for every page, so pages of small values should be large.
 func (l Listing) Each(ctx context.Context, prefix string, pageSize int64, visit func(*mvccpb.KeyValue) error) error {
-	from, end := prefix, clientv3.GetPrefixRangeEnd(prefix)
-	for {
+	// The next page is read while this one is visited.
+	pages := make(chan []*mvccpb.KeyValue)
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error {
+		defer close(pages)
+		return l.readPages(ctx, prefix, pageSize, pages)
+	})
+	tasks.Go(func() error {
+		for page := range pages {
+			for _, kv := range page {
+				if l.keep != nil && !l.keep(kv) {
+					continue
+				}
+				if err := visit(kv); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return tasks.Wait()
+}
+
+func (l Listing) readPages(ctx context.Context, prefix string, pageSize int64, pages chan<- []*mvccpb.KeyValue) error {
+	for from, end := prefix, clientv3.GetPrefixRangeEnd(prefix); ; {
 		pageCtx, cancel := context.WithTimeout(ctx, etcdclient.PageTimeout)
 		page, err := l.Client.Get(pageCtx, from, clientv3.WithRange(end), clientv3.WithRev(l.Revision), clientv3.WithLimit(pageSize))
 		cancel()
 		if err != nil {
 			return fmt.Errorf("list %s: %w", prefix, err)
 		}
-		for _, kv := range page.Kvs {
-			if l.keep != nil && !l.keep(kv) {
-				continue
-			}
-			if err := visit(kv); err != nil {
-				return err
-			}
+		select {
+		case pages <- page.Kvs:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 		if !page.More {
 			return nil

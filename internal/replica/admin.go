@@ -1,14 +1,18 @@
 package replica
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
 
+	"connectrpc.com/connect"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/server"
 	"example.com/rlsd/server/admin"
 	"example.com/rlsd/server/console"
@@ -19,13 +23,18 @@ import (
 func (r *Replica) wireAdmin(context.Context) error {
 	managed := http.NewServeMux()
 	rules := admin.Rules{Registry: r.rules, Etcd: r.storedRules, AccountKey: r.config.AccountKey}
-	api := admin.New(admin.Config{Tiers: r.tiers, Cluster: r.cluster, Rules: rules, RootToken: r.config.RootToken, Log: r.log})
+	api := admin.New(admin.Config{
+		Tiers: r.tiers, Cluster: r.cluster, Rules: rules, Backups: r.newBackups(), EtcdProblems: r.etcdProblems,
+		RootToken: r.config.RootToken, Log: r.log,
+	})
 	api.Register(managed)
 	managed.Handle("/debug/pprof/", api.Require(tiers.Admin, profiles()))
 	managed.Handle("/", console.New(console.Config{API: managed, Secret: r.config.RootToken, Log: r.log}))
 
 	mux := http.NewServeMux()
 	mux.Handle("/", r.config.TLS.requireClientCert(r.onceReady(managed)))
+	// A restore is the way out of some states in which a replica cannot become ready.
+	mux.Handle(adminv1connect.AdminServiceRestoreProcedure, r.config.TLS.requireClientCert(managed))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(r.metrics, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, request *http.Request) {
@@ -53,7 +62,8 @@ func (r *Replica) wireAdmin(context.Context) error {
 func (r *Replica) onceReady(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if !r.isReady() {
-			http.Error(w, "rlsd is still loading from etcd; its log says if it cannot", http.StatusServiceUnavailable)
+			why := cmp.Or(r.dataset.Problem(), errors.New("it is still loading from etcd; its log says if it cannot"))
+			_ = connect.NewErrorWriter().Write(w, request, connect.NewError(connect.CodeUnavailable, fmt.Errorf("rlsd is not ready: %w", why)))
 			return
 		}
 		next.ServeHTTP(w, request)

@@ -9,6 +9,7 @@ import (
 	"example.com/rlsd/internal/embedded"
 	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/tiers"
 )
 
 // Etcd says where a replica keeps its data.
@@ -75,7 +76,20 @@ func (r *Replica) connectToEtcd(ctx context.Context) (*clientv3.Client, error) {
 // checkWrite comes before every change that is not usage. An urgent one may use etcd's last free space.
 func (r *Replica) checkWrite(ctx context.Context, urgent bool) error {
 	if err := r.dataset.Problem(); err != nil {
-		return err
+		return tiers.Fail(tiers.ErrUnavailable, "nothing was changed: %v", err)
 	}
-	return r.space.CheckWrite(ctx, urgent)
+	if err := r.space.CheckWrite(ctx, urgent); err != nil {
+		return tiers.Fail(tiers.ErrNoSpace, "nothing was changed: %v", err)
+	}
+	return nil
+}
+
+// etcdProblems gives checkWrite's present reasons to refuse, and whether etcd's NOSPACE alarm is raised.
+func (r *Replica) etcdProblems() (problems []string, alarm bool) {
+	for _, problem := range []error{r.dataset.Problem(), r.space.Refusal()} {
+		if problem != nil {
+			problems = append(problems, problem.Error())
+		}
+	}
+	return problems, r.space.Space().Alarm
 }

@@ -17,6 +17,7 @@ import (
 
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+	"example.com/rlsd/internal/backup"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -35,7 +36,10 @@ type Config struct {
 	Tiers   *store.Store
 	Cluster *cluster.Cluster
 	// Rules defaults to those that this service stores in Tiers.
-	Rules Rules
+	Rules   Rules
+	Backups *backup.Service
+	// EtcdProblems says why changes are refused although etcd answers. Nil stands for none.
+	EtcdProblems func() (problems []string, alarm bool)
 	// RootToken has the admin role. If empty, only named tokens work.
 	RootToken string
 	Log       *slog.Logger
@@ -62,7 +66,7 @@ func New(config Config) *Service {
 // Methods is the API with no transport and no check of the token's role. The
 // caller is whoever tiers.WithCaller names.
 func (s *Service) Methods() adminv1connect.AdminServiceHandler {
-	return &methods{store: s.config.Tiers, cluster: s.config.Cluster, rules: s.config.Rules, now: s.config.Now}
+	return &methods{store: s.config.Tiers, cluster: s.config.Cluster, rules: s.config.Rules, backups: s.config.Backups, etcdProblems: s.config.EtcdProblems, now: s.config.Now}
 }
 
 // Register adds the API, gRPC reflection and /openapi.json, all behind a token.
@@ -84,6 +88,8 @@ func (s *Service) Register(mux *http.ServeMux) {
 		adminv1connect.AdminServiceStreamImportProcedure: importing,
 		adminv1connect.AdminServiceApplyRulesProcedure:   atOnce(maxTransfers, "uploads of rules", handler(maxApplyBytes, maxRequestValues)),
 		adminv1connect.AdminServiceExportProcedure:       atOnce(maxTransfers, "exports", ordinary),
+		adminv1connect.AdminServiceBackupProcedure:       atOnce(maxTransfers, "backups", ordinary),
+		adminv1connect.AdminServiceRestoreProcedure:      atOnce(maxTransfers, "restores", ordinary),
 	}
 	// A method with no role in the table has no route.
 	for procedure, role := range roles() {

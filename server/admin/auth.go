@@ -71,6 +71,8 @@ func roles() map[string]tiers.Role {
 		adminv1connect.AdminServiceListTokensProcedure:       admin,
 		adminv1connect.AdminServiceRevokeTokenProcedure:      admin,
 		adminv1connect.AdminServicePruneAuditProcedure:       admin,
+		adminv1connect.AdminServiceBackupProcedure:           admin,
+		adminv1connect.AdminServiceRestoreProcedure:          admin,
 	}
 }
 

@@ -9,16 +9,19 @@ import (
 
 	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/backup"
 	"example.com/rlsd/tiers/store"
 )
 
 // methods is the AdminService. Each method reads its request, calls the model
 // or the cluster, and converts the answer.
 type methods struct {
-	store   *store.Store
-	cluster *cluster.Cluster
-	rules   Rules
-	now     func() time.Time
+	store        *store.Store
+	cluster      *cluster.Cluster
+	rules        Rules
+	backups      *backup.Service
+	etcdProblems func() ([]string, bool)
+	now          func() time.Time
 }
 
 // writeRequest is what every write's request has.
@@ -36,6 +39,9 @@ func (m *methods) GetClusterStatus(context.Context, *adminv1.GetClusterStatusReq
 	response := &adminv1.GetClusterStatusResponse{
 		EtcdReachable: state.EtcdReachable, EtcdBytes: state.EtcdBytes, EtcdBytesInUse: state.EtcdBytesInUse, EtcdQuotaBytes: state.EtcdQuotaBytes,
 		RegisteredAccounts: int64(m.store.Accounts()),
+	}
+	if m.etcdProblems != nil {
+		response.EtcdProblems, response.EtcdAlarm = m.etcdProblems()
 	}
 	response.Damaged = m.store.Damaged()
 	for _, member := range state.Members {

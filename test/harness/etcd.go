@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -94,4 +95,19 @@ func (e *Etcd) Client(t testing.TB) *clientv3.Client {
 	require.NoError(t, err)
 	t.Cleanup(func() { client.Close() })
 	return client
+}
+
+// Wipe kills every member and deletes its data. Start brings them back empty.
+func (e *Etcd) Wipe(t testing.TB) {
+	t.Helper()
+	e.Kill()
+	for _, member := range e.Members {
+		require.NoError(t, os.RemoveAll(member.DataDir))
+	}
+}
+
+// Metric is Rlsd.Metric for one of etcd's own.
+func (m *EtcdMember) Metric(t testing.TB, name string, labels ...string) float64 {
+	t.Helper()
+	return scrape(t, http.DefaultClient, "http://"+m.Address+"/metrics", name, labels)
 }

@@ -1,12 +1,15 @@
 package ops_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
 
+	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
 
 	"example.com/rlsd/test/harness"
 )
@@ -61,4 +64,51 @@ func limitAcme(t *testing.T, replica *harness.Rlsd, perDay string) {
 // patientPeers keeps a busy test machine from looking like a frozen replica.
 func patientPeers(flags ...string) []string {
 	return append([]string{"--peer-timeout", "5s", "--drain", "0s"}, flags...)
+}
+
+// startReplicas starts so many on one etcd, and waits until each owns accounts.
+func startReplicas(t *testing.T, etcd *harness.Etcd, count int, flags ...string) (replicas []*harness.Rlsd) {
+	t.Helper()
+	for range count {
+		replicas = append(replicas, launchReplica(t, etcd, flags...))
+	}
+	for _, replica := range replicas {
+		replica.WaitReady(t)
+	}
+	waitForOwners(t, replicas...)
+	return replicas
+}
+
+// launchReplica does not wait for the replica to be ready.
+func launchReplica(t *testing.T, etcd *harness.Etcd, flags ...string) *harness.Rlsd {
+	t.Helper()
+	replica := harness.NewRlsd(t, harness.RlsdOptions{Etcd: etcd.Endpoints(), Flags: patientPeers(flags...)})
+	replica.Launch(t)
+	return replica
+}
+
+func waitForMetric(t *testing.T, name string, want float64, replicas ...*harness.Rlsd) {
+	t.Helper()
+	for _, replica := range replicas {
+		harness.WaitFor(t, fmt.Sprint(name, " to be ", want), func() bool { return replica.Metric(t, name) == want })
+	}
+}
+
+// refusal runs a command that must fail, and returns what it printed.
+func refusal(t *testing.T, replica *harness.Rlsd, args ...string) string {
+	t.Helper()
+	printed, err := replica.Command(t, args...).CombinedOutput()
+	require.Error(t, err, "%s", printed)
+	return string(printed)
+}
+
+// keyWorks asks as Envoy's key check does.
+func keyWorks(t *testing.T, replica *harness.Rlsd, key string) bool {
+	t.Helper()
+	request := &authv3.AttributeContext_HttpRequest{Headers: map[string]string{"authorization": "API " + key}}
+	response, err := authv3.NewAuthorizationClient(replica.Conn).Check(t.Context(), &authv3.CheckRequest{
+		Attributes: &authv3.AttributeContext{Request: &authv3.AttributeContext_Request{Http: request}},
+	}, grpc.WaitForReady(true))
+	require.NoError(t, err)
+	return response.GetOkResponse() != nil
 }

@@ -5,29 +5,30 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/etcdtest"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/record"
-	"example.com/rlsd/server/admin"
 	"example.com/rlsd/test/harness"
-	"example.com/rlsd/tiers/store"
 )
 
 var addFormat = flag.Bool("add-format", false, "write the stored state of this release's format to testdata, if it has none")
 
 // This makes the state that the files in testdata hold.
 func TestEveryKindOfKeyIsDocumentedAndInTheStoredState(t *testing.T) {
+	t.Parallel()
 	state := writeState(t)
 	if *addFormat {
 		content, err := json.MarshalIndent(state, "", "  ")
@@ -37,59 +38,84 @@ func TestEveryKindOfKeyIsDocumentedAndInTheStoredState(t *testing.T) {
 		require.NoError(t, os.WriteFile(storedStatePath(record.Version), append(content, '\n'), 0o644))
 	}
 
-	documented := matches("(?m)^\\| `(/rlsd/[^<`]*)", readFile(t, "../../docs/storage.md"))
-	committed := readFile(t, storedStatePath(record.Version))
-	for _, prefix := range documented {
-		require.Contains(t, committed, `"`+prefix)
+	documented := matches("[|,] `(/rlsd/[^<`]*)", readFile(t, "../../docs/storage.md"))
+	committed := readStoredState(t, record.Version).Values
+	kindOf := func(key string) string {
+		return regexp.MustCompile(`^/rlsd/(tiers/|cluster/|audit/)?[a-z-]+`).FindString(key)
+	}
+	var kinds []string
+	for key := range committed {
+		kinds = append(kinds, kindOf(key))
 	}
 	for key := range state.Values {
-		require.Condition(t, func() (found bool) {
-			for _, prefix := range documented {
-				found = found || strings.HasPrefix(key, prefix)
-			}
-			return found
-		}, "docs/storage.md lacks %q", key)
+		require.Contains(t, kinds, kindOf(key), "the stored state of this format lacks it")
+		require.True(t, slices.ContainsFunc(documented, func(prefix string) bool { return strings.HasPrefix(key, prefix) }), "docs/storage.md lacks %q", key)
 	}
 }
 
 func writeState(t *testing.T) storedState {
-	var clock atomic.Int64
-	now := func() time.Time { return time.Unix(clock.Load(), 0).UTC() }
-	setClock := func(hour, minute, second int) {
-		clock.Store(time.Date(2027, 1, 1, hour, minute, second, 0, time.UTC).Unix())
+	at := func(hour, minute, second int) time.Time {
+		return time.Date(2027, 1, 1, hour, minute, second, 0, time.UTC)
 	}
-	setClock(9, 0, 0)
-	etcd := etcdtest.Start(t)
-	store, counts, metrics := runParts(t, etcd, now)
-	state := writeTiers(t, store, now, func() { clock.Add(1) })
-	use := func(account string, kind meter.Kind, cost int64) {
-		charge(t, store, counts, now(), account, kind, cost)
-		require.NoError(t, counts.Flush(t.Context()))
+	etcd, clock := harness.StartEtcd(t, 1), newClock(at(9, 0, 0).AddDate(0, 0, -1))
+	var replica *harness.Rlsd
+	stop := func() {}
+	// A running replica does not believe a clock that leaps, so each moment has its own run.
+	restartAt := func(moment time.Time) {
+		stop()
+		clock.advance(moment.Sub(clock.now()))
+		replica, stop = startInProcess(t, etcd, clock.now)
+	}
+	use := func(account string, cost int) {
+		request := harness.Request(account)
+		request.Descriptors[0].HitsAddend, request.Descriptors[0].IsNegativeHits = wrapperspb.UInt64(uint64(max(cost, -cost))), cost < 0
+		_, err := replica.RateLimit().ShouldRateLimit(t.Context(), request)
+		require.NoError(t, err)
 	}
 
-	use("acme", meter.Charge, 300)
-	use("müller & söhne/1", meter.Charge, 7)
-	// So much later, a snapshot is due. What follows stays in the journal.
-	setClock(12, 30, 0)
-	harness.WaitFor(t, "a snapshot", func() bool { return counterValue(t, metrics, "rlsd_snapshots_total") > 0 })
-	use("acme", meter.Charge, 20)
-	setClock(12, 34, 30)
-	use("acme", meter.Charge, 8)
-	use("acme", meter.Refund, 3)
-	use("never-registered", meter.Charge, 9)
-	setClock(12, 34, 56)
+	restartAt(clock.now())
+	use("yesterday", 4)
+	restartAt(at(9, 0, 0))
+	state := writeTiers(t, replica.Admin(), clock.now, func() { clock.advance(time.Second) })
+	writeRecordsOfFormat2(t, replica)
+	use("acme", 300)
+	use("müller & söhne/1", 7)
+	restartAt(at(12, 19, 0))
+	// Ten minutes on, a snapshot is due. What follows stays in the journal.
+	harness.WaitFor(t, "a snapshot", func() bool {
+		if clock.now().Before(at(12, 30, 0)) {
+			clock.advance(5 * time.Second)
+			return false
+		}
+		return replica.Metric(t, "rlsd_snapshots_total") > 0
+	})
+	use("acme", 20)
+	restartAt(at(12, 34, 30))
+	use("acme", 8)
+	use("acme", -3)
+	use("never-registered", 9)
+	stop()
 
-	all, err := etcd.Get(t.Context(), "", clientv3.WithPrefix())
+	all, err := etcd.Client(t).Get(t.Context(), "", clientv3.WithPrefix())
 	require.NoError(t, err)
-	state.Now, state.Values = now(), map[string][]byte{}
+	state.Now, state.Values = at(12, 34, 56), map[string][]byte{}
 	for _, kv := range all.Kvs {
 		state.Values[string(kv.Key)] = append([]byte{}, kv.Value...)
 	}
 	return state
 }
 
-func writeTiers(t *testing.T, store *store.Store, now func() time.Time, tick func()) storedState {
-	ctx, api := asRoot(t), admin.New(admin.Config{Tiers: store}).Methods()
+func writeRecordsOfFormat2(t *testing.T, replica *harness.Rlsd) {
+	replica.Run(t, "account", "subscribe", "unpaid", "listings", "growth")
+	replica.Run(t, "account", "suspend", "unpaid")
+}
+
+func requireRecordsOfFormat2(t *testing.T, replica *harness.Rlsd) {
+	require.Regexp(t, "(?i)suspended", replica.Run(t, "account", "show", "unpaid"))
+}
+
+func writeTiers(t *testing.T, api adminv1connect.AdminServiceClient, now func() time.Time, tick func()) storedState {
+	ctx := t.Context()
 	must := func(_ any, err error) { require.NoError(t, err); tick() }
 	days := func(n int) *timestamppb.Timestamp { return timestamppb.New(now().AddDate(0, 0, n)) }
 	limits := func(minute, hour, day int64) *adminv1.Limits {

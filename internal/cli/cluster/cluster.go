@@ -39,6 +39,9 @@ func clusterStatusCommand(c *kit.AdminClient) *cobra.Command {
 			}
 			t.Section("Accounts:", fmt.Sprint(status.GetRegisteredAccounts(), " registered"))
 			t.Row("etcd:", describeEtcd(status))
+			for _, problem := range status.GetEtcdProblems() {
+				t.Row("Problem:", problem)
+			}
 			for _, key := range status.GetDamaged() {
 				t.Row("Damaged:", key)
 			}
@@ -47,7 +50,7 @@ func clusterStatusCommand(c *kit.AdminClient) *cobra.Command {
 }
 
 func describeEtcd(status *adminv1.GetClusterStatusResponse) string {
-	if !status.GetEtcdReachable() {
+	if !status.GetEtcdReachable() && len(status.GetEtcdProblems()) == 0 {
 		return "unreachable; limits are still enforced, and changes fail"
 	}
 	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }

@@ -4000,7 +4000,7 @@ var File_rlsd_admin_v1_admin_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/admin.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19rlsd/admin/v1/rules.proto\x1a\x1crlsd/admin/v1/transfer.proto\x1a\x19rlsd/admin/v1/types.proto\x1a\x19rlsd/admin/v1/usage.proto\"\x12\n" +
+	"\x19rlsd/admin/v1/admin.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/backup.proto\x1a\x19rlsd/admin/v1/rules.proto\x1a\x1crlsd/admin/v1/transfer.proto\x1a\x19rlsd/admin/v1/types.proto\x1a\x19rlsd/admin/v1/usage.proto\"\x12\n" +
 	"\x10ListPlansRequest\"a\n" +
 	"\x11ListPlansResponse\x12)\n" +
 	"\x05plans\x18\x01 \x03(\v2\x13.rlsd.admin.v1.PlanR\x05plans\x12!\n" +
@@ -4304,7 +4304,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\"A\n" +
 	"\x13RevokeTokenResponse\x12*\n" +
-	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xa1\x1e\n" +
+	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xb6\x1f\n" +
 	"\fAdminService\x12N\n" +
 	"\tListPlans\x12\x1f.rlsd.admin.v1.ListPlansRequest\x1a .rlsd.admin.v1.ListPlansResponse\x12H\n" +
 	"\aSetPlan\x12\x1d.rlsd.admin.v1.SetPlanRequest\x1a\x1e.rlsd.admin.v1.SetPlanResponse\x12Q\n" +
@@ -4341,7 +4341,9 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\bTopUsage\x12\x1e.rlsd.admin.v1.TopUsageRequest\x1a\x1f.rlsd.admin.v1.TopUsageResponse\x12Q\n" +
 	"\n" +
 	"ResetUsage\x12 .rlsd.admin.v1.ResetUsageRequest\x1a!.rlsd.admin.v1.ResetUsageResponse\x12c\n" +
-	"\x10GetClusterStatus\x12&.rlsd.admin.v1.GetClusterStatusRequest\x1a'.rlsd.admin.v1.GetClusterStatusResponse\x12T\n" +
+	"\x10GetClusterStatus\x12&.rlsd.admin.v1.GetClusterStatusRequest\x1a'.rlsd.admin.v1.GetClusterStatusResponse\x12G\n" +
+	"\x06Backup\x12\x1c.rlsd.admin.v1.BackupRequest\x1a\x1d.rlsd.admin.v1.BackupResponse0\x01\x12J\n" +
+	"\aRestore\x12\x1d.rlsd.admin.v1.RestoreRequest\x1a\x1e.rlsd.admin.v1.RestoreResponse(\x01\x12T\n" +
 	"\vGetSettings\x12!.rlsd.admin.v1.GetSettingsRequest\x1a\".rlsd.admin.v1.GetSettingsResponse\x12T\n" +
 	"\vSetSettings\x12!.rlsd.admin.v1.SetSettingsRequest\x1a\".rlsd.admin.v1.SetSettingsResponse\x12c\n" +
 	"\x10SetServiceShadow\x12&.rlsd.admin.v1.SetServiceShadowRequest\x1a'.rlsd.admin.v1.SetServiceShadowResponse\x12N\n" +
@@ -4461,24 +4463,28 @@ var file_rlsd_admin_v1_admin_proto_goTypes = []any{
 	(*TopUsageRequest)(nil),             // 86: rlsd.admin.v1.TopUsageRequest
 	(*ResetUsageRequest)(nil),           // 87: rlsd.admin.v1.ResetUsageRequest
 	(*GetClusterStatusRequest)(nil),     // 88: rlsd.admin.v1.GetClusterStatusRequest
-	(*ImportRequest)(nil),               // 89: rlsd.admin.v1.ImportRequest
-	(*StreamImportRequest)(nil),         // 90: rlsd.admin.v1.StreamImportRequest
-	(*ExportRequest)(nil),               // 91: rlsd.admin.v1.ExportRequest
-	(*StreamExportRequest)(nil),         // 92: rlsd.admin.v1.StreamExportRequest
-	(*ApplyRulesResponse)(nil),          // 93: rlsd.admin.v1.ApplyRulesResponse
-	(*DeleteRulesResponse)(nil),         // 94: rlsd.admin.v1.DeleteRulesResponse
-	(*ListRuleDomainsResponse)(nil),     // 95: rlsd.admin.v1.ListRuleDomainsResponse
-	(*ListRulesResponse)(nil),           // 96: rlsd.admin.v1.ListRulesResponse
-	(*GetRulesResponse)(nil),            // 97: rlsd.admin.v1.GetRulesResponse
-	(*ExplainRulesResponse)(nil),        // 98: rlsd.admin.v1.ExplainRulesResponse
-	(*GetUsageResponse)(nil),            // 99: rlsd.admin.v1.GetUsageResponse
-	(*TopUsageResponse)(nil),            // 100: rlsd.admin.v1.TopUsageResponse
-	(*ResetUsageResponse)(nil),          // 101: rlsd.admin.v1.ResetUsageResponse
-	(*GetClusterStatusResponse)(nil),    // 102: rlsd.admin.v1.GetClusterStatusResponse
-	(*ImportResponse)(nil),              // 103: rlsd.admin.v1.ImportResponse
-	(*StreamImportResponse)(nil),        // 104: rlsd.admin.v1.StreamImportResponse
-	(*ExportResponse)(nil),              // 105: rlsd.admin.v1.ExportResponse
-	(*StreamExportResponse)(nil),        // 106: rlsd.admin.v1.StreamExportResponse
+	(*BackupRequest)(nil),               // 89: rlsd.admin.v1.BackupRequest
+	(*RestoreRequest)(nil),              // 90: rlsd.admin.v1.RestoreRequest
+	(*ImportRequest)(nil),               // 91: rlsd.admin.v1.ImportRequest
+	(*StreamImportRequest)(nil),         // 92: rlsd.admin.v1.StreamImportRequest
+	(*ExportRequest)(nil),               // 93: rlsd.admin.v1.ExportRequest
+	(*StreamExportRequest)(nil),         // 94: rlsd.admin.v1.StreamExportRequest
+	(*ApplyRulesResponse)(nil),          // 95: rlsd.admin.v1.ApplyRulesResponse
+	(*DeleteRulesResponse)(nil),         // 96: rlsd.admin.v1.DeleteRulesResponse
+	(*ListRuleDomainsResponse)(nil),     // 97: rlsd.admin.v1.ListRuleDomainsResponse
+	(*ListRulesResponse)(nil),           // 98: rlsd.admin.v1.ListRulesResponse
+	(*GetRulesResponse)(nil),            // 99: rlsd.admin.v1.GetRulesResponse
+	(*ExplainRulesResponse)(nil),        // 100: rlsd.admin.v1.ExplainRulesResponse
+	(*GetUsageResponse)(nil),            // 101: rlsd.admin.v1.GetUsageResponse
+	(*TopUsageResponse)(nil),            // 102: rlsd.admin.v1.TopUsageResponse
+	(*ResetUsageResponse)(nil),          // 103: rlsd.admin.v1.ResetUsageResponse
+	(*GetClusterStatusResponse)(nil),    // 104: rlsd.admin.v1.GetClusterStatusResponse
+	(*BackupResponse)(nil),              // 105: rlsd.admin.v1.BackupResponse
+	(*RestoreResponse)(nil),             // 106: rlsd.admin.v1.RestoreResponse
+	(*ImportResponse)(nil),              // 107: rlsd.admin.v1.ImportResponse
+	(*StreamImportResponse)(nil),        // 108: rlsd.admin.v1.StreamImportResponse
+	(*ExportResponse)(nil),              // 109: rlsd.admin.v1.ExportResponse
+	(*StreamExportResponse)(nil),        // 110: rlsd.admin.v1.StreamExportResponse
 }
 var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
 	63,  // 0: rlsd.admin.v1.ListPlansResponse.plans:type_name -> rlsd.admin.v1.Plan
@@ -4580,66 +4586,70 @@ var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
 	86,  // 96: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
 	87,  // 97: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
 	88,  // 98: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
-	45,  // 99: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
-	47,  // 100: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
-	49,  // 101: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
-	51,  // 102: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
-	53,  // 103: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
-	55,  // 104: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
-	57,  // 105: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
-	59,  // 106: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
-	61,  // 107: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
-	89,  // 108: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
-	90,  // 109: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
-	91,  // 110: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
-	92,  // 111: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
-	1,   // 112: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
-	3,   // 113: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
-	5,   // 114: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
-	7,   // 115: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
-	9,   // 116: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
-	11,  // 117: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
-	13,  // 118: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
-	15,  // 119: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
-	17,  // 120: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
-	19,  // 121: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
-	21,  // 122: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
-	23,  // 123: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
-	25,  // 124: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
-	27,  // 125: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
-	29,  // 126: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
-	31,  // 127: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
-	33,  // 128: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
-	36,  // 129: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
-	38,  // 130: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
-	40,  // 131: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
-	42,  // 132: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
-	44,  // 133: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
-	93,  // 134: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
-	94,  // 135: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
-	95,  // 136: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
-	96,  // 137: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
-	97,  // 138: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
-	98,  // 139: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
-	99,  // 140: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
-	100, // 141: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
-	101, // 142: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
-	102, // 143: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
-	46,  // 144: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
-	48,  // 145: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
-	50,  // 146: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
-	52,  // 147: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
-	54,  // 148: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
-	56,  // 149: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
-	58,  // 150: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
-	60,  // 151: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
-	62,  // 152: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
-	103, // 153: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
-	104, // 154: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
-	105, // 155: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
-	106, // 156: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
-	112, // [112:157] is the sub-list for method output_type
-	67,  // [67:112] is the sub-list for method input_type
+	89,  // 99: rlsd.admin.v1.AdminService.Backup:input_type -> rlsd.admin.v1.BackupRequest
+	90,  // 100: rlsd.admin.v1.AdminService.Restore:input_type -> rlsd.admin.v1.RestoreRequest
+	45,  // 101: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
+	47,  // 102: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
+	49,  // 103: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
+	51,  // 104: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
+	53,  // 105: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
+	55,  // 106: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
+	57,  // 107: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
+	59,  // 108: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
+	61,  // 109: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
+	91,  // 110: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
+	92,  // 111: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
+	93,  // 112: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
+	94,  // 113: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
+	1,   // 114: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
+	3,   // 115: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
+	5,   // 116: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
+	7,   // 117: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
+	9,   // 118: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
+	11,  // 119: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
+	13,  // 120: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
+	15,  // 121: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
+	17,  // 122: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
+	19,  // 123: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
+	21,  // 124: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
+	23,  // 125: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
+	25,  // 126: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
+	27,  // 127: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
+	29,  // 128: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
+	31,  // 129: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
+	33,  // 130: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
+	36,  // 131: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
+	38,  // 132: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
+	40,  // 133: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
+	42,  // 134: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
+	44,  // 135: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
+	95,  // 136: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
+	96,  // 137: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
+	97,  // 138: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
+	98,  // 139: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
+	99,  // 140: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
+	100, // 141: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
+	101, // 142: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
+	102, // 143: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
+	103, // 144: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
+	104, // 145: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
+	105, // 146: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
+	106, // 147: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
+	46,  // 148: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
+	48,  // 149: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
+	50,  // 150: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
+	52,  // 151: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
+	54,  // 152: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
+	56,  // 153: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
+	58,  // 154: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
+	60,  // 155: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
+	62,  // 156: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
+	107, // 157: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
+	108, // 158: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
+	109, // 159: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
+	110, // 160: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
+	114, // [114:161] is the sub-list for method output_type
+	67,  // [67:114] is the sub-list for method input_type
 	67,  // [67:67] is the sub-list for extension type_name
 	67,  // [67:67] is the sub-list for extension extendee
 	0,   // [0:67] is the sub-list for field type_name
@@ -4650,6 +4660,7 @@ func file_rlsd_admin_v1_admin_proto_init() {
 	if File_rlsd_admin_v1_admin_proto != nil {
 		return
 	}
+	file_rlsd_admin_v1_backup_proto_init()
 	file_rlsd_admin_v1_rules_proto_init()
 	file_rlsd_admin_v1_transfer_proto_init()
 	file_rlsd_admin_v1_types_proto_init()

@@ -9,6 +9,7 @@
 package storagev1
 
 import (
+	v1 "example.com/rlsd/gen/rlsd/admin/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -128,14 +129,177 @@ func (x *Marker) GetOrigin() Origin {
 	return Origin_ORIGIN_UNSPECIFIED
 }
 
+// A backup's file is gzip around these parts, each preceded by its length:
+// one beginning, any number of batches, and one end.
+type BackupPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Part:
+	//
+	//	*BackupPart_Beginning
+	//	*BackupPart_Batch
+	//	*BackupPart_End
+	Part          isBackupPart_Part `protobuf_oneof:"part"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupPart) Reset() {
+	*x = BackupPart{}
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupPart) ProtoMessage() {}
+
+func (x *BackupPart) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupPart.ProtoReflect.Descriptor instead.
+func (*BackupPart) Descriptor() ([]byte, []int) {
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *BackupPart) GetPart() isBackupPart_Part {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+func (x *BackupPart) GetBeginning() *v1.BackupSummary {
+	if x != nil {
+		if x, ok := x.Part.(*BackupPart_Beginning); ok {
+			return x.Beginning
+		}
+	}
+	return nil
+}
+
+func (x *BackupPart) GetBatch() *Batch {
+	if x != nil {
+		if x, ok := x.Part.(*BackupPart_Batch); ok {
+			return x.Batch
+		}
+	}
+	return nil
+}
+
+func (x *BackupPart) GetEnd() *v1.BackupSummary {
+	if x != nil {
+		if x, ok := x.Part.(*BackupPart_End); ok {
+			return x.End
+		}
+	}
+	return nil
+}
+
+type isBackupPart_Part interface {
+	isBackupPart_Part()
+}
+
+type BackupPart_Beginning struct {
+	// The summary with no counts.
+	Beginning *v1.BackupSummary `protobuf:"bytes,1,opt,name=beginning,proto3,oneof"`
+}
+
+type BackupPart_Batch struct {
+	Batch *Batch `protobuf:"bytes,2,opt,name=batch,proto3,oneof"`
+}
+
+type BackupPart_End struct {
+	End *v1.BackupSummary `protobuf:"bytes,3,opt,name=end,proto3,oneof"`
+}
+
+func (*BackupPart_Beginning) isBackupPart_Part() {}
+
+func (*BackupPart_Batch) isBackupPart_Part() {}
+
+func (*BackupPart_End) isBackupPart_Part() {}
+
+// Batch is keys and their values, in lists of equal length. The keys lack the installation's prefix.
+type Batch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Keys          [][]byte               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	Values        [][]byte               `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch) Reset() {
+	*x = Batch{}
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch) ProtoMessage() {}
+
+func (x *Batch) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch.ProtoReflect.Descriptor instead.
+func (*Batch) Descriptor() ([]byte, []int) {
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Batch) GetKeys() [][]byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Batch) GetValues() [][]byte {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 var File_rlsd_storage_v1_storage_proto protoreflect.FileDescriptor
 
 const file_rlsd_storage_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x1drlsd/storage/v1/storage.proto\x12\x0frlsd.storage.v1\"I\n" +
+	"\x1drlsd/storage/v1/storage.proto\x12\x0frlsd.storage.v1\x1a\x1arlsd/admin/v1/backup.proto\"I\n" +
 	"\x06Marker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
-	"\x06origin\x18\x02 \x01(\x0e2\x17.rlsd.storage.v1.OriginR\x06origin*K\n" +
+	"\x06origin\x18\x02 \x01(\x0e2\x17.rlsd.storage.v1.OriginR\x06origin\"\xb4\x01\n" +
+	"\n" +
+	"BackupPart\x12<\n" +
+	"\tbeginning\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.BackupSummaryH\x00R\tbeginning\x12.\n" +
+	"\x05batch\x18\x02 \x01(\v2\x16.rlsd.storage.v1.BatchH\x00R\x05batch\x120\n" +
+	"\x03end\x18\x03 \x01(\v2\x1c.rlsd.admin.v1.BackupSummaryH\x00R\x03endB\x06\n" +
+	"\x04part\"3\n" +
+	"\x05Batch\x12\x12\n" +
+	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x16\n" +
+	"\x06values\x18\x02 \x03(\fR\x06values*K\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10ORIGIN_RESTORING\x10\x01\x12\x13\n" +
@@ -154,18 +318,24 @@ func file_rlsd_storage_v1_storage_proto_rawDescGZIP() []byte {
 }
 
 var file_rlsd_storage_v1_storage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_rlsd_storage_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_rlsd_storage_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_rlsd_storage_v1_storage_proto_goTypes = []any{
-	(Origin)(0),    // 0: rlsd.storage.v1.Origin
-	(*Marker)(nil), // 1: rlsd.storage.v1.Marker
+	(Origin)(0),              // 0: rlsd.storage.v1.Origin
+	(*Marker)(nil),           // 1: rlsd.storage.v1.Marker
+	(*BackupPart)(nil),       // 2: rlsd.storage.v1.BackupPart
+	(*Batch)(nil),            // 3: rlsd.storage.v1.Batch
+	(*v1.BackupSummary)(nil), // 4: rlsd.admin.v1.BackupSummary
 }
 var file_rlsd_storage_v1_storage_proto_depIdxs = []int32{
 	0, // 0: rlsd.storage.v1.Marker.origin:type_name -> rlsd.storage.v1.Origin
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	4, // 1: rlsd.storage.v1.BackupPart.beginning:type_name -> rlsd.admin.v1.BackupSummary
+	3, // 2: rlsd.storage.v1.BackupPart.batch:type_name -> rlsd.storage.v1.Batch
+	4, // 3: rlsd.storage.v1.BackupPart.end:type_name -> rlsd.admin.v1.BackupSummary
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_storage_v1_storage_proto_init() }
@@ -173,13 +343,18 @@ func file_rlsd_storage_v1_storage_proto_init() {
 	if File_rlsd_storage_v1_storage_proto != nil {
 		return
 	}
+	file_rlsd_storage_v1_storage_proto_msgTypes[1].OneofWrappers = []any{
+		(*BackupPart_Beginning)(nil),
+		(*BackupPart_Batch)(nil),
+		(*BackupPart_End)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_storage_v1_storage_proto_rawDesc), len(file_rlsd_storage_v1_storage_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   1,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

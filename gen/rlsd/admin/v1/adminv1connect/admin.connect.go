@@ -114,6 +114,10 @@ const (
 	// AdminServiceGetClusterStatusProcedure is the fully-qualified name of the AdminService's
 	// GetClusterStatus RPC.
 	AdminServiceGetClusterStatusProcedure = "/rlsd.admin.v1.AdminService/GetClusterStatus"
+	// AdminServiceBackupProcedure is the fully-qualified name of the AdminService's Backup RPC.
+	AdminServiceBackupProcedure = "/rlsd.admin.v1.AdminService/Backup"
+	// AdminServiceRestoreProcedure is the fully-qualified name of the AdminService's Restore RPC.
+	AdminServiceRestoreProcedure = "/rlsd.admin.v1.AdminService/Restore"
 	// AdminServiceGetSettingsProcedure is the fully-qualified name of the AdminService's GetSettings
 	// RPC.
 	AdminServiceGetSettingsProcedure = "/rlsd.admin.v1.AdminService/GetSettings"
@@ -215,6 +219,10 @@ type AdminServiceClient interface {
 	ResetUsage(context.Context, *v1.ResetUsageRequest) (*v1.ResetUsageResponse, error)
 	// Describes the replicas and etcd.
 	GetClusterStatus(context.Context, *v1.GetClusterStatusRequest) (*v1.GetClusterStatusResponse, error)
+	// Streams a file that holds all of the service's data.
+	Backup(context.Context, *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error)
+	// Checks a backup's file, or puts its data in place of the service's. It also works on a replica that is not ready.
+	Restore(context.Context) (*connect.ClientStreamForClientSimple[v1.RestoreRequest, v1.RestoreResponse], error)
 	// Gives the settings of the whole service.
 	GetSettings(context.Context, *v1.GetSettingsRequest) (*v1.GetSettingsResponse, error)
 	// Changes the given settings.
@@ -446,6 +454,18 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("GetClusterStatus")),
 			connect.WithClientOptions(opts...),
 		),
+		backup: connect.NewClient[v1.BackupRequest, v1.BackupResponse](
+			httpClient,
+			baseURL+AdminServiceBackupProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("Backup")),
+			connect.WithClientOptions(opts...),
+		),
+		restore: connect.NewClient[v1.RestoreRequest, v1.RestoreResponse](
+			httpClient,
+			baseURL+AdminServiceRestoreProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("Restore")),
+			connect.WithClientOptions(opts...),
+		),
 		getSettings: connect.NewClient[v1.GetSettingsRequest, v1.GetSettingsResponse](
 			httpClient,
 			baseURL+AdminServiceGetSettingsProcedure,
@@ -561,6 +581,8 @@ type adminServiceClient struct {
 	topUsage            *connect.Client[v1.TopUsageRequest, v1.TopUsageResponse]
 	resetUsage          *connect.Client[v1.ResetUsageRequest, v1.ResetUsageResponse]
 	getClusterStatus    *connect.Client[v1.GetClusterStatusRequest, v1.GetClusterStatusResponse]
+	backup              *connect.Client[v1.BackupRequest, v1.BackupResponse]
+	restore             *connect.Client[v1.RestoreRequest, v1.RestoreResponse]
 	getSettings         *connect.Client[v1.GetSettingsRequest, v1.GetSettingsResponse]
 	setSettings         *connect.Client[v1.SetSettingsRequest, v1.SetSettingsResponse]
 	setServiceShadow    *connect.Client[v1.SetServiceShadowRequest, v1.SetServiceShadowResponse]
@@ -864,6 +886,16 @@ func (c *adminServiceClient) GetClusterStatus(ctx context.Context, req *v1.GetCl
 	return nil, err
 }
 
+// Backup calls rlsd.admin.v1.AdminService.Backup.
+func (c *adminServiceClient) Backup(ctx context.Context, req *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error) {
+	return c.backup.CallServerStream(ctx, connect.NewRequest(req))
+}
+
+// Restore calls rlsd.admin.v1.AdminService.Restore.
+func (c *adminServiceClient) Restore(ctx context.Context) (*connect.ClientStreamForClientSimple[v1.RestoreRequest, v1.RestoreResponse], error) {
+	return c.restore.CallClientStreamSimple(ctx)
+}
+
 // GetSettings calls rlsd.admin.v1.AdminService.GetSettings.
 func (c *adminServiceClient) GetSettings(ctx context.Context, req *v1.GetSettingsRequest) (*v1.GetSettingsResponse, error) {
 	response, err := c.getSettings.CallUnary(ctx, connect.NewRequest(req))
@@ -1039,6 +1071,10 @@ type AdminServiceHandler interface {
 	ResetUsage(context.Context, *v1.ResetUsageRequest) (*v1.ResetUsageResponse, error)
 	// Describes the replicas and etcd.
 	GetClusterStatus(context.Context, *v1.GetClusterStatusRequest) (*v1.GetClusterStatusResponse, error)
+	// Streams a file that holds all of the service's data.
+	Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error
+	// Checks a backup's file, or puts its data in place of the service's. It also works on a replica that is not ready.
+	Restore(context.Context, *connect.ClientStream[v1.RestoreRequest]) (*v1.RestoreResponse, error)
 	// Gives the settings of the whole service.
 	GetSettings(context.Context, *v1.GetSettingsRequest) (*v1.GetSettingsResponse, error)
 	// Changes the given settings.
@@ -1266,6 +1302,18 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("GetClusterStatus")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceBackupHandler := connect.NewServerStreamHandlerSimple(
+		AdminServiceBackupProcedure,
+		svc.Backup,
+		connect.WithSchema(adminServiceMethods.ByName("Backup")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceRestoreHandler := connect.NewClientStreamHandlerSimple(
+		AdminServiceRestoreProcedure,
+		svc.Restore,
+		connect.WithSchema(adminServiceMethods.ByName("Restore")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceGetSettingsHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceGetSettingsProcedure,
 		svc.GetSettings,
@@ -1410,6 +1458,10 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceResetUsageHandler.ServeHTTP(w, r)
 		case AdminServiceGetClusterStatusProcedure:
 			adminServiceGetClusterStatusHandler.ServeHTTP(w, r)
+		case AdminServiceBackupProcedure:
+			adminServiceBackupHandler.ServeHTTP(w, r)
+		case AdminServiceRestoreProcedure:
+			adminServiceRestoreHandler.ServeHTTP(w, r)
 		case AdminServiceGetSettingsProcedure:
 			adminServiceGetSettingsHandler.ServeHTTP(w, r)
 		case AdminServiceSetSettingsProcedure:
@@ -1571,6 +1623,14 @@ func (UnimplementedAdminServiceHandler) ResetUsage(context.Context, *v1.ResetUsa
 
 func (UnimplementedAdminServiceHandler) GetClusterStatus(context.Context, *v1.GetClusterStatusRequest) (*v1.GetClusterStatusResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.GetClusterStatus is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.Backup is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) Restore(context.Context, *connect.ClientStream[v1.RestoreRequest]) (*v1.RestoreResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.Restore is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) GetSettings(context.Context, *v1.GetSettingsRequest) (*v1.GetSettingsResponse, error) {

@@ -1,0 +1,64 @@
+package replica
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/backup"
+	"example.com/rlsd/tiers/store"
+)
+
+const (
+	// peersFlushWithin covers two of the intervals at which every replica writes its usage.
+	peersFlushWithin = 250 * time.Millisecond
+
+	reloadTimeout, reloadCheckEvery = 2 * time.Minute, 100 * time.Millisecond
+)
+
+func (r *Replica) newBackups() *backup.Service {
+	return backup.New(backup.Config{Dataset: r.dataset, Space: r.space, Replica: backupPart{r}, Now: r.config.Now})
+}
+
+// backupPart is the replica as backup.Replica.
+type backupPart struct{ *Replica }
+
+func (r backupPart) Accounts() int { return r.tiers.Accounts() }
+
+func (r backupPart) FlushUsage(ctx context.Context) error {
+	if !r.config.Etcd.Embedded() {
+		time.Sleep(peersFlushWithin)
+	}
+	return r.cluster.Flush(ctx)
+}
+
+func (r backupPart) VisitMemory(ctx context.Context, visit backup.Visitor) error {
+	for key, value := range r.tiers.State().Records() {
+		if err := visit(key, []byte(value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r backupPart) Restored(ctx context.Context, summary *adminv1.BackupSummary, reason string) error {
+	ctx, cancel := context.WithTimeout(ctx, reloadTimeout)
+	defer cancel()
+	for !r.isReady() || r.tiers.Mirror().Sync(ctx) != nil || r.cluster.Sync(ctx) != nil {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the backup was restored, but this replica has not loaded it yet; see its log: %w", ctx.Err())
+		case <-time.After(reloadCheckEvery):
+		}
+	}
+	change := fmt.Sprintf("+ the backup of %s (accounts: %d, partial: %t)", summary.GetTaken().AsTime().Format(time.RFC3339), summary.GetAccounts(), summary.GetPartial())
+	_, err := r.tiers.Write(ctx, store.Intent{Action: "backup.restore", Reason: reason, Urgent: true}, func(tx *store.Tx) error {
+		tx.Audit(&adminv1.AuditEntry{Changes: []string{change}})
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("the backup was restored, but the audit trail may not say so: %w", err)
+	}
+	return nil
+}
