@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/rlsd/internal/replica"
-	"example.com/rlsd/server"
+	"example.com/rlsd/server/answer"
 	"example.com/rlsd/test/harness"
 )
 
@@ -29,7 +29,7 @@ func startInProcess(t *testing.T, etcd *harness.Etcd, now func() time.Time) (_ *
 	running, err := replica.Start(ctx, replica.Config{
 		Listener: listen(clients.Address), AdminListener: listen(clients.AdminAddress), Advertise: clients.Address,
 		Etcd: replica.Etcd{Endpoints: etcd.Endpoints()}, RootToken: harness.AdminToken,
-		AccountKey: "account", Headers: server.IETF, MaxUnregistered: 1000, PeerTimeout: 5 * time.Second,
+		AccountKey: "account", Headers: answer.IETF, MaxUnregistered: 1000, PeerTimeout: 5 * time.Second,
 		Now: now, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	})
 	stop = sync.OnceFunc(func() {
