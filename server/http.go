@@ -18,17 +18,18 @@ type httpHandler func(w http.ResponseWriter, r *http.Request, body []byte) error
 func (s *Server) NewHTTP(log *slog.Logger) *http.Server {
 	api := httpapi.New(s.config.Limiter, s.config.Headers)
 	mux := http.NewServeMux()
-	route := func(pattern string, handle httpHandler, isProxied bool) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+	guarded := func(handle httpHandler, isProxied bool) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if err := s.serveHTTP(w, r, handle, isProxied); err != nil {
 				api.Fail(w, r, s.countRefusal(err), err.Error())
 			}
 		})
 	}
-	route("POST /json", api.JSON, false)
-	route("/auth", api.Auth, true)
-	route("/auth/nginx", api.NginxAuth, true)
-	route("GET /quota", api.Quota, true)
+	// On loopback the port may have no guard, and a web page must not refund quota through a browser there.
+	mux.Handle("POST /json", http.NewCrossOriginProtection().Handler(guarded(api.JSON, false)))
+	mux.Handle("/auth", guarded(api.Auth, true))
+	mux.Handle("/auth/nginx", guarded(api.NginxAuth, true))
+	mux.Handle("GET /quota", guarded(api.Quota, true))
 	mux.HandleFunc("GET /healthcheck", func(w http.ResponseWriter, r *http.Request) {
 		if !s.Serving(r.Context()) {
 			http.Error(w, "not ready: starting or stopping", http.StatusServiceUnavailable)

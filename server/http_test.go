@@ -73,6 +73,7 @@ func TestJSONRefusesBadInputWithTheCause(t *testing.T) {
 		require.Contains(t, response.Body.String(), cause)
 	}
 	require.Equal(t, http.StatusMethodNotAllowed, s.request("GET /json", "").Code)
+	require.Equal(t, http.StatusForbidden, s.request("POST /json", acmeJSON, "Sec-Fetch-Site", "cross-site").Code)
 	require.Zero(t, s.Used("acme"))
 }
 

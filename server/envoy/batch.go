@@ -22,7 +22,7 @@ const batchField = 1
 // verdict gets the code UNKNOWN and the cause as metadata, and spoils no other.
 func (a *Adapter) Batch(ctx context.Context, request []byte) ([]byte, error) {
 	b := a.batches.Get().(*batch)
-	defer a.giveBackBatch(b, request)
+	defer a.giveBackBatch(b)
 	if err := b.decode(request); err != nil {
 		return nil, err
 	}
@@ -50,11 +50,14 @@ func (a *Adapter) Batch(ctx context.Context, request []byte) ([]byte, error) {
 type batch struct {
 	// Past its length, calls holds those of earlier batches for reuse.
 	calls []*limiter.Call
+	// unusual is set once a request has been far larger than most.
+	unusual bool
 	exchange
 }
 
-func (a *Adapter) giveBackBatch(b *batch, request []byte) {
-	if len(request) <= 4*maxPooledBytes {
+// giveBackBatch keeps only ordinary batches, or each of the calls could grow to the largest it ever held.
+func (a *Adapter) giveBackBatch(b *batch) {
+	if !b.unusual {
 		a.batches.Put(b)
 	}
 }
@@ -74,6 +77,7 @@ func (b *batch) decode(data []byte) (err error) {
 		}
 		b.calls[last].Reset()
 		err = decodeRequest(r.bytes, b.calls[last])
+		b.unusual = b.unusual || len(r.bytes) > 1024 || len(b.calls[last].Descriptors) > 16
 	}
 	if err != nil {
 		return malformed(err)
