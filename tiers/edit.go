@@ -37,13 +37,21 @@ func EndOf(until int64) int64 {
 	return cmp.Or(until, Never)
 }
 
-// Upgrade gives the subscriptions that format 1 stored their ids. Every replica
-// derives the same ones, so nothing need be written. Format 1 let no two of a
-// product's subscriptions overlap, so they already mean what they meant.
+// Upgrade brings the subscriptions that format 1 stored up to date, with the same
+// limits at every date. Every replica derives the same result, so nothing need
+// be written. Format 1 kept them in order, and let none of a product's overlap.
 func Upgrade(id string, account *tiersv1.Account) {
-	for _, s := range account.Subscriptions {
-		if s.Id == "" {
-			s.Id = SubscriptionID.New(id, fmt.Sprint(s.Product, "\x00", s.From))
+	for i, s := range account.Subscriptions {
+		if s.Id != "" {
+			continue
+		}
+		s.Id = SubscriptionID.New(id, fmt.Sprint(s.Product, "\x00", s.From))
+		// Format 1 wrote a move's start into the term before it as its end, which
+		// would now stay behind if the move were postponed or cancelled.
+		if !s.Trial && slices.ContainsFunc(account.Subscriptions[i+1:], func(move *tiersv1.Subscription) bool {
+			return move.Product == s.Product && !move.Trial && move.From == s.Until
+		}) {
+			s.Until = 0
 		}
 	}
 }

@@ -179,7 +179,7 @@ func TestUnsubscribingInTheSecondOfAMoveEndsTheProduct(t *testing.T) {
 	require.EqualValues(t, 50, e.perMinute(0))
 }
 
-func TestResendingThePlanBeforeAMoveFromFormat1ChangesNothing(t *testing.T) {
+func TestAMoveFromFormat1SurvivesAResendAndCanBeCancelled(t *testing.T) {
 	e := newEdit()
 	subscribeAsFormat1(e.Account, &tiersv1.Subscription{Product: "listings", Plan: "growth"})
 	subscribeAsFormat1(e.Account, &tiersv1.Subscription{Product: "listings", Plan: "launch", From: e.in(9)})
@@ -187,6 +187,8 @@ func TestResendingThePlanBeforeAMoveFromFormat1ChangesNothing(t *testing.T) {
 	before := proto.CloneOf(e.Account)
 	must(e.Subscribe(&tiersv1.Subscription{Plan: "growth"}))
 	require.True(t, proto.Equal(before, e.Account))
+	must(e.EndSubscription(e.Account.Subscriptions[1].Id))
+	require.EqualValues(t, 50, e.perMinute(10))
 }
 
 func TestRenewRefusesWhatWouldOverlap(t *testing.T) {

@@ -30,25 +30,16 @@ func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, err
 // sameSubscription finds the term that already says what next does.
 func (e *Edit) sameSubscription(next *tiersv1.Subscription) *tiersv1.Subscription {
 	var last *tiersv1.Subscription
-	followed := map[int64]bool{}
 	for _, s := range e.Account.Subscriptions {
-		if s.Product != next.Product || s.Trial != next.Trial {
-			continue
-		}
-		if followed[s.From] = true; s.From <= next.From && s.From >= last.GetFrom() {
+		if s.Product == next.Product && s.Trial == next.Trial && s.From <= next.From && s.From >= last.GetFrom() {
 			last = s
 		}
 	}
 	// A scheduled term stands on its own, since another may yet be put before it.
-	if last == nil || last.Plan != next.Plan || next.From > e.Now && next.From != last.From {
+	if last == nil || last.Plan != next.Plan || last.Until != next.Until || next.From > e.Now && next.From != last.From {
 		return nil
 	}
-	// Format 1 wrote the start of a scheduled move into the term before it.
-	endsAtMove := last.Origin == tiersv1.Origin_ORIGIN_UNSPECIFIED && last.Until > next.From && followed[last.Until]
-	if last.Until == next.Until || next.Until == 0 && endsAtMove {
-		return last
-	}
-	return nil
+	return last
 }
 
 // EditSubscription lets change alter one subscription, and checks the result.

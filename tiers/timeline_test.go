@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/meter"
@@ -139,9 +140,10 @@ func TestFormat1AccountsKeepTheirLimitsAtEveryDate(t *testing.T) {
 				subscribeAsFormat1(account, next)
 			}
 		}
-		Upgrade("acme", account)
+		upgraded := proto.CloneOf(account)
+		Upgrade("acme", upgraded)
 		ids := map[string]bool{}
-		for _, s := range account.Subscriptions {
+		for _, s := range upgraded.Subscriptions {
 			ids[s.Id] = true
 		}
 		require.Len(t, ids, len(account.Subscriptions), "seed %d", seed)
@@ -154,8 +156,11 @@ func TestFormat1AccountsKeepTheirLimitsAtEveryDate(t *testing.T) {
 					names = append(names, s.Plan)
 				}
 			}
-			_, limits := NewTimeline(account).At(catalog, second)
-			require.Equal(t, underContract(highest(names).Limits, account, second), limits, "seed %d at %d", seed, second)
+			// Decisions read the record as it is stored, and all else the upgraded one.
+			for _, read := range []*tiersv1.Account{account, upgraded} {
+				_, limits := NewTimeline(read).At(catalog, second)
+				require.Equal(t, underContract(highest(names).Limits, account, second), limits, "seed %d at %d", seed, second)
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package adminmsg
 
 import (
 	"cmp"
+	"math"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -15,7 +16,7 @@ import (
 // leaves the model's own checks to the model.
 
 // missing stands for a limit that must be given.
-const missing = -1
+const missing = math.MinInt64
 
 // ReadSecond is 0 for no time.
 func ReadSecond(check *tiers.Checker, field string, moment *timestamppb.Timestamp) int64 {

@@ -84,7 +84,7 @@ func Rows(t *kit.Table, usage *adminv1.Usage) {
 	}
 	used, limits, remaining := kit.CountCells(usage.GetUsed()), kit.LimitCells(usage.GetLimits()), kit.LimitCells(usage.GetRemaining())
 	t.Row("WINDOW", "USED", "LIMIT", "REMAINING")
-	for window := range meter.Windows {
-		t.Row(window, used[window], limits[window], remaining[window])
+	for i := range used {
+		t.Row(meter.Minute+meter.Window(i), used[i], limits[i], remaining[i])
 	}
 }
