@@ -53,8 +53,10 @@ func (c *Call) recordRules() {
 		d := &c.Descriptors[i]
 		kind, cost := c.demand(d)
 		outcome := c.ruleOutcome(i)
-		fittedInVain := c.Verdict.Outcome == RateLimited && (outcome == rules.Allowed || outcome == rules.NearLimit)
-		if kind != meter.Look && kind != meter.Refund && !fittedInVain {
+		fitted := outcome == rules.Allowed || outcome == rules.NearLimit
+		// A look is no hit, unless it is refused: limits on costs that come later deny only looks.
+		uncharged := kind == meter.Look || c.Verdict.Outcome == RateLimited
+		if kind != meter.Refund && (!fitted || !uncharged) {
 			rule.Count(d.Entries, outcome, uint64(cost))
 		}
 		if outcome == rules.Denied {

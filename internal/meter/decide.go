@@ -191,10 +191,14 @@ func (u *usage) describe(limits *Limits, cost, now int64, d *Decision) {
 			}
 			continue
 		}
-		if cost > limits[w] { // no wait can help
-			d.Reset[w] = u.end[w] - u.start[w]
-		} else {
+		switch {
+		case cost <= limits[w]:
 			d.Reset[w] = u.frees(w, used+cost-limits[w]) - now
+		case u.span != Span{} && w != u.rolling:
+			// No wait can help. A rule gives its window's end all the same, as envoyproxy/ratelimit does.
+			d.Reset[w] = u.end[w] - now
+		default:
+			d.Reset[w] = u.end[w] - u.start[w]
 		}
 		if d.Reset[w] >= d.Wait {
 			d.Binding, d.Wait = w, d.Reset[w]

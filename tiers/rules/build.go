@@ -64,6 +64,7 @@ type builder struct {
 // path is what a node inherits from those above it.
 type path struct {
 	id       string
+	last     *step
 	depth    int
 	shared   [][]byte
 	varying  uint32
@@ -194,6 +195,7 @@ func (p path) extend(d *Descriptor) path {
 	if d.ValueToMetric {
 		p.detailed |= 1 << p.depth
 	}
+	p.last = &step{p.last, d}
 	p.depth++
 	return p
 }
@@ -256,7 +258,7 @@ func (b *builder) rule(d *Descriptor, here path) *Rule {
 
 	rule := &Rule{
 		Domain: b.domain.Name, ID: here.id, Shadow: d.ShadowMode, Quota: d.QuotaMode, At: d.At,
-		shared: here.shared, varying: here.varying, detailed: here.detailed,
+		last: here.last, shared: here.shared, varying: here.varying, detailed: here.detailed,
 	}
 	if d.DetailedMetric {
 		rule.detailed = 1<<here.depth - 1

@@ -83,6 +83,7 @@ func TestShareThresholdCoversTheRulesBelowIt(t *testing.T) {
 	domain := load(t, shop)
 	shared := domain.Match(descriptor("path=/v2/users/7 address=1"))
 	assert.Equal(t, []bool{false, true}, []bool{shared.Varies(0), shared.Varies(1)})
+	assert.Equal(t, []string{"path=/v*/users/*", "address=1"}, shared.Entries([]string{"1"}))
 	assert.True(t, domain.Match(descriptor("path=/a.zip")).Varies(0))
 	assert.False(t, domain.Match(descriptor("path=/files/index")).Varies(0))
 	assert.True(t, domain.OwnLimit().Varies(40))

@@ -80,6 +80,7 @@ type Rule struct {
 	Metadata *structpb.Struct
 	At       Position
 
+	last *step
 	// shared holds, for each entry, the wildcard whose values share one counter.
 	shared [][]byte
 	// varying has a bit for each entry whose value tells the rule's counters apart.
@@ -89,12 +90,38 @@ type Rule struct {
 	tally    *tally
 }
 
+// step is a node on a rule's path.
+type step struct {
+	above      *step
+	descriptor *Descriptor
+}
+
 // Label is what answers and logs call the rule.
 func (r *Rule) Label() string { return cmp.Or(r.Name, r.ID) }
 
 // Varies reports whether each value of entry i has a counter of its own. It is
 // false where the rule has an exact value, or a wildcard with share_threshold.
 func (r *Rule) Varies(i int) bool { return r.varying>>i&1 != 0 || r.ID == OwnLimitID }
+
+// Entries returns a descriptor that matches the rule, as "key=value" texts.
+// values are for the entries that vary, in order. Any that are missing stay empty.
+func (r *Rule) Entries(values []string) (entries []string) {
+	var path []*Descriptor
+	for s := r.last; s != nil; s = s.above {
+		path = append(path, s.descriptor)
+	}
+	slices.Reverse(path)
+	for i, d := range path {
+		value := d.Value
+		if r.Varies(i) {
+			if value = ""; len(values) > 0 {
+				value, values = values[0], values[1:]
+			}
+		}
+		entries = append(entries, d.Key+"="+value)
+	}
+	return entries
+}
 
 // DropReplaced takes the rules that one call matched, and sets to nil those
 // that another of them replaces. Elements may be nil.
@@ -126,10 +153,10 @@ func DropReplaced(matched []*Rule) {
 
 // MergeMetadata joins the metadata of rules, or returns nil if none has any.
 // Where two set one field, the first wins, and structs are merged in turn.
-// Elements may be nil. The result is read-only.
+// Unlimited rules add none. Elements may be nil. The result is read-only.
 func MergeMetadata(passed []*Rule) (merged *structpb.Struct) {
 	for _, rule := range passed {
-		if rule != nil && rule.Metadata != nil {
+		if rule != nil && rule.Metadata != nil && !rule.Unlimited {
 			merged = mergeStructs(merged, rule.Metadata)
 		}
 	}

@@ -35,9 +35,9 @@ func TestMergeMetadata(t *testing.T) {
 	domain := load(t, `
 domain: d
 descriptors:
-  - {key: a, rate_limit: {unlimited: true}, metadata: {tier: first, backends: {a: 1}}}
-  - {key: b, rate_limit: {unlimited: true}, metadata: {tier: second, backends: {b: [yes, "no", 1.5, ~]}}}
-  - {key: c, rate_limit: {unlimited: true}}
+  - {key: a, rate_limit: {unit: day, requests_per_unit: 1}, metadata: {tier: first, backends: {a: 1}}}
+  - {key: b, rate_limit: {unit: day, requests_per_unit: 1}, metadata: {tier: second, backends: {b: [yes, "no", 1.5, ~]}}}
+  - {key: c, rate_limit: {unlimited: true}, metadata: {exempt: true}}
 `)
 	assert.Equal(t, map[string]any{"tier": "first", "backends": map[string]any{"a": 1.0, "b": []any{true, "no", 1.5, nil}}},
 		MergeMetadata(domain.Rules).AsMap())
