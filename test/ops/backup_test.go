@@ -140,7 +140,9 @@ func TestAnInterruptedRestoreServesNoHalfOfTheDataAndCanBeRepeated(t *testing.T)
 
 	replica.Kill()
 	replica.Launch(t)
-	waitForLog(t, replica, "run 'rlsd restore FILE --replace' again")
+	harness.WaitFor(t, "the commands to say what to do", func() bool {
+		return strings.Contains(refusal(t, replica, "account", "list"), "run 'rlsd restore FILE --replace' again")
+	})
 	require.False(t, replica.Ready())
 	replica.Run(t, "restore", writeFile(t, string(content)), "--replace")
 	require.True(t, keyWorks(t, replica, key))
