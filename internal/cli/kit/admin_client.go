@@ -80,6 +80,7 @@ func (c *AdminClient) Command(cmd *cobra.Command, work func(ctx context.Context,
 	cmd.Args = ArgsFromUse
 	cmd.ValidArgsFunction = c.completeArgument
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c.Cmd = cmd
 		if err := c.connect(); err != nil {
 			return err
 		}
