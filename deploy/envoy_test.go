@@ -4,15 +4,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
-	"path"
+	"strings"
 	"testing"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
-	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/dns/v3"
-	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_authz/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/filters/cel/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_to_metadata/v3"
 	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ratelimit/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/rbac/v3"
 	managerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/host/previous_hosts/v3"
 	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
@@ -56,6 +57,12 @@ func someManager() proto.Message {
 
 func someHost() proto.Message { return &routev3.VirtualHost{Name: "api", Domains: []string{"*"}} }
 
+// patches returns a recipe's second document, which follows its policy.
+func patches(t *testing.T, recipe string) []byte {
+	_, second, _ := strings.Cut(read(t, recipe), "\n---\n")
+	return []byte(second)
+}
+
 func TestFitsRefusesBadSnippets(t *testing.T) {
 	const filter = `{"name": "f", "typed_config": {"@type": "type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit", %s}}`
 	require.ErrorContains(t, fits(&managerv3.HttpFilter{}, fmt.Sprintf(filter, `"domian": "api"`)), "domian")
@@ -67,23 +74,23 @@ func TestEnvoyGatewaysSnippetsFitTheirProtos(t *testing.T) {
 		Spec struct {
 			JSONPatches []struct {
 				Operation struct {
-					Path  string
-					Value json.RawMessage
+					Path, JSONPath string
+					Value          json.RawMessage
 				}
 			}
 		}
 	}
-	require.NoError(t, yaml.Unmarshal([]byte(read(t, "gateways/envoy-gateway.yaml")), &policy))
+	require.NoError(t, yaml.Unmarshal(patches(t, "gateways/envoy-gateway.yaml"), &policy))
 	require.NotEmpty(t, policy.Spec.JSONPatches)
 	for _, patch := range policy.Spec.JSONPatches {
-		where, value := patch.Operation.Path, string(patch.Operation.Value)
-		asField := fmt.Sprintf("{%q: %s}", path.Base(where), value)
+		where, value := patch.Operation.JSONPath, string(patch.Operation.Value)
+		asField := fmt.Sprintf("{%q: %s}", patch.Operation.Path, value)
 		switch {
 		case where == "":
 			require.NoError(t, fits(&clusterv3.Cluster{}, value))
-		case path.Base(path.Dir(where)) == "http_filters":
+		case strings.Contains(where, "http_filters"):
 			require.NoError(t, fits(&managerv3.HttpFilter{}, value), where)
-		case path.Base(path.Dir(where)) == "typed_config":
+		case strings.HasSuffix(where, "typed_config"):
 			require.NoError(t, fits(someManager(), asField), where)
 		default:
 			require.NoError(t, fits(someHost(), asField), where)
@@ -100,7 +107,7 @@ func TestIstiosSnippetsFitTheirProtos(t *testing.T) {
 			}
 		}
 	}
-	require.NoError(t, yaml.Unmarshal([]byte(read(t, "gateways/istio.yaml")), &filter))
+	require.NoError(t, yaml.Unmarshal(patches(t, "gateways/istio.yaml"), &filter))
 	require.NotEmpty(t, filter.Spec.ConfigPatches)
 	bases := map[string]proto.Message{"CLUSTER": &clusterv3.Cluster{}, "HTTP_FILTER": &managerv3.HttpFilter{}, "VIRTUAL_HOST": someHost()}
 	for _, patch := range filter.Spec.ConfigPatches {

@@ -38,9 +38,11 @@ func TestComposesEnvoyConfigIsCurrent(t *testing.T) {
 	config := envoy.Default()
 	config.Listen, config.Upstream = "0.0.0.0:10000", "upstream:8080"
 	config.Rlsd = []string{"rlsd-1:8081", "rlsd-2:8081", "rlsd-3:8081"}
+	config.GatewayToken = "THE-TOKEN"
 	rendered, err := config.Render()
 	require.NoError(t, err)
-	requireCurrent(t, "compose/envoy.yaml", string(rendered))
+	// Envoy reads the token from its container's environment, so the file holds no secret.
+	requireCurrent(t, "compose/envoy.yaml", strings.ReplaceAll(string(rendered), config.GatewayToken, "%ENVIRONMENT(RLSD_GATEWAY_TOKEN)%"))
 }
 
 // The recipes embed the very filters that the tests run in a real Envoy.
@@ -49,14 +51,17 @@ func TestGatewayRecipesAreCurrent(t *testing.T) {
 	config.Rlsd = []string{"rlsd.rlsd.svc.cluster.local:8081"}
 	rendered, err := config.Render()
 	require.NoError(t, err)
-	var bootstrap yaml.Node
+	var bootstrap, attached yaml.Node
+	require.NoError(t, yaml.Unmarshal([]byte(read(t, "gateways/templates/attached.yaml")), &attached))
 	require.NoError(t, yaml.Unmarshal(rendered, &bootstrap))
 	pieces := map[string]*yaml.Node{
-		"Cluster":     named(t, valueOf(&bootstrap, "clusters"), "rlsd"),
-		"KeyCheck":    named(t, valueOf(&bootstrap, "http_filters"), "envoy.filters.http.ext_authz"),
-		"RateLimit":   named(t, valueOf(&bootstrap, "http_filters"), "envoy.filters.http.ratelimit"),
-		"LocalReply":  valueOf(&bootstrap, "local_reply_config"),
-		"Descriptors": valueOf(&bootstrap, "rate_limits"),
+		"Cluster":      named(t, valueOf(&bootstrap, "clusters"), "rlsd"),
+		"Attached":     attached.Content[0],
+		"Guard":        named(t, valueOf(&bootstrap, "http_filters"), "rlsd.guard"),
+		"QuotaHeaders": valueOf(&bootstrap, "response_headers_to_remove"),
+		"RateLimit":    named(t, valueOf(&bootstrap, "http_filters"), "envoy.filters.http.ratelimit"),
+		"LocalReply":   valueOf(&bootstrap, "local_reply_config"),
+		"Descriptors":  valueOf(&bootstrap, "rate_limits"),
 	}
 	templates, err := template.New("").Funcs(template.FuncMap{"indent": indent}).ParseGlob("gateways/templates/*.yaml")
 	require.NoError(t, err)

@@ -1,9 +1,13 @@
 # Envoy, an upstream, three replicas and etcd on one machine. See docs/deploy.md.
 name: rlsd
 
+x-gateway-token: &gateway-token
+  RLSD_GATEWAY_TOKEN: ${RLSD_GATEWAY_TOKEN:?set it first, with export RLSD_GATEWAY_TOKEN=$$(openssl rand -hex 32)}
+
 x-replica: &replica
   build: { context: ../.., dockerfile: deploy/Dockerfile }
   environment:
+    <<: *gateway-token
     RLSD_ETCD: etcd:2379
     RLSD_ADMIN_TOKEN: ${RLSD_ADMIN_TOKEN:?set it first, with export RLSD_ADMIN_TOKEN=$$(openssl rand -hex 32)}
   networks: [limits, storage]
@@ -18,6 +22,7 @@ x-replica: &replica
 services:
   envoy:
     image: envoyproxy/envoy:distroless-v1.40.0
+    environment: *gateway-token
     volumes: ["./envoy.yaml:/etc/envoy/envoy.yaml:ro"]
     ports: ["127.0.0.1:10000:10000"]
     networks: [api, limits]

@@ -1,6 +1,6 @@
 # Generated from deploy/envoy by `go test ./deploy -update`. Change your own copy.
 # Printed by `rlsd envoy-config`, whose flags set the addresses. See docs/envoy.md.
-# rlsd checks the API key, then meters the key's account.
+# One call to rlsd checks the API key and meters the key's account.
 static_resources:
   listeners:
   - name: api
@@ -16,6 +16,8 @@ static_resources:
             accept_http_10: true
             # Apache HttpClient 5.4 offers this on every plain GET, and would get a 403.
             ignore_http_11_upgrade: [{ prefix: TLS/ }]
+          # Otherwise /public/../private would take the route of /public.
+          normalize_path: true
 
           # No client is internal, not even on loopback or a private network, so
           # Envoy makes every request id itself and ignores x-envoy-* controls.
@@ -23,6 +25,7 @@ static_resources:
           internal_address_config:
             cidr_ranges: [{ address_prefix: 0.0.0.0, prefix_len: 32 }]
           always_set_request_id_in_response: true
+          # The API trusts this header, so a client must never supply it.
           early_header_mutation_extensions:
           - name: envoy.http.early_header_mutation.header_mutation
             typed_config:
@@ -31,62 +34,60 @@ static_resources:
               - remove: x-account-id
 
           route_config:
+            # The API's own quota headers would double or contradict those of rlsd.
+            response_headers_to_remove: [ratelimit, ratelimit-policy, x-ratelimit-limit, x-ratelimit-remaining, x-ratelimit-reset, x-ratelimit-second-limit, x-ratelimit-second-remaining, x-ratelimit-second-reset, x-ratelimit-minute-limit, x-ratelimit-minute-remaining, x-ratelimit-minute-reset, x-ratelimit-hour-limit, x-ratelimit-hour-remaining, x-ratelimit-hour-reset, x-ratelimit-day-limit, x-ratelimit-day-remaining, x-ratelimit-day-reset, x-ratelimit-month-limit, x-ratelimit-month-remaining, x-ratelimit-month-reset]
+            typed_per_filter_config:
+              # A route's own rate_limits add to those of its host, instead of replacing them.
+              envoy.filters.http.ratelimit:
+                "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimitPerRoute
+                vh_rate_limits: INCLUDE
             virtual_hosts:
             - name: api
               domains: ["*"]
+              rate_limits:
+              - actions: &account
+                # rlsd reads these three as one entry: the key's account, or else auth=failed.
+                - request_headers: { descriptor_key: rlsd.key, header_name: authorization, skip_if_absent: true }
+                - request_headers: { descriptor_key: rlsd.key, header_name: x-api-key, skip_if_absent: true }
+                - generic_key: { descriptor_key: rlsd.key, descriptor_value: "-" }
+              # These two count only where a rule matches them.
+              - actions:
+                - generic_key: { descriptor_key: rlsd.key, descriptor_value: "-" }
+                - remote_address: {}
+              - actions:
+                - remote_address: {}
               routes:
               - match: { prefix: / }
                 route: { cluster: upstream }
-              rate_limits:
-              - actions:
-                - metadata:
-                    descriptor_key: "account"
-                    metadata_key:
-                      key: envoy.filters.http.ext_authz
-                      path: [{ key: account }]
-                    # Without a default, a request with no account would pass unmetered.
-                    default_value: anonymous
 
           http_filters:
-          - name: envoy.filters.http.ext_authz
-            typed_config:
-              "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
-              transport_api_version: V3
-              failure_mode_allow: false
-              status_on_error: { code: ServiceUnavailable }
-              allowed_headers:
-                patterns: [{ exact: authorization }, { exact: x-request-id }]
-              grpc_service:
-                envoy_grpc: { cluster_name: rlsd }
-                timeout: 1s
-                retry_policy:
-                  # A key check counts nothing, so it is always safe to repeat.
-                  retry_on: connect-failure,refused-stream,reset,unavailable
-                  num_retries: 3
-                  # Envoy also takes max_interval as the timeout of each try.
-                  retry_back_off: { base_interval: 0.005s, max_interval: 1s }
-                  host_selection_retry_max_attempts: 5
-                  retry_host_predicate:
-                  - name: envoy.retry_host_predicates.previous_hosts
-                    typed_config:
-                      "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
           - name: envoy.filters.http.ratelimit
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
-              domain: api
-              timeout: 1s
+              domain: "api"
+              timeout: 2s
+              # To fail open, use --fail-open: with this line alone changed, rlsd.guard still refuses.
               failure_mode_deny: true
               status_on_error: { code: ServiceUnavailable }
               rate_limited_as_resource_exhausted: true
+              # The response filter adds it to a 429, and not to a 401 or 403.
+              disable_x_envoy_ratelimited_header: true
               rate_limit_service:
                 transport_api_version: V3
                 grpc_service:
                   envoy_grpc: { cluster_name: rlsd }
-                  initial_metadata: [{ key: x-request-id, value: "%REQ(x-request-id)%" }]
+                  initial_metadata:
+                  - { key: x-request-id, value: "%REQ(x-request-id)%" }
+                  # It tells the call that follows a response from the one before the request.
+                  - { key: x-rlsd-response, value: "%RESPONSE_CODE% %RESPONSE_FLAGS%" }
+                  # This is "reset" only before the request. So Envoy repeats that call after a
+                  # timeout or a crash, but never a refund or a late cost that may have applied.
+                  - { key: x-envoy-retry-on, value: "reset%RESPONSE_CODE_DETAILS%" }
+                  - { key: x-rlsd-gateway-token, value: "%ENVIRONMENT(RLSD_GATEWAY_TOKEN)%" }
                   retry_policy:
-                    # Only where rlsd cannot have seen the call, or it could count twice.
-                    retry_on: connect-failure,refused-stream,reset-before-request
-                    num_retries: 3
+                    # In these cases rlsd has counted nothing.
+                    retry_on: connect-failure,refused-stream,reset-before-request,unavailable
+                    num_retries: 1
                     # Envoy also takes max_interval as the timeout of each try.
                     retry_back_off: { base_interval: 0.005s, max_interval: 1s }
                     host_selection_retry_max_attempts: 5
@@ -94,6 +95,18 @@ static_resources:
                     - name: envoy.retry_host_predicates.previous_hosts
                       typed_config:
                         "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
+          # The filter above skips direct responses, redirects and routes that yield no
+          # descriptor. This one refuses every request that rlsd has not approved.
+          - name: rlsd.guard
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
+              rules:
+                action: DENY
+                policies:
+                  not-approved:
+                    permissions: [{ any: true }]
+                    principals:
+                    - header: { name: x-account-id, present_match: false }
           - name: envoy.filters.http.router
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
@@ -101,15 +114,52 @@ static_resources:
           # The response filter. It sees Envoy's own replies, never the upstream's.
           local_reply_config:
             mappers:
+            # Envoy takes every refusal for a 429, or RESOURCE_EXHAUSTED in gRPC. rlsd's code tells them apart.
+            - filter:
+                and_filter:
+                  filters:
+                  - metadata_filter: { matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: code }], value: { string_match: { exact: ACCOUNT_SUSPENDED } } }, match_if_key_not_found: false }
+                  - header_filter: { header: { name: content-type, string_match: { prefix: application/grpc } } }
+              status_code: 403
+              headers_to_add: [{ header: { key: grpc-status, value: "7" } }]
+            - filter:
+                metadata_filter: { matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: code }], value: { string_match: { exact: ACCOUNT_SUSPENDED } } }, match_if_key_not_found: false }
+              status_code: 403
+              body_format_override:
+                json_format:
+                  error:
+                    code: ACCOUNT_SUSPENDED
+                    message: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:message)%"
+                    correlation_id: "%REQ(x-request-id)%"
+                    doc_url: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:doc_url)%"
+            - filter:
+                and_filter:
+                  filters:
+                  - metadata_filter: { matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: code }], value: { string_match: { exact: UNAUTHORIZED } } }, match_if_key_not_found: false }
+                  - header_filter: { header: { name: content-type, string_match: { prefix: application/grpc } } }
+              status_code: 401
+              headers_to_add: [{ header: { key: grpc-status, value: "16" } }]
+            - filter:
+                metadata_filter: { matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: code }], value: { string_match: { exact: UNAUTHORIZED } } }, match_if_key_not_found: false }
+              status_code: 401
+              body_format_override:
+                json_format:
+                  error:
+                    code: UNAUTHORIZED
+                    message: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:message)%"
+                    correlation_id: "%REQ(x-request-id)%"
+                    doc_url: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:doc_url)%"
             - filter: { response_flag_filter: { flags: [RL] } }
+              headers_to_add: [{ header: { key: x-envoy-ratelimited, value: "true" } }]
               body_format_override:
                 json_format:
                   error:
                     code: RATE_LIMITED
-                    message: Too many requests. Slow down.
+                    message: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:message)%"
                     retry_after_seconds: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:retry_after_seconds)%"
                     correlation_id: "%REQ(x-request-id)%"
-                    doc_url: https://listingsapi.com/docs/error-codes#rate_limited
+                    doc_url: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:doc_url)%"
+            # rlsd has no part in the errors below, so their link is that of --doc-url.
             - filter:
                 and_filter:
                   filters:
@@ -121,7 +171,21 @@ static_resources:
                     code: SERVICE_UNAVAILABLE
                     message: The service is temporarily unavailable. Try again shortly.
                     correlation_id: "%REQ(x-request-id)%"
-                    doc_url: https://listingsapi.com/docs/error-codes#service_unavailable
+                    doc_url: "https://listingsapi.com/docs/error-codes#service_unavailable"
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    "@type": type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: >-
+                      response.code_details == 'rbac_access_denied_matched_policy[not-approved]'
+              body_format_override:
+                json_format:
+                  error:
+                    code: FORBIDDEN
+                    message: The gateway has no metered or public route for this request.
+                    correlation_id: "%REQ(x-request-id)%"
+                    doc_url: "https://listingsapi.com/docs/error-codes#forbidden"
 
           access_log:
           - name: envoy.access_loggers.stdout
@@ -137,19 +201,19 @@ static_resources:
                   status: "%RESPONSE_CODE%"
                   flags: "%RESPONSE_FLAGS%"
                   duration_ms: "%DURATION%"
-                  account: "%REQ(x-account-id)%"
+                  # rlsd names the account in a header if it admits the request, and else in metadata.
+                  account: '%COALESCE({"operators":[{"command":"REQ","param":"x-account-id"},{"command":"DYNAMIC_METADATA","param":"envoy.filters.http.ratelimit:account"}]})%'
                   plan: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:plan)%"
                   window: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:window)%"
+                  rule: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:rule)%"
+                  shadow_denied: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:shadow_denied)%"
 
   clusters:
   - name: upstream
     connect_timeout: 1s
-    cluster_type:
-      name: envoy.cluster.dns
-      typed_config:
-        "@type": type.googleapis.com/envoy.extensions.clusters.dns.v3.DnsCluster
-        dns_lookup_family: V4_PREFERRED
-        dns_refresh_rate: 1s
+    type: STRICT_DNS
+    dns_lookup_family: V4_PREFERRED
+    dns_refresh_rate: 1s
     load_assignment:
       cluster_name: upstream
       endpoints:
@@ -158,12 +222,9 @@ static_resources:
 
   - name: rlsd
     connect_timeout: 0.5s
-    cluster_type:
-      name: envoy.cluster.dns
-      typed_config:
-        "@type": type.googleapis.com/envoy.extensions.clusters.dns.v3.DnsCluster
-        dns_lookup_family: V4_PREFERRED
-        dns_refresh_rate: 1s
+    type: STRICT_DNS
+    dns_lookup_family: V4_PREFERRED
+    dns_refresh_rate: 1s
     load_assignment:
       cluster_name: rlsd
       endpoints:
@@ -192,4 +253,8 @@ static_resources:
     # The defaults, 1,024 calls and 3 retries at once, would fail calls in a burst.
     circuit_breakers:
       thresholds:
-      - { max_connections: 100000, max_pending_requests: 100000, max_requests: 100000, max_retries: 100000 }
+      - max_connections: 100000
+        max_pending_requests: 100000
+        max_requests: 100000
+        # There is room to repeat a lost replica's share of the calls, but not all of a flood.
+        retry_budget: { budget_percent: { value: 50 }, min_retry_concurrency: 1000 }

@@ -2,6 +2,12 @@
 // API. The YAML files beside it are its output for the default addresses.
 package envoy
 
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
 // Variant says where the account comes from.
 type Variant string
 
@@ -10,7 +16,7 @@ const (
 	Keys Variant = "keys"
 	// JWT takes the account from a claim of a token that Envoy verifies.
 	JWT Variant = "jwt"
-	// Minimal is the rate-limit filter alone, and passes on rlsd's own 429.
+	// Minimal authenticates nobody, and passes on rlsd's own error bodies.
 	Minimal Variant = "minimal"
 )
 
@@ -26,6 +32,27 @@ type Config struct {
 	Admin string
 	// AccountKey is the descriptor entry that rlsd reads the account from.
 	AccountKey string
+	// Domain selects the rules that apply.
+	Domain string
+	// GatewayToken is sent with every call to rlsd. Empty sends none.
+	GatewayToken string
+	// DocURL is the page that errors link to when Envoy writes them without rlsd.
+	DocURL string
+	// TrustedHops is how many proxies in front of Envoy append to X-Forwarded-For.
+	TrustedHops uint
+	// Public lists the paths that need no key and cost nothing. One that ends
+	// in a slash covers everything below it.
+	Public []string
+	// QuotaPath, if set, shows customers their quota. RlsdHTTP lists the
+	// replicas' HTTP ports, which serve it.
+	QuotaPath string
+	RlsdHTTP  []string
+	// CORSOrigins lists the origins whose pages may call the API. "*" is any.
+	CORSOrigins []string
+	// StripKey keeps the Authorization and X-Api-Key headers from the API.
+	StripKey bool
+	// KeepQuotaHeaders passes on the API's own quota headers.
+	KeepQuotaHeaders bool
 	// FailOpen lets a request through when its rate-limit call fails.
 	FailOpen bool
 	// AdmitUnchecked also lets it through, with any key or none, when its key check fails.
@@ -46,8 +73,21 @@ type Tokens struct {
 	Issuer, Audience string
 	// JWKS is the file of the issuer's public keys.
 	JWKS string
-	// Claim holds the account. It is at the top level, so a dot is part of its name.
+	// Claim holds the account, as a string or a number.
 	Claim string
+}
+
+// ClaimPaths returns each way to read the claim's name, as the keys that lead to
+// it. "org.id" may be one name or a nested one. The dots of a URL are part of
+// its name, except for those after its last slash.
+func (t Tokens) ClaimPaths() [][]string {
+	directory, last := path.Split(t.Claim)
+	nested := strings.Split(last, ".")
+	if len(nested) == 1 || slices.Contains(nested, "") {
+		return [][]string{{t.Claim}}
+	}
+	nested[0] = directory + nested[0]
+	return [][]string{{t.Claim}, nested}
 }
 
 // Default is the configuration of envoy.yaml.
@@ -58,6 +98,8 @@ func Default() Config {
 		Upstream:   "127.0.0.1:8080",
 		Rlsd:       []string{"127.0.0.1:8081"},
 		AccountKey: "account",
+		Domain:     "api",
+		DocURL:     "https://listingsapi.com/docs/error-codes",
 		JWT: Tokens{
 			Issuer:   "https://auth.example.com",
 			Audience: "listings-api",

@@ -1,6 +1,6 @@
 # Printed by `rlsd envoy-config --variant minimal`, whose flags set the addresses. See docs/envoy.md.
-# The rate-limit filter alone. It authenticates nobody: until a filter of yours
-# sets the account as metadata, all requests share the account "anonymous".
+# The rate limit alone. It authenticates nobody: until a filter of yours sets
+# the account as metadata, all requests share the account "anonymous".
 static_resources:
   listeners:
   - name: api
@@ -16,6 +16,8 @@ static_resources:
             accept_http_10: true
             # Apache HttpClient 5.4 offers this on every plain GET, and would get a 403.
             ignore_http_11_upgrade: [{ prefix: TLS/ }]
+          # Otherwise /public/../private would take the route of /public.
+          normalize_path: true
 
           # No client is internal, not even on loopback or a private network, so
           # Envoy makes every request id itself and ignores x-envoy-* controls.
@@ -23,6 +25,7 @@ static_resources:
           internal_address_config:
             cidr_ranges: [{ address_prefix: 0.0.0.0, prefix_len: 32 }]
           always_set_request_id_in_response: true
+          # The API trusts this header, so a client must never supply it.
           early_header_mutation_extensions:
           - name: envoy.http.early_header_mutation.header_mutation
             typed_config:
@@ -31,40 +34,54 @@ static_resources:
               - remove: x-account-id
 
           route_config:
+            # The API's own quota headers would double or contradict those of rlsd.
+            response_headers_to_remove: [ratelimit, ratelimit-policy, x-ratelimit-limit, x-ratelimit-remaining, x-ratelimit-reset, x-ratelimit-second-limit, x-ratelimit-second-remaining, x-ratelimit-second-reset, x-ratelimit-minute-limit, x-ratelimit-minute-remaining, x-ratelimit-minute-reset, x-ratelimit-hour-limit, x-ratelimit-hour-remaining, x-ratelimit-hour-reset, x-ratelimit-day-limit, x-ratelimit-day-remaining, x-ratelimit-day-reset, x-ratelimit-month-limit, x-ratelimit-month-remaining, x-ratelimit-month-reset]
+            typed_per_filter_config:
+              # A route's own rate_limits add to those of its host, instead of replacing them.
+              envoy.filters.http.ratelimit:
+                "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimitPerRoute
+                vh_rate_limits: INCLUDE
             virtual_hosts:
             - name: api
               domains: ["*"]
+              rate_limits:
+              - actions: &account
+                - metadata:
+                    descriptor_key: "account"
+                    metadata_key: { key: envoy.filters.http.ext_authz, path: [{ key: account }] }
+                    # Without a default, a request with no account would never reach rlsd.
+                    default_value: anonymous
               routes:
               - match: { prefix: / }
                 route: { cluster: upstream }
-              rate_limits:
-              - actions:
-                - metadata:
-                    descriptor_key: "account"
-                    metadata_key:
-                      key: envoy.filters.http.ext_authz
-                      path: [{ key: account }]
-                    # Without a default, a request with no account would pass unmetered.
-                    default_value: anonymous
 
           http_filters:
           - name: envoy.filters.http.ratelimit
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
-              domain: api
-              timeout: 1s
+              domain: "api"
+              timeout: 2s
+              # To fail open, use --fail-open: with this line alone changed, rlsd.guard still refuses.
               failure_mode_deny: true
               status_on_error: { code: ServiceUnavailable }
               rate_limited_as_resource_exhausted: true
+              # The response filter adds it to a 429, and not to a 401 or 403.
+              disable_x_envoy_ratelimited_header: true
               rate_limit_service:
                 transport_api_version: V3
                 grpc_service:
                   envoy_grpc: { cluster_name: rlsd }
-                  initial_metadata: [{ key: x-request-id, value: "%REQ(x-request-id)%" }]
+                  initial_metadata:
+                  - { key: x-request-id, value: "%REQ(x-request-id)%" }
+                  # It tells the call that follows a response from the one before the request.
+                  - { key: x-rlsd-response, value: "%RESPONSE_CODE% %RESPONSE_FLAGS%" }
+                  # This is "reset" only before the request. So Envoy repeats that call after a
+                  # timeout or a crash, but never a refund or a late cost that may have applied.
+                  - { key: x-envoy-retry-on, value: "reset%RESPONSE_CODE_DETAILS%" }
                   retry_policy:
-                    # Only where rlsd cannot have seen the call, or it could count twice.
-                    retry_on: connect-failure,refused-stream,reset-before-request
-                    num_retries: 3
+                    # In these cases rlsd has counted nothing.
+                    retry_on: connect-failure,refused-stream,reset-before-request,unavailable
+                    num_retries: 1
                     # Envoy also takes max_interval as the timeout of each try.
                     retry_back_off: { base_interval: 0.005s, max_interval: 1s }
                     host_selection_retry_max_attempts: 5
@@ -72,9 +89,40 @@ static_resources:
                     - name: envoy.retry_host_predicates.previous_hosts
                       typed_config:
                         "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
+          # The filter above skips direct responses, redirects and routes that yield no
+          # descriptor. This one refuses every request that rlsd has not approved.
+          - name: rlsd.guard
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
+              rules:
+                action: DENY
+                policies:
+                  not-approved:
+                    permissions: [{ any: true }]
+                    principals:
+                    - not_id:
+                        sourced_metadata:
+                          metadata_matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: account }], value: { present_match: true } }
           - name: envoy.filters.http.router
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+
+          # The response filter. It sees Envoy's own replies, never the upstream's.
+          local_reply_config:
+            mappers:
+            # Envoy takes every refusal for a 429, or RESOURCE_EXHAUSTED in gRPC. rlsd's code tells them apart.
+            - filter:
+                and_filter:
+                  filters:
+                  - metadata_filter: { matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: code }], value: { string_match: { exact: ACCOUNT_SUSPENDED } } }, match_if_key_not_found: false }
+                  - header_filter: { header: { name: content-type, string_match: { prefix: application/grpc } } }
+              status_code: 403
+              headers_to_add: [{ header: { key: grpc-status, value: "7" } }]
+            - filter:
+                metadata_filter: { matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: code }], value: { string_match: { exact: ACCOUNT_SUSPENDED } } }, match_if_key_not_found: false }
+              status_code: 403
+            - filter: { response_flag_filter: { flags: [RL] } }
+              headers_to_add: [{ header: { key: x-envoy-ratelimited, value: "true" } }]
 
           access_log:
           - name: envoy.access_loggers.stdout
@@ -93,6 +141,8 @@ static_resources:
                   account: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:account)%"
                   plan: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:plan)%"
                   window: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:window)%"
+                  rule: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:rule)%"
+                  shadow_denied: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:shadow_denied)%"
 
   clusters:
   - name: upstream
@@ -133,4 +183,8 @@ static_resources:
     # The defaults, 1,024 calls and 3 retries at once, would fail calls in a burst.
     circuit_breakers:
       thresholds:
-      - { max_connections: 100000, max_pending_requests: 100000, max_requests: 100000, max_retries: 100000 }
+      - max_connections: 100000
+        max_pending_requests: 100000
+        max_requests: 100000
+        # There is room to repeat a lost replica's share of the calls, but not all of a flood.
+        retry_budget: { budget_percent: { value: 50 }, min_retry_concurrency: 1000 }

@@ -2,24 +2,17 @@ package envoy
 
 import (
 	"bytes"
-	_ "embed"
-	"errors"
-	"fmt"
-	"slices"
+	"embed"
+	"net/http"
 	"strconv"
 	"strings"
 	"text/template"
+
+	"google.golang.org/grpc/codes"
 )
 
-//go:embed envoy.yaml.tmpl
-var source string
-
-// view is a checked Config, with its addresses taken apart for the template.
-type view struct {
-	Config
-	ListenSocket, AdminSocket    *socket
-	UpstreamCluster, RlsdCluster cluster
-}
+//go:embed templates
+var templates embed.FS
 
 // Render returns Envoy's bootstrap file, as YAML.
 func (c Config) Render() ([]byte, error) {
@@ -27,56 +20,86 @@ func (c Config) Render() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Go's quoted strings are also YAML's.
-	functions := template.FuncMap{"quote": strconv.Quote, "isIP": isIP, "contains": strings.Contains}
+	functions := template.FuncMap{
+		"quote":   strconv.Quote, // Go's quoted strings are also YAML's.
+		"literal": literal, "fromRlsd": fromRlsd, "quotaHeaders": quotaHeaders, "isIP": isIP,
+		"contains": strings.Contains, "hasSuffix": strings.HasSuffix, "join": strings.Join,
+	}
 	var out bytes.Buffer
-	err = template.Must(template.New("envoy").Funcs(functions).Parse(source)).Execute(&out, v)
+	err = template.Must(template.New("bootstrap.tmpl").Funcs(functions).ParseFS(templates, "templates/*")).Execute(&out, v)
 	return out.Bytes(), err
 }
 
-func (c Config) view() (v view, err error) {
-	v.Config = c
-	switch {
-	case !slices.Contains([]Variant{Keys, JWT, Minimal}, c.Variant):
-		return v, fmt.Errorf("unknown variant %q; choose %s, %s or %s", c.Variant, Keys, JWT, Minimal)
-	case c.AccountKey == "":
-		return v, errors.New("the account key is empty; give the one that rlsd serves with")
-	case c.Variant == JWT && slices.Contains([]string{c.JWT.Issuer, c.JWT.Audience, c.JWT.JWKS, c.JWT.Claim}, ""):
-		return v, errors.New("the jwt variant needs an issuer, an audience, a JWKS file and a claim")
-	case c.AdmitUnchecked && (c.Variant != Keys || !c.FailOpen):
-		return v, errors.New("admitting unchecked keys needs the keys variant, and failing open as well")
-	}
-	if v.ListenSocket, err = parseListener("listen", c.Listen); err != nil {
-		return v, err
-	}
-	if c.Admin != "" {
-		if v.AdminSocket, err = parseListener("admin", c.Admin); err != nil {
-			return v, err
-		}
-	}
-	if v.UpstreamCluster, err = parseCluster("upstream", c.Upstream); err != nil {
-		return v, err
-	}
-	if v.RlsdCluster, err = parseCluster("rlsd", c.Rlsd...); err != nil {
-		return v, err
-	}
-	v.TLS, err = c.TLS.complete(v.RlsdCluster.Sockets)
-	return v, err
+// literal quotes text for a field in which Envoy expands %COMMANDS%.
+func literal(text string) string { return strconv.Quote(strings.ReplaceAll(text, "%", "%%")) }
+
+// fromRlsd is the command that reads a field of the metadata in rlsd's answer.
+func fromRlsd(field string) string {
+	return `"%DYNAMIC_METADATA(envoy.filters.http.ratelimit:` + field + `)%"`
 }
 
-// complete checks the settings and fills in the server name.
-func (t TLS) complete(replicas []socket) (TLS, error) {
-	switch {
-	case t == TLS{}:
-	case t.CA == "":
-		return t, errors.New("TLS to rlsd needs the CA that signed rlsd's certificate")
-	case (t.Cert == "") != (t.Key == ""):
-		return t, errors.New("mutual TLS to rlsd needs both a certificate and its key")
-	case t.ServerName == "":
-		t.ServerName = replicas[0].Host
-		if slices.ContainsFunc(replicas, func(s socket) bool { return s.Host != t.ServerName }) {
-			return t, errors.New("the replicas have different hosts; give a server name that all of their certificates hold")
+// quotaHeaders lists every header that `rlsd serve --headers` can choose.
+func quotaHeaders() []string {
+	names := []string{"ratelimit", "ratelimit-policy"}
+	for _, window := range []string{"", "second-", "minute-", "hour-", "day-", "month-"} {
+		for _, figure := range []string{"limit", "remaining", "reset"} {
+			names = append(names, "x-ratelimit-"+window+figure)
 		}
 	}
-	return t, nil
+	return names
+}
+
+// view is a checked Config, with its addresses taken apart for the templates.
+type view struct {
+	Config
+	ListenSocket, AdminSocket                     *socket
+	UpstreamCluster, RlsdCluster, RlsdHTTPCluster cluster
+}
+
+func (v view) IsKeys() bool    { return v.Variant == Keys }
+func (v view) IsJWT() bool     { return v.Variant == JWT }
+func (v view) IsMinimal() bool { return v.Variant == Minimal }
+
+// OneCall reports whether the rate-limit call also checks the key. It cannot
+// where that call fails open, since a stranger would then get in.
+func (v view) OneCall() bool { return v.IsKeys() && !v.FailOpen }
+
+// DocLink is the link of an error. A URL with an anchor of its own serves all errors.
+func (v view) DocLink(anchor string) string {
+	if strings.Contains(v.DocURL, "#") {
+		return v.DocURL
+	}
+	return v.DocURL + "#" + anchor
+}
+
+// Checks names the filters that a public route turns off.
+func (v view) Checks() []string {
+	var names []string
+	switch {
+	case v.IsJWT():
+		names = append(names, "envoy.filters.http.jwt_authn", "rlsd.claim")
+	case !v.OneCall():
+		names = append(names, "envoy.filters.http.ext_authz")
+	}
+	names = append(names, "envoy.filters.http.ratelimit")
+	if !v.FailOpen {
+		names = append(names, "rlsd.guard")
+	}
+	return names
+}
+
+// refusal is an error of the rate-limit call that is not a 429.
+type refusal struct {
+	Code       string
+	Status     int
+	GRPCStatus codes.Code
+}
+
+// Refusals lists those that the response filter has to recognize.
+func (v view) Refusals() []refusal {
+	refusals := []refusal{{"ACCOUNT_SUSPENDED", http.StatusForbidden, codes.PermissionDenied}}
+	if v.IsKeys() {
+		refusals = append(refusals, refusal{"UNAUTHORIZED", http.StatusUnauthorized, codes.Unauthenticated})
+	}
+	return refusals
 }

@@ -64,15 +64,15 @@ func TestClientsSucceedAfterOneWaitAndOneRetry(t *testing.T) {
 	require.NoError(t, running.Wait())
 
 	for name := range clients {
-		var statuses []any
+		var logged []any
 		harness.WaitFor(t, name+"'s success in the access log", func() bool {
-			statuses = nil
+			logged = nil
 			for _, fields := range gateway.AccessLogs(t, `"/`+name+`"`) {
-				statuses = append(statuses, fields["status"])
+				logged = append(logged, fields["status"])
 			}
-			return len(statuses) > 0 && statuses[len(statuses)-1] == 200.0
+			return len(logged) > 0 && logged[len(logged)-1] == 200.0
 		})
-		require.Equal(t, []any{429.0, 200.0}, statuses, name)
+		require.Equal(t, []any{429.0, 200.0}, logged, name)
 	}
 }
 

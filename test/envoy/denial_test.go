@@ -111,16 +111,22 @@ func TestOtherAnswers(t *testing.T) {
 		}
 	})
 
-	t.Run("a gRPC client's denial is RESOURCE_EXHAUSTED, with the JSON", func(t *testing.T) {
+	t.Run("a gRPC client's refusal has the matching code, and the JSON", func(t *testing.T) {
 		key := b.CreateKey(t, "grpc")
 		require.Equal(t, 10, admitted(t, gateway, key, 10))
 		conn, err := grpc.NewClient(gateway.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 		require.NoError(t, err)
 		defer conn.Close()
-		ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "API "+key)
-		denial := status.Convert(conn.Invoke(ctx, "/listings.Listings/Get", &emptypb.Empty{}, &emptypb.Empty{}))
-		require.Equal(t, codes.ResourceExhausted, denial.Code())
-		require.Contains(t, denial.Message(), `{"error":{"code":"RATE_LIMITED"`)
+		requireRefusal := func(key string, code codes.Code, name string) {
+			ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "API "+key)
+			refusal := status.Convert(conn.Invoke(ctx, "/listings.Listings/Get", &emptypb.Empty{}, &emptypb.Empty{}))
+			require.Equal(t, code, refusal.Code())
+			require.Contains(t, refusal.Message(), `{"error":{"code":"`+name)
+		}
+		requireRefusal(key, codes.ResourceExhausted, "RATE_LIMITED")
+		requireRefusal("unknown", codes.Unauthenticated, "UNAUTHORIZED")
+		b.Run(t, "account", "suspend", "grpc")
+		requireRefusal(key, codes.PermissionDenied, "ACCOUNT_SUSPENDED")
 	})
 
 	t.Run("the log has neither key nor query", func(t *testing.T) {

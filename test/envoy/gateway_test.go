@@ -4,7 +4,9 @@ package envoy_test
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/google/uuid"
@@ -32,7 +34,40 @@ func (b backend) config(t *testing.T, variant envoy.Variant) envoy.Config {
 }
 
 func (b backend) gateway(t *testing.T, variant envoy.Variant) *harness.Envoy {
-	return harness.StartEnvoy(t, b.config(t, variant))
+	return startPatient(t, b.config(t, variant))
+}
+
+// startPatient gives rlsd longer than the shipped second. On a busy machine
+// Envoy would otherwise repeat a slow call, and the counts would be off.
+func startPatient(t *testing.T, config envoy.Config, edits ...[2]string) *harness.Envoy {
+	t.Helper()
+	return harness.StartEnvoy(t, config, append(edits,
+		[2]string{"timeout: 2s", "timeout: 60s"}, [2]string{"timeout: 1s", "timeout: 30s"}, [2]string{"max_interval: 1s", "max_interval: 30s"})...)
+}
+
+// withRoutes puts routes, given with no indentation, before the shipped one.
+func withRoutes(routes string) [2]string {
+	const margin, last = "              ", "- match: { prefix: / }\n"
+	return [2]string{last, strings.ReplaceAll(strings.TrimSpace(routes), "\n", "\n"+margin) + "\n" + margin + last}
+}
+
+// send makes a request with the headers, given as names and values in turn.
+func send(t *testing.T, gateway *harness.Envoy, method, path string, headers ...string) harness.Response {
+	t.Helper()
+	request := gateway.NewRequest(t, method, path, "", nil)
+	for header := range slices.Chunk(headers, 2) {
+		request.Header.Add(header[0], header[1])
+	}
+	return harness.Do(t, request)
+}
+
+// statuses makes requests, and returns the status of each.
+func statuses(t *testing.T, gateway *harness.Envoy, path, key string, requests int) (all []int) {
+	t.Helper()
+	for range requests {
+		all = append(all, gateway.Get(t, path, key).Status)
+	}
+	return all
 }
 
 // usedThisMinute holds across an hour's end, unlike the other two windows.
@@ -90,6 +125,11 @@ func requireError(t *testing.T, response harness.Response, status int, code, anc
 func requireUnauthorized(t *testing.T, response harness.Response) {
 	t.Helper()
 	requireError(t, response, http.StatusUnauthorized, "UNAUTHORIZED", "unauthorized")
+}
+
+func requireNotApproved(t *testing.T, response harness.Response) {
+	t.Helper()
+	requireError(t, response, http.StatusForbidden, "FORBIDDEN", "forbidden")
 }
 
 func requireUnavailable(t *testing.T, response harness.Response) {

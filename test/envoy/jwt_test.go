@@ -58,7 +58,7 @@ func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
 	b, issuer := startBackend(t, "--account-key", "tenant"), newIssuer(t)
 	config := issuer.trustedBy(b.config(t, envoy.JWT))
 	config.JWT.Claim, config.AccountKey = "org", "tenant"
-	gateway := harness.StartEnvoy(t, config)
+	gateway := startPatient(t, config)
 
 	t.Run("a bad token gets a 401", func(t *testing.T) {
 		for _, token := range []string{
@@ -84,7 +84,7 @@ func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
 
 	t.Run("a token that names no account gets a 401", func(t *testing.T) {
 		served := b.upstream.Served()
-		for _, org := range []any{nil, "", 7, true, []string{"acme"}, claims{"id": "acme"}, " acme", "acme ", "acme\t", "a\r\nb: c", "a\x00b"} {
+		for _, org := range []any{nil, "", -1, int64(1<<53 + 1), true, []string{"acme"}, claims{"id": "acme"}, " acme", "acme ", "acme\t", "a\r\nb: c", "a\x00b"} {
 			requireUnauthorized(t, gateway.Get(t, "/", issuer.token(t, claims{"org": org})))
 		}
 		require.Equal(t, served, b.upstream.Served())
@@ -100,6 +100,28 @@ func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
 		}
 	})
 
+	t.Run("a number is an account, digit for digit", func(t *testing.T) {
+		for _, org := range []int64{0, 42, 1_000_000, 1234567890123, 1<<53 - 1} {
+			account := fmt.Sprint(org)
+			seen := seenByUpstream(t, gateway.Get(t, "/", issuer.token(t, claims{"org": org})))
+			require.Equal(t, []string{account}, seen.Header.Values("X-Account-Id"))
+			require.Equal(t, 1, b.usedThisMinute(t, account))
+		}
+	})
+
+	t.Run("a claim may be nested, or have a dot in its name", func(t *testing.T) {
+		config := issuer.trustedBy(b.config(t, envoy.JWT))
+		config.JWT.Claim, config.AccountKey = "org.id", "tenant"
+		gateway := startPatient(t, config)
+		for account, token := range map[string]claims{"nested": {"org": claims{"id": "nested"}}, "77": {"org": claims{"id": 77}}, "dotted": {"org.id": "dotted"}} {
+			require.Equal(t, []string{account}, seenByUpstream(t, gateway.Get(t, "/", issuer.token(t, token))).Header.Values("X-Account-Id"))
+			require.Equal(t, 1, b.usedThisMinute(t, account))
+		}
+		for _, token := range []claims{{"org": "acme"}, {"org.id": "a", "org": claims{"id": "b"}}, {"org.id": claims{}, "org": claims{"id": "b"}}} {
+			requireUnauthorized(t, gateway.Get(t, "/", issuer.token(t, token)))
+		}
+	})
+
 	t.Run("a refusal with another cause does not blame the token", func(t *testing.T) {
 		request := gateway.NewRequest(t, http.MethodGet, "/", issuer.token(t, claims{"org": "acme"}), nil)
 		request.Header.Set("Connection", "Upgrade")
@@ -111,7 +133,7 @@ func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
 		const claim = "https://example.com/org"
 		config := issuer.trustedBy(b.config(t, envoy.JWT))
 		config.JWT.Claim, config.AccountKey = claim, "tenant"
-		gateway, token := harness.StartEnvoy(t, config), issuer.token(t, claims{claim: "namespaced"})
+		gateway, token := startPatient(t, config), issuer.token(t, claims{claim: "namespaced"})
 		require.Equal(t, "namespaced", seenByUpstream(t, gateway.Get(t, "/", token)).Header.Get("X-Account-Id"))
 		require.Equal(t, 9, admitted(t, gateway, token, 10))
 		requireDenial(t, gateway, gateway.Get(t, "/", token), "namespaced", "launch")

@@ -44,7 +44,7 @@ func TestWhichLimitsApply(t *testing.T) {
 		require.Equal(t, 20, admitted(t, gateway, key, 25))
 		b.addContract(t, "big", "70", "--until", "90m")
 		require.Equal(t, 50, admitted(t, gateway, key, 55))
-		requireDenial(t, gateway, gateway.Get(t, "/", key), "big", "enterprise")
+		requireDenial(t, gateway, gateway.Get(t, "/", key), "big", "growth")
 	})
 
 	t.Run("a day pass", func(t *testing.T) {
@@ -99,13 +99,17 @@ func TestShadowModeOnlyCounts(t *testing.T) {
 				_, err := b.Admin().SetAccountShadow(t.Context(), &adminv1.SetAccountShadowRequest{Account: "acme", Shadow: true})
 				require.NoError(t, err)
 			}
+			var ids []string
 			for range 25 {
 				response := gateway.Get(t, "/", key)
+				ids = append(ids, response.Header.Get("X-Request-Id"))
 				require.Equal(t, http.StatusOK, response.Status)
 				require.Empty(t, response.Header.Values("Retry-After"))
 				require.Empty(t, response.Header.Values("X-Envoy-Ratelimited"))
 				require.Len(t, response.Header.Values("Content-Type"), 1)
 			}
+			require.Nil(t, gateway.AccessLog(t, ids[9])["shadow_denied"])
+			require.Subset(t, gateway.AccessLog(t, ids[10]), map[string]any{"shadow_denied": true, "account": "acme", "window": "minute"})
 			require.Equal(t, 25, b.upstream.Served())
 			require.EqualValues(t, 15, b.Metric(t, "rlsd_decisions_total", "result=shadow_denied"))
 		})

@@ -1,22 +1,27 @@
 package envoy_test
 
 import (
+	"errors"
+	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"example.com/rlsd/deploy/envoy"
 	"example.com/rlsd/test/harness"
 )
 
-// failOpen and admitUnchecked are the lines that docs/envoy.md says to change.
-func failOpen() [2]string { return [2]string{"failure_mode_deny: true", "failure_mode_deny: false"} }
-
-func admitUnchecked() [2]string {
-	return [2]string{"failure_mode_allow: false", "failure_mode_allow: true"}
+func failingOpen(config envoy.Config) envoy.Config {
+	config.FailOpen = true
+	return config
 }
 
 // onlyRateLimitCallsFail sends those calls, but not key checks, to a cluster with no hosts.
@@ -39,7 +44,7 @@ func TestWhenTheRateLimitCallFails(t *testing.T) {
 	require.Equal(t, "RLSE", closed.AccessLog(t, response.Header.Get("X-Request-Id"))["flags"])
 	require.Zero(t, b.upstream.Served())
 
-	open := harness.StartEnvoy(t, b.config(t, envoy.Keys), append(onlyRateLimitCallsFail(), failOpen())...)
+	open := harness.StartEnvoy(t, failingOpen(b.config(t, envoy.Keys)), onlyRateLimitCallsFail()...)
 	require.Equal(t, 15, admitted(t, open, key, 15))
 	require.EqualValues(t, 15, open.Metric(t, "envoy_cluster_ratelimit_error"))
 	requireUnauthorized(t, open.Get(t, "/", "unknown"))
@@ -52,21 +57,28 @@ func TestWhenRlsdIsDown(t *testing.T) {
 	closed := b.gateway(t, envoy.Keys)
 	b.Kill()
 	start := func(variant envoy.Variant, edits ...[2]string) *harness.Envoy {
-		return harness.StartEnvoy(t, issuer.trustedBy(b.config(t, variant)), edits...)
+		return startPatient(t, issuer.trustedBy(b.config(t, variant)), edits...)
+	}
+	startOpen := func(variant envoy.Variant, admitUnchecked bool) *harness.Envoy {
+		config := failingOpen(issuer.trustedBy(b.config(t, variant)))
+		config.AdmitUnchecked = admitUnchecked
+		return startPatient(t, config)
 	}
 
 	requireUnavailable(t, closed.Get(t, "/", key))
 	requireUnavailable(t, start(envoy.JWT).Get(t, "/", token))
 	require.Equal(t, http.StatusServiceUnavailable, start(envoy.Minimal).Get(t, "/", "").Status)
 	// Failing open does not waive the key check.
-	requireUnavailable(t, start(envoy.Keys, failOpen()).Get(t, "/", key))
+	requireUnavailable(t, startOpen(envoy.Keys, false).Get(t, "/", key))
+	// Nor does changing the filter's line by hand.
+	requireNotApproved(t, start(envoy.Keys, [2]string{"failure_mode_deny: true", "failure_mode_deny: false"}).Get(t, "/", "unknown"))
 	require.Zero(t, b.upstream.Served())
 
-	signed := start(envoy.JWT, failOpen())
+	signed := startOpen(envoy.JWT, false)
 	require.Equal(t, 15, admitted(t, signed, token, 15))
 	requireUnauthorized(t, signed.Get(t, "/", "not.a.token"))
-	require.Equal(t, 15, admitted(t, start(envoy.Minimal, failOpen()), "", 15))
-	unchecked := start(envoy.Keys, failOpen(), admitUnchecked())
+	require.Equal(t, 15, admitted(t, startOpen(envoy.Minimal, false), "", 15))
+	unchecked := startOpen(envoy.Keys, true)
 	request := unchecked.NewRequest(t, http.MethodGet, "/", "", nil)
 	request.Header.Set("X-Account-Id", "acme")
 	require.Empty(t, seenByUpstream(t, harness.Do(t, request)).Header.Values("X-Account-Id"))
@@ -83,16 +95,90 @@ func TestWhenRlsdIsDown(t *testing.T) {
 	require.Equal(t, 9, admitted(t, unchecked, key, 15))
 }
 
-func TestACallThatMayHaveCountedIsNotRepeated(t *testing.T) {
+func TestALostReplicaCostsNoRequest(t *testing.T) {
+	t.Parallel()
+	options := harness.RlsdOptions{Etcd: harness.StartEtcd(t, 1).Endpoints()}
+	staying, frozen, killed := harness.StartRlsd(t, options), harness.StartRlsd(t, options), harness.StartRlsd(t, options)
+	b := backend{staying, harness.StartUpstream(t)}
+	// With this many accounts, each replica owns some.
+	var keys []string
+	for i := range 12 {
+		b.addContract(t, fmt.Sprint("account-", i), "unlimited")
+		keys = append(keys, b.CreateKey(t, fmt.Sprint("account-", i)))
+	}
+	// Each try gets 3 s, for the sake of a busy machine.
+	gateway := harness.StartEnvoy(t, harness.EnvoyConfig(t, b.upstream, staying, frozen, killed),
+		[2]string{"timeout: 2s", "timeout: 6s"}, [2]string{"timeout: 1s", "timeout: 3s"}, [2]string{"max_interval: 1s", "max_interval: 3s"})
+	gateway.WaitHealthy(t, 3)
+	for _, key := range keys {
+		harness.WaitFor(t, "every replica to know the key", func() bool { return slices.Max(statuses(t, gateway, "/", key, 3)) == http.StatusOK })
+	}
+
+	requireAllPassDuring(t, gateway, keys, func() {
+		frozen.Freeze(t)
+		gateway.WaitHealthy(t, 2)
+	})
+	require.Positive(t, gateway.Metric(t, "envoy_cluster_upstream_rq_per_try_timeout", "envoy_cluster_name=rlsd"))
+	requireAllPassDuring(t, gateway, keys, func() {
+		killed.Kill()
+		gateway.WaitHealthy(t, 1)
+	})
+}
+
+// requireAllPassDuring keeps a client busy for each key, from before the fault until it returns.
+func requireAllPassDuring(t *testing.T, gateway *harness.Envoy, keys []string, fault func()) {
+	t.Helper()
+	var clients errgroup.Group
+	var done atomic.Bool
+	defer done.Store(true)
+	for _, key := range keys {
+		request := gateway.NewRequest(t, http.MethodHead, "/", key, nil)
+		clients.Go(func() error {
+			for ; !done.Load(); time.Sleep(10 * time.Millisecond) {
+				response, err := http.DefaultClient.Do(request)
+				if err != nil {
+					return err
+				}
+				if err := response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
+					return errors.Join(err, errors.New(response.Status))
+				}
+			}
+			return nil
+		})
+	}
+	fault()
+	done.Store(true)
+	require.NoError(t, clients.Wait())
+}
+
+func TestOnlyTheCallBeforeARequestIsRepeatedAndOnlyOnce(t *testing.T) {
 	t.Parallel()
 	b := startBackend(t)
-	gateway := harness.StartEnvoy(t, b.config(t, envoy.Minimal), withoutHealthChecks(),
-		// More time than one try has, so that Envoy could repeat the call.
-		[2]string{"domain: api\n              timeout: 1s", "domain: api\n              timeout: 5s"})
-	require.Equal(t, 1, admitted(t, gateway, "", 1))
-	b.Freeze(t)
-	require.Equal(t, http.StatusServiceUnavailable, gateway.Get(t, "/", "").Status)
-	require.Zero(t, gateway.Metric(t, "envoy_cluster_upstream_rq_retry", "envoy_cluster_name=rlsd"))
+	link := harness.StartProxy(t, b.Address)
+	// The link stops passing on rlsd's answers between a request's two calls.
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		link.Set(harness.Deaf)
+		w.Header().Set("X-Cost", "4")
+	}))
+	defer api.Close()
+	config := b.config(t, envoy.Keys)
+	config.Rlsd, config.Upstream = []string{link.Address}, api.Listener.Addr().String()
+	gateway := harness.StartEnvoy(t, config, withoutHealthChecks(), withRoutes(lateCostRoute), [2]string{"timeout: 2s", "timeout: 60s"})
+	gateway.WaitHealthy(t, 1)
+	key := b.CreateKey(t, "acme")
+	count := func(name string) float64 {
+		return gateway.Metric(t, "envoy_cluster_upstream_rq_"+name, "envoy_cluster_name=rlsd")
+	}
+
+	require.Equal(t, http.StatusOK, gateway.Get(t, "/search", key).Status)
+	retries := count("retry")
+	harness.WaitFor(t, "Envoy to give up the late cost", func() bool { return count("per_try_timeout") > retries && count("active") == 0 })
+	require.Equal(t, retries, count("retry"))
+	b.requireUsed(t, "acme", 4)
+
+	requireUnavailable(t, gateway.Get(t, "/", key))
+	require.Equal(t, retries+1, count("retry"))
+	require.LessOrEqual(t, b.usedThisMinute(t, "acme"), 4+2)
 }
 
 func TestEnvoyAvoidsReplicasThatLeave(t *testing.T) {

@@ -48,7 +48,7 @@ func TestClientsChooseNeitherAccountNorRequestID(t *testing.T) {
 		{issuer.trustedBy(b.config(t, envoy.JWT)), issuer.token(t, claims{"sub": "signed"}), "signed", []string{"signed"}},
 		{b.config(t, envoy.Minimal), "", "anonymous", nil},
 	} {
-		gateway := harness.StartEnvoy(t, c.config)
+		gateway := startPatient(t, c.config)
 		chosenID := uuid.NewString()
 		for i := range 11 {
 			request := gateway.NewRequest(t, http.MethodGet, "/", c.key, nil)
@@ -76,13 +76,18 @@ func TestClientsChooseNeitherAccountNorRequestID(t *testing.T) {
 	require.Zero(t, b.usedThisMinute(t, "other"))
 }
 
-// The gateway fails open here, so any error that a client could cause would show as a free request.
+// Any error that a client could cause would show as a 503, or as a free request where the gateway fails open.
 func TestOddBytesNeverGoUnmetered(t *testing.T) {
 	t.Parallel()
+	t.Run("closed", func(t *testing.T) { testOddBytes(t, false) })
+	t.Run("open", func(t *testing.T) { testOddBytes(t, true) })
+}
+
+func testOddBytes(t *testing.T, failOpen bool) {
 	b := startBackend(t)
 	config := b.config(t, envoy.Keys)
-	config.FailOpen = true
-	gateway := harness.StartEnvoy(t, config)
+	config.FailOpen = failOpen
+	gateway := startPatient(t, config)
 	b.addContract(t, "acme", "1000")
 	authorization := "Authorization: API " + b.CreateKey(t, "acme") + "\r\n"
 	b.CreateKey(t, "other")
@@ -90,7 +95,7 @@ func TestOddBytesNeverGoUnmetered(t *testing.T) {
 	var heads []string
 	for _, odd := range []string{"", "other", "\xff\xfe", "\xc3\x28", "名", "\x00", "\x1b[2J", `"},{"`, "%REQ(authorization)%", strings.Repeat("\xff", 59_000)} {
 		heads = append(heads, "GET /"+odd+" HTTP/1.1\r\nHost: api\r\n"+authorization, "GET / HTTP/1.1\r\nHost: "+odd+"\r\n"+authorization)
-		for _, name := range []string{"Authorization", "X-Account-Id", "X-Request-Id", "X-Forwarded-For", "User-Agent", "Content-Type", "Grpc-Timeout", "Traceparent", "X-" + odd} {
+		for _, name := range []string{"Authorization", "X-Api-Key", "X-Account-Id", "X-Request-Id", "X-Forwarded-For", "User-Agent", "Content-Type", "Grpc-Timeout", "Traceparent", "X-" + odd} {
 			head := "GET / HTTP/1.1\r\nHost: api\r\n" + name + ": " + odd + "\r\n"
 			heads = append(heads, head, head+authorization)
 		}
@@ -118,15 +123,22 @@ func TestOddBytesNeverGoUnmetered(t *testing.T) {
 	harness.WaitFor(t, "a line of JSON for each request", func() bool { return len(gateway.AccessLogs(t, "correlation_id")) == len(heads) })
 }
 
-// sendRaw sends what Go's client would refuse to, and returns the status.
-func sendRaw(t *testing.T, address, request string) int {
+// sendOnly sends what Go's client would refuse to, and reads nothing.
+func sendOnly(t *testing.T, address, request string) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("tcp", address)
 	require.NoError(t, err)
-	defer conn.Close()
 	require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	_, err = io.WriteString(conn, request)
 	require.NoError(t, err)
+	return conn
+}
+
+// sendRaw is sendOnly, and returns the status.
+func sendRaw(t *testing.T, address, request string) int {
+	t.Helper()
+	conn := sendOnly(t, address, request)
+	defer conn.Close()
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	require.NoError(t, err, "%.100q", request)
 	defer response.Body.Close()

@@ -45,10 +45,16 @@ func StartEnvoy(t testing.TB, config envoy.Config, edits ...[2]string) *Envoy {
 		require.Contains(t, yaml, edit[0])
 		yaml = strings.ReplaceAll(yaml, edit[0], edit[1])
 	}
+	return StartEnvoyWithYAML(t, yaml, config.Listen, config.Admin)
+}
+
+// StartEnvoyWithYAML is StartEnvoy for a configuration that listens on those two addresses.
+func StartEnvoyWithYAML(t testing.TB, yaml, listen, admin string) *Envoy {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "envoy.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(yaml), 0o600))
 
-	e := &Envoy{Address: config.Listen, URL: "http://" + config.Listen, AdminURL: "http://" + config.Admin}
+	e := &Envoy{Address: listen, URL: "http://" + listen, AdminURL: "http://" + admin}
 	e.Process = NewProcess(t, "envoy "+e.Address, EnvoyBinary(t), "--config-path", path,
 		"--concurrency", "2", "--disable-hot-restart", "--file-flush-interval-msec", "50", "--log-level", "warn")
 	e.Launch(t)

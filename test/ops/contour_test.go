@@ -18,12 +18,13 @@ func TestDescriptorsLikeContoursMeterTheKeysAccount(t *testing.T) {
 	limitAcme(t, replica, "1")
 	key := replica.CreateKey(t, "acme")
 	config := harness.EnvoyConfig(t, harness.StartUpstream(t), replica)
-	config.AccountKey = "unused"
+	// Contour checks the key in a call of its own, as the configuration that fails open does.
+	config.AccountKey, config.FailOpen = "unused", true
 	gateway := harness.StartEnvoy(t, config,
 		[2]string{"remove: x-account-id", "remove: x-unused"},
 		[2]string{"key: x-request-id, value", "key: x-unused, value"},
 		[2]string{"flags: [RL]", "flags: [UO]"},
-		[2]string{"rate_limits:", `rate_limits:
+		[2]string{" rate_limits:", ` rate_limits:
               - actions: [{ request_headers: { header_name: x-account-id, descriptor_key: account } }]
               - actions: [{ request_headers: { header_name: x-request-id, descriptor_key: request_id } }]`})
 	gateway.WaitHealthy(t, 1)

@@ -1,10 +1,37 @@
-# Attaches rlsd to the Gateway "eg" of Envoy Gateway. See docs/deploy.md.
-# It needs extensionApis.enableEnvoyPatchPolicy: true in Envoy Gateway's own configuration.
+{{- define "listener patch" }}
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: default/eg/http
+    operation:
+      op: add
+{{- end }}
+{{- define "host patch" }}
+  - type: type.googleapis.com/envoy.config.route.v3.RouteConfiguration
+    name: default/eg/http
+    operation:
+      op: add
+      jsonPath: $.virtual_hosts[*]
+{{- end -}}
+# Attaches rlsd to the listener "http" of the Gateway "eg" in the namespace "default".
+# It needs extensionApis.enableEnvoyPatchPolicy: true in Envoy Gateway's own
+# configuration. See docs/deploy.md.
 #
-# The names are those of an HTTP listener on port 80 from Envoy Gateway 1.10 on.
-# Before that, both tcp-80 and http-80 are NAMESPACE/GATEWAY/LISTENER. For HTTPS,
-# /default_filter_chain is /filter_chains/0, and the routes keep that longer name.
-# `egctl config envoy-proxy all` shows yours.
+# Each default/eg/http is NAMESPACE/GATEWAY/LISTENER. With XDSNameSchemeV2, a Listener
+# is named like tcp-80 instead. `egctl config envoy-proxy all` shows your names.
+
+# Envoy Gateway skips a patch that matches nothing. This policy then refuses every request.
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: SecurityPolicy
+metadata:
+  name: rlsd
+  namespace: default
+spec:
+  targetRefs: [{ group: gateway.networking.k8s.io, kind: Gateway, name: eg }]
+  authorization:
+    defaultAction: Deny
+    rules:
+    - action: Allow
+      cel: "'envoy.filters.http.rlsd' in metadata.filter_metadata"
+---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyPatchPolicy
 metadata:
@@ -21,38 +48,34 @@ spec:
       path: ""
       value:
 {{ indent 8 .Cluster }}
-  - type: type.googleapis.com/envoy.config.listener.v3.Listener
-    name: tcp-80
-    operation:
-      op: add
-      path: /default_filter_chain/filters/0/typed_config/http_filters/0
-      value:
-{{ indent 8 .KeyCheck }}
-  - type: type.googleapis.com/envoy.config.listener.v3.Listener
-    name: tcp-80
-    operation:
-      op: add
-      path: /default_filter_chain/filters/0/typed_config/http_filters/1
+  # Both filters go just before the router, and so after CORS and health checks.
+  {{- template "listener patch" }}
+      jsonPath: $..http_filters[?(@.name == 'envoy.filters.http.router')]
       value:
 {{ indent 8 .RateLimit }}
-  - type: type.googleapis.com/envoy.config.listener.v3.Listener
-    name: tcp-80
-    operation:
-      op: add
-      path: /default_filter_chain/filters/0/typed_config/local_reply_config
+  {{- template "listener patch" }}
+      jsonPath: $..http_filters[?(@.name == 'envoy.filters.http.router')]
+      value:
+{{ indent 8 .Guard }}
+  {{- template "listener patch" }}
+      # It matches only where the guard is in place.
+      jsonPath: $..filters[?(@.typed_config.http_filters[*].name == 'rlsd.guard')].typed_config.http_filters[0]
+      value:
+{{ indent 8 .Attached }}
+  {{- template "listener patch" }}
+      jsonPath: $..filters[?(@.name == 'envoy.filters.network.http_connection_manager')].typed_config
+      path: local_reply_config
       value:
 {{ indent 8 .LocalReply }}
-  - type: type.googleapis.com/envoy.config.listener.v3.Listener
-    name: tcp-80
-    operation:
-      op: add
-      path: /default_filter_chain/filters/0/typed_config/always_set_request_id_in_response
+  {{- template "listener patch" }}
+      jsonPath: $..filters[?(@.name == 'envoy.filters.network.http_connection_manager')].typed_config
+      path: always_set_request_id_in_response
       value: true
-  - type: type.googleapis.com/envoy.config.route.v3.RouteConfiguration
-    name: http-80
-    operation:
-      op: add
-      jsonPath: $.virtual_hosts[*]
+  {{- template "host patch" }}
       path: rate_limits
       value:
 {{ indent 6 .Descriptors }}
+  {{- template "host patch" }}
+      path: response_headers_to_remove
+      value:
+{{ indent 8 .QuotaHeaders }}

@@ -1,13 +1,28 @@
-# Attaches rlsd to every host of Istio's ingress gateway. See docs/deploy.md.
-# The gateway dials rlsd's pods directly, so keep them out of the mesh.
+# Attaches rlsd to every host of the gateway that `helm install istio-ingress` makes in
+# the namespace istio-ingress. After `istioctl install`, the namespace is istio-system and
+# the label istio: ingressgateway. The gateway dials rlsd's pods directly, so keep them
+# out of the mesh. See docs/deploy.md.
+
+# Istio skips a patch that matches nothing. This policy then refuses every request.
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata:
+  name: rlsd
+  namespace: istio-ingress
+spec:
+  selector:
+    matchLabels: { istio: ingress }
+  action: DENY
+  rules:
+  - when: [{ key: "experimental.envoy.filters.http.rlsd[attached]", notValues: ["yes"] }]
+---
+# It has no selector, so it covers every gateway of the namespace, whatever its labels.
 apiVersion: networking.istio.io/v1alpha3
 kind: EnvoyFilter
 metadata:
   name: rlsd
-  namespace: istio-system
+  namespace: istio-ingress
 spec:
-  workloadSelector:
-    labels: { istio: ingressgateway }
   configPatches:
   - applyTo: CLUSTER
     match: { context: GATEWAY }
@@ -26,13 +41,19 @@ spec:
     patch:
       operation: INSERT_BEFORE
       value:
-{{ indent 8 .KeyCheck }}
+{{ indent 8 .RateLimit }}
   - applyTo: HTTP_FILTER
     match: *router
     patch:
       operation: INSERT_BEFORE
       value:
-{{ indent 8 .RateLimit }}
+{{ indent 8 .Guard }}
+  - applyTo: HTTP_FILTER
+    match: { context: GATEWAY }
+    patch:
+      operation: INSERT_FIRST
+      value:
+{{ indent 8 .Attached }}
   - applyTo: NETWORK_FILTER
     match:
       context: GATEWAY
@@ -55,3 +76,5 @@ spec:
       value:
         rate_limits:
 {{ indent 8 .Descriptors }}
+        response_headers_to_remove:
+{{ indent 10 .QuotaHeaders }}

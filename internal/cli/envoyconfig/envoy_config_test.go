@@ -38,26 +38,34 @@ func TestEnvoyConfigPrintsTheShippedFileWhereverRlsdListens(t *testing.T) {
 	require.Equal(t, string(shipped), printEnvoyConfig(t, ""))
 }
 
-func TestEnvoyConfigFailsOpenByTheDocumentedLines(t *testing.T) {
-	oneLine := strings.Replace(printEnvoyConfig(t, ""), "failure_mode_deny: true", "failure_mode_deny: false", 1)
-	config, notes := runEnvoyConfig(t, "--fail-open")
-	require.Equal(t, oneLine, config)
+func TestEnvoyConfigSaysWhatFailingOpenLeavesClosed(t *testing.T) {
+	closed, notes := runEnvoyConfig(t, "--fail-open")
 	require.Contains(t, notes, "still get a 503")
+	open := strings.Replace(closed, "failure_mode_allow: false", "failure_mode_allow: true", 1)
+	require.Equal(t, open, printEnvoyConfig(t, "--fail-open --admit-unchecked"))
+}
 
-	twoLines := strings.Replace(oneLine, "failure_mode_allow: false", "failure_mode_allow: true", 1)
-	require.Equal(t, twoLines, printEnvoyConfig(t, "--fail-open --admit-unchecked"))
+func TestEnvoyConfigUsesTheFlagsForRoutesAndTheToken(t *testing.T) {
+	t.Setenv("RLSD_GATEWAY_TOKEN", "a-token\n")
+	config := envoy.Default()
+	config.GatewayToken, config.Public, config.CORSOrigins = "a-token", []string{"/a", "/b/"}, []string{"*"}
+	config.QuotaPath, config.RlsdHTTP, config.StripKey, config.KeepQuotaHeaders = "/me", []string{"a:6"}, true, true
+	want, err := config.Render()
+	require.NoError(t, err)
+	require.Equal(t, string(want), printEnvoyConfig(t,
+		"--public /a,/b/ --cors-origin * --quota-path /me --rlsd-http a:6 --strip-key --keep-quota-headers"))
 }
 
 func TestEnvoyConfigUsesEveryFlag(t *testing.T) {
 	want, err := envoy.Config{
 		Variant: envoy.JWT, Listen: "0.0.0.0:1", Admin: "127.0.0.1:2", Upstream: "api:3", Rlsd: []string{"a:4", "b:5"},
-		AccountKey: "tenant", FailOpen: true,
+		AccountKey: "tenant", FailOpen: true, Domain: "shop", DocURL: "https://a/b", TrustedHops: 2,
 		TLS: envoy.TLS{CA: "ca", Cert: "cert", Key: "key", ServerName: "name"},
 		JWT: envoy.Tokens{Issuer: "issuer", Audience: "audience", JWKS: "jwks", Claim: "claim"},
 	}.Render()
 	require.NoError(t, err)
 	require.Equal(t, string(want), printEnvoyConfig(t, `--variant jwt --envoy-listen 0.0.0.0:1 --envoy-admin 127.0.0.1:2
-		--upstream api:3 --rlsd a:4,b:5 --account-key tenant --fail-open
+		--upstream api:3 --rlsd a:4,b:5 --account-key tenant --fail-open --domain shop --doc-url https://a/b --trusted-hops 2
 		--rlsd-ca ca --rlsd-cert cert --rlsd-key key --rlsd-server-name name
 		--jwt-issuer issuer --jwt-audience audience --jwt-jwks jwks --jwt-claim claim`))
 }

@@ -1,25 +1,4 @@
-# Attaches rlsd to one HTTPProxy of Contour. See docs/deploy.md.
-# First add this to Contour's own configuration file, and restart Contour:
-#
-#   rateLimitService:
-#     extensionService: rlsd/rlsd
-#     domain: api
-#     failOpen: false
-#     enableResourceExhaustedCode: true
-apiVersion: projectcontour.io/v1alpha1
-kind: ExtensionService
-metadata:
-  name: rlsd
-  namespace: rlsd
-spec:
-  # With TLS: h2, and a validation block with caSecret and subjectName.
-  protocol: h2c
-  services:
-  - { name: rlsd, port: 8081 }
-  timeoutPolicy: { response: 1s }
-  # The defaults, 1,024 calls at once, would fail calls in a burst.
-  circuitBreakerPolicy: { maxConnections: 100000, maxPendingRequests: 100000, maxRequests: 100000 }
----
+# Step 3: put in your own host and Service, and kubectl apply it.
 apiVersion: projectcontour.io/v1
 kind: HTTPProxy
 metadata:
@@ -34,6 +13,7 @@ spec:
       extensionRef: { name: rlsd, namespace: rlsd }
       responseTimeout: 1s
       failOpen: false
+    # A route with a global policy of its own must repeat these descriptors, or it is not metered.
     rateLimitPolicy:
       global:
         descriptors:

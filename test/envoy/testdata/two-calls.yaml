@@ -1,58 +1,9 @@
-{{- define "socket" }}{ socket_address: { address: {{ quote .Host }}, port_value: {{ .Port }} } }{{ end }}
-
-{{- define "endpoints" }}
-    {{- if .Static }}
-    type: STATIC
-    {{- else }}
-    cluster_type:
-      name: envoy.cluster.dns
-      typed_config:
-        "@type": type.googleapis.com/envoy.extensions.clusters.dns.v3.DnsCluster
-        dns_lookup_family: V4_PREFERRED
-        dns_refresh_rate: 1s
-    {{- end }}
-    load_assignment:
-      cluster_name: {{ .Name }}
-      endpoints:
-      - lb_endpoints:
-        {{- range .Sockets }}
-        - endpoint: { address: {{ template "socket" . }} }
-        {{- end }}
-{{- end }}
-
-{{- /* The argument is the indentation. */}}
-{{- define "retry" }}
-{{ . }}num_retries: 3
-{{ . }}# Envoy also takes max_interval as the timeout of each try.
-{{ . }}retry_back_off: { base_interval: 0.005s, max_interval: 1s }
-{{ . }}host_selection_retry_max_attempts: 5
-{{ . }}retry_host_predicate:
-{{ . }}- name: envoy.retry_host_predicates.previous_hosts
-{{ . }}  typed_config:
-{{ . }}    "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
-{{- end }}
-
-{{- $jwt := eq .Variant "jwt" }}
-{{- $keys := eq .Variant "keys" }}
-{{- $minimal := eq .Variant "minimal" -}}
-
-# Printed by `rlsd envoy-config{{ if not $keys }} --variant {{ .Variant }}{{ end }}`, whose flags set the addresses. See docs/envoy.md.
-{{- if $keys }}
+# Printed by `rlsd envoy-config`, whose flags set the addresses. See docs/envoy.md.
 # rlsd checks the API key, then meters the key's account.
-{{- else if $jwt }}
-# Envoy verifies a JWT, then rlsd meters the account that it names.
-{{- else }}
-# The rate-limit filter alone. It authenticates nobody: until a filter of yours
-# sets the account as metadata, all requests share the account "anonymous".
-{{- end }}
-{{- with .AdminSocket }}
-admin:
-  address: {{ template "socket" . }}
-{{- end }}
 static_resources:
   listeners:
   - name: api
-    address: {{ template "socket" .ListenSocket }}
+    address: { socket_address: { address: "127.0.0.1", port_value: 10000 } }
     filter_chains:
     - filters:
       - name: envoy.filters.network.http_connection_manager
@@ -88,25 +39,19 @@ static_resources:
               rate_limits:
               - actions:
                 - metadata:
-                    descriptor_key: {{ quote .AccountKey }}
+                    descriptor_key: "account"
                     metadata_key:
-                      {{- if $jwt }}
-                      key: envoy.filters.http.jwt_authn
-                      path: [{ key: claims }, { key: {{ quote .JWT.Claim }} }]
-                      {{- else }}
                       key: envoy.filters.http.ext_authz
                       path: [{ key: account }]
-                      {{- end }}
                     # Without a default, a request with no account would pass unmetered.
                     default_value: anonymous
 
           http_filters:
-          {{- if $keys }}
           - name: envoy.filters.http.ext_authz
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
               transport_api_version: V3
-              failure_mode_allow: {{ .AdmitUnchecked }}
+              failure_mode_allow: false
               status_on_error: { code: ServiceUnavailable }
               allowed_headers:
                 patterns: [{ exact: authorization }, { exact: x-request-id }]
@@ -116,54 +61,20 @@ static_resources:
                 retry_policy:
                   # A key check counts nothing, so it is always safe to repeat.
                   retry_on: connect-failure,refused-stream,reset,unavailable
-                  {{- template "retry" "                  " }}
-          {{- else if $jwt }}
-          - name: envoy.filters.http.jwt_authn
-            typed_config:
-              "@type": type.googleapis.com/envoy.extensions.filters.http.jwt_authn.v3.JwtAuthentication
-              providers:
-                api:
-                  issuer: {{ quote .JWT.Issuer }}
-                  audiences: [{{ quote .JWT.Audience }}]
-                  local_jwks: { filename: {{ quote .JWT.JWKS }} }
-                  from_headers:
-                  - { name: authorization, value_prefix: "Bearer " }
-                  - { name: authorization, value_prefix: "bearer " }
-                  require_expiration: true
-                  payload_in_metadata: claims
-                  {{- /* claim_name splits at dots, and older Envoys lack claim_path. */}}
-                  {{- if contains .JWT.Claim "." }}
-                  claim_to_headers: [{ header_name: x-account-id, claim_path: [{ key: {{ quote .JWT.Claim }} }] }]
-                  {{- else }}
-                  claim_to_headers: [{ header_name: x-account-id, claim_name: {{ quote .JWT.Claim }} }]
-                  {{- end }}
-              rules:
-              - match: { prefix: "" }
-                requires: { provider_name: api }
-          # The claim must be a string that a header carries unchanged. With any other,
-          # the API would serve one account and rlsd would meter another.
-          - name: envoy.filters.http.rbac
-            typed_config:
-              "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
-              rules:
-                action: DENY
-                policies:
-                  no-account:
-                    permissions: [{ any: true }]
-                    principals:
-                    - not_id:
-                        sourced_metadata:
-                          metadata_matcher:
-                            filter: envoy.filters.http.jwt_authn
-                            path: [{ key: claims }, { key: {{ quote .JWT.Claim }} }]
-                            value: { string_match: { safe_regex: { regex: '[^[:cntrl:] ]([^[:cntrl:]]*[^[:cntrl:] ])?' } } }
-          {{- end }}
+                  num_retries: 3
+                  # Envoy also takes max_interval as the timeout of each try.
+                  retry_back_off: { base_interval: 0.005s, max_interval: 1s }
+                  host_selection_retry_max_attempts: 5
+                  retry_host_predicate:
+                  - name: envoy.retry_host_predicates.previous_hosts
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
           - name: envoy.filters.http.ratelimit
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
               domain: api
               timeout: 1s
-              failure_mode_deny: {{ not .FailOpen }}
+              failure_mode_deny: true
               status_on_error: { code: ServiceUnavailable }
               rate_limited_as_resource_exhausted: true
               rate_limit_service:
@@ -174,11 +85,17 @@ static_resources:
                   retry_policy:
                     # Only where rlsd cannot have seen the call, or it could count twice.
                     retry_on: connect-failure,refused-stream,reset-before-request
-                    {{- template "retry" "                    " }}
+                    num_retries: 3
+                    # Envoy also takes max_interval as the timeout of each try.
+                    retry_back_off: { base_interval: 0.005s, max_interval: 1s }
+                    host_selection_retry_max_attempts: 5
+                    retry_host_predicate:
+                    - name: envoy.retry_host_predicates.previous_hosts
+                      typed_config:
+                        "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
           - name: envoy.filters.http.router
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
-          {{- if not $minimal }}
 
           # The response filter. It sees Envoy's own replies, never the upstream's.
           local_reply_config:
@@ -204,26 +121,6 @@ static_resources:
                     message: The service is temporarily unavailable. Try again shortly.
                     correlation_id: "%REQ(x-request-id)%"
                     doc_url: https://listingsapi.com/docs/error-codes#service_unavailable
-            {{- if $jwt }}
-            # Envoy answers some bad tokens with 403. A 403 with another cause stays one.
-            - filter:
-                extension_filter:
-                  name: envoy.access_loggers.extension_filters.cel
-                  typed_config:
-                    "@type": type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
-                    expression: >-
-                      response.code_details.startsWith('jwt_authn_access_denied') ||
-                      response.code_details == 'rbac_access_denied_matched_policy[no-account]'
-              status_code: 401
-              body_format_override:
-                json_format:
-                  error:
-                    code: UNAUTHORIZED
-                    message: The token is missing, invalid or expired, or names no account.
-                    correlation_id: "%REQ(x-request-id)%"
-                    doc_url: https://listingsapi.com/docs/error-codes#unauthorized
-            {{- end }}
-          {{- end }}
 
           access_log:
           - name: envoy.access_loggers.stdout
@@ -239,22 +136,28 @@ static_resources:
                   status: "%RESPONSE_CODE%"
                   flags: "%RESPONSE_FLAGS%"
                   duration_ms: "%DURATION%"
-                  {{- if $minimal }}
-                  account: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:account)%"
-                  {{- else }}
                   account: "%REQ(x-account-id)%"
-                  {{- end }}
                   plan: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:plan)%"
                   window: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:window)%"
 
   clusters:
   - name: upstream
     connect_timeout: 1s
-    {{- template "endpoints" .UpstreamCluster }}
+    type: STATIC
+    load_assignment:
+      cluster_name: upstream
+      endpoints:
+      - lb_endpoints:
+        - endpoint: { address: { socket_address: { address: "127.0.0.1", port_value: 8080 } } }
 
   - name: rlsd
     connect_timeout: 0.5s
-    {{- template "endpoints" .RlsdCluster }}
+    type: STATIC
+    load_assignment:
+      cluster_name: rlsd
+      endpoints:
+      - lb_endpoints:
+        - endpoint: { address: { socket_address: { address: "127.0.0.1", port_value: 8081 } } }
     typed_extension_protocol_options:
       envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
         "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
@@ -277,25 +180,3 @@ static_resources:
     circuit_breakers:
       thresholds:
       - { max_connections: 100000, max_pending_requests: 100000, max_requests: 100000, max_retries: 100000 }
-    {{- if .TLS.CA }}
-    transport_socket:
-      name: envoy.transport_sockets.tls
-      typed_config:
-        "@type": type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext
-        {{- if not (isIP .TLS.ServerName) }}
-        sni: {{ quote .TLS.ServerName }}
-        {{- end }}
-        common_tls_context:
-          alpn_protocols: [h2]
-          tls_params: { tls_maximum_protocol_version: TLSv1_3 }
-          validation_context:
-            trusted_ca: { filename: {{ quote .TLS.CA }} }
-            match_typed_subject_alt_names:
-            - san_type: {{ if isIP .TLS.ServerName }}IP_ADDRESS{{ else }}DNS{{ end }}
-              matcher: { exact: {{ quote .TLS.ServerName }} }
-          {{- if .TLS.Cert }}
-          tls_certificates:
-          - certificate_chain: { filename: {{ quote .TLS.Cert }} }
-            private_key: { filename: {{ quote .TLS.Key }} }
-          {{- end }}
-    {{- end }}

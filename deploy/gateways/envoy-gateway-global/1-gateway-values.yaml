@@ -1,0 +1,15 @@
+# Step 1: add these to the Helm values of Envoy Gateway, and restart it. They turn on
+# its global rate limit with none of its own pods. See docs/deploy.md.
+config:
+  envoyGateway:
+    extensionApis: { enableBackend: true }
+    provider:
+      type: Kubernetes
+      kubernetes:
+        rateLimitDeployment: { replicas: 0 }
+    rateLimit:
+      # The defaults are 20 ms, and letting the request through.
+      timeout: 1s
+      failClosed: true
+      # Envoy Gateway wants this set, but nothing connects to it.
+      backend: { type: Redis, redis: { url: "unused:6379" } }

@@ -1,0 +1,166 @@
+package envoy_test
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/deploy/envoy"
+	"example.com/rlsd/test/harness"
+)
+
+func TestOneCallChecksTheKeyAndMetersIt(t *testing.T) {
+	t.Parallel()
+	b := startBackend(t)
+	gateway, key := b.gateway(t, envoy.Keys), b.CreateKey(t, "acme")
+	forms := [][]string{
+		{"Authorization", "API " + key},
+		{"Authorization", "bearer " + key},
+		{"X-Api-Key", key},
+		{"X-Api-Key", key, "Authorization", "Bearer a-token-for-the-api-itself"},
+	}
+	for _, headers := range forms {
+		response := send(t, gateway, http.MethodGet, "/", headers...)
+		seen := seenByUpstream(t, response).Header
+		require.Equal(t, []string{"acme"}, seen.Values("X-Account-Id"))
+		require.Equal(t, headers[1], seen.Get(headers[0]))
+		require.Equal(t, "acme", gateway.AccessLog(t, response.Header.Get("X-Request-Id"))["account"])
+	}
+	require.Equal(t, len(forms), b.usedThisMinute(t, "acme"))
+	require.EqualValues(t, len(forms), gateway.Metric(t, "envoy_cluster_upstream_rq_total", "envoy_cluster_name=rlsd"))
+}
+
+func TestErrorsFollowTheSettings(t *testing.T) {
+	t.Parallel()
+	const message, page = `Slow down, "100%" \ 名`, "https://example.com/a%20b"
+	b := startBackend(t)
+	b.addContract(t, "acme", "0")
+	spent, suspended := b.CreateKey(t, "acme"), b.CreateKey(t, "unpaid")
+	b.Run(t, "account", "suspend", "unpaid")
+	var gateways []*harness.Envoy
+	for _, config := range []envoy.Config{b.config(t, envoy.Keys), failingOpen(b.config(t, envoy.Keys))} {
+		config.DocURL = page
+		gateways = append(gateways, startPatient(t, config))
+	}
+	b.Run(t, "settings", "set", "--message", message, "--doc-url", page)
+
+	for _, gateway := range gateways {
+		denial := gateway.Get(t, "/", spent)
+		require.Subset(t, requireEnvelope(t, denial, http.StatusTooManyRequests), map[string]any{"message": message, "doc_url": page + "#rate_limited"})
+		require.Equal(t, []string{"true"}, denial.Header.Values("X-Envoy-Ratelimited"))
+
+		stranger, unpaid := gateway.Get(t, "/", "unknown"), gateway.Get(t, "/", suspended)
+		require.Subset(t, requireEnvelope(t, stranger, http.StatusUnauthorized), map[string]any{"code": "UNAUTHORIZED", "doc_url": page + "#unauthorized"})
+		require.Subset(t, requireEnvelope(t, unpaid, http.StatusForbidden), map[string]any{"code": "ACCOUNT_SUSPENDED", "doc_url": page + "#account_suspended"})
+		for _, name := range []string{"Retry-After", "X-Envoy-Ratelimited", "Grpc-Status"} {
+			require.Empty(t, stranger.Header.Get(name)+unpaid.Header.Get(name), name)
+		}
+	}
+
+	b.Run(t, "account", "subscribe", "anonymous", "listings", "launch")
+	b.Run(t, "account", "suspend", "anonymous")
+	require.Equal(t, "ACCOUNT_SUSPENDED", requireEnvelope(t, b.gateway(t, envoy.Minimal).Get(t, "/", ""), http.StatusForbidden)["code"])
+
+	b.Kill()
+	require.Equal(t, page+"#service_unavailable", requireEnvelope(t, gateways[0].Get(t, "/", spent), http.StatusServiceUnavailable)["doc_url"])
+}
+
+const addressRules = `
+domain: shop
+descriptors:
+- key: auth
+  value: failed
+  descriptors:
+  - key: remote_address
+    rate_limit: { name: bad-keys, unit: minute, requests_per_unit: 3 }
+- key: remote_address
+  rate_limit: { name: per-address, unit: minute, requests_per_unit: 2 }
+`
+
+func TestRulesSeeTheClientsAddress(t *testing.T) {
+	t.Parallel()
+	rules := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(rules, "shop.yaml"), []byte(addressRules), 0o600))
+	b := startBackend(t, "--rules", rules)
+	config := b.config(t, envoy.Keys)
+	config.Domain, config.TrustedHops = "shop", 1
+	gateway, key := startPatient(t, config), b.CreateKey(t, "acme")
+	from := func(address, key string) harness.Response {
+		return send(t, gateway, http.MethodGet, "/", "X-Api-Key", key, "X-Forwarded-For", address)
+	}
+	requireDeniedBy := func(rule string, response harness.Response) {
+		require.Equal(t, "RATE_LIMITED", requireEnvelope(t, response, http.StatusTooManyRequests)["code"])
+		require.Equal(t, rule, gateway.AccessLog(t, response.Header.Get("X-Request-Id"))["rule"])
+	}
+
+	for range 3 {
+		requireUnauthorized(t, from("192.0.2.1", "unknown"))
+	}
+	requireDeniedBy("bad-keys", from("192.0.2.1", "unknown"))
+	requireUnauthorized(t, from("192.0.2.2", "unknown"))
+
+	// The strangers spent nothing of the limit that customers share with them.
+	for range 2 {
+		require.Equal(t, http.StatusOK, from("192.0.2.1", key).Status)
+	}
+	requireDeniedBy("per-address", from("192.0.2.1", key))
+	require.Equal(t, http.StatusOK, from("192.0.2.2", key).Status)
+}
+
+func TestTheTokenTheQuotaPathAndAStrippedKeyWorkTogether(t *testing.T) {
+	t.Parallel()
+	const token = `a-gateway-token-with-100%-and-"quotes"-0123456789`
+	httpAddress := harness.FreeAddress(t)
+	options := harness.RlsdOptions{Flags: []string{"--http-listen", httpAddress}, Env: []string{"RLSD_GATEWAY_TOKEN=" + token}}
+	b := backend{harness.StartRlsd(t, options), harness.StartUpstream(t)}
+	key := b.CreateKey(t, "acme")
+	requireUnavailable(t, b.gateway(t, envoy.Keys).Get(t, "/", key))
+
+	for i, config := range []envoy.Config{b.config(t, envoy.Keys), failingOpen(b.config(t, envoy.Keys))} {
+		config.GatewayToken, config.StripKey = token, true
+		config.QuotaPath, config.RlsdHTTP = "/v1/me/quota", []string{httpAddress}
+		gateway := startPatient(t, config)
+		response := send(t, gateway, http.MethodGet, "/", "Authorization", "API "+key, "X-Api-Key", key)
+		require.Equal(t, "acme", seenByUpstream(t, response).Header.Get("X-Account-Id"))
+		require.NotContains(t, response.Body, key)
+		require.NotContains(t, response.Body, "a-gateway-token")
+
+		type window struct {
+			Window      string
+			Limit, Used int
+		}
+		var quota struct{ Windows []window }
+		shown := gateway.Get(t, config.QuotaPath, key)
+		require.NoError(t, json.Unmarshal([]byte(shown.Body), &quota), shown.Body)
+		require.Contains(t, quota.Windows, window{"minute", 10, i + 1})
+		requireUnauthorized(t, gateway.Get(t, config.QuotaPath, "unknown"))
+	}
+	require.Equal(t, 2, b.usedThisMinute(t, "acme"))
+}
+
+// The file is what the first release printed, and its users may never print another.
+func TestTheTwoCallConfigurationOfTheFirstReleaseStillWorks(t *testing.T) {
+	t.Parallel()
+	b := startBackend(t)
+	released, err := os.ReadFile("testdata/two-calls.yaml")
+	require.NoError(t, err)
+	listen, admin := harness.FreeAddress(t), harness.FreeAddress(t)
+	port := func(address string) string { return "port_value: " + strings.TrimPrefix(address, "127.0.0.1:") }
+	yaml := strings.NewReplacer(
+		"port_value: 10000", port(listen), "port_value: 8080", port(b.upstream.Address), "port_value: 8081", port(b.Address),
+		"timeout: 1s", "timeout: 30s", "max_interval: 1s", "max_interval: 30s",
+	).Replace(string(released)) + "admin: { address: { socket_address: { address: 127.0.0.1, " + port(admin) + " } } }\n"
+	gateway, key := harness.StartEnvoyWithYAML(t, yaml, listen, admin), b.CreateKey(t, "acme")
+
+	requireUnauthorized(t, gateway.Get(t, "/", "unknown"))
+	require.Equal(t, []string{"acme"}, seenByUpstream(t, gateway.Get(t, "/", key)).Header.Values("X-Account-Id"))
+	require.Equal(t, 9, admitted(t, gateway, key, 12))
+	requireDenial(t, gateway, gateway.Get(t, "/", key), "acme", "launch")
+	b.Run(t, "account", "suspend", "acme")
+	require.Equal(t, "ACCOUNT_SUSPENDED", requireEnvelope(t, gateway.Get(t, "/", key), http.StatusForbidden)["code"])
+}

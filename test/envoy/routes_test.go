@@ -1,0 +1,124 @@
+package envoy_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/deploy/envoy"
+	"example.com/rlsd/test/harness"
+)
+
+// meteredRoutes look as if they replaced the host's descriptors or the guard.
+const meteredRoutes = `
+- match: { path: /own-descriptor }
+  route: { cluster: upstream, rate_limits: [{ actions: [{ generic_key: { descriptor_value: costly } }] }] }
+- match: { path: /absent-header }
+  route: { cluster: upstream, rate_limits: [{ actions: [{ request_headers: { header_name: x-team, descriptor_key: team } }] }] }
+- match: { path: /weighted }
+  route: { weighted_clusters: { clusters: [{ name: upstream, weight: 1 }] } }
+- match: { path: /guard-off }
+  route: { cluster: upstream }
+  typed_per_filter_config:
+    rlsd.guard: { "@type": type.googleapis.com/envoy.config.route.v3.FilterConfig, disabled: true }
+- match: { path: /own-rbac }
+  route: { cluster: upstream }
+  typed_per_filter_config:
+    envoy.filters.http.rbac: { "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBACPerRoute }
+`
+
+// unmeteredRoutes are those for which Envoy sends rlsd no account, or does not call it.
+const unmeteredRoutes = `
+- match: { path: /direct }
+  direct_response: { status: 200, body: { inline_string: secret } }
+- match: { path: /redirect }
+  redirect: { path_redirect: /listings }
+- match: { path: /limiter-off }
+  route: { cluster: upstream }
+  typed_per_filter_config:
+    envoy.filters.http.ratelimit: { "@type": type.googleapis.com/envoy.config.route.v3.FilterConfig, disabled: true }
+- match: { path: /replaced }
+  route: { cluster: upstream }
+  typed_per_filter_config:
+    envoy.filters.http.ratelimit:
+      "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimitPerRoute
+      rate_limits: [{ actions: [{ remote_address: {} }] }]
+- match: { path: /ignoring }
+  route: { cluster: upstream }
+  typed_per_filter_config:
+    envoy.filters.http.ratelimit:
+      "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimitPerRoute
+      vh_rate_limits: IGNORE
+`
+
+func withSecondHost() [2]string {
+	const hosts = "virtual_hosts:\n"
+	return [2]string{hosts, hosts + "            - { name: second, domains: [second], routes: [{ match: { prefix: '' }, route: { cluster: upstream } }] }\n"}
+}
+
+func TestNoSlipInARouteOpensTheAPI(t *testing.T) {
+	t.Parallel()
+	b, issuer := startBackend(t), newIssuer(t)
+	for variant, credential := range map[envoy.Variant]string{
+		envoy.Keys: b.CreateKey(t, "keys"), envoy.JWT: issuer.token(t, claims{"sub": "jwt"}),
+	} {
+		gateway := startPatient(t, issuer.trustedBy(b.config(t, variant)), withRoutes(meteredRoutes), withRoutes(unmeteredRoutes), withSecondHost())
+		for i, path := range []string{"/own-descriptor", "/absent-header", "/weighted", "/guard-off", "/own-rbac"} {
+			requireUnauthorized(t, gateway.Get(t, path, ""))
+			require.Equal(t, http.StatusOK, gateway.Get(t, path, credential).Status, path)
+			require.Equal(t, i+1, b.usedThisMinute(t, string(variant)), path)
+		}
+
+		served := b.upstream.Served()
+		for _, path := range []string{"/direct", "/redirect", "/limiter-off", "/replaced", "/ignoring"} {
+			requireNotApproved(t, gateway.Get(t, path, credential))
+			stranger := send(t, gateway, http.MethodGet, path, "X-Account-Id", "acme")
+			require.Contains(t, []int{http.StatusUnauthorized, http.StatusForbidden}, stranger.Status, path)
+		}
+		request := gateway.NewRequest(t, http.MethodGet, "/", credential, nil)
+		request.Host = "second"
+		requireNotApproved(t, harness.Do(t, request))
+		require.Equal(t, served, b.upstream.Served())
+	}
+
+	minimal := startPatient(t, b.config(t, envoy.Minimal), withRoutes(unmeteredRoutes))
+	require.Equal(t, http.StatusForbidden, minimal.Get(t, "/replaced", "").Status)
+	open := startPatient(t, failingOpen(b.config(t, envoy.Keys)), withRoutes(unmeteredRoutes))
+	for _, path := range []string{"/direct", "/redirect", "/limiter-off", "/replaced", "/ignoring"} {
+		requireUnauthorized(t, open.Get(t, path, ""))
+	}
+}
+
+// publicRoute is the example of docs/envoy.md.
+const publicRoute = `
+- match: { path: /ping }
+  direct_response: { status: 200 }
+  typed_per_filter_config:
+    envoy.filters.http.ratelimit: &off { "@type": type.googleapis.com/envoy.config.route.v3.FilterConfig, disabled: true }
+    rlsd.guard: *off
+`
+
+func TestPublicRoutesNeedNeitherAKeyNorRlsd(t *testing.T) {
+	t.Parallel()
+	b, issuer := startBackend(t), newIssuer(t)
+	byHand := startPatient(t, b.config(t, envoy.Keys), withRoutes(publicRoute))
+	var gateways []*harness.Envoy
+	for _, config := range []envoy.Config{b.config(t, envoy.Keys), failingOpen(b.config(t, envoy.Keys)), issuer.trustedBy(b.config(t, envoy.JWT))} {
+		config.Public = []string{"/healthz", "/docs/"}
+		gateway := startPatient(t, config)
+		for _, path := range []string{"/healthz2", "/healthz/a", "/docsx", "/docs/../listings", "/docs/%2e%2e/listings", "/docs/..%2flistings", "/docs/..;/listings"} {
+			require.Equal(t, http.StatusUnauthorized, sendRaw(t, gateway.Address, "GET "+path+" HTTP/1.1\r\nHost: api\r\n\r\n"), path)
+		}
+		gateways = append(gateways, gateway)
+	}
+
+	b.Kill()
+	require.Equal(t, http.StatusOK, byHand.Get(t, "/ping", "").Status)
+	for _, gateway := range gateways {
+		for _, path := range []string{"/healthz", "/healthz?full", "/docs/", "/docs/v1.2/a.html?range=1..2"} {
+			seen := seenByUpstream(t, send(t, gateway, http.MethodGet, path, "X-Account-Id", "acme"))
+			require.Empty(t, seen.Header.Values("X-Account-Id"))
+		}
+	}
+}
