@@ -1,6 +1,12 @@
 # Every option that the quick start leaves off.
 adminToken: { existingSecret: rlsd-root }
+gatewayToken: { existingSecret: rlsd-gateway }
+http: { enabled: true }
+rules:
+  configMap: rlsd-rules
+  xds: { address: "envoy-gateway:18001", tlsSecret: xds-client }
 etcd:
+  prefix: /staging/
   endpoints: [etcd-1:2379, etcd-2:2379]
   tlsSecret: etcd-client
   clientCertificate: true

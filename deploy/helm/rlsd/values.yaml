@@ -8,11 +8,36 @@ image:
 replicas: 3
 # How long a stopping replica goes on answering, while the gateway learns that it is leaving.
 drainSeconds: 5
+# How long the cluster's DNS may cache the replicas' addresses. A rollout waits for it at each step.
+dnsCacheSeconds: 30
 
 adminToken:
   # A Secret with the key `token`. If empty, the chart makes one and keeps it across
   # upgrades. Tools that only render the chart, such as Argo CD, need an existing one.
   existingSecret: ""
+
+# rlsd answers only gateways that it trusts. With neither a token nor mutual TLS, the chart
+# trusts the network while networkPolicy is enabled.
+gatewayToken:
+  # A Secret with the key `token`, which gateways must then send.
+  existingSecret: ""
+# Trust the network even with networkPolicy off, if something else keeps strangers from the pods.
+trustNetwork: false
+
+http:
+  # Serve /auth, /json and /quota on port 8083, to the same callers as the gRPC port.
+  enabled: false
+
+rules:
+  # A ConfigMap of rule files. An edit applies with no restart.
+  configMap: ""
+  xds:
+    # HOST:PORT of a server that sends rules by xDS, as Envoy Gateway does.
+    address: ""
+    # A Secret with ca.crt, tls.crt and tls.key, for mutual TLS to that server.
+    tlsSecret: ""
+    # Do without TLS. Whoever answers at the address then sets the limits.
+    plaintext: false
 
 etcd:
   # Give either these, as HOST:PORT, or bundled.enabled.
@@ -22,8 +47,11 @@ etcd:
   clientCertificate: false
   # A Secret with the keys `username` and `password`.
   userSecret: ""
-  # Compacting needs etcd's root role. Turn it off only if etcd compacts by itself.
-  compact: true
+  # Where rlsd keeps its keys. Releases that share an etcd each need their own.
+  prefix: /rlsd/
+  # With auto, rlsd compacts etcd's history only if nothing else keeps keys there. With true it
+  # always does, and with false never. It always compacts the bundled etcd.
+  compact: auto
   # Three members with no TLS and no users, which only the network policy protects.
   bundled:
     enabled: false
@@ -45,11 +73,11 @@ tls:
 
 networkPolicy:
   enabled: true
-  # Who may call the gRPC port, as NetworkPolicy peers. A caller can spend or refund any account's quota.
+  # Who may call the gRPC and HTTP ports, as NetworkPolicy peers. A caller can spend or refund any account's quota.
   gateways:
   - namespaceSelector:
       matchExpressions:
-      - { key: kubernetes.io/metadata.name, operator: In, values: [envoy-gateway-system, istio-system, projectcontour] }
+      - { key: kubernetes.io/metadata.name, operator: In, values: [envoy-gateway-system, istio-ingress, istio-system, projectcontour] }
   # Who may call the admin port. kubectl port-forward always may.
   admins:
   - namespaceSelector:
@@ -72,6 +100,8 @@ resources:
   requests: { cpu: 500m, memory: 512Mi }
   limits: { memory: 1536Mi }
 
+# Labels that replace the chart's own on the replicas, so that another Service can select them.
+selectorLabels: {}
 podAnnotations: {}
 priorityClassName: ""
 nodeSelector: {}

@@ -5,14 +5,13 @@
 
 {{- /* These two take the context and a component: server or etcd. */}}
 {{- define "rlsd.selector" -}}
-app.kubernetes.io/name: rlsd
-app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
-app.kubernetes.io/component: {{ last . }}
+{{- $labels := dict "app.kubernetes.io/name" "rlsd" "app.kubernetes.io/instance" (first .).Release.Name "app.kubernetes.io/component" (last .) }}
+{{- if eq (last .) "server" }}{{ $labels = mergeOverwrite $labels (first .).Values.selectorLabels }}{{ end }}
+{{- toYaml $labels }}
 {{- end }}
 
 {{- define "rlsd.labels" -}}
-{{ include "rlsd.selector" . }}
-app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{ merge (include "rlsd.selector" . | fromYaml) (dict "app.kubernetes.io/managed-by" (first .).Release.Service) | toYaml }}
 {{- end }}
 
 {{- define "rlsd.tokenSecret" -}}
@@ -34,6 +33,8 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- fail "set either etcd.endpoints or etcd.bundled.enabled" }}
 {{- else if and $etcd.bundled.enabled (or $etcd.tlsSecret $etcd.userSecret) }}
 {{- fail "the bundled etcd has no TLS and no users; unset etcd.tlsSecret and etcd.userSecret, or use etcd.endpoints" }}
+{{- else if and $etcd.bundled.enabled (not $etcd.compact) }}
+{{- fail "nothing but rlsd compacts the bundled etcd, so it would fill up; unset etcd.compact" }}
 {{- else if $etcd.bundled.enabled }}
 {{- range $i := until 3 }}{{ if $i }},{{ end }}{{ include "rlsd.name" $ }}-etcd-{{ $i }}.{{ include "rlsd.etcdDomain" $ }}:2379{{ end }}
 {{- else }}

@@ -3,6 +3,13 @@
 {{- $etcd := .Values.etcd }}
 {{- if and $tls.mutualAdmin (not $tls.secret) }}{{ fail "tls.mutualAdmin needs tls.secret" }}{{ end }}
 {{- if and $etcd.clientCertificate (not $etcd.tlsSecret) }}{{ fail "etcd.clientCertificate needs etcd.tlsSecret" }}{{ end }}
+{{- $rules := .Values.rules }}
+{{- if and $rules.xds.tlsSecret (not $rules.xds.address) }}{{ fail "rules.xds.tlsSecret needs rules.xds.address" }}{{ end }}
+{{- if and $rules.xds.address (ne (empty $rules.xds.tlsSecret) $rules.xds.plaintext) }}{{ fail "set either rules.xds.tlsSecret or rules.xds.plaintext" }}{{ end }}
+{{- $authenticated := or .Values.gatewayToken.existingSecret (and $tls.secret $tls.mutual) }}
+{{- if not (or $authenticated .Values.networkPolicy.enabled .Values.trustNetwork) }}
+{{- fail "without the network policy any pod could refund any account; set tls.secret with tls.mutual, gatewayToken.existingSecret, or trustNetwork" }}
+{{- end }}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty $tls.secret) -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -11,8 +18,8 @@ metadata:
   labels: {{- include "rlsd.labels" $server | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
-  # A new replica has to be known to the gateway before an old one leaves.
-  minReadySeconds: 10
+  # A new replica has to be in the gateway's DNS answers before an old one leaves.
+  minReadySeconds: {{ add .Values.dnsCacheSeconds 5 }}
   strategy:
     rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
   selector:
@@ -26,7 +33,7 @@ spec:
     spec:
       {{- include "rlsd.podSettings" $server | nindent 6 }}
       # After the drain, the handover and the last flush take at most 7 s.
-      terminationGracePeriodSeconds: {{ add .Values.drainSeconds 15 }}
+      terminationGracePeriodSeconds: {{ add .Values.dnsCacheSeconds .Values.drainSeconds 15 }}
       containers:
       - name: rlsd
         image: "{{ required "set image.repository to where you pushed the image" .Values.image.repository }}:{{ required "set image.tag" .Values.image.tag }}"
@@ -37,6 +44,14 @@ spec:
         ports:
         - { name: grpc, containerPort: 8081 }
         - { name: admin, containerPort: 8082 }
+        {{- if .Values.http.enabled }}
+        - { name: http, containerPort: 8083 }
+        {{- end }}
+        {{- if and .Values.dnsCacheSeconds (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
+        # An eviction ignores minReadySeconds, so a replica also serves while DNS may still name it.
+        lifecycle:
+          preStop: { sleep: { seconds: {{ .Values.dnsCacheSeconds }} } }
+        {{- end }}
         # As variables, the settings also serve `kubectl exec ... -- rlsd COMMAND`.
         env:
         - name: POD_IP
@@ -45,8 +60,31 @@ spec:
         - { name: RLSD_DRAIN, value: "{{ .Values.drainSeconds }}s" }
         - name: RLSD_ADMIN_TOKEN
           valueFrom: { secretKeyRef: { name: {{ include "rlsd.tokenSecret" . | quote }}, key: token } }
+        {{- with .Values.gatewayToken.existingSecret }}
+        - name: RLSD_GATEWAY_TOKEN
+          valueFrom: { secretKeyRef: { name: {{ quote . }}, key: token } }
+        {{- end }}
+        {{- if not $authenticated }}
+        - { name: RLSD_TRUST_NETWORK, value: "true" }
+        {{- end }}
+        {{- if .Values.http.enabled }}
+        - { name: RLSD_HTTP_LISTEN, value: ":8083" }
+        {{- end }}
+        {{- if $rules.configMap }}
+        - { name: RLSD_RULES, value: /etc/rlsd/rules }
+        {{- end }}
+        {{- with $rules.xds.address }}
+        - { name: RLSD_RULES_XDS, value: {{ quote . }} }
+        - { name: RLSD_RULES_XDS_PLAINTEXT, value: {{ quote $rules.xds.plaintext }} }
+        {{- end }}
+        {{- if $rules.xds.tlsSecret }}
+        - { name: RLSD_RULES_XDS_CA, value: /etc/rlsd/xds/ca.crt }
+        - { name: RLSD_RULES_XDS_CERT, value: /etc/rlsd/xds/tls.crt }
+        - { name: RLSD_RULES_XDS_KEY, value: /etc/rlsd/xds/tls.key }
+        {{- end }}
         - { name: RLSD_ETCD, value: {{ include "rlsd.etcdEndpoints" . | quote }} }
-        - { name: RLSD_ETCD_COMPACT, value: {{ quote $etcd.compact }} }
+        - { name: RLSD_ETCD_PREFIX, value: {{ quote $etcd.prefix }} }
+        - { name: RLSD_ETCD_COMPACT, value: {{ or $etcd.bundled.enabled $etcd.compact | quote }} }
         {{- with $etcd.userSecret }}
         - name: RLSD_ETCD_USER
           valueFrom: { secretKeyRef: { name: {{ quote . }}, key: username } }
@@ -86,15 +124,17 @@ spec:
           timeoutSeconds: 5
           failureThreshold: 6
         {{- $mounted := dict }}
-        {{- with $tls.secret }}{{ $_ := set $mounted "tls" . }}{{ end }}
-        {{- with $etcd.tlsSecret }}{{ $_ := set $mounted "etcd" . }}{{ end }}
+        {{- range $name, $secret := dict "tls" $tls.secret "etcd" $etcd.tlsSecret "xds" $rules.xds.tlsSecret }}
+        {{- if $secret }}{{ $_ := set $mounted $name (printf "secret: { secretName: %q, defaultMode: 0440 }" $secret) }}{{ end }}
+        {{- end }}
+        {{- with $rules.configMap }}{{ $_ := set $mounted "rules" (printf "configMap: { name: %q }" .) }}{{ end }}
         {{- with $mounted }}
         volumeMounts:
         {{- range $name, $_ := . }}
         - { name: {{ $name }}, mountPath: /etc/rlsd/{{ $name }}, readOnly: true }
         {{- end }}
       volumes:
-      {{- range $name, $secret := . }}
-      - { name: {{ $name }}, secret: { secretName: {{ quote $secret }}, defaultMode: 0440 } }
+      {{- range $name, $source := . }}
+      - { name: {{ $name }}, {{ $source }} }
       {{- end }}
       {{- end }}

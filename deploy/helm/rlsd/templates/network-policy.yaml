@@ -11,7 +11,7 @@ spec:
     matchLabels: {{- include "rlsd.selector" $server | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-  - ports: [{ port: 8081 }]
+  - ports: [{ port: 8081 }{{ if .Values.http.enabled }}, { port: 8083 }{{ end }}]
     from:
     - podSelector:
         matchLabels: {{- include "rlsd.selector" $server | nindent 10 }}

@@ -9,7 +9,10 @@ spec:
   clusterIP: None
   selector: {{- include "rlsd.selector" $server | nindent 4 }}
   ports:
-  - { name: grpc, port: 8081, targetPort: grpc }
+  - { name: grpc, port: 8081, targetPort: grpc{{ if not .Values.tls.secret }}, appProtocol: kubernetes.io/h2c{{ end }} }
+  {{- if .Values.http.enabled }}
+  - { name: http, port: 8083, targetPort: http }
+  {{- end }}
 ---
 apiVersion: v1
 kind: Service
