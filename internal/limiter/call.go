@@ -12,6 +12,8 @@ import (
 const (
 	// KeyEntry names the descriptor entry that holds an API key, or the header that carried one.
 	KeyEntry = "rlsd.key"
+	// AddressEntry is Envoy's name for the entry that holds the client's address.
+	AddressEntry = "remote_address"
 	// MaxDescriptors is the most that one call may have.
 	MaxDescriptors = 1024
 )
@@ -45,8 +47,6 @@ type Descriptor struct {
 	Refund bool
 	// Limit takes the place of the domain's rules if its unit is valid.
 	Limit rules.Limit
-	// Speculative descriptors are sent in case a rule wants them, so it is no mistake if none does.
-	Speculative bool
 }
 
 // UnitOf reads the number that Envoy's protocol gives a unit. An unknown one gives a unit that is not valid.

@@ -157,6 +157,7 @@ func TestDescriptorsThatMatchNothingAreCountedAndLoggedByKey(t *testing.T) {
 	require.Equal(t, 30, f.admitted(30, "acount=a-secret,path=/"))
 	f.call("account=acme", "adress=a")
 	f.call("address=monitor")
+	f.at(limiter.Before, "account=acme", "remote_address=a")
 	require.Equal(t, 31, f.Metric(t, "rlsd_unmatched_descriptors_total"))
 	require.Equal(t, 30, f.Metric(t, "rlsd_requests_without_account_total"))
 	require.Equal(t, 1, strings.Count(f.Logs(), "names no account"))

@@ -14,24 +14,36 @@ const (
 // noteUnmatched counts and logs the descriptors that limit nothing, since a
 // misspelt key would otherwise leave an API open in silence.
 func (l *Limiter) noteUnmatched(call *Call) {
-	unmatched := 0
+	metered, unmatched := false, 0
 	for i := range call.Descriptors {
-		if call.isUnmatched(i) {
+		if call.isMatched(i) {
+			metered = true
+		} else if !call.isOffer(i) {
 			unmatched++
 		}
 	}
-	if unmatched == 0 {
-		return
-	}
-	l.metrics.unmatched.Add(float64(unmatched))
-	if unmatched == len(call.Descriptors) {
+	if !metered {
 		l.metrics.unmetered.Inc()
+		unmatched = len(call.Descriptors)
 	}
-	l.unmatched.Report(unmatchedKeys{call})
+	if unmatched > 0 {
+		l.metrics.unmatched.Add(float64(unmatched))
+		l.unmatched.Report(unmatchedKeys{call})
+	}
 }
 
-func (c *Call) isUnmatched(i int) bool {
-	return c.targets[i].account == noAccount && (len(c.matched) == 0 || c.matched[i] == nil) && !c.Descriptors[i].Speculative
+func (c *Call) isMatched(i int) bool {
+	return c.targets[i].account != noAccount || len(c.matched) > 0 && c.matched[i] != nil
+}
+
+// isOffer reports whether a descriptor is the client's address, alone or after
+// the key. The shipped gateways send it in case a rule wants it, so it is no mistake if none does.
+func (c *Call) isOffer(i int) bool {
+	entries := c.Descriptors[i].Entries
+	if c.targets[i].hasKey {
+		entries = entries[1:]
+	}
+	return c.Stage != Unmarked && len(entries) == 1 && string(entries[0].Key) == AddressEntry
 }
 
 // unmatchedKeys is an error so that its text is made only when it is logged.
@@ -41,7 +53,7 @@ type unmatchedKeys struct{ call *Call }
 func (u unmatchedKeys) Error() string {
 	var keys []string
 	for i := range u.call.Descriptors {
-		if !u.call.isUnmatched(i) {
+		if u.call.isMatched(i) {
 			continue
 		}
 		for _, entry := range u.call.Descriptors[i].Entries {

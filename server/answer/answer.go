@@ -53,8 +53,9 @@ type Answer struct {
 	Body  []byte
 
 	// text holds the headers' values.
-	text []byte
-	body bytes.Buffer
+	text   []byte
+	policy policy
+	body   bytes.Buffer
 }
 
 // Render words a verdict. Only a denial needs the request's id.

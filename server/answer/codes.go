@@ -26,11 +26,3 @@ func FailureCode(err error) codes.Code {
 		return codes.Unavailable
 	}
 }
-
-// DenialCode is what a gRPC client of the API gets in place of a 401 or a 403.
-func DenialCode(outcome limiter.Outcome) codes.Code {
-	if outcome == limiter.Suspended {
-		return codes.PermissionDenied
-	}
-	return codes.Unauthenticated
-}

@@ -52,17 +52,33 @@ func (a *Answer) quotaHeaders(verdict *limiter.Verdict, style HeaderStyle) {
 }
 
 func (a *Answer) ietfHeaders(verdict *limiter.Verdict) {
-	policy := a.text
-	for i := range verdict.Windows {
-		if window := &verdict.Windows[i]; window.Limited() {
-			if len(policy) > len(a.text) {
-				policy = append(policy, ", "...)
+	a.Headers = append(a.Headers, Header{Name: "RateLimit-Policy", Value: a.policy.of(verdict)})
+	a.add("RateLimit", appendItem(a.text, verdict.Binding.Span, ";r=", verdict.Binding.Remaining, ";t=", verdict.Binding.Reset))
+}
+
+// policy keeps the last RateLimit-Policy, since most accounts share a few plans.
+type policy struct {
+	windows []limiter.Window
+	// day is the UTC day, within which no window changes its length.
+	day  int64
+	text []byte
+}
+
+func (p *policy) of(verdict *limiter.Verdict) []byte {
+	day := verdict.Now / meter.Day.Seconds()
+	if day == p.day && slices.EqualFunc(p.windows, verdict.Windows, func(a, b limiter.Window) bool { return a.Span == b.Span && a.Limit == b.Limit }) {
+		return p.text
+	}
+	p.windows, p.day, p.text = append(p.windows[:0], verdict.Windows...), day, p.text[:0]
+	for _, window := range p.windows {
+		if window.Limited() {
+			if len(p.text) > 0 {
+				p.text = append(p.text, ", "...)
 			}
-			policy = appendItem(policy, window.Span, ";q=", window.Limit, ";w=", window.Span.Length(verdict.Now))
+			p.text = appendItem(p.text, window.Span, ";q=", window.Limit, ";w=", window.Span.Length(verdict.Now))
 		}
 	}
-	a.add("RateLimit-Policy", policy)
-	a.add("RateLimit", appendItem(a.text, verdict.Binding.Span, ";r=", verdict.Binding.Remaining, ";t=", verdict.Binding.Reset))
+	return p.text
 }
 
 // appendItem writes a window's name and two parameters, such as "minute";r=3;t=17.

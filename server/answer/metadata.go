@@ -2,7 +2,6 @@ package answer
 
 import (
 	"iter"
-	"strconv"
 
 	"example.com/rlsd/internal/limiter"
 )
@@ -30,7 +29,6 @@ func (a *Answer) Metadata(verdict *limiter.Verdict) iter.Seq2[string, any] {
 			field("retry_after_seconds", a.Error.RetryAfterSeconds)
 			text("window", verdict.Spent.Span.String())
 		case limiter.Unauthorized, limiter.Suspended:
-			text("grpc_status", strconv.Itoa(int(DenialCode(verdict.Outcome))))
 		}
 		text("code", a.Error.Code)
 		text("message", a.Error.Message)

@@ -81,7 +81,11 @@ func (w *writer) checkPassed(account string) {
 
 func (x *exchange) checkFailed(verdict *limiter.Verdict) {
 	const httpStatus, body = 1, 3
-	x.wrapped(checkStatusField, int64(answer.DenialCode(verdict.Outcome)))
+	code := codes.Unauthenticated
+	if verdict.Outcome == limiter.Suspended {
+		code = codes.PermissionDenied
+	}
+	x.wrapped(checkStatusField, int64(code))
 	denied := x.open(deniedResponseField)
 	x.wrapped(httpStatus, int64(x.answer.Status))
 	for _, h := range x.answer.Headers {

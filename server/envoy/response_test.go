@@ -55,7 +55,7 @@ func TestOneCallChecksTheKeyAndMetersIt(t *testing.T) {
 	require.Equal(t, overLimit, response.OverallCode)
 	require.Equal(t, `{"error":{"code":"UNAUTHORIZED","message":"Send a valid API key as 'Authorization: API <key>'.","correlation_id":"r1","doc_url":"`+docs+`unauthorized"}}`, string(response.RawBody))
 	require.Equal(t, map[string]string{"content-type": "application/json", "www-authenticate": "Bearer"}, headers(response))
-	require.Subset(t, response.DynamicMetadata.AsMap(), map[string]any{"code": "UNAUTHORIZED", "grpc_status": "16"})
+	require.Subset(t, response.DynamicMetadata.AsMap(), map[string]any{"code": "UNAUTHORIZED"})
 	require.Empty(t, response.RequestHeadersToAdd)
 
 	s.EditGrant("acme", func(g *tiers.Grant) { g.Suspended = true })
@@ -64,7 +64,7 @@ func TestOneCallChecksTheKeyAndMetersIt(t *testing.T) {
 	require.Equal(t, "ACCOUNT_SUSPENDED", parseError(t, response.RawBody).Code)
 	require.NotContains(t, string(response.RawBody), "retry_after")
 	require.Equal(t, map[string]string{"content-type": "application/json"}, headers(response))
-	require.Subset(t, response.DynamicMetadata.AsMap(), map[string]any{"code": "ACCOUNT_SUSPENDED", "grpc_status": "7", "account": "acme"})
+	require.Subset(t, response.DynamicMetadata.AsMap(), map[string]any{"code": "ACCOUNT_SUSPENDED", "account": "acme"})
 	require.Empty(t, response.RequestHeadersToAdd)
 	require.Equal(t, 1, s.Used("acme"))
 }
@@ -184,6 +184,9 @@ func TestHeadersHaveTheWindowsThatAreLimited(t *testing.T) {
 	require.Equal(t, map[string]string{
 		"RateLimit-Policy": `"second";q=9;w=1, "hour";q=4294967295;w=3600, "month";q=5;w=2678400`, "RateLimit": `"month";r=4;t=2678400`,
 	}, headers(s.call(account("acme"))))
+	s.At(31 * 86400)
+	require.Contains(t, headers(s.call(account("acme")))["RateLimit-Policy"], `"month";q=5;w=2419200`)
+	require.Contains(t, headers(s.call(account("other")))["RateLimit-Policy"], `"minute";q=10`)
 
 	s = startWith(t, answer.XRateLimit)
 	s.SetLimits("acme", limits)

@@ -37,9 +37,7 @@ func (a *API) authorize(w http.ResponseWriter, r *http.Request, write func(http.
 	x := a.borrow()
 	defer a.exchanges.Put(x)
 	address := describeClient(&x.call, r)
-	byAddress := x.call.AddDescriptor()
-	byAddress.Add([]byte("remote_address"), address)
-	byAddress.Speculative = true
+	x.call.AddDescriptor().Add([]byte(limiter.AddressEntry), address)
 	if err := a.decideForClient(w, r, x); err != nil {
 		return err
 	}
@@ -63,8 +61,7 @@ func describeClient(call *limiter.Call, r *http.Request) (address []byte) {
 	// A call has one identity, so this entry needs no value of its own.
 	byBoth := call.AddDescriptor()
 	byBoth.Add(key, nil)
-	byBoth.Add([]byte("remote_address"), address)
-	byBoth.Speculative = true
+	byBoth.Add([]byte(limiter.AddressEntry), address)
 	return address
 }
 
