@@ -19,6 +19,7 @@ import (
 	"example.com/rlsd/internal/cli/rules"
 	"example.com/rlsd/internal/cli/serve"
 	"example.com/rlsd/internal/cli/usage"
+	"example.com/rlsd/internal/cli/webhooks"
 )
 
 // Run carries out the process's command line and returns its exit status.
@@ -60,5 +61,6 @@ Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag 
 	root.AddCommand(importexport.Commands()...)
 	root.AddCommand(rules.Commands()...)
 	root.AddCommand(usage.Commands()...)
+	root.AddCommand(webhooks.Commands()...)
 	return root
 }

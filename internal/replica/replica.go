@@ -18,6 +18,7 @@ import (
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/internal/dataset"
 	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/internal/notify"
 	"example.com/rlsd/server"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/rules/source"
@@ -30,16 +31,17 @@ type Replica struct {
 	log     *slog.Logger
 	metrics *prometheus.Registry
 
-	etcd    *clientv3.Client
-	dataset *dataset.Dataset
-	space   *etcdspace.Monitor
-	tiers   *store.Store
-	rules   *rules.Registry
-	cluster *cluster.Cluster
-	server  *server.Server
-	grpc    *grpc.Server
-	http    *http.Server
-	admin   *http.Server
+	etcd     *clientv3.Client
+	dataset  *dataset.Dataset
+	space    *etcdspace.Monitor
+	tiers    *store.Store
+	rules    *rules.Registry
+	cluster  *cluster.Cluster
+	webhooks *notify.Notifier
+	server   *server.Server
+	grpc     *grpc.Server
+	http     *http.Server
+	admin    *http.Server
 
 	tasks   []func(context.Context) error
 	closers []func()

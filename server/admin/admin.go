@@ -18,6 +18,7 @@ import (
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/internal/backup"
+	"example.com/rlsd/internal/notify"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -40,6 +41,7 @@ type Config struct {
 	Backups *backup.Service
 	// EtcdProblems says why changes are refused although etcd answers. Nil stands for none.
 	EtcdProblems func() (problems []string, alarm bool)
+	Webhooks     *notify.Notifier
 	// RootToken has the admin role. If empty, only named tokens work.
 	RootToken string
 	Log       *slog.Logger
@@ -66,7 +68,7 @@ func New(config Config) *Service {
 // Methods is the API with no transport and no check of the token's role. The
 // caller is whoever tiers.WithCaller names.
 func (s *Service) Methods() adminv1connect.AdminServiceHandler {
-	return &methods{store: s.config.Tiers, cluster: s.config.Cluster, rules: s.config.Rules, backups: s.config.Backups, etcdProblems: s.config.EtcdProblems, now: s.config.Now}
+	return &methods{store: s.config.Tiers, webhooks: s.config.Webhooks, cluster: s.config.Cluster, rules: s.config.Rules, backups: s.config.Backups, etcdProblems: s.config.EtcdProblems, now: s.config.Now}
 }
 
 // Register adds the API, gRPC reflection and /openapi.json, all behind a token.

@@ -32,6 +32,7 @@ import (
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/etcdtest"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/notify"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )
@@ -60,7 +61,8 @@ func newFixture(t *testing.T) *fixture {
 	t.Cleanup(func() { require.NoError(t, running.Wait()) })
 	<-f.store.Ready()
 	<-f.cluster.Ready()
-	f.serve(Config{Tiers: f.store, Cluster: f.cluster, RootToken: rootToken, Log: log, Now: now})
+	webhooks := notify.New(notify.Config{Etcd: etcd, Store: f.store, Now: now, Log: log})
+	f.serve(Config{Tiers: f.store, Cluster: f.cluster, Webhooks: webhooks, RootToken: rootToken, Log: log, Now: now})
 	return f
 }
 
@@ -128,9 +130,9 @@ func eachMethod(visit func(name string)) {
 // leastRole restates the policy by name, apart from the table under test.
 func leastRole(method string) tiers.Role {
 	switch {
-	case regexp.MustCompile(`Token|^(Set|Delete)Plan|SetServiceShadow|SetSettings|Export|Prune|(Apply|Delete)Rules`).MatchString(method):
+	case regexp.MustCompile(`Token|Webhook|^(Set|Delete)Plan|SetServiceShadow|SetSettings|Export|Prune|(Apply|Delete)Rules`).MatchString(method):
 		return admin
-	case regexp.MustCompile(`^(Get|List|Find|Top|Explain|WhoAmI)`).MatchString(method):
+	case regexp.MustCompile(`^(Get|List|Find|Top|Explain|WhoAmI|CheckSession|EndSession)`).MatchString(method):
 		return viewer
 	}
 	return editor

@@ -4000,7 +4000,7 @@ var File_rlsd_admin_v1_admin_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/admin.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/backup.proto\x1a\x19rlsd/admin/v1/rules.proto\x1a\x1crlsd/admin/v1/transfer.proto\x1a\x19rlsd/admin/v1/types.proto\x1a\x19rlsd/admin/v1/usage.proto\"\x12\n" +
+	"\x19rlsd/admin/v1/admin.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/backup.proto\x1a\x19rlsd/admin/v1/rules.proto\x1a\x1crlsd/admin/v1/sessions.proto\x1a\x1crlsd/admin/v1/transfer.proto\x1a\x19rlsd/admin/v1/types.proto\x1a\x19rlsd/admin/v1/usage.proto\x1a\x1crlsd/admin/v1/webhooks.proto\"\x12\n" +
 	"\x10ListPlansRequest\"a\n" +
 	"\x11ListPlansResponse\x12)\n" +
 	"\x05plans\x18\x01 \x03(\v2\x13.rlsd.admin.v1.PlanR\x05plans\x12!\n" +
@@ -4304,7 +4304,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\"A\n" +
 	"\x13RevokeTokenResponse\x12*\n" +
-	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xb6\x1f\n" +
+	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xc0#\n" +
 	"\fAdminService\x12N\n" +
 	"\tListPlans\x12\x1f.rlsd.admin.v1.ListPlansRequest\x1a .rlsd.admin.v1.ListPlansResponse\x12H\n" +
 	"\aSetPlan\x12\x1d.rlsd.admin.v1.SetPlanRequest\x1a\x1e.rlsd.admin.v1.SetPlanResponse\x12Q\n" +
@@ -4354,7 +4354,15 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\vCreateToken\x12!.rlsd.admin.v1.CreateTokenRequest\x1a\".rlsd.admin.v1.CreateTokenResponse\x12Q\n" +
 	"\n" +
 	"ListTokens\x12 .rlsd.admin.v1.ListTokensRequest\x1a!.rlsd.admin.v1.ListTokensResponse\x12T\n" +
-	"\vRevokeToken\x12!.rlsd.admin.v1.RevokeTokenRequest\x1a\".rlsd.admin.v1.RevokeTokenResponse\x12E\n" +
+	"\vRevokeToken\x12!.rlsd.admin.v1.RevokeTokenRequest\x1a\".rlsd.admin.v1.RevokeTokenResponse\x12W\n" +
+	"\fCheckSession\x12\".rlsd.admin.v1.CheckSessionRequest\x1a#.rlsd.admin.v1.CheckSessionResponse\x12Q\n" +
+	"\n" +
+	"EndSession\x12 .rlsd.admin.v1.EndSessionRequest\x1a!.rlsd.admin.v1.EndSessionResponse\x12Q\n" +
+	"\n" +
+	"AddWebhook\x12 .rlsd.admin.v1.AddWebhookRequest\x1a!.rlsd.admin.v1.AddWebhookResponse\x12W\n" +
+	"\fListWebhooks\x12\".rlsd.admin.v1.ListWebhooksRequest\x1a#.rlsd.admin.v1.ListWebhooksResponse\x12T\n" +
+	"\vTestWebhook\x12!.rlsd.admin.v1.TestWebhookRequest\x1a\".rlsd.admin.v1.TestWebhookResponse\x12Z\n" +
+	"\rDeleteWebhook\x12#.rlsd.admin.v1.DeleteWebhookRequest\x1a$.rlsd.admin.v1.DeleteWebhookResponse\x12E\n" +
 	"\x06Import\x12\x1c.rlsd.admin.v1.ImportRequest\x1a\x1d.rlsd.admin.v1.ImportResponse\x12Y\n" +
 	"\fStreamImport\x12\".rlsd.admin.v1.StreamImportRequest\x1a#.rlsd.admin.v1.StreamImportResponse0\x01\x12E\n" +
 	"\x06Export\x12\x1c.rlsd.admin.v1.ExportRequest\x1a\x1d.rlsd.admin.v1.ExportResponse\x12Y\n" +
@@ -4465,26 +4473,38 @@ var file_rlsd_admin_v1_admin_proto_goTypes = []any{
 	(*GetClusterStatusRequest)(nil),     // 88: rlsd.admin.v1.GetClusterStatusRequest
 	(*BackupRequest)(nil),               // 89: rlsd.admin.v1.BackupRequest
 	(*RestoreRequest)(nil),              // 90: rlsd.admin.v1.RestoreRequest
-	(*ImportRequest)(nil),               // 91: rlsd.admin.v1.ImportRequest
-	(*StreamImportRequest)(nil),         // 92: rlsd.admin.v1.StreamImportRequest
-	(*ExportRequest)(nil),               // 93: rlsd.admin.v1.ExportRequest
-	(*StreamExportRequest)(nil),         // 94: rlsd.admin.v1.StreamExportRequest
-	(*ApplyRulesResponse)(nil),          // 95: rlsd.admin.v1.ApplyRulesResponse
-	(*DeleteRulesResponse)(nil),         // 96: rlsd.admin.v1.DeleteRulesResponse
-	(*ListRuleDomainsResponse)(nil),     // 97: rlsd.admin.v1.ListRuleDomainsResponse
-	(*ListRulesResponse)(nil),           // 98: rlsd.admin.v1.ListRulesResponse
-	(*GetRulesResponse)(nil),            // 99: rlsd.admin.v1.GetRulesResponse
-	(*ExplainRulesResponse)(nil),        // 100: rlsd.admin.v1.ExplainRulesResponse
-	(*GetUsageResponse)(nil),            // 101: rlsd.admin.v1.GetUsageResponse
-	(*TopUsageResponse)(nil),            // 102: rlsd.admin.v1.TopUsageResponse
-	(*ResetUsageResponse)(nil),          // 103: rlsd.admin.v1.ResetUsageResponse
-	(*GetClusterStatusResponse)(nil),    // 104: rlsd.admin.v1.GetClusterStatusResponse
-	(*BackupResponse)(nil),              // 105: rlsd.admin.v1.BackupResponse
-	(*RestoreResponse)(nil),             // 106: rlsd.admin.v1.RestoreResponse
-	(*ImportResponse)(nil),              // 107: rlsd.admin.v1.ImportResponse
-	(*StreamImportResponse)(nil),        // 108: rlsd.admin.v1.StreamImportResponse
-	(*ExportResponse)(nil),              // 109: rlsd.admin.v1.ExportResponse
-	(*StreamExportResponse)(nil),        // 110: rlsd.admin.v1.StreamExportResponse
+	(*CheckSessionRequest)(nil),         // 91: rlsd.admin.v1.CheckSessionRequest
+	(*EndSessionRequest)(nil),           // 92: rlsd.admin.v1.EndSessionRequest
+	(*AddWebhookRequest)(nil),           // 93: rlsd.admin.v1.AddWebhookRequest
+	(*ListWebhooksRequest)(nil),         // 94: rlsd.admin.v1.ListWebhooksRequest
+	(*TestWebhookRequest)(nil),          // 95: rlsd.admin.v1.TestWebhookRequest
+	(*DeleteWebhookRequest)(nil),        // 96: rlsd.admin.v1.DeleteWebhookRequest
+	(*ImportRequest)(nil),               // 97: rlsd.admin.v1.ImportRequest
+	(*StreamImportRequest)(nil),         // 98: rlsd.admin.v1.StreamImportRequest
+	(*ExportRequest)(nil),               // 99: rlsd.admin.v1.ExportRequest
+	(*StreamExportRequest)(nil),         // 100: rlsd.admin.v1.StreamExportRequest
+	(*ApplyRulesResponse)(nil),          // 101: rlsd.admin.v1.ApplyRulesResponse
+	(*DeleteRulesResponse)(nil),         // 102: rlsd.admin.v1.DeleteRulesResponse
+	(*ListRuleDomainsResponse)(nil),     // 103: rlsd.admin.v1.ListRuleDomainsResponse
+	(*ListRulesResponse)(nil),           // 104: rlsd.admin.v1.ListRulesResponse
+	(*GetRulesResponse)(nil),            // 105: rlsd.admin.v1.GetRulesResponse
+	(*ExplainRulesResponse)(nil),        // 106: rlsd.admin.v1.ExplainRulesResponse
+	(*GetUsageResponse)(nil),            // 107: rlsd.admin.v1.GetUsageResponse
+	(*TopUsageResponse)(nil),            // 108: rlsd.admin.v1.TopUsageResponse
+	(*ResetUsageResponse)(nil),          // 109: rlsd.admin.v1.ResetUsageResponse
+	(*GetClusterStatusResponse)(nil),    // 110: rlsd.admin.v1.GetClusterStatusResponse
+	(*BackupResponse)(nil),              // 111: rlsd.admin.v1.BackupResponse
+	(*RestoreResponse)(nil),             // 112: rlsd.admin.v1.RestoreResponse
+	(*CheckSessionResponse)(nil),        // 113: rlsd.admin.v1.CheckSessionResponse
+	(*EndSessionResponse)(nil),          // 114: rlsd.admin.v1.EndSessionResponse
+	(*AddWebhookResponse)(nil),          // 115: rlsd.admin.v1.AddWebhookResponse
+	(*ListWebhooksResponse)(nil),        // 116: rlsd.admin.v1.ListWebhooksResponse
+	(*TestWebhookResponse)(nil),         // 117: rlsd.admin.v1.TestWebhookResponse
+	(*DeleteWebhookResponse)(nil),       // 118: rlsd.admin.v1.DeleteWebhookResponse
+	(*ImportResponse)(nil),              // 119: rlsd.admin.v1.ImportResponse
+	(*StreamImportResponse)(nil),        // 120: rlsd.admin.v1.StreamImportResponse
+	(*ExportResponse)(nil),              // 121: rlsd.admin.v1.ExportResponse
+	(*StreamExportResponse)(nil),        // 122: rlsd.admin.v1.StreamExportResponse
 }
 var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
 	63,  // 0: rlsd.admin.v1.ListPlansResponse.plans:type_name -> rlsd.admin.v1.Plan
@@ -4597,59 +4617,71 @@ var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
 	57,  // 107: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
 	59,  // 108: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
 	61,  // 109: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
-	91,  // 110: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
-	92,  // 111: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
-	93,  // 112: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
-	94,  // 113: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
-	1,   // 114: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
-	3,   // 115: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
-	5,   // 116: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
-	7,   // 117: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
-	9,   // 118: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
-	11,  // 119: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
-	13,  // 120: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
-	15,  // 121: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
-	17,  // 122: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
-	19,  // 123: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
-	21,  // 124: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
-	23,  // 125: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
-	25,  // 126: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
-	27,  // 127: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
-	29,  // 128: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
-	31,  // 129: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
-	33,  // 130: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
-	36,  // 131: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
-	38,  // 132: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
-	40,  // 133: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
-	42,  // 134: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
-	44,  // 135: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
-	95,  // 136: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
-	96,  // 137: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
-	97,  // 138: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
-	98,  // 139: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
-	99,  // 140: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
-	100, // 141: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
-	101, // 142: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
-	102, // 143: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
-	103, // 144: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
-	104, // 145: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
-	105, // 146: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
-	106, // 147: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
-	46,  // 148: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
-	48,  // 149: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
-	50,  // 150: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
-	52,  // 151: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
-	54,  // 152: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
-	56,  // 153: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
-	58,  // 154: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
-	60,  // 155: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
-	62,  // 156: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
-	107, // 157: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
-	108, // 158: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
-	109, // 159: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
-	110, // 160: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
-	114, // [114:161] is the sub-list for method output_type
-	67,  // [67:114] is the sub-list for method input_type
+	91,  // 110: rlsd.admin.v1.AdminService.CheckSession:input_type -> rlsd.admin.v1.CheckSessionRequest
+	92,  // 111: rlsd.admin.v1.AdminService.EndSession:input_type -> rlsd.admin.v1.EndSessionRequest
+	93,  // 112: rlsd.admin.v1.AdminService.AddWebhook:input_type -> rlsd.admin.v1.AddWebhookRequest
+	94,  // 113: rlsd.admin.v1.AdminService.ListWebhooks:input_type -> rlsd.admin.v1.ListWebhooksRequest
+	95,  // 114: rlsd.admin.v1.AdminService.TestWebhook:input_type -> rlsd.admin.v1.TestWebhookRequest
+	96,  // 115: rlsd.admin.v1.AdminService.DeleteWebhook:input_type -> rlsd.admin.v1.DeleteWebhookRequest
+	97,  // 116: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
+	98,  // 117: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
+	99,  // 118: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
+	100, // 119: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
+	1,   // 120: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
+	3,   // 121: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
+	5,   // 122: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
+	7,   // 123: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
+	9,   // 124: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
+	11,  // 125: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
+	13,  // 126: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
+	15,  // 127: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
+	17,  // 128: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
+	19,  // 129: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
+	21,  // 130: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
+	23,  // 131: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
+	25,  // 132: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
+	27,  // 133: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
+	29,  // 134: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
+	31,  // 135: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
+	33,  // 136: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
+	36,  // 137: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
+	38,  // 138: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
+	40,  // 139: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
+	42,  // 140: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
+	44,  // 141: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
+	101, // 142: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
+	102, // 143: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
+	103, // 144: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
+	104, // 145: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
+	105, // 146: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
+	106, // 147: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
+	107, // 148: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
+	108, // 149: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
+	109, // 150: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
+	110, // 151: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
+	111, // 152: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
+	112, // 153: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
+	46,  // 154: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
+	48,  // 155: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
+	50,  // 156: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
+	52,  // 157: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
+	54,  // 158: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
+	56,  // 159: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
+	58,  // 160: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
+	60,  // 161: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
+	62,  // 162: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
+	113, // 163: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
+	114, // 164: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
+	115, // 165: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
+	116, // 166: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
+	117, // 167: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
+	118, // 168: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
+	119, // 169: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
+	120, // 170: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
+	121, // 171: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
+	122, // 172: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
+	120, // [120:173] is the sub-list for method output_type
+	67,  // [67:120] is the sub-list for method input_type
 	67,  // [67:67] is the sub-list for extension type_name
 	67,  // [67:67] is the sub-list for extension extendee
 	0,   // [0:67] is the sub-list for field type_name
@@ -4662,9 +4694,11 @@ func file_rlsd_admin_v1_admin_proto_init() {
 	}
 	file_rlsd_admin_v1_backup_proto_init()
 	file_rlsd_admin_v1_rules_proto_init()
+	file_rlsd_admin_v1_sessions_proto_init()
 	file_rlsd_admin_v1_transfer_proto_init()
 	file_rlsd_admin_v1_types_proto_init()
 	file_rlsd_admin_v1_usage_proto_init()
+	file_rlsd_admin_v1_webhooks_proto_init()
 	file_rlsd_admin_v1_admin_proto_msgTypes[2].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[4].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[10].OneofWrappers = []any{}

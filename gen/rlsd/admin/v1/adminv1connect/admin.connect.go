@@ -141,6 +141,22 @@ const (
 	// AdminServiceRevokeTokenProcedure is the fully-qualified name of the AdminService's RevokeToken
 	// RPC.
 	AdminServiceRevokeTokenProcedure = "/rlsd.admin.v1.AdminService/RevokeToken"
+	// AdminServiceCheckSessionProcedure is the fully-qualified name of the AdminService's CheckSession
+	// RPC.
+	AdminServiceCheckSessionProcedure = "/rlsd.admin.v1.AdminService/CheckSession"
+	// AdminServiceEndSessionProcedure is the fully-qualified name of the AdminService's EndSession RPC.
+	AdminServiceEndSessionProcedure = "/rlsd.admin.v1.AdminService/EndSession"
+	// AdminServiceAddWebhookProcedure is the fully-qualified name of the AdminService's AddWebhook RPC.
+	AdminServiceAddWebhookProcedure = "/rlsd.admin.v1.AdminService/AddWebhook"
+	// AdminServiceListWebhooksProcedure is the fully-qualified name of the AdminService's ListWebhooks
+	// RPC.
+	AdminServiceListWebhooksProcedure = "/rlsd.admin.v1.AdminService/ListWebhooks"
+	// AdminServiceTestWebhookProcedure is the fully-qualified name of the AdminService's TestWebhook
+	// RPC.
+	AdminServiceTestWebhookProcedure = "/rlsd.admin.v1.AdminService/TestWebhook"
+	// AdminServiceDeleteWebhookProcedure is the fully-qualified name of the AdminService's
+	// DeleteWebhook RPC.
+	AdminServiceDeleteWebhookProcedure = "/rlsd.admin.v1.AdminService/DeleteWebhook"
 	// AdminServiceImportProcedure is the fully-qualified name of the AdminService's Import RPC.
 	AdminServiceImportProcedure = "/rlsd.admin.v1.AdminService/Import"
 	// AdminServiceStreamImportProcedure is the fully-qualified name of the AdminService's StreamImport
@@ -241,6 +257,18 @@ type AdminServiceClient interface {
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
 	// Revokes a named token for good, and frees its name.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
+	// Fails with UNAUTHENTICATED if a console session of the caller has ended.
+	CheckSession(context.Context, *v1.CheckSessionRequest) (*v1.CheckSessionResponse, error)
+	// Ends a console session of the caller, on every replica.
+	EndSession(context.Context, *v1.EndSessionRequest) (*v1.EndSessionResponse, error)
+	// Adds a receiver of events, and shows its signing secret this once.
+	AddWebhook(context.Context, *v1.AddWebhookRequest) (*v1.AddWebhookResponse, error)
+	// Lists the webhooks, and how their deliveries are going.
+	ListWebhooks(context.Context, *v1.ListWebhooksRequest) (*v1.ListWebhooksResponse, error)
+	// Sends a test event now, and fails unless the receiver takes it.
+	TestWebhook(context.Context, *v1.TestWebhookRequest) (*v1.TestWebhookResponse, error)
+	// Deletes a webhook, and the events that wait for it.
+	DeleteWebhook(context.Context, *v1.DeleteWebhookRequest) (*v1.DeleteWebhookResponse, error)
 	// Checks a whole state, then merges it in.
 	Import(context.Context, *v1.ImportRequest) (*v1.ImportResponse, error)
 	// Is Import with reports of progress.
@@ -520,6 +548,42 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("RevokeToken")),
 			connect.WithClientOptions(opts...),
 		),
+		checkSession: connect.NewClient[v1.CheckSessionRequest, v1.CheckSessionResponse](
+			httpClient,
+			baseURL+AdminServiceCheckSessionProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("CheckSession")),
+			connect.WithClientOptions(opts...),
+		),
+		endSession: connect.NewClient[v1.EndSessionRequest, v1.EndSessionResponse](
+			httpClient,
+			baseURL+AdminServiceEndSessionProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("EndSession")),
+			connect.WithClientOptions(opts...),
+		),
+		addWebhook: connect.NewClient[v1.AddWebhookRequest, v1.AddWebhookResponse](
+			httpClient,
+			baseURL+AdminServiceAddWebhookProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("AddWebhook")),
+			connect.WithClientOptions(opts...),
+		),
+		listWebhooks: connect.NewClient[v1.ListWebhooksRequest, v1.ListWebhooksResponse](
+			httpClient,
+			baseURL+AdminServiceListWebhooksProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ListWebhooks")),
+			connect.WithClientOptions(opts...),
+		),
+		testWebhook: connect.NewClient[v1.TestWebhookRequest, v1.TestWebhookResponse](
+			httpClient,
+			baseURL+AdminServiceTestWebhookProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("TestWebhook")),
+			connect.WithClientOptions(opts...),
+		),
+		deleteWebhook: connect.NewClient[v1.DeleteWebhookRequest, v1.DeleteWebhookResponse](
+			httpClient,
+			baseURL+AdminServiceDeleteWebhookProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("DeleteWebhook")),
+			connect.WithClientOptions(opts...),
+		),
 		_import: connect.NewClient[v1.ImportRequest, v1.ImportResponse](
 			httpClient,
 			baseURL+AdminServiceImportProcedure,
@@ -592,6 +656,12 @@ type adminServiceClient struct {
 	createToken         *connect.Client[v1.CreateTokenRequest, v1.CreateTokenResponse]
 	listTokens          *connect.Client[v1.ListTokensRequest, v1.ListTokensResponse]
 	revokeToken         *connect.Client[v1.RevokeTokenRequest, v1.RevokeTokenResponse]
+	checkSession        *connect.Client[v1.CheckSessionRequest, v1.CheckSessionResponse]
+	endSession          *connect.Client[v1.EndSessionRequest, v1.EndSessionResponse]
+	addWebhook          *connect.Client[v1.AddWebhookRequest, v1.AddWebhookResponse]
+	listWebhooks        *connect.Client[v1.ListWebhooksRequest, v1.ListWebhooksResponse]
+	testWebhook         *connect.Client[v1.TestWebhookRequest, v1.TestWebhookResponse]
+	deleteWebhook       *connect.Client[v1.DeleteWebhookRequest, v1.DeleteWebhookResponse]
 	_import             *connect.Client[v1.ImportRequest, v1.ImportResponse]
 	streamImport        *connect.Client[v1.StreamImportRequest, v1.StreamImportResponse]
 	export              *connect.Client[v1.ExportRequest, v1.ExportResponse]
@@ -977,6 +1047,60 @@ func (c *adminServiceClient) RevokeToken(ctx context.Context, req *v1.RevokeToke
 	return nil, err
 }
 
+// CheckSession calls rlsd.admin.v1.AdminService.CheckSession.
+func (c *adminServiceClient) CheckSession(ctx context.Context, req *v1.CheckSessionRequest) (*v1.CheckSessionResponse, error) {
+	response, err := c.checkSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// EndSession calls rlsd.admin.v1.AdminService.EndSession.
+func (c *adminServiceClient) EndSession(ctx context.Context, req *v1.EndSessionRequest) (*v1.EndSessionResponse, error) {
+	response, err := c.endSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// AddWebhook calls rlsd.admin.v1.AdminService.AddWebhook.
+func (c *adminServiceClient) AddWebhook(ctx context.Context, req *v1.AddWebhookRequest) (*v1.AddWebhookResponse, error) {
+	response, err := c.addWebhook.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListWebhooks calls rlsd.admin.v1.AdminService.ListWebhooks.
+func (c *adminServiceClient) ListWebhooks(ctx context.Context, req *v1.ListWebhooksRequest) (*v1.ListWebhooksResponse, error) {
+	response, err := c.listWebhooks.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// TestWebhook calls rlsd.admin.v1.AdminService.TestWebhook.
+func (c *adminServiceClient) TestWebhook(ctx context.Context, req *v1.TestWebhookRequest) (*v1.TestWebhookResponse, error) {
+	response, err := c.testWebhook.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteWebhook calls rlsd.admin.v1.AdminService.DeleteWebhook.
+func (c *adminServiceClient) DeleteWebhook(ctx context.Context, req *v1.DeleteWebhookRequest) (*v1.DeleteWebhookResponse, error) {
+	response, err := c.deleteWebhook.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Import calls rlsd.admin.v1.AdminService.Import.
 func (c *adminServiceClient) Import(ctx context.Context, req *v1.ImportRequest) (*v1.ImportResponse, error) {
 	response, err := c._import.CallUnary(ctx, connect.NewRequest(req))
@@ -1093,6 +1217,18 @@ type AdminServiceHandler interface {
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
 	// Revokes a named token for good, and frees its name.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
+	// Fails with UNAUTHENTICATED if a console session of the caller has ended.
+	CheckSession(context.Context, *v1.CheckSessionRequest) (*v1.CheckSessionResponse, error)
+	// Ends a console session of the caller, on every replica.
+	EndSession(context.Context, *v1.EndSessionRequest) (*v1.EndSessionResponse, error)
+	// Adds a receiver of events, and shows its signing secret this once.
+	AddWebhook(context.Context, *v1.AddWebhookRequest) (*v1.AddWebhookResponse, error)
+	// Lists the webhooks, and how their deliveries are going.
+	ListWebhooks(context.Context, *v1.ListWebhooksRequest) (*v1.ListWebhooksResponse, error)
+	// Sends a test event now, and fails unless the receiver takes it.
+	TestWebhook(context.Context, *v1.TestWebhookRequest) (*v1.TestWebhookResponse, error)
+	// Deletes a webhook, and the events that wait for it.
+	DeleteWebhook(context.Context, *v1.DeleteWebhookRequest) (*v1.DeleteWebhookResponse, error)
 	// Checks a whole state, then merges it in.
 	Import(context.Context, *v1.ImportRequest) (*v1.ImportResponse, error)
 	// Is Import with reports of progress.
@@ -1368,6 +1504,42 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("RevokeToken")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceCheckSessionHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceCheckSessionProcedure,
+		svc.CheckSession,
+		connect.WithSchema(adminServiceMethods.ByName("CheckSession")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceEndSessionHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceEndSessionProcedure,
+		svc.EndSession,
+		connect.WithSchema(adminServiceMethods.ByName("EndSession")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceAddWebhookHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceAddWebhookProcedure,
+		svc.AddWebhook,
+		connect.WithSchema(adminServiceMethods.ByName("AddWebhook")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceListWebhooksHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceListWebhooksProcedure,
+		svc.ListWebhooks,
+		connect.WithSchema(adminServiceMethods.ByName("ListWebhooks")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceTestWebhookHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceTestWebhookProcedure,
+		svc.TestWebhook,
+		connect.WithSchema(adminServiceMethods.ByName("TestWebhook")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceDeleteWebhookHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceDeleteWebhookProcedure,
+		svc.DeleteWebhook,
+		connect.WithSchema(adminServiceMethods.ByName("DeleteWebhook")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceImportHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceImportProcedure,
 		svc.Import,
@@ -1480,6 +1652,18 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceListTokensHandler.ServeHTTP(w, r)
 		case AdminServiceRevokeTokenProcedure:
 			adminServiceRevokeTokenHandler.ServeHTTP(w, r)
+		case AdminServiceCheckSessionProcedure:
+			adminServiceCheckSessionHandler.ServeHTTP(w, r)
+		case AdminServiceEndSessionProcedure:
+			adminServiceEndSessionHandler.ServeHTTP(w, r)
+		case AdminServiceAddWebhookProcedure:
+			adminServiceAddWebhookHandler.ServeHTTP(w, r)
+		case AdminServiceListWebhooksProcedure:
+			adminServiceListWebhooksHandler.ServeHTTP(w, r)
+		case AdminServiceTestWebhookProcedure:
+			adminServiceTestWebhookHandler.ServeHTTP(w, r)
+		case AdminServiceDeleteWebhookProcedure:
+			adminServiceDeleteWebhookHandler.ServeHTTP(w, r)
 		case AdminServiceImportProcedure:
 			adminServiceImportHandler.ServeHTTP(w, r)
 		case AdminServiceStreamImportProcedure:
@@ -1667,6 +1851,30 @@ func (UnimplementedAdminServiceHandler) ListTokens(context.Context, *v1.ListToke
 
 func (UnimplementedAdminServiceHandler) RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.RevokeToken is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) CheckSession(context.Context, *v1.CheckSessionRequest) (*v1.CheckSessionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.CheckSession is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) EndSession(context.Context, *v1.EndSessionRequest) (*v1.EndSessionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.EndSession is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) AddWebhook(context.Context, *v1.AddWebhookRequest) (*v1.AddWebhookResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.AddWebhook is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ListWebhooks(context.Context, *v1.ListWebhooksRequest) (*v1.ListWebhooksResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ListWebhooks is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) TestWebhook(context.Context, *v1.TestWebhookRequest) (*v1.TestWebhookResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.TestWebhook is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) DeleteWebhook(context.Context, *v1.DeleteWebhookRequest) (*v1.DeleteWebhookResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.DeleteWebhook is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) Import(context.Context, *v1.ImportRequest) (*v1.ImportResponse, error) {
