@@ -28,7 +28,7 @@ func LimitCells(limits *adminv1.Limits) Cells {
 }
 
 func CountCells(counts *adminv1.Counts) Cells {
-	return Cells{0, counts.GetMinute(), counts.GetHour(), counts.GetDay(), 0}
+	return Cells{counts.GetMinute(), counts.GetHour(), counts.GetDay()}
 }
 
 // LimitColumns are the windows that a table of limits shows.
