@@ -130,7 +130,7 @@ func (c *Cluster) startTask(task ownership.Action) {
 
 func (c *Cluster) runTask(task ownership.Action, to *remote) error {
 	timeout := c.config.PeerTimeout + longestWait
-	if task.Kind == ownership.Flush || task.Kind == ownership.AnnounceLeft {
+	if (task.Kind == ownership.Flush || task.Kind == ownership.AnnounceLeft) && !c.view.Load().alone {
 		// A replica that is leaving has little time, and can turn to its peers instead.
 		timeout = ownership.EtcdLostAfter
 	}

@@ -215,10 +215,11 @@ func (c *Cluster) stoppedAnswering(link *peer.Link) bool {
 	return link.Silence() >= min(c.config.PeerTimeout, DefaultPeerTimeout)-2*ownership.TickEvery
 }
 
+// giveUp ends a part whose time is up. A lone replica has no other owner to wait for.
 func (r *round) giveUp(p part) {
 	switch {
 	case p.call.Err != nil:
-	case p.ownerLost:
+	case p.ownerLost, r.c.view.Load().alone:
 		r.decideWithoutOwner(p)
 	default:
 		p.call.Err = meter.ErrOverloaded

@@ -12,13 +12,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// call is what a client saw. One that failed may have been counted.
+// call is what a client saw of one counter. One that failed may have been counted.
 type call struct {
 	account      string
 	began, ended time.Time
 	err          error
 	admitted     bool
 	used         int // the limit, less what the answer said was left
+	// spared means that this counter had room, and another one denied the call.
+	spared bool
 }
 
 func (c call) overlaps(from, until time.Time) bool {
@@ -54,14 +56,20 @@ type promise struct {
 	limit  int
 	lag    time.Duration
 	lapses []lapse
+	// together means that calls have several counters. One that is denied may hold
+	// a charge on the others while it lasts, so no history is linearizable.
+	together bool
 }
 
 // check holds an account that met no lapse to linearizability, and any other to the bounds.
 func (p promise) check(history []call) (err error) {
 	for account, calls := range byAccount(history) {
-		if p.metLapse(calls) {
+		switch admitted := slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return !c.admitted }); {
+		case p.together && !p.metLapse(calls) && len(admitted) > p.limit:
+			err = errors.Join(err, fmt.Errorf("%s: over-admission: %d passed:%s", account, len(admitted), describe(calls)))
+		case p.together || p.metLapse(calls):
 			err = errors.Join(err, p.checkBounds(calls))
-		} else if !p.linearizable(calls) {
+		case !p.linearizable(calls):
 			err = errors.Join(err, fmt.Errorf("%s: no single counter gives these answers:%s", account, describe(calls)))
 		}
 	}
@@ -105,9 +113,12 @@ func (p promise) checkBounds(calls []call) error {
 			if other.began.Before(c.ended) {
 				most += p.mostCharged(other)
 			}
+			if other.spared && other.overlaps(c.began, c.ended) {
+				most++
+			}
 		}
 		switch {
-		case c.err != nil:
+		case c.err != nil, c.spared:
 		case c.admitted && c.used <= least:
 			return fmt.Errorf("%s: over-admission: hit %d came after %d that had to be known:%s", c.account, c.used, least, describe(calls))
 		case c.used > most || !c.admitted && c.used < p.limit:
@@ -142,7 +153,7 @@ func (p promise) mostCharged(c call) (charges int) {
 // describe leaves out the denials that follow one another.
 func describe(calls []call) (text string) {
 	for i, c := range calls {
-		if i == 0 || c.admitted || c.err != nil || calls[i-1].admitted {
+		if i == 0 || c.admitted || c.spared || c.err != nil || calls[i-1].admitted {
 			text += fmt.Sprintf("\n  %s +%-8v admitted=%v used=%d", c.began.UTC().Format("15:04:05.000"),
 				c.ended.Sub(c.began).Round(time.Millisecond), c.admitted, c.used)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -160,4 +161,49 @@ func TestAStartWithNoEtcdAllowsNothingAndSaysWhy(t *testing.T) {
 	f.etcd.Start(t)
 	r.WaitReady(t)
 	require.True(t, r.Hit(t, "acme"))
+}
+
+func TestAReplicaStoppedWhileEtcdIsDownGivesItsUsageToItsPeers(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, setup{limits: perDay(10)})
+	spent, started := names("spent", 60), names("started", 30)
+	f.etcd.Kill()
+	f.requireAdmitted(spent, 10, 10)
+	f.requireAdmitted(started, 4, 4)
+	for _, leaver := range f.replicas[:2] {
+		f.stop(leaver)
+		f.requireAdmitted(spent, 2, 0)
+		f.requireAdmitted(started, 1, 1)
+	}
+
+	// The last one writes it all, once.
+	f.etcd.Start(t)
+	f.settle()
+	f.stop(f.replicas[2])
+	f.start(f.replicas...)
+	f.requireAdmitted(spent, 2, 0)
+	f.requireAdmitted(started, 10, 4)
+}
+
+func TestAReplicaThatStartsUnderANoSpaceAlarmForwardsAndLaterJoins(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, setup{limits: perDay(10)})
+	etcd, accounts, restarted := f.etcd.Client(t), names("account", 30), f.replicas[0]
+	health, err := etcd.Status(t.Context(), f.etcd.Members[0].Address)
+	require.NoError(t, err)
+	setAlarm := func(action etcdserverpb.AlarmRequest_AlarmAction) {
+		_, err := etcdserverpb.NewMaintenanceClient(etcd.ActiveConnection()).Alarm(t.Context(),
+			&etcdserverpb.AlarmRequest{Action: action, MemberID: health.Header.MemberId, Alarm: etcdserverpb.AlarmType_NOSPACE})
+		require.NoError(t, err)
+	}
+	setAlarm(etcdserverpb.AlarmRequest_ACTIVATE)
+	f.requireAdmitted(accounts, 3, 3)
+	f.stop(restarted)
+	f.start(restarted)
+	require.Equal(t, "standby", restarted.stateOf(t, restarted))
+	f.requireAdmitted(accounts, 3, 3)
+
+	setAlarm(etcdserverpb.AlarmRequest_DEACTIVATE)
+	f.settle()
+	f.requireAdmitted(accounts, 10, 4)
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,17 +17,38 @@ import (
 )
 
 // ask makes one call, and notes what its client saw.
-func (r *replica) ask(account string) call {
+func (r *replica) ask(account string) call { return r.askTogether(account)[0] }
+
+// askTogether makes one call for several counters, and notes what its client saw
+// of each. A counter is named by an account's id, or as a rule's key=value.
+func (r *replica) askTogether(counters ...string) []call {
+	request := &rlsv3.RateLimitRequest{Domain: "api"}
+	for _, counter := range counters {
+		descriptor := harness.Request(counter).Descriptors[0]
+		if key, value, isRule := strings.Cut(counter, "="); isRule {
+			descriptor.Entries[0].Key, descriptor.Entries[0].Value = key, value
+		}
+		request.Descriptors = append(request.Descriptors, descriptor)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	c := call{account: account, began: time.Now()}
-	response, err := r.RateLimit().ShouldRateLimit(ctx, harness.Request(account), grpc.WaitForReady(false))
-	if c.ended, c.err = time.Now(), err; err == nil {
-		status := response.GetStatuses()[0]
-		c.admitted = response.GetOverallCode() == rlsv3.RateLimitResponse_OK
-		c.used = int(status.GetCurrentLimit().GetRequestsPerUnit() - status.GetLimitRemaining())
+	began := time.Now()
+	response, err := r.RateLimit().ShouldRateLimit(ctx, request, grpc.WaitForReady(false))
+	calls := slices.Repeat([]call{{began: began, ended: time.Now(), err: err}}, len(counters))
+	for i := range calls {
+		c := &calls[i]
+		if c.account = counters[i]; err == nil {
+			status := response.GetStatuses()[i]
+			c.admitted = response.GetOverallCode() == rlsv3.RateLimitResponse_OK
+			c.used = int(status.GetCurrentLimit().GetRequestsPerUnit() - status.GetLimitRemaining())
+			c.spared = !c.admitted && status.GetCode() == rlsv3.RateLimitResponse_OK
+		}
 	}
-	return c
+	// Some counter must answer for a denial.
+	if !slices.ContainsFunc(calls, func(c call) bool { return !c.spared }) {
+		calls[0].spared = false
+	}
+	return calls
 }
 
 // skewed makes some accounts far busier than others, so that at any moment of a
@@ -63,14 +85,14 @@ func (f *fleet) startTraffic(every time.Duration, pick func(*rand.Rand) string) 
 				continue
 			}
 			load.mu.Lock()
-			account := load.pick(random)
+			counters := strings.Fields(load.pick(random))
 			load.mu.Unlock()
 			calls.Go(func() {
 				defer r.inFlight.Add(-1)
-				c := r.ask(account)
+				seen := r.askTogether(counters...)
 				load.mu.Lock()
 				defer load.mu.Unlock()
-				load.history = append(load.history, c)
+				load.history = append(load.history, seen...)
 			})
 		}
 	})
