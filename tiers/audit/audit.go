@@ -29,8 +29,7 @@ import (
 )
 
 const (
-	logPrefix   = "/rlsd/audit/log/"
-	indexPrefix = "/rlsd/audit/accounts/"
+	logPrefix = "/rlsd/audit/log/"
 
 	etcdTimeout = 4 * time.Second
 	// readSize is how many batches one request to etcd asks for.
@@ -66,10 +65,14 @@ func Operations(write Write, entries []*adminv1.AuditEntry) ([]clientv3.Op, erro
 	}
 	batch := &auditv1.AuditBatch{Entries: entries}
 	if write.Import != nil {
-		name.importID, batch.Import = write.Import.add(name.own, entries)
+		name.importID = write.Import.add(name.own, batch)
 	}
 	encoded, err := record.Encode(batch)
-	operations := adminmsg.Each(indexKeys(name, entries), func(key string) clientv3.Op { return clientv3.OpPut(key, name.importID) })
+	keys, pointer := indexKeys(name, batch)
+	operations := adminmsg.Each(keys, func(key string) clientv3.Op { return clientv3.OpPut(key, pointer) })
+	if batch.Run == name.own {
+		operations = append(operations, clientv3.OpPut(runPrefix+batch.Run, ""))
+	}
 	return append(operations, clientv3.OpPut(logPrefix+name.String(), string(encoded))), err
 }
 
@@ -98,7 +101,10 @@ func (n batchName) String() string {
 }
 
 func nameOf(kv *mvccpb.KeyValue) batchName {
-	name := strings.TrimPrefix(string(kv.Key), logPrefix)
+	return parseName(strings.TrimPrefix(string(kv.Key), logPrefix))
+}
+
+func parseName(name string) batchName {
 	if importID, own, found := strings.Cut(name, "/"); found {
 		return batchName{importID, own}
 	}
@@ -110,44 +116,16 @@ func timeName(second int64) string {
 	return fmt.Sprintf("%010x", tiers.Never-second)
 }
 
-// indexOf ends in a byte that no id holds, so it covers one account alone.
-func indexOf(account string) string {
-	return indexPrefix + account + "\x00"
-}
-
-func indexKeys(name batchName, entries []*adminv1.AuditEntry) (keys []string) {
-	for _, entry := range entries {
-		if entry.Account != "" {
-			keys = append(keys, indexOf(entry.Account)+name.own)
-		}
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-// read reads some batches, from the log or through an account's index, and says
-// at which name to go on, if any.
-func (t *Trail) read(ctx context.Context, prefix, from, end string) (batches []*mvccpb.KeyValue, next string, err error) {
-	listed, err := t.etcd.Get(ctx, prefix+from, clientv3.WithRange(prefix+end), clientv3.WithLimit(readSize))
+// readLog reads some batches, and says at which name to go on, if any.
+func (t *Trail) readLog(ctx context.Context, from, end string) (batches []*mvccpb.KeyValue, next string, err error) {
+	listed, err := t.etcd.Get(ctx, logPrefix+from, clientv3.WithRange(logPrefix+end), clientv3.WithLimit(readSize))
 	if err != nil {
 		return nil, "", err
 	}
 	if listed.More {
-		next = string(listed.Kvs[len(listed.Kvs)-1].Key[len(prefix):]) + "\x00"
+		next = nameOf(listed.Kvs[len(listed.Kvs)-1]).String() + "\x00"
 	}
-	if prefix == logPrefix {
-		return listed.Kvs, next, nil
-	}
-	fetched, err := t.etcd.Txn(ctx).Then(adminmsg.Each(listed.Kvs, func(kv *mvccpb.KeyValue) clientv3.Op {
-		return clientv3.OpGet(logPrefix + batchName{string(kv.Value), string(kv.Key[len(prefix):])}.String())
-	})...).Commit()
-	if err != nil {
-		return nil, "", err
-	}
-	for _, response := range fetched.Responses {
-		batches = append(batches, response.GetResponseRange().Kvs...)
-	}
-	return batches, next, nil
+	return listed.Kvs, next, nil
 }
 
 func (t *Trail) decode(kv *mvccpb.KeyValue) *auditv1.AuditBatch {

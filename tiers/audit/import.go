@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/tiers"
 )
 
@@ -18,18 +19,27 @@ const maxImportPause = time.Hour
 // Import ties together the transactions of one import. Each of its batches holds
 // the counts so far, so its newest one can stand for them all.
 type Import struct {
-	// ID is the name of its first batch, and is empty until that is committed.
-	ID      string
-	summary *adminv1.ImportSummary
-	// These are what the two above become if the present transaction commits.
-	nextID      string
-	nextSummary *adminv1.ImportSummary
+	// InRuns asks for the index that suits a large import, for the batches whose accounts are in order.
+	InRuns bool
+	// pending is what committed becomes if the present transaction commits.
+	committed, pending importState
 }
+
+type importState struct {
+	id               string
+	summary          *adminv1.ImportSummary
+	run, lastAccount string
+}
+
+// ID is the name of the import's first batch, and is empty until that is committed.
+func (i *Import) ID() string { return i.committed.id }
+
+func importAt(state importState) *Import { return &Import{committed: state, pending: state} }
 
 // OpenImport starts an import, or goes on with the one that has this id. Only its
 // own actor can go on with one, and only soon, so nobody can file entries under another time or name.
 func (t *Trail) OpenImport(ctx context.Context, id string, summary *adminv1.ImportSummary, now time.Time) (*Import, error) {
-	fresh := &Import{summary: summary}
+	fresh := importAt(importState{summary: summary})
 	if id == "" {
 		return fresh, nil
 	}
@@ -42,28 +52,40 @@ func (t *Trail) OpenImport(ctx context.Context, id string, summary *adminv1.Impo
 	for _, kv := range newest.Kvs {
 		batch := t.decode(kv)
 		if len(batch.Entries) > 0 && batch.Import != nil && batch.Entries[0].Actor == tiers.CallerOf(ctx).Name && now.Sub(batch.Entries[0].Time.AsTime()) < maxImportPause {
-			return &Import{ID: id, summary: batch.Import}, nil
+			return importAt(stateAfter(id, batch)), nil
 		}
 	}
 	return fresh, nil
 }
 
-func (i *Import) add(batch string, entries []*adminv1.AuditEntry) (id string, summary *adminv1.ImportSummary) {
-	i.nextID, i.nextSummary = cmp.Or(i.ID, batch), proto.CloneOf(i.summary)
-	for _, entry := range entries {
+// add makes a batch the import's next, and returns the import's id.
+func (i *Import) add(name string, batch *auditv1.AuditBatch) string {
+	batch.Import = proto.CloneOf(i.committed.summary)
+	for _, entry := range batch.Entries {
 		if Creates(entry) {
-			i.nextSummary.Created++
+			batch.Import.Created++
 		} else {
-			i.nextSummary.Updated++
+			batch.Import.Updated++
 		}
 	}
-	return i.nextID, i.nextSummary
+	if i.InRuns && inOrder(batch.Entries) {
+		if batch.Run = i.committed.run; batch.Run == "" || batch.Entries[0].Account <= i.committed.lastAccount {
+			batch.Run = name
+		}
+	}
+	i.pending = stateAfter(cmp.Or(i.committed.id, name), batch)
+	return i.pending.id
+}
+
+func stateAfter(id string, batch *auditv1.AuditBatch) importState {
+	return importState{id, batch.Import, batch.Run, lastAccount(batch.Entries)}
 }
 
 // Committed says that the last transaction was written.
-func (i *Import) Committed() {
-	i.ID, i.summary = cmp.Or(i.nextID, i.ID), cmp.Or(i.nextSummary, i.summary)
-}
+func (i *Import) Committed() { i.committed = i.pending }
+
+// Abandon forgets a batch that was built and not written.
+func (i *Import) Abandon() { i.pending = i.committed }
 
 // pastImport is the first name after those of an import's batches.
 func pastImport(id string) string { return id + string(rune('/'+1)) }

@@ -31,7 +31,7 @@ func (t *Trail) List(ctx context.Context, request *adminv1.ListAuditRequest) (*a
 	if err != nil {
 		return nil, err
 	}
-	prefix, next, end, err := rangeOf(request)
+	next, end, err := rangeOf(request)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (t *Trail) List(ctx context.Context, request *adminv1.ListAuditRequest) (*a
 	defer cancel()
 	l := &listing{Trail: t, request: request, page: page}
 	for range maxReads {
-		batches, more, err := t.read(ctx, prefix, next, end)
+		batches, more, err := l.read(ctx, next, end)
 		if err != nil {
 			return nil, unreadable(err)
 		}
@@ -58,19 +58,25 @@ func (t *Trail) List(ctx context.Context, request *adminv1.ListAuditRequest) (*a
 	return &l.response, nil
 }
 
-// rangeOf gives the keys to read, in the log or in an account's index.
-func rangeOf(request *adminv1.ListAuditRequest) (prefix, start, end string, err error) {
+func (l *listing) read(ctx context.Context, from, end string) (batches []*mvccpb.KeyValue, next string, err error) {
+	if l.request.Account != "" {
+		return l.readAccount(ctx, l.request.Account, from, end)
+	}
+	return l.readLog(ctx, from, end)
+}
+
+// rangeOf gives the names of the batches to read.
+func rangeOf(request *adminv1.ListAuditRequest) (start, end string, err error) {
 	var check tiers.Checker
 	from, until := adminmsg.ReadSecond(&check, "from", request.From), adminmsg.ReadSecond(&check, "until", request.Until)
 	check.Span(from, until)
-	prefix, start, end = logPrefix, timeName(tiers.EndOf(until)-1), timeName(from)+"\xff"
+	start, end = timeName(tiers.EndOf(until)-1), timeName(from)+"\xff"
 	if request.Account != "" {
 		check.AccountID(request.Account)
-		prefix = indexOf(request.Account)
 	} else if request.ImportId != "" {
 		start, end = check.Name("import_id", request.ImportId)+"/", pastImport(request.ImportId)
 	}
-	return prefix, start, end, check.Err()
+	return start, end, check.Err()
 }
 
 // add lists a batch's entries, and is false once the page is full.

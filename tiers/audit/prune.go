@@ -11,15 +11,17 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-// deletesAtOnce keeps a transaction within the 128 operations that etcd takes.
-const deletesAtOnce = 100
-
 // Prune deletes the entries from before a second.
 func (t *Trail) Prune(ctx context.Context, before int64, dryRun bool) (_ *adminv1.PruneAuditResponse, err error) {
 	response := &adminv1.PruneAuditResponse{}
 	for next := timeName(before - 1); next != ""; {
 		if next, err = t.pruneSome(ctx, next, before, dryRun, response); err != nil {
 			return nil, tiers.Fail(tiers.ErrUnavailable, "pruning stopped after %d entries (%v); run it again to finish", response.Entries, err)
+		}
+	}
+	if !dryRun {
+		if err := t.forgetEmptyRuns(ctx); err != nil {
+			return nil, unreadable(err)
 		}
 	}
 	return response, nil
@@ -29,7 +31,7 @@ func (t *Trail) Prune(ctx context.Context, before int64, dryRun bool) (_ *adminv
 func (t *Trail) pruneSome(ctx context.Context, from string, before int64, dryRun bool, tally *adminv1.PruneAuditResponse) (next string, err error) {
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdTimeout)
 	defer cancel()
-	batches, next, err := t.read(ctx, logPrefix, from, "\xff")
+	batches, next, err := t.readLog(ctx, from, "\xff")
 	if err != nil {
 		return "", err
 	}
@@ -41,20 +43,28 @@ func (t *Trail) pruneSome(ctx context.Context, from string, before int64, dryRun
 		if name.own < timeName(before-1) {
 			continue
 		}
-		entries := t.decode(kv).Entries
+		batch := t.decode(kv)
 		// A batch goes after its index keys, since only it says which those are.
-		for _, key := range indexKeys(name, entries) {
+		keys, _ := indexKeys(name, batch)
+		for _, key := range keys {
 			deletes = append(deletes, clientv3.OpDelete(key))
 		}
-		deletes, count = append(deletes, clientv3.OpDelete(string(kv.Key))), count+int64(len(entries))
+		deletes, count = append(deletes, clientv3.OpDelete(string(kv.Key))), count+int64(len(batch.Entries))
 	}
 	if !dryRun {
-		for some := range slices.Chunk(deletes, deletesAtOnce) {
-			if _, err := t.etcd.Txn(ctx).Then(some...).Commit(); err != nil {
-				return "", fmt.Errorf("delete from etcd: %w", err)
-			}
+		if err := t.deleteAll(ctx, deletes); err != nil {
+			return "", err
 		}
 	}
 	tally.Entries += count
 	return next, nil
+}
+
+func (t *Trail) deleteAll(ctx context.Context, deletes []clientv3.Op) error {
+	for some := range slices.Chunk(deletes, operationsAtOnce) {
+		if _, err := t.etcd.Txn(ctx).Then(some...).Commit(); err != nil {
+			return fmt.Errorf("delete from etcd: %w", err)
+		}
+	}
+	return nil
 }

@@ -2,6 +2,8 @@ package merge
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
@@ -37,6 +39,8 @@ func (r *review) accounts(f *file) (accounts, revocations []pendingPatch) {
 	if f.Prune {
 		gathered = append(gathered, r.prunedAccounts(f, byID)...)
 	}
+	// In order of id, a large import takes far less room in the audit trail's index.
+	slices.SortFunc(gathered, func(a, b *accountPatch) int { return strings.Compare(a.id, b.id) })
 	revoked := r.revokedKeys(f)
 	for _, p := range gathered {
 		revoked = append(revoked, p.revocations...)

@@ -15,6 +15,9 @@ import (
 	"example.com/rlsd/tiers/store"
 )
 
+// largeImport is the number of records from which the audit trail indexes an import by batch.
+const largeImport = 2000
+
 // patch is what an import says about one record.
 type patch interface {
 	// record names the record, and gives its version in a state.
@@ -97,7 +100,7 @@ func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest,
 		if err := w.write(ctx, catalog, accounts, revocations); err != nil {
 			return nil, err
 		}
-		response.ImportId = w.trail.ID
+		response.ImportId = w.trail.ID()
 		return response, nil
 	}
 }
@@ -121,6 +124,7 @@ func (w *writer) write(ctx context.Context, phases ...[]pendingPatch) (err error
 	if err != nil {
 		return err
 	}
+	w.trail.InRuns = w.total >= largeImport
 	for _, pending := range phases {
 		for len(pending) > 0 {
 			staged, err := w.writeBatch(ctx, pending)
@@ -140,6 +144,7 @@ func (w *writer) writeBatch(ctx context.Context, pending []pendingPatch) (staged
 	_, err = w.store.Write(ctx, store.Intent{Action: "import", Reason: w.request.GetReason(), Import: w.trail}, func(tx *store.Tx) error {
 		var check tiers.Checker
 		var last effect
+		w.trail.Abandon()
 		for staged = 0; staged < len(pending) && !tx.Full() && !last.endsBatch; staged++ {
 			next := pending[staged]
 			// A domain may fill a transaction by itself.

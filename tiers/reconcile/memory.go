@@ -49,8 +49,8 @@ func (m *merge) rowOf(id string, byID bool) *remembered {
 }
 
 // remember stores a row that has been applied. A source owns the terms that it
-// made, and takes over those of imports that named none. It never owns one that was made by hand.
-func (m *merge) remember(r *entry, origin tiersv1.Origin) {
+// made, and takes over those of imports that named none. It never owns one that no import made.
+func (m *merge) remember(r *entry, imported bool) {
 	byID := r.ID != ""
 	row := m.rowOf(r.written.ID, byID)
 	if row == nil && r.earlier != nil && r.earlier.ID == "" {
@@ -64,7 +64,7 @@ func (m *merge) remember(r *entry, origin tiersv1.Origin) {
 	twin := m.rowOf(row.ID, !byID)
 	if twin != nil && twin.source != "" {
 		row.source = twin.source
-	} else if row.source == "" && origin != tiersv1.Origin_ORIGIN_HAND {
+	} else if row.source == "" && imported {
 		row.source = m.options.Source
 	}
 	if twin != nil {

@@ -138,10 +138,11 @@ func (m *merge) matchID(r *entry) {
 		return
 	}
 	// The row has lost its limits and so ends its contract, or has gained some and so adds one.
+	// The id's kind is remembered, so that the row means the same once that term is gone.
+	if r.earlier == nil {
+		m.memory = append(m.memory, &remembered{Term: r.base, byID: true})
+	}
 	if !r.IsContract {
-		if r.earlier == nil {
-			m.memory = append(m.memory, &remembered{Term: r.base, byID: true})
-		}
 		m.end(r.base)
 	}
 	r.ID, r.base, r.earlier = "", Term{}, nil
@@ -175,7 +176,7 @@ func (m *merge) apply(r *entry, leftOut []Term) {
 		m.notices = append(m.notices, tiers.Notice{Kind: tiers.NoEffect, Message: fmt.Sprintf(
 			"The %s was changed or cancelled after its row was imported, and that change stays.", r.written.name())})
 	}
-	m.remember(r, term.origin)
+	m.remember(r, term.origin == tiersv1.Origin_ORIGIN_IMPORT || r.written.ID == "")
 }
 
 // withChanges gives a term the fields that differ between two versions of its row.

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"math"
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
@@ -9,7 +10,7 @@ import (
 )
 
 // Blank stands for a limit that a row does not give.
-const Blank = -1
+const Blank = math.MinInt64
 
 // Row is a term as a file writes it. From is 0 if it gives no start.
 type Row struct {
@@ -57,7 +58,7 @@ func (r Row) over(base Term, absent Absent) Term {
 		term.Special = base.Special
 	}
 	for window, limit := range term.Limits {
-		switch optional := window < int(meter.Minute) || window > int(meter.Day); {
+		switch optional := window == int(meter.Second) || window == int(meter.Month); {
 		case limit != Blank:
 		case absent.Limits[window] && base.IsContract && base.Special == term.Special && (byID || optional):
 			term.Limits[window] = base.Limits[window]

@@ -66,7 +66,7 @@ func (r *row) isAligned() bool {
 			r.cell(c), r.cellAt(r.layout.cell[c]+1)))
 	} else if beyond >= 0 {
 		at := r.layout.width + beyond + 1
-		r.refuseCell(at, "", fmt.Errorf(`%.40q is under no heading; name its column, or put quotes around a cell that holds the delimiter`, r.cellAt(at)))
+		r.refuseCell(at, "", fmt.Errorf(`%.40q is under no heading; name its column, or put quotes around a cell that holds the delimiter, as in "7,200"`, r.cellAt(at)))
 	}
 	return len(r.problems) == 0
 }

@@ -62,32 +62,103 @@ func TestSpreadsheetsReadLikeACleanFile(t *testing.T) {
 	}
 }
 
-func TestBadCSVNamesPlaceAndCause(t *testing.T) {
-	const head = "account,plan,per_minute,per_hour,per_day,until\n"
-	for text, want := range map[string]string{
-		"":                                       "the file is empty",
-		"acme,growth\n":                          "line 1: no header row",
-		"plan,until\ngrowth,\n":                  "line 1: the header has no account column",
-		"account,plan,end date\n":                `line 1, column 3: unknown column "end date"`,
-		"account,plan,Plan\n":                    "line 1, column 3 (plan): column 2 has this name too",
-		head + "m\xfcller,growth\n":              "line 2: the file is not UTF-8 text",
-		head + "a,growth,,,,03/04/2027\n":        `line 2, column 6 (until): "03/04/2027" is ambiguous; write 2027-03-04 or 2027-04-03`,
-		head + "a,,1,7,200,9000,2027-01-01\n":    `line 2, column 7: "2027-01-01" is under no heading`,
-		head + "a,,1,,3\n":                       "line 2, column 4 (per_hour): the limit is missing",
-		head + ",growth\n":                       "line 2, column 1 (account): the account is missing",
-		head + "Exported by the CRM\n":           "line 2, column 2 (plan): the row has neither a plan nor limits",
-		head + "Summe,,1,2,3\n":                  "line 2, column 1 (account): this looks like a row of totals",
-		head + "1.23457E+11,growth\n":            "line 2, column 1 (account): \"1.23457E+11\" is a number that the spreadsheet rounded",
-		head + "a,\"growth\nb,launch\n":          "line 2, column 2: a quote is out of place",
-		"a,growth\n" + head:                      "line 1: this row reads as data but is above the header",
-		"Title\n\n" + head + "\"a\nb\",x\nc,,-1": "line 6, column 3 (per_minute): the limit -1 is negative",
+func TestWhatProgramsWriteReadsLikeACleanFile(t *testing.T) {
+	want := written(t, mustRead(t, "account,per_minute,per_hour,per_day,from,until,note\n"+
+		`0042,20,1200,1000000,,2029-12-31,"a 5"" disk"`+"\n", Options{Format: CSV}).State, JSON)
+	for name, text := range map[string]string{
+		"usual headings": "Customer ID,Requests / min,Hourly limit,Max requests per day,Contract Start Date,Expires on,Comments\n" + `0042,20,1200,1000000,,2029-12-31,a 5" disk`,
+		"camel case":     "accountId,rpm,perHour,dailyQuota,validFrom,validTo,notes\n" + `0042,20,1200,1000000,,31-Dec-29,a 5" disk`,
+		"pandas":         ",account,plan,per_minute,per_hour,per_day,from,until,note\n" + `0,0042,NaN,20.0,1200.0,1e+06,NaT,2029-12-31 00:00:00,"a 5"" disk"`,
+		"R":              `"","account","plan","per_minute","per_hour","per_day","from","until","note"` + "\n" + `"1","0042",NA,20,1200,1e+06,NA,2029-12-31,"a 5"" disk"`,
+		"Excel":          "account,per_minute,per_hour,per_day,until,note\r\n" + `"=""0042""",20," 1,200 ",1E+06,47483,"a 5"" disk"`,
+		"a CRM": "Account Name,Account ID,Owner,Created Date,Monthly fee,Employees,Per Minute,Per Hour,Per Day,End Date,Notes\n" +
+			`Hooli,0042,West,1/15/2020,900,250,20,1200,1000000,12/31/29,"a 5"" disk"`,
 	} {
-		require.Contains(t, problemsIn(t, text, Options{Format: CSV}), want, text)
+		require.Equal(t, want, written(t, mustRead(t, text, Options{Format: CSV}).State, JSON), name)
 	}
 }
 
+func TestUnknownColumnsAreListedUnlessTheyLookMissed(t *testing.T) {
+	file := mustRead(t, "account,Region,plan,Seats,Signed,from,until\nacme,north,growth,25,2027-01-01,,\n", Options{Format: CSV})
+	require.Equal(t, []string{`These columns were not read: "Region", "Seats", "Signed".`}, file.Remarks)
+
+	const limits = "account,per_minute,per_hour,per_day,"
+	for text, want := range map[string]string{
+		limits + "untill\na,1,2,3,47483":            "a date",
+		limits + "unitl\na,1,2,3,2029-12-31":        "a date",
+		limits + "from,Renewal\na,1,2,3,,1/2/2029":  "a date",
+		limits + "until,Go-live\na,1,2,3,,1/2/2029": "a date",
+		limits + "Calls each month\na,1,2,3,9000":   "a limit",
+		limits + "per_mnth\na,1,2,3,9000":           "a limit",
+		limits + "Weekly limit\na,1,2,3,9000":       "a limit",
+		"account,plan,Rate limit\na,growth,500":     "a limit",
+	} {
+		require.Contains(t, problemsIn(t, text, Options{Format: CSV}), "looks like "+want, text)
+	}
+}
+
+func TestMappingsNameColumns(t *testing.T) {
+	const text = "Kunde,Account,Tarif,Ablauf,Signed\nacme,Acme Ltd,growth,31.12.2029,2027-01-01\n"
+	file, err := Read(strings.NewReader(text), Options{Format: CSV})
+	require.ErrorContains(t, err, `"Ablauf" is not a known column`)
+	require.Len(t, file.Columns, 5)
+
+	options := Options{Format: CSV, Columns: []Mapping{{Heading: "signed"}}}
+	for _, text := range []string{"Kunde=account", "tarif = Plan", "Ablauf=until"} {
+		mapping, err := ParseMapping(text)
+		require.NoError(t, err)
+		options.Columns = append(options.Columns, mapping)
+	}
+	require.JSONEq(t, `{"accounts":[{"id":"acme","subscriptions":[{"plan":"growth","until":"2030-01-01T00:00:00Z"}]}]}`, written(t, mustRead(t, text, options).State, JSON))
+	require.Contains(t, problemsIn(t, "Kunde,Tarif\nacme,growth", options), `no column has the heading "Ablauf"`)
+	_, err = ParseMapping("Kunde=costumer")
+	require.ErrorContains(t, err, "not a field")
+}
+
+func TestBadCSVNamesPlaceAndCause(t *testing.T) {
+	const head = "account,plan,per_minute,per_hour,per_day,until\n"
+	const noted = "account,per_minute,per_hour,per_day,note\n"
+	for text, want := range map[string]string{
+		"":                                        "the file is empty",
+		"acme,growth\n":                           "row 1: no header row",
+		"plan,until\ngrowth,\n":                   "row 1: the header has no account column",
+		"account,plan,Plan\n":                     `row 1, column 3 (plan): "Plan" and "plan" in column 2 could both be this field`,
+		"Account,Account ID,plan\n":               "could both be this field",
+		head + "m\xfcller,growth\n":               "row 2: the file is not UTF-8 text",
+		head + "a,growth,,,,03/04/2027\n":         `row 2, column 6 (until), account "a": "03/04/2027" is ambiguous; write 2027-03-04 or 2027-04-03`,
+		head + "a,growth,,,,#REF!\n":              "the spreadsheet's error #REF!",
+		head + "a,growth,,,,12000\n":              `"12000" is not a date`,
+		head + "a,,10,600,7,200,2027-01-01\n":        `row 2, column 5 (per_day), account "a": 7,200 looks like one number`,
+		head + "a,,1,7,200,9000,2027-01-01\n":     `row 2, column 7, account "a": "2027-01-01" is under no heading`,
+		noted + "a,20,12,000,90000\n":             "12,000 looks like one number",
+		noted + "a,10,600,7,200\n":                "7,200 looks like one number",
+		noted + "a,1,500,90000,900000\n":          "1,500 looks like one number",
+		head + ",growth\n":                        "row 2, column 1 (account): the account is missing",
+		head + "NaN,growth\n":                     "the account is missing",
+		head + "77.0,growth\n":                    `row 2, column 1 (account): "77.0" is ambiguous`,
+		head + "Exported by the CRM\n":            "the row has neither a plan nor limits",
+		head + "Summe,,1,2,3\n":                   "row 2, column 1 (account): this looks like a row of totals",
+		head + "1.23457E+11,growth\n":             `row 2, column 1 (account): "1.23457E+11" is a number that the spreadsheet rounded`,
+		head + "a,\"growth\nb,launch\n":           `row 2, column 2, account "a": a quote is out of place`,
+		"a,growth\n" + head:                       `row 1, account "a": this row reads as data but is above the header`,
+		"Title\n\n" + head + "\"a\nb\",x\nc,,-1":  `row 5, column 3 (per_minute), account "c": the limit -1 is negative`,
+		head + strings.Repeat(",", 2*maxRowBytes): "row 2: the row is longer than",
+	} {
+		require.Contains(t, problemsIn(t, text, Options{Format: CSV}), want, "%.80s", text)
+	}
+	mustRead(t, noted+"a,5,100,500,1042\nb,100,500,unlimited,\n", Options{Format: CSV})
+}
+
+func TestProblemsAndRowsAreBounded(t *testing.T) {
+	text := "account,plan\n" + strings.Repeat("a,\n", 3*MaxProblems)
+	file, err := Read(strings.NewReader(text), Options{Format: CSV})
+	require.NoError(t, err)
+	require.Len(t, file.Problems, MaxProblems)
+	require.Contains(t, problemsIn(t, text, Options{Format: CSV, MaxRows: 10}), "more than 10 rows")
+}
+
 func TestEveryBadRowIsReportedAndGoodOnesKept(t *testing.T) {
-	file, err := Read(strings.NewReader("account,per_minute,per_hour,per_day\na,x,2,y\nb,1,2,3\nc\"d,1,2,3\ne,1,2.5,3\n"), Options{Format: CSV})
+	file, err := Read(strings.NewReader("account,per_minute,per_hour,per_day\na,x,2,y\nb,1,2,3\n\"c\"d,1,2,3\ne,1,2.5,3\n"), Options{Format: CSV})
 	require.NoError(t, err)
 	var places []Position
 	for _, problem := range file.Problems {
@@ -97,13 +168,8 @@ func TestEveryBadRowIsReportedAndGoodOnesKept(t *testing.T) {
 	require.Len(t, file.State.GetAccounts(), 1)
 }
 
-func TestSkippedColumn(t *testing.T) {
-	file := mustRead(t, "Sales Rep,account,plan\nnorth,acme,growth\n", Options{Format: CSV, Columns: []Mapping{{Heading: "sales rep"}}})
-	require.JSONEq(t, `{"accounts":[{"id":"acme","subscriptions":[{"plan":"growth"}]}]}`, written(t, file.State, JSON))
-}
-
 func TestExportedTextIsNoFormulaAndReadsBack(t *testing.T) {
-	pieces := []string{"=", "+", "-", "@", "＝", "'", `"`, " ", "\u00a0", "\t", "\n", "\r", "\r\n", "\ufeff", ";", ",", "a", "ü", "1.5E+10", "Total", "sep="}
+	pieces := []string{"=", "+", "-", "@", "＝", "'", `"`, " ", "\u00a0", "\t", "\n", "\r", "\r\n", "\ufeff", ";", ",", "a", "ü", "1.5E+10", "7.0", "NA", "#N/A", "Total", "sep="}
 	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 6), func(parts []string) string { return strings.Join(parts, "") })
 	rapid.Check(t, func(t *rapid.T) {
 		state := &adminv1.State{Accounts: []*adminv1.Account{{

@@ -69,6 +69,41 @@ accounts:
 		written(t, file.State, JSON))
 }
 
+func TestYAMLMergesAndAnchors(t *testing.T) {
+	file := mustRead(t, `%YAML 1.2
+---
+defaults: &small {per_minute: 1, per_hour: 0x10, per_day: 1e3}
+x-terms:
+  yearly: &yearly
+    limits: {<<: *small, perDay: .inf}
+    until: !!timestamp 2027-12-31
+    note: >-
+      folded
+      text
+accounts:
+  - id: !!str 1.0
+    contracts:
+      - <<: [{note: first wins}, *yearly]
+      - {until: ~, <<: *yearly}
+...
+`, Options{Format: YAML})
+	const limits = `"limits":{"per_minute":1,"per_hour":16,"per_day":"unlimited"}`
+	require.JSONEq(t, `{"accounts":[{"id":"1.0","contracts":[{`+limits+`,"until":"2028-01-01T00:00:00Z","note":"first wins"},{`+limits+`,"note":"folded text"}]}]}`,
+		written(t, file.State, JSON))
+}
+
+func TestCutExportIsRefused(t *testing.T) {
+	state := &adminv1.State{Settings: &adminv1.Settings{}, Accounts: []*adminv1.Account{sampleAccount("a", exportEnd), sampleAccount("b", "")}}
+	for _, format := range []Format{YAML, JSON} {
+		whole := strings.TrimSpace(written(t, state, format))
+		for length := range len(whole) {
+			_, err := Read(strings.NewReader(whole[:length]), Options{Format: format})
+			require.Error(t, err, whole[:length])
+		}
+		mustRead(t, strings.ReplaceAll(whole, "\n", "\r\n"), Options{Format: format})
+	}
+}
+
 func TestJSONWithEscapedEmoji(t *testing.T) {
 	file := mustRead(t, `{"accounts":[{"id":"\ud83d\ude00\/"}]}`, Options{Format: JSON})
 	require.Equal(t, "😀/", file.State.GetAccounts()[0].GetId())
@@ -77,12 +112,15 @@ func TestJSONWithEscapedEmoji(t *testing.T) {
 func TestBadYAMLAndJSONNamePlaceAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"acounts: []":                           `line 1, column 1: unknown field "acounts"; the fields here are settings, plans, tokens, rules, revoked_keys, accounts`,
-		"accounts:\n  - id: a\n    line: 3":     `line 3, column 5: unknown field "line"`,
-		"accounts:\n  - id: a\n    id: b":       "line 3, column 5 (id): this field is given twice",
+		"accounts:\n  - id: a\n    line: 3":     `line 3, column 5, account "a": unknown field "line"`,
+		"accounts:\n  - id: a\n    id: b":       `line 3, column 5 (id), account "a": this field is given twice`,
 		"accounts:\n  id: a":                    "line 2, column 3 (accounts): expected a list",
 		"accounts:\n  - a":                      "line 2, column 5 (accounts): expected a mapping",
 		"accounts:\n  - id: [a]":                "line 2, column 9 (id): expected a single value",
 		"accounts:\n\t- id: a":                  "line 2: not valid YAML",
+		"accounts: [&a {<<: *a}]":               "expected a mapping",
+		"accounts: [{id: 77.0}]":                "77.0 is ambiguous",
+		"acounts: [&a {id: a}, *a]":             "unknown field",
 		"accounts: &a [*a]":                     "expected a mapping",
 		"tokens: [{role: boss}]":                `line 1, column 17 (role): "boss" is not one of viewer, editor, admin`,
 		"plans: [{limits: {per_hour: 7.200}}]":  `line 1, column 29 (per_hour): "7.2" is not a limit`,
@@ -92,7 +130,7 @@ func TestBadYAMLAndJSONNamePlaceAndCause(t *testing.T) {
 		require.Contains(t, problemsIn(t, text, Options{Format: YAML}), want, text)
 	}
 	for text, want := range map[string]string{
-		"{\n  \"accounts\": [{\"id\": \"ü\", \"x\": 1}]}": `line 2, column 28: unknown field "x"`,
+		"{\n  \"accounts\": [{\"id\": \"ü\", \"x\": 1}]}": `line 2, column 28, account "ü": unknown field "x"`,
 		"{\n  \"accounts\": [,]}":                         "line 2, column 16: not valid JSON",
 		`{"accounts": [`:                                  "not valid JSON: unexpected end",
 		strings.Repeat("[", 1<<20):                        "not valid JSON",

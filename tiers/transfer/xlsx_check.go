@@ -101,7 +101,7 @@ func (c *workbookCheck) start(element xml.StartElement) error {
 		c.cell.hasFormula = true
 	case "v":
 		c.valuesInRow++
-		c.cell.inValue = true
+		c.cell.inValue, c.cell.hasValue = true, c.cell.isText
 	}
 	if c.elementsLeft--; c.elementsLeft < 0 || c.valuesInRow > maxColumns || len(attribute(element, "formatCode")) > maxFormatBytes {
 		return errLargeWorkbook
@@ -118,7 +118,7 @@ func (c *workbookCheck) end(element xml.EndElement) error {
 	case "c":
 		c.cell = workbookCell{}
 		// Read as empty, such a cell could make a contract run for ever.
-		if cell.hasFormula && !cell.hasValue && !cell.isText {
+		if cell.hasFormula && !cell.hasValue {
 			return fmt.Errorf("the formula in cell %.12s has never been calculated; open the workbook in a spreadsheet and save it again", cell.name)
 		}
 	}

@@ -30,7 +30,9 @@ type AuditBatch struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Entries []*v1.AuditEntry       `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	// In a batch of an import: what the import has done up to and with this batch.
-	Import        *v1.ImportSummary `protobuf:"bytes,2,opt,name=import,proto3" json:"import,omitempty"`
+	Import *v1.ImportSummary `protobuf:"bytes,2,opt,name=import,proto3" json:"import,omitempty"`
+	// Set if the batch is indexed as one of a run, whose accounts are in order. It is the name of the first.
+	Run           string `protobuf:"bytes,3,opt,name=run,proto3" json:"run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -79,15 +81,23 @@ func (x *AuditBatch) GetImport() *v1.ImportSummary {
 	return nil
 }
 
+func (x *AuditBatch) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
 var File_rlsd_audit_v1_audit_proto protoreflect.FileDescriptor
 
 const file_rlsd_audit_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/audit/v1/audit.proto\x12\rrlsd.audit.v1\x1a\x1arlsd/admin/v1/change.proto\x1a\x19rlsd/admin/v1/types.proto\"w\n" +
+	"\x19rlsd/audit/v1/audit.proto\x12\rrlsd.audit.v1\x1a\x1arlsd/admin/v1/change.proto\x1a\x19rlsd/admin/v1/types.proto\"\x89\x01\n" +
 	"\n" +
 	"AuditBatch\x123\n" +
 	"\aentries\x18\x01 \x03(\v2\x19.rlsd.admin.v1.AuditEntryR\aentries\x124\n" +
-	"\x06import\x18\x02 \x01(\v2\x1c.rlsd.admin.v1.ImportSummaryR\x06importB,Z*example.com/rlsd/gen/rlsd/audit/v1;auditv1b\x06proto3"
+	"\x06import\x18\x02 \x01(\v2\x1c.rlsd.admin.v1.ImportSummaryR\x06import\x12\x10\n" +
+	"\x03run\x18\x03 \x01(\tR\x03runB,Z*example.com/rlsd/gen/rlsd/audit/v1;auditv1b\x06proto3"
 
 var (
 	file_rlsd_audit_v1_audit_proto_rawDescOnce sync.Once
