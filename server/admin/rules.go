@@ -141,26 +141,6 @@ func (m *methods) GetRules(_ context.Context, request *adminv1.GetRulesRequest) 
 	return &adminv1.GetRulesResponse{Domain: adminmsg.RuleDomain(domain), Yaml: string(text)}, err
 }
 
-func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRulesRequest) (*adminv1.ExplainRulesResponse, error) {
-	domain, err := m.ruleDomain(request.GetDomain())
-	if err != nil {
-		return nil, err
-	}
-	entries, err := rules.ParseEntries(request.GetEntries())
-	if err != nil {
-		return nil, tiers.Invalid("entries", "%v", err)
-	}
-	response := &adminv1.ExplainRulesResponse{}
-	if i := slices.IndexFunc(entries, func(e rules.Entry) bool { return string(e.Key) == m.rules.AccountKey }); i >= 0 && domain.AccountQuota {
-		response.Account = string(entries[i].Value)
-	}
-	var rule *rules.Rule
-	if rule, response.Steps = domain.Explain(entries); rule != nil {
-		response.Rule = adminmsg.Rule(domain, rule)
-	}
-	return response, err
-}
-
 func (m *methods) ruleDomain(name string) (*rules.Domain, error) {
 	if domain := m.rules.Registry.Domain([]byte(name)); domain != nil {
 		return domain, nil

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/cli/kit"
+	"example.com/rlsd/internal/cli/usage"
 )
 
 func listCommand(c *kit.AdminClient) *cobra.Command {
@@ -108,10 +108,8 @@ func explainCommand(c *kit.AdminClient) *cobra.Command {
 				t.Line("The plan of account %s applies to this descriptor.", account)
 			}
 			if len(response.GetUsage()) > 0 {
-				t.Section("LIMIT", "USED", "REMAINING", "RESETS IN")
-			}
-			for _, usage := range response.GetUsage() {
-				t.Row(usage.GetLimit(), usage.GetUsed(), usage.GetRemaining(), time.Duration(usage.GetResetSeconds())*time.Second)
+				t.Line("")
+				usage.CounterRows(t, response.GetUsage())
 			}
 		})
 	})

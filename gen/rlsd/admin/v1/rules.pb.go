@@ -1099,7 +1099,7 @@ type ExplainRulesResponse struct {
 	// Absent if no rule matches.
 	Rule *Rule `protobuf:"bytes,2,opt,name=rule,proto3" json:"rule,omitempty"`
 	// The descriptor's usage in each window of the rule.
-	Usage []*RuleWindowUsage `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty"`
+	Usage []*RuleCounter `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty"`
 	// The account that the descriptor names, if its plan applies as well.
 	Account       string `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1150,7 +1150,7 @@ func (x *ExplainRulesResponse) GetRule() *Rule {
 	return nil
 }
 
-func (x *ExplainRulesResponse) GetUsage() []*RuleWindowUsage {
+func (x *ExplainRulesResponse) GetUsage() []*RuleCounter {
 	if x != nil {
 		return x.Usage
 	}
@@ -1164,32 +1164,37 @@ func (x *ExplainRulesResponse) GetAccount() string {
 	return ""
 }
 
-type RuleWindowUsage struct {
+// RuleCounter is one caller's usage of one window of a rule.
+type RuleCounter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Such as "5 per minute".
-	Limit     string `protobuf:"bytes,1,opt,name=limit,proto3" json:"limit,omitempty"`
-	Used      int64  `protobuf:"varint,2,opt,name=used,proto3" json:"used,omitempty"`
-	Remaining int64  `protobuf:"varint,3,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	// The caller's descriptor, as "key=value" texts. Values that are long or not
+	// text are shown as one hash.
+	Entries []string `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Such as "minute" or "5 minutes".
+	Window    string `protobuf:"bytes,2,opt,name=window,proto3" json:"window,omitempty"`
+	Used      int64  `protobuf:"varint,3,opt,name=used,proto3" json:"used,omitempty"`
+	Limit     int64  `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	Remaining int64  `protobuf:"varint,5,opt,name=remaining,proto3" json:"remaining,omitempty"`
 	// The seconds until the window next frees any quota.
-	ResetSeconds  int64 `protobuf:"varint,4,opt,name=reset_seconds,json=resetSeconds,proto3" json:"reset_seconds,omitempty"`
+	ResetSeconds  int64 `protobuf:"varint,6,opt,name=reset_seconds,json=resetSeconds,proto3" json:"reset_seconds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RuleWindowUsage) Reset() {
-	*x = RuleWindowUsage{}
+func (x *RuleCounter) Reset() {
+	*x = RuleCounter{}
 	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RuleWindowUsage) String() string {
+func (x *RuleCounter) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RuleWindowUsage) ProtoMessage() {}
+func (*RuleCounter) ProtoMessage() {}
 
-func (x *RuleWindowUsage) ProtoReflect() protoreflect.Message {
+func (x *RuleCounter) ProtoReflect() protoreflect.Message {
 	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1201,35 +1206,305 @@ func (x *RuleWindowUsage) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RuleWindowUsage.ProtoReflect.Descriptor instead.
-func (*RuleWindowUsage) Descriptor() ([]byte, []int) {
+// Deprecated: Use RuleCounter.ProtoReflect.Descriptor instead.
+func (*RuleCounter) Descriptor() ([]byte, []int) {
 	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{18}
 }
 
-func (x *RuleWindowUsage) GetLimit() string {
+func (x *RuleCounter) GetEntries() []string {
 	if x != nil {
-		return x.Limit
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *RuleCounter) GetWindow() string {
+	if x != nil {
+		return x.Window
 	}
 	return ""
 }
 
-func (x *RuleWindowUsage) GetUsed() int64 {
+func (x *RuleCounter) GetUsed() int64 {
 	if x != nil {
 		return x.Used
 	}
 	return 0
 }
 
-func (x *RuleWindowUsage) GetRemaining() int64 {
+func (x *RuleCounter) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *RuleCounter) GetRemaining() int64 {
 	if x != nil {
 		return x.Remaining
 	}
 	return 0
 }
 
-func (x *RuleWindowUsage) GetResetSeconds() int64 {
+func (x *RuleCounter) GetResetSeconds() int64 {
 	if x != nil {
 		return x.ResetSeconds
+	}
+	return 0
+}
+
+type TopRuleUsageRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Domain string                 `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
+	// The rule's id or name.
+	Rule string `protobuf:"bytes,2,opt,name=rule,proto3" json:"rule,omitempty"`
+	// 10 if 0; at most 1000.
+	Count         int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TopRuleUsageRequest) Reset() {
+	*x = TopRuleUsageRequest{}
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TopRuleUsageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TopRuleUsageRequest) ProtoMessage() {}
+
+func (x *TopRuleUsageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TopRuleUsageRequest.ProtoReflect.Descriptor instead.
+func (*TopRuleUsageRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *TopRuleUsageRequest) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *TopRuleUsageRequest) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *TopRuleUsageRequest) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type TopRuleUsageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rule  *Rule                  `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// The counters that have used most of their limits, through all replicas.
+	Counters []*RuleCounter `protobuf:"bytes,2,rep,name=counters,proto3" json:"counters,omitempty"`
+	// How many of the rule's counters have any usage.
+	Total         int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TopRuleUsageResponse) Reset() {
+	*x = TopRuleUsageResponse{}
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TopRuleUsageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TopRuleUsageResponse) ProtoMessage() {}
+
+func (x *TopRuleUsageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TopRuleUsageResponse.ProtoReflect.Descriptor instead.
+func (*TopRuleUsageResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *TopRuleUsageResponse) GetRule() *Rule {
+	if x != nil {
+		return x.Rule
+	}
+	return nil
+}
+
+func (x *TopRuleUsageResponse) GetCounters() []*RuleCounter {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
+}
+
+func (x *TopRuleUsageResponse) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+// ResetRuleUsageRequest has either entries or a rule.
+type ResetRuleUsageRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Domain string                 `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
+	// Resets this descriptor's counters. Each entry is "key=value".
+	Entries []string `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Resets every counter of the rule with this id or name.
+	Rule          string `protobuf:"bytes,3,opt,name=rule,proto3" json:"rule,omitempty"`
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun        bool   `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetRuleUsageRequest) Reset() {
+	*x = ResetRuleUsageRequest{}
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetRuleUsageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetRuleUsageRequest) ProtoMessage() {}
+
+func (x *ResetRuleUsageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetRuleUsageRequest.ProtoReflect.Descriptor instead.
+func (*ResetRuleUsageRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ResetRuleUsageRequest) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *ResetRuleUsageRequest) GetEntries() []string {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *ResetRuleUsageRequest) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *ResetRuleUsageRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *ResetRuleUsageRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type ResetRuleUsageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rule  *Rule                  `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// How many counters were reset.
+	Counters      int64 `protobuf:"varint,2,opt,name=counters,proto3" json:"counters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResetRuleUsageResponse) Reset() {
+	*x = ResetRuleUsageResponse{}
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResetRuleUsageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResetRuleUsageResponse) ProtoMessage() {}
+
+func (x *ResetRuleUsageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResetRuleUsageResponse.ProtoReflect.Descriptor instead.
+func (*ResetRuleUsageResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ResetRuleUsageResponse) GetRule() *Rule {
+	if x != nil {
+		return x.Rule
+	}
+	return nil
+}
+
+func (x *ResetRuleUsageResponse) GetCounters() int64 {
+	if x != nil {
+		return x.Counters
 	}
 	return 0
 }
@@ -1246,7 +1521,7 @@ type DomainRules struct {
 
 func (x *DomainRules) Reset() {
 	*x = DomainRules{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[19]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1258,7 +1533,7 @@ func (x *DomainRules) String() string {
 func (*DomainRules) ProtoMessage() {}
 
 func (x *DomainRules) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[19]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1271,7 +1546,7 @@ func (x *DomainRules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DomainRules.ProtoReflect.Descriptor instead.
 func (*DomainRules) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{19}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DomainRules) GetDomain() string {
@@ -1374,17 +1649,36 @@ const file_rlsd_admin_v1_rules_proto_rawDesc = "" +
 	"\x04yaml\x18\x02 \x01(\tR\x04yaml\"G\n" +
 	"\x13ExplainRulesRequest\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x18\n" +
-	"\aentries\x18\x02 \x03(\tR\aentries\"\xa5\x01\n" +
+	"\aentries\x18\x02 \x03(\tR\aentries\"\xa1\x01\n" +
 	"\x14ExplainRulesResponse\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\tR\x05steps\x12'\n" +
-	"\x04rule\x18\x02 \x01(\v2\x13.rlsd.admin.v1.RuleR\x04rule\x124\n" +
-	"\x05usage\x18\x03 \x03(\v2\x1e.rlsd.admin.v1.RuleWindowUsageR\x05usage\x12\x18\n" +
-	"\aaccount\x18\x04 \x01(\tR\aaccount\"~\n" +
-	"\x0fRuleWindowUsage\x12\x14\n" +
-	"\x05limit\x18\x01 \x01(\tR\x05limit\x12\x12\n" +
-	"\x04used\x18\x02 \x01(\x03R\x04used\x12\x1c\n" +
-	"\tremaining\x18\x03 \x01(\x03R\tremaining\x12#\n" +
-	"\rreset_seconds\x18\x04 \x01(\x03R\fresetSeconds\"9\n" +
+	"\x04rule\x18\x02 \x01(\v2\x13.rlsd.admin.v1.RuleR\x04rule\x120\n" +
+	"\x05usage\x18\x03 \x03(\v2\x1a.rlsd.admin.v1.RuleCounterR\x05usage\x12\x18\n" +
+	"\aaccount\x18\x04 \x01(\tR\aaccount\"\xac\x01\n" +
+	"\vRuleCounter\x12\x18\n" +
+	"\aentries\x18\x01 \x03(\tR\aentries\x12\x16\n" +
+	"\x06window\x18\x02 \x01(\tR\x06window\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\x03R\x04used\x12\x14\n" +
+	"\x05limit\x18\x04 \x01(\x03R\x05limit\x12\x1c\n" +
+	"\tremaining\x18\x05 \x01(\x03R\tremaining\x12#\n" +
+	"\rreset_seconds\x18\x06 \x01(\x03R\fresetSeconds\"W\n" +
+	"\x13TopRuleUsageRequest\x12\x16\n" +
+	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
+	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\"\x8d\x01\n" +
+	"\x14TopRuleUsageResponse\x12'\n" +
+	"\x04rule\x18\x01 \x01(\v2\x13.rlsd.admin.v1.RuleR\x04rule\x126\n" +
+	"\bcounters\x18\x02 \x03(\v2\x1a.rlsd.admin.v1.RuleCounterR\bcounters\x12\x14\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total\"\x8e\x01\n" +
+	"\x15ResetRuleUsageRequest\x12\x16\n" +
+	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x18\n" +
+	"\aentries\x18\x02 \x03(\tR\aentries\x12\x12\n" +
+	"\x04rule\x18\x03 \x01(\tR\x04rule\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"]\n" +
+	"\x16ResetRuleUsageResponse\x12'\n" +
+	"\x04rule\x18\x01 \x01(\v2\x13.rlsd.admin.v1.RuleR\x04rule\x12\x1a\n" +
+	"\bcounters\x18\x02 \x01(\x03R\bcounters\"9\n" +
 	"\vDomainRules\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04yaml\x18\x02 \x01(\tR\x04yamlB,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
@@ -1401,7 +1695,7 @@ func file_rlsd_admin_v1_rules_proto_rawDescGZIP() []byte {
 	return file_rlsd_admin_v1_rules_proto_rawDescData
 }
 
-var file_rlsd_admin_v1_rules_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_rlsd_admin_v1_rules_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_rlsd_admin_v1_rules_proto_goTypes = []any{
 	(*RuleDomain)(nil),              // 0: rlsd.admin.v1.RuleDomain
 	(*RuleSource)(nil),              // 1: rlsd.admin.v1.RuleSource
@@ -1421,16 +1715,20 @@ var file_rlsd_admin_v1_rules_proto_goTypes = []any{
 	(*GetRulesResponse)(nil),        // 15: rlsd.admin.v1.GetRulesResponse
 	(*ExplainRulesRequest)(nil),     // 16: rlsd.admin.v1.ExplainRulesRequest
 	(*ExplainRulesResponse)(nil),    // 17: rlsd.admin.v1.ExplainRulesResponse
-	(*RuleWindowUsage)(nil),         // 18: rlsd.admin.v1.RuleWindowUsage
-	(*DomainRules)(nil),             // 19: rlsd.admin.v1.DomainRules
-	nil,                             // 20: rlsd.admin.v1.ApplyRulesRequest.FilesEntry
-	(*timestamppb.Timestamp)(nil),   // 21: google.protobuf.Timestamp
+	(*RuleCounter)(nil),             // 18: rlsd.admin.v1.RuleCounter
+	(*TopRuleUsageRequest)(nil),     // 19: rlsd.admin.v1.TopRuleUsageRequest
+	(*TopRuleUsageResponse)(nil),    // 20: rlsd.admin.v1.TopRuleUsageResponse
+	(*ResetRuleUsageRequest)(nil),   // 21: rlsd.admin.v1.ResetRuleUsageRequest
+	(*ResetRuleUsageResponse)(nil),  // 22: rlsd.admin.v1.ResetRuleUsageResponse
+	(*DomainRules)(nil),             // 23: rlsd.admin.v1.DomainRules
+	nil,                             // 24: rlsd.admin.v1.ApplyRulesRequest.FilesEntry
+	(*timestamppb.Timestamp)(nil),   // 25: google.protobuf.Timestamp
 }
 var file_rlsd_admin_v1_rules_proto_depIdxs = []int32{
-	21, // 0: rlsd.admin.v1.RuleSource.loaded:type_name -> google.protobuf.Timestamp
+	25, // 0: rlsd.admin.v1.RuleSource.loaded:type_name -> google.protobuf.Timestamp
 	3,  // 1: rlsd.admin.v1.Rule.limits:type_name -> rlsd.admin.v1.RuleLimit
 	4,  // 2: rlsd.admin.v1.Rule.traffic:type_name -> rlsd.admin.v1.RuleTraffic
-	20, // 3: rlsd.admin.v1.ApplyRulesRequest.files:type_name -> rlsd.admin.v1.ApplyRulesRequest.FilesEntry
+	24, // 3: rlsd.admin.v1.ApplyRulesRequest.files:type_name -> rlsd.admin.v1.ApplyRulesRequest.FilesEntry
 	5,  // 4: rlsd.admin.v1.ApplyRulesResponse.domains:type_name -> rlsd.admin.v1.RulesChange
 	5,  // 5: rlsd.admin.v1.DeleteRulesResponse.change:type_name -> rlsd.admin.v1.RulesChange
 	0,  // 6: rlsd.admin.v1.ListRuleDomainsResponse.domains:type_name -> rlsd.admin.v1.RuleDomain
@@ -1438,12 +1736,15 @@ var file_rlsd_admin_v1_rules_proto_depIdxs = []int32{
 	2,  // 8: rlsd.admin.v1.ListRulesResponse.rules:type_name -> rlsd.admin.v1.Rule
 	0,  // 9: rlsd.admin.v1.GetRulesResponse.domain:type_name -> rlsd.admin.v1.RuleDomain
 	2,  // 10: rlsd.admin.v1.ExplainRulesResponse.rule:type_name -> rlsd.admin.v1.Rule
-	18, // 11: rlsd.admin.v1.ExplainRulesResponse.usage:type_name -> rlsd.admin.v1.RuleWindowUsage
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	18, // 11: rlsd.admin.v1.ExplainRulesResponse.usage:type_name -> rlsd.admin.v1.RuleCounter
+	2,  // 12: rlsd.admin.v1.TopRuleUsageResponse.rule:type_name -> rlsd.admin.v1.Rule
+	18, // 13: rlsd.admin.v1.TopRuleUsageResponse.counters:type_name -> rlsd.admin.v1.RuleCounter
+	2,  // 14: rlsd.admin.v1.ResetRuleUsageResponse.rule:type_name -> rlsd.admin.v1.Rule
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_rules_proto_init() }
@@ -1457,7 +1758,7 @@ func file_rlsd_admin_v1_rules_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_rules_proto_rawDesc), len(file_rlsd_admin_v1_rules_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -105,6 +105,12 @@ const (
 	// AdminServiceExplainRulesProcedure is the fully-qualified name of the AdminService's ExplainRules
 	// RPC.
 	AdminServiceExplainRulesProcedure = "/rlsd.admin.v1.AdminService/ExplainRules"
+	// AdminServiceTopRuleUsageProcedure is the fully-qualified name of the AdminService's TopRuleUsage
+	// RPC.
+	AdminServiceTopRuleUsageProcedure = "/rlsd.admin.v1.AdminService/TopRuleUsage"
+	// AdminServiceResetRuleUsageProcedure is the fully-qualified name of the AdminService's
+	// ResetRuleUsage RPC.
+	AdminServiceResetRuleUsageProcedure = "/rlsd.admin.v1.AdminService/ResetRuleUsage"
 	// AdminServiceGetUsageProcedure is the fully-qualified name of the AdminService's GetUsage RPC.
 	AdminServiceGetUsageProcedure = "/rlsd.admin.v1.AdminService/GetUsage"
 	// AdminServiceTopUsageProcedure is the fully-qualified name of the AdminService's TopUsage RPC.
@@ -227,6 +233,10 @@ type AdminServiceClient interface {
 	GetRules(context.Context, *v1.GetRulesRequest) (*v1.GetRulesResponse, error)
 	// Says which rule matches a descriptor, why, and its usage. It charges nothing.
 	ExplainRules(context.Context, *v1.ExplainRulesRequest) (*v1.ExplainRulesResponse, error)
+	// Lists the callers that have used most of a rule.
+	TopRuleUsage(context.Context, *v1.TopRuleUsageRequest) (*v1.TopRuleUsageResponse, error)
+	// Clears the usage of a rule, for one descriptor or for all.
+	ResetRuleUsage(context.Context, *v1.ResetRuleUsageRequest) (*v1.ResetRuleUsageResponse, error)
 	// Gives what an account has spent.
 	GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error)
 	// Lists the busiest or the most denied accounts.
@@ -458,6 +468,18 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("ExplainRules")),
 			connect.WithClientOptions(opts...),
 		),
+		topRuleUsage: connect.NewClient[v1.TopRuleUsageRequest, v1.TopRuleUsageResponse](
+			httpClient,
+			baseURL+AdminServiceTopRuleUsageProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("TopRuleUsage")),
+			connect.WithClientOptions(opts...),
+		),
+		resetRuleUsage: connect.NewClient[v1.ResetRuleUsageRequest, v1.ResetRuleUsageResponse](
+			httpClient,
+			baseURL+AdminServiceResetRuleUsageProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ResetRuleUsage")),
+			connect.WithClientOptions(opts...),
+		),
 		getUsage: connect.NewClient[v1.GetUsageRequest, v1.GetUsageResponse](
 			httpClient,
 			baseURL+AdminServiceGetUsageProcedure,
@@ -641,6 +663,8 @@ type adminServiceClient struct {
 	listRules           *connect.Client[v1.ListRulesRequest, v1.ListRulesResponse]
 	getRules            *connect.Client[v1.GetRulesRequest, v1.GetRulesResponse]
 	explainRules        *connect.Client[v1.ExplainRulesRequest, v1.ExplainRulesResponse]
+	topRuleUsage        *connect.Client[v1.TopRuleUsageRequest, v1.TopRuleUsageResponse]
+	resetRuleUsage      *connect.Client[v1.ResetRuleUsageRequest, v1.ResetRuleUsageResponse]
 	getUsage            *connect.Client[v1.GetUsageRequest, v1.GetUsageResponse]
 	topUsage            *connect.Client[v1.TopUsageRequest, v1.TopUsageResponse]
 	resetUsage          *connect.Client[v1.ResetUsageRequest, v1.ResetUsageResponse]
@@ -920,6 +944,24 @@ func (c *adminServiceClient) ExplainRules(ctx context.Context, req *v1.ExplainRu
 	return nil, err
 }
 
+// TopRuleUsage calls rlsd.admin.v1.AdminService.TopRuleUsage.
+func (c *adminServiceClient) TopRuleUsage(ctx context.Context, req *v1.TopRuleUsageRequest) (*v1.TopRuleUsageResponse, error) {
+	response, err := c.topRuleUsage.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ResetRuleUsage calls rlsd.admin.v1.AdminService.ResetRuleUsage.
+func (c *adminServiceClient) ResetRuleUsage(ctx context.Context, req *v1.ResetRuleUsageRequest) (*v1.ResetRuleUsageResponse, error) {
+	response, err := c.resetRuleUsage.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // GetUsage calls rlsd.admin.v1.AdminService.GetUsage.
 func (c *adminServiceClient) GetUsage(ctx context.Context, req *v1.GetUsageRequest) (*v1.GetUsageResponse, error) {
 	response, err := c.getUsage.CallUnary(ctx, connect.NewRequest(req))
@@ -1187,6 +1229,10 @@ type AdminServiceHandler interface {
 	GetRules(context.Context, *v1.GetRulesRequest) (*v1.GetRulesResponse, error)
 	// Says which rule matches a descriptor, why, and its usage. It charges nothing.
 	ExplainRules(context.Context, *v1.ExplainRulesRequest) (*v1.ExplainRulesResponse, error)
+	// Lists the callers that have used most of a rule.
+	TopRuleUsage(context.Context, *v1.TopRuleUsageRequest) (*v1.TopRuleUsageResponse, error)
+	// Clears the usage of a rule, for one descriptor or for all.
+	ResetRuleUsage(context.Context, *v1.ResetRuleUsageRequest) (*v1.ResetRuleUsageResponse, error)
 	// Gives what an account has spent.
 	GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error)
 	// Lists the busiest or the most denied accounts.
@@ -1414,6 +1460,18 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("ExplainRules")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceTopRuleUsageHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceTopRuleUsageProcedure,
+		svc.TopRuleUsage,
+		connect.WithSchema(adminServiceMethods.ByName("TopRuleUsage")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceResetRuleUsageHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceResetRuleUsageProcedure,
+		svc.ResetRuleUsage,
+		connect.WithSchema(adminServiceMethods.ByName("ResetRuleUsage")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceGetUsageHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceGetUsageProcedure,
 		svc.GetUsage,
@@ -1622,6 +1680,10 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceGetRulesHandler.ServeHTTP(w, r)
 		case AdminServiceExplainRulesProcedure:
 			adminServiceExplainRulesHandler.ServeHTTP(w, r)
+		case AdminServiceTopRuleUsageProcedure:
+			adminServiceTopRuleUsageHandler.ServeHTTP(w, r)
+		case AdminServiceResetRuleUsageProcedure:
+			adminServiceResetRuleUsageHandler.ServeHTTP(w, r)
 		case AdminServiceGetUsageProcedure:
 			adminServiceGetUsageHandler.ServeHTTP(w, r)
 		case AdminServiceTopUsageProcedure:
@@ -1791,6 +1853,14 @@ func (UnimplementedAdminServiceHandler) GetRules(context.Context, *v1.GetRulesRe
 
 func (UnimplementedAdminServiceHandler) ExplainRules(context.Context, *v1.ExplainRulesRequest) (*v1.ExplainRulesResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ExplainRules is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) TopRuleUsage(context.Context, *v1.TopRuleUsageRequest) (*v1.TopRuleUsageResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.TopRuleUsage is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ResetRuleUsage(context.Context, *v1.ResetRuleUsageRequest) (*v1.ResetRuleUsageResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ResetRuleUsage is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error) {
