@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -34,8 +35,8 @@ type marker struct {
 	encoded string
 }
 
-func newMarker(origin storagev1.Origin) (*marker, error) {
-	message := &storagev1.Marker{Id: rand.Text(), Origin: origin}
+func newMarker(id string, origin storagev1.Origin) (*marker, error) {
+	message := &storagev1.Marker{Id: cmp.Or(id, rand.Text()), Origin: origin, Nonce: rand.Text()}
 	encoded, err := record.Encode(message)
 	return &marker{message, string(encoded)}, err
 }

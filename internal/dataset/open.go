@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -65,7 +66,7 @@ func (d *Dataset) open(ctx context.Context, found reading) error {
 func (d *Dataset) writeMarker(ctx context.Context, previous *marker, origin storagev1.Origin, operations ...clientv3.Op) (*marker, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.PageTimeout)
 	defer cancel()
-	next, err := newMarker(origin)
+	next, err := newMarker(cmp.Or(previous.GetId(), d.ID()), origin)
 	if err != nil {
 		return nil, err
 	}

@@ -78,9 +78,11 @@ func (Origin) EnumDescriptor() ([]byte, []int) {
 // Marker names the data that etcd holds. Every write is conditional on it.
 type Marker struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Random, and new after each restore.
-	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Origin        Origin `protobuf:"varint,2,opt,name=origin,proto3,enum=rlsd.storage.v1.Origin" json:"origin,omitempty"`
+	// Random. It outlasts restores, so that replicas accept any snapshot of this etcd.
+	Id     string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Origin Origin `protobuf:"varint,2,opt,name=origin,proto3,enum=rlsd.storage.v1.Origin" json:"origin,omitempty"`
+	// Random, and new at each write, so that a later restore fences off an earlier one.
+	Nonce         string `protobuf:"bytes,3,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,6 +129,13 @@ func (x *Marker) GetOrigin() Origin {
 		return x.Origin
 	}
 	return Origin_ORIGIN_UNSPECIFIED
+}
+
+func (x *Marker) GetNonce() string {
+	if x != nil {
+		return x.Nonce
+	}
+	return ""
 }
 
 // A backup's file is gzip around these parts, each preceded by its length:
@@ -287,10 +296,11 @@ var File_rlsd_storage_v1_storage_proto protoreflect.FileDescriptor
 
 const file_rlsd_storage_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x1drlsd/storage/v1/storage.proto\x12\x0frlsd.storage.v1\x1a\x1arlsd/admin/v1/backup.proto\"I\n" +
+	"\x1drlsd/storage/v1/storage.proto\x12\x0frlsd.storage.v1\x1a\x1arlsd/admin/v1/backup.proto\"_\n" +
 	"\x06Marker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
-	"\x06origin\x18\x02 \x01(\x0e2\x17.rlsd.storage.v1.OriginR\x06origin\"\xb4\x01\n" +
+	"\x06origin\x18\x02 \x01(\x0e2\x17.rlsd.storage.v1.OriginR\x06origin\x12\x14\n" +
+	"\x05nonce\x18\x03 \x01(\tR\x05nonce\"\xb4\x01\n" +
 	"\n" +
 	"BackupPart\x12<\n" +
 	"\tbeginning\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.BackupSummaryH\x00R\tbeginning\x12.\n" +
