@@ -96,23 +96,31 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
 			p.rows = append(p.rows, row)
 		}
 	}
+	var subscriptions tiersv1.Account
+	var readable []bool
 	for _, s := range given.GetSubscriptions() {
 		c.Line = cmp.Or(s.GetLine(), given.GetLine())
 		problemsBefore, stored := len(c.Problems), adminmsg.ReadSubscription(c, s)
 		stored.Product, stored.Plan = tiers.NormalName(cmp.Or(stored.Product, p.catalog.Settings.DefaultProduct)), tiers.NormalName(stored.Plan)
-		if p.isFormat1Export && p.Source == "" {
-			tiers.Upgrade(p.id, &tiersv1.Account{Subscriptions: []*tiersv1.Subscription{stored}})
+		subscriptions.Subscriptions, readable = append(subscriptions.Subscriptions, stored), append(readable, len(c.Problems) == problemsBefore)
+	}
+	if p.isFormat1Export && p.Source == "" {
+		tiers.Upgrade(p.id, &subscriptions)
+	}
+	for i, s := range given.GetSubscriptions() {
+		if c.Line = cmp.Or(s.GetLine(), given.GetLine()); readable[i] {
+			add(reconcile.OfSubscription(subscriptions.Subscriptions[i]), s.GetOrigin(), len(c.Problems))
 		}
-		add(reconcile.OfSubscription(stored), s.GetOrigin(), problemsBefore)
 	}
 	for _, contract := range given.GetContracts() {
 		c.Line = cmp.Or(contract.GetLine(), given.GetLine())
 		problemsBefore, term := len(c.Problems), reconcile.Term{ID: contract.GetId(), IsContract: true, Special: contract.GetBoost(), Note: contract.GetNote()}
-		var blank meter.Limits
-		for window := range blank {
-			blank[window] = reconcile.Blank
+		term.Limits = adminmsg.ReadLimitsOver(c, contract.GetLimits(), meter.Limits{})
+		for window := range meter.Windows {
+			if adminmsg.LimitIn(contract.GetLimits(), window) == nil {
+				term.Limits[window] = reconcile.Blank
+			}
 		}
-		term.Limits = adminmsg.ReadLimitsOver(c, contract.GetLimits(), blank)
 		term.From, term.Until = adminmsg.ReadSecond(c, "from", contract.GetFrom()), adminmsg.ReadSecond(c, "until", contract.GetUntil())
 		add(term, contract.GetOrigin(), problemsBefore)
 	}

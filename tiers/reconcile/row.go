@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"math"
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
@@ -10,7 +9,7 @@ import (
 )
 
 // Blank stands for a limit that a row does not give.
-const Blank = math.MinInt64
+const Blank = -1
 
 // Row is a term as a file writes it. From is 0 if it gives no start.
 type Row struct {
