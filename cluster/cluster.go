@@ -49,6 +49,8 @@ type Config struct {
 	// PeerTimeout is the silence after which a peer is passed over. 0 means the default.
 	PeerTimeout time.Duration
 
+	// OnThreshold, if set, hears of each account that nears or reaches its limit for the day or month. It must not block.
+	OnThreshold func(meter.Threshold)
 	// Room bounds the memory of the counters.
 	Room    meter.Room
 	Version string
@@ -118,7 +120,7 @@ func New(config Config) *Cluster {
 	c.mirror = mirror.New(config.Etcd, journal.Prefix, tail{c}, config.Log)
 	c.journal = journal.New(journal.Config{
 		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Incarnation, Admitting: &c.admitting,
-		Owns: c.Owns, Room: config.Room, Space: config.Space,
+		Owns: c.Owns, Room: config.Room, OnThreshold: config.OnThreshold, Space: config.Space,
 		Now: config.Now, Log: config.Log, Metrics: config.Metrics,
 	})
 	c.view.Store(&view{View: c.machine.View(), changed: make(chan struct{})})

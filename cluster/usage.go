@@ -1,10 +1,9 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
+	"example.com/rlsd/cluster/history"
 	"example.com/rlsd/internal/meter"
 )
 
@@ -18,8 +17,13 @@ func (c *Cluster) NoteDenial(account string, shadow bool, now int64) {
 
 // Usage asks a counter's owner what it has used of each window.
 func (c *Cluster) Usage(ctx context.Context, key string) ([meter.Windows]int64, error) {
-	decision, err := c.decideOne(ctx, meter.Request{Key: key, Limits: meter.NoLimits(), Kind: meter.Look})
+	decision, err := c.Look(ctx, key, meter.NoLimits())
 	return decision.Used, err
+}
+
+// Look asks a counter's owner how it would answer one more request.
+func (c *Cluster) Look(ctx context.Context, key string, limits meter.Limits) (meter.Decision, error) {
+	return c.decideOne(ctx, meter.Request{Key: key, Limits: limits, Kind: meter.Look, Cost: 1})
 }
 
 // Reset gives back all of a counter's usage. When it returns, this replica and the
@@ -45,15 +49,15 @@ func (c *Cluster) LastMinute(account string) [60]int64 {
 	return c.Table().LastMinute(account, c.config.Now().Unix())
 }
 
-// Busiest lists the n accounts that have used most of a window, by this replica's copy.
-func (c *Cluster) Busiest(window meter.Window, n int) (ranked []meter.Summary) {
-	c.Table().EachAccount(c.config.Now().Unix(), func(s meter.Summary) {
-		if s.Used[window] > 0 {
-			ranked = append(ranked, s)
-		}
-	})
-	slices.SortFunc(ranked, func(a, b meter.Summary) int {
-		return cmp.Or(cmp.Compare(b.Used[window], a.Used[window]), cmp.Compare(a.Key, b.Key))
-	})
-	return ranked[:min(n, len(ranked))]
+// Ledger is the open days of history, with denials at other replicas up to a few seconds ago.
+func (c *Cluster) Ledger() *history.Ledger { return c.journal.Ledger() }
+
+// History visits the rows of usage history that a query chooses. It needs etcd only for closed days.
+func (c *Cluster) History(ctx context.Context, query history.Query, visit func(history.Day, history.Row) error) error {
+	return c.journal.History(ctx, query, visit)
+}
+
+// BackupUsage visits etcd keys and values that reproduce this replica's counters and open days, from memory.
+func (c *Cluster) BackupUsage(_ context.Context, visit func(key string, value []byte) error) error {
+	return c.journal.Backup(visit)
 }

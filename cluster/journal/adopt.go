@@ -1,6 +1,10 @@
 package journal
 
-import "slices"
+import (
+	"slices"
+
+	"example.com/rlsd/internal/meter"
+)
 
 // Unwritten returns every record that etcd has not acknowledged, in order, with
 // everything admitted so far. It does not wait for etcd. A replica that cannot
@@ -8,7 +12,7 @@ import "slices"
 func (j *Journal) Unwritten() []Record {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.seal()
+	j.seal(true)
 	return slices.Clone(j.sealed)
 }
 
@@ -20,7 +24,8 @@ func (j *Journal) Adopt(r Record) error {
 	if r.Writer == j.config.Writer || j.adopted[r.key()] || r.key() <= j.tailed[r.Writer] {
 		return nil
 	}
-	if err := decodeDeltas(r.Value, j.config.Now().Unix(), addTo(j.Table(), j.config.Now().Unix())); err != nil {
+	now, c := j.config.Now().Unix(), j.counts.Load()
+	if err := decodeDeltas(r.Value, now, func(delta meter.Delta) { c.add(now, delta) }); err != nil {
 		return err
 	}
 	j.adopted[r.key()] = true

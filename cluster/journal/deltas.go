@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"slices"
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/meter"
@@ -11,10 +12,8 @@ import (
 const (
 	// maxRecordBytes keeps every value under 1 MiB.
 	maxRecordBytes = 1000 << 10
-	// maxNumberBytes is the most that one delta's three numbers can take.
-	maxNumberBytes = 2 + 6 + 9
-	// maxClockLead is how far ahead of this replica's clock a delta may be dated.
-	maxClockLead = 60
+	// maxNumberBytes is the most that one delta's four numbers can take.
+	maxNumberBytes = 2 + 6 + 9 + 1
 )
 
 // encoder packs deltas into as few records as their size allows.
@@ -26,19 +25,20 @@ type encoder struct {
 
 func (e *encoder) add(deltas []meter.Delta) {
 	for _, delta := range deltas {
-		if delta.Amount == 0 || delta.Effect > meter.QuotaOnly {
+		if delta.Amount == 0 {
 			continue
 		}
-		if len(e.open.Accounts)+len(e.open.Amounts)*maxNumberBytes > maxRecordBytes {
+		if len(e.open.Keys)+len(e.open.Amounts)*maxNumberBytes > maxRecordBytes {
 			e.seal()
 		}
 		length := 0
 		if delta.Key != e.last.Key {
-			e.open.Accounts, length = append(e.open.Accounts, delta.Key...), len(delta.Key)
+			e.open.Keys, length = append(e.open.Keys, delta.Key...), len(delta.Key)
 		}
-		e.open.AccountLengths = append(e.open.AccountLengths, uint32(length))
+		e.open.KeyLengths = append(e.open.KeyLengths, uint32(length))
 		e.open.SecondSteps = append(e.open.SecondSteps, delta.Second-e.last.Second)
 		e.open.Amounts = append(e.open.Amounts, delta.Amount)
+		e.open.Effects = append(e.open.Effects, byte(delta.Effect))
 		e.last = delta
 	}
 }
@@ -48,12 +48,15 @@ func (e *encoder) seal() {
 	if len(d.Amounts) == 0 {
 		return
 	}
+	if slices.Max(d.Effects) == byte(meter.Usage) {
+		d.Effects = d.Effects[:0]
+	}
 	value, err := record.Encode(d)
 	if err != nil {
 		panic(err) // only strings that are not UTF-8 fail to encode, and Deltas has none
 	}
 	e.records, e.last = append(e.records, value), meter.Delta{}
-	d.Accounts, d.AccountLengths, d.SecondSteps, d.Amounts = d.Accounts[:0], d.AccountLengths[:0], d.SecondSteps[:0], d.Amounts[:0]
+	d.Keys, d.KeyLengths, d.SecondSteps, d.Amounts, d.Effects = d.Keys[:0], d.KeyLengths[:0], d.SecondSteps[:0], d.Amounts[:0], d.Effects[:0]
 }
 
 // finish returns the records so far. The encoder can be used again.
@@ -64,8 +67,7 @@ func (e *encoder) finish() [][]byte {
 	return records
 }
 
-// decodeDeltas visits all of a record's deltas, or none. One from the far future
-// counts as of now, or a replica with a wrong clock would stop the windows everywhere.
+// decodeDeltas visits all of a record's deltas, or none.
 func decodeDeltas(value []byte, now int64, visit func(meter.Delta)) error {
 	var d journalv1.Deltas
 	if err := record.Decode(value, &d); err != nil {
@@ -74,19 +76,22 @@ func decodeDeltas(value []byte, now int64, visit func(meter.Delta)) error {
 	if !wellFormed(&d) {
 		return fmt.Errorf("%w: its columns do not agree", record.ErrDamaged)
 	}
-	accounts := string(d.Accounts)
-	var account string
+	keys := string(d.Keys)
+	var key string
+	var valid bool
 	var second int64
-	for i, length := range d.AccountLengths {
+	for i, length := range d.KeyLengths {
 		if length > 0 {
-			account, accounts = accounts[:length], accounts[length:]
+			key, keys = keys[:length], keys[length:]
+			valid = meter.ValidKey(key)
 		}
 		second += d.SecondSteps[i]
-		delta := meter.Delta{Key: account, Second: max(second, 0), Amount: d.Amounts[i]}
-		if second > now+maxClockLead {
-			delta.Second = now
+		delta := meter.Delta{Key: key, Second: second, Amount: d.Amounts[i]}.NoLaterThan(now)
+		if len(d.Effects) > 0 {
+			delta.Effect = meter.Effect(d.Effects[i])
 		}
-		if meter.ValidKey(delta.Key) {
+		// Format 1's shared counter has a key that is not valid, and a later release may add effects.
+		if valid && delta.Effect < meter.Effects {
 			visit(delta)
 		}
 	}
@@ -95,15 +100,12 @@ func decodeDeltas(value []byte, now int64, visit func(meter.Delta)) error {
 
 func wellFormed(d *journalv1.Deltas) bool {
 	total := 0
-	for i, length := range d.AccountLengths {
+	for i, length := range d.KeyLengths {
 		if length > uint32(meter.MaxKeyBytes) || i == 0 && length == 0 {
 			return false
 		}
 		total += int(length)
 	}
-	return total == len(d.Accounts) && len(d.SecondSteps) == len(d.AccountLengths) && len(d.Amounts) == len(d.AccountLengths)
-}
-
-func addTo(table *meter.Table, now int64) func(meter.Delta) {
-	return func(delta meter.Delta) { table.Add(delta, now) }
+	return total == len(d.Keys) && len(d.SecondSteps) == len(d.KeyLengths) && len(d.Amounts) == len(d.KeyLengths) &&
+		(len(d.Effects) == 0 || len(d.Effects) == len(d.KeyLengths))
 }

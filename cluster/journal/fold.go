@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/cluster/history"
 	"example.com/rlsd/internal/mirror"
 )
 
@@ -17,6 +18,7 @@ const (
 	foldAtCounterBytes = 48
 	foldAtAge          = 10 * time.Minute
 	refoldAfter        = 5 * time.Second
+	pruneEvery         = time.Hour
 	foldTimeout        = time.Minute
 	// markLifetime outlasts every delta that a resent record could hold.
 	markLifetime = 48 * time.Hour
@@ -26,8 +28,8 @@ var errRaced = errors.New("another replica wrote first")
 
 // folds is how this replica's attempts at a snapshot have gone.
 type folds struct {
-	succeeded, ended time.Time
-	err              error
+	succeeded, ended, pruned time.Time
+	err                      error
 }
 
 // Fold replaces the journal with a snapshot if one is due. One goroutine of the
@@ -38,26 +40,43 @@ func (j *Journal) Fold(ctx context.Context) error {
 	if f.err != nil && time.Since(f.ended) < refoldAfter {
 		return f.err
 	}
-	if f.err = nil; j.foldIsDue() {
-		ctx, cancel := context.WithTimeout(ctx, foldTimeout)
-		defer cancel()
-		if f.err = errors.Join(j.snapshot(ctx), j.dropOldMarks(ctx)); f.err == nil {
+	now := j.config.Now()
+	if f.err = nil; !j.clock.settled(j.config.Now) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, foldTimeout)
+	defer cancel()
+	if j.foldIsDue() {
+		closedBefore := j.counts.Load().ledger.ClosedThrough()
+		if f.err = errors.Join(j.snapshot(ctx, now), j.dropOldMarks(ctx)); f.err == nil {
 			f.succeeded = j.config.Now()
 		}
-		f.ended = time.Now()
+		if f.ended = time.Now(); j.counts.Load().ledger.ClosedThrough() != closedBefore {
+			f.pruned = time.Time{}
+		}
+	}
+	if f.err == nil && time.Since(f.pruned) > pruneEvery {
+		if f.err = j.archive.Prune(ctx, history.DayOf(now.Unix())); f.err == nil {
+			f.pruned = time.Now()
+		} else {
+			f.ended = time.Now()
+		}
 	}
 	return f.err
 }
 
 // foldIsDue waits for a journal larger than the snapshot, so that the work of
-// folding stays in proportion to the traffic.
+// folding stays in proportion to the traffic, or for a day that is ready to be closed.
 func (j *Journal) foldIsDue() bool {
 	journal, snapshot, space := j.stored.journal.Load(), j.stored.snapshot.Load(), j.config.Space()
 	if space.NearQuota() {
 		// A snapshot takes space before it frees any.
 		return journal > 2*snapshot && space.InUse+journal+snapshot < space.Quota/10*9
 	}
-	worthFolding := max(foldAtBytes, foldAtCounterBytes*int64(j.table.Load().Len()))
+	if j.stored.oldest.get() <= lastDayToClose(j.config.Now()) && time.Since(j.folds.ended) > refoldAfter {
+		return true
+	}
+	worthFolding := max(foldAtBytes, foldAtCounterBytes*int64(j.Table().Len()))
 	return journal > max(2*snapshot, min(worthFolding, space.Quota/32)) ||
 		journal > 0 && j.config.Now().Sub(j.folds.succeeded) > foldAtAge
 }

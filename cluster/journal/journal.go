@@ -1,7 +1,8 @@
 // Package journal keeps usage in etcd, and a copy of it in every replica's table.
 //
 // Each replica writes what it has admitted as numbered records of deltas, and
-// applies everyone else's. One replica folds old records into a snapshot.
+// applies everyone else's. One replica folds old records into a snapshot,
+// and with that moves the days that are over into history.
 package journal
 
 import (
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"example.com/rlsd/cluster/history"
 	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/meter"
@@ -23,9 +25,12 @@ import (
 )
 
 const (
-	flushEvery  = 100 * time.Millisecond
-	sweepEvery  = 15 * time.Second
-	etcdTimeout = 2 * time.Second
+	flushEvery = 100 * time.Millisecond
+	// denialsEvery is what a crash may forget of denials, so that a flood of them costs etcd next to nothing.
+	denialsEvery    = 3 * time.Second
+	thresholdsEvery = 500 * time.Millisecond
+	sweepEvery      = 15 * time.Second
+	etcdTimeout     = 2 * time.Second
 )
 
 // Config is what a Journal needs.
@@ -40,11 +45,14 @@ type Config struct {
 	// Owns reports whether this replica admits for a counter.
 	Owns func(key string) bool
 	// Room bounds the memory of the counters.
-	Room    meter.Room
-	Space   func() etcdspace.Space
-	Now     func() time.Time
-	Log     *slog.Logger
-	Metrics prometheus.Registerer
+	Room meter.Room
+	// OnThreshold, if set, hears of each account that this replica finds near or at its
+	// limit for the day or month. It must not block, and may hear of one more than once.
+	OnThreshold func(meter.Threshold)
+	Space       func() etcdspace.Space
+	Now         func() time.Time
+	Log         *slog.Logger
+	Metrics     prometheus.Registerer
 }
 
 // Record is one numbered batch of a writer's deltas.
@@ -60,9 +68,11 @@ func (r Record) key() string { return journalKey(r.Writer, r.Sequence) }
 type Journal struct {
 	config  Config
 	metrics *metrics
-	table   atomic.Pointer[meter.Table]
+	counts  atomic.Pointer[counts]
+	archive *history.Archive
+	clock   jumpDetector
 	loaded  atomic.Bool
-	stored  storedSizes
+	stored  storedState
 	folds   folds
 
 	pace    *rate.Limiter
@@ -75,13 +85,16 @@ type Journal struct {
 	// sealed are the next records to write. A write that failed may have been
 	// applied, so they are resent unchanged.
 	sealed []Record
-	// backlog merges what is admitted meanwhile: at most 62 deltas an account.
-	backlog *meter.Table
+	// backlog merges what is admitted meanwhile: at most 64 deltas an account, and one for each day.
+	backlog *counts
 	swept   time.Time
-	drained []meter.Delta
-	encoder encoder
-	adopted map[string]bool   // the keys of records that are in the table, and have yet to come from etcd
-	tailed  map[string]string // for each writer, the key of its last record that came from etcd
+	// drained and denials have left the table and are in the ledger, but in no record yet. denials may be nil.
+	drained       []meter.Delta
+	denials       *history.Ledger
+	denialsSealed time.Time
+	encoder       encoder
+	adopted       map[string]bool   // the keys of records that are in the table, and have yet to come from etcd
+	tailed        map[string]string // for each writer, the key of its last record that came from etcd
 }
 
 // New returns a journal with an empty table.
@@ -92,30 +105,50 @@ func New(config Config) *Journal {
 		pace: rate.NewLimiter(15, 5), turn: semaphore.NewWeighted(1),
 		adopted: map[string]bool{}, tailed: map[string]string{},
 	}
-	j.table.Store(meter.NewTable(j.config.Room))
+	j.counts.Store(j.newCounts())
+	j.stored.oldest.day = noDay
+	j.archive = history.NewArchive(history.Config{Etcd: config.Etcd, Space: config.Space, Log: config.Log, Metrics: config.Metrics})
 	j.flushed.Store(new(time.Now()))
 	j.metrics = newMetrics(j)
 	return j
 }
 
 // Table is this replica's copy of every counter. Whoever changes it must keep Config.Admitting from being taken meanwhile.
-func (j *Journal) Table() *meter.Table { return j.table.Load() }
+func (j *Journal) Table() *meter.Table { return j.counts.Load().table }
 
 // Run writes what is admitted and frees expired counters, until ctx ends. Call it once the mirror has loaded.
 func (j *Journal) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
+	tasks.Go(func() { every(ctx, sweepEvery, j.sweep) })
+	tasks.Go(func() { every(ctx, thresholdsEvery, j.reportThresholds) })
 	tasks.Go(func() {
-		every(ctx, sweepEvery, func() { j.metrics.nearLimit.Set(float64(j.Table().Sweep(j.config.Now().Unix(), j.config.Owns))) })
+		// If etcd does not answer, the journal's own writes say so.
+		every(ctx, sweepEvery, func() { _ = j.archive.Measure(ctx) })
 	})
 	problem := logging.NewProblem(j.config.Log, "cannot write the journal; counting goes on in memory")
 	every(ctx, flushEvery, func() {
+		j.clock.settled(j.config.Now) // A jump is seen only by reading the clock often.
 		yield := j.config.Space().NearQuota()
-		if err := j.flush(ctx, yield); ctx.Err() == nil {
+		if err := j.flush(ctx, yield, false); ctx.Err() == nil {
 			j.failing.Store(err != nil && !yield)
 			problem.Report(err)
 		}
 	})
+}
+
+func (j *Journal) sweep() {
+	if now := j.config.Now().Unix(); j.clock.settled(j.config.Now) {
+		j.metrics.nearLimit.Set(float64(j.Table().Sweep(now, j.config.Owns)))
+	}
+}
+
+func (j *Journal) reportThresholds() {
+	for _, threshold := range j.Table().DrainThresholds(nil) {
+		if j.config.OnThreshold != nil {
+			j.config.OnThreshold(threshold)
+		}
+	}
 }
 
 // every runs a task, and again after each pause, until ctx ends.

@@ -48,7 +48,7 @@ func TestAWriteResentAfterItsRecordWasFoldedCountsOnce(t *testing.T) {
 	writer.failJournal(true)
 	writer.take(account, meter.Charge, 4)
 	require.ErrorIs(t, writer.Flush(t.Context()), errInjected)
-	require.NoError(t, reader.snapshot(t.Context()))
+	require.NoError(t, reader.snapshot(t.Context(), r.now()))
 	require.Zero(t, r.count(journalPrefix))
 
 	writer.take(account, meter.Charge, 1)
@@ -72,7 +72,7 @@ func TestAWriteThatArrivesAfterLaterOnesCountsOnce(t *testing.T) {
 		n.take("acme", meter.Charge, 1)
 		r.share(n)
 	}
-	require.NoError(t, n.snapshot(t.Context()))
+	require.NoError(t, n.snapshot(t.Context(), r.now()))
 	_, err := etcdserverpb.NewKVClient(r.client.ActiveConnection()).Txn(t.Context(), first.Load())
 	require.NoError(t, err)
 	require.Equal(t, []int64{3}, r.stored("acme"))
@@ -193,7 +193,7 @@ func TestASnapshotThatFailsAtAnyStepLeavesTheCountWhole(t *testing.T) {
 				}
 				return err
 			})
-			require.Error(t, folder.snapshot(ctx))
+			require.Error(t, folder.snapshot(ctx, r.now()))
 			cancel()
 			require.Equal(t, each(accounts, used), r.stored(accounts...), "step %d, applied %v", step, applied)
 		}
@@ -219,11 +219,11 @@ func TestASnapshotKeepsLaterRecordsAndLosesToAnEarlierSnapshot(t *testing.T) {
 
 	charge()
 	meanwhile(charge)
-	require.NoError(t, slow.snapshot(t.Context()))
+	require.NoError(t, slow.snapshot(t.Context(), r.now()))
 	require.Equal(t, each(accounts, 2), r.stored(accounts...))
 
-	meanwhile(func() { charge(); require.NoError(t, quick.snapshot(t.Context())) })
-	require.ErrorIs(t, slow.snapshot(t.Context()), errRaced)
+	meanwhile(func() { charge(); require.NoError(t, quick.snapshot(t.Context(), r.now())) })
+	require.ErrorIs(t, slow.snapshot(t.Context(), r.now()), errRaced)
 	require.Equal(t, each(accounts, 3), r.stored(accounts...))
 }
 
@@ -241,7 +241,7 @@ func TestMoreWritersThanATransactionHoldsAreFoldedInTurn(t *testing.T) {
 	}
 	n := r.start()
 	for _, left := range []int64{30, 0} {
-		require.NoError(t, n.snapshot(t.Context()))
+		require.NoError(t, n.snapshot(t.Context(), r.now()))
 		require.Equal(t, left, r.count(journalPrefix))
 		require.Equal(t, []int64{writers}, r.stored("acme"))
 	}
@@ -265,7 +265,7 @@ func TestDamagedRecordsAreSkippedAndMended(t *testing.T) {
 	require.EqualValues(t, len(damaged), testutil.ToFloat64(first.metrics.damaged))
 	require.Equal(t, []int64{3}, first.copyOf("acme"))
 
-	require.NoError(t, first.snapshot(t.Context()))
+	require.NoError(t, first.snapshot(t.Context(), r.now()))
 	require.Zero(t, r.count(journalPrefix))
 	require.Equal(t, []int64{3}, r.stored("acme"))
 }
@@ -275,11 +275,11 @@ func TestADamagedChunkIsNamedWhenASnapshotDropsIt(t *testing.T) {
 	n := r.start()
 	n.take("acme", meter.Charge, 1)
 	r.share(n)
-	require.NoError(t, n.snapshot(t.Context()))
+	require.NoError(t, n.snapshot(t.Context(), r.now()))
 	chunks, err := r.client.Get(t.Context(), chunksPrefix, clientv3.WithPrefix())
 	require.NoError(t, err)
 	r.put(string(chunks.Kvs[0].Key), []byte("x"))
-	require.NoError(t, n.snapshot(t.Context()))
+	require.NoError(t, n.snapshot(t.Context(), r.now()))
 	require.EqualValues(t, 1, testutil.ToFloat64(n.metrics.damaged))
 	require.Zero(t, r.count(chunksPrefix))
 }
@@ -300,7 +300,7 @@ func TestANewerFormatStopsAStartAndIsNeverFoldedAway(t *testing.T) {
 	running := r.start()
 	running.take("acme", meter.Charge, 1)
 	r.share(running)
-	require.NoError(t, running.snapshot(t.Context()))
+	require.NoError(t, running.snapshot(t.Context(), r.now()))
 	chunks, err := r.client.Get(t.Context(), chunksPrefix, clientv3.WithPrefix())
 	require.NoError(t, err)
 
@@ -309,7 +309,7 @@ func TestANewerFormatStopsAStartAndIsNeverFoldedAway(t *testing.T) {
 		err := r.newNode().config.Mirror.Run(t.Context())
 		require.ErrorIs(t, err, record.ErrTooNew)
 		require.ErrorContains(t, err, key)
-		require.ErrorIs(t, running.snapshot(t.Context()), record.ErrTooNew)
+		require.ErrorIs(t, running.snapshot(t.Context(), r.now()), record.ErrTooNew)
 		require.True(t, running.take("acme", meter.Charge, 1).Allowed)
 		_, err = r.client.Delete(t.Context(), key)
 		require.NoError(t, err)
@@ -329,7 +329,7 @@ func TestFoldingKeepsTheCountAndForgetsWhatIsOld(t *testing.T) {
 	require.Equal(t, each(accounts, 1), r.stored(accounts...))
 
 	r.second.Add(24 * 3600)
-	require.NoError(t, n.snapshot(t.Context()))
+	require.NoError(t, n.snapshot(t.Context(), r.now()))
 	require.Zero(t, r.count(chunksPrefix), "nothing is kept of yesterday")
 }
 

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -31,3 +32,13 @@ func writerOf(key string) string {
 }
 
 func generationPrefix(generation string) string { return chunksPrefix + generation + "/" }
+
+func chunkKey(generation string, number uint64) string {
+	return generationPrefix(generation) + sequenceText(number)
+}
+
+// sequenceOf returns the number in a journal record's key, or 0 if there is none.
+func sequenceOf(key string) uint64 {
+	sequence, _ := strconv.ParseUint(key[strings.LastIndexByte(key, '/')+1:], 16, 64)
+	return sequence
+}

@@ -20,7 +20,7 @@ func newMetrics(j *Journal) *metrics {
 	gauge := func(name, help string, value func() float64) {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
-	gauge("rlsd_counters", "Accounts that have a counter in memory.",
+	gauge("rlsd_counters", "Counters in memory, of accounts and of rules.",
 		func() float64 { return float64(j.Table().Len()) })
 	gauge("rlsd_journal_lag_seconds", "Time since this replica's copy of the journal was last known to be current.",
 		func() float64 { return j.config.Mirror.Health().Staleness.Seconds() })
@@ -32,6 +32,15 @@ func newMetrics(j *Journal) *metrics {
 		}
 		return 0
 	})
+	for i, kind := range []string{"account", "rule"} {
+		factory.NewCounterFunc(prometheus.CounterOpts{
+			Name: "rlsd_counters_forgotten_total", Help: "Counters that were dropped with their usage, for want of room.",
+			ConstLabels: prometheus.Labels{"kind": kind},
+		}, func() float64 {
+			accounts, rules := j.Table().Forgotten()
+			return float64([]int64{accounts, rules}[i])
+		})
+	}
 	return &metrics{
 		writes:    counter("rlsd_journal_writes_total", "Journal records written."),
 		bytes:     counter("rlsd_journal_written_bytes_total", "Size of the journal records written."),
@@ -39,7 +48,7 @@ func newMetrics(j *Journal) *metrics {
 		snapshots: counter("rlsd_snapshots_total", "Snapshots that this replica completed."),
 		damaged:   counter("rlsd_damaged_cluster_records_total", "Journal, snapshot and member records that could not be read."),
 		nearLimit: factory.NewGauge(prometheus.GaugeOpts{
-			Name: "rlsd_accounts_near_limit", Help: "Active accounts of this owner that have used 80% of a limit or more.",
+			Name: "rlsd_accounts_near_limit", Help: "Accounts of this owner that have used 80% or more of their limit in any window.",
 		}),
 	}
 }

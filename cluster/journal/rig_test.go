@@ -128,7 +128,7 @@ func (r *rig) put(key string, value []byte) {
 
 func (n *node) copyOf(accounts ...string) (used []int64) {
 	for _, account := range accounts {
-		used = append(used, n.table.Load().Used(account, n.rig.second.Load())[meter.Day])
+		used = append(used, n.Table().Used(account, n.rig.second.Load())[meter.Day])
 	}
 	return used
 }

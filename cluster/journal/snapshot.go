@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/mirror"
 	"example.com/rlsd/internal/record"
@@ -27,9 +30,17 @@ const (
 
 // fold is what one snapshot replaces.
 type fold struct {
+	now             time.Time
 	pointerRevision int64
-	records         []*mvccpb.KeyValue
-	spans           []keySpan
+	previous        journalv1.Snapshot
+	// records are the previous snapshot's chunks, of which there are so many, and then the journal's records.
+	records []*mvccpb.KeyValue
+	chunks  int
+	spans   []keySpan
+	// partial says that there are more writers than one snapshot can fold.
+	partial bool
+	// ledger is the history that the records hold.
+	ledger *history.Ledger
 }
 
 // keySpan is the run of one writer's records that was read. Its later ones sort after last.
@@ -38,14 +49,19 @@ type keySpan struct{ first, last string }
 // snapshot folds the journal and the previous snapshot into a new one. Until its
 // last transaction it has changed nothing that anyone reads, and that
 // transaction fails if another replica got there first.
-func (j *Journal) snapshot(ctx context.Context) error {
+func (j *Journal) snapshot(ctx context.Context, now time.Time) error {
+	// Records that arrive from here on lower it again, and so does what this snapshot leaves.
+	oldestLeft := j.stored.oldest.take()
+	defer func() { j.stored.oldest.lowerTo(oldestLeft) }()
 	f, err := j.readFold(ctx)
 	if err != nil {
 		return err
 	}
+	f.now = now
 	next := &journalv1.Snapshot{Generation: rand.Text()}
 	prefix := generationPrefix(next.Generation)
-	if err := j.writeChunks(ctx, f, next); err != nil {
+	writes, err := j.writeChunks(ctx, f, next)
+	if err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), etcdTimeout)
 		defer cancel()
 		_, _ = j.config.Etcd.Delete(ctx, prefix, clientv3.WithPrefix()) // or the next snapshot will
@@ -56,23 +72,32 @@ func (j *Journal) snapshot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	writes := []clientv3.Op{
-		clientv3.OpPut(snapshotKey, string(pointer)),
-		clientv3.OpDelete(chunksPrefix, clientv3.WithRange(prefix)),
-		clientv3.OpDelete(clientv3.GetPrefixRangeEnd(prefix), clientv3.WithRange(clientv3.GetPrefixRangeEnd(chunksPrefix))),
-	}
+	writes = append(writes, clientv3.OpPut(snapshotKey, string(pointer)), j.config.Mirror.Touch())
+	writes = append(writes, etcdclient.DeleteAllBut(chunksPrefix, prefix)...)
 	for _, span := range f.spans {
-		writes = append(writes, clientv3.OpDelete(span.first, clientv3.WithRange(span.last+"\x00")))
+		writes = append(writes, clientv3.OpDelete(span.first, clientv3.WithRange(etcdclient.After(span.last))))
 	}
-	response, err := j.config.Etcd.Txn(ctx).If(unchanged(snapshotKey, f.pointerRevision)...).Then(append(writes, j.config.Mirror.Touch())...).Commit()
+	revision, err := j.commit(ctx, f, writes...)
 	if err != nil {
 		return err
 	}
-	if !response.Succeeded {
-		return errRaced
-	}
 	j.metrics.snapshots.Inc()
-	return j.config.Mirror.WaitFor(ctx, response.Header.Revision)
+	if !f.partial {
+		oldestLeft = append(f.ledger.Days(), noDay)[0]
+	}
+	return j.config.Mirror.WaitFor(ctx, revision)
+}
+
+// commit writes only while the snapshot that f replaces is still the current one.
+func (j *Journal) commit(ctx context.Context, f *fold, ops ...clientv3.Op) (revision int64, err error) {
+	response, err := j.config.Etcd.Txn(ctx).If(unchanged(snapshotKey, f.pointerRevision)...).Then(ops...).Commit()
+	if err != nil {
+		return 0, err
+	}
+	if !response.Succeeded {
+		return 0, errRaced
+	}
+	return response.Header.Revision, nil
 }
 
 func (j *Journal) readFold(ctx context.Context) (*fold, error) {
@@ -80,22 +105,22 @@ func (j *Journal) readFold(ctx context.Context) (*fold, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &fold{}
-	var previous journalv1.Snapshot
+	f := &fold{ledger: j.newLedger()}
 	for _, kv := range response.Kvs {
 		f.pointerRevision = kv.ModRevision
-		if err := record.Decode(kv.Value, &previous); errors.Is(err, record.ErrTooNew) {
+		if err := record.Decode(kv.Value, &f.previous); errors.Is(err, record.ErrTooNew) {
 			return nil, err
 		}
 	}
 	listing := mirror.Listing{Client: j.config.Etcd, Revision: response.Header.Revision}
-	err = listing.Each(ctx, generationPrefix(previous.Generation), recordsPerPage, func(kv *mvccpb.KeyValue) error {
+	err = listing.Each(ctx, generationPrefix(f.previous.Generation), recordsPerPage, func(kv *mvccpb.KeyValue) error {
 		f.records = append(f.records, kv)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
+	f.chunks = len(f.records)
 	return f, listing.Each(ctx, journalPrefix, recordsPerPage, func(kv *mvccpb.KeyValue) error {
 		key := string(kv.Key)
 		writer := writerOf(key)
@@ -105,6 +130,7 @@ func (j *Journal) readFold(ctx context.Context) (*fold, error) {
 		case n < maxFoldedWriters:
 			f.spans = append(f.spans, keySpan{key, key})
 		default:
+			f.partial = true
 			return nil
 		}
 		f.records = append(f.records, kv)
@@ -112,32 +138,62 @@ func (j *Journal) readFold(ctx context.Context) (*fold, error) {
 	})
 }
 
-func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snapshot) error {
-	now := j.config.Now().Unix()
-	parts := uint64(min(1+j.table.Load().Len()/countersPerPart, maxParts))
-	var chunks uint64
+// writeChunks writes the next snapshot's chunks and the days that it closes. It
+// returns the operations that make those days part of history.
+func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snapshot) ([]clientv3.Op, error) {
 	var out encoder
-	for part := range parts {
-		table := meter.NewTable(j.config.Room)
-		for _, kv := range f.records {
-			err := decodeDeltas(kv.Value, now, func(delta meter.Delta) {
-				if parts == 1 || xxhash.Sum64String(delta.Key)%parts == part {
-					table.Add(delta, j.config.Now().Unix())
-				}
-			})
-			if errors.Is(err, record.ErrTooNew) {
-				return fmt.Errorf("%s: %w", kv.Key, err)
-			}
-			// A damaged record is dropped. The tail has named those of the journal, but watches no chunk.
-			if err != nil && part == 0 && strings.HasPrefix(string(kv.Key), chunksPrefix) {
-				j.nameDamaged(kv, err)
-			}
-		}
-		table.Export(now, out.add)
+	var chunks uint64
+	put := func() error {
 		for _, chunk := range out.finish() {
 			chunks++
 			next.Bytes += int64(len(chunk))
-			if _, err := j.config.Etcd.Put(ctx, generationPrefix(next.Generation)+sequenceText(chunks), string(chunk)); err != nil {
+			if _, err := j.config.Etcd.Put(ctx, chunkKey(next.Generation, chunks), string(chunk)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+
+	if err := j.readHistory(ctx, f); err != nil {
+		return nil, err
+	}
+	now, parts := f.now.Unix(), uint64(min(1+j.Table().Len()/countersPerPart, maxParts))
+	for part := range parts {
+		table := meter.NewTable(j.config.Room.Part(int64(parts)))
+		for _, kv := range f.records {
+			// readHistory has dealt with the records that cannot be read.
+			_ = decodeDeltas(kv.Value, now, func(delta meter.Delta) {
+				if parts == 1 || xxhash.Sum64String(delta.Key)%parts == part {
+					table.Add(delta, now)
+				}
+			})
+		}
+		table.Export(now, out.add)
+		if err := put(); err != nil {
+			return nil, err
+		}
+	}
+	closed, err := j.closeDays(ctx, f, next)
+	if err != nil {
+		return nil, err
+	}
+	f.ledger.Export(out.add)
+	return closed, put()
+}
+
+// readHistory fills the fold's ledger. It drops a damaged record, and fails on one of a newer format.
+func (j *Journal) readHistory(ctx context.Context, f *fold) error {
+	for i, kv := range f.records {
+		err := decodeDeltas(kv.Value, f.now.Unix(), f.ledger.Add)
+		if errors.Is(err, record.ErrTooNew) {
+			return fmt.Errorf("%s: %w", kv.Key, err)
+		}
+		// The tail has named the journal's damaged records, but watches no chunk.
+		if err != nil && i < f.chunks {
+			j.nameDamaged(kv, err)
+		}
+		if i == f.chunks-1 && f.previous.Restored {
+			if err := j.forgetArchivedDays(ctx, f.ledger); err != nil {
 				return err
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/mirror"
@@ -23,9 +24,10 @@ const (
 	keyOverhead = 1024
 )
 
-// storedSizes is what Fold needs to tell when a snapshot is due.
-type storedSizes struct {
+// storedState is what Fold needs to tell when a snapshot is due.
+type storedState struct {
 	journal, snapshot atomic.Int64
+	oldest            oldestDay
 }
 
 // Load replaces the table with what etcd holds, plus whatever this replica has yet to write.
@@ -39,28 +41,29 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 		return err
 	}
 
-	now, table := j.config.Now().Unix(), meter.NewTable(j.config.Room)
-	var journalBytes int64
-	err = listing.Each(ctx, journalPrefix, recordsPerPage, func(kv *mvccpb.KeyValue) error {
-		journalBytes += int64(len(kv.Value)) + keyOverhead
-		tailed[writerOf(string(kv.Key))] = string(kv.Key)
-		return j.Skip(kv, decodeDeltas(kv.Value, now, addTo(table, j.config.Now().Unix())))
-	})
-	if err != nil {
-		return err
-	}
 	var snapshot journalv1.Snapshot
 	err = listing.Each(ctx, snapshotKey, 1, func(kv *mvccpb.KeyValue) error { return j.Skip(kv, record.Decode(kv.Value, &snapshot)) })
 	if err != nil {
 		return err
 	}
-	err = listing.Each(ctx, generationPrefix(snapshot.Generation), recordsPerPage, func(kv *mvccpb.KeyValue) error {
-		return j.Skip(kv, decodeDeltas(kv.Value, now, addTo(table, j.config.Now().Unix())))
+	now, loaded := j.config.Now().Unix(), j.newCounts()
+	loaded.ledger.Close(history.Day(snapshot.ClosedThrough))
+	read := func(kv *mvccpb.KeyValue) error {
+		return j.Skip(kv, j.readStored(kv.Value, now, func(delta meter.Delta) { loaded.add(now, delta) }))
+	}
+	if err := listing.Each(ctx, generationPrefix(snapshot.Generation), recordsPerPage, read); err != nil {
+		return err
+	}
+	var journalBytes int64
+	err = listing.Each(ctx, journalPrefix, recordsPerPage, func(kv *mvccpb.KeyValue) error {
+		journalBytes += int64(len(kv.Value)) + keyOverhead
+		tailed[writerOf(string(kv.Key))] = string(kv.Key)
+		return read(kv)
 	})
 	if err != nil {
 		return err
 	}
-	if err := j.replaceTable(table, tailed); err != nil {
+	if err := j.replaceCounts(loaded, tailed); err != nil {
 		return err
 	}
 	j.stored.journal.Store(journalBytes)
@@ -96,37 +99,36 @@ func (j *Journal) lastStored(ctx context.Context, revision int64) (map[string]st
 	return last, nil
 }
 
-// replaceTable adds to a table that was loaded from etcd whatever etcd did not have, and swaps it in.
-func (j *Journal) replaceTable(table *meter.Table, tailed map[string]string) error {
+// replaceCounts adds to what was loaded from etcd whatever etcd did not have, and swaps it in.
+func (j *Journal) replaceCounts(loaded *counts, tailed map[string]string) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	now, adopted := j.config.Now().Unix(), map[string]bool{}
+	add := func(delta meter.Delta) { loaded.add(now, delta) }
+	addAll := func(deltas []meter.Delta) { loaded.add(now, deltas...) }
 	for _, r := range j.sealed {
 		if r.key() <= tailed[r.Writer] {
 			continue
 		}
-		if err := decodeDeltas(r.Value, now, addTo(table, j.config.Now().Unix())); err != nil {
+		if err := decodeDeltas(r.Value, now, add); err != nil {
 			return err
 		}
 		if r.Writer != j.config.Writer {
 			adopted[r.key()] = true
 		}
 	}
-	addAll := func(deltas []meter.Delta) {
-		for _, delta := range deltas {
-			table.Add(delta, j.config.Now().Unix())
-		}
-	}
 	if j.backlog != nil {
-		j.backlog.Export(now, addAll)
+		j.backlog.export(now, addAll)
 	}
+	if j.denials != nil {
+		j.denials.Export(addAll)
+	}
+	addAll(j.drained)
 	j.adopted, j.tailed = adopted, tailed
 
 	j.config.Admitting.Lock()
 	defer j.config.Admitting.Unlock()
-	latest := j.table.Swap(table).Drain(nil)
-	addAll(latest)
-	j.postpone(latest)
+	j.keep(j.counts.Swap(loaded).table, add)
 	return nil
 }
 
@@ -140,12 +142,12 @@ func (j *Journal) Apply(events []*clientv3.Event) {
 		switch key, value := string(event.Kv.Key), event.Kv.Value; {
 		case strings.HasPrefix(key, journalPrefix):
 			j.stored.journal.Add(int64(len(value)) + keyOverhead)
-			if j.isNew(key) {
-				err = decodeDeltas(value, j.config.Now().Unix(), addTo(j.Table(), j.config.Now().Unix()))
-			}
+			err = j.applyRecord(key, value)
 		case key == snapshotKey:
 			var snapshot journalv1.Snapshot
-			err = record.Decode(value, &snapshot)
+			if err = record.Decode(value, &snapshot); err == nil {
+				j.counts.Load().ledger.Close(history.Day(snapshot.ClosedThrough))
+			}
 			j.stored.journal.Store(0)
 			j.stored.snapshot.Store(snapshot.Bytes)
 		}
@@ -153,18 +155,20 @@ func (j *Journal) Apply(events []*clientv3.Event) {
 	}
 }
 
-// isNew notes that a record has come from etcd, and reports whether the table lacks it.
-func (j *Journal) isNew(key string) bool {
-	writer := writerOf(key)
-	if writer == j.config.Writer {
-		return false
+// applyRecord counts a record that has come from etcd, unless this replica wrote or adopted it.
+func (j *Journal) applyRecord(key string, value []byte) error {
+	now, writer := j.config.Now().Unix(), writerOf(key)
+	count := func(meter.Delta) {}
+	if writer != j.config.Writer {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if c := j.counts.Load(); !j.adopted[key] {
+			count = func(delta meter.Delta) { c.add(now, delta) }
+		}
+		delete(j.adopted, key)
+		j.tailed[writer] = key
 	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	adopted := j.adopted[key]
-	delete(j.adopted, key)
-	j.tailed[writer] = key
-	return !adopted
+	return j.readStored(value, now, count)
 }
 
 // Skip names a record under Prefix that cannot be read, so that the caller can go

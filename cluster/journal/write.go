@@ -19,8 +19,8 @@ var (
 	errFailing  = errors.New("the journal cannot be written")
 )
 
-// Flush writes everything admitted so far, even into etcd's last free space.
-func (j *Journal) Flush(ctx context.Context) error { return j.flush(ctx, false) }
+// Flush writes everything admitted or denied so far, even into etcd's last free space.
+func (j *Journal) Flush(ctx context.Context) error { return j.flush(ctx, false, true) }
 
 // FlushIfWorking is Flush, but does not make its caller wait for an etcd that is known to be down.
 func (j *Journal) FlushIfWorking(ctx context.Context) error {
@@ -30,7 +30,8 @@ func (j *Journal) FlushIfWorking(ctx context.Context) error {
 	return j.Flush(ctx)
 }
 
-func (j *Journal) flush(ctx context.Context, yield bool) error {
+// flush writes nothing if it must yield, and denials only if they are due or it must write all.
+func (j *Journal) flush(ctx context.Context, yield, all bool) error {
 	if err := j.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -40,7 +41,8 @@ func (j *Journal) flush(ctx context.Context, yield bool) error {
 	// While older records cannot be written, new deltas merge in the backlog.
 	j.mu.Lock()
 	if yield || len(j.sealed) > 0 {
-		j.postpone(j.drain())
+		j.collect()
+		j.postpone()
 	}
 	j.mu.Unlock()
 	if yield {
@@ -50,7 +52,7 @@ func (j *Journal) flush(ctx context.Context, yield bool) error {
 		return err
 	}
 	j.mu.Lock()
-	j.seal()
+	j.seal(all || time.Since(j.denialsSealed) >= denialsEvery)
 	j.mu.Unlock()
 	if err := j.writeSealed(ctx); err != nil {
 		return err
@@ -59,33 +61,58 @@ func (j *Journal) flush(ctx context.Context, yield bool) error {
 	return nil
 }
 
-// drain, postpone and seal are called with j.mu held.
-func (j *Journal) drain() []meter.Delta {
-	j.drained = j.Table().Drain(j.drained[:0])
-	return j.drained
+// collect drains the table into the ledger, and keeps the deltas for the next
+// record. It is called with j.mu held, as are keep, postpone and seal.
+func (j *Journal) collect() {
+	c := j.counts.Load()
+	j.keep(c.table, c.ledger.Add)
 }
 
-func (j *Journal) postpone(deltas []meter.Delta) {
+// keep drains a table, and shows each delta to visit.
+func (j *Journal) keep(table *meter.Table, visit func(meter.Delta)) {
+	kept, now := len(j.drained), j.config.Now().Unix()
+	j.drained = table.Drain(j.drained)
+	for _, delta := range j.drained[kept:] {
+		delta = delta.NoLaterThan(now)
+		visit(delta)
+		if delta.Effect != meter.Denied && delta.Effect != meter.ShadowDenied {
+			j.drained[kept] = delta
+			kept++
+			continue
+		}
+		if j.denials == nil {
+			j.denials = j.newLedger()
+		}
+		j.denials.Add(delta)
+	}
+	j.drained = j.drained[:kept]
+}
+
+// postpone merges the drained deltas into the backlog.
+func (j *Journal) postpone() {
+	now := j.config.Now().Unix()
 	if j.backlog == nil {
-		j.backlog = meter.NewTable(j.config.Room)
+		j.backlog = j.newCounts()
 	}
-	for _, delta := range deltas {
-		j.backlog.Add(delta, j.config.Now().Unix())
-	}
-	if time.Since(j.swept) > time.Minute {
+	j.backlog.add(now, j.drained...)
+	j.drained = j.drained[:0]
+	if time.Since(j.swept) > time.Minute && j.clock.settled(j.config.Now) {
 		j.swept = time.Now()
-		j.backlog.Sweep(j.config.Now().Unix(), nil)
+		j.backlog.table.Sweep(now, nil)
 	}
 }
 
 // seal turns everything admitted so far into numbered records.
-func (j *Journal) seal() {
+func (j *Journal) seal(withDenials bool) {
+	j.collect()
 	if j.backlog != nil {
-		j.postpone(j.drain())
-		j.backlog.Export(j.config.Now().Unix(), j.encoder.add)
-		j.backlog = nil
-	} else {
-		j.encoder.add(j.drain())
+		j.backlog.export(j.config.Now().Unix(), j.encoder.add)
+	}
+	j.encoder.add(j.drained)
+	j.backlog, j.drained = nil, j.drained[:0]
+	if withDenials && j.denials != nil {
+		j.denials.Export(j.encoder.add)
+		j.denials, j.denialsSealed = nil, time.Now()
 	}
 	for _, value := range j.encoder.finish() {
 		j.sequence++

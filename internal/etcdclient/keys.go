@@ -90,3 +90,11 @@ func renewLease(ctx context.Context, client clientv3.Lease, lease clientv3.Lease
 		}
 	}
 }
+
+// DeleteAllBut deletes the keys under prefix, except those under the longer prefix kept.
+func DeleteAllBut(prefix, kept string) []clientv3.Op {
+	return []clientv3.Op{
+		clientv3.OpDelete(prefix, clientv3.WithRange(kept)),
+		clientv3.OpDelete(clientv3.GetPrefixRangeEnd(kept), clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix))),
+	}
+}

@@ -124,3 +124,15 @@ type Delta struct {
 	Amount int64
 	Effect Effect
 }
+
+// NoLaterThan dates a delta from the far future as of now, or one wrong clock
+// would hold up the windows on every replica.
+func (d Delta) NoLaterThan(now int64) Delta {
+	if d.Second > now+MaxClockLead {
+		d.Second = now
+	}
+	d.Second = max(d.Second, 0)
+	return d
+}
+
+func (d Delta) changesCounter() bool { return d.Effect == Usage || d.Effect == QuotaOnly }

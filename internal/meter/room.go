@@ -44,6 +44,18 @@ func (r *Room) account(key string) (Limits, bool) {
 	return r.Account(key)
 }
 
+// Registered reports whether an account is registered.
+func (r *Room) Registered(account string) bool {
+	_, registered := r.account(account)
+	return registered
+}
+
+// Part is the room of a table that holds one in n of the keys.
+func (r *Room) Part(n int64) Room {
+	part := func(bytes int64) int64 { return (bytes + n - 1) / n }
+	return Room{part(r.Unregistered), part(r.EachRule), part(r.AllRules), r.Account}
+}
+
 // fate is what the current tidy does with a counter.
 type fate uint8
 
@@ -86,7 +98,7 @@ func (s *shard) tidy(now int64) {
 		if u := s.usage(c, now); u.empty() {
 			c.Value.fate = dropped
 			empty++
-		} else if mayBeFull && s.registered(c) {
+		} else if mayBeFull && !s.forRules && s.room.Registered(s.counters.Key(c)) {
 			c.Value.fate = protected
 		} else {
 			c.Value.fate = kept
@@ -103,15 +115,7 @@ func (s *shard) tidy(now int64) {
 	}
 	s.packCells()
 	// Each tidy reads the whole shard, so the next waits for growth in proportion.
-	s.tidyAt = s.bytes() + max(each-forgettableBytes, each/8, s.bytes()/32)
-}
-
-func (s *shard) registered(c *counter) bool {
-	if s.forRules {
-		return false
-	}
-	_, registered := s.room.account(s.counters.Key(c))
-	return registered
+	s.tidyAt = s.bytes() + max(each-forgettableBytes, each/8, s.bytes()/8)
 }
 
 // contender is a counter that may be forgotten.

@@ -53,14 +53,12 @@ func eachLocked(shards []shard, visit func(*shard)) {
 }
 
 // Add applies a change that was decided elsewhere, unless it concerns history
-// alone. Drain does not return it. A change from the far future counts as of now.
+// alone. Drain does not return it.
 func (t *Table) Add(delta Delta, now int64) {
-	if delta.Effect != Usage && delta.Effect != QuotaOnly {
+	if !delta.changesCounter() {
 		return
 	}
-	if delta.Second > now+MaxClockLead {
-		delta.Second = now
-	}
+	delta = delta.NoLaterThan(now)
 	s, hash := t.lock(delta.Key)
 	defer s.mu.Unlock()
 	c := s.findOrInsert(delta.Key, hash, now)
@@ -78,8 +76,8 @@ func (t *Table) Drain(into []Delta) []Delta {
 	return into
 }
 
-// Export passes on the fewest deltas that add up to the table as of now, a few
-// thousand at a time. The slice is reused, and no lock is held during visit.
+// Export passes on the fewest deltas that add up to the table as of now, less what
+// has yet to be drained. The slice is reused, and no lock is held during visit.
 func (t *Table) Export(now int64, visit func([]Delta)) {
 	var deltas []Delta
 	for i := range t.shards {
@@ -87,6 +85,11 @@ func (t *Table) Export(now int64, visit func([]Delta)) {
 			for _, c := range s.counters.All() {
 				u := s.usage(c, now)
 				deltas = u.parts(deltas, s.counters.Key(c))
+			}
+			for _, undrained := range s.pending {
+				if undrained.changesCounter() {
+					deltas = append(deltas, Delta{undrained.Key, undrained.Second, -undrained.Amount, QuotaOnly})
+				}
 			}
 		})
 		visit(deltas)

@@ -39,7 +39,7 @@ func (r backupPart) VisitMemory(ctx context.Context, visit backup.Visitor) error
 			return err
 		}
 	}
-	return nil
+	return r.cluster.BackupUsage(ctx, visit)
 }
 
 func (r backupPart) Restored(ctx context.Context, summary *adminv1.BackupSummary, reason string) error {

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 
 	"google.golang.org/grpc"
@@ -12,13 +13,15 @@ import (
 // wireCluster shares the counters with the other replicas.
 func (r *Replica) wireCluster(context.Context) error {
 	c := r.config
+	ruleBytes := cmp.Or(int64(c.RuleMemory), meter.DefaultRuleBytes)
 	r.cluster = cluster.New(cluster.Config{
 		Etcd: r.etcd, Exclusive: c.Etcd.Embedded(), Space: r.space.Space,
 		Address: c.Advertise, PeerTimeout: c.PeerTimeout,
 		DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(r.grpcCredentials())},
+		OnThreshold: r.reportThreshold,
 		Room: meter.Room{
 			Unregistered: max(int64(c.MaxUnregistered), 1) * meter.OrdinaryCounterBytes,
-			EachRule:     meter.DefaultRuleBytes, AllRules: 2 * meter.DefaultRuleBytes,
+			EachRule:     ruleBytes, AllRules: 2 * ruleBytes,
 			Account: func(key string) (meter.Limits, bool) {
 				grant := r.tiers.Limits(key, c.Now())
 				return grant.Limits, grant.Registered

@@ -33,8 +33,10 @@ type Config struct {
 	// Shadow lets every request pass.
 	Shadow bool
 
-	// MaxUnregistered is the room for counters beyond the registered accounts.
+	// MaxUnregistered is the room for unregistered accounts, in counters of ordinary size.
 	MaxUnregistered uint32
+	// RuleMemory is the room for each rule's counters, in bytes. 0 means the default.
+	RuleMemory uint64
 	// PeerTimeout is the silence after which a replica's accounts go to the others.
 	PeerTimeout time.Duration
 	// Drain is how long a stopping replica answers after it has reported not serving.

@@ -1,33 +1,33 @@
 package admin
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"connectrpc.com/connect"
 
+	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/usage"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )
 
-const (
-	defaultTopCount = 10
-	maxTopCount     = 1000
-	clusterTimeout  = 2 * time.Second
-)
+const clusterTimeout = 2 * time.Second
+
+func (m *methods) reports() usage.Reports {
+	return usage.Reports{Counters: m.cluster, Limits: m.store.Limits, Now: m.now()}
+}
 
 func (m *methods) GetUsage(ctx context.Context, request *adminv1.GetUsageRequest) (*adminv1.GetUsageResponse, error) {
 	account, err := m.accountView(request.Account, m.now().Unix())
 	if err != nil {
 		return nil, err
 	}
-	usage, err := m.usage(ctx, request.Account)
-	return &adminv1.GetUsageResponse{Usage: usage, InForce: account.InForce}, err
+	used, err := m.usage(ctx, request.Account)
+	return &adminv1.GetUsageResponse{Usage: used, InForce: account.InForce}, err
 }
 
 // ResetUsage writes the audit entry first, so that no reset goes unrecorded.
@@ -57,49 +57,46 @@ func (m *methods) ResetUsage(ctx context.Context, request *adminv1.ResetUsageReq
 	return &adminv1.ResetUsageResponse{Before: before}, nil
 }
 
-func (m *methods) TopUsage(ctx context.Context, request *adminv1.TopUsageRequest) (*adminv1.TopUsageResponse, error) {
-	count := cmp.Or(int(request.Count), defaultTopCount)
-	if count < 0 || count > maxTopCount {
-		return nil, tiers.Invalid("count", "give 1 to %d", maxTopCount)
+func (m *methods) TopUsage(_ context.Context, request *adminv1.TopUsageRequest) (*adminv1.TopUsageResponse, error) {
+	return m.reports().Top(request)
+}
+
+func (m *methods) GetUsageHistory(ctx context.Context, request *adminv1.GetUsageHistoryRequest) (*adminv1.GetUsageHistoryResponse, error) {
+	response, err := m.reports().History(ctx, request)
+	return response, historyError(err)
+}
+
+func (m *methods) ListOftenLimited(ctx context.Context, request *adminv1.ListOftenLimitedRequest) (*adminv1.ListOftenLimitedResponse, error) {
+	response, err := m.reports().OftenLimited(ctx, request)
+	return response, historyError(err)
+}
+
+func (m *methods) ExportUsageHistory(ctx context.Context, request *adminv1.ExportUsageHistoryRequest, stream *connect.ServerStream[adminv1.ExportUsageHistoryResponse]) error {
+	return historyError(m.reports().WriteCSV(ctx, request, csvStream{stream}))
+}
+
+func historyError(err error) error {
+	if errors.Is(err, history.ErrUnreachable) {
+		return connect.NewError(connect.CodeUnavailable, err)
 	}
-	var ranked []meter.Summary
-	switch request.By {
-	case adminv1.Ranking_RANKING_UNSPECIFIED, adminv1.Ranking_RANKING_MINUTE:
-		ranked = m.cluster.Busiest(meter.Minute, count)
-	case adminv1.Ranking_RANKING_HOUR:
-		ranked = m.cluster.Busiest(meter.Hour, count)
-	case adminv1.Ranking_RANKING_DAY:
-		ranked = m.cluster.Busiest(meter.Day, count)
-	case adminv1.Ranking_RANKING_DENIED:
-	default:
-		return nil, tiers.Invalid("by", "choose minute, hour, day or denied")
-	}
-	response := &adminv1.TopUsageResponse{}
-	for _, account := range ranked {
-		grant := m.store.Limits(account.Key, m.now())
-		response.Accounts = append(response.Accounts, &adminv1.RankedAccount{
-			Account: account.Key, Used: counts(account.Used), Plan: grant.Plan, Limits: adminmsg.Limits(grant.Limits),
-		})
-	}
-	return response, nil
+	return err
+}
+
+// csvStream sends each write as one message.
+type csvStream struct {
+	*connect.ServerStream[adminv1.ExportUsageHistoryResponse]
+}
+
+func (s csvStream) Write(part []byte) (int, error) {
+	return len(part), s.Send(&adminv1.ExportUsageHistoryResponse{Csv: part})
 }
 
 func (m *methods) usage(ctx context.Context, account string) (*adminv1.Usage, error) {
 	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 	defer cancel()
-	used, err := m.cluster.Usage(ctx, account)
+	used, err := m.reports().Account(ctx, account)
 	if err != nil {
 		return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot read the account's usage; check the cluster's status: %w", err))
 	}
-	limits := m.store.Limits(account, m.now()).Limits
-	var remaining meter.Limits
-	for window := range meter.Windows {
-		remaining[window] = limits.Remaining(window, used[window])
-	}
-	lastMinute := m.cluster.LastMinute(account)
-	return &adminv1.Usage{Used: counts(used), Limits: adminmsg.Limits(limits), Remaining: adminmsg.Limits(remaining), LastMinute: lastMinute[:]}, nil
-}
-
-func counts(used [meter.Windows]int64) *adminv1.Counts {
-	return &adminv1.Counts{Minute: used[meter.Minute], Hour: used[meter.Hour], Day: used[meter.Day]}
+	return used, nil
 }

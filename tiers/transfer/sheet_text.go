@@ -5,18 +5,11 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
-)
 
-// A spreadsheet runs a cell that starts like a formula. One set to another
-// locale also starts a cell after a semicolon, tab or line break, quoted or not.
-const (
-	cellStart    = `(^|[;\t\r\n])`
-	formulaStart = `(['"\p{Z}]*[=+\-@＝＋－＠])`
+	"example.com/rlsd/internal/formula"
 )
 
 var (
-	formula        = regexp.MustCompile(cellStart + formulaStart)
-	guardedFormula = regexp.MustCompile(cellStart + `'` + formulaStart)
 	// A CSV reader turns CR LF into LF, even between quotes.
 	lineBreak        = regexp.MustCompile(`\r('*\n)`)
 	guardedLineBreak = regexp.MustCompile(`\r'('*\n)`)
@@ -31,9 +24,7 @@ var (
 // guardText puts an apostrophe before whatever a spreadsheet would run, and
 // before text that reading would otherwise alter or refuse.
 func guardText(text string) string {
-	if strings.ContainsAny(text, "=+-@＝＋－＠") {
-		text = formula.ReplaceAllString(text, `$1'$2`)
-	}
+	text = formula.Guard(text)
 	if strings.Contains(text, "\r") {
 		text = lineBreak.ReplaceAllString(text, "\r'$1")
 	}
@@ -58,7 +49,7 @@ func readText(cell string, clean func(string) (string, error)) (text string, err
 	}
 	if strings.Contains(text, "'") {
 		text = guardedLineBreak.ReplaceAllString(text, "\r$1")
-		text = guardedFormula.ReplaceAllString(text, `$1$2`)
+		text = formula.Unguard(text)
 	}
 	return text, nil
 }

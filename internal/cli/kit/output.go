@@ -21,12 +21,15 @@ type Output struct {
 	format Choice
 }
 
-// Bind gives -o to a command and those below it.
-func (o *Output) Bind(cmd *cobra.Command) {
+// Bind gives -o to a command and those below it. The command itself must print any further formats.
+func (o *Output) Bind(cmd *cobra.Command, further ...string) {
 	o.Cmd = cmd
-	o.format = Choice{Value: "table", Allowed: []string{"table", "json"}}
+	o.format = Choice{Value: "table", Allowed: append([]string{"table", "json"}, further...)}
 	o.format.Bind(cmd, "output", "o", "output `format`")
 }
+
+// Format is the value of -o.
+func (o *Output) Format() string { return o.format.Value }
 
 // WantsJSON reports whether -o json was given.
 func (o *Output) WantsJSON() bool { return o.format.Value == "json" }

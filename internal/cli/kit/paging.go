@@ -9,12 +9,20 @@ const MaxPageSize = 1000
 
 // PageFlags choose how much of a long list to fetch.
 type PageFlags struct {
-	limit uint
+	// Limit is 0 for all.
+	Limit uint
+	// Quiet leaves it to the command to say that there are more.
+	Quiet bool
 	token string
 }
 
 func (p *PageFlags) Bind(flags *pflag.FlagSet) {
-	flags.UintVar(&p.limit, "limit", 100, "list at most `N`; 0 for all")
+	flags.UintVar(&p.Limit, "limit", 100, "list at most `N`; 0 for all")
+	p.BindToken(flags)
+}
+
+// BindToken is for a command that has a flag of its own for the limit.
+func (p *PageFlags) BindToken(flags *pflag.FlagSet) {
 	flags.StringVar(&p.token, "page-token", "", "go on from where an earlier list ended, with the `token` that it printed")
 }
 
@@ -29,8 +37,8 @@ func PrintPages[P page](out *Output, flags PageFlags, fetch func(size int32, tok
 	var joined P
 	for token, listed, first := flags.token, uint(0), true; ; first = false {
 		size := uint(MaxPageSize)
-		if flags.limit > 0 {
-			size = min(size, flags.limit-listed)
+		if flags.Limit > 0 {
+			size = min(size, flags.Limit-listed)
 		}
 		next, count, err := fetch(int32(size), token)
 		if err != nil {
@@ -45,12 +53,12 @@ func PrintPages[P page](out *Output, flags PageFlags, fetch func(size int32, tok
 			proto.Merge(joined, next)
 		}
 		token, listed = next.GetNextPageToken(), listed+uint(count)
-		if token == "" || (flags.limit > 0 && listed >= flags.limit) {
+		if token == "" || (flags.Limit > 0 && listed >= flags.Limit) {
 			break
 		}
 	}
 	err := out.Print(joined, func(t *Table) { asTable(t, joined) })
-	if token := joined.GetNextPageToken(); token != "" {
+	if token := joined.GetNextPageToken(); token != "" && !flags.Quiet {
 		out.Remark("There are more: add --limit 0 for all, or --page-token %s for the next page.", token)
 	}
 	return err

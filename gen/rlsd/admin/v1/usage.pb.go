@@ -27,12 +27,19 @@ const (
 type Ranking int32
 
 const (
-	// As RANKING_MINUTE.
+	// As RANKING_MINUTE, or with over_percent each account's fullest window.
 	Ranking_RANKING_UNSPECIFIED Ranking = 0
 	Ranking_RANKING_MINUTE      Ranking = 1
 	Ranking_RANKING_HOUR        Ranking = 2
 	Ranking_RANKING_DAY         Ranking = 3
-	Ranking_RANKING_DENIED      Ranking = 4
+	// By the calls denied in this UTC day.
+	Ranking_RANKING_DENIED Ranking = 4
+	Ranking_RANKING_SECOND Ranking = 5
+	Ranking_RANKING_MONTH  Ranking = 6
+	// By the calls that only shadow mode let through in this UTC day.
+	Ranking_RANKING_SHADOW_DENIED Ranking = 7
+	// As RANKING_DENIED, but only the accounts whose next request would be denied too.
+	Ranking_RANKING_THROTTLED Ranking = 8
 )
 
 // Enum value maps for Ranking.
@@ -43,13 +50,21 @@ var (
 		2: "RANKING_HOUR",
 		3: "RANKING_DAY",
 		4: "RANKING_DENIED",
+		5: "RANKING_SECOND",
+		6: "RANKING_MONTH",
+		7: "RANKING_SHADOW_DENIED",
+		8: "RANKING_THROTTLED",
 	}
 	Ranking_value = map[string]int32{
-		"RANKING_UNSPECIFIED": 0,
-		"RANKING_MINUTE":      1,
-		"RANKING_HOUR":        2,
-		"RANKING_DAY":         3,
-		"RANKING_DENIED":      4,
+		"RANKING_UNSPECIFIED":   0,
+		"RANKING_MINUTE":        1,
+		"RANKING_HOUR":          2,
+		"RANKING_DAY":           3,
+		"RANKING_DENIED":        4,
+		"RANKING_SECOND":        5,
+		"RANKING_MONTH":         6,
+		"RANKING_SHADOW_DENIED": 7,
+		"RANKING_THROTTLED":     8,
 	}
 )
 
@@ -80,12 +95,66 @@ func (Ranking) EnumDescriptor() ([]byte, []int) {
 	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{0}
 }
 
-// Counts holds a number of requests for each window.
+// Period is the time that a row of history covers.
+type Period int32
+
+const (
+	// As PERIOD_DAY.
+	Period_PERIOD_UNSPECIFIED Period = 0
+	Period_PERIOD_DAY         Period = 1
+	// Sums the requested days that fall in each calendar month.
+	Period_PERIOD_MONTH Period = 2
+)
+
+// Enum value maps for Period.
+var (
+	Period_name = map[int32]string{
+		0: "PERIOD_UNSPECIFIED",
+		1: "PERIOD_DAY",
+		2: "PERIOD_MONTH",
+	}
+	Period_value = map[string]int32{
+		"PERIOD_UNSPECIFIED": 0,
+		"PERIOD_DAY":         1,
+		"PERIOD_MONTH":       2,
+	}
+)
+
+func (x Period) Enum() *Period {
+	p := new(Period)
+	*p = x
+	return p
+}
+
+func (x Period) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Period) Descriptor() protoreflect.EnumDescriptor {
+	return file_rlsd_admin_v1_usage_proto_enumTypes[1].Descriptor()
+}
+
+func (Period) Type() protoreflect.EnumType {
+	return &file_rlsd_admin_v1_usage_proto_enumTypes[1]
+}
+
+func (x Period) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Period.Descriptor instead.
+func (Period) EnumDescriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{1}
+}
+
+// Counts holds a number for each window.
 type Counts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Minute        int64                  `protobuf:"varint,1,opt,name=minute,proto3" json:"minute,omitempty"`
 	Hour          int64                  `protobuf:"varint,2,opt,name=hour,proto3" json:"hour,omitempty"`
 	Day           int64                  `protobuf:"varint,3,opt,name=day,proto3" json:"day,omitempty"`
+	Second        int64                  `protobuf:"varint,4,opt,name=second,proto3" json:"second,omitempty"`
+	Month         int64                  `protobuf:"varint,5,opt,name=month,proto3" json:"month,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -141,6 +210,20 @@ func (x *Counts) GetDay() int64 {
 	return 0
 }
 
+func (x *Counts) GetSecond() int64 {
+	if x != nil {
+		return x.Second
+	}
+	return 0
+}
+
+func (x *Counts) GetMonth() int64 {
+	if x != nil {
+		return x.Month
+	}
+	return 0
+}
+
 // Usage is what an account has spent, now.
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -150,9 +233,15 @@ type Usage struct {
 	// What is left of each, or "unlimited".
 	Remaining *Limits `protobuf:"bytes,3,opt,name=remaining,proto3" json:"remaining,omitempty"`
 	// Requests admitted in each of the last 60 seconds, oldest first.
-	LastMinute    []int64 `protobuf:"varint,4,rep,packed,name=last_minute,json=lastMinute,proto3" json:"last_minute,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LastMinute []int64 `protobuf:"varint,4,rep,packed,name=last_minute,json=lastMinute,proto3" json:"last_minute,omitempty"`
+	// Calls denied in this UTC day, and those that only shadow mode let through.
+	Denied       int64 `protobuf:"varint,5,opt,name=denied,proto3" json:"denied,omitempty"`
+	ShadowDenied int64 `protobuf:"varint,6,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
+	// Seconds until each spent window has room for a request, and 0 for the others.
+	// The largest is the customer's retry_after_seconds.
+	RetryAfterSeconds *Counts `protobuf:"bytes,7,opt,name=retry_after_seconds,json=retryAfterSeconds,proto3" json:"retry_after_seconds,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
@@ -209,6 +298,27 @@ func (x *Usage) GetRemaining() *Limits {
 func (x *Usage) GetLastMinute() []int64 {
 	if x != nil {
 		return x.LastMinute
+	}
+	return nil
+}
+
+func (x *Usage) GetDenied() int64 {
+	if x != nil {
+		return x.Denied
+	}
+	return 0
+}
+
+func (x *Usage) GetShadowDenied() int64 {
+	if x != nil {
+		return x.ShadowDenied
+	}
+	return 0
+}
+
+func (x *Usage) GetRetryAfterSeconds() *Counts {
+	if x != nil {
+		return x.RetryAfterSeconds
 	}
 	return nil
 }
@@ -313,9 +423,16 @@ type TopUsageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	By    Ranking                `protobuf:"varint,1,opt,name=by,proto3,enum=rlsd.admin.v1.Ranking" json:"by,omitempty"`
 	// 10 if 0; at most 1000.
-	Count         int32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Count     int32  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Keeps the accounts that have used at least this percentage of the window's
+	// limit, and ranks them by that percentage.
+	OverPercent float64 `protobuf:"fixed64,4,opt,name=over_percent,json=overPercent,proto3" json:"over_percent,omitempty"`
+	// Keeps the accounts with this text, in any case, in their id.
+	Search           string `protobuf:"bytes,5,opt,name=search,proto3" json:"search,omitempty"`
+	UnregisteredOnly bool   `protobuf:"varint,6,opt,name=unregistered_only,json=unregisteredOnly,proto3" json:"unregistered_only,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *TopUsageRequest) Reset() {
@@ -362,9 +479,41 @@ func (x *TopUsageRequest) GetCount() int32 {
 	return 0
 }
 
+func (x *TopUsageRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *TopUsageRequest) GetOverPercent() float64 {
+	if x != nil {
+		return x.OverPercent
+	}
+	return 0
+}
+
+func (x *TopUsageRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
+func (x *TopUsageRequest) GetUnregisteredOnly() bool {
+	if x != nil {
+		return x.UnregisteredOnly
+	}
+	return false
+}
+
 type TopUsageResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Accounts      []*RankedAccount       `protobuf:"bytes,1,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Accounts []*RankedAccount       `protobuf:"bytes,1,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// How many accounts all the pages hold.
+	Total         int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -406,14 +555,35 @@ func (x *TopUsageResponse) GetAccounts() []*RankedAccount {
 	return nil
 }
 
+func (x *TopUsageResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *TopUsageResponse) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
 type RankedAccount struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
 	Used    *Counts                `protobuf:"bytes,2,opt,name=used,proto3" json:"used,omitempty"`
 	// Denials in this UTC day.
-	Denied        int64   `protobuf:"varint,3,opt,name=denied,proto3" json:"denied,omitempty"`
-	Plan          string  `protobuf:"bytes,4,opt,name=plan,proto3" json:"plan,omitempty"`
-	Limits        *Limits `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
+	Denied int64   `protobuf:"varint,3,opt,name=denied,proto3" json:"denied,omitempty"`
+	Plan   string  `protobuf:"bytes,4,opt,name=plan,proto3" json:"plan,omitempty"`
+	Limits *Limits `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Calls that only shadow mode let through in this UTC day.
+	ShadowDenied int64 `protobuf:"varint,6,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
+	// Seconds until a request would pass; 0 if one would now.
+	RetryAfterSeconds int64 `protobuf:"varint,7,opt,name=retry_after_seconds,json=retryAfterSeconds,proto3" json:"retry_after_seconds,omitempty"`
+	Registered        bool  `protobuf:"varint,8,opt,name=registered,proto3" json:"registered,omitempty"`
+	// The percentage used of the ranking's window, or else of the account's fullest.
+	Percent       float64 `protobuf:"fixed64,9,opt,name=percent,proto3" json:"percent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -483,6 +653,573 @@ func (x *RankedAccount) GetLimits() *Limits {
 	return nil
 }
 
+func (x *RankedAccount) GetShadowDenied() int64 {
+	if x != nil {
+		return x.ShadowDenied
+	}
+	return 0
+}
+
+func (x *RankedAccount) GetRetryAfterSeconds() int64 {
+	if x != nil {
+		return x.RetryAfterSeconds
+	}
+	return 0
+}
+
+func (x *RankedAccount) GetRegistered() bool {
+	if x != nil {
+		return x.Registered
+	}
+	return false
+}
+
+func (x *RankedAccount) GetPercent() float64 {
+	if x != nil {
+		return x.Percent
+	}
+	return 0
+}
+
+type GetUsageHistoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All accounts if empty.
+	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// Every UTC day that has a moment from "from" and before "until" is included.
+	// By default they are the last 30, with today.
+	From  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	By    Period                 `protobuf:"varint,4,opt,name=by,proto3,enum=rlsd.admin.v1.Period" json:"by,omitempty"`
+	// 1000 if 0; at most 10000.
+	PageSize      int32  `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetUsageHistoryRequest) Reset() {
+	*x = GetUsageHistoryRequest{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUsageHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUsageHistoryRequest) ProtoMessage() {}
+
+func (x *GetUsageHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUsageHistoryRequest.ProtoReflect.Descriptor instead.
+func (*GetUsageHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *GetUsageHistoryRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *GetUsageHistoryRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *GetUsageHistoryRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *GetUsageHistoryRequest) GetBy() Period {
+	if x != nil {
+		return x.By
+	}
+	return Period_PERIOD_UNSPECIFIED
+}
+
+func (x *GetUsageHistoryRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *GetUsageHistoryRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type GetUsageHistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the order of their day, and then of their account. A day with no calls has no row.
+	Rows []*UsageRow `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// The midnights between which the rows lie.
+	From          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetUsageHistoryResponse) Reset() {
+	*x = GetUsageHistoryResponse{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUsageHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUsageHistoryResponse) ProtoMessage() {}
+
+func (x *GetUsageHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUsageHistoryResponse.ProtoReflect.Descriptor instead.
+func (*GetUsageHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetUsageHistoryResponse) GetRows() []*UsageRow {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *GetUsageHistoryResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *GetUsageHistoryResponse) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *GetUsageHistoryResponse) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+// UsageRow is what became of an account's calls in a day or a month.
+type UsageRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "2027-01-31", or for a month "2027-01".
+	Day string `protobuf:"bytes,1,opt,name=day,proto3" json:"day,omitempty"`
+	// "(other unregistered ids)" sums those that did not fit in their day's budget.
+	Account string `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	// The cost charged, less refunds.
+	Admitted int64 `protobuf:"varint,3,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Denied   int64 `protobuf:"varint,4,opt,name=denied,proto3" json:"denied,omitempty"`
+	// Calls that only shadow mode let through. They are not in "admitted".
+	ShadowDenied  int64 `protobuf:"varint,5,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UsageRow) Reset() {
+	*x = UsageRow{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UsageRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UsageRow) ProtoMessage() {}
+
+func (x *UsageRow) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UsageRow.ProtoReflect.Descriptor instead.
+func (*UsageRow) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *UsageRow) GetDay() string {
+	if x != nil {
+		return x.Day
+	}
+	return ""
+}
+
+func (x *UsageRow) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *UsageRow) GetAdmitted() int64 {
+	if x != nil {
+		return x.Admitted
+	}
+	return 0
+}
+
+func (x *UsageRow) GetDenied() int64 {
+	if x != nil {
+		return x.Denied
+	}
+	return 0
+}
+
+func (x *UsageRow) GetShadowDenied() int64 {
+	if x != nil {
+		return x.ShadowDenied
+	}
+	return 0
+}
+
+// ExportUsageHistoryRequest chooses rows as GetUsageHistoryRequest does.
+type ExportUsageHistoryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Account       string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	From          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	By            Period                 `protobuf:"varint,4,opt,name=by,proto3,enum=rlsd.admin.v1.Period" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportUsageHistoryRequest) Reset() {
+	*x = ExportUsageHistoryRequest{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportUsageHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportUsageHistoryRequest) ProtoMessage() {}
+
+func (x *ExportUsageHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportUsageHistoryRequest.ProtoReflect.Descriptor instead.
+func (*ExportUsageHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ExportUsageHistoryRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *ExportUsageHistoryRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *ExportUsageHistoryRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *ExportUsageHistoryRequest) GetBy() Period {
+	if x != nil {
+		return x.By
+	}
+	return Period_PERIOD_UNSPECIFIED
+}
+
+type ExportUsageHistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next bytes of the file, whose columns are day, account, admitted, denied and shadow_denied.
+	Csv           []byte `protobuf:"bytes,1,opt,name=csv,proto3" json:"csv,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportUsageHistoryResponse) Reset() {
+	*x = ExportUsageHistoryResponse{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportUsageHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportUsageHistoryResponse) ProtoMessage() {}
+
+func (x *ExportUsageHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportUsageHistoryResponse.ProtoReflect.Descriptor instead.
+func (*ExportUsageHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ExportUsageHistoryResponse) GetCsv() []byte {
+	if x != nil {
+		return x.Csv
+	}
+	return nil
+}
+
+type ListOftenLimitedRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many days to look at, with today. 7 if 0; at most 31.
+	Days int32 `protobuf:"varint,1,opt,name=days,proto3" json:"days,omitempty"`
+	// On how many of them an account must have been at a limit. 3 if 0.
+	MinDays int32 `protobuf:"varint,2,opt,name=min_days,json=minDays,proto3" json:"min_days,omitempty"`
+	// 10 if 0; at most 1000.
+	Count         int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOftenLimitedRequest) Reset() {
+	*x = ListOftenLimitedRequest{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOftenLimitedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOftenLimitedRequest) ProtoMessage() {}
+
+func (x *ListOftenLimitedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOftenLimitedRequest.ProtoReflect.Descriptor instead.
+func (*ListOftenLimitedRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListOftenLimitedRequest) GetDays() int32 {
+	if x != nil {
+		return x.Days
+	}
+	return 0
+}
+
+func (x *ListOftenLimitedRequest) GetMinDays() int32 {
+	if x != nil {
+		return x.MinDays
+	}
+	return 0
+}
+
+func (x *ListOftenLimitedRequest) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type ListOftenLimitedResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those with the most such days first.
+	Accounts      []*LimitedAccount `protobuf:"bytes,1,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOftenLimitedResponse) Reset() {
+	*x = ListOftenLimitedResponse{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOftenLimitedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOftenLimitedResponse) ProtoMessage() {}
+
+func (x *ListOftenLimitedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOftenLimitedResponse.ProtoReflect.Descriptor instead.
+func (*ListOftenLimitedResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListOftenLimitedResponse) GetAccounts() []*LimitedAccount {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
+type LimitedAccount struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Plan    string                 `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
+	// The days on which a call was denied, or would have been but for shadow mode.
+	Days          int32 `protobuf:"varint,3,opt,name=days,proto3" json:"days,omitempty"`
+	Denied        int64 `protobuf:"varint,4,opt,name=denied,proto3" json:"denied,omitempty"`
+	ShadowDenied  int64 `protobuf:"varint,5,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LimitedAccount) Reset() {
+	*x = LimitedAccount{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LimitedAccount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LimitedAccount) ProtoMessage() {}
+
+func (x *LimitedAccount) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LimitedAccount.ProtoReflect.Descriptor instead.
+func (*LimitedAccount) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *LimitedAccount) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *LimitedAccount) GetPlan() string {
+	if x != nil {
+		return x.Plan
+	}
+	return ""
+}
+
+func (x *LimitedAccount) GetDays() int32 {
+	if x != nil {
+		return x.Days
+	}
+	return 0
+}
+
+func (x *LimitedAccount) GetDenied() int64 {
+	if x != nil {
+		return x.Denied
+	}
+	return 0
+}
+
+func (x *LimitedAccount) GetShadowDenied() int64 {
+	if x != nil {
+		return x.ShadowDenied
+	}
+	return 0
+}
+
 type ResetUsageRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Account       string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
@@ -494,7 +1231,7 @@ type ResetUsageRequest struct {
 
 func (x *ResetUsageRequest) Reset() {
 	*x = ResetUsageRequest{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +1243,7 @@ func (x *ResetUsageRequest) String() string {
 func (*ResetUsageRequest) ProtoMessage() {}
 
 func (x *ResetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +1256,7 @@ func (x *ResetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetUsageRequest.ProtoReflect.Descriptor instead.
 func (*ResetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ResetUsageRequest) GetAccount() string {
@@ -553,7 +1290,7 @@ type ResetUsageResponse struct {
 
 func (x *ResetUsageResponse) Reset() {
 	*x = ResetUsageResponse{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +1302,7 @@ func (x *ResetUsageResponse) String() string {
 func (*ResetUsageResponse) ProtoMessage() {}
 
 func (x *ResetUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +1315,7 @@ func (x *ResetUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetUsageResponse.ProtoReflect.Descriptor instead.
 func (*ResetUsageResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ResetUsageResponse) GetBefore() *Usage {
@@ -596,7 +1333,7 @@ type GetClusterStatusRequest struct {
 
 func (x *GetClusterStatusRequest) Reset() {
 	*x = GetClusterStatusRequest{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +1345,7 @@ func (x *GetClusterStatusRequest) String() string {
 func (*GetClusterStatusRequest) ProtoMessage() {}
 
 func (x *GetClusterStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +1358,7 @@ func (x *GetClusterStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterStatusRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{17}
 }
 
 type GetClusterStatusResponse struct {
@@ -644,7 +1381,7 @@ type GetClusterStatusResponse struct {
 
 func (x *GetClusterStatusResponse) Reset() {
 	*x = GetClusterStatusResponse{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +1393,7 @@ func (x *GetClusterStatusResponse) String() string {
 func (*GetClusterStatusResponse) ProtoMessage() {}
 
 func (x *GetClusterStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +1406,7 @@ func (x *GetClusterStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterStatusResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{10}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetClusterStatusResponse) GetMembers() []*Member {
@@ -755,7 +1492,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +1504,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +1517,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{11}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Member) GetId() string {
@@ -843,33 +1580,89 @@ var File_rlsd_admin_v1_usage_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/usage.proto\x12\rrlsd.admin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19rlsd/admin/v1/types.proto\"F\n" +
+	"\x19rlsd/admin/v1/usage.proto\x12\rrlsd.admin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19rlsd/admin/v1/types.proto\"t\n" +
 	"\x06Counts\x12\x16\n" +
 	"\x06minute\x18\x01 \x01(\x03R\x06minute\x12\x12\n" +
 	"\x04hour\x18\x02 \x01(\x03R\x04hour\x12\x10\n" +
-	"\x03day\x18\x03 \x01(\x03R\x03day\"\xb7\x01\n" +
+	"\x03day\x18\x03 \x01(\x03R\x03day\x12\x16\n" +
+	"\x06second\x18\x04 \x01(\x03R\x06second\x12\x14\n" +
+	"\x05month\x18\x05 \x01(\x03R\x05month\"\xbb\x02\n" +
 	"\x05Usage\x12)\n" +
 	"\x04used\x18\x01 \x01(\v2\x15.rlsd.admin.v1.CountsR\x04used\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x123\n" +
 	"\tremaining\x18\x03 \x01(\v2\x15.rlsd.admin.v1.LimitsR\tremaining\x12\x1f\n" +
 	"\vlast_minute\x18\x04 \x03(\x03R\n" +
-	"lastMinute\"+\n" +
+	"lastMinute\x12\x16\n" +
+	"\x06denied\x18\x05 \x01(\x03R\x06denied\x12#\n" +
+	"\rshadow_denied\x18\x06 \x01(\x03R\fshadowDenied\x12E\n" +
+	"\x13retry_after_seconds\x18\a \x01(\v2\x15.rlsd.admin.v1.CountsR\x11retryAfterSeconds\"+\n" +
 	"\x0fGetUsageRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\"q\n" +
 	"\x10GetUsageResponse\x12*\n" +
 	"\x05usage\x18\x01 \x01(\v2\x14.rlsd.admin.v1.UsageR\x05usage\x121\n" +
-	"\bin_force\x18\x02 \x01(\v2\x16.rlsd.admin.v1.InForceR\ainForce\"O\n" +
+	"\bin_force\x18\x02 \x01(\v2\x16.rlsd.admin.v1.InForceR\ainForce\"\xd6\x01\n" +
 	"\x0fTopUsageRequest\x12&\n" +
 	"\x02by\x18\x01 \x01(\x0e2\x16.rlsd.admin.v1.RankingR\x02by\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x05R\x05count\"L\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12!\n" +
+	"\fover_percent\x18\x04 \x01(\x01R\voverPercent\x12\x16\n" +
+	"\x06search\x18\x05 \x01(\tR\x06search\x12+\n" +
+	"\x11unregistered_only\x18\x06 \x01(\bR\x10unregisteredOnly\"\x8a\x01\n" +
 	"\x10TopUsageResponse\x128\n" +
-	"\baccounts\x18\x01 \x03(\v2\x1c.rlsd.admin.v1.RankedAccountR\baccounts\"\xaf\x01\n" +
+	"\baccounts\x18\x01 \x03(\v2\x1c.rlsd.admin.v1.RankedAccountR\baccounts\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x14\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total\"\xbe\x02\n" +
 	"\rRankedAccount\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12)\n" +
 	"\x04used\x18\x02 \x01(\v2\x15.rlsd.admin.v1.CountsR\x04used\x12\x16\n" +
 	"\x06denied\x18\x03 \x01(\x03R\x06denied\x12\x12\n" +
 	"\x04plan\x18\x04 \x01(\tR\x04plan\x12-\n" +
-	"\x06limits\x18\x05 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\"^\n" +
+	"\x06limits\x18\x05 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12#\n" +
+	"\rshadow_denied\x18\x06 \x01(\x03R\fshadowDenied\x12.\n" +
+	"\x13retry_after_seconds\x18\a \x01(\x03R\x11retryAfterSeconds\x12\x1e\n" +
+	"\n" +
+	"registered\x18\b \x01(\bR\n" +
+	"registered\x12\x18\n" +
+	"\apercent\x18\t \x01(\x01R\apercent\"\xf7\x01\n" +
+	"\x16GetUsageHistoryRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12.\n" +
+	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12%\n" +
+	"\x02by\x18\x04 \x01(\x0e2\x15.rlsd.admin.v1.PeriodR\x02by\x12\x1b\n" +
+	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x06 \x01(\tR\tpageToken\"\xd0\x01\n" +
+	"\x17GetUsageHistoryResponse\x12+\n" +
+	"\x04rows\x18\x01 \x03(\v2\x17.rlsd.admin.v1.UsageRowR\x04rows\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12.\n" +
+	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x8f\x01\n" +
+	"\bUsageRow\x12\x10\n" +
+	"\x03day\x18\x01 \x01(\tR\x03day\x12\x18\n" +
+	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x1a\n" +
+	"\badmitted\x18\x03 \x01(\x03R\badmitted\x12\x16\n" +
+	"\x06denied\x18\x04 \x01(\x03R\x06denied\x12#\n" +
+	"\rshadow_denied\x18\x05 \x01(\x03R\fshadowDenied\"\xbe\x01\n" +
+	"\x19ExportUsageHistoryRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12.\n" +
+	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12%\n" +
+	"\x02by\x18\x04 \x01(\x0e2\x15.rlsd.admin.v1.PeriodR\x02by\".\n" +
+	"\x1aExportUsageHistoryResponse\x12\x10\n" +
+	"\x03csv\x18\x01 \x01(\fR\x03csv\"^\n" +
+	"\x17ListOftenLimitedRequest\x12\x12\n" +
+	"\x04days\x18\x01 \x01(\x05R\x04days\x12\x19\n" +
+	"\bmin_days\x18\x02 \x01(\x05R\aminDays\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\"U\n" +
+	"\x18ListOftenLimitedResponse\x129\n" +
+	"\baccounts\x18\x01 \x03(\v2\x1d.rlsd.admin.v1.LimitedAccountR\baccounts\"\x8f\x01\n" +
+	"\x0eLimitedAccount\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
+	"\x04plan\x18\x02 \x01(\tR\x04plan\x12\x12\n" +
+	"\x04days\x18\x03 \x01(\x05R\x04days\x12\x16\n" +
+	"\x06denied\x18\x04 \x01(\x03R\x06denied\x12#\n" +
+	"\rshadow_denied\x18\x05 \x01(\x03R\fshadowDenied\"^\n" +
 	"\x11ResetUsageRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x17\n" +
@@ -897,13 +1690,22 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\x04self\x18\x05 \x01(\bR\x04self\x12\x14\n" +
 	"\x05share\x18\x06 \x01(\x01R\x05share\x12+\n" +
 	"\x03lag\x18\a \x01(\v2\x19.google.protobuf.DurationR\x03lag\x124\n" +
-	"\astarted\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\astarted*m\n" +
+	"\astarted\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\astarted*\xc6\x01\n" +
 	"\aRanking\x12\x17\n" +
 	"\x13RANKING_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eRANKING_MINUTE\x10\x01\x12\x10\n" +
 	"\fRANKING_HOUR\x10\x02\x12\x0f\n" +
 	"\vRANKING_DAY\x10\x03\x12\x12\n" +
-	"\x0eRANKING_DENIED\x10\x04B,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
+	"\x0eRANKING_DENIED\x10\x04\x12\x12\n" +
+	"\x0eRANKING_SECOND\x10\x05\x12\x11\n" +
+	"\rRANKING_MONTH\x10\x06\x12\x19\n" +
+	"\x15RANKING_SHADOW_DENIED\x10\a\x12\x15\n" +
+	"\x11RANKING_THROTTLED\x10\b*B\n" +
+	"\x06Period\x12\x16\n" +
+	"\x12PERIOD_UNSPECIFIED\x10\x00\x12\x0e\n" +
+	"\n" +
+	"PERIOD_DAY\x10\x01\x12\x10\n" +
+	"\fPERIOD_MONTH\x10\x02B,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
 
 var (
 	file_rlsd_admin_v1_usage_proto_rawDescOnce sync.Once
@@ -917,46 +1719,66 @@ func file_rlsd_admin_v1_usage_proto_rawDescGZIP() []byte {
 	return file_rlsd_admin_v1_usage_proto_rawDescData
 }
 
-var file_rlsd_admin_v1_usage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_rlsd_admin_v1_usage_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_rlsd_admin_v1_usage_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_rlsd_admin_v1_usage_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_rlsd_admin_v1_usage_proto_goTypes = []any{
-	(Ranking)(0),                     // 0: rlsd.admin.v1.Ranking
-	(*Counts)(nil),                   // 1: rlsd.admin.v1.Counts
-	(*Usage)(nil),                    // 2: rlsd.admin.v1.Usage
-	(*GetUsageRequest)(nil),          // 3: rlsd.admin.v1.GetUsageRequest
-	(*GetUsageResponse)(nil),         // 4: rlsd.admin.v1.GetUsageResponse
-	(*TopUsageRequest)(nil),          // 5: rlsd.admin.v1.TopUsageRequest
-	(*TopUsageResponse)(nil),         // 6: rlsd.admin.v1.TopUsageResponse
-	(*RankedAccount)(nil),            // 7: rlsd.admin.v1.RankedAccount
-	(*ResetUsageRequest)(nil),        // 8: rlsd.admin.v1.ResetUsageRequest
-	(*ResetUsageResponse)(nil),       // 9: rlsd.admin.v1.ResetUsageResponse
-	(*GetClusterStatusRequest)(nil),  // 10: rlsd.admin.v1.GetClusterStatusRequest
-	(*GetClusterStatusResponse)(nil), // 11: rlsd.admin.v1.GetClusterStatusResponse
-	(*Member)(nil),                   // 12: rlsd.admin.v1.Member
-	(*Limits)(nil),                   // 13: rlsd.admin.v1.Limits
-	(*InForce)(nil),                  // 14: rlsd.admin.v1.InForce
-	(*durationpb.Duration)(nil),      // 15: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),    // 16: google.protobuf.Timestamp
+	(Ranking)(0),                       // 0: rlsd.admin.v1.Ranking
+	(Period)(0),                        // 1: rlsd.admin.v1.Period
+	(*Counts)(nil),                     // 2: rlsd.admin.v1.Counts
+	(*Usage)(nil),                      // 3: rlsd.admin.v1.Usage
+	(*GetUsageRequest)(nil),            // 4: rlsd.admin.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),           // 5: rlsd.admin.v1.GetUsageResponse
+	(*TopUsageRequest)(nil),            // 6: rlsd.admin.v1.TopUsageRequest
+	(*TopUsageResponse)(nil),           // 7: rlsd.admin.v1.TopUsageResponse
+	(*RankedAccount)(nil),              // 8: rlsd.admin.v1.RankedAccount
+	(*GetUsageHistoryRequest)(nil),     // 9: rlsd.admin.v1.GetUsageHistoryRequest
+	(*GetUsageHistoryResponse)(nil),    // 10: rlsd.admin.v1.GetUsageHistoryResponse
+	(*UsageRow)(nil),                   // 11: rlsd.admin.v1.UsageRow
+	(*ExportUsageHistoryRequest)(nil),  // 12: rlsd.admin.v1.ExportUsageHistoryRequest
+	(*ExportUsageHistoryResponse)(nil), // 13: rlsd.admin.v1.ExportUsageHistoryResponse
+	(*ListOftenLimitedRequest)(nil),    // 14: rlsd.admin.v1.ListOftenLimitedRequest
+	(*ListOftenLimitedResponse)(nil),   // 15: rlsd.admin.v1.ListOftenLimitedResponse
+	(*LimitedAccount)(nil),             // 16: rlsd.admin.v1.LimitedAccount
+	(*ResetUsageRequest)(nil),          // 17: rlsd.admin.v1.ResetUsageRequest
+	(*ResetUsageResponse)(nil),         // 18: rlsd.admin.v1.ResetUsageResponse
+	(*GetClusterStatusRequest)(nil),    // 19: rlsd.admin.v1.GetClusterStatusRequest
+	(*GetClusterStatusResponse)(nil),   // 20: rlsd.admin.v1.GetClusterStatusResponse
+	(*Member)(nil),                     // 21: rlsd.admin.v1.Member
+	(*Limits)(nil),                     // 22: rlsd.admin.v1.Limits
+	(*InForce)(nil),                    // 23: rlsd.admin.v1.InForce
+	(*timestamppb.Timestamp)(nil),      // 24: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),        // 25: google.protobuf.Duration
 }
 var file_rlsd_admin_v1_usage_proto_depIdxs = []int32{
-	1,  // 0: rlsd.admin.v1.Usage.used:type_name -> rlsd.admin.v1.Counts
-	13, // 1: rlsd.admin.v1.Usage.limits:type_name -> rlsd.admin.v1.Limits
-	13, // 2: rlsd.admin.v1.Usage.remaining:type_name -> rlsd.admin.v1.Limits
-	2,  // 3: rlsd.admin.v1.GetUsageResponse.usage:type_name -> rlsd.admin.v1.Usage
-	14, // 4: rlsd.admin.v1.GetUsageResponse.in_force:type_name -> rlsd.admin.v1.InForce
-	0,  // 5: rlsd.admin.v1.TopUsageRequest.by:type_name -> rlsd.admin.v1.Ranking
-	7,  // 6: rlsd.admin.v1.TopUsageResponse.accounts:type_name -> rlsd.admin.v1.RankedAccount
-	1,  // 7: rlsd.admin.v1.RankedAccount.used:type_name -> rlsd.admin.v1.Counts
-	13, // 8: rlsd.admin.v1.RankedAccount.limits:type_name -> rlsd.admin.v1.Limits
-	2,  // 9: rlsd.admin.v1.ResetUsageResponse.before:type_name -> rlsd.admin.v1.Usage
-	12, // 10: rlsd.admin.v1.GetClusterStatusResponse.members:type_name -> rlsd.admin.v1.Member
-	15, // 11: rlsd.admin.v1.Member.lag:type_name -> google.protobuf.Duration
-	16, // 12: rlsd.admin.v1.Member.started:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	2,  // 0: rlsd.admin.v1.Usage.used:type_name -> rlsd.admin.v1.Counts
+	22, // 1: rlsd.admin.v1.Usage.limits:type_name -> rlsd.admin.v1.Limits
+	22, // 2: rlsd.admin.v1.Usage.remaining:type_name -> rlsd.admin.v1.Limits
+	2,  // 3: rlsd.admin.v1.Usage.retry_after_seconds:type_name -> rlsd.admin.v1.Counts
+	3,  // 4: rlsd.admin.v1.GetUsageResponse.usage:type_name -> rlsd.admin.v1.Usage
+	23, // 5: rlsd.admin.v1.GetUsageResponse.in_force:type_name -> rlsd.admin.v1.InForce
+	0,  // 6: rlsd.admin.v1.TopUsageRequest.by:type_name -> rlsd.admin.v1.Ranking
+	8,  // 7: rlsd.admin.v1.TopUsageResponse.accounts:type_name -> rlsd.admin.v1.RankedAccount
+	2,  // 8: rlsd.admin.v1.RankedAccount.used:type_name -> rlsd.admin.v1.Counts
+	22, // 9: rlsd.admin.v1.RankedAccount.limits:type_name -> rlsd.admin.v1.Limits
+	24, // 10: rlsd.admin.v1.GetUsageHistoryRequest.from:type_name -> google.protobuf.Timestamp
+	24, // 11: rlsd.admin.v1.GetUsageHistoryRequest.until:type_name -> google.protobuf.Timestamp
+	1,  // 12: rlsd.admin.v1.GetUsageHistoryRequest.by:type_name -> rlsd.admin.v1.Period
+	11, // 13: rlsd.admin.v1.GetUsageHistoryResponse.rows:type_name -> rlsd.admin.v1.UsageRow
+	24, // 14: rlsd.admin.v1.GetUsageHistoryResponse.from:type_name -> google.protobuf.Timestamp
+	24, // 15: rlsd.admin.v1.GetUsageHistoryResponse.until:type_name -> google.protobuf.Timestamp
+	24, // 16: rlsd.admin.v1.ExportUsageHistoryRequest.from:type_name -> google.protobuf.Timestamp
+	24, // 17: rlsd.admin.v1.ExportUsageHistoryRequest.until:type_name -> google.protobuf.Timestamp
+	1,  // 18: rlsd.admin.v1.ExportUsageHistoryRequest.by:type_name -> rlsd.admin.v1.Period
+	16, // 19: rlsd.admin.v1.ListOftenLimitedResponse.accounts:type_name -> rlsd.admin.v1.LimitedAccount
+	3,  // 20: rlsd.admin.v1.ResetUsageResponse.before:type_name -> rlsd.admin.v1.Usage
+	21, // 21: rlsd.admin.v1.GetClusterStatusResponse.members:type_name -> rlsd.admin.v1.Member
+	25, // 22: rlsd.admin.v1.Member.lag:type_name -> google.protobuf.Duration
+	24, // 23: rlsd.admin.v1.Member.started:type_name -> google.protobuf.Timestamp
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_usage_proto_init() }
@@ -970,8 +1792,8 @@ func file_rlsd_admin_v1_usage_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_usage_proto_rawDesc), len(file_rlsd_admin_v1_usage_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   12,
+			NumEnums:      2,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -27,13 +27,18 @@ const (
 // in columns of equal length. They add up in any order.
 type Deltas struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The accounts' full ids, end to end.
-	Accounts []byte `protobuf:"bytes,1,opt,name=accounts,proto3" json:"accounts,omitempty"`
-	// The length of each delta's id. 0 repeats the previous delta's account.
-	AccountLengths []uint32 `protobuf:"varint,2,rep,packed,name=account_lengths,json=accountLengths,proto3" json:"account_lengths,omitempty"`
+	// The counters' full keys, end to end.
+	Keys []byte `protobuf:"bytes,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	// The length of each delta's key. 0 repeats the previous delta's.
+	KeyLengths []uint32 `protobuf:"varint,2,rep,packed,name=key_lengths,json=keyLengths,proto3" json:"key_lengths,omitempty"`
 	// Each delta's Unix second, less the previous delta's.
-	SecondSteps   []int64 `protobuf:"zigzag64,3,rep,packed,name=second_steps,json=secondSteps,proto3" json:"second_steps,omitempty"`
-	Amounts       []int64 `protobuf:"zigzag64,4,rep,packed,name=amounts,proto3" json:"amounts,omitempty"`
+	SecondSteps []int64 `protobuf:"zigzag64,3,rep,packed,name=second_steps,json=secondSteps,proto3" json:"second_steps,omitempty"`
+	Amounts     []int64 `protobuf:"zigzag64,4,rep,packed,name=amounts,proto3" json:"amounts,omitempty"`
+	// One byte for each delta, which says what it changes: 0 a counter and the
+	// history of what was admitted, 1 the counter alone, 2 that history alone,
+	// 3 the history of denials, 4 that of shadow denials. Left out if all are 0,
+	// as in format 1. A reader passes over a value that it does not know.
+	Effects       []byte `protobuf:"bytes,5,opt,name=effects,proto3" json:"effects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -68,16 +73,16 @@ func (*Deltas) Descriptor() ([]byte, []int) {
 	return file_rlsd_journal_v1_journal_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Deltas) GetAccounts() []byte {
+func (x *Deltas) GetKeys() []byte {
 	if x != nil {
-		return x.Accounts
+		return x.Keys
 	}
 	return nil
 }
 
-func (x *Deltas) GetAccountLengths() []uint32 {
+func (x *Deltas) GetKeyLengths() []uint32 {
 	if x != nil {
-		return x.AccountLengths
+		return x.KeyLengths
 	}
 	return nil
 }
@@ -92,6 +97,13 @@ func (x *Deltas) GetSecondSteps() []int64 {
 func (x *Deltas) GetAmounts() []int64 {
 	if x != nil {
 		return x.Amounts
+	}
+	return nil
+}
+
+func (x *Deltas) GetEffects() []byte {
+	if x != nil {
+		return x.Effects
 	}
 	return nil
 }
@@ -180,7 +192,11 @@ type Snapshot struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Generation string                 `protobuf:"bytes,1,opt,name=generation,proto3" json:"generation,omitempty"`
 	// The chunks' total size.
-	Bytes         int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Bytes int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The last day, counted from 1970, that has moved to the history of closed days.
+	ClosedThrough int64 `protobuf:"varint,3,opt,name=closed_through,json=closedThrough,proto3" json:"closed_through,omitempty"`
+	// It came from a backup, so its open days may have been closed since.
+	Restored      bool `protobuf:"varint,4,opt,name=restored,proto3" json:"restored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +243,20 @@ func (x *Snapshot) GetBytes() int64 {
 		return x.Bytes
 	}
 	return 0
+}
+
+func (x *Snapshot) GetClosedThrough() int64 {
+	if x != nil {
+		return x.ClosedThrough
+	}
+	return 0
+}
+
+func (x *Snapshot) GetRestored() bool {
+	if x != nil {
+		return x.Restored
+	}
+	return false
 }
 
 // Secret is what replicas show to each other.
@@ -278,23 +308,27 @@ var File_rlsd_journal_v1_journal_proto protoreflect.FileDescriptor
 
 const file_rlsd_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1drlsd/journal/v1/journal.proto\x12\x0frlsd.journal.v1\"\x8a\x01\n" +
-	"\x06Deltas\x12\x1a\n" +
-	"\baccounts\x18\x01 \x01(\fR\baccounts\x12'\n" +
-	"\x0faccount_lengths\x18\x02 \x03(\rR\x0eaccountLengths\x12!\n" +
+	"\x1drlsd/journal/v1/journal.proto\x12\x0frlsd.journal.v1\"\x94\x01\n" +
+	"\x06Deltas\x12\x12\n" +
+	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x1f\n" +
+	"\vkey_lengths\x18\x02 \x03(\rR\n" +
+	"keyLengths\x12!\n" +
 	"\fsecond_steps\x18\x03 \x03(\x12R\vsecondSteps\x12\x18\n" +
-	"\aamounts\x18\x04 \x03(\x12R\aamounts\"\x97\x01\n" +
+	"\aamounts\x18\x04 \x03(\x12R\aamounts\x12\x18\n" +
+	"\aeffects\x18\x05 \x01(\fR\aeffects\"\x97\x01\n" +
 	"\x06Member\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12!\n" +
 	"\fstarted_unix\x18\x04 \x01(\x03R\vstartedUnix\x12\x12\n" +
-	"\x04left\x18\x05 \x01(\bR\x04left\"@\n" +
+	"\x04left\x18\x05 \x01(\bR\x04left\"\x83\x01\n" +
 	"\bSnapshot\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\tR\n" +
 	"generation\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\x1e\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12%\n" +
+	"\x0eclosed_through\x18\x03 \x01(\x03R\rclosedThrough\x12\x1a\n" +
+	"\brestored\x18\x04 \x01(\bR\brestored\"\x1e\n" +
 	"\x06Secret\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05valueB0Z.example.com/rlsd/gen/rlsd/journal/v1;journalv1b\x06proto3"
 

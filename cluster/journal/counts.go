@@ -1,0 +1,31 @@
+package journal
+
+import (
+	"example.com/rlsd/cluster/history"
+	"example.com/rlsd/internal/meter"
+)
+
+// counts is what deltas add up to: the counters, and the open days of history.
+type counts struct {
+	table  *meter.Table
+	ledger *history.Ledger
+}
+
+func (j *Journal) newCounts() *counts {
+	return &counts{meter.NewTable(j.config.Room), j.newLedger()}
+}
+
+func (j *Journal) newLedger() *history.Ledger { return history.NewLedger(j.config.Room.Registered) }
+
+func (c *counts) add(now int64, deltas ...meter.Delta) {
+	for _, delta := range deltas {
+		c.table.Add(delta, now)
+		c.ledger.Add(delta)
+	}
+}
+
+// export passes on the fewest deltas that add up to the counts.
+func (c *counts) export(now int64, visit func([]meter.Delta)) {
+	c.table.Export(now, visit)
+	c.ledger.Export(visit)
+}
