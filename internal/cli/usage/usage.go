@@ -13,8 +13,8 @@ import (
 
 func newUsageCommand() *cobra.Command {
 	var c kit.AdminClient
-	return c.Group(&cobra.Command{Use: "usage", Short: "See and reset what accounts have spent"},
-		usageShowCommand(&c), usageTopCommand(&c), usageResetCommand(&c))
+	return c.Group(&cobra.Command{Use: "usage", Short: "See and reset what accounts, and the callers of rules, have spent"},
+		showRuleUsage(&c, usageShowCommand(&c)), topRuleUsage(&c, usageTopCommand(&c)), resetRuleUsage(&c, usageResetCommand(&c)))
 }
 
 func usageShowCommand(c *kit.AdminClient) *cobra.Command {
