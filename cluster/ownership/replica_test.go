@@ -12,7 +12,7 @@ type replica struct {
 	world   *world
 	run     int
 	machine *Machine
-	roles   []Role // each that it has taken, for the scenarios
+	roles   []string // each that it has taken, for the scenarios
 	ticks   int
 
 	dead, frozen, stopping bool
@@ -54,7 +54,7 @@ func (w *world) start(address string) *replica {
 	}
 	r.watched = len(w.log)
 	r.step(listing)
-	w.after(w.between(0, TickEvery), r, r.tick)
+	w.after(w.upTo(TickEvery), r, r.tick)
 	return r
 }
 
@@ -102,7 +102,7 @@ func (r *replica) step(event Event) (granted bool) {
 		r.world.callAll(r)
 	}
 	if view.Role != before.Role {
-		r.roles = append(r.roles, view.Role)
+		r.roles = append(r.roles, view.Role.String())
 		if view.Role == r.freezeAs {
 			r.frozen, r.freezeAs = true, Starting
 		}

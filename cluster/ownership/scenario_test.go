@@ -2,7 +2,6 @@ package ownership
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -107,7 +106,7 @@ func (w *world) owners() string {
 func (w *world) roleChanges() (lines []string) {
 	for _, r := range w.runs {
 		if len(r.roles) > 0 {
-			lines = append(lines, r.Address+": "+strings.Trim(fmt.Sprint(r.roles), "[]"))
+			lines = append(lines, r.Address+": "+strings.Join(r.roles, " "))
 		}
 		r.roles = nil
 	}

@@ -18,7 +18,7 @@ var (
 
 // episodes are the rows of the table in docs/failures.md. Each leaves the replicas to settle.
 func (w *world) episodes() map[string]func(victim, other *replica) {
-	pause := func(most time.Duration) { w.wait(w.between(0, most)) }
+	pause := func(most time.Duration) { w.wait(w.upTo(most)) }
 	join := func() { w.start(fmt.Sprint("r", len(w.runs))) }
 	gone := func(r *replica) {
 		for deadline := w.now + 5*time.Second; !r.dead && w.now < deadline; {
@@ -30,7 +30,7 @@ func (w *world) episodes() map[string]func(victim, other *replica) {
 		"two leave": func(victim, other *replica) { victim.stop(); pause(100 * time.Millisecond); other.stop() },
 		"restart":   func(victim, _ *replica) { victim.stop(); gone(victim); w.start(victim.Address) },
 		"one joins as one leaves": func(victim, _ *replica) {
-			w.after(w.between(0, 200*time.Millisecond), victim, victim.stop)
+			w.after(w.upTo(200*time.Millisecond), victim, victim.stop)
 			pause(200 * time.Millisecond)
 			join()
 			gone(victim)

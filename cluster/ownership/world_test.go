@@ -77,11 +77,11 @@ func newWorld(seed uint64, defect defect) *world {
 	return w
 }
 
-func (w *world) between(least, most time.Duration) time.Duration {
-	return least + time.Duration(w.random.Int64N(int64(most-least)))
+func (w *world) upTo(most time.Duration) time.Duration {
+	return time.Duration(w.random.Int64N(int64(most)))
 }
 
-func (w *world) latency() time.Duration { return w.between(0, 25*time.Millisecond) }
+func (w *world) latency() time.Duration { return w.upTo(25 * time.Millisecond) }
 
 // after runs do on a replica later. A frozen replica runs it when it thaws, and a dead one never. etcd is nil.
 func (w *world) after(delay time.Duration, on *replica, do func()) {

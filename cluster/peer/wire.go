@@ -40,7 +40,8 @@ func reserveCalls(batch *peerv1.ForwardRequest, calls int) {
 }
 
 func appendCall(batch *peerv1.ForwardRequest, id int64, expiry time.Duration, g *Group) {
-	n := append(batch.Calls, id, expiry.Microseconds(), 2*int64(g.Hops)+number(g.Whole), int64(g.Once), int64(len(g.Requests)))
+	n := batch.Calls
+	n = append(n, id, expiry.Microseconds(), 2*int64(g.Hops)+number(g.Whole), int64(g.Once), int64(len(g.Requests)))
 	for i := range g.Requests {
 		r := &g.Requests[i]
 		batch.Keys = append(batch.Keys, r.Key...)

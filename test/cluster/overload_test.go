@@ -83,7 +83,7 @@ func (f *fleet) requireFair(accounts []string, tallies []tally) (total *tally) {
 	total = &tally{}
 	var charged int64
 	for i, account := range accounts {
-		seen, used := &tallies[i], int64(f.replicas[0].usage(f.t, account).GetUsed().GetDay())
+		seen, used := &tallies[i], f.replicas[0].usage(f.t, account).GetUsed().GetDay()
 		require.LessOrEqual(f.t, used, int64(overloadLimit), "%s was charged over its limit", account)
 		require.GreaterOrEqual(f.t, used, seen.admitted.Load(), "%s was admitted uncounted", account)
 		require.LessOrEqual(f.t, used, seen.admitted.Load()+seen.unanswered.Load(), "%s was charged twice, or for a refused call", account)
