@@ -18,8 +18,12 @@ import (
 	"example.com/rlsd/tiers/store"
 )
 
-// countersPerCall keeps each call to the cluster as small as a gateway's may be.
-const countersPerCall = 500
+const (
+	defaultRuleCounters = 10
+	maxRuleCounters     = 1000
+	// countersPerCall keeps each call to the cluster as small as a gateway's may be.
+	countersPerCall = 500
+)
 
 func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRulesRequest) (*adminv1.ExplainRulesResponse, error) {
 	domain, err := m.ruleDomain(request.GetDomain())
@@ -44,9 +48,9 @@ func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRule
 
 // TopRuleUsage ranks this replica's copy of the counters, and asks their owners for the figures.
 func (m *methods) TopRuleUsage(ctx context.Context, request *adminv1.TopRuleUsageRequest) (*adminv1.TopRuleUsageResponse, error) {
-	count := cmp.Or(int(request.GetCount()), defaultTopCount)
-	if count < 0 || count > maxTopCount {
-		return nil, tiers.Invalid("count", "give 1 to %d", maxTopCount)
+	count := cmp.Or(int(request.GetCount()), defaultRuleCounters)
+	if count < 0 || count > maxRuleCounters {
+		return nil, tiers.Invalid("count", "give 1 to %d", maxRuleCounters)
 	}
 	domain, rule, err := m.findRule(request.GetDomain(), request.GetRule())
 	if err != nil {
