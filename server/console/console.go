@@ -43,6 +43,8 @@ func New(config Config) http.Handler {
 	mux.Handle("GET /account", c.private(showAccount))
 	mux.Handle("GET /account/live", c.private(showLiveAccount))
 	mux.Handle("GET /contracts", c.private(showContracts))
+	mux.Handle("GET /rules", c.private(showRules))
+	mux.Handle("GET /rule", c.private(showRule))
 	mux.Handle("GET /audit", c.private(showAudit))
 	mux.Handle("GET /upload", c.uploads())
 	mux.Handle("POST /upload", c.uploads())
