@@ -4304,7 +4304,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\"A\n" +
 	"\x13RevokeTokenResponse\x12*\n" +
-	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xf8$\n" +
+	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xac'\n" +
 	"\fAdminService\x12N\n" +
 	"\tListPlans\x12\x1f.rlsd.admin.v1.ListPlansRequest\x1a .rlsd.admin.v1.ListPlansResponse\x12H\n" +
 	"\aSetPlan\x12\x1d.rlsd.admin.v1.SetPlanRequest\x1a\x1e.rlsd.admin.v1.SetPlanResponse\x12Q\n" +
@@ -4340,7 +4340,10 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\fTopRuleUsage\x12\".rlsd.admin.v1.TopRuleUsageRequest\x1a#.rlsd.admin.v1.TopRuleUsageResponse\x12]\n" +
 	"\x0eResetRuleUsage\x12$.rlsd.admin.v1.ResetRuleUsageRequest\x1a%.rlsd.admin.v1.ResetRuleUsageResponse\x12K\n" +
 	"\bGetUsage\x12\x1e.rlsd.admin.v1.GetUsageRequest\x1a\x1f.rlsd.admin.v1.GetUsageResponse\x12K\n" +
-	"\bTopUsage\x12\x1e.rlsd.admin.v1.TopUsageRequest\x1a\x1f.rlsd.admin.v1.TopUsageResponse\x12Q\n" +
+	"\bTopUsage\x12\x1e.rlsd.admin.v1.TopUsageRequest\x1a\x1f.rlsd.admin.v1.TopUsageResponse\x12`\n" +
+	"\x0fGetUsageHistory\x12%.rlsd.admin.v1.GetUsageHistoryRequest\x1a&.rlsd.admin.v1.GetUsageHistoryResponse\x12k\n" +
+	"\x12ExportUsageHistory\x12(.rlsd.admin.v1.ExportUsageHistoryRequest\x1a).rlsd.admin.v1.ExportUsageHistoryResponse0\x01\x12c\n" +
+	"\x10ListOftenLimited\x12&.rlsd.admin.v1.ListOftenLimitedRequest\x1a'.rlsd.admin.v1.ListOftenLimitedResponse\x12Q\n" +
 	"\n" +
 	"ResetUsage\x12 .rlsd.admin.v1.ResetUsageRequest\x1a!.rlsd.admin.v1.ResetUsageResponse\x12c\n" +
 	"\x10GetClusterStatus\x12&.rlsd.admin.v1.GetClusterStatusRequest\x1a'.rlsd.admin.v1.GetClusterStatusResponse\x12G\n" +
@@ -4473,44 +4476,50 @@ var file_rlsd_admin_v1_admin_proto_goTypes = []any{
 	(*ResetRuleUsageRequest)(nil),       // 86: rlsd.admin.v1.ResetRuleUsageRequest
 	(*GetUsageRequest)(nil),             // 87: rlsd.admin.v1.GetUsageRequest
 	(*TopUsageRequest)(nil),             // 88: rlsd.admin.v1.TopUsageRequest
-	(*ResetUsageRequest)(nil),           // 89: rlsd.admin.v1.ResetUsageRequest
-	(*GetClusterStatusRequest)(nil),     // 90: rlsd.admin.v1.GetClusterStatusRequest
-	(*BackupRequest)(nil),               // 91: rlsd.admin.v1.BackupRequest
-	(*RestoreRequest)(nil),              // 92: rlsd.admin.v1.RestoreRequest
-	(*CheckSessionRequest)(nil),         // 93: rlsd.admin.v1.CheckSessionRequest
-	(*EndSessionRequest)(nil),           // 94: rlsd.admin.v1.EndSessionRequest
-	(*AddWebhookRequest)(nil),           // 95: rlsd.admin.v1.AddWebhookRequest
-	(*ListWebhooksRequest)(nil),         // 96: rlsd.admin.v1.ListWebhooksRequest
-	(*TestWebhookRequest)(nil),          // 97: rlsd.admin.v1.TestWebhookRequest
-	(*DeleteWebhookRequest)(nil),        // 98: rlsd.admin.v1.DeleteWebhookRequest
-	(*ImportRequest)(nil),               // 99: rlsd.admin.v1.ImportRequest
-	(*StreamImportRequest)(nil),         // 100: rlsd.admin.v1.StreamImportRequest
-	(*ExportRequest)(nil),               // 101: rlsd.admin.v1.ExportRequest
-	(*StreamExportRequest)(nil),         // 102: rlsd.admin.v1.StreamExportRequest
-	(*ApplyRulesResponse)(nil),          // 103: rlsd.admin.v1.ApplyRulesResponse
-	(*DeleteRulesResponse)(nil),         // 104: rlsd.admin.v1.DeleteRulesResponse
-	(*ListRuleDomainsResponse)(nil),     // 105: rlsd.admin.v1.ListRuleDomainsResponse
-	(*ListRulesResponse)(nil),           // 106: rlsd.admin.v1.ListRulesResponse
-	(*GetRulesResponse)(nil),            // 107: rlsd.admin.v1.GetRulesResponse
-	(*ExplainRulesResponse)(nil),        // 108: rlsd.admin.v1.ExplainRulesResponse
-	(*TopRuleUsageResponse)(nil),        // 109: rlsd.admin.v1.TopRuleUsageResponse
-	(*ResetRuleUsageResponse)(nil),      // 110: rlsd.admin.v1.ResetRuleUsageResponse
-	(*GetUsageResponse)(nil),            // 111: rlsd.admin.v1.GetUsageResponse
-	(*TopUsageResponse)(nil),            // 112: rlsd.admin.v1.TopUsageResponse
-	(*ResetUsageResponse)(nil),          // 113: rlsd.admin.v1.ResetUsageResponse
-	(*GetClusterStatusResponse)(nil),    // 114: rlsd.admin.v1.GetClusterStatusResponse
-	(*BackupResponse)(nil),              // 115: rlsd.admin.v1.BackupResponse
-	(*RestoreResponse)(nil),             // 116: rlsd.admin.v1.RestoreResponse
-	(*CheckSessionResponse)(nil),        // 117: rlsd.admin.v1.CheckSessionResponse
-	(*EndSessionResponse)(nil),          // 118: rlsd.admin.v1.EndSessionResponse
-	(*AddWebhookResponse)(nil),          // 119: rlsd.admin.v1.AddWebhookResponse
-	(*ListWebhooksResponse)(nil),        // 120: rlsd.admin.v1.ListWebhooksResponse
-	(*TestWebhookResponse)(nil),         // 121: rlsd.admin.v1.TestWebhookResponse
-	(*DeleteWebhookResponse)(nil),       // 122: rlsd.admin.v1.DeleteWebhookResponse
-	(*ImportResponse)(nil),              // 123: rlsd.admin.v1.ImportResponse
-	(*StreamImportResponse)(nil),        // 124: rlsd.admin.v1.StreamImportResponse
-	(*ExportResponse)(nil),              // 125: rlsd.admin.v1.ExportResponse
-	(*StreamExportResponse)(nil),        // 126: rlsd.admin.v1.StreamExportResponse
+	(*GetUsageHistoryRequest)(nil),      // 89: rlsd.admin.v1.GetUsageHistoryRequest
+	(*ExportUsageHistoryRequest)(nil),   // 90: rlsd.admin.v1.ExportUsageHistoryRequest
+	(*ListOftenLimitedRequest)(nil),     // 91: rlsd.admin.v1.ListOftenLimitedRequest
+	(*ResetUsageRequest)(nil),           // 92: rlsd.admin.v1.ResetUsageRequest
+	(*GetClusterStatusRequest)(nil),     // 93: rlsd.admin.v1.GetClusterStatusRequest
+	(*BackupRequest)(nil),               // 94: rlsd.admin.v1.BackupRequest
+	(*RestoreRequest)(nil),              // 95: rlsd.admin.v1.RestoreRequest
+	(*CheckSessionRequest)(nil),         // 96: rlsd.admin.v1.CheckSessionRequest
+	(*EndSessionRequest)(nil),           // 97: rlsd.admin.v1.EndSessionRequest
+	(*AddWebhookRequest)(nil),           // 98: rlsd.admin.v1.AddWebhookRequest
+	(*ListWebhooksRequest)(nil),         // 99: rlsd.admin.v1.ListWebhooksRequest
+	(*TestWebhookRequest)(nil),          // 100: rlsd.admin.v1.TestWebhookRequest
+	(*DeleteWebhookRequest)(nil),        // 101: rlsd.admin.v1.DeleteWebhookRequest
+	(*ImportRequest)(nil),               // 102: rlsd.admin.v1.ImportRequest
+	(*StreamImportRequest)(nil),         // 103: rlsd.admin.v1.StreamImportRequest
+	(*ExportRequest)(nil),               // 104: rlsd.admin.v1.ExportRequest
+	(*StreamExportRequest)(nil),         // 105: rlsd.admin.v1.StreamExportRequest
+	(*ApplyRulesResponse)(nil),          // 106: rlsd.admin.v1.ApplyRulesResponse
+	(*DeleteRulesResponse)(nil),         // 107: rlsd.admin.v1.DeleteRulesResponse
+	(*ListRuleDomainsResponse)(nil),     // 108: rlsd.admin.v1.ListRuleDomainsResponse
+	(*ListRulesResponse)(nil),           // 109: rlsd.admin.v1.ListRulesResponse
+	(*GetRulesResponse)(nil),            // 110: rlsd.admin.v1.GetRulesResponse
+	(*ExplainRulesResponse)(nil),        // 111: rlsd.admin.v1.ExplainRulesResponse
+	(*TopRuleUsageResponse)(nil),        // 112: rlsd.admin.v1.TopRuleUsageResponse
+	(*ResetRuleUsageResponse)(nil),      // 113: rlsd.admin.v1.ResetRuleUsageResponse
+	(*GetUsageResponse)(nil),            // 114: rlsd.admin.v1.GetUsageResponse
+	(*TopUsageResponse)(nil),            // 115: rlsd.admin.v1.TopUsageResponse
+	(*GetUsageHistoryResponse)(nil),     // 116: rlsd.admin.v1.GetUsageHistoryResponse
+	(*ExportUsageHistoryResponse)(nil),  // 117: rlsd.admin.v1.ExportUsageHistoryResponse
+	(*ListOftenLimitedResponse)(nil),    // 118: rlsd.admin.v1.ListOftenLimitedResponse
+	(*ResetUsageResponse)(nil),          // 119: rlsd.admin.v1.ResetUsageResponse
+	(*GetClusterStatusResponse)(nil),    // 120: rlsd.admin.v1.GetClusterStatusResponse
+	(*BackupResponse)(nil),              // 121: rlsd.admin.v1.BackupResponse
+	(*RestoreResponse)(nil),             // 122: rlsd.admin.v1.RestoreResponse
+	(*CheckSessionResponse)(nil),        // 123: rlsd.admin.v1.CheckSessionResponse
+	(*EndSessionResponse)(nil),          // 124: rlsd.admin.v1.EndSessionResponse
+	(*AddWebhookResponse)(nil),          // 125: rlsd.admin.v1.AddWebhookResponse
+	(*ListWebhooksResponse)(nil),        // 126: rlsd.admin.v1.ListWebhooksResponse
+	(*TestWebhookResponse)(nil),         // 127: rlsd.admin.v1.TestWebhookResponse
+	(*DeleteWebhookResponse)(nil),       // 128: rlsd.admin.v1.DeleteWebhookResponse
+	(*ImportResponse)(nil),              // 129: rlsd.admin.v1.ImportResponse
+	(*StreamImportResponse)(nil),        // 130: rlsd.admin.v1.StreamImportResponse
+	(*ExportResponse)(nil),              // 131: rlsd.admin.v1.ExportResponse
+	(*StreamExportResponse)(nil),        // 132: rlsd.admin.v1.StreamExportResponse
 }
 var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
 	63,  // 0: rlsd.admin.v1.ListPlansResponse.plans:type_name -> rlsd.admin.v1.Plan
@@ -4612,86 +4621,92 @@ var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
 	86,  // 96: rlsd.admin.v1.AdminService.ResetRuleUsage:input_type -> rlsd.admin.v1.ResetRuleUsageRequest
 	87,  // 97: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
 	88,  // 98: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
-	89,  // 99: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
-	90,  // 100: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
-	91,  // 101: rlsd.admin.v1.AdminService.Backup:input_type -> rlsd.admin.v1.BackupRequest
-	92,  // 102: rlsd.admin.v1.AdminService.Restore:input_type -> rlsd.admin.v1.RestoreRequest
-	45,  // 103: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
-	47,  // 104: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
-	49,  // 105: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
-	51,  // 106: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
-	53,  // 107: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
-	55,  // 108: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
-	57,  // 109: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
-	59,  // 110: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
-	61,  // 111: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
-	93,  // 112: rlsd.admin.v1.AdminService.CheckSession:input_type -> rlsd.admin.v1.CheckSessionRequest
-	94,  // 113: rlsd.admin.v1.AdminService.EndSession:input_type -> rlsd.admin.v1.EndSessionRequest
-	95,  // 114: rlsd.admin.v1.AdminService.AddWebhook:input_type -> rlsd.admin.v1.AddWebhookRequest
-	96,  // 115: rlsd.admin.v1.AdminService.ListWebhooks:input_type -> rlsd.admin.v1.ListWebhooksRequest
-	97,  // 116: rlsd.admin.v1.AdminService.TestWebhook:input_type -> rlsd.admin.v1.TestWebhookRequest
-	98,  // 117: rlsd.admin.v1.AdminService.DeleteWebhook:input_type -> rlsd.admin.v1.DeleteWebhookRequest
-	99,  // 118: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
-	100, // 119: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
-	101, // 120: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
-	102, // 121: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
-	1,   // 122: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
-	3,   // 123: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
-	5,   // 124: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
-	7,   // 125: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
-	9,   // 126: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
-	11,  // 127: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
-	13,  // 128: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
-	15,  // 129: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
-	17,  // 130: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
-	19,  // 131: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
-	21,  // 132: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
-	23,  // 133: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
-	25,  // 134: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
-	27,  // 135: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
-	29,  // 136: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
-	31,  // 137: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
-	33,  // 138: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
-	36,  // 139: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
-	38,  // 140: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
-	40,  // 141: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
-	42,  // 142: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
-	44,  // 143: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
-	103, // 144: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
-	104, // 145: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
-	105, // 146: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
-	106, // 147: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
-	107, // 148: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
-	108, // 149: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
-	109, // 150: rlsd.admin.v1.AdminService.TopRuleUsage:output_type -> rlsd.admin.v1.TopRuleUsageResponse
-	110, // 151: rlsd.admin.v1.AdminService.ResetRuleUsage:output_type -> rlsd.admin.v1.ResetRuleUsageResponse
-	111, // 152: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
-	112, // 153: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
-	113, // 154: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
-	114, // 155: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
-	115, // 156: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
-	116, // 157: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
-	46,  // 158: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
-	48,  // 159: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
-	50,  // 160: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
-	52,  // 161: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
-	54,  // 162: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
-	56,  // 163: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
-	58,  // 164: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
-	60,  // 165: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
-	62,  // 166: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
-	117, // 167: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
-	118, // 168: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
-	119, // 169: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
-	120, // 170: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
-	121, // 171: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
-	122, // 172: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
-	123, // 173: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
-	124, // 174: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
-	125, // 175: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
-	126, // 176: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
-	122, // [122:177] is the sub-list for method output_type
-	67,  // [67:122] is the sub-list for method input_type
+	89,  // 99: rlsd.admin.v1.AdminService.GetUsageHistory:input_type -> rlsd.admin.v1.GetUsageHistoryRequest
+	90,  // 100: rlsd.admin.v1.AdminService.ExportUsageHistory:input_type -> rlsd.admin.v1.ExportUsageHistoryRequest
+	91,  // 101: rlsd.admin.v1.AdminService.ListOftenLimited:input_type -> rlsd.admin.v1.ListOftenLimitedRequest
+	92,  // 102: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
+	93,  // 103: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
+	94,  // 104: rlsd.admin.v1.AdminService.Backup:input_type -> rlsd.admin.v1.BackupRequest
+	95,  // 105: rlsd.admin.v1.AdminService.Restore:input_type -> rlsd.admin.v1.RestoreRequest
+	45,  // 106: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
+	47,  // 107: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
+	49,  // 108: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
+	51,  // 109: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
+	53,  // 110: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
+	55,  // 111: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
+	57,  // 112: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
+	59,  // 113: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
+	61,  // 114: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
+	96,  // 115: rlsd.admin.v1.AdminService.CheckSession:input_type -> rlsd.admin.v1.CheckSessionRequest
+	97,  // 116: rlsd.admin.v1.AdminService.EndSession:input_type -> rlsd.admin.v1.EndSessionRequest
+	98,  // 117: rlsd.admin.v1.AdminService.AddWebhook:input_type -> rlsd.admin.v1.AddWebhookRequest
+	99,  // 118: rlsd.admin.v1.AdminService.ListWebhooks:input_type -> rlsd.admin.v1.ListWebhooksRequest
+	100, // 119: rlsd.admin.v1.AdminService.TestWebhook:input_type -> rlsd.admin.v1.TestWebhookRequest
+	101, // 120: rlsd.admin.v1.AdminService.DeleteWebhook:input_type -> rlsd.admin.v1.DeleteWebhookRequest
+	102, // 121: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
+	103, // 122: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
+	104, // 123: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
+	105, // 124: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
+	1,   // 125: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
+	3,   // 126: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
+	5,   // 127: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
+	7,   // 128: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
+	9,   // 129: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
+	11,  // 130: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
+	13,  // 131: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
+	15,  // 132: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
+	17,  // 133: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
+	19,  // 134: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
+	21,  // 135: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
+	23,  // 136: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
+	25,  // 137: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
+	27,  // 138: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
+	29,  // 139: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
+	31,  // 140: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
+	33,  // 141: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
+	36,  // 142: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
+	38,  // 143: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
+	40,  // 144: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
+	42,  // 145: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
+	44,  // 146: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
+	106, // 147: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
+	107, // 148: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
+	108, // 149: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
+	109, // 150: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
+	110, // 151: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
+	111, // 152: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
+	112, // 153: rlsd.admin.v1.AdminService.TopRuleUsage:output_type -> rlsd.admin.v1.TopRuleUsageResponse
+	113, // 154: rlsd.admin.v1.AdminService.ResetRuleUsage:output_type -> rlsd.admin.v1.ResetRuleUsageResponse
+	114, // 155: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
+	115, // 156: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
+	116, // 157: rlsd.admin.v1.AdminService.GetUsageHistory:output_type -> rlsd.admin.v1.GetUsageHistoryResponse
+	117, // 158: rlsd.admin.v1.AdminService.ExportUsageHistory:output_type -> rlsd.admin.v1.ExportUsageHistoryResponse
+	118, // 159: rlsd.admin.v1.AdminService.ListOftenLimited:output_type -> rlsd.admin.v1.ListOftenLimitedResponse
+	119, // 160: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
+	120, // 161: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
+	121, // 162: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
+	122, // 163: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
+	46,  // 164: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
+	48,  // 165: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
+	50,  // 166: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
+	52,  // 167: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
+	54,  // 168: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
+	56,  // 169: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
+	58,  // 170: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
+	60,  // 171: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
+	62,  // 172: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
+	123, // 173: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
+	124, // 174: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
+	125, // 175: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
+	126, // 176: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
+	127, // 177: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
+	128, // 178: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
+	129, // 179: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
+	130, // 180: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
+	131, // 181: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
+	132, // 182: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
+	125, // [125:183] is the sub-list for method output_type
+	67,  // [67:125] is the sub-list for method input_type
 	67,  // [67:67] is the sub-list for extension type_name
 	67,  // [67:67] is the sub-list for extension extendee
 	0,   // [0:67] is the sub-list for field type_name

@@ -115,6 +115,15 @@ const (
 	AdminServiceGetUsageProcedure = "/rlsd.admin.v1.AdminService/GetUsage"
 	// AdminServiceTopUsageProcedure is the fully-qualified name of the AdminService's TopUsage RPC.
 	AdminServiceTopUsageProcedure = "/rlsd.admin.v1.AdminService/TopUsage"
+	// AdminServiceGetUsageHistoryProcedure is the fully-qualified name of the AdminService's
+	// GetUsageHistory RPC.
+	AdminServiceGetUsageHistoryProcedure = "/rlsd.admin.v1.AdminService/GetUsageHistory"
+	// AdminServiceExportUsageHistoryProcedure is the fully-qualified name of the AdminService's
+	// ExportUsageHistory RPC.
+	AdminServiceExportUsageHistoryProcedure = "/rlsd.admin.v1.AdminService/ExportUsageHistory"
+	// AdminServiceListOftenLimitedProcedure is the fully-qualified name of the AdminService's
+	// ListOftenLimited RPC.
+	AdminServiceListOftenLimitedProcedure = "/rlsd.admin.v1.AdminService/ListOftenLimited"
 	// AdminServiceResetUsageProcedure is the fully-qualified name of the AdminService's ResetUsage RPC.
 	AdminServiceResetUsageProcedure = "/rlsd.admin.v1.AdminService/ResetUsage"
 	// AdminServiceGetClusterStatusProcedure is the fully-qualified name of the AdminService's
@@ -239,9 +248,15 @@ type AdminServiceClient interface {
 	ResetRuleUsage(context.Context, *v1.ResetRuleUsageRequest) (*v1.ResetRuleUsageResponse, error)
 	// Gives what an account has spent.
 	GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error)
-	// Lists the busiest or the most denied accounts.
+	// Lists the busiest accounts, those near a limit, or the most denied.
 	TopUsage(context.Context, *v1.TopUsageRequest) (*v1.TopUsageResponse, error)
-	// Clears an account's usage in all three windows.
+	// Lists what was admitted and denied, for each UTC day or month and each account.
+	GetUsageHistory(context.Context, *v1.GetUsageHistoryRequest) (*v1.GetUsageHistoryResponse, error)
+	// Gives the same rows as CSV, in parts, at any size.
+	ExportUsageHistory(context.Context, *v1.ExportUsageHistoryRequest) (*connect.ServerStreamForClient[v1.ExportUsageHistoryResponse], error)
+	// Lists the accounts that were at a limit on several recent days.
+	ListOftenLimited(context.Context, *v1.ListOftenLimitedRequest) (*v1.ListOftenLimitedResponse, error)
+	// Clears an account's usage in every window. Its history stays.
 	ResetUsage(context.Context, *v1.ResetUsageRequest) (*v1.ResetUsageResponse, error)
 	// Describes the replicas and etcd.
 	GetClusterStatus(context.Context, *v1.GetClusterStatusRequest) (*v1.GetClusterStatusResponse, error)
@@ -492,6 +507,24 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("TopUsage")),
 			connect.WithClientOptions(opts...),
 		),
+		getUsageHistory: connect.NewClient[v1.GetUsageHistoryRequest, v1.GetUsageHistoryResponse](
+			httpClient,
+			baseURL+AdminServiceGetUsageHistoryProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("GetUsageHistory")),
+			connect.WithClientOptions(opts...),
+		),
+		exportUsageHistory: connect.NewClient[v1.ExportUsageHistoryRequest, v1.ExportUsageHistoryResponse](
+			httpClient,
+			baseURL+AdminServiceExportUsageHistoryProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ExportUsageHistory")),
+			connect.WithClientOptions(opts...),
+		),
+		listOftenLimited: connect.NewClient[v1.ListOftenLimitedRequest, v1.ListOftenLimitedResponse](
+			httpClient,
+			baseURL+AdminServiceListOftenLimitedProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("ListOftenLimited")),
+			connect.WithClientOptions(opts...),
+		),
 		resetUsage: connect.NewClient[v1.ResetUsageRequest, v1.ResetUsageResponse](
 			httpClient,
 			baseURL+AdminServiceResetUsageProcedure,
@@ -667,6 +700,9 @@ type adminServiceClient struct {
 	resetRuleUsage      *connect.Client[v1.ResetRuleUsageRequest, v1.ResetRuleUsageResponse]
 	getUsage            *connect.Client[v1.GetUsageRequest, v1.GetUsageResponse]
 	topUsage            *connect.Client[v1.TopUsageRequest, v1.TopUsageResponse]
+	getUsageHistory     *connect.Client[v1.GetUsageHistoryRequest, v1.GetUsageHistoryResponse]
+	exportUsageHistory  *connect.Client[v1.ExportUsageHistoryRequest, v1.ExportUsageHistoryResponse]
+	listOftenLimited    *connect.Client[v1.ListOftenLimitedRequest, v1.ListOftenLimitedResponse]
 	resetUsage          *connect.Client[v1.ResetUsageRequest, v1.ResetUsageResponse]
 	getClusterStatus    *connect.Client[v1.GetClusterStatusRequest, v1.GetClusterStatusResponse]
 	backup              *connect.Client[v1.BackupRequest, v1.BackupResponse]
@@ -980,6 +1016,29 @@ func (c *adminServiceClient) TopUsage(ctx context.Context, req *v1.TopUsageReque
 	return nil, err
 }
 
+// GetUsageHistory calls rlsd.admin.v1.AdminService.GetUsageHistory.
+func (c *adminServiceClient) GetUsageHistory(ctx context.Context, req *v1.GetUsageHistoryRequest) (*v1.GetUsageHistoryResponse, error) {
+	response, err := c.getUsageHistory.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ExportUsageHistory calls rlsd.admin.v1.AdminService.ExportUsageHistory.
+func (c *adminServiceClient) ExportUsageHistory(ctx context.Context, req *v1.ExportUsageHistoryRequest) (*connect.ServerStreamForClient[v1.ExportUsageHistoryResponse], error) {
+	return c.exportUsageHistory.CallServerStream(ctx, connect.NewRequest(req))
+}
+
+// ListOftenLimited calls rlsd.admin.v1.AdminService.ListOftenLimited.
+func (c *adminServiceClient) ListOftenLimited(ctx context.Context, req *v1.ListOftenLimitedRequest) (*v1.ListOftenLimitedResponse, error) {
+	response, err := c.listOftenLimited.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ResetUsage calls rlsd.admin.v1.AdminService.ResetUsage.
 func (c *adminServiceClient) ResetUsage(ctx context.Context, req *v1.ResetUsageRequest) (*v1.ResetUsageResponse, error) {
 	response, err := c.resetUsage.CallUnary(ctx, connect.NewRequest(req))
@@ -1235,9 +1294,15 @@ type AdminServiceHandler interface {
 	ResetRuleUsage(context.Context, *v1.ResetRuleUsageRequest) (*v1.ResetRuleUsageResponse, error)
 	// Gives what an account has spent.
 	GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error)
-	// Lists the busiest or the most denied accounts.
+	// Lists the busiest accounts, those near a limit, or the most denied.
 	TopUsage(context.Context, *v1.TopUsageRequest) (*v1.TopUsageResponse, error)
-	// Clears an account's usage in all three windows.
+	// Lists what was admitted and denied, for each UTC day or month and each account.
+	GetUsageHistory(context.Context, *v1.GetUsageHistoryRequest) (*v1.GetUsageHistoryResponse, error)
+	// Gives the same rows as CSV, in parts, at any size.
+	ExportUsageHistory(context.Context, *v1.ExportUsageHistoryRequest, *connect.ServerStream[v1.ExportUsageHistoryResponse]) error
+	// Lists the accounts that were at a limit on several recent days.
+	ListOftenLimited(context.Context, *v1.ListOftenLimitedRequest) (*v1.ListOftenLimitedResponse, error)
+	// Clears an account's usage in every window. Its history stays.
 	ResetUsage(context.Context, *v1.ResetUsageRequest) (*v1.ResetUsageResponse, error)
 	// Describes the replicas and etcd.
 	GetClusterStatus(context.Context, *v1.GetClusterStatusRequest) (*v1.GetClusterStatusResponse, error)
@@ -1484,6 +1549,24 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("TopUsage")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceGetUsageHistoryHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceGetUsageHistoryProcedure,
+		svc.GetUsageHistory,
+		connect.WithSchema(adminServiceMethods.ByName("GetUsageHistory")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceExportUsageHistoryHandler := connect.NewServerStreamHandlerSimple(
+		AdminServiceExportUsageHistoryProcedure,
+		svc.ExportUsageHistory,
+		connect.WithSchema(adminServiceMethods.ByName("ExportUsageHistory")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceListOftenLimitedHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceListOftenLimitedProcedure,
+		svc.ListOftenLimited,
+		connect.WithSchema(adminServiceMethods.ByName("ListOftenLimited")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceResetUsageHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceResetUsageProcedure,
 		svc.ResetUsage,
@@ -1688,6 +1771,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceGetUsageHandler.ServeHTTP(w, r)
 		case AdminServiceTopUsageProcedure:
 			adminServiceTopUsageHandler.ServeHTTP(w, r)
+		case AdminServiceGetUsageHistoryProcedure:
+			adminServiceGetUsageHistoryHandler.ServeHTTP(w, r)
+		case AdminServiceExportUsageHistoryProcedure:
+			adminServiceExportUsageHistoryHandler.ServeHTTP(w, r)
+		case AdminServiceListOftenLimitedProcedure:
+			adminServiceListOftenLimitedHandler.ServeHTTP(w, r)
 		case AdminServiceResetUsageProcedure:
 			adminServiceResetUsageHandler.ServeHTTP(w, r)
 		case AdminServiceGetClusterStatusProcedure:
@@ -1869,6 +1958,18 @@ func (UnimplementedAdminServiceHandler) GetUsage(context.Context, *v1.GetUsageRe
 
 func (UnimplementedAdminServiceHandler) TopUsage(context.Context, *v1.TopUsageRequest) (*v1.TopUsageResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.TopUsage is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) GetUsageHistory(context.Context, *v1.GetUsageHistoryRequest) (*v1.GetUsageHistoryResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.GetUsageHistory is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ExportUsageHistory(context.Context, *v1.ExportUsageHistoryRequest, *connect.ServerStream[v1.ExportUsageHistoryResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ExportUsageHistory is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) ListOftenLimited(context.Context, *v1.ListOftenLimitedRequest) (*v1.ListOftenLimitedResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.ListOftenLimited is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) ResetUsage(context.Context, *v1.ResetUsageRequest) (*v1.ResetUsageResponse, error) {
