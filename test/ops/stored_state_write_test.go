@@ -108,10 +108,22 @@ func writeState(t *testing.T) storedState {
 func writeRecordsOfFormat2(t *testing.T, replica *harness.Rlsd) {
 	replica.Run(t, "account", "subscribe", "unpaid", "listings", "growth")
 	replica.Run(t, "account", "suspend", "unpaid")
+	rules := filepath.Join(t.TempDir(), "edge.yaml")
+	require.NoError(t, os.WriteFile(rules, []byte("{domain: edge, descriptors: [{key: remote_address, rate_limit: {unit: day, requests_per_unit: 3}}]}"), 0o600))
+	replica.Run(t, "rules", "apply", rules)
+	replica.Run(t, "check", "edge", "remote_address=192.0.2.1", "-n", "2", "--listen", replica.Address)
+	// No account here comes near a threshold, so nothing is ever sent.
+	replica.Run(t, "webhook", "add", "https://hooks.invalid/rlsd", "--events", "usage.threshold")
 }
 
 func requireRecordsOfFormat2(t *testing.T, replica *harness.Rlsd) {
 	require.Regexp(t, "(?i)suspended", replica.Run(t, "account", "show", "unpaid"))
+	require.Contains(t, replica.Run(t, "check", "edge", "remote_address=192.0.2.1", "--listen", replica.Address), "0 of 3")
+	require.Contains(t, replica.Run(t, "webhook", "list"), "hooks.invalid")
+	history, err := replica.Admin().GetUsageHistory(t.Context(), &adminv1.GetUsageHistoryRequest{Account: "yesterday"})
+	require.NoError(t, err)
+	require.Len(t, history.GetRows(), 1)
+	require.EqualValues(t, 4, history.GetRows()[0].GetAdmitted())
 }
 
 func writeTiers(t *testing.T, api adminv1connect.AdminServiceClient, now func() time.Time, tick func()) storedState {
