@@ -18,9 +18,8 @@ import (
 
 // The limits on what one record holds.
 const (
-	MaxAccountBytes = 256
-	MaxNameBytes    = 64
-	MaxTextBytes    = 2000
+	MaxNameBytes = 64
+	MaxTextBytes = 2000
 	// MaxSecond is the end of the year 9999.
 	MaxSecond = 253402300799
 
@@ -78,8 +77,8 @@ func (c *Checker) AccountID(id string) {
 	switch {
 	case id == "":
 		c.Fault("account", "the account is missing: give its id")
-	case len(id) > MaxAccountBytes:
-		c.Fault("account", "the id has %d bytes: keep it within %d", len(id), MaxAccountBytes)
+	case len(id) > meter.MaxAccountBytes:
+		c.Fault("account", "the id has %d bytes: keep it within %d", len(id), meter.MaxAccountBytes)
 	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) || id != strings.TrimSpace(id):
 		c.Fault("account", "the id %q cannot be sent in a header: use UTF-8 with no control character and no space at either end", id)
 	default:

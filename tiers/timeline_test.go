@@ -164,3 +164,15 @@ func TestFormat1AccountsKeepTheirLimitsAtEveryDate(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkTimelineAt is a decision's share of the model, for a customer with a long past.
+func BenchmarkTimelineAt(b *testing.B) {
+	catalog, account := NewCatalog(BuiltInPlans()...), &tiersv1.Account{}
+	for month := range int64(100) {
+		account.Subscriptions = append(account.Subscriptions, &tiersv1.Subscription{Product: "listings", Plan: "growth", From: month})
+	}
+	timeline := NewTimeline(account)
+	for b.Loop() {
+		timeline.At(catalog, 1000)
+	}
+}

@@ -18,8 +18,12 @@ import (
 
 // plant writes a record as a release with that format would.
 func plant(f *Fixture, key string, format byte, message proto.Message) {
-	value := record.Seal(append([]byte{format}, Must(proto.Marshal(message))...))
-	Must(f.Etcd.Txn(f.Ctx).Then(clientv3.OpPut(store.Prefix+key, string(value)), f.Mirror().Touch()).Commit())
+	putByHand(f, store.Prefix+key, string(record.Seal(append([]byte{format}, Must(proto.Marshal(message))...))))
+}
+
+// putByHand writes past the store, and returns once the store has seen it.
+func putByHand(f *Fixture, key, value string) {
+	Must(f.Etcd.Txn(f.Ctx).Then(clientv3.OpPut(key, value), f.Mirror().Touch()).Commit())
 	Must(f.Sync(f.Ctx))
 }
 

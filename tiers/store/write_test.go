@@ -1,11 +1,13 @@
 package store_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -137,10 +139,13 @@ func TestEtcdDown(t *testing.T) {
 	f := StartOn(t, etcd.Client)
 	f.PutOn("acme", "listings", "growth")
 	etcd.Close()
-	RequireFails(t, ErrOf(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"})), tiers.ErrUnavailable, "nothing was changed")
+	impatient, cancel := context.WithTimeout(f.Ctx, 50*time.Millisecond)
+	defer cancel()
+	RequireFails(t, ErrOf(f.CreateKey(impatient, &adminv1.CreateKeyRequest{Account: "acme"})), tiers.ErrUnavailable, "nothing was changed")
 	require.EqualValues(t, 50, f.PerMinute("acme"))
 	require.Equal(t, "growth", f.Show("acme").InForce.Plan)
-	require.Eventually(t, func() bool { return f.Gauges("rlsd_contracts_staleness_seconds")[0] > 1 }, Patience, Poll)
+	stale := f.Gauges("rlsd_contracts_staleness_seconds")[0]
+	require.Greater(t, f.Gauges("rlsd_contracts_staleness_seconds")[0], stale)
 }
 
 func TestDamagedRecords(t *testing.T) {
@@ -149,9 +154,8 @@ func TestDamagedRecords(t *testing.T) {
 	f.PutOn("other", "listings", "growth")
 	keys := []string{"/rlsd/tiers/accounts/acme", "/rlsd/tiers/plans/launch", "/rlsd/tiers/settings", "/rlsd/tiers/tokens/bo"}
 	for _, key := range keys {
-		Must(f.Etcd.Put(f.Ctx, key, "edited by hand"))
+		putByHand(f, key, "edited by hand")
 	}
-	require.Eventually(t, func() bool { return len(f.Damaged()) == len(keys) }, Patience, Poll)
 	for _, each := range []*Fixture{f, f.Replica()} {
 		require.Equal(t, []float64{4}, each.Gauges("rlsd_damaged_tier_records"))
 		require.Equal(t, []float64{1}, each.Gauges("rlsd_registered_accounts"))
@@ -173,12 +177,12 @@ func TestDamagedRecords(t *testing.T) {
 	Must(f.RevokeToken(f.Ctx, &adminv1.RevokeTokenRequest{Name: "bo"}))
 	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{}))
 	require.Empty(t, f.Damaged())
-	require.Eventually(t, func() bool { return f.State().Plans["launch"] != nil }, Patience, Poll)
+	require.NotNil(t, f.Replica().State().Plans["launch"], "the default plan is written again")
 }
 
 func TestNewerFormatStopsOnlyAStart(t *testing.T) {
 	f := Start(t)
-	Must(f.Etcd.Put(f.Ctx, "/rlsd/tiers/accounts/acme", string(record.Seal([]byte{record.Version + 1}))))
-	require.Eventually(t, func() bool { return len(f.Damaged()) == 1 }, Patience, Poll)
+	putByHand(f, "/rlsd/tiers/accounts/acme", string(record.Seal([]byte{record.Version + 1})))
+	require.Len(t, f.Damaged(), 1)
 	RequireFails(t, store.New(store.Config{Etcd: f.Etcd}).Run(f.Ctx), record.ErrTooNew, "accounts/acme")
 }
