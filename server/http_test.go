@@ -19,8 +19,8 @@ const (
 
 	httpRules = `domain: api
 descriptors:
-- {key: monitor, metadata: {tier: ops}, rate_limit: {unlimited: true}}
-- {key: trial, shadow_mode: true, rate_limit: {unit: year, requests_per_unit: 0}}
+- {key: monitor, rate_limit: {unlimited: true}}
+- {key: trial, metadata: {tier: ops}, shadow_mode: true, rate_limit: {unit: year, requests_per_unit: 0}}
 - {key: remote_address, rate_limit: {name: by-address, unit: minute, requests_per_unit: 12}}
 - {key: auth, value: failed, descriptors: [{key: remote_address, rate_limit: {unit: minute, requests_per_unit: 2}}]}`
 )

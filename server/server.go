@@ -18,6 +18,7 @@ import (
 
 	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/envoy"
 )
 
 const (
@@ -97,7 +98,7 @@ func (s *Server) admit(ctx context.Context, size int) (pass, error) {
 
 // countRefusal classes an error, and counts it unless the caller had given up anyway.
 func (s *Server) countRefusal(err error) codes.Code {
-	code := answer.FailureCode(err)
+	code := envoy.FailureCode(err)
 	if errors.Is(err, errNoToken) {
 		code = codes.Unauthenticated
 	}

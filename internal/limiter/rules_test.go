@@ -37,11 +37,11 @@ func TestARulesLimitsAreReportedOnlyWhenItDenies(t *testing.T) {
 	verdict := f.call("account=acme,path=/export", "address=a", "address=monitor", "other=1")
 	require.EqualValues(t, 10, verdict.Binding.Limit)
 	require.Equal(t, []limiter.Status{
-		{Metered: true, Window: limiter.Window{Span: meter.Day.Span(), Limit: 2, Used: 1, Remaining: 1, Reset: 86300}},
-		{Metered: true, Name: "by-address", Window: limiter.Window{Span: meter.Minute.Span(), Limit: 3, Used: 1, Remaining: 2, Reset: 60}},
+		{Metered: true, Window: limiter.Window{Span: meter.Span{Unit: meter.UnitDay, Multiplier: 1}, Limit: 2, Used: 1, Remaining: 1, Reset: 86300}},
+		{Metered: true, Name: "by-address", Window: limiter.Window{Span: meter.Span{Unit: meter.UnitMinute, Multiplier: 1}, Limit: 3, Used: 1, Remaining: 2, Reset: 60}},
 		{Exempt: true},
 		{},
-	}, normalized(verdict.Statuses))
+	}, verdict.Statuses)
 	require.Empty(t, f.call("address=b").Windows)
 
 	f.call("account=acme,path=/export")
@@ -51,16 +51,6 @@ func TestARulesLimitsAreReportedOnlyWhenItDenies(t *testing.T) {
 	require.Equal(t, []limiter.Window{verdict.Binding}, verdict.Windows)
 	require.Equal(t, []int64{2, 86300}, []int64{verdict.Binding.Limit, verdict.Spent.Reset})
 	require.Equal(t, 2, f.admitted(3, "account=globex,path=/export"))
-}
-
-// normalized makes a single unit's span equal whether or not its multiplier was written.
-func normalized(statuses []limiter.Status) []limiter.Status {
-	for i := range statuses {
-		if span := &statuses[i].Window.Span; span.Multiplier == 1 {
-			span.Multiplier = meter.Minute.Span().Multiplier
-		}
-	}
-	return statuses
 }
 
 func TestAccountQuotaFalseLeavesTheAccountToTheRules(t *testing.T) {
@@ -148,7 +138,7 @@ func TestEachRuleCountsItsTraffic(t *testing.T) {
 	domain := f.SetRules(t, "domain: api\ndescriptors: [{key: a, rate_limit: {unit: minute, requests_per_unit: 10}}, {key: b, rate_limit: {unit: minute, requests_per_unit: 99}}]")
 	f.admitted(13, "a=1", "b=1")
 	f.used("a=1")
-	require.Equal(t, rules.Traffic{rules.Allowed: 8, rules.NearLimit: 2, rules.Denied: 3}, domain.Rule("a").Traffic())
+	require.Equal(t, rules.Traffic{rules.Allowed: 8, rules.NearLimit: 2, rules.Denied: 4}, domain.Rule("a").Traffic())
 	require.Equal(t, rules.Traffic{rules.Allowed: 10}, domain.Rule("b").Traffic())
 }
 

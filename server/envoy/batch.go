@@ -9,7 +9,6 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/code"
 
 	"example.com/rlsd/internal/limiter"
-	"example.com/rlsd/server/answer"
 )
 
 // MaxBatch is the most requests that one batch may have.
@@ -87,7 +86,7 @@ func (b *batch) decode(data []byte) (err error) {
 
 func (w *writer) failure(err error) {
 	metadata := w.open(dynamicMetadataField)
-	w.structField("code", code.Code(answer.FailureCode(err)).String())
+	w.structField("code", code.Code(FailureCode(err)).String())
 	w.structField("message", err.Error())
 	w.close(metadata)
 }

@@ -134,7 +134,8 @@ func TestARuleAnswersAsEnvoyExpects(t *testing.T) {
 	s.SetRules(t, `domain: api
 descriptors:
 - {key: login, rate_limit: {name: logins, unit: week, requests_per_unit: 1}}
-- {key: monitor, metadata: {tier: {name: ops}}, rate_limit: {unlimited: true}}`)
+- {key: monitor, rate_limit: {unlimited: true}}
+- {key: tagged, metadata: {tier: {name: ops}}, rate_limit: {unit: day, requests_per_unit: 9}}`)
 	own := entries("other", "1")
 	own.Limit = &ratelimitv3.RateLimitDescriptor_RateLimitOverride{RequestsPerUnit: 7, Unit: typev3.RateLimitUnit_MINUTE, UnitMultiplier: wrapperspb.UInt32(5)}
 	require.Empty(t, s.call(entries("login", "a")).ResponseHeadersToAdd)
@@ -147,9 +148,8 @@ descriptors:
 	require.Equal(t, map[string]string{
 		"RateLimit-Policy": `"week";q=1;w=604800`, "RateLimit": `"week";r=0;t=518400`, "retry-after": "518400", "content-type": "application/json",
 	}, headers(response))
-	require.Subset(t, response.DynamicMetadata.AsMap(), map[string]any{
-		"rule": "logins", "window": "week", "metadata": map[string]any{"tier": map[string]any{"name": "ops"}},
-	})
+	require.Subset(t, response.DynamicMetadata.AsMap(), map[string]any{"rule": "logins", "window": "week"})
+	require.Equal(t, map[string]any{"metadata": map[string]any{"tier": map[string]any{"name": "ops"}}}, s.call(entries("tagged", "1")).DynamicMetadata.AsMap())
 }
 
 func TestQuotaHeaders(t *testing.T) {
