@@ -2,6 +2,8 @@ package server
 
 import (
 	"context"
+	"runtime"
+	"runtime/metrics"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +16,7 @@ import (
 const (
 	// busyLoad is decided at once. Above it, calls take turns, and this much has a turn at a time.
 	busyLoad = 1024
-	// maxLoad bounds the memory of the calls that wait for a turn, at some 10 KiB each.
+	// maxLoad bounds the memory of the calls that wait, at some 10 KiB each.
 	maxLoad = 16 * 1024
 	// maxWait is the longest wait for a turn. It is never more than half of the caller's deadline.
 	maxWait = 500 * time.Millisecond
@@ -42,11 +44,30 @@ type pass struct{ load, turns int64 }
 
 func newShedder() *shedder { return &shedder{turns: semaphore.NewWeighted(busyLoad)} }
 
-// full reports whether a new call would be refused, whatever its size.
-func (s *shedder) full() bool { return s.load.Load() >= maxLoad }
+// full reports whether a new call must be refused, whatever its size. When the
+// processors are the bottleneck, most calls have not reached enter yet: they are
+// goroutines that wait to run. Counting those takes a lock, so it is done only
+// when there are enough goroutines of any kind.
+func (s *shedder) full() bool {
+	load := s.load.Load()
+	return load >= maxLoad || runtime.NumGoroutine() >= maxLoad-busyLoad && load+runnableGoroutines() >= maxLoad
+}
+
+func runnableGoroutines() int64 {
+	sample := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
+}
 
 // enter takes no lock unless the replica is busy.
 func (s *shedder) enter(ctx context.Context, size int) (pass, error) {
+	// A call that has waited past its deadline to run would be charged for an answer that nobody reads.
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
+		return pass{}, context.DeadlineExceeded
+	}
+	if err := ctx.Err(); err != nil {
+		return pass{}, err
+	}
 	p := pass{load: 1 + int64(size>>10)}
 	load := s.load.Add(p.load)
 	if load <= busyLoad {

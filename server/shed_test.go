@@ -3,6 +3,9 @@ package server
 import (
 	"context"
 	"net/http"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -52,6 +55,42 @@ func TestABusyReplicaLetsCallsWaitWhileTheirDeadlineAllows(t *testing.T) {
 		synctest.Wait()
 		require.Zero(t, s.load.Load())
 	})
+}
+
+func TestACallThatNobodyWaitsForIsNotDecided(t *testing.T) {
+	s := newShedder()
+	late, cancel := context.WithDeadline(t.Context(), time.Now())
+	defer cancel()
+	_, err := s.enter(late, 0)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	abandoned, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = s.enter(abandoned, 0)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Zero(t, s.load.Load())
+}
+
+func TestGoroutinesCountAsLoadOnlyWhileTheyWaitToRun(t *testing.T) {
+	s := newShedder()
+	var parked, done sync.WaitGroup
+	var stop atomic.Bool
+	wake := make(chan struct{})
+	parked.Add(2 * maxLoad)
+	for range 2 * maxLoad {
+		done.Go(func() {
+			parked.Done()
+			for <-wake; !stop.Load(); {
+				runtime.Gosched()
+			}
+		})
+	}
+	parked.Wait()
+	require.False(t, s.full())
+	close(wake)
+	full := s.full()
+	stop.Store(true)
+	done.Wait()
+	require.True(t, full)
 }
 
 func TestLargeRequestsFillTheLineSooner(t *testing.T) {
