@@ -112,7 +112,9 @@ func (j *Journal) readFold(ctx context.Context) (*fold, error) {
 			return nil, err
 		}
 	}
-	listing := mirror.Listing{Client: j.config.Etcd, Revision: response.Header.Revision}
+	// The listing needs no one revision, which compaction could overtake. Records never
+	// change, and only a switch of snapshots deletes any, which makes this fold fail.
+	listing := mirror.Listing{Client: j.config.Etcd}
 	err = listing.Each(ctx, generationPrefix(f.previous.Generation), recordsPerPage, func(kv *mvccpb.KeyValue) error {
 		f.records = append(f.records, kv)
 		return nil

@@ -74,13 +74,16 @@ tests:
   input_series:
   - { series: 'rlsd_ready', values: 1x90 }
   - { series: 'rlsd_requests_without_account_total', values: 0+5x90 }
-  - { series: 'rlsd_overflow_calls_total', values: 0+5x90 }
+  - { series: 'rlsd_counters_forgotten_total', values: 0+5x90 }
+  - { series: 'rlsd_history_projected_bytes', values: 600x90 }
+  - { series: 'rlsd_history_budget_bytes', values: 500x90 }
   promql_expr_test:
   - expr: *firing
     eval_time: 20m
     exp_samples:
     - { labels: '{alertname="RlsdUnmeteredRequests"}', value: 1 }
     - { labels: '{alertname="RlsdCounterTableFull"}', value: 1 }
+    - { labels: '{alertname="RlsdHistoryOutgrowsEtcd"}', value: 1 }
 
 # etcd is down.
 - interval: 1m

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,8 +25,11 @@ import (
 
 // Run carries out the process's command line and returns its exit status.
 // release is the version that was stamped into the program, if any.
-func Run(ctx context.Context, release string) int {
-	root := newRootCommand(buildVersion(release))
+func Run(ctx context.Context, release string) int { return RunWithClock(ctx, release, time.Now) }
+
+// RunWithClock is Run with the clock that `rlsd serve` counts by.
+func RunWithClock(ctx context.Context, release string, now func() time.Time) int {
+	root := newRootCommand(buildVersion(release), now)
 	if err := root.ExecuteContext(ctx); err != nil {
 		root.PrintErrln("rlsd:", kit.PrintableLines(err.Error()))
 		return 1
@@ -33,7 +37,7 @@ func Run(ctx context.Context, release string) int {
 	return 0
 }
 
-func newRootCommand(version string) *cobra.Command {
+func newRootCommand(version string, now func() time.Time) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rlsd",
 		Short: "Enforce per-account request limits at an Envoy gateway",
@@ -50,7 +54,7 @@ Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag 
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return kit.ApplyEnvironment(cmd) },
 	}
 	root.SetFlagErrorFunc(kit.UsageError)
-	root.AddCommand(serve.NewCommand(version), newVersionCommand(version))
+	root.AddCommand(serve.NewCommand(version, now), newVersionCommand(version))
 	root.AddCommand(accounts.Commands()...)
 	root.AddCommand(access.Commands()...)
 	root.AddCommand(audit.Commands()...)

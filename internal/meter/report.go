@@ -6,7 +6,7 @@ func (t *Table) Len() (counters int) {
 	return counters
 }
 
-// Forgotten is how many counters have been dropped for want of room while they still had usage.
+// Forgotten is how many counters have been dropped for want of room while their usage still counted against a limit.
 func (t *Table) Forgotten() (accounts, rules int64) {
 	eachLocked(t.accountShards(), func(s *shard) { accounts += s.forgotten })
 	eachLocked(t.ruleShards(), func(s *shard) { rules += s.forgotten })

@@ -109,9 +109,7 @@ func (s *shard) tidy(now int64) {
 		s.chooseForgotten(each, all, now)
 	}
 	if empty > 0 || forgettableBytes > each {
-		inUse := s.counters.Len() - empty
 		s.counters.Retain(func(c *counter) bool { return c.Value.fate != dropped })
-		s.forgotten += int64(inUse - s.counters.Len())
 	}
 	s.packCells()
 	// Each tidy reads the whole shard, so the next waits for growth in proportion.
@@ -150,13 +148,17 @@ func (s *shard) chooseForgotten(each, all int, now int64) {
 			total += bytes
 		}
 	}
-	if total <= all {
-		return
+	if total > all {
+		slices.SortFunc(contenders, func(a, b contender) int { return cmp.Or(cmp.Compare(a.depth, b.depth), moreDeserving(a, b)) })
+		for _, c := range contenders {
+			if all -= s.counterBytes(c.counter); all < 0 {
+				c.Value.fate = dropped
+			}
+		}
 	}
-	slices.SortFunc(contenders, func(a, b contender) int { return cmp.Or(cmp.Compare(a.depth, b.depth), moreDeserving(a, b)) })
 	for _, c := range contenders {
-		if all -= s.counterBytes(c.counter); all < 0 {
-			c.Value.fate = dropped
+		if c.Value.fate == dropped && c.share > 0 {
+			s.forgotten++
 		}
 	}
 }

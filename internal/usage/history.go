@@ -161,7 +161,7 @@ func (r Reports) OftenLimited(ctx context.Context, request *adminv1.ListOftenLim
 	if err != nil {
 		return nil, err
 	}
-	count, err := pageSize("count", request.Count, usualTopCount, maxTopCount)
+	count, err := TopCount(request.Count)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,11 @@ const (
 	maxTopCount   = 1000
 )
 
+// TopCount checks how long a ranking is asked to be, where 0 means the usual length.
+func TopCount(requested int32) (int, error) {
+	return pageSize("count", requested, usualTopCount, maxTopCount)
+}
+
 // scored is an account's place in a ranking.
 type scored struct {
 	account string
@@ -40,7 +45,7 @@ func windowOf(by adminv1.Ranking) (meter.Window, bool) {
 
 // Top lists a page of a ranking, by this replica's copy of the counters.
 func (r Reports) Top(request *adminv1.TopUsageRequest) (*adminv1.TopUsageResponse, error) {
-	count, err := pageSize("count", request.Count, usualTopCount, maxTopCount)
+	count, err := TopCount(request.Count)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +152,7 @@ func (r Reports) describe(account string, today history.Tally, by adminv1.Rankin
 	next := r.next(account, grant.Limits)
 	return &adminv1.RankedAccount{
 		Account: account, Plan: grant.Plan, Registered: grant.Registered, Limits: adminmsg.Limits(grant.Limits),
-		Used: counts(next.Used), Percent: percentUsed(grant.Limits, next.Used, by), RetryAfterSeconds: next.Wait,
+		Used: adminmsg.Counts(next.Used), Percent: percentUsed(grant.Limits, next.Used, by), RetryAfterSeconds: next.Wait,
 		Denied: today.Denied, ShadowDenied: today.ShadowDenied,
 	}
 }

@@ -51,13 +51,9 @@ func (r Reports) Account(ctx context.Context, account string) (*adminv1.Usage, e
 	lastMinute := r.Counters.Table().LastMinute(account, r.Now.Unix())
 	today := r.Counters.Ledger().Tally(r.today(), account)
 	return &adminv1.Usage{
-		Used: counts(next.Used), Limits: adminmsg.Limits(limits), Remaining: adminmsg.Limits(remaining), LastMinute: lastMinute[:],
-		Denied: today.Denied, ShadowDenied: today.ShadowDenied, RetryAfterSeconds: counts(waits),
+		Used: adminmsg.Counts(next.Used), Limits: adminmsg.Limits(limits), Remaining: adminmsg.Limits(remaining), LastMinute: lastMinute[:],
+		Denied: today.Denied, ShadowDenied: today.ShadowDenied, RetryAfterSeconds: adminmsg.Counts(waits),
 	}, nil
-}
-
-func counts(n [meter.Windows]int64) *adminv1.Counts {
-	return &adminv1.Counts{Second: n[meter.Second], Minute: n[meter.Minute], Hour: n[meter.Hour], Day: n[meter.Day], Month: n[meter.Month]}
 }
 
 // A page token is the sort key of the last row listed: some text, and then its account.

@@ -13,6 +13,8 @@ import (
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/rank"
+	"example.com/rlsd/internal/usage"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/store"
@@ -48,9 +50,9 @@ func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRule
 
 // TopRuleUsage ranks this replica's copy of the counters, and asks their owners for the figures.
 func (m *methods) TopRuleUsage(ctx context.Context, request *adminv1.TopRuleUsageRequest) (*adminv1.TopRuleUsageResponse, error) {
-	count := cmp.Or(int(request.GetCount()), defaultRuleCounters)
-	if count < 0 || count > maxRuleCounters {
-		return nil, tiers.Invalid("count", "give 1 to %d", maxRuleCounters)
+	count, err := usage.TopCount(request.GetCount())
+	if err != nil {
+		return nil, err
 	}
 	domain, rule, err := m.findRule(request.GetDomain(), request.GetRule())
 	if err != nil {
@@ -61,19 +63,13 @@ func (m *methods) TopRuleUsage(ctx context.Context, request *adminv1.TopRuleUsag
 		meter.Request
 		share float64
 	}
-	var top []ranked
-	trim := func() {
-		slices.SortFunc(top, func(a, b ranked) int { return cmp.Or(cmp.Compare(b.share, a.share), cmp.Compare(a.Key, b.Key)) })
-		top = top[:min(len(top), count)]
-	}
+	busiest := rank.NewFirst(count, func(a, b ranked) int { return cmp.Or(cmp.Compare(b.share, a.share), cmp.Compare(a.Key, b.Key)) })
 	response := &adminv1.TopRuleUsageResponse{Rule: adminmsg.Rule(domain, rule)}
 	m.eachCounter(rule, func(counter meter.Request, used int64) {
 		response.Total++
-		if top = append(top, ranked{counter, float64(used) / float64(max(counter.Limits[meter.RuleWindow], 1))}); len(top) > 2*count {
-			trim()
-		}
+		busiest.Add(ranked{counter, counter.Limits.Share(meter.RuleWindow, used)})
 	})
-	trim()
+	top := busiest.Sorted()
 	counters := make([]meter.Request, len(top))
 	for i := range top {
 		counters[i] = top[i].Request

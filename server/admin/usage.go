@@ -15,11 +15,7 @@ import (
 	"example.com/rlsd/tiers/store"
 )
 
-const (
-	defaultTopCount = 10
-	maxTopCount     = 1000
-	clusterTimeout  = 2 * time.Second
-)
+const clusterTimeout = 2 * time.Second
 
 func (m *methods) reports() usage.Reports {
 	return usage.Reports{Counters: m.cluster, Limits: m.store.Limits, Now: m.now()}

@@ -127,27 +127,3 @@ func TestAResetConnectionMovesNoAccount(t *testing.T) {
 		require.NotContains(t, r.Logs(), "passing over")
 	}
 }
-
-func TestAFloodOfIDsIsCappedAndEvictsNobody(t *testing.T) {
-	t.Parallel()
-	const room = 50
-	f := startFleet(t, setup{limits: perDay(10), flags: []string{"--max-unregistered", "50"}})
-	require.Equal(t, 4, f.hit("regular", 4))
-	admitted := 0
-	for _, account := range names("one-off", 1000) {
-		admitted += f.hit(account, 1)
-	}
-	f.settle()
-
-	// Each owner may fill the room before it hears that the others did too.
-	require.LessOrEqual(t, admitted, 3*room+10)
-	for _, r := range f.replicas {
-		require.LessOrEqual(t, r.Metric(t, "rlsd_counters"), 3.0*room+1)
-	}
-	require.GreaterOrEqual(t, f.total("rlsd_overflow_calls_total"), 1000.0-3*room)
-	require.Zero(t, f.hit("another", 3), "the shared counter is spent")
-	require.Equal(t, 6, f.hit("regular", 10))
-	f.replicas[0].addContract(t, "customer", perDay(7))
-	f.settle()
-	require.Equal(t, 7, f.hit("customer", 10))
-}

@@ -22,15 +22,6 @@ func FormatTime(moment *timestamppb.Timestamp) string {
 	return tiers.FormatTime(moment.AsTime())
 }
 
-// LimitCells are the minute, hour and day, as adjacent cells of a row.
-func LimitCells(limits *adminv1.Limits) Cells {
-	return Cells{adminmsg.FormatLimit(limits.GetPerMinute()), adminmsg.FormatLimit(limits.GetPerHour()), adminmsg.FormatLimit(limits.GetPerDay())}
-}
-
-func CountCells(counts *adminv1.Counts) Cells {
-	return Cells{counts.GetMinute(), counts.GetHour(), counts.GetDay()}
-}
-
 // LimitColumns are the windows that a table of limits shows.
 type LimitColumns []meter.Window
 

@@ -5,6 +5,7 @@ package serve
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -49,8 +50,8 @@ func (o *options) flagGroups() []flagGroup {
 }
 
 // NewCommand returns `rlsd serve`.
-func NewCommand(version string) *cobra.Command {
-	o := &options{Config: replica.Config{Version: version}}
+func NewCommand(version string, now func() time.Time) *cobra.Command {
+	o := &options{Config: replica.Config{Version: version, Now: now}}
 	var checks []func() error
 	cmd := &cobra.Command{
 		Use:   "serve",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -63,11 +64,14 @@ func topRuleUsage(c *kit.AdminClient, cmd *cobra.Command) *cobra.Command {
 		if *rule == "" || len(args) > 0 {
 			return kit.UsageError(cmd, fmt.Errorf("give the rule with --rule; 'rlsd rules list %s' lists them", domain))
 		}
-		count, err := cmd.Flags().GetInt32("count")
+		count, err := cmd.Flags().GetUint("count")
 		if err != nil {
 			return err
 		}
-		response, err := c.TopRuleUsage(ctx, &adminv1.TopRuleUsageRequest{Domain: domain, Rule: *rule, Count: count})
+		if count == 0 && cmd.Flags().Changed("count") {
+			count = kit.MaxPageSize
+		}
+		response, err := c.TopRuleUsage(ctx, &adminv1.TopRuleUsageRequest{Domain: domain, Rule: *rule, Count: int32(min(count, math.MaxInt32))})
 		if err != nil {
 			return err
 		}

@@ -2,11 +2,12 @@ package usage
 
 import (
 	"context"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/cli/kit"
 	"example.com/rlsd/internal/meter"
 )
@@ -14,10 +15,10 @@ import (
 func newUsageCommand() *cobra.Command {
 	var c kit.AdminClient
 	return c.Group(&cobra.Command{Use: "usage", Short: "See and reset what accounts, and the callers of rules, have spent"},
-		showRuleUsage(&c, usageShowCommand(&c)), topRuleUsage(&c, usageTopCommand(&c)), resetRuleUsage(&c, usageResetCommand(&c)))
+		showRuleUsage(&c, showCommand(&c)), topRuleUsage(&c, topCommand(&c)), historyCommand(&c), resetRuleUsage(&c, resetCommand(&c)))
 }
 
-func usageShowCommand(c *kit.AdminClient) *cobra.Command {
+func showCommand(c *kit.AdminClient) *cobra.Command {
 	return c.Command(&cobra.Command{
 		Use:     "show ACCOUNT",
 		Short:   "Show what an account has spent in each window, at no cost to it",
@@ -31,36 +32,11 @@ func usageShowCommand(c *kit.AdminClient) *cobra.Command {
 	})
 }
 
-func usageTopCommand(c *kit.AdminClient) *cobra.Command {
-	by := kit.Choice{Value: "minute", Allowed: []string{"minute", "hour", "day", "denied"}}
-	request := &adminv1.TopUsageRequest{}
-	cmd := c.Command(&cobra.Command{
-		Use:     "top",
-		Short:   "List the busiest or the most denied accounts",
-		Example: "  rlsd usage top\n  rlsd usage top --by denied -n 25",
-	}, func(ctx context.Context, _ []string) error {
-		request.By = adminv1.Ranking(adminv1.Ranking_value["RANKING_"+strings.ToUpper(by.Value)])
-		response, err := c.TopUsage(ctx, request)
-		if err != nil {
-			return err
-		}
-		return c.Print(response, func(t *kit.Table) {
-			t.Row("ACCOUNT", "PLAN", "MINUTE", "HOUR", "DAY", "DENIED TODAY")
-			for _, ranked := range response.GetAccounts() {
-				t.Row(ranked.GetAccount(), ranked.GetPlan(), kit.CountCells(ranked.GetUsed()), ranked.GetDenied())
-			}
-		})
-	})
-	by.Bind(cmd, "by", "", "`order`")
-	cmd.Flags().Int32VarP(&request.Count, "count", "n", 10, "list `N` accounts")
-	return cmd
-}
-
-func usageResetCommand(c *kit.AdminClient) *cobra.Command {
+func resetCommand(c *kit.AdminClient) *cobra.Command {
 	var write kit.WriteFlags
 	cmd := c.Command(&cobra.Command{
 		Use:     "reset ACCOUNT",
-		Short:   "Give an account its whole quota back",
+		Short:   "Give an account its whole quota back, and keep its history",
 		Example: `  rlsd usage reset acme --reason "our outage caused their retries"`,
 	}, func(ctx context.Context, args []string) error {
 		response, err := c.ResetUsage(ctx, &adminv1.ResetUsageRequest{Account: args[0], Reason: write.Reason, DryRun: write.DryRun})
@@ -82,9 +58,23 @@ func Rows(t *kit.Table, usage *adminv1.Usage) {
 		t.Line("Usage is not available just now; see 'rlsd cluster status'.")
 		return
 	}
-	used, limits, remaining := kit.CountCells(usage.GetUsed()), kit.LimitCells(usage.GetLimits()), kit.LimitCells(usage.GetRemaining())
 	t.Row("WINDOW", "USED", "LIMIT", "REMAINING")
-	for i := range used {
-		t.Row(meter.Minute+meter.Window(i), used[i], limits[i], remaining[i])
+	var wait int64
+	for window := range meter.Windows {
+		limit := adminmsg.FormatLimit(adminmsg.LimitIn(usage.GetLimits(), window))
+		// A single second says little unless it is limited.
+		if window != meter.Second || limit != "unlimited" {
+			t.Row(window, adminmsg.CountIn(usage.GetUsed(), window), limit, adminmsg.FormatLimit(adminmsg.LimitIn(usage.GetRemaining(), window)))
+		}
+		wait = max(wait, adminmsg.CountIn(usage.GetRetryAfterSeconds(), window))
+	}
+	if wait > 0 {
+		t.Line("At a limit: there is room for a request in %s.", time.Duration(wait)*time.Second)
+	}
+	if denied := usage.GetDenied(); denied > 0 {
+		t.Line("Denied today: %d.", denied)
+	}
+	if denied := usage.GetShadowDenied(); denied > 0 {
+		t.Line("Let through today only by shadow mode: %d.", denied)
 	}
 }

@@ -54,12 +54,19 @@ groups:
       summary: Requests name no account, and pass unmetered.
       runbook: docs/runbook.md#rlsdunmeteredrequests
   - alert: RlsdCounterTableFull
-    expr: sum by (namespace, job) (rate(rlsd_overflow_calls_total[2m])) > 0
+    expr: sum by (namespace, job) (rate(rlsd_counters_forgotten_total[2m])) > 0
     for: 5m
     labels: { severity: warning }
     annotations:
-      summary: New unregistered accounts share one counter.
+      summary: The least used counters of unregistered accounts, or of a rule, are being forgotten.
       runbook: docs/runbook.md#rlsdcountertablefull
+  - alert: RlsdHistoryOutgrowsEtcd
+    expr: max by (namespace, job) (rlsd_history_projected_bytes / rlsd_history_budget_bytes) > 0.95
+    for: 15m
+    labels: { severity: warning }
+    annotations:
+      summary: 400 days of usage history will not fit in a quarter of etcd's quota.
+      runbook: docs/runbook.md#rlsdhistoryoutgrowsetcd
   - alert: RlsdContractsStale
     expr: rlsd_contracts_staleness_seconds > 30 and rlsd_ready == 1
     for: 2m
