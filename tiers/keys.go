@@ -11,7 +11,7 @@ const suffixBytes = 4
 
 // NewKey returns an API key and its record, which holds only the hash and the suffix.
 func NewKey(id string) (secret string, key *tiersv1.Key) {
-	secret = newSecret("rlk_")
+	secret = newSecret(KeyPrefix)
 	hash := HashSecret(secret)
 	return secret, &tiersv1.Key{Id: id, Sha256: hash[:], Suffix: KeySuffix(secret)}
 }

@@ -13,8 +13,14 @@ const (
 	MaxSecretBytes = 512
 )
 
+// What every API key and admin token that rlsd makes begins with.
+const (
+	KeyPrefix   = "rlk_"
+	TokenPrefix = "rlt_"
+)
+
 // NewTokenSecret returns an admin token.
-func NewTokenSecret() string { return newSecret("rlt_") }
+func NewTokenSecret() string { return newSecret(TokenPrefix) }
 
 // newSecret has 130 random bits, and a prefix for people and secret scanners.
 func newSecret(prefix string) string {

@@ -3,67 +3,91 @@ package console
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/console/forms"
+	"example.com/rlsd/server/console/view"
 )
 
 const (
 	recentChanges = 8
-	// auditPatience keeps an account's page useful while etcd, which holds the trail, is away.
-	auditPatience = time.Second
+	// etcdPatience keeps a page useful while etcd, which holds the audit trail and the history, is away.
+	etcdPatience = 2 * time.Second
 )
 
-// standing is the part of an account's page that refreshes itself.
-type standing struct {
+// liveAccount is the part of an account's page that refreshes itself.
+type liveAccount struct {
 	*adminv1.AccountView
 	// Usage is nil if the account's owner did not answer.
-	Usage *usage
+	Usage    *view.Usage
+	Timeline view.Timeline
+	CanEdit  bool
 }
 
 type accountPage struct {
-	standing
-	Done       string
-	Timeline   timeline
-	Audit      *adminv1.ListAuditResponse
-	AuditError string
+	Live liveAccount
+	Done string
+	// FoundKey is the key that a search led here by.
+	FoundKey     *adminv1.Key
+	History      *history
+	HistoryError string
+	Audit        *adminv1.ListAuditResponse
+	AuditError   string
 }
 
-func (v *visit) standing() (standing, error) {
+func (v *visit) liveAccount() (liveAccount, error) {
 	found, err := v.api.GetAccount(v.ctx, &adminv1.GetAccountRequest{Account: v.value("id")})
 	if err != nil {
-		return standing{}, err
+		return liveAccount{}, err
 	}
-	return standing{found.View, newUsage(found.Usage)}, nil
+	return liveAccount{found.View, view.NewUsage(found.Usage), view.NewTimeline(found.View), v.canEdit()}, nil
 }
 
 func showLiveAccount(v *visit) error {
-	now, err := v.standing()
+	live, err := v.liveAccount()
 	if err != nil {
 		return err
 	}
-	return v.execute(http.StatusOK, "account", "standing", now)
+	return v.execute(http.StatusOK, "account", "live", live)
 }
 
 func showAccount(v *visit) error {
-	now, err := v.standing()
+	live, err := v.liveAccount()
 	if err != nil {
 		return err
 	}
-	page := accountPage{standing: now, Timeline: newTimeline(now.AccountView)}
-	for _, form := range forms() {
+	page, id := accountPage{Live: live}, live.Account.Id
+	for _, form := range forms.All() {
 		if form.Name == v.value("done") {
-			page.Done = form.done
+			page.Done = form.Done
 		}
 	}
-	if page.Audit, err = v.recentChanges(now.Account.Id); err != nil {
+	for _, key := range live.Account.Keys {
+		if key.Id == v.value("key") {
+			page.FoundKey = key
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(v.ctx, etcdPatience)
+	defer cancel()
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		var err error
+		if page.History, err = v.history(ctx, id); err != nil {
+			_, page.HistoryError = explain(err)
+		}
+	})
+	if page.Audit, err = v.recentChanges(id); err != nil {
 		_, page.AuditError = explain(err)
 	}
-	return v.render(http.StatusOK, "account", now.Account.Id, page)
+	reading.Wait()
+	return v.render(http.StatusOK, "account", id, page)
 }
 
 func (v *visit) recentChanges(account string) (*adminv1.ListAuditResponse, error) {
-	ctx, cancel := context.WithTimeout(v.ctx, auditPatience)
+	ctx, cancel := context.WithTimeout(v.ctx, etcdPatience)
 	defer cancel()
 	return v.api.ListAudit(ctx, &adminv1.ListAuditRequest{Account: account, PageSize: recentChanges})
 }

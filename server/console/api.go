@@ -41,3 +41,6 @@ type recording struct {
 
 func (r *recording) Header() http.Header    { return r.header }
 func (r *recording) WriteHeader(status int) { r.status = status }
+
+// Flush lets a streaming method answer. The caller reads it all afterwards.
+func (r *recording) Flush() {}

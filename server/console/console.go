@@ -6,51 +6,64 @@ import (
 	"cmp"
 	"log/slog"
 	"net/http"
+	"time"
 
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+	"example.com/rlsd/server/console/forms"
 )
 
 const contentSecurityPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// Config is what the console needs. Log has a default.
+// Config is what the console needs. Log and Now have defaults.
 type Config struct {
 	// API serves the admin API.
 	API http.Handler
 	// Secret seals the session cookies. Replicas with the same one share sessions.
 	Secret string
 	Log    *slog.Logger
+	Now    func() time.Time
 }
 
 type console struct {
-	api      adminv1connect.AdminServiceClient
-	sessions sessions
-	pages    pages
-	log      *slog.Logger
+	api     adminv1connect.AdminServiceClient
+	cookies cookies
+	pages   pages
+	log     *slog.Logger
+	now     func() time.Time
 }
 
 // New returns the console, to be mounted at "/".
 func New(config Config) http.Handler {
-	c := &console{api: newClient(config.API), sessions: newSessions(config.Secret), pages: parsePages(), log: cmp.Or(config.Log, slog.Default())}
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	c := &console{
+		api: newClient(config.API), cookies: newCookies(config.Secret), pages: parsePages(config.Now), log: cmp.Or(config.Log, slog.Default()), now: config.Now,
+	}
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", staticFiles())
 	mux.Handle("GET /sign-in", c.public(showSignIn))
 	mux.Handle("POST /sign-in", c.public(signIn))
 	mux.Handle("POST /sign-out", c.public(signOut))
+	mux.Handle("GET /sign-out", http.RedirectHandler("/", http.StatusSeeOther))
 	mux.Handle("GET /{$}", c.private(showOverview))
 	mux.Handle("GET /accounts", c.private(showAccounts))
 	mux.Handle("GET /account", c.private(showAccount))
 	mux.Handle("GET /account/live", c.private(showLiveAccount))
+	mux.Handle("GET /account/history", c.private(downloadHistory))
+	mux.Handle("POST /search", c.private(search))
+	mux.Handle("GET /search", http.RedirectHandler("/accounts", http.StatusSeeOther))
 	mux.Handle("GET /contracts", c.private(showContracts))
 	mux.Handle("GET /rules", c.private(showRules))
 	mux.Handle("GET /rule", c.private(showRule))
 	mux.Handle("GET /audit", c.private(showAudit))
 	mux.Handle("GET /upload", c.uploads())
 	mux.Handle("POST /upload", c.uploads())
-	for _, form := range forms() {
-		mux.Handle("GET /"+form.Name, c.private(form.show))
-		mux.Handle("POST /"+form.Name, c.private(form.submit))
+	for _, form := range forms.All() {
+		mux.Handle("GET /"+form.Name, c.editing(formFlow{form}.show))
+		mux.Handle("POST /"+form.Name, c.editing(formFlow{form}.submit))
 	}
 	mux.Handle("/", c.public(func(*visit) error { return refusal{http.StatusNotFound, "there is no page at this address"} }))
 

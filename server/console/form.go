@@ -1,53 +1,26 @@
 package console
 
 import (
-	"context"
 	"crypto/rand"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+	"example.com/rlsd/server/console/forms"
 )
 
-// form is one kind of change. Each goes the same way: fill in, review a dry
-// run, save. All that is between the steps travels in the page, so each step
-// may reach another replica.
-type form struct {
-	// Name is the path.
-	Name, Title, Intro, Save string
-	// Drastic marks what takes something away.
-	Drastic bool
-	// done is what the account's page says afterwards.
-	done  string
-	about topic
-	// fields gives the fields with their first values.
-	fields func(subject) []field
-	// prepare reads the fields. Its call is made only if they have no fault.
-	prepare func(*input) call
-}
-
-type api = adminv1connect.AdminServiceClient
-
-type call func(context.Context, api) (outcome, error)
-
-func forms() []*form {
-	return []*form{
-		addContractForm(), boostForm(), editContractForm(), endContractForm(),
-		subscribeForm(), unsubscribeForm(), resetForm(), createKeyForm(), revokeKeyForm(), dayPassForm(),
-	}
-}
+// formFlow takes a form through its steps: fill in, review a dry run, save. All
+// that is between the steps travels in the page, so each may reach another replica.
+type formFlow struct{ *forms.Form }
 
 type formPage struct {
-	*form
-	subject
+	*forms.Form
+	forms.Subject
 	Action, Cancel string
-	Fields         []field
+	Fields         []forms.Field
 	// Version is the account's at the time Opened.
 	Version, Opened int64
 	RequestID       string
@@ -55,13 +28,13 @@ type formPage struct {
 	Conflict        bool
 	// Theirs are the changes behind a conflict.
 	Theirs []*adminv1.AuditEntry
-	Review *review
+	Review *forms.Review
 }
 
 // open builds the form for the account as it is now.
-func (f *form) open(v *visit) (*formPage, error) {
-	page := &formPage{form: f, subject: subject{topic: f.about, ID: v.value("id"), start: v.value("start")}, Cancel: "/", Opened: time.Now().Unix()}
-	if f.about != aboutNewAccount {
+func (f formFlow) open(v *visit) (*formPage, error) {
+	page := &formPage{Form: f.Form, Subject: forms.Subject{Topic: f.About, ID: v.value("id")}, Cancel: "/", Opened: v.now().Unix()}
+	if f.About != forms.AboutNewAccount {
 		found, err := v.api.GetAccount(v.ctx, &adminv1.GetAccountRequest{Account: v.value("account")})
 		if err != nil {
 			return nil, err
@@ -72,30 +45,34 @@ func (f *form) open(v *visit) (*formPage, error) {
 	if err != nil {
 		return nil, err
 	}
-	page.plans = plans.Plans
-	page.Action = link("/"+f.Name, "account", page.View.GetAccount().GetId(), "id", page.ID, "start", page.start)
-	if f.fields != nil {
-		page.Fields = f.fields(page.subject)
+	settings, err := v.api.GetSettings(v.ctx, &adminv1.GetSettingsRequest{})
+	if err != nil {
+		return nil, err
 	}
-	page.Fields = append(page.Fields, reasonField())
+	page.Plans, page.DefaultProduct = plans.Plans, settings.Settings.GetDefaultProduct()
+	page.Action = link("/"+f.Name, "account", page.View.GetAccount().GetId(), "id", page.ID)
+	if f.NewFields != nil {
+		page.Fields = f.NewFields(page.Subject)
+	}
+	page.Fields = append(page.Fields, forms.ReasonField())
 	for i := range page.Fields {
 		page.Fields[i].Was = page.Fields[i].Value
 	}
 	return page, nil
 }
 
-func (f *form) show(v *visit) error {
+func (f formFlow) show(v *visit) error {
 	page, err := f.open(v)
 	if err != nil {
 		return err
 	}
-	if page.gone() {
+	if page.Gone() {
 		return refusal{http.StatusNotFound, "the account has no " + strconv.Quote(page.ID) + "; open its page to see what it has now"}
 	}
 	return v.render(http.StatusOK, "form", f.Title, page)
 }
 
-func (f *form) submit(v *visit) error {
+func (f formFlow) submit(v *visit) error {
 	fresh, err := f.open(v)
 	if err != nil {
 		return err
@@ -112,9 +89,8 @@ func (f *form) submit(v *visit) error {
 		// Each review has an id of its own, which makes saving it twice add nothing.
 		page.RequestID = rand.Text()
 	}
-	in := page.input(step != "save")
-	send := f.prepare(in)
-	if slices.ContainsFunc(page.Fields, func(f field) bool { return f.Error != "" }) {
+	send := f.Prepare(forms.NewInput(page.Subject, page.Fields, &page.Version, page.RequestID, step != "save", v.now()))
+	if forms.HasFault(page.Fields) {
 		return v.render(http.StatusBadRequest, "form", f.Title, page)
 	}
 
@@ -124,14 +100,15 @@ func (f *form) submit(v *visit) error {
 		return page.showConflict(v, fresh)
 	case err != nil:
 		return page.showRefusal(v, err)
-	case in.dryRun:
-		page.Review = newReview(result)
+	case step != "save":
+		page.Review = forms.NewReview(result)
 		return v.render(http.StatusOK, "review", f.Title, page)
 	case result.Secret != "":
 		// A redirect would have to keep the key somewhere.
-		return v.render(http.StatusOK, "secret", f.done, result)
+		v.revisit = link("/account", "id", result.Account)
+		return v.render(http.StatusOK, "secret", f.Done, result)
 	default:
-		return v.redirect(link("/account", "id", in.account, "done", f.Name))
+		return v.redirect(link("/account", "id", page.View.GetAccount().GetId(), "done", f.Name))
 	}
 }
 
@@ -154,10 +131,7 @@ func (p formPage) asSubmitted(v *visit) (*formPage, error) {
 // showRefusal puts the admin API's message beside the field that it names, if any.
 func (p *formPage) showRefusal(v *visit, err error) error {
 	status, message := explain(err)
-	name, detail, _ := strings.Cut(message, ": ")
-	if named := fieldNamed(p.Fields, name); named != nil {
-		named.Error = detail
-	} else {
+	if !forms.MarkFaults(p.Fields, err) {
 		p.Error = message
 	}
 	return v.render(status, "form", p.Title, p)
@@ -166,22 +140,21 @@ func (p *formPage) showRefusal(v *visit, err error) error {
 // showConflict reports what another person saved meanwhile. Fields that this
 // user did not touch take the new values, so that going on undoes none of it.
 func (p *formPage) showConflict(v *visit, fresh *formPage) error {
-	unguarded := p.input(true)
-	unguarded.version = nil
-	if result, err := p.prepare(unguarded)(v.ctx, v.api); err == nil && v.value("step") == "save" && !result.Change.GetChanged() {
+	account, unguarded := p.View.GetAccount().GetId(), forms.NewInput(p.Subject, p.Fields, nil, p.RequestID, true, v.now())
+	if result, err := p.Prepare(unguarded)(v.ctx, v.api); err == nil && v.value("step") == "save" && !result.Change.GetChanged() {
 		// Saved twice, or two people wanted the same.
-		return v.redirect(link("/account", "id", unguarded.account, "done", p.Name))
+		return v.redirect(link("/account", "id", account, "done", p.Name))
 	}
 
 	// The conflict is worth reporting even if the trail cannot be read.
-	trail, _ := v.recentChanges(unguarded.account)
+	trail, _ := v.recentChanges(account)
 	for i, entry := range trail.GetEntries() {
 		if i == 0 || entry.Time.Seconds > p.Opened {
 			fresh.Theirs = append(fresh.Theirs, entry)
 		}
 	}
 	for i, typed := range p.Fields {
-		if typed.touched() || fresh.gone() {
+		if typed.Touched() || fresh.Gone() {
 			fresh.Fields[i].Value = typed.Value
 		}
 	}

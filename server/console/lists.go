@@ -7,7 +7,10 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-const listRows = 50
+const (
+	listRows         = 50
+	unregisteredRows = 20
+)
 
 // pager holds the addresses of a listing's first and next pages, where they are not this one.
 type pager struct{ First, Next string }
@@ -26,7 +29,9 @@ type accountsPage struct {
 	*adminv1.ListAccountsResponse
 	// Exact is the account whose id is the very text searched for, registered or not.
 	Exact *adminv1.AccountView
-	Pager pager
+	// Unregistered are the ids that match, and have made requests this month.
+	Unregistered *adminv1.TopUsageResponse
+	Pager        pager
 }
 
 func showAccounts(v *visit) error {
@@ -36,7 +41,13 @@ func showAccounts(v *visit) error {
 		return err
 	}
 	page := accountsPage{ListAccountsResponse: found, Pager: v.pager(found.NextPageToken, "q", search)}
-	if len(found.Accounts) == 1 && found.Accounts[0].Account.Id == search && page.Pager == (pager{}) {
+	if search != "" && page.Pager.First == "" {
+		request := &adminv1.TopUsageRequest{By: adminv1.Ranking_RANKING_MONTH, Count: unregisteredRows, Search: search, UnregisteredOnly: true}
+		if page.Unregistered, err = v.api.TopUsage(v.ctx, request); err != nil {
+			return err
+		}
+	}
+	if len(found.Accounts) == 1 && found.Accounts[0].Account.Id == search && page.Pager == (pager{}) && len(page.Unregistered.GetAccounts()) == 0 {
 		return v.redirect(link("/account", "id", search))
 	}
 	if tiers.CheckAccountID(search) == nil {
@@ -60,19 +71,4 @@ func showContracts(v *visit) error {
 		return err
 	}
 	return v.render(http.StatusOK, "contracts", "Contracts", contractsPage{found.Contracts, v.pager(found.NextPageToken)})
-}
-
-type auditPage struct {
-	Account string
-	Entries []*adminv1.AuditEntry
-	Pager   pager
-}
-
-func showAudit(v *visit) error {
-	account := v.value("account")
-	found, err := v.api.ListAudit(v.ctx, &adminv1.ListAuditRequest{Account: account, PageSize: listRows, PageToken: v.value("page")})
-	if err != nil {
-		return err
-	}
-	return v.render(http.StatusOK, "audit", "Audit trail", auditPage{account, found.Entries, v.pager(found.NextPageToken, "account", account)})
 }

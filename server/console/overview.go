@@ -1,40 +1,47 @@
 package console
 
 import (
+	"context"
 	"net/http"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/server/console/view"
 )
 
 const (
 	overviewRows      = 8
 	endingSoonSeconds = 30 * 24 * 60 * 60
+	// An account is often at a limit if it was denied on so many of so many recent days.
+	oftenLimitedDays, recentDays = 3, 7
 )
 
 type overviewPage struct {
-	At        *timestamppb.Timestamp
-	Window    string
-	Windows   []string
-	Busiest   []busyAccount
-	Throttled []*adminv1.RankedAccount
-	Ending    *adminv1.ListContractsResponse
-	Cluster   *adminv1.GetClusterStatusResponse
-	Settings  *adminv1.GetSettingsResponse
+	At      *timestamppb.Timestamp
+	Window  string
+	Windows []string
+	Busiest []busyAccount
+
+	ThrottledNow, ThrottledToday, Shadowed *adminv1.TopUsageResponse
+	// OftenLimited is nil while the history cannot be read.
+	OftenLimited *adminv1.ListOftenLimitedResponse
+
+	Ending   *adminv1.ListContractsResponse
+	Cluster  *adminv1.GetClusterStatusResponse
+	Settings *adminv1.GetSettingsResponse
 }
 
 type busyAccount struct {
 	*adminv1.RankedAccount
-	Gauge gauge
+	Gauge view.Gauge
 }
 
 func showOverview(v *visit) error {
-	page, chosen := overviewPage{At: timestamppb.New(time.Now())}, meter.Minute
-	for window := meter.Minute; window <= meter.Day; window++ {
+	page, chosen := overviewPage{At: timestamppb.New(v.now())}, meter.Minute
+	for window := meter.Minute; window < meter.Windows; window++ {
 		page.Windows = append(page.Windows, window.String())
 		if v.value("window") == window.String() {
 			chosen = window
@@ -44,18 +51,26 @@ func showOverview(v *visit) error {
 
 	// Each ranking reads every counter, so they run side by side.
 	calls, ctx := errgroup.WithContext(v.ctx)
+	rank := func(by adminv1.Ranking, into **adminv1.TopUsageResponse) {
+		calls.Go(func() (err error) {
+			*into, err = v.api.TopUsage(ctx, &adminv1.TopUsageRequest{By: by, Count: overviewRows})
+			return err
+		})
+	}
+	var busiest *adminv1.TopUsageResponse
+	rank(map[meter.Window]adminv1.Ranking{
+		meter.Minute: adminv1.Ranking_RANKING_MINUTE, meter.Hour: adminv1.Ranking_RANKING_HOUR,
+		meter.Day: adminv1.Ranking_RANKING_DAY, meter.Month: adminv1.Ranking_RANKING_MONTH,
+	}[chosen], &busiest)
+	rank(adminv1.Ranking_RANKING_THROTTLED, &page.ThrottledNow)
+	rank(adminv1.Ranking_RANKING_DENIED, &page.ThrottledToday)
+	rank(adminv1.Ranking_RANKING_SHADOW_DENIED, &page.Shadowed)
 	calls.Go(func() error {
-		by := [3]adminv1.Ranking{adminv1.Ranking_RANKING_MINUTE, adminv1.Ranking_RANKING_HOUR, adminv1.Ranking_RANKING_DAY}[chosen-meter.Minute]
-		top, err := v.api.TopUsage(ctx, &adminv1.TopUsageRequest{By: by, Count: overviewRows})
-		for _, account := range top.GetAccounts() {
-			page.Busiest = append(page.Busiest, busyAccount{account, gauges(account.Used, account.Limits)[chosen-meter.Minute]})
-		}
-		return err
-	})
-	calls.Go(func() error {
-		top, err := v.api.TopUsage(ctx, &adminv1.TopUsageRequest{By: adminv1.Ranking_RANKING_DENIED, Count: overviewRows})
-		page.Throttled = top.GetAccounts()
-		return err
+		ctx, cancel := context.WithTimeout(ctx, etcdPatience)
+		defer cancel()
+		// The overview matters most while etcd is away, so it does without the history.
+		page.OftenLimited, _ = v.api.ListOftenLimited(ctx, &adminv1.ListOftenLimitedRequest{Days: recentDays, MinDays: oftenLimitedDays, Count: overviewRows})
+		return nil
 	})
 	calls.Go(func() (err error) {
 		page.Ending, err = v.api.ListContracts(ctx, &adminv1.ListContractsRequest{EndingWithinSeconds: endingSoonSeconds, PageSize: overviewRows})
@@ -71,6 +86,9 @@ func showOverview(v *visit) error {
 	})
 	if err := calls.Wait(); err != nil {
 		return err
+	}
+	for _, account := range busiest.Accounts {
+		page.Busiest = append(page.Busiest, busyAccount{account, view.NewGauge(chosen, account.Used, account.Limits)})
 	}
 	return v.render(http.StatusOK, "overview", "Overview", page)
 }

@@ -10,8 +10,10 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"time"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/console/view"
 )
 
 //go:embed templates static
@@ -20,8 +22,8 @@ var files embed.FS
 // pages holds each file of templates/pages, joined with the layout and the parts.
 type pages map[string]*template.Template
 
-func parsePages() pages {
-	shared := must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html"))
+func parsePages(now func() time.Time) pages {
+	shared := must(template.New("").Funcs(view.Funcs(now)).Funcs(template.FuncMap{"link": link}).ParseFS(files, "templates/*.html"))
 	parsed := pages{}
 	for _, file := range must(fs.Glob(files, "templates/pages/*.html")) {
 		parsed[strings.TrimSuffix(path.Base(file), ".html")] = must(must(shared.Clone()).ParseFS(files, file))
@@ -35,12 +37,14 @@ type frame struct {
 	User                *adminv1.WhoAmIResponse
 	// CanEdit only hides what the admin API would refuse.
 	CanEdit bool
+	// Revisit is where the browser's Back should lead, in place of this answer to a POST.
+	Revisit string
 	Page    any
 }
 
 func (v *visit) render(status int, name, title string, page any) error {
 	return v.execute(status, name, "layout", frame{
-		Name: name, Title: title, Search: v.value("q"), User: v.user, CanEdit: v.user.GetRole() >= adminv1.Role_ROLE_EDITOR, Page: page,
+		Name: name, Title: title, Search: v.value("q"), User: v.user, CanEdit: v.canEdit(), Revisit: v.revisit, Page: page,
 	})
 }
 

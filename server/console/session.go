@@ -4,57 +4,71 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/pbkdf2"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/binary"
+	"encoding/json"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 )
 
 const (
 	cookieName    = "rlsd_session"
 	sessionLength = 12 * time.Hour
-	expiryBytes   = 8
 	// A person may have chosen the secret, and anyone with a cookie can test guesses at it.
 	keyIterations = 200_000
 )
 
-// sessions keeps the token in the cookie, so any replica can serve the next
-// request and a revoked token ends its sessions. The token is sealed because a
-// browser sends cookies to every port of a host.
-type sessions struct{ sealer func() cipher.AEAD }
+// session is one sign-in.
+type session struct {
+	ID, Token string
+	Started   int64
+}
 
-func newSessions(secret string) sessions {
-	return sessions{sync.OnceValue(func() cipher.AEAD {
+func (s session) message() *adminv1.Session {
+	return &adminv1.Session{Id: s.ID, Started: &timestamppb.Timestamp{Seconds: s.Started}}
+}
+
+// cookies keeps the whole session in the browser, so any replica can serve the
+// next request and a revoked token ends its sessions. The session is sealed
+// because a browser sends cookies to every port of a host.
+type cookies struct{ sealer func() cipher.AEAD }
+
+func newCookies(secret string) cookies {
+	return cookies{sync.OnceValue(func() cipher.AEAD {
 		key := must(pbkdf2.Key(sha256.New, secret, []byte("rlsd console session"), keyIterations, 32))
 		return must(cipher.NewGCMWithRandomNonce(must(aes.NewCipher(key))))
 	})}
 }
 
-func (s sessions) start(w http.ResponseWriter, r *http.Request, token string, now time.Time) {
-	plain := append(binary.BigEndian.AppendUint64(nil, uint64(now.Add(sessionLength).Unix())), token...)
-	setCookie(w, r, base64.RawURLEncoding.EncodeToString(s.sealer().Seal(nil, nil, plain, nil)), int(sessionLength.Seconds()))
+func (c cookies) start(w http.ResponseWriter, r *http.Request, token string, now time.Time) {
+	plain := must(json.Marshal(session{ID: rand.Text(), Token: token, Started: now.Unix()}))
+	setCookie(w, r, base64.RawURLEncoding.EncodeToString(c.sealer().Seal(nil, nil, plain, nil)), int(sessionLength.Seconds()))
 }
 
-func (sessions) end(w http.ResponseWriter, r *http.Request) { setCookie(w, r, "", -1) }
+func (cookies) clear(w http.ResponseWriter, r *http.Request) { setCookie(w, r, "", -1) }
 
-// token is empty if the request has no live session.
-func (s sessions) token(r *http.Request, now time.Time) string {
+// read gives a session with no token if the request has none, or one that has run out.
+func (c cookies) read(r *http.Request, now time.Time) (s session) {
 	cookie, err := r.Cookie(cookieName)
 	if err != nil {
-		return ""
+		return session{}
 	}
 	sealed, err := base64.RawURLEncoding.DecodeString(cookie.Value)
 	if err != nil {
-		return ""
+		return session{}
 	}
-	plain, err := s.sealer().Open(nil, nil, sealed, nil)
-	if err != nil || now.Unix() >= int64(binary.BigEndian.Uint64(plain)) {
-		return ""
+	plain, err := c.sealer().Open(nil, nil, sealed, nil)
+	if err != nil || json.Unmarshal(plain, &s) != nil || now.Sub(time.Unix(s.Started, 0)) >= sessionLength {
+		return session{}
 	}
-	return string(plain[expiryBytes:])
+	return s
 }
 
 func setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {

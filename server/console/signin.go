@@ -3,7 +3,6 @@ package console
 import (
 	"net/http"
 	"regexp"
-	"time"
 
 	"connectrpc.com/connect"
 
@@ -26,7 +25,7 @@ func signIn(v *visit) error {
 	} else if err != nil {
 		return err
 	}
-	v.sessions.start(v.w, v.r, token, time.Now())
+	v.cookies.start(v.w, v.r, token, v.now())
 	if !ownPage.MatchString(next) {
 		next = "/"
 	}
@@ -34,6 +33,12 @@ func signIn(v *visit) error {
 }
 
 func signOut(v *visit) error {
-	v.sessions.end(v.w, v.r)
+	session := v.cookies.read(v.r, v.now())
+	v.cookies.clear(v.w, v.r)
+	_, err := v.api.EndSession(withToken(v.ctx, session.Token), &adminv1.EndSessionRequest{Session: session.message()})
+	if err != nil && connect.CodeOf(err) != connect.CodeUnauthenticated {
+		status, cause := explain(err)
+		return refusal{status, "you are signed out in this browser, but a copy of its cookie would work until you revoke your token, because " + cause}
+	}
 	return v.redirect("/sign-in")
 }

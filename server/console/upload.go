@@ -13,6 +13,7 @@ import (
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/console/forms"
 	"example.com/rlsd/tiers/transfer"
 )
 
@@ -30,9 +31,9 @@ const (
 
 // uploadPage carries the file from the dry run to the import, which may reach another replica.
 type uploadPage struct {
-	Fields []field
+	Fields []forms.Field
 	// Columns has a choice for each of the sheet's headings, once it has been read.
-	Columns           []field
+	Columns           []forms.Field
 	MaxBytes          int64
 	FileName, Content string
 	Error             string
@@ -59,10 +60,7 @@ func (p *uploadPage) render(v *visit, status int) error {
 // uploads serves the form and takes its files. The role is checked before any of a file is read.
 func (c *console) uploads() http.Handler {
 	turn := make(chan struct{}, 1)
-	return c.signedIn(func(v *visit) error {
-		if v.user.GetRole() < adminv1.Role_ROLE_EDITOR {
-			return refusal{http.StatusForbidden, fmt.Sprintf("importing needs the editor role, and the token %q has the viewer role", v.user.GetName())}
-		}
+	return c.signedIn(adminv1.Role_ROLE_EDITOR, func(v *visit) error {
 		if v.r.Method != http.MethodPost {
 			return newUploadPage(v).render(v, http.StatusOK)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/rlsd/server/console/forms"
 	"example.com/rlsd/tiers/transfer"
 )
 
@@ -15,18 +16,18 @@ const (
 	maxColumnFields = 100
 )
 
-func uploadFields(v *visit) []field {
-	fields := []field{
-		{Name: "encoding", Label: "Encoding of a CSV file", Kind: "select", Options: []option{
-			{"", "UTF-8"}, {"windows-1252", "Western (windows-1252)"}, {"gbk", "Simplified Chinese (gbk)"}, {"big5", "Traditional Chinese (big5)"},
+func uploadFields(v *visit) []forms.Field {
+	fields := []forms.Field{
+		{Name: "encoding", Label: "Encoding of a CSV file", Kind: "select", Options: []forms.Option{
+			{Value: "", Label: "UTF-8"}, {Value: "windows-1252", Label: "Western (windows-1252)"}, {Value: "gbk", Label: "Simplified Chinese (gbk)"}, {Value: "big5", Label: "Traditional Chinese (big5)"},
 		}},
-		{Name: "date_order", Label: "Date order, for 03/04/2030", Kind: "select", Options: []option{
-			{"", "Refuse as ambiguous"}, {string(transfer.MonthFirst), "Month first"}, {string(transfer.DayFirst), "Day first"},
+		{Name: "date_order", Label: "Date order, for 03/04/2030", Kind: "select", Options: []forms.Option{
+			{Value: "", Label: "Refuse as ambiguous"}, {Value: string(transfer.MonthFirst), Label: "Month first"}, {Value: string(transfer.DayFirst), Label: "Day first"},
 		}},
 		{Name: "sheet", Label: "Sheet", Hint: "Needed only if several of a workbook's sheets list accounts.", Kind: "line"},
 		{Name: "source", Label: "Source", Hint: "A name for this file, such as sales-sheet, which its terms remember.", Kind: "text"},
 		{Name: "prune", Label: "End the terms that this source made and the file no longer has", Kind: "checkbox"},
-		reasonField(),
+		forms.ReasonField(),
 	}
 	for i := range fields {
 		fields[i].Value = v.value(fields[i].Name)
@@ -51,11 +52,11 @@ func uploadOptions(v *visit, fileName string) transfer.Options {
 }
 
 // columnFields offers a choice for each column, and shows how it is read if none is made.
-func columnFields(columns, chosen []transfer.Mapping) (fields []field) {
+func columnFields(columns, chosen []transfer.Mapping) (fields []forms.Field) {
 	for _, column := range columns[:min(len(columns), maxColumnFields)] {
-		choice := field{Name: columnPrefix + column.Heading, Label: column.Heading, Kind: "select", Options: []option{{"", "Go by its heading"}, {skipColumn, "Skip it"}}}
+		choice := forms.Field{Name: columnPrefix + column.Heading, Label: column.Heading, Kind: "select", Options: []forms.Option{{Label: "Go by its heading"}, {Value: skipColumn, Label: "Skip it"}}}
 		for _, name := range transfer.Fields() {
-			choice.Options = append(choice.Options, option{name, name})
+			choice.Options = append(choice.Options, forms.Option{Value: name, Label: name})
 		}
 		if i := slices.IndexFunc(chosen, func(m transfer.Mapping) bool { return m.Heading == column.Heading }); i >= 0 {
 			if choice.Value = chosen[i].Field; choice.Value == "" {

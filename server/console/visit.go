@@ -6,12 +6,12 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 )
 
 const maxFormBytes = 128 << 10
@@ -25,43 +25,65 @@ type visit struct {
 	ctx context.Context
 	// user is nil on a public page.
 	user *adminv1.WhoAmIResponse
+	// revisit is the address to show this page by again, if it answers a POST.
+	revisit string
 }
 
-func (c *console) public(serve func(*visit) error) http.Handler {
-	return c.handle(func(v *visit) error {
-		if err := v.readForm(); err != nil {
-			return err
-		}
-		return serve(v)
-	})
-}
+func (c *console) public(serve func(*visit) error) http.Handler { return c.handle(withForm(serve)) }
 
-// private asks for a session before it reads any of the body.
+// private serves a page to anyone who is signed in.
 func (c *console) private(serve func(*visit) error) http.Handler {
-	return c.signedIn(func(v *visit) error {
+	return c.signedIn(adminv1.Role_ROLE_VIEWER, withForm(serve))
+}
+
+// editing serves a form, which a viewer could not save and so is not shown.
+func (c *console) editing(serve func(*visit) error) http.Handler {
+	return c.signedIn(adminv1.Role_ROLE_EDITOR, withForm(serve))
+}
+
+func withForm(serve func(*visit) error) func(*visit) error {
+	return func(v *visit) error {
 		if err := v.readForm(); err != nil {
 			return err
 		}
 		return serve(v)
-	})
+	}
 }
 
-// signedIn asks for a session, and leaves the body unread.
-func (c *console) signedIn(serve func(*visit) error) http.Handler {
-	return c.handle(func(v *visit) (err error) {
-		v.ctx = withToken(v.ctx, c.sessions.token(v.r, time.Now()))
-		if v.user, err = c.api.WhoAmI(v.ctx, &adminv1.WhoAmIRequest{}); connect.CodeOf(err) == connect.CodeUnauthenticated {
+// signedIn asks for a session with the role, and leaves the body unread.
+func (c *console) signedIn(role adminv1.Role, serve func(*visit) error) http.Handler {
+	return c.handle(func(v *visit) error {
+		if err := v.identify(); connect.CodeOf(err) == connect.CodeUnauthenticated {
 			return v.redirect(link("/sign-in", "next", v.r.URL.RequestURI()))
 		} else if err != nil {
 			return err
 		}
+		if v.user.Role < role {
+			return refusal{http.StatusForbidden, "this needs the " + adminmsg.EnumWord(role) + " role, and your token may only read"}
+		}
 		return serve(v)
 	})
 }
 
+func (v *visit) identify() error {
+	session := v.cookies.read(v.r, v.now())
+	v.ctx = withToken(v.ctx, session.Token)
+	// Whatever may change something first hears of any sign-out on another replica.
+	_, err := v.api.CheckSession(v.ctx, &adminv1.CheckSessionRequest{Session: session.message(), Latest: v.r.Method == http.MethodPost})
+	if err == nil {
+		v.user, err = v.api.WhoAmI(v.ctx, &adminv1.WhoAmIRequest{})
+	}
+	return err
+}
+
+func (v *visit) canEdit() bool { return v.user.GetRole() >= adminv1.Role_ROLE_EDITOR }
+
 func (c *console) handle(serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{console: c, w: w, r: r, ctx: r.Context()}
+		if r.Method == http.MethodPost {
+			v.revisit = r.URL.RequestURI()
+		}
 		if err := serve(v); err != nil {
 			v.showError(err)
 		}

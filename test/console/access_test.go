@@ -47,7 +47,13 @@ func TestSigningIn(t *testing.T) {
 	})
 	t.Run("signing out", func(t *testing.T) {
 		u := signedIn(t, r, harness.AdminToken)
+		other, copied := signedIn(t, r, harness.AdminToken), stranger(t, r)
+		address := &url.URL{Scheme: "http", Host: r.AdminAddress}
+		copied.http.Jar.SetCookies(address, u.http.Jar.Cookies(address))
+		copied.get("/").is(http.StatusOK, "Sign out")
 		u.get("/").press("Sign out")
+		copied.get("/").is(http.StatusOK, "Admin token")
+		other.get("/").is(http.StatusOK, "Sign out")
 		u.get("/").is(http.StatusOK, "Admin token")
 	})
 }
@@ -96,13 +102,13 @@ func TestRolesAndForgedForms(t *testing.T) {
 		"Start day pass":    editor.get("/").follow("Start a day pass").press("Review the change"),
 		"Import the file":   editor.get("/upload").choose("account,plan\nglobex,growth\n").press("Review the changes"),
 		"Save changes":      editor.get(accountPath("acme")).follow("Edit").press("Review the change", "per_minute", "1"),
-		"Save subscription": editor.get(accountPath("acme")).follow("Change").press("Review the change", "plan", "launch"),
+		"Save subscription": editor.get(accountPath("acme")).follow("Change plan").press("Review the change", "plan", "launch"),
 	}
 	for link, save := range map[string]string{
 		"Add contract": "Save contract", "Boost": "Start boost", "End": "End contract", "Remove": "Remove subscription",
-		"Reset usage": "Reset usage", "Create a key": "Create key", "Revoke": "Revoke key",
+		"Reset usage": "Reset usage", "Create a key": "Create key", "Revoke": "Revoke key", "Suspend": "Suspend account", "Unsubscribe": "Unsubscribe",
 	} {
-		reviews[save] = editor.get(accountPath("acme")).follow(link).press("Review the change")
+		reviews[save] = editor.get(accountPath("acme")).follow(link).press("Review the change", typedIn(link)...)
 	}
 	for save, review := range reviews {
 		for _, from := range []http.Header{{"Sec-Fetch-Site": {"cross-site"}}, {"Sec-Fetch-Site": {"same-site"}}, {"Origin": {"http://127.0.0.1:1"}}} {
@@ -116,6 +122,9 @@ func TestRolesAndForgedForms(t *testing.T) {
 	}
 	require.Equal(t, before, r.Run(t, "audit", "-o", "json"), "neither a review nor a refused form writes")
 
+	for _, path := range []string{"/upload", "/pass/start", "/contract/add?account=acme", "/account/suspend?account=acme"} {
+		require.Empty(t, elements(viewer.get(path).is(http.StatusForbidden, "needs the editor role").byID("main"), "form"))
+	}
 	seen := viewer.get(accountPath("acme")).is(http.StatusOK, "100/min", "Listings subscription", "contract.add")
 	for _, link := range elements(seen.root, "a") {
 		require.NotContains(t, attr(link, "class"), "button", textOf(link))

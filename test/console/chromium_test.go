@@ -5,6 +5,7 @@ package console_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
@@ -119,4 +121,25 @@ func (b *browser) waitForText(selector, want string) {
 func (b *browser) signIn(token string) {
 	b.fill("Admin token", token)
 	b.enter()
+}
+
+// back is the browser's own button. It waits until the earlier page's script has run.
+func (b *browser) back() {
+	b.t.Helper()
+	evaluate[bool](b, `addEventListener("pageshow", () => delete window.leaving, { once: true }); window.leaving = true; history.back(); true`)
+	harness.WaitFor(b.t, "the page before", func() bool {
+		// Evaluating fails while the page is being replaced.
+		arrived, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`!window.leaving && document.readyState === "complete"`))
+		return arrived
+	})
+}
+
+func (b *browser) cookies() (cookies []*http.Cookie) {
+	b.t.Helper()
+	found, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{})
+	require.NoError(b.t, err)
+	for _, cookie := range found.Cookies {
+		cookies = append(cookies, &http.Cookie{Name: cookie.Name, Value: cookie.Value})
+	}
+	return cookies
 }

@@ -221,3 +221,9 @@ func (p *page) multipart(values url.Values) (kind string, body *bytes.Buffer) {
 	require.NoError(p.t, writer.Close())
 	return writer.FormDataContentType(), body
 }
+
+func (p *page) search(text string) *page {
+	form := p.find("the search", func(n *html.Node) bool { return attr(n, "class") == "search" }, "form")
+	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	return p.send(http.MethodPost, attr(form, "action"), header, strings.NewReader(url.Values{"q": {text}}.Encode()))
+}

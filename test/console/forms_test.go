@@ -14,6 +14,11 @@ import (
 
 const reviewButton = "Review the change"
 
+// typedIn is what a form needs before it can be reviewed.
+func typedIn(link string) []string {
+	return map[string][]string{"Boost": {"per_minute", "900"}, "Change plan": {"plan", "launch"}}[link]
+}
+
 func stored(t *testing.T, r *harness.Rlsd, id string) *adminv1.AccountView {
 	found, err := r.Admin().GetAccount(t.Context(), &adminv1.GetAccountRequest{Account: id})
 	require.NoError(t, err)
@@ -76,13 +81,14 @@ func TestForms(t *testing.T) {
 		r.CreateKey(t, "raced")
 		account := withContract(t, "raced")
 		for link, save := range map[string]string{
-			"Add contract": "Save contract", "Boost": "Start boost", "End": "End contract", "Remove": "Remove subscription", "Create a key": "Create key", "Revoke": "Revoke key",
+			"Add contract": "Save contract", "Boost": "Start boost", "Renew": "Save renewal", "End": "End contract", "Remove": "Remove subscription",
+			"Unsubscribe": "Unsubscribe", "Suspend": "Suspend account", "Create a key": "Create key", "Revoke": "Revoke key",
 		} {
-			review := account.follow(link).press(reviewButton)
+			review := account.follow(link).press(reviewButton, typedIn(link)...)
 			r.CreateKey(t, "raced")
 			review.press(save).is(http.StatusConflict, "root key.create")
 		}
-		review := account.follow("Change").press(reviewButton, "plan", "launch", "trial", "on")
+		review := account.follow("Change plan").press(reviewButton, "plan", "launch", "trial", "on")
 		r.CreateKey(t, "raced")
 		review.press("Save subscription").is(http.StatusConflict).holds("plan", "launch", "trial", "on")
 	})
@@ -90,28 +96,34 @@ func TestForms(t *testing.T) {
 		form := withContract(t, "boost").follow("Boost")
 		form.press(reviewButton, "until", "").is(http.StatusBadRequest)
 		boosted := form.press(reviewButton, "per_minute", "900").is(http.StatusOK, "(in 24 hours), to 100/min").press("Start boost")
-		boosted.is(http.StatusOK, "In force 900/min", "Overridden 100/min")
+		boosted.is(http.StatusOK, "In force 900/min", "In force 100/min")
 		boosted.follow("End").press(reviewButton).is(http.StatusOK, "Per minute 900 Lowered 100").press("End contract").is(http.StatusOK, "Ended 900/min", "In force 100/min")
 	})
 	t.Run("a subscription is set, changed and removed", func(t *testing.T) {
 		account := signedIn(t, r, token).get(accountPath("plans")).follow("Set a subscription").
 			press(reviewButton, "product", "social", "plan", "growth", "trial", "on").is(http.StatusOK, "Per minute 10 Raised 50").press("Save subscription")
-		account = account.is(http.StatusOK, "the growth plan, by the social trial").follow("Change").holds("product", "social", "plan", "growth", "trial", "on").
-			press(reviewButton, "plan", "enterprise", "trial", "").is(http.StatusOK, "Enterprise with no contract").press("Save subscription")
+		account = account.is(http.StatusOK, "the growth plan, by the social trial").follow("Edit").holds("plan", "growth", "trial", "on").
+			press(reviewButton, "plan", "enterprise", "trial", "").is(http.StatusOK, "Enterprise with no contract").press("Save changes")
 		account.follow("Remove").press(reviewButton).press("Remove subscription").is(http.StatusOK, "the default plan")
 	})
 	t.Run("changing a scheduled subscription leaves the present one running", func(t *testing.T) {
 		r.Run(t, "account", "subscribe", "later", "listings", "launch")
 		r.Run(t, "account", "subscribe", "later", "listings", "growth", "--from", "2090-01-01")
-		signedIn(t, r, token).get(accountPath("later")).follow("Change").holds("plan", "growth", "from", "2090-01-01", "until", "").
-			press(reviewButton, "plan", "enterprise").press("Save subscription").is(http.StatusOK, "The subscription is saved")
+		signedIn(t, r, token).get(accountPath("later")).follow("Edit").holds("plan", "growth", "from", "2090-01-01", "until", "").
+			press(reviewButton, "plan", "enterprise").press("Save changes").is(http.StatusOK, "The subscription is changed")
 		view := stored(t, r, "later")
 		require.Equal(t, "launch", view.InForce.Plan)
 		require.Equal(t, "enterprise", view.NextChange.Plan)
 	})
 	t.Run("an ended subscription can be taken up again", func(t *testing.T) {
 		r.Run(t, "account", "subscribe", "lapsed", "listings", "growth", "--from", "2020-01-01", "--until", "2020-12-31")
-		signedIn(t, r, token).get(accountPath("lapsed")).follow("Change").press(reviewButton).is(http.StatusOK, "Per minute 10 Raised 50")
+		signedIn(t, r, token).get(accountPath("lapsed")).follow("Edit").press(reviewButton, "until", "").is(http.StatusOK, "Per minute 10 Raised 50")
+	})
+	t.Run("a second and a month are set and taken off", func(t *testing.T) {
+		account := withContract(t, "windows").follow("Edit").press(reviewButton, "per_second", "5", "per_month", "1,000,000").
+			is(http.StatusOK, "This lowers the limits now until end of 31 Dec 2090", "Per second unlimited Lowered 5").press("Save changes")
+		require.Equal(t, "This month 0 / 1,000,000 1,000,000 left", account.part("used-month"))
+		account.follow("Edit").press(reviewButton, "per_second", "").press("Save changes").is(http.StatusOK, "In force 100/min 1,000/hour 10,000/day 1,000,000/month")
 	})
 	t.Run("usage is reset", func(t *testing.T) {
 		harness.AvoidHourBoundary(15 * time.Second)

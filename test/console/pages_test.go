@@ -42,7 +42,7 @@ func TestPagesExplainA429(t *testing.T) {
 	require.NotContains(t, overview.part("ending"), "globex")
 	overview.follow("All contracts").is(http.StatusOK, "globex 1/min 2/hour 3/day Scheduled")
 
-	acme := overview.follow("acme").is(http.StatusOK, "Nothing is left of the hour’s limit", "They come from contract c-", "Listings subscription Overridden")
+	acme := overview.follow("acme").is(http.StatusOK, "Nothing is left of the hour’s limit", "They come from contract c-", "Listings subscription")
 	require.Equal(t, "This hour 4 / 4 0 left", acme.part("used-hour"))
 	require.Contains(t, acme.part("used-minute"), "/ unlimited No limit")
 	require.Contains(t, acme.part("in-force"), "(in 10 days), to 50/min 3,000/hour 36,000/day from the enterprise plan")
@@ -68,7 +68,7 @@ func TestListsArePaged(t *testing.T) {
 	}
 	u.get("/upload").choose(file).press("Review the changes").press("Import the file").is(http.StatusOK)
 
-	for _, path := range []string{"/accounts?q=hop", "/contracts", "/audit"} {
+	for _, path := range []string{"/accounts?q=hop", "/contracts", attr(u.get("/audit").labelled("a", "60 created and 0 updated"), "href")} {
 		first := u.get(path)
 		second := first.follow("Next page")
 		for i := range 60 {

@@ -15,7 +15,7 @@ func TestUpload(t *testing.T) {
 	r := harness.StartRlsd(t, harness.RlsdOptions{})
 	token := newToken(t, r, "sales", "editor")
 	upload := func(t *testing.T, file string, settings ...string) *page {
-		return signedIn(t, r, token).get("/").follow("Upload CSV").choose(file).press("Review the changes", settings...)
+		return signedIn(t, r, token).get("/").follow("Upload a sheet").choose(file).press("Review the changes", settings...)
 	}
 
 	t.Run("a dry run, then the import, which can be repeated", func(t *testing.T) {
@@ -49,7 +49,7 @@ func TestUpload(t *testing.T) {
 		conflict.press("Import the file").is(http.StatusOK, "Updated 1")
 	})
 	t.Run("no file, an empty one and a huge one", func(t *testing.T) {
-		signedIn(t, r, token).get("/upload").press("Review the changes").is(http.StatusBadRequest, "Choose a CSV file")
+		signedIn(t, r, token).get("/upload").press("Review the changes").is(http.StatusBadRequest, "Choose a CSV or .xlsx file")
 		upload(t, "").is(http.StatusBadRequest, "The file is empty")
 		upload(t, strings.Repeat("a", 8<<20+1)).is(http.StatusRequestEntityTooLarge, "larger than 8 MiB")
 	})

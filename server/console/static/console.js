@@ -1,4 +1,4 @@
-// Every page works without this script. It adds live usage and a few comforts.
+// Every page works without this script. It adds live usage, the Back button's memory and a few comforts.
 
 const refreshMilliseconds = 1000;
 const patienceMilliseconds = 5000;
@@ -8,10 +8,13 @@ async function refresh(region) {
   const response = await fetch(region.dataset.live, { redirect: "error", signal: AbortSignal.timeout(patienceMilliseconds) });
   if (!response.ok) throw new Error(response.statusText);
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  for (const card of [...fresh.body.children]) {
-    // Leaving an unchanged card alone keeps what is selected in it.
-    const shown = document.getElementById(card.id);
-    if (!shown.isEqualNode(card)) shown.replaceWith(card);
+  for (const part of fresh.querySelectorAll("[data-part]")) {
+    // Leaving an unchanged part alone keeps what is selected in it.
+    const shown = document.getElementById(part.id);
+    if (shown.isEqualNode(part)) continue;
+    const focused = shown.contains(document.activeElement) && document.activeElement.href;
+    shown.replaceWith(part);
+    [...part.querySelectorAll("a")].find((link) => link.href === focused)?.focus();
   }
 }
 
@@ -24,6 +27,31 @@ async function keepLive(region) {
 }
 
 document.querySelectorAll("[data-live]").forEach(keepLive);
+
+// No page is cached, so Back loads a form afresh. Its entry in the history keeps
+// what it held, the account's version included, and puts that back.
+const form = document.querySelector("form[data-remember]");
+const controls = [...(form?.querySelectorAll("input:not([type=file], [data-forget]), select, textarea") ?? [])];
+
+function remember(address) {
+  const values = controls.map((control) => [control.name, control.type === "checkbox" && !control.checked ? "" : control.value]);
+  history.replaceState(Object.fromEntries(values), "", address);
+}
+
+function restore() {
+  for (const control of controls) {
+    const value = history.state?.[control.name];
+    if (value === undefined) continue;
+    if (control.type === "checkbox") control.checked = value !== "";
+    else control.value = value;
+  }
+}
+
+// Back cannot repeat a POST, so the answer to one is replaced in the history by a page that can be loaded.
+if (document.body.dataset.revisit) remember(document.body.dataset.revisit);
+else restore();
+for (const type of ["input", "submit"]) form?.addEventListener(type, () => remember());
+window.addEventListener("pageshow", restore);
 
 document.addEventListener("keydown", (event) => {
   const search = document.getElementById("search");

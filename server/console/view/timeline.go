@@ -1,0 +1,81 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
+)
+
+// Timeline draws an account's contracts and subscriptions on one axis of time.
+type Timeline struct {
+	Terms []Term
+	// Now is the present's place on the axis, in percent.
+	Now float64
+}
+
+// Term is a contract, a boost or a subscription.
+type Term struct {
+	ID           string
+	Contract     *adminv1.Contract
+	Subscription *adminv1.Subscription
+	// Until is when it really ends, which for a subscription may be when the next one starts.
+	From, Until *timestamppb.Timestamp
+	Note        string
+	// State is "scheduled", "in force", "overridden" or "ended".
+	State   string
+	Renewed bool
+	// Left and Width place its bar, in percent.
+	Left, Width float64
+}
+
+// termsOf lists contracts and then subscriptions, the latest start first.
+func termsOf(view *adminv1.AccountView) []Term {
+	withStatus := func(t Term) Term {
+		status := view.Terms[t.ID]
+		t.State, t.Until, t.Renewed = adminmsg.EnumWord(status.GetState()), status.GetUntil(), status.GetRenewed()
+		return t
+	}
+	var contracts, subscriptions []Term
+	for _, c := range slices.Backward(view.GetAccount().GetContracts()) {
+		contracts = append(contracts, withStatus(Term{ID: c.Id, Contract: c, From: c.From, Note: c.Note}))
+	}
+	for _, s := range slices.Backward(view.GetAccount().GetSubscriptions()) {
+		subscriptions = append(subscriptions, withStatus(Term{ID: s.Id, Subscription: s, From: s.From, Note: s.Note}))
+	}
+	latestFirst := func(a, b Term) int { return cmp.Compare(b.From.GetSeconds(), a.From.GetSeconds()) }
+	slices.SortStableFunc(contracts, latestFirst)
+	slices.SortStableFunc(subscriptions, latestFirst)
+	return append(contracts, subscriptions...)
+}
+
+func FindTerm(view *adminv1.AccountView, id string) Term {
+	for _, t := range termsOf(view) {
+		if t.ID == id {
+			return t
+		}
+	}
+	return Term{}
+}
+
+func NewTimeline(view *adminv1.AccountView) Timeline {
+	terms, now := termsOf(view), view.GetInForce().GetAt().GetSeconds()
+	first, last := now, now
+	for _, t := range terms {
+		from, until := cmp.Or(t.From.GetSeconds(), now), cmp.Or(t.Until.GetSeconds(), now)
+		first, last = min(first, from, until), max(last, from, until)
+	}
+	// The margins are where open ends run on to.
+	margin := max(last-first, daySeconds) / 12
+	first, last = first-margin, last+margin
+	place := func(second int64) float64 { return float64(1000*(second-first)/(last-first)) / 10 }
+	for i := range terms {
+		t := &terms[i]
+		t.Left = place(cmp.Or(t.From.GetSeconds(), first))
+		t.Width = max(place(cmp.Or(t.Until.GetSeconds(), last))-t.Left, leastVisiblePercent)
+	}
+	return Timeline{terms, place(now)}
+}
