@@ -134,6 +134,9 @@ func (l *Link) keepPinging(ctx context.Context) error {
 			return nil
 		case <-time.After(ownership.TickEvery):
 		}
+		// A timer wakes this goroutine ahead of the others. On a busy replica the answer
+		// may be waiting behind thousands of them, so it goes to the back of that line too.
+		runtime.Gosched()
 		if l.unanswered.Add(1) >= int64(l.config.Timeout/ownership.TickEvery) {
 			return errSilent
 		}

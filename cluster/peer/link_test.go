@@ -101,6 +101,15 @@ func TestASilentPeerIsLostAndTakesBackWhenItReturns(t *testing.T) {
 	})
 }
 
+func TestAPeerThatCannotGetToItsPingsIsSlowAndOnlyMuchLaterLost(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.calls.close()
+		require.Equal(t, Overloaded, r.send(time.Second, request(meter.Charge, 1))().Outcome)
+		require.Less(t, r.link.Silence(), timeout/2)
+		require.Equal(t, Lost, r.send(longestBacklog, request(meter.Charge, 1))().Outcome)
+	})
+}
+
 func TestATakeBackAppliesOnceAndSparesLateCosts(t *testing.T) {
 	for _, routeFor := range []time.Duration{0, time.Millisecond} {
 		withRig(t, func(t *testing.T, r *rig) {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -15,8 +16,13 @@ import (
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 )
 
-// sessionLifetime is how long a caller may be away, and still have its calls taken back.
-const sessionLifetime = time.Hour
+const (
+	// sessionLifetime is how long a caller may be away, and still have its calls taken back.
+	sessionLifetime = time.Hour
+	// longestBacklog is how long a server shows that it is alive without getting
+	// to read a ping. After that, the link may be broken in one direction.
+	longestBacklog = 2 * time.Second
+)
 
 // Replica is what a Server asks of the replica that it serves.
 type Replica interface {
@@ -80,11 +86,14 @@ func (s *Server) Forward(stream peerv1.PeerService_ForwardServer) error {
 	session, out := s.session(caller), &outlet{number: number, stream: stream}
 	session.attach(out)
 	defer session.detach(out)
+	var idleTicks atomic.Int64
+	go showAlive(stream.Context(), session, &idleTicks)
 	for {
 		batch, err := stream.Recv()
 		if err != nil {
 			return err
 		}
+		idleTicks.Store(0)
 		calls, err := readCalls(batch, s.started)
 		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())
@@ -97,6 +106,23 @@ func (s *Server) Forward(stream peerv1.PeerService_ForwardServer) error {
 			session.post(func(next *peerv1.ForwardResponse) { next.Heartbeat = heartbeat })
 		}
 		session.flush()
+	}
+}
+
+// showAlive sends empty responses while no batch is being answered. On an
+// overloaded replica a ping waits behind every call that came before it, but a
+// timer does not, so the peers do not take a slow replica for a lost one.
+func showAlive(ctx context.Context, s *session, idleTicks *atomic.Int64) {
+	for tick := time.Tick(ownership.TickEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		if idle := idleTicks.Add(1); idle > 1 && idle <= int64(longestBacklog/ownership.TickEvery) {
+			s.post(func(*peerv1.ForwardResponse) {})
+			s.flush()
+		}
 	}
 }
 
