@@ -78,6 +78,7 @@ func (c cluster) connectNetwork() {
 		ip address add `+hostIP+`/24 dev host
 		ip link set host up
 		nsenter `+rlsdNetwork+` sh -ec 'ip address add `+rlsdIP+`/24 dev pod; ip link set pod up; ip link set lo up'`)
+	c.write("/etc/resolv.conf", "nameserver 127.0.0.1\n")
 	c.write("/etc/hosts", "127.0.0.1 localhost\n"+
 		hostIP+" envoy-gateway envoy-gateway.envoy-gateway-system.svc.cluster.local envoy-gateway.envoy-gateway-system.svc.cluster.local.\n"+
 		rlsdIP+" rlsd.rlsd.svc.cluster.local rlsd.envoy-gateway-system.svc.cluster.local\n")

@@ -143,9 +143,12 @@ func TestIstio(t *testing.T) {
 	c.helmInstall("istio-ingress", charts+"/gateway", "istio-ingress")
 	c.startAPI()
 	c.apply("testdata/istio.yaml")
+	// There is no agent to hand out the mesh's certificates.
+	c.write("/etc/istio/mesh", "enableAutoMtls: false\n")
 	// Plain Envoy lacks Istio's filter for metadata exchange. No cloud is asked where this runs.
 	c.start("env", "--chdir", t.TempDir(), "PILOT_ENABLE_METADATA_EXCHANGE=false", "CLOUD_PLATFORM=none", "POD_NAMESPACE=istio-system",
-		"pilot-discovery", "discovery", "--kubeconfig", os.Getenv("KUBECONFIG"), "--grpcAddr=127.0.0.1:15010", "--ctrlz_port=0")
+		"pilot-discovery", "discovery", "--kubeconfig", os.Getenv("KUBECONFIG"), "--meshConfig=/etc/istio/mesh",
+		"--grpcAddr=127.0.0.1:15010", "--ctrlz_port=0")
 	labels, err := json.Marshal(c.pod("istio-ingress", "app=istio-ingress", hostIP).labels)
 	require.NoError(t, err)
 	c.start(harness.EnvoyBinary(t), "--disable-hot-restart", "--log-level", "warn", "--config-path", "testdata/istio-envoy.yaml",
