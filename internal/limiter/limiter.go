@@ -115,11 +115,16 @@ func (l *Limiter) CheckKey(credentials ...[]byte) Verdict {
 		l.tryCredential(&verdict, credential, now)
 	}
 	if l.finishKeyCheck(&verdict) {
-		if grant := l.config.Accounts.Limits(verdict.KeyOwner, now); grant.Suspended {
-			l.suspend(&verdict, verdict.KeyOwner, grant.Plan)
-		}
+		l.checkKeyOwner(&verdict, now)
 	}
 	return verdict
+}
+
+// checkKeyOwner denies the key of a suspended account, where no charge would find that out.
+func (l *Limiter) checkKeyOwner(verdict *Verdict, now time.Time) {
+	if grant := l.config.Accounts.Limits(verdict.KeyOwner, now); grant.Suspended {
+		l.suspend(verdict, verdict.KeyOwner, grant.Plan)
+	}
 }
 
 func (l *Limiter) suspend(verdict *Verdict, account, plan string) {

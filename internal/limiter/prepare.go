@@ -87,10 +87,12 @@ func (c *Call) isInquiry() bool { return c.Stage == Inquiry && c.Verdict.Outcome
 func (l *Limiter) addAccounts(call *Call, domain *rules.Domain, now time.Time) {
 	verdict := &call.Verdict
 	if domain != nil && !domain.AccountQuota {
+		// No plan applies, but the gateway still needs the account for its log and as the approval.
 		if verdict.KeyOwner != "" {
-			if grant := l.config.Accounts.Limits(verdict.KeyOwner, now); grant.Suspended {
-				l.suspend(verdict, verdict.KeyOwner, grant.Plan)
-			}
+			verdict.Account = verdict.KeyOwner
+			l.checkKeyOwner(verdict, now)
+		} else if id := call.Value(l.config.AccountKey); id != nil {
+			verdict.Account = meter.AccountKey(string(id))
 		}
 		return
 	}

@@ -60,6 +60,7 @@ func TestAccountQuotaFalseLeavesTheAccountToTheRules(t *testing.T) {
 	require.Equal(t, 12, f.admitted(12, "account=acme"))
 	require.Equal(t, 3, f.admitted(12, "rlsd.key=secret"))
 	require.Zero(t, f.Used("acme"))
+	require.Equal(t, "globex", f.call("account=globex").Account)
 }
 
 func TestTwoDescriptorsOnOneCounterAddUp(t *testing.T) {
