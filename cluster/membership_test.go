@@ -20,7 +20,7 @@ func TestALeaverThatCannotWriteGivesItsUsageToItsPeers(t *testing.T) {
 	r := newRig(t)
 	nodes, accounts := r.startThree(), names(30)
 	for _, n := range nodes {
-		n.failJournal()
+		n.journalFails.Store(true)
 	}
 	nodes[2].chargeEach(accounts, 3)
 	// The second leaver passes on what it adopted from the first.
@@ -32,7 +32,7 @@ func TestALeaverThatCannotWriteGivesItsUsageToItsPeers(t *testing.T) {
 	}
 	require.Equal(t, each(accounts, 5), nodes[2].copyOf(accounts...))
 
-	nodes[2].fault.Store(nil)
+	nodes[2].journalFails.Store(false)
 	r.share(nodes[2])
 	require.Equal(t, each(accounts, 5), nodes[2].copyOf(accounts...))
 	require.Equal(t, each(accounts, 5), r.stored(accounts...))
@@ -41,14 +41,14 @@ func TestALeaverThatCannotWriteGivesItsUsageToItsPeers(t *testing.T) {
 func TestALoneLeaverGoesOnAdmittingUntilItCanWrite(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
-	n.failJournal()
+	n.journalFails.Store(true)
 	n.take("acme", meter.Charge, 1)
 	left := make(chan error)
 	go func() { left <- n.Leave(t.Context()) }()
 	harness.WaitFor(t, "its attempts", func() bool { return n.metric("rlsd_journal_write_failures_total") > 3 })
 	n.take("acme", meter.Charge, 1)
 
-	n.fault.Store(nil)
+	n.journalFails.Store(false)
 	require.NoError(t, <-left)
 	require.Equal(t, []int64{2}, r.stored("acme"))
 }

@@ -41,13 +41,10 @@ type rig struct {
 	configure func(*Config)
 }
 
-// etcdFault stands between a replica and each of its unary calls to etcd.
-type etcdFault func(request any, send func() error) error
-
 type node struct {
 	*Cluster
-	rig   *rig
-	fault atomic.Pointer[etcdFault]
+	rig          *rig
+	journalFails atomic.Bool
 	// crash stops it with no handover and no flush.
 	crash func()
 }
@@ -91,15 +88,14 @@ func (r *rig) newNode() *node {
 	return n
 }
 
+// intercept stands between a replica and etcd, and fails its journal's writes when told to.
 func (n *node) intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	send := func() error { return invoke(ctx, method, request, reply, conn, options...) }
-	if fault := n.fault.Load(); fault != nil {
-		return (*fault)(request, send)
+	txn, _ := request.(*etcdserverpb.TxnRequest)
+	if n.journalFails.Load() && len(txn.GetCompare()) == 1 && bytes.HasPrefix(txn.Compare[0].Key, []byte("/rlsd/writers/")) {
+		return errors.New("injected fault")
 	}
-	return send()
+	return invoke(ctx, method, request, reply, conn, options...)
 }
-
-func (n *node) inject(fault etcdFault) { n.fault.Store(&fault) }
 
 // holdCalls leaves a replica in the middle of a handover for good. It answers pings, and decides nothing.
 func (n *node) holdCalls() {
@@ -107,16 +103,6 @@ func (n *node) holdCalls() {
 	n.machine.Step(n.uptime()+time.Hour, n.etcdHealth(), ownership.Tick{})
 	n.mu.Unlock()
 	n.step(ownership.Tick{})
-}
-
-// failJournal makes every journal write fail.
-func (n *node) failJournal() {
-	n.inject(func(request any, send func() error) error {
-		if txn, ok := request.(*etcdserverpb.TxnRequest); ok && len(txn.Compare) == 1 && bytes.HasPrefix(txn.Compare[0].Key, []byte("/rlsd/writers/")) {
-			return errors.New("injected fault")
-		}
-		return send()
-	})
 }
 
 // metric reads one of the replica's counters or gauges.

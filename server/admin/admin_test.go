@@ -232,7 +232,7 @@ func TestUsage(t *testing.T) {
 	f := newFixture(t)
 	for account, calls := range map[string]int{"acme": 13, "calm": 2} {
 		for range calls {
-			_, err := f.cluster.Take(t.Context(), &meter.Request{Key: account, Limits: f.store.Limits(account, now()).Limits, Cost: 1}, now())
+			err := f.cluster.Decide(t.Context(), &meter.Call{Requests: []meter.Request{{Key: account, Limits: f.store.Limits(account, now()).Limits, Cost: 1}}}, now())
 			require.NoError(t, err)
 		}
 	}

@@ -187,3 +187,25 @@ func TestADamagedRecordIsNamedAndANewerOneStopsTheStart(t *testing.T) {
 	require.Regexp(t, key+".*upgrade rlsd", first.Logs())
 	f.requireAdmitted(accounts, 10, 6)
 }
+
+func TestOwnersAndCountsSurviveAnEtcdThatComesBackEmpty(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, setup{limits: perDay(10)})
+	accounts, backup := names("account", 30), filepath.Join(t.TempDir(), "backup")
+	f.requireAdmitted(accounts, 3, 3)
+	f.settle()
+	f.etcd.Kill()
+	require.NoError(t, os.RemoveAll(f.etcd.Members[0].DataDir))
+	f.etcd.Start(t)
+	harness.WaitFor(t, "the alert", func() bool { return f.total("rlsd_etcd_data_lost") == 3 })
+	f.requireAdmitted(accounts, 3, 3)
+	require.EqualValues(t, 9, f.total("rlsd_cluster_owners"))
+
+	f.replicas[0].Run(t, "backup", backup)
+	f.replicas[0].Run(t, "restore", backup)
+	f.settle()
+	// A newcomer finds the members, and their secret, in etcd again.
+	f.replicas = append(f.replicas, f.newReplica())
+	f.start(f.replicas[3])
+	f.requireAdmitted(accounts, 10, 4)
+}
