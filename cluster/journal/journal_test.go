@@ -152,7 +152,7 @@ func TestUnwrittenDeltasMerge(t *testing.T) {
 	require.Equal(t, []int64{hits}, r.stored("acme"))
 }
 
-func TestAnIdleOrDenyingReplicaWritesNothing(t *testing.T) {
+func TestAReplicaThatAdmitsNothingWritesNothing(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
 	n.take("acme", meter.Charge, 10)
@@ -328,9 +328,9 @@ func TestFoldingKeepsTheCountAndForgetsWhatIsOld(t *testing.T) {
 	require.EqualValues(t, 1, r.count(writersPrefix))
 	require.Equal(t, each(accounts, 1), r.stored(accounts...))
 
-	r.second.Add(24 * 3600)
+	r.second.Add(31 * day)
 	require.NoError(t, n.snapshot(t.Context(), r.now()))
-	require.Zero(t, r.count(chunksPrefix), "nothing is kept of yesterday")
+	require.Zero(t, r.count(chunksPrefix), "nothing is kept of last month")
 }
 
 func TestAFailedFoldStaysDue(t *testing.T) {

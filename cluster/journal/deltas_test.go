@@ -1,0 +1,111 @@
+package journal
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/record"
+)
+
+const someSecond = 1_900_000_000
+
+func decodeAll(t require.TestingT, records [][]byte) (deltas []meter.Delta) {
+	for _, value := range records {
+		require.NoError(t, decodeDeltas(value, someSecond, func(delta meter.Delta) { deltas = append(deltas, delta) }))
+	}
+	return deltas
+}
+
+func TestDeltasSurviveEncoding(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		deltas := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) meter.Delta {
+			return meter.Delta{
+				Key:    rapid.OneOf(rapid.SampledFrom([]string{"a", "ab", string(meter.AppendRuleKey(nil, meter.RuleID{}, meter.Day.Span(), "a", "b"))}), rapid.StringN(1, -1, meter.MaxAccountBytes)).Draw(t, "account"),
+				Second: rapid.Int64Range(0, someSecond+meter.MaxClockLead).Draw(t, "second"),
+				Amount: rapid.Int64().Filter(func(n int64) bool { return n != 0 }).Draw(t, "amount"),
+				Effect: meter.Effect(rapid.IntRange(0, int(meter.Effects)-1).Draw(t, "effect")),
+			}
+		}), 1, -1).Draw(t, "deltas")
+		var e encoder
+		e.add(deltas)
+		require.Equal(t, deltas, decodeAll(t, e.finish()))
+	})
+}
+
+func TestEveryRecordIsUnderOneMiB(t *testing.T) {
+	for _, idBytes := range []int{1, 16, meter.MaxAccountBytes} {
+		deltas := make([]meter.Delta, 3<<20/(idBytes+maxNumberBytes))
+		for i := range deltas {
+			deltas[i] = meter.Delta{Key: strings.Repeat("ab"[i%2:][:1], idBytes), Second: int64(i%2) * someSecond, Amount: -1 << 54, Effect: meter.QuotaOnly}
+		}
+		var e encoder
+		e.add(deltas)
+		records := e.finish()
+		require.Greater(t, len(records), 2)
+		for _, value := range records {
+			require.Less(t, len(value), 1<<20)
+		}
+		require.Equal(t, deltas, decodeAll(t, records))
+	}
+}
+
+func TestADeltaFromTheFarFutureCountsAsOfNow(t *testing.T) {
+	var e encoder
+	e.add([]meter.Delta{{Key: "acme", Second: someSecond + 86400, Amount: 1}})
+	require.Equal(t, []meter.Delta{{Key: "acme", Second: someSecond, Amount: 1}}, decodeAll(t, e.finish()))
+}
+
+// FuzzDecodeDeltas covers journal records and snapshot chunks, which share a format.
+func FuzzDecodeDeltas(f *testing.F) {
+	for _, seed := range []*journalv1.Deltas{
+		{Keys: []byte("acme"), KeyLengths: []uint32{4, 0}, SecondSteps: []int64{someSecond, -70}, Amounts: []int64{3, -1}},
+		{Keys: []byte("a"), KeyLengths: []uint32{1, 0}, SecondSteps: []int64{math.MinInt64, -1}, Amounts: []int64{math.MinInt64, math.MaxInt64}},
+		{Keys: []byte("a"), KeyLengths: []uint32{0, 1}, SecondSteps: []int64{1, 1}, Amounts: []int64{1, 1}},
+		{Keys: []byte("a"), KeyLengths: []uint32{math.MaxUint32, 2}, SecondSteps: []int64{1, 1}, Amounts: []int64{1, 1}},
+		{Keys: []byte("a"), KeyLengths: []uint32{1}},
+	} {
+		value, err := record.Encode(seed)
+		require.NoError(f, err)
+		f.Add(value[:len(value)-4])
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		// Sealing gets the fuzzer past the checksum.
+		for _, value := range [][]byte{body, record.Seal(body[:len(body):len(body)])} {
+			table, accounts := meter.NewTable(meter.Room{}), map[string]bool{}
+			err := decodeDeltas(value, someSecond, func(delta meter.Delta) {
+				require.True(t, meter.ValidKey(delta.Key))
+				accounts[delta.Key] = true
+				table.Add(delta, someSecond)
+			})
+			if err != nil {
+				require.Empty(t, accounts, "part of a damaged record was applied")
+				continue
+			}
+
+			// Whatever it held, the table can decide and be folded.
+			for account := range accounts {
+				r := request(account, meter.Charge, 1)
+				decision := table.Decide(&r, someSecond)
+				require.Equal(t, decision.Allowed, decision.Wait == 0)
+				require.GreaterOrEqual(t, decision.Wait, int64(0))
+			}
+			var e encoder
+			table.Export(someSecond, e.add)
+			decodeAll(t, e.finish())
+		}
+	})
+}
+
+func TestTheSharedCounterOfFormat1AndUnknownEffectsArePassedOver(t *testing.T) {
+	value, err := record.Encode(&journalv1.Deltas{
+		Keys: []byte("\xffacme"), KeyLengths: []uint32{1, 4, 0}, SecondSteps: []int64{someSecond, 0, 0}, Amounts: []int64{1, 2, 3}, Effects: []byte{0, 0, 99},
+	})
+	require.NoError(t, err)
+	require.Equal(t, []meter.Delta{{Key: "acme", Second: someSecond, Amount: 2}}, decodeAll(t, [][]byte{value}))
+}

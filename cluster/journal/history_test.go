@@ -1,0 +1,245 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/cluster/history"
+	"example.com/rlsd/internal/meter"
+)
+
+const day = 24 * 3600
+
+// rows is the whole of history as this node tells it, a line for each row.
+func (n *node) rows() (rows []string) {
+	t, today := n.rig.t, history.DayOf(n.rig.second.Load())
+	require.NoError(t, n.History(t.Context(), history.Query{First: today - 40, Last: today}, func(day history.Day, row history.Row) error {
+		rows = append(rows, fmt.Sprint(day.Start().Format("Jan 2 "), row.Account, " ", row.Tally))
+		return nil
+	}))
+	return rows
+}
+
+// requireHistory checks the given nodes, and one that starts now.
+func (r *rig) requireHistory(want []string, nodes ...*node) {
+	r.t.Helper()
+	r.share(nodes...)
+	fresh := r.start()
+	defer fresh.stop()
+	for _, n := range append(nodes, fresh) {
+		require.Equal(r.t, want, n.rows())
+	}
+}
+
+func (n *node) deny(account string, shadow bool) {
+	n.Table().NoteDenial(account, shadow, n.rig.second.Load())
+}
+
+// foldIfDue takes the rig's clock, which moves only in jumps, to be right.
+func (n *node) foldIfDue() {
+	n.clock, n.folds.ended, n.folds.succeeded = jumpDetector{}, time.Time{}, n.rig.now()
+	require.NoError(n.rig.t, n.Fold(n.rig.t.Context()))
+}
+
+func TestHistoryIsTheSameBeforeAndAfterItsDayIsClosed(t *testing.T) {
+	r := newRig(t)
+	a, b := r.start(), r.start()
+	a.take("acme", meter.Charge, 7)
+	a.take("acme", meter.Refund, 2)
+	a.take("acme", meter.Reset, 0)
+	a.take("acme", meter.Charge, 1)
+	a.take(string(meter.AppendRuleKey(nil, meter.RuleID{}, meter.Day.Span(), "acme", "/")), meter.Charge, 1)
+	a.deny("acme", false)
+	b.deny("acme", false)
+	b.deny("trying", true)
+	want := []string{"Jan 1 acme {6 2 0}", "Jan 1 trying {0 0 1}"}
+	r.requireHistory(want, a, b)
+	require.NoError(t, a.snapshot(t.Context(), r.now()))
+	r.requireHistory(want, a, b)
+
+	r.second.Add(day)
+	b.take("acme", meter.Charge, 3)
+	want = append(want, "Jan 2 acme {3 0 0}")
+	r.requireHistory(want, a, b)
+	b.foldIfDue()
+	r.requireHistory(want, a, b)
+	require.Len(t, a.Ledger().Days(), 1, "the closed day has left memory")
+	require.EqualValues(t, 4, a.Table().Used("acme", r.second.Load())[meter.Month])
+
+	before := r.count("/")
+	a.foldIfDue() // It has not heard that no old day is left.
+	a.foldIfDue()
+	require.False(t, a.foldIsDue())
+	require.Equal(t, before, r.count("/"))
+}
+
+func TestUsageThatReachesEtcdAfterItsDayWasClosedIsAdded(t *testing.T) {
+	r := newRig(t)
+	connected, cutOff := r.start(), r.start()
+	connected.take("acme", meter.Charge, 1)
+	r.share(connected)
+	cutOff.failJournal(false)
+	for range 3 {
+		cutOff.take("acme", meter.Charge, 2)
+		cutOff.take("acme", meter.Reset, 0)
+		cutOff.deny("acme", false)
+		require.Error(t, cutOff.Flush(t.Context()))
+		r.second.Add(day)
+		connected.foldIfDue()
+	}
+	cutOff.listAgain()
+	cutOff.fault.Store(nil)
+	r.share(cutOff, connected)
+	connected.foldIfDue()
+	r.requireHistory([]string{"Jan 1 acme {3 1 0}", "Jan 2 acme {2 1 0}", "Jan 3 acme {2 1 0}"}, connected, cutOff)
+}
+
+func TestAClosingThatFailsAtAnyStepCountsEachDayOnce(t *testing.T) {
+	r := newRig(t)
+	n, folder := r.start(), r.newNode()
+	require.NoError(t, n.snapshot(t.Context(), r.now()))
+	var want []string
+	for step, finished := 1, false; !finished; step++ {
+		for _, applied := range []bool{false, true} {
+			n.take("acme", meter.Charge, 1)
+			want = append(want, r.now().UTC().Format("Jan 2")+" acme {1 0 0}")
+			r.share(n)
+			r.second.Add(day)
+
+			calls := 0
+			ctx, cancel := context.WithCancel(t.Context())
+			folder.inject(func(request any, send func() error) error {
+				if calls++; calls > step || calls == step && !applied {
+					return errInjected
+				} else if calls == step {
+					return errors.Join(send(), errInjected)
+				}
+				err := send()
+				if txn, ok := request.(*etcdserverpb.TxnRequest); ok && strings.Contains(txn.String(), "history/days") {
+					finished = true
+					cancel() // With no mirror running, it would wait in vain to see its own switch.
+				}
+				return err
+			})
+			require.Error(t, folder.snapshot(ctx, r.now()))
+			cancel()
+			r.requireHistory(want, n)
+		}
+	}
+	require.EqualValues(t, len(want), r.count("/rlsd/history/days/"))
+	require.EqualValues(t, len(want), r.count("/rlsd/history/chunks/"), "the failed attempts' chunks are gone")
+}
+
+func TestMoreDaysThanATransactionHoldsAreClosedInTurn(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	var want []string
+	for range maxClosedDays + 3 {
+		n.take("acme", meter.Charge, 1)
+		want = append(want, r.now().UTC().Format("Jan 2")+" acme {1 0 0}")
+		r.second.Add(day)
+	}
+	r.share(n)
+	for _, open := range []int{3, 0} {
+		n.foldIfDue()
+		require.Len(t, n.Ledger().Days(), open)
+		r.requireHistory(want, n)
+	}
+}
+
+func TestAFloodOfDenialsIsOneSmallRecordEveryFewSeconds(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	for range 50 {
+		n.deny("acme", false)
+		require.NoError(t, n.flush(t.Context(), false, false))
+		n.denialsSealed = time.Now().Add(time.Hour) // However slow this test is, they are not due again.
+	}
+	require.EqualValues(t, 1, r.count(journalPrefix))
+	require.Equal(t, []string{"Jan 1 acme {0 50 0}"}, n.rows())
+	n.listAgain()
+	r.requireHistory([]string{"Jan 1 acme {0 50 0}"}, n)
+	require.EqualValues(t, 2, r.count(journalPrefix))
+}
+
+func TestAClockThatLeapsAheadForAnInstantEndsNoWindow(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	n.take("acme", meter.Charge, 10)
+	r.share(n)
+	n.sweep()
+
+	r.second.Add(400 * day)
+	n.sweep()
+	require.NoError(t, n.Fold(t.Context()))
+	r.second.Add(-400 * day)
+	require.Equal(t, []int64{10}, n.copyOf("acme"))
+	require.Equal(t, []int64{10}, r.stored("acme"))
+}
+
+// restore replaces the journal and its snapshot with a backup's, and keeps history.
+func (r *rig) restore(backup map[string][]byte) {
+	for _, prefix := range []string{journalPrefix, chunksPrefix, writersPrefix} {
+		_, err := r.client.Delete(r.t.Context(), prefix, clientv3.WithPrefix())
+		require.NoError(r.t, err)
+	}
+	for key, value := range backup {
+		r.put(key, value)
+	}
+}
+
+func (n *node) backup() map[string][]byte {
+	backup := map[string][]byte{}
+	require.NoError(n.rig.t, n.Backup(func(key string, value []byte) error { backup[key] = value; return nil }))
+	return backup
+}
+
+func TestABackupFromMemoryCountsOnceWhileItsReplicasRunOn(t *testing.T) {
+	r := newRig(t)
+	n, other := r.start(), r.start()
+	other.failJournal(true)
+	other.take("acme", meter.Charge, 1)
+	require.Error(t, other.Flush(t.Context()))
+	r.share(n)
+	n.failJournal(false)
+	n.take("acme", meter.Charge, 2)
+	require.Error(t, n.Flush(t.Context()))
+	n.take("acme", meter.Charge, 3)
+	n.deny("acme", false)
+
+	backup := n.backup()
+	n.take("acme", meter.Charge, 4)
+	r.restore(backup)
+	require.Equal(t, []int64{6}, r.stored("acme"))
+	for _, running := range []*node{n, other} {
+		running.fault.Store(nil)
+		running.listAgain()
+	}
+	r.requireHistory([]string{"Jan 1 acme {10 1 0}"}, n, other)
+	require.Equal(t, []int64{10}, r.stored("acme"))
+}
+
+func TestARestoredDayThatEtcdHasClosedSinceIsNotAddedAgain(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	n.take("acme", meter.Charge, 1)
+	backup := n.backup()
+	n.take("acme", meter.Charge, 2)
+	r.share(n)
+	r.second.Add(day)
+	n.foldIfDue()
+	n.stop()
+
+	r.restore(backup)
+	n = r.start()
+	n.foldIfDue()
+	r.requireHistory([]string{"Jan 1 acme {3 0 0}"}, n)
+}
