@@ -132,6 +132,8 @@ func TestAClosingThatFailsAtAnyStepCountsEachDayOnce(t *testing.T) {
 			require.Error(t, folder.snapshot(ctx, r.now()))
 			cancel()
 			r.requireHistory(want, n)
+			require.NoError(t, n.snapshot(t.Context(), r.now()))
+			require.Equal(t, want, n.rows())
 		}
 	}
 	require.EqualValues(t, len(want), r.count("/rlsd/history/days/"))

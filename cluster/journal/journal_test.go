@@ -199,7 +199,7 @@ func TestASnapshotThatFailsAtAnyStepLeavesTheCountWhole(t *testing.T) {
 		}
 	}
 	require.Zero(t, r.count(journalPrefix))
-	require.EqualValues(t, 1, r.count(chunksPrefix), "the failed attempts' chunks are gone")
+	require.EqualValues(t, 2, r.count(chunksPrefix), "one chunk of counters and one of today's history, and none of the failed attempts")
 	require.Equal(t, each(accounts, used), n.copyOf(accounts...))
 }
 
@@ -281,7 +281,7 @@ func TestADamagedChunkIsNamedWhenASnapshotDropsIt(t *testing.T) {
 	r.put(string(chunks.Kvs[0].Key), []byte("x"))
 	require.NoError(t, n.snapshot(t.Context(), r.now()))
 	require.EqualValues(t, 1, testutil.ToFloat64(n.metrics.damaged))
-	require.Zero(t, r.count(chunksPrefix))
+	require.EqualValues(t, len(chunks.Kvs)-1, r.count(chunksPrefix))
 }
 
 func TestADamagedMarkDoesNotSilenceItsWriter(t *testing.T) {
