@@ -20,6 +20,9 @@ const (
 	defaultMaxDifferences = 1000
 	// maxListed bounds the notices, and the records that changed since a review.
 	maxListed = 1000
+	// maxListedLines bounds the differences even when all are asked for, since a
+	// small request that prunes can change every account.
+	maxListedLines = 100_000
 )
 
 // review stages each patch in a transaction that is never committed, so a dry
@@ -35,6 +38,7 @@ type review struct {
 	versions hash.Hash
 	// newest is the highest version of any record in the import, and newestReviewed what it was at the earlier review.
 	newest, newestReviewed int64
+	listedLines            int
 }
 
 func newReview(ctx context.Context, request *adminv1.ImportRequest, state *store.State, now int64) *review {
@@ -103,8 +107,9 @@ func (r *review) count(record record, entry *adminv1.AuditEntry) {
 	} else {
 		r.response.Updated++
 	}
-	if len(r.response.Differences) != cmp.Or(int(r.request.GetMaxDifferences()), defaultMaxDifferences) {
+	if len(r.response.Differences) != cmp.Or(int(r.request.GetMaxDifferences()), defaultMaxDifferences) && r.listedLines < maxListedLines {
 		audit.Explain(entry)
+		r.listedLines += 1 + len(entry.Changes)
 		r.response.Differences = append(r.response.Differences, &adminv1.Difference{
 			Kind: record.kind, Name: record.name, Created: created, Changes: entry.Changes, Details: entry.Details,
 		})

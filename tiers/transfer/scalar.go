@@ -25,8 +25,9 @@ func ReadLimit(text string) (*structpb.Value, error) {
 	if err == nil {
 		return limit, nil
 	}
+	// A data frame's "inf" is not among these, since it is as likely a division by zero.
 	switch strings.ToLower(text) {
-	case "inf", "+inf", ".inf", "infinity", "∞", "no limit":
+	case ".inf", "∞", "no limit":
 		return adminmsg.ParseLimit("unlimited")
 	}
 	if match := exponentNumber.FindStringSubmatch(text); match != nil {

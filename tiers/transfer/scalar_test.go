@@ -14,14 +14,14 @@ func TestLimitSpellings(t *testing.T) {
 		require.NoError(t, err, text)
 		require.Equal(t, "1007200", adminmsg.FormatLimit(limit), text)
 	}
-	for _, text := range []string{"7,2", "7.20", "0.200", "1.23457E+06", "1.5E+00", "1E+10", "1,007.200", "7200.000", "1.23E+09", "-1,000", "4,294,967,296", "7k", ""} {
+	for _, text := range []string{"7,2", "7.20", "0.200", "1.23457E+06", "1.5E+00", "1E+10", "1,007.200", "7200.000", "1.23E+09", "-1,000", "4,294,967,296", "7k", "inf", ""} {
 		_, err := ReadLimit(text)
 		require.Error(t, err, text)
 	}
 }
 
 func TestRoundExponentsAreLimits(t *testing.T) {
-	for text, want := range map[string]string{"1E+06": "1000000", "1e+05": "100000", "3.60E+05": "360000", "1,5E+07": "15000000", "0E+00": "0", "inf": "unlimited"} {
+	for text, want := range map[string]string{"1E+06": "1000000", "1e+05": "100000", "3.60E+05": "360000", "1,5E+07": "15000000", "0E+00": "0", "No limit": "unlimited"} {
 		limit, err := ReadLimit(text)
 		require.NoError(t, err, text)
 		require.Equal(t, want, adminmsg.FormatLimit(limit), text)

@@ -128,7 +128,7 @@ func TestBadCSVNamesPlaceAndCause(t *testing.T) {
 		head + "a,growth,,,,03/04/2027\n":         `row 2, column 6 (until), account "a": "03/04/2027" is ambiguous; write 2027-03-04 or 2027-04-03`,
 		head + "a,growth,,,,#REF!\n":              "the spreadsheet's error #REF!",
 		head + "a,growth,,,,12000\n":              `"12000" is not a date`,
-		head + "a,,10,600,7,200,2027-01-01\n":        `row 2, column 5 (per_day), account "a": 7,200 looks like one number`,
+		head + "a,,10,600,7,200,2027-01-01\n":     `row 2, column 5 (per_day), account "a": 7,200 looks like one number`,
 		head + "a,,1,7,200,9000,2027-01-01\n":     `row 2, column 7, account "a": "2027-01-01" is under no heading`,
 		noted + "a,20,12,000,90000\n":             "12,000 looks like one number",
 		noted + "a,10,600,7,200\n":                "7,200 looks like one number",

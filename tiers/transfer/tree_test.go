@@ -119,6 +119,7 @@ func TestBadYAMLAndJSONNamePlaceAndCause(t *testing.T) {
 		"accounts:\n  - id: [a]":                "line 2, column 9 (id): expected a single value",
 		"accounts:\n\t- id: a":                  "line 2: not valid YAML",
 		"accounts: [&a {<<: *a}]":               "expected a mapping",
+		"# later\n---\n":                        "holds no records",
 		"accounts: [{id: 77.0}]":                "77.0 is ambiguous",
 		"acounts: [&a {id: a}, *a]":             "unknown field",
 		"accounts: &a [*a]":                     "expected a mapping",

@@ -30,6 +30,8 @@ func (r *treeReader) readYAML(text string) error {
 	// The library reads YAML 1.2, but refuses a document that says it is.
 	text = strings.ReplaceAll("\n"+text, "\n%YAML 1.2", "\n%YAML 1.1")[1:]
 	decoder := yaml.NewDecoder(strings.NewReader(text))
+	// With pruning, a file that was emptied by mistake would end every term.
+	result := error(stopAt(Position{}, errors.New(`the file holds no records; if that is meant, write "accounts: []"`)))
 	for !r.Problems.full() {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -38,12 +40,12 @@ func (r *treeReader) readYAML(text string) error {
 			return yamlProblem(err)
 		}
 		if root := document.Content[0]; root.Tag != "!!null" {
-			if err := r.readState(root); err != nil {
-				return err
+			if result = r.readState(root); result != nil {
+				break
 			}
 		}
 	}
-	return nil
+	return result
 }
 
 // isCutExport goes by the comments around an export, since YAML that is cut at

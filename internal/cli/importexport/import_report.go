@@ -60,6 +60,9 @@ func importRows(t *kit.Table, result *adminv1.ImportResponse, dryRun bool) {
 			t.Line("    %s", line)
 		}
 	}
+	if more := int(result.GetCreated()+result.GetUpdated()) - len(result.GetDifferences()); more > 0 {
+		t.Line("There are %d more changes.", more)
+	}
 	noticeRows(t, result, len(result.GetNotices()))
 	t.Line("Dry run: %d to create, %d to update, %d unchanged. Nothing was written.", result.GetCreated(), result.GetUpdated(), result.GetUnchanged())
 }

@@ -177,7 +177,7 @@ type ImportRequest struct {
 	State  *State                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
 	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun bool                   `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	// How many differences to list: 1000 if 0, and all if negative.
+	// How many differences to list: 1000 if 0, and all if negative, up to about 100,000 lines.
 	MaxDifferences int32 `protobuf:"varint,4,opt,name=max_differences,json=maxDifferences,proto3" json:"max_differences,omitempty"`
 	// A name that the terms which this import makes remember.
 	Source string `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
