@@ -19,13 +19,12 @@ func (r *Replica) wireGateway(ctx context.Context) error {
 		return err
 	}
 	r.closeAtEnd(flushSpans)
-	r.server = server.New(server.Config{
-		Limiter: limiter.New(limiter.Config{
-			Accounts: r.tiers, Counters: r.cluster, Rules: r.rules, AccountKey: r.config.AccountKey, Shadow: r.config.Shadow,
-			Now: r.config.Now, Log: r.log, Metrics: r.metrics,
-		}),
-		Headers: r.config.Headers, GatewayToken: r.config.GatewayToken, Metrics: r.metrics,
+	decider := limiter.New(limiter.Config{
+		Accounts: r.tiers, Counters: r.cluster, Rules: r.rules, AccountKey: r.config.AccountKey, Shadow: r.config.Shadow,
+		Now: r.config.Now, Log: r.log, Metrics: r.metrics,
 	})
+	r.decidedCalls = decider.Calls
+	r.server = server.New(server.Config{Limiter: decider, Headers: r.config.Headers, GatewayToken: r.config.GatewayToken, Metrics: r.metrics})
 	r.grpc = r.server.NewGRPC(append(traced, grpc.Creds(r.grpcCredentials()))...)
 	r.cluster.Register(r.grpc)
 	r.run(func(context.Context) error {

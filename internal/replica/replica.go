@@ -39,9 +39,11 @@ type Replica struct {
 	cluster  *cluster.Cluster
 	webhooks *notify.Notifier
 	server   *server.Server
-	grpc     *grpc.Server
-	http     *http.Server
-	admin    *http.Server
+	// decidedCalls tells background work whether the replica is busy.
+	decidedCalls func() uint64
+	grpc         *grpc.Server
+	http         *http.Server
+	admin        *http.Server
 
 	tasks   []func(context.Context) error
 	closers []func()

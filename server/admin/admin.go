@@ -42,6 +42,8 @@ type Config struct {
 	// EtcdProblems says why changes are refused although etcd answers. Nil stands for none.
 	EtcdProblems func() (problems []string, alarm bool)
 	Webhooks     *notify.Notifier
+	// DecidedCalls counts the replica's calls, so that imports and exports can give way to them. It may be nil.
+	DecidedCalls func() uint64
 	// RootToken has the admin role. If empty, only named tokens work.
 	RootToken string
 	Log       *slog.Logger
@@ -68,7 +70,10 @@ func New(config Config) *Service {
 // Methods is the API with no transport and no check of the token's role. The
 // caller is whoever tiers.WithCaller names.
 func (s *Service) Methods() adminv1connect.AdminServiceHandler {
-	return &methods{store: s.config.Tiers, webhooks: s.config.Webhooks, cluster: s.config.Cluster, rules: s.config.Rules, backups: s.config.Backups, etcdProblems: s.config.EtcdProblems, now: s.config.Now}
+	return &methods{
+		store: s.config.Tiers, webhooks: s.config.Webhooks, cluster: s.config.Cluster, rules: s.config.Rules, backups: s.config.Backups,
+		etcdProblems: s.config.EtcdProblems, decidedCalls: s.config.DecidedCalls, now: s.config.Now,
+	}
 }
 
 // Register adds the API, gRPC reflection and /openapi.json, all behind a token.

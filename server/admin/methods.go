@@ -23,6 +23,7 @@ type methods struct {
 	rules        Rules
 	backups      *backup.Service
 	etcdProblems func() ([]string, bool)
+	decidedCalls func() uint64
 	now          func() time.Time
 }
 

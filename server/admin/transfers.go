@@ -9,6 +9,7 @@ import (
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/tiers/merge"
 )
 
@@ -42,7 +43,9 @@ func atOnce(limit int, what string, next http.Handler) http.Handler {
 func (m *methods) importState(ctx context.Context, request *adminv1.ImportRequest, progress func(done, total int) error) (*adminv1.ImportResponse, error) {
 	// Imported rules are in force on this replica once the call returns, as applied ones are.
 	defer m.rules.Etcd.Refresh()
-	return merge.Import(ctx, m.store, request, merge.Options{Progress: progress, AccountKey: m.rules.AccountKey, CheckDomain: m.refuseOtherSource})
+	return merge.Import(ctx, m.store, request, merge.Options{
+		Progress: progress, Pacer: pace.New(m.decidedCalls), AccountKey: m.rules.AccountKey, CheckDomain: m.refuseOtherSource,
+	})
 }
 
 func (m *methods) Import(ctx context.Context, request *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
@@ -63,9 +66,9 @@ func (m *methods) StreamImport(ctx context.Context, request *adminv1.StreamImpor
 }
 
 func (m *methods) Export(ctx context.Context, request *adminv1.ExportRequest) (*adminv1.ExportResponse, error) {
-	return merge.Export(ctx, m.store, request)
+	return merge.Export(ctx, m.store, request, pace.New(m.decidedCalls))
 }
 
 func (m *methods) StreamExport(ctx context.Context, request *adminv1.StreamExportRequest, stream *connect.ServerStream[adminv1.StreamExportResponse]) error {
-	return merge.ExportParts(ctx, m.store, request.WithoutSecrets, stream.Send)
+	return merge.ExportParts(ctx, m.store, request.WithoutSecrets, pace.New(m.decidedCalls), stream.Send)
 }

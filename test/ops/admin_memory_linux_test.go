@@ -65,7 +65,7 @@ func heavyImports(t *testing.T) []heavyRequest {
 		binary("the most empty accounts", 999_000, "the account is missing"),
 		dryRun("too many empty contracts", `{"id":"a","contracts":[`+repeated(2_000_000, "{}")+`]}`, "send it in parts"),
 		dryRun("the most empty keys", `{"id":"a","keys":[`+repeated(499_000, "{}")+`]}`, "give either the key"),
-		dryRun("the most new accounts", joined(499_000, func(i int) string { return fmt.Sprintf(`{"id":"a%d"}`, i) }), `499000`),
+		dryRun("the most new accounts", joined(200_000, func(i int) string { return fmt.Sprintf(`{"id":"a%d"}`, i) }), "200000"),
 		dryRun("the largest accounts", joined(40, func(i int) string { return fmt.Sprintf(`{"id":"a%d","contracts":[%s]}`, i, contracts) }), `"created"`),
 	}
 }
@@ -99,7 +99,7 @@ func heavyUploads(t *testing.T) []heavyRequest {
 		upload(t, "too many cells", "a.csv", "account\n"+strings.Repeat(",", 8_000_000), "row is longer"),
 		upload(t, "the most rows", "a.csv", "account;plan;per_minute;per_hour;per_day;until\n"+rows, "100000"),
 		upload(t, "too large a workbook", "a.xlsx", workbookWithStyles(t, 6_000_000), "too large once it is unzipped"),
-		upload(t, "the largest workbook", "a.xlsx", workbookWithStyles(t, 1_000_000), "header row"),
+		upload(t, "the largest workbook", "a.xlsx", workbookWithStyles(t, 1_000_000), `id="problems"`),
 	}
 }
 

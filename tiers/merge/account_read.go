@@ -27,7 +27,10 @@ func (r *review) accounts(f *file) (accounts, revocations []pendingPatch) {
 			continue
 		}
 		p := byID[given.GetId()]
-		if p == nil {
+		if p == nil && len(gathered) == maxWholeAccounts {
+			r.check.Fault("accounts", "one request may hold up to %d accounts: send them in parts", maxWholeAccounts)
+			break
+		} else if p == nil {
 			p = &accountPatch{file: f, id: given.GetId(), line: given.GetLine()}
 			byID[p.id], gathered = p, append(gathered, p)
 		}

@@ -13,6 +13,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/reconcile"
 	"example.com/rlsd/tiers/rules/stored"
@@ -22,13 +23,13 @@ import (
 const (
 	// An export's parts stay within gRPC's usual 4 MiB.
 	exportPartBytes = 256 << 10
-	// maxWholeExport bounds the memory of an export that is not streamed.
-	maxWholeExport = 200_000
+	// maxWholeAccounts bounds the memory of one request to import, and of an export that is not streamed.
+	maxWholeAccounts = 200_000
 )
 
 // ExportParts sends the state at one moment, in a fixed order. The first part
 // has everything but the accounts.
-func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, send func(*adminv1.StreamExportResponse) error) error {
+func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, pacer *pace.Pacer, send func(*adminv1.StreamExportResponse) error) error {
 	if !withoutSecrets {
 		if err := tiers.CallerOf(ctx).Need(tiers.Admin, "an export with the hashes of keys and tokens"); err != nil {
 			return err
@@ -48,6 +49,7 @@ func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, send 
 	var accounts []*adminv1.Account
 	size, left := 0, state.AccountCount()
 	for e := range state.Accounts("", "") {
+		pacer.Step()
 		accounts = append(accounts, exportAccount(state, e.Name, e.Value, withoutSecrets))
 		if size, left = size+proto.Size(accounts[len(accounts)-1]), left-1; size < exportPartBytes && left > 0 {
 			continue
@@ -61,12 +63,12 @@ func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, send 
 }
 
 // Export is ExportParts in one message.
-func Export(ctx context.Context, s *store.Store, request *adminv1.ExportRequest) (*adminv1.ExportResponse, error) {
-	if count := s.Accounts(); count > maxWholeExport {
-		return nil, tiers.Fail(tiers.ErrRefused, "there are %d accounts, and one answer holds up to %d; use StreamExport", count, maxWholeExport)
+func Export(ctx context.Context, s *store.Store, request *adminv1.ExportRequest, pacer *pace.Pacer) (*adminv1.ExportResponse, error) {
+	if count := s.Accounts(); count > maxWholeAccounts {
+		return nil, tiers.Fail(tiers.ErrRefused, "there are %d accounts, and one answer holds up to %d; use StreamExport", count, maxWholeAccounts)
 	}
 	var whole *adminv1.ExportResponse
-	err := ExportParts(ctx, s, request.WithoutSecrets, func(part *adminv1.StreamExportResponse) error {
+	err := ExportParts(ctx, s, request.WithoutSecrets, pacer, func(part *adminv1.StreamExportResponse) error {
 		if whole == nil {
 			whole = &adminv1.ExportResponse{State: part.State, Damaged: part.Damaged}
 		} else {

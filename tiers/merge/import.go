@@ -10,6 +10,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
@@ -49,6 +50,8 @@ type pendingPatch struct {
 type Options struct {
 	// Progress is called after each transaction, and its error stops the import.
 	Progress func(done, total int) error
+	// Pacer makes the work give way to decisions. It may be nil.
+	Pacer *pace.Pacer
 	// AccountKey names the descriptor entry that holds an account, for imported rules.
 	AccountKey string
 	// CheckDomain refuses a domain whose rules come from elsewhere than etcd.
@@ -74,6 +77,7 @@ func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest,
 		return nil, err
 	}
 	r := newReview(ctx, request, state, s.Now().Unix())
+	r.pacer = options.Pacer
 	catalog, changedRules := r.catalog(file), r.changedRules(file)
 	// Rules are costly to parse, so the role comes first.
 	if len(catalog)+len(changedRules) > 0 {
@@ -94,7 +98,7 @@ func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest,
 	case r.isStale():
 		return nil, errStale()
 	default:
-		w := &writer{store: s, request: request, progress: options.Progress, total: len(catalog) + len(accounts) + len(revocations)}
+		w := &writer{store: s, request: request, options: options, total: len(catalog) + len(accounts) + len(revocations)}
 		// Plans are committed before the accounts that name them.
 		file.catalogWritten = true
 		if err := w.write(ctx, catalog, accounts, revocations); err != nil {
@@ -113,7 +117,7 @@ func errStale() error {
 type writer struct {
 	store       *store.Store
 	request     *adminv1.ImportRequest
-	progress    func(done, total int) error
+	options     Options
 	trail       *audit.Import
 	done, total int
 }
@@ -132,7 +136,8 @@ func (w *writer) write(ctx context.Context, phases ...[]pendingPatch) (err error
 				return fmt.Errorf("the import stopped after %d of %d records, and can be run again: %w", w.done, w.total, err)
 			}
 			w.done, pending = w.done+staged, pending[staged:]
-			if err := w.progress(w.done, w.total); err != nil {
+			w.options.Pacer.Step()
+			if err := w.options.Progress(w.done, w.total); err != nil {
 				return err
 			}
 		}

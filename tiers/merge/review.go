@@ -11,6 +11,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
@@ -32,6 +33,7 @@ type review struct {
 	request  *adminv1.ImportRequest
 	state    *store.State
 	now      int64
+	pacer    *pace.Pacer
 	check    tiers.Checker
 	response adminv1.ImportResponse
 	// versions is a digest of the records that would change, and their versions.
@@ -61,8 +63,12 @@ func (r *review) isStale() bool {
 	return r.request.GetReviewed() != "" && reviewed != present && r.response.Created+r.response.Updated > 0
 }
 
-// stopped is true once going on could add nothing to the answer.
-func (r *review) stopped() bool { return r.check.Full() || r.ctx.Err() != nil }
+// stopped is asked before each record, and rests if it is time to. It is true
+// once going on could add nothing to the answer.
+func (r *review) stopped() bool {
+	r.pacer.Step()
+	return r.check.Full() || r.ctx.Err() != nil
+}
 
 // explains is false for a part that an earlier dry run has already explained.
 func (r *review) explains() bool { return !r.request.GetPart().GetChecked() }
@@ -142,7 +148,7 @@ func (r *review) flagSimilarIDs(patches []*accountPatch) {
 		}
 	}
 	for id := range r.state.Timelines() {
-		if len(added) == 0 {
+		if r.pacer.Step(); len(added) == 0 {
 			break
 		}
 		if p := added[strings.ToLower(id)]; p != nil {

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+
+	"example.com/rlsd/tiers/transfer/workbook"
 )
 
 const (
 	// maxTitleRows bounds the search for the header, empty rows aside.
 	maxTitleRows = 50
-	// maxColumns is far past any sheet of contracts, and bounds the work on one row.
-	maxColumns = 1024
+	maxColumns   = workbook.MaxColumns
 )
 
 // record is one row of a CSV file or a worksheet, still as text.

@@ -3,30 +3,38 @@ package transfer
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
+
+	"example.com/rlsd/tiers/transfer/workbook"
+)
+
+// A workbook may unzip to unzipFactor times the limit on a file, up to maxUnzippedBytes.
+const (
+	unzipFactor      = 4
+	maxUnzippedBytes = 256 << 20
+	maxWorksheets    = 200
 )
 
 // readWorkbook reads the one visible worksheet that has a header, or the one that the options name.
 func (f *File) readWorkbook(data []byte, options Options) error {
 	maxUnzipped := min(unzipFactor*options.MaxBytes, maxUnzippedBytes)
-	if err := checkWorkbook(data, maxUnzipped); err != nil {
+	if err := workbook.Check(data, maxUnzipped); err != nil {
 		return stopAt(Position{}, err)
 	}
 	// With equal limits, the library keeps every part in memory and writes no temporary file.
 	book, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipSizeLimit: maxUnzipped, UnzipXMLSizeLimit: maxUnzipped})
 	if err != nil {
-		return stopAt(Position{}, notAWorkbook(err))
+		return stopAt(Position{}, workbook.Unreadable(err))
 	}
 	defer book.Close()
 	properties, err := book.GetWorkbookProps()
 	if err != nil {
-		return stopAt(Position{}, notAWorkbook(err))
+		return stopAt(Position{}, workbook.Unreadable(err))
 	}
 	all := book.GetSheetList()
 	if len(all) > maxWorksheets {
@@ -74,10 +82,6 @@ func (f *File) readWorkbook(data []byte, options Options) error {
 	return f.readSheet(chosen, chosenHeader, options)
 }
 
-func notAWorkbook(cause error) error {
-	return fmt.Errorf("the file is not an .xlsx workbook, or is damaged or has a password (%w); save it again as .xlsx or CSV", cause)
-}
-
 // worksheetReader reads a workbook's rows, up to a budget for all of them.
 type worksheetReader struct {
 	book *excelize.File
@@ -93,7 +97,7 @@ func (w *worksheetReader) records(name string) iter.Seq2[record, error] {
 		bare, bareErr := w.book.Rows(name)
 		shown, shownErr := w.book.Rows(name)
 		if err := cmp.Or(bareErr, shownErr); err != nil {
-			yield(record{}, stopAt(Position{}, notAWorkbook(err)))
+			yield(record{}, stopAt(Position{}, workbook.Unreadable(err)))
 			return
 		}
 		for number := 1; bare.Next() && shown.Next(); number++ {
@@ -109,7 +113,7 @@ func (w *worksheetReader) records(name string) iter.Seq2[record, error] {
 			}
 		}
 		if err := bare.Error(); err != nil {
-			yield(record{}, stopAt(Position{}, notAWorkbook(err)))
+			yield(record{}, stopAt(Position{}, workbook.Unreadable(err)))
 		}
 	}
 }
@@ -121,13 +125,11 @@ func (w *worksheetReader) check(r record, err error) error {
 	}
 	switch {
 	case err != nil:
-		return stopAt(Position{Line: r.number}, notAWorkbook(err))
+		return stopAt(Position{Line: r.number}, workbook.Unreadable(err))
 	case len(r.cells) > maxColumns:
 		return tooWide(r.number)
 	case w.budget < 0:
-		return stopAt(Position{}, errLargeWorkbook)
+		return stopAt(Position{}, workbook.ErrTooLarge)
 	}
 	return nil
 }
-
-var errLargeWorkbook = errors.New("the workbook is too large once it is unzipped; copy the sheet into a workbook of its own, or save it as CSV")

@@ -13,8 +13,8 @@ import (
 
 const firstSheet = "Sheet1"
 
-// workbook has these rows on its first sheet, and then whatever edit does.
-func workbook(t *testing.T, edit func(*excelize.File), rows ...[]any) string {
+// savedWorkbook has these rows on its first sheet, and then whatever edit does.
+func savedWorkbook(t *testing.T, edit func(*excelize.File), rows ...[]any) string {
 	book := excelize.NewFile()
 	for i, row := range rows {
 		cell, err := excelize.CoordinatesToCellName(1, i+1)
@@ -33,7 +33,7 @@ func TestWorkbookReadsLikeItsCSV(t *testing.T) {
 	want := written(t, mustRead(t, "account,per_minute,per_hour,per_day,from,until,trial,boost\n"+
 		"00042,20,1234567,unlimited,2029-03-04T14:30:00Z,2029-04-03,,no\n123456789012,1,2,3,,,,yes\n", Options{Format: CSV}).State, JSON)
 	for _, from1904 := range []bool{false, true} {
-		text := workbook(t, func(book *excelize.File) {
+		text := savedWorkbook(t, func(book *excelize.File) {
 			require.NoError(t, book.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: &from1904}))
 			require.NoError(t, book.SetSheetRow(firstSheet, "E4", &[]any{time.Date(2029, 3, 4, 14, 30, 0, 0, time.UTC), time.Date(2029, 4, 3, 0, 0, 0, 0, time.UTC), false}))
 			for cell, format := range map[string]string{"A4": "00000", "C4": "0.0E+00", "F4": "d/m/yy"} {
@@ -50,7 +50,7 @@ func TestWorkbookReadsLikeItsCSV(t *testing.T) {
 }
 
 func TestOneOfSeveralSheetsMustBeNamed(t *testing.T) {
-	text := workbook(t, func(book *excelize.File) {
+	text := savedWorkbook(t, func(book *excelize.File) {
 		_, err := book.NewSheet("Old")
 		require.NoError(t, err)
 		require.NoError(t, book.SetSheetCol("Old", "A1", &[]any{"account", "former"}))
@@ -74,8 +74,8 @@ func zipped(t *testing.T, content string) string {
 func TestBadWorkbookNamesItsCause(t *testing.T) {
 	const maxBytes = 1 << 20
 	head := []any{"account", "plan", "until"}
-	whole := workbook(t, nil, head, []any{"a", "growth"}, nil, []any{"b", "growth", "soon"})
-	uncalculated := workbook(t, func(book *excelize.File) {
+	whole := savedWorkbook(t, nil, head, []any{"a", "growth"}, nil, []any{"b", "growth", "soon"})
+	uncalculated := savedWorkbook(t, func(book *excelize.File) {
 		require.NoError(t, book.SetCellFormula(firstSheet, "C2", "TODAY()"))
 	}, head, []any{"a", "growth"})
 	for want, text := range map[string]string{

@@ -170,8 +170,8 @@ func (x *RevokedKey) GetKey() *Key {
 	return nil
 }
 
-// ImportRequest may be up to 32 MiB, and hold up to 1,000,000 values. Import a
-// larger state in parts.
+// ImportRequest may be up to 32 MiB, and hold up to 200,000 accounts and
+// 1,000,000 values. Import a larger state in parts.
 type ImportRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	State  *State                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
