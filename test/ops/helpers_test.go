@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -111,4 +113,11 @@ func keyWorks(t *testing.T, replica *harness.Rlsd, key string) bool {
 	}, grpc.WaitForReady(true))
 	require.NoError(t, err)
 	return response.GetOkResponse() != nil
+}
+
+// writeRules returns a file that allows each address three requests a day in the domain edge.
+func writeRules(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "edge.yaml")
+	require.NoError(t, os.WriteFile(path, []byte("{domain: edge, descriptors: [{key: remote_address, rate_limit: {unit: day, requests_per_unit: 3}}]}"), 0o600))
+	return path
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,10 +29,13 @@ func TestEveryMetricThatIsNamedExistsAndEveryOneIsDocumented(t *testing.T) {
 	authority := newAuthority(t)
 	own := authority.issue(t, "127.0.0.1")
 	replica := harness.StartRlsd(t, harness.RlsdOptions{
-		Flags: []string{"--admin-tls-cert", own.cert, "--admin-tls-key", own.key}, AdminTLS: authority.client("", nil),
+		Flags: []string{"--admin-tls-cert", own.cert, "--admin-tls-key", own.key, "--rules", writeRules(t)}, AdminTLS: authority.client("", nil),
 	})
 	// Some series appear with the first event of their kind.
 	replica.Hit(t, "acme")
+	for _, entry := range []string{"remote_address=192.0.2.1", "unknown=1"} {
+		replica.Run(t, "check", "edge", entry, "-n", "4", "--listen", replica.Address)
+	}
 	_, err := replica.RateLimit().ShouldRateLimit(t.Context(), &rlsv3.RateLimitRequest{})
 	require.Error(t, err)
 	harness.WaitFor(t, "the certificate's metrics", func() bool { return replica.Metric(t, "rlsd_tls_certificate_expiry_timestamp_seconds") > 0 })
@@ -41,18 +45,21 @@ func TestEveryMetricThatIsNamedExistsAndEveryOneIsDocumented(t *testing.T) {
 
 	files, err := filepath.Glob("../../docs/*.md")
 	require.NoError(t, err)
+	var missing []string
 	for _, file := range append(files, monitoring+"alerts.yaml", monitoring+"dashboard.json") {
 		for _, name := range matches(`\b((?:rlsd|process|go)_[a-z]+(?:_[a-z]+)*)\b`, readFile(t, file)) {
 			// The console's cookie and one label begin like a metric.
-			if name != "rlsd_session" && name != "go_version" {
-				require.Contains(t, existing, name, "%s names it", file)
+			if name != "rlsd_session" && name != "go_version" && !slices.Contains(existing, name) {
+				missing = append(missing, filepath.Base(file)+": "+name)
 			}
 		}
 	}
+	require.Empty(t, missing, "these are named, and do not exist")
 	for _, selector := range matches(`((?:result|within)="\w+")`, strings.ReplaceAll(readFile(t, monitoring+"alerts.yaml")+readFile(t, monitoring+"dashboard.json"), `\"`, `"`)) {
 		require.Contains(t, page, selector)
 	}
-	require.Subset(t, matches("`(rlsd_\\w+)`", readFile(t, "../../docs/observability.md")), families)
+	documented := matches("`(rlsd_\\w+)", readFile(t, "../../docs/observability.md"))
+	require.Empty(t, slices.DeleteFunc(families, func(name string) bool { return slices.Contains(documented, name) }), "observability.md lacks these")
 	require.True(t, json.Valid([]byte(readFile(t, monitoring+"dashboard.json"))))
 }
 

@@ -108,9 +108,7 @@ func writeState(t *testing.T) storedState {
 func writeRecordsOfFormat2(t *testing.T, replica *harness.Rlsd) {
 	replica.Run(t, "account", "subscribe", "unpaid", "listings", "growth")
 	replica.Run(t, "account", "suspend", "unpaid")
-	rules := filepath.Join(t.TempDir(), "edge.yaml")
-	require.NoError(t, os.WriteFile(rules, []byte("{domain: edge, descriptors: [{key: remote_address, rate_limit: {unit: day, requests_per_unit: 3}}]}"), 0o600))
-	replica.Run(t, "rules", "apply", rules)
+	replica.Run(t, "rules", "apply", writeRules(t))
 	replica.Run(t, "check", "edge", "remote_address=192.0.2.1", "-n", "2", "--listen", replica.Address)
 	// No account here comes near a threshold, so nothing is ever sent.
 	replica.Run(t, "webhook", "add", "https://hooks.invalid/rlsd", "--events", "usage.threshold")
