@@ -130,9 +130,9 @@ func eachMethod(visit func(name string)) {
 // leastRole restates the policy by name, apart from the table under test.
 func leastRole(method string) tiers.Role {
 	switch {
-	case regexp.MustCompile(`Token|Webhook|^(Set|Delete)Plan|SetServiceShadow|SetSettings|Export|Prune|(Apply|Delete)Rules`).MatchString(method):
+	case regexp.MustCompile(`Token|Webhook|^(Set|Delete)Plan|SetServiceShadow|SetSettings|Export$|Backup|Restore|Prune|(Apply|Delete)Rules`).MatchString(method):
 		return admin
-	case regexp.MustCompile(`^(Get|List|Find|Top|Explain|WhoAmI|CheckSession|EndSession)`).MatchString(method):
+	case regexp.MustCompile(`^(Get|List|ExportUsage|Find|Top|Explain|WhoAmI|CheckSession|EndSession)`).MatchString(method):
 		return viewer
 	}
 	return editor
@@ -164,6 +164,8 @@ func TestEveryMethodNeedsATokenAndItsRole(t *testing.T) {
 			want := []codes.Code{codes.OK, codes.InvalidArgument, codes.NotFound}
 			if role < leastRole(method) {
 				want = []codes.Code{codes.PermissionDenied}
+			} else if method == "Backup" || method == "Restore" {
+				continue // They need a whole replica, so the tests of real processes run them.
 			}
 			require.Contains(t, want, overGRPC(f.bearing(token), method), "%s as %s", method, role)
 		}
@@ -231,7 +233,11 @@ func TestJSON(t *testing.T) {
 func TestUsage(t *testing.T) {
 	f := newFixture(t)
 	for account, calls := range map[string]int{"acme": 13, "calm": 2} {
-		for range calls {
+		for call := range calls {
+			// The limiter, which is not here, reports denials to the cluster.
+			if call >= 10 {
+				f.cluster.NoteDenial(account, false, now().Unix())
+			}
 			err := f.cluster.Decide(t.Context(), &meter.Call{Requests: []meter.Request{{Key: account, Limits: f.store.Limits(account, now()).Limits, Cost: 1}}}, now())
 			require.NoError(t, err)
 		}
