@@ -49,6 +49,17 @@ spec:
           envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
             "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
             explicit_http_config: {http2_protocol_options: {}}
+            # Envoy would rebuild a filter's own retry policy for every call, so it is kept here.
+            retry_policy:
+              # In these cases rlsd has counted nothing. The filters add "reset" where it is safe.
+              retry_on: connect-failure,refused-stream,reset-before-request,unavailable
+              num_retries: 1
+              retry_back_off: {base_interval: 0.005s}
+              host_selection_retry_max_attempts: 5
+              retry_host_predicate:
+              - name: envoy.retry_host_predicates.previous_hosts
+                typed_config:
+                  "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
         # A draining replica says so for 2 s, and its first such answer takes it out.
         # An idle cluster would otherwise be checked once a minute.
         health_checks:
@@ -100,17 +111,8 @@ spec:
               # This is "reset" only before the request. So Envoy repeats that call after a
               # timeout or a crash, but never a refund or a late cost that may have applied.
               - {key: x-envoy-retry-on, value: "reset%RESPONSE_CODE_DETAILS%"}
-              retry_policy:
-                # In these cases rlsd has counted nothing.
-                retry_on: connect-failure,refused-stream,reset-before-request,unavailable
-                num_retries: 1
-                # Envoy also takes max_interval as the timeout of each try.
-                retry_back_off: {base_interval: 0.005s, max_interval: 1s}
-                host_selection_retry_max_attempts: 5
-                retry_host_predicate:
-                - name: envoy.retry_host_predicates.previous_hosts
-                  typed_config:
-                    "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
+              # Envoy ignores a per_try_timeout in a cluster's retry policy.
+              - {key: x-envoy-upstream-rq-per-try-timeout-ms, value: "1000"}
   - type: type.googleapis.com/envoy.config.listener.v3.Listener
     name: default/eg/http
     operation:

@@ -127,7 +127,7 @@ func TestARollingRestartBehindEnvoyFailsNothingAndAdmitsNoMore(t *testing.T) {
 	config := harness.EnvoyConfig(t, upstream, f.replicas[0].Rlsd, f.replicas[1].Rlsd, f.replicas[2].Rlsd)
 	require.False(t, config.FailOpen)
 	gateway := harness.StartEnvoy(t, config,
-		[2]string{"timeout: 2s", "timeout: 40s"}, [2]string{"timeout: 1s", "timeout: 20s"}, [2]string{"max_interval: 1s", "max_interval: 20s"})
+		[2]string{"timeout: 2s", "timeout: 40s"}, [2]string{"timeout: 1s", "timeout: 20s"}, [2]string{`value: "1000"`, `value: "20000"`})
 	gateway.WaitHealthy(t, 3)
 
 	var mu sync.Mutex

@@ -42,7 +42,7 @@ func (b backend) gateway(t *testing.T, variant envoy.Variant) *harness.Envoy {
 func startPatient(t *testing.T, config envoy.Config, edits ...[2]string) *harness.Envoy {
 	t.Helper()
 	return harness.StartEnvoy(t, config, append(edits,
-		[2]string{"timeout: 2s", "timeout: 60s"}, [2]string{"timeout: 1s", "timeout: 30s"}, [2]string{"max_interval: 1s", "max_interval: 30s"})...)
+		[2]string{"timeout: 2s", "timeout: 60s"}, [2]string{"timeout: 1s", "timeout: 30s"}, [2]string{`value: "1000"`, `value: "30000"`})...)
 }
 
 // withRoutes puts routes, given with no indentation, before the shipped one.

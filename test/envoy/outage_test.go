@@ -108,7 +108,7 @@ func TestALostReplicaCostsNoRequest(t *testing.T) {
 	}
 	// Each try gets 3 s, for the sake of a busy machine.
 	gateway := harness.StartEnvoy(t, harness.EnvoyConfig(t, b.upstream, staying, frozen, killed),
-		[2]string{"timeout: 2s", "timeout: 6s"}, [2]string{"timeout: 1s", "timeout: 3s"}, [2]string{"max_interval: 1s", "max_interval: 3s"})
+		[2]string{"timeout: 2s", "timeout: 6s"}, [2]string{"timeout: 1s", "timeout: 3s"}, [2]string{`value: "1000"`, `value: "3000"`})
 	gateway.WaitHealthy(t, 3)
 	for _, key := range keys {
 		harness.WaitFor(t, "every replica to know the key", func() bool { return slices.Max(statuses(t, gateway, "/", key, 3)) == http.StatusOK })
