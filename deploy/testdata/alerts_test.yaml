@@ -167,6 +167,18 @@ tests:
     - { labels: '{alertname="RlsdCertificateExpiring"}', value: 1 }
     - { labels: '{alertname="RlsdTLSReloadFailing"}', value: 1 }
 
+# A bad rules file is left in place.
+- interval: 1m
+  input_series:
+  - { series: 'rlsd_ready', values: 1x90 }
+  - { series: 'rlsd_rules_load_failing{source="files"}', values: 1x90 }
+  - { series: 'rlsd_rules_overridden_domains{source="files"}', values: 0x90 }
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 20m
+    exp_samples:
+    - { labels: '{alertname="RlsdRulesNotLoaded"}', value: 1 }
+
 # Nobody compacts, and etcd fills.
 - interval: 1m
   input_series:

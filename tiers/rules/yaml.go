@@ -20,7 +20,8 @@ type File struct {
 // MaxBytes is the most that the files of one load may hold together.
 const MaxBytes = 32 << 20
 
-var yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+// yamlError has the groups line, message, and the name of an alias that has no anchor.
+var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(unknown anchor '(.*)' referenced|.*)`)
 
 // ParseYAML reads files, and leaves it to Build to check what they mean. Its error is a Problems.
 func ParseYAML(files []File) ([]*Config, error) {
@@ -65,12 +66,7 @@ func (r *yamlReader) documents(text []byte) (configs []*Config) {
 			}
 			break
 		} else if err != nil {
-			message, line := err.Error(), 0
-			if match := yamlErrorLine.FindStringSubmatch(message); match != nil {
-				line, _ = strconv.Atoi(match[1])
-				message = message[len(match[0]):]
-			}
-			r.problems.add(Position{r.file, line}, "not valid YAML here or just below: %.200s; indent with spaces, and quote a value that starts with * or other punctuation", message)
+			r.syntaxError(text, err)
 			break
 		}
 		if root := document.Content[0]; !isNull(root) {
@@ -78,6 +74,17 @@ func (r *yamlReader) documents(text []byte) (configs []*Config) {
 		}
 	}
 	return configs
+}
+
+func (r *yamlReader) syntaxError(text []byte, err error) {
+	match := yamlError.FindStringSubmatch(err.Error())
+	// The library names no line for the first one, nor for an alias, which is what an unquoted wildcard is to it.
+	line, _ := strconv.Atoi(match[1])
+	if before, _, found := bytes.Cut(text, []byte("*"+match[3])); found && match[3] != "" {
+		line = 1 + bytes.Count(before, []byte("\n"))
+	}
+	r.problems.add(Position{r.file, max(line, 1)},
+		"not valid YAML here or below: %.200s; indent with spaces, and quote a value that starts with * or other punctuation", match[2])
 }
 
 func (r *yamlReader) config(n *yaml.Node) *Config {

@@ -89,6 +89,8 @@ func TestMistakesAreRefusedByFileAndLine(t *testing.T) {
 		start + "    descriptors: [{key: account}]":              "account_quota: true",
 		start + "    account_quota: true":                        "f.yaml:4: account_quota is misplaced: it belongs at the top",
 		start + "    value: *":                                   "f.yaml:4: not valid YAML",
+		start + "    value: *suffix":                             "f.yaml:4: not valid YAML",
+		"```yaml\n" + start:                                      "f.yaml:1: not valid YAML",
 		start + "    value: [a]":                                 "f.yaml:4: value must be text",
 		start + "    key: other":                                 `f.yaml:4: "key" is set twice`,
 		start + "  - key: k":                                     "f.yaml:4: duplicate descriptor k: it is also at f.yaml:3",

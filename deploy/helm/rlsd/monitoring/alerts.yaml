@@ -155,3 +155,10 @@ groups:
     annotations:
       summary: The TLS files on disk are unusable, and a restart would fail.
       runbook: docs/runbook.md#rlsdtlsreloadfailing
+  - alert: RlsdRulesNotLoaded
+    expr: rlsd_rules_load_failing == 1 or rlsd_rules_overridden_domains > 0
+    for: 5m
+    labels: { severity: warning }
+    annotations:
+      summary: The rules in force are not those that their source holds.
+      runbook: docs/runbook.md#rlsdrulesnotloaded
