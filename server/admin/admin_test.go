@@ -164,6 +164,8 @@ func TestEveryMethodNeedsATokenAndItsRole(t *testing.T) {
 			want := []codes.Code{codes.OK, codes.InvalidArgument, codes.NotFound}
 			if role < leastRole(method) {
 				want = []codes.Code{codes.PermissionDenied}
+			} else if method == "CheckSession" {
+				want = []codes.Code{codes.Unauthenticated} // An empty request names no live session.
 			} else if method == "Backup" || method == "Restore" {
 				continue // They need a whole replica, so the tests of real processes run them.
 			}
