@@ -83,12 +83,12 @@ func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, e
 }
 
 // register adds a service whose one method takes and returns a message's bytes.
-func (s *Server) register(server *grpc.Server, service, method string, handle func(context.Context, []byte) ([]byte, error)) {
+func (s *Server) register(server *grpc.Server, service, method string, handle func(ctx context.Context, request, response []byte) ([]byte, error)) {
 	answer := func(ctx context.Context, request any) (any, error) {
 		message := request.(*rawMessage)
 		pass, err := s.admit(ctx, message.request.Len())
 		if err == nil {
-			message.response, err = handle(ctx, message.request.ReadOnlyData())
+			message.response, err = handle(ctx, message.request.ReadOnlyData(), message.room[:0])
 			s.shedder.leave(pass)
 		}
 		if err != nil {

@@ -146,7 +146,7 @@ func TestEachRuleCountsItsTraffic(t *testing.T) {
 func TestDescriptorsThatMatchNothingAreCountedAndLoggedByKey(t *testing.T) {
 	f := withRules(t, mixedRules)
 	require.Equal(t, 30, f.admitted(30, "acount=a-secret,path=/"))
-	f.call("account=acme", "adress=a")
+	f.call("account=acme", "addr=a")
 	f.call("address=monitor")
 	f.at(limiter.Before, "account=acme", "remote_address=a")
 	require.Equal(t, 31, f.Metric(t, "rlsd_unmatched_descriptors_total"))

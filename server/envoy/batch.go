@@ -19,7 +19,7 @@ const batchField = 1
 
 // Batch answers an rlsd.batch.v1.ShouldRateLimitRequest. A request that has no
 // verdict gets the code UNKNOWN and the cause as metadata, and spoils no other.
-func (a *Adapter) Batch(ctx context.Context, request []byte) ([]byte, error) {
+func (a *Adapter) Batch(ctx context.Context, request, response []byte) ([]byte, error) {
 	b := a.batches.Get().(*batch)
 	defer a.giveBackBatch(b)
 	if err := b.decode(request); err != nil {
@@ -34,15 +34,15 @@ func (a *Adapter) Batch(ctx context.Context, request []byte) ([]byte, error) {
 
 	b.out = b.out[:0]
 	for _, call := range b.calls {
-		response := b.open(batchField)
+		item := b.open(batchField)
 		if call.Err == nil {
 			b.respond(ctx, call, a.style)
 		} else {
 			b.failure(call.Err)
 		}
-		b.close(response)
+		b.close(item)
 	}
-	return slices.Clone(b.out), nil
+	return append(response, b.out...), nil
 }
 
 // batch is the working memory of one batch.

@@ -56,7 +56,7 @@ func TestARequestThatFailsSpoilsNoOtherInItsBatch(t *testing.T) {
 func TestABatchPastTheLimitIsRefusedWhole(t *testing.T) {
 	s := start(t)
 	requests := slices.Repeat([]*rlsv3.RateLimitRequest{request(account("acme"))}, MaxBatch+1)
-	_, err := s.Batch(s.ctx, marshal(t, &batchv1.ShouldRateLimitRequest{Requests: requests}))
+	_, err := s.Batch(s.ctx, marshal(t, &batchv1.ShouldRateLimitRequest{Requests: requests}), nil)
 	require.ErrorIs(t, err, limiter.ErrInvalid)
 	require.Zero(t, s.Used("acme"))
 	s.batch(requests[:MaxBatch]...)

@@ -3,7 +3,6 @@ package envoy
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"google.golang.org/grpc/codes"
@@ -14,7 +13,7 @@ import (
 )
 
 // Check answers an envoy.service.auth.v3.CheckRequest. It charges nothing.
-func (a *Adapter) Check(ctx context.Context, request []byte) ([]byte, error) {
+func (a *Adapter) Check(ctx context.Context, request, response []byte) ([]byte, error) {
 	var headers checkedHeaders
 	if err := headers.decode(request); err != nil {
 		return nil, malformed(err)
@@ -27,7 +26,7 @@ func (a *Adapter) Check(ctx context.Context, request []byte) ([]byte, error) {
 		x.answer.Render(&verdict, answer.NoHeaders, cmp.Or(header(ctx, answer.RequestIDHeader), string(headers.requestID)))
 		x.checkFailed(&verdict)
 	}
-	return slices.Clone(x.out), nil
+	return append(response, x.out...), nil
 }
 
 // checkedHeaders are those of the client's headers that a key check reads.

@@ -10,7 +10,6 @@ package envoy
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
 	"example.com/rlsd/internal/limiter"
@@ -20,7 +19,7 @@ import (
 // maxPooledBytes is the largest request whose working memory is kept for the next.
 const maxPooledBytes = 64 << 10
 
-// Adapter answers Envoy's requests. Its methods do not keep the request's bytes.
+// Adapter answers Envoy's requests. Its methods append the answer to response, and keep neither slice.
 type Adapter struct {
 	limiter            *limiter.Limiter
 	style              answer.HeaderStyle
@@ -57,7 +56,7 @@ func (a *Adapter) giveBack(x *exchange, request []byte) {
 }
 
 // ShouldRateLimit answers a RateLimitRequest with a RateLimitResponse.
-func (a *Adapter) ShouldRateLimit(ctx context.Context, request []byte) ([]byte, error) {
+func (a *Adapter) ShouldRateLimit(ctx context.Context, request, response []byte) ([]byte, error) {
 	x := a.borrow()
 	defer a.giveBack(x, request)
 	if err := decodeRequest(request, &x.call); err != nil {
@@ -69,7 +68,7 @@ func (a *Adapter) ShouldRateLimit(ctx context.Context, request []byte) ([]byte, 
 		return nil, err
 	}
 	x.respond(ctx, &x.call, a.style)
-	return slices.Clone(x.out), nil
+	return append(response, x.out...), nil
 }
 
 func malformed(err error) error { return fmt.Errorf("%w: %w", limiter.ErrInvalid, err) }

@@ -39,7 +39,7 @@ func FuzzShouldRateLimit(f *testing.F) {
 		var want rlsv3.RateLimitRequest
 		wellFormed := proto.Unmarshal(data, &want) == nil &&
 			want.Domain != "" && len(want.Descriptors) > 0 && len(want.Descriptors) <= limiter.MaxDescriptors
-		answer, err := s.ShouldRateLimit(t.Context(), data)
+		answer, err := s.ShouldRateLimit(t.Context(), data, nil)
 		if err != nil {
 			require.False(t, wellFormed, err)
 			return
@@ -79,7 +79,7 @@ func FuzzCheck(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var request authv3.CheckRequest
 		wellFormed := proto.Unmarshal(data, &request) == nil
-		answer, err := s.Check(t.Context(), data)
+		answer, err := s.Check(t.Context(), data, nil)
 		if err != nil {
 			require.False(t, wellFormed, err)
 			return

@@ -50,8 +50,8 @@ func marshal(t testing.TB, message proto.Message) []byte {
 	return data
 }
 
-func (s service) exchange(method func(context.Context, []byte) ([]byte, error), request, response proto.Message) {
-	data, err := method(s.ctx, marshal(s.t, request))
+func (s service) exchange(method func(context.Context, []byte, []byte) ([]byte, error), request, response proto.Message) {
+	data, err := method(s.ctx, marshal(s.t, request), nil)
 	require.NoError(s.t, err)
 	require.NoError(s.t, proto.Unmarshal(data, response))
 }

@@ -25,23 +25,23 @@ descriptors:
 }
 
 // The race detector empties pools at random, so this takes the best of several calls.
-func TestAnAccountsDecisionAllocatesOnlyItsIDAndItsAnswer(t *testing.T) {
+func TestAnAccountsDecisionAllocatesOnlyItsID(t *testing.T) {
 	s, data := startRoomy(t), marshal(t, request(account("acme")))
-	least := 100.0
+	least, room := 100.0, make([]byte, 0, 256)
 	for range 20 {
-		least = min(least, testing.AllocsPerRun(1, func() { _, _ = s.ShouldRateLimit(s.ctx, data) }))
+		least = min(least, testing.AllocsPerRun(1, func() { _, _ = s.ShouldRateLimit(s.ctx, data, room) }))
 	}
-	require.LessOrEqual(t, least, 2.0)
+	require.LessOrEqual(t, least, 1.0)
 }
 
 func BenchmarkAdapter(b *testing.B) {
 	s := startRoomy(b)
-	run := func(name string, method func(context.Context, []byte) ([]byte, error), message proto.Message) {
+	run := func(name string, method func(context.Context, []byte, []byte) ([]byte, error), message proto.Message) {
 		b.Run(name, func(b *testing.B) {
-			data := marshal(b, message)
+			data, room := marshal(b, message), make([]byte, 0, 256)
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := method(s.ctx, data); err != nil {
+				if _, err := method(s.ctx, data, room); err != nil {
 					b.Fatal(err)
 				}
 			}
