@@ -38,6 +38,7 @@ func readOptions(request *adminv1.ImportRequest) (*file, error) {
 	for window := range meter.Windows {
 		f.Absent.Limits[window] = lacks(adminmsg.LimitField(window))
 	}
+	f.HasFormat1Columns = lacks("id") && lacks("boost") && !slices.ContainsFunc([]string{"product", "plan", "from", "until", "note"}, lacks)
 	f.isFormat1Export = isFormat1Export(request.GetState())
 	return f, check.Err()
 }

@@ -164,3 +164,11 @@ func TestFormat1TermsAreAdoptedByTheirRows(t *testing.T) {
 	require.Len(t, f.Show("acme").Account.Subscriptions, 2)
 	require.EqualValues(t, 10, perMinuteAt(f, "acme", "2028-01-01"), "the scheduled move stays")
 }
+
+func TestFormat1SheetMayHoldContractsOfOneSecond(t *testing.T) {
+	f := Start(t)
+	const text = "account,product,plan,per_minute,per_hour,per_day,from,until,note\nacme,,,5,60,70,2027-02-01T09:30:00Z,,\nacme,,,6,60,70,2027-02-01T09:30:00Z,,\n"
+	Must(importText(f, text, transfer.CSV))
+	require.EqualValues(t, 6, f.PerMinute("acme"))
+	require.Empty(t, Must(importText(f, text, transfer.CSV)).Differences)
+}

@@ -25,6 +25,8 @@ type Options struct {
 	Absent Absent
 	// InSheet says that lines are a sheet's rows.
 	InSheet bool
+	// HasFormat1Columns is set for a sheet that format 1 could have exported.
+	HasFormat1Columns bool
 }
 
 // Place names a line of the file in a message.
@@ -252,12 +254,15 @@ func (m *merge) isSubscribedAs(term Term) bool {
 }
 
 // refuseRepeats refuses two rows of which one could never apply. It passes those
-// that have ids or change nothing, since an export may hold such terms.
+// that have ids or change nothing, since an export may hold such terms. Format 1's
+// had no ids, but wrote the very second at which two contracts were added.
 func (m *merge) refuseRepeats(rows []*entry) {
 	if len(rows) < 2 {
 		return
 	}
-	settled := func(r *entry) bool { return r.ID != "" || r.likeness >= migratedExact }
+	settled := func(r *entry) bool {
+		return r.ID != "" || r.likeness >= migratedExact || (m.options.HasFormat1Columns && r.IsContract && r.From%(24*60*60) != 0 && r.From <= m.Now)
+	}
 	first := map[Term]*entry{}
 	for _, r := range rows {
 		key := Term{IsContract: r.IsContract, Special: r.written.Special, From: r.From, Entitlement: Entitlement{Product: r.Product}}

@@ -2,7 +2,6 @@ package transfer
 
 import (
 	"io"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -32,8 +31,7 @@ func problemsIn(t *testing.T, text string, options Options) string {
 func written(t require.TestingT, state *adminv1.State, format Format) string {
 	var out strings.Builder
 	write(t, &out, state, format)
-	// A state that was read from a file knows its lines, which one from the server does not.
-	return regexp.MustCompile(`,"line":\d+|,\s+"line": \d+`).ReplaceAllString(out.String(), "")
+	return out.String()
 }
 
 func write(t require.TestingT, out io.Writer, state *adminv1.State, format Format) {

@@ -2,15 +2,17 @@ package transfer
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
+	"strconv"
 
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/adminmsg"
 )
 
 // Writer writes an export part by part, and gives the same bytes for the same
@@ -34,9 +36,9 @@ func NewWriter(destination io.Writer, format Format) (*Writer, error) {
 	w := &Writer{out: bufio.NewWriterSize(destination, 64<<10)}
 	switch format {
 	case YAML:
-		w.format = &yamlWriter{out: w.out, documentBytes: exportedDocumentBytes}
+		w.format = &yamlWriter{textWriter: textWriter{out: w.out}, documentBytes: exportedDocumentBytes}
 	case JSON:
-		w.format = &jsonWriter{out: w.out}
+		w.format = &jsonWriter{textWriter: textWriter{out: w.out}}
 	case CSV:
 		w.format = newCSVWriter(w.out)
 	default:
@@ -76,50 +78,50 @@ func withoutAccounts(state *adminv1.State) *adminv1.State {
 	return catalog
 }
 
-// jsonWriter puts each account on a line of its own.
-type jsonWriter struct {
-	out     *bufio.Writer
-	line    bytes.Buffer
-	started bool
+// textWriter keeps its first error.
+type textWriter struct {
+	out *bufio.Writer
+	// written counts the bytes given to put.
+	written int
+	err     error
 }
 
-// marshal's spacing is random on purpose, so its result is always respaced.
-func marshal(message proto.Message) ([]byte, error) {
-	return protojson.MarshalOptions{UseProtoNames: true}.Marshal(message)
+func (w *textWriter) put(texts ...string) {
+	for _, text := range texts {
+		_, w.err = w.out.WriteString(text)
+		w.written += len(text)
+	}
 }
 
-func (w *jsonWriter) catalog(state *adminv1.State) error {
-	text, err := marshal(state)
-	if err != nil {
-		return err
+// fileFields gives what a file holds of a message, in the order of its definition.
+func fileFields(message protoreflect.Message) iter.Seq2[protoreflect.FieldDescriptor, protoreflect.Value] {
+	return func(yield func(protoreflect.FieldDescriptor, protoreflect.Value) bool) {
+		fields := message.Descriptor().Fields()
+		for i := range fields.Len() {
+			field := fields.Get(i)
+			// Shadow mode is spelt out even when off, which also keeps the settings from being empty.
+			written := message.Has(field) || (message.Descriptor().Name() == "Settings" && !field.HasPresence())
+			if written && inFile(field) && !yield(field, message.Get(field)) {
+				return
+			}
+		}
 	}
-	if err := json.Indent(&w.line, text, "", "  "); err != nil {
-		return err
-	}
-	// The object stays open for the accounts.
-	fields := bytes.TrimSpace(bytes.TrimSuffix(w.line.Bytes(), []byte("}")))
-	if _, _ = w.out.Write(fields); len(fields) > len("{") {
-		_ = w.out.WriteByte(',')
-	}
-	_, err = w.out.WriteString("\n  \"accounts\": [")
-	return err
 }
 
-func (w *jsonWriter) account(account *adminv1.Account) error {
-	text, err := marshal(account)
-	if err != nil {
-		return err
+// scalarText spells a value, and says whether it is text, which may need quotes.
+func scalarText(field protoreflect.FieldDescriptor, value protoreflect.Value) (spelling string, isText bool) {
+	switch field.Kind() {
+	case protoreflect.StringKind:
+		return value.String(), true
+	case protoreflect.BoolKind:
+		return strconv.FormatBool(value.Bool()), false
+	case protoreflect.Int32Kind:
+		return strconv.FormatInt(value.Int(), 10), false
+	case protoreflect.EnumKind:
+		return adminmsg.EnumWord(enumOf(field, value.Enum())), true
 	}
-	if w.line.Reset(); w.started {
-		w.line.WriteByte(',')
+	if limit, ok := value.Message().Interface().(*structpb.Value); ok {
+		return adminmsg.FormatLimit(limit), limit.GetStringValue() != ""
 	}
-	w.started = true
-	w.line.WriteString("\n    ")
-	if err := json.Compact(&w.line, text); err != nil {
-		return err
-	}
-	_, err = w.line.WriteTo(w.out)
-	return err
+	return writeTime(value.Message().Interface().(*timestamppb.Timestamp)), true
 }
-
-func (w *jsonWriter) end() { _, _ = w.out.WriteString("\n  ]\n}\n") }
