@@ -66,11 +66,17 @@ func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
 }
 
-// load runs steps that lead to another page.
+// load runs steps that lead to another page, and waits until its script has run.
+// chromedp's own wait would take a change of the history's state for the new page.
 func (b *browser) load(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	_, err := chromedp.RunResponse(b.ctx, steps...)
-	require.NoError(b.t, err)
+	evaluate[bool](b, `addEventListener("pageshow", () => delete window.leaving, { once: true }); window.leaving = true`)
+	b.do(steps...)
+	harness.WaitFor(b.t, "the next page", func() bool {
+		// Evaluating fails while the page is being replaced.
+		arrived, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`!window.leaving && document.readyState === "complete"`))
+		return arrived
+	})
 }
 
 func evaluate[T any](b *browser, format string, args ...any) T {
@@ -123,16 +129,8 @@ func (b *browser) signIn(token string) {
 	b.enter()
 }
 
-// back is the browser's own button. It waits until the earlier page's script has run.
-func (b *browser) back() {
-	b.t.Helper()
-	evaluate[bool](b, `addEventListener("pageshow", () => delete window.leaving, { once: true }); window.leaving = true; history.back(); true`)
-	harness.WaitFor(b.t, "the page before", func() bool {
-		// Evaluating fails while the page is being replaced.
-		arrived, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`!window.leaving && document.readyState === "complete"`))
-		return arrived
-	})
-}
+// back is the browser's own button.
+func (b *browser) back() { b.load(chromedp.Evaluate[chromedp.Void](`history.back()`)) }
 
 func (b *browser) cookies() (cookies []*http.Cookie) {
 	b.t.Helper()

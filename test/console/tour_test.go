@@ -87,7 +87,7 @@ func TestEveryPageFitsWideAndNarrow(t *testing.T) {
 	press("Save changes", "conflict")
 	open("/contract/boost?account=northwind-homes", "boost")
 	open("/subscription/set?account=northwind-homes&id=listings", "subscription")
-	for _, link := range []string{"End", "Remove", "Create a key", "Revoke"} {
+	for _, link := range []string{"Renew", "End", "Remove", "Suspend", "Create a key", "Revoke"} {
 		b.load(chromedp.Navigate(r.AdminURL + accountPath("northwind-homes")))
 		press(link, link)
 		press(reviewButton, link+"-review")
@@ -134,7 +134,7 @@ func addCustomers(t *testing.T, r *harness.Rlsd) {
 	r.Run(t, "account", "subscribe", "woodgrove-estates", "listings", "enterprise")
 	r.Run(t, "key", "create", "northwind-homes", "--note", "Production")
 	contract("northwind-homes", "500", "3000", "20000", -120, 244, "Annual agreement")
-	contract("northwind-homes", "1200", "6000", "40000", -6, 20, "Boost for the catalogue migration")
+	r.Run(t, "contract", "boost", "northwind-homes", "--minute", "1200", "--day", "40000", "--from", day(-6), "--until", day(20), "--note", "Catalogue migration")
 	contract("tailspin-rentals", "300", "12000", "unlimited", -350, 9, "Renewal under discussion")
 }
 

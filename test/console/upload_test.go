@@ -20,7 +20,7 @@ func TestUpload(t *testing.T) {
 
 	t.Run("a dry run, then the import, which can be repeated", func(t *testing.T) {
 		const file = "\ufeffAccount;Plan;Per minute;Per hour;Per day\r\nacme;growth;;;\r\nglobex;;500;6000;70000\r\n"
-		review := upload(t, file, "reason", "renewals").is(http.StatusOK, "To create 2", "+ subscription listings: growth", "500/minute 6000/hour 70000/day")
+		review := upload(t, file, "reason", "renewals").is(http.StatusOK, "To create 2", "Added listings subscription", "Plan growth", "Per minute 500 Per hour 6,000 Per day 70,000")
 		require.False(t, stored(t, r, "acme").Registered)
 		review.press("Import the file").is(http.StatusOK, "The file is imported", "Created 2").follow("globex").is(http.StatusOK, "500/min", "sales import globex renewals")
 		review.press("Import the file").is(http.StatusOK, "Nothing would change", "Unchanged 2")
@@ -28,7 +28,7 @@ func TestUpload(t *testing.T) {
 	})
 	t.Run("every bad row is named, and nothing is written", func(t *testing.T) {
 		refused := upload(t, "account,plan,until\ngood,growth,\nbad,<marquee>,\nworse,growth,soon\n", "reason", "kept")
-		refused.is(http.StatusBadRequest, "Line 3, column 2", `Unknown plan "<marquee>"`, "Line 4, column 3").holds("reason", "kept")
+		refused.is(http.StatusBadRequest, "Row 3, column 2", `Unknown plan "<marquee>"`, "Row 4, column 3").holds("reason", "kept")
 		requireInert(t, refused)
 		require.False(t, stored(t, r, "good").Registered)
 	})

@@ -47,10 +47,10 @@ function restore() {
   }
 }
 
+restore();
 // Back cannot repeat a POST, so the answer to one is replaced in the history by a page that can be loaded.
-if (document.body.dataset.revisit) remember(document.body.dataset.revisit);
-else restore();
-for (const type of ["input", "submit"]) form?.addEventListener(type, () => remember());
+remember(document.body.dataset.revisit);
+form?.addEventListener("change", () => remember());
 window.addEventListener("pageshow", restore);
 
 document.addEventListener("keydown", (event) => {
