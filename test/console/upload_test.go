@@ -23,7 +23,7 @@ func TestUpload(t *testing.T) {
 		review := upload(t, file, "reason", "renewals").is(http.StatusOK, "To create 2", "Added listings subscription", "Plan growth", "Per minute 500 Per hour 6,000 Per day 70,000")
 		require.False(t, stored(t, r, "acme").Registered)
 		review.press("Import the file").is(http.StatusOK, "The file is imported", "Created 2").follow("globex").is(http.StatusOK, "500/min", "sales import globex renewals")
-		review.press("Import the file").is(http.StatusOK, "Nothing would change", "Unchanged 2")
+		review.press("Import the file").is(http.StatusOK, "Created 0", "Unchanged 2")
 		upload(t, file).is(http.StatusOK, "Nothing would change")
 	})
 	t.Run("every bad row is named, and nothing is written", func(t *testing.T) {
@@ -33,16 +33,15 @@ func TestUpload(t *testing.T) {
 		require.False(t, stored(t, r, "good").Registered)
 	})
 	t.Run("settings can be changed without choosing the file again", func(t *testing.T) {
-		upload(t, "account,plan,until,Region\nM\xfcnchen,growth,03/04/2090,south\n").is(http.StatusBadRequest, "not UTF-8", "choose its encoding below").
-			press("Review the changes", "encoding", "windows-1252").is(http.StatusBadRequest, "Region", "list it under Columns to skip").
-			press("Review the changes", "skip_columns", "Owner, Region").is(http.StatusBadRequest, "choose the date order below").
+		upload(t, "account,plan,until,Region\nM\xfcnchen,growth,03/04/2090,south\n").is(http.StatusBadRequest, "not UTF-8", "name its encoding in the form below").
+			press("Review the changes", "encoding", "windows-1252").is(http.StatusBadRequest, "Region", "date order in the form below").
 			press("Review the changes", "date_order", "dmy").press("Back to the form").holds("encoding", "windows-1252").
 			press("Review the changes").press("Import the file").follow("München").is(http.StatusOK, "end of 3 Apr 2090")
 	})
 	t.Run("another person's edit since the dry run is reported", func(t *testing.T) {
 		review := upload(t, "account,plan\ninitech,growth\n")
 		r.Run(t, "account", "subscribe", "initech", "listings", "enterprise", "--reason", "their reason")
-		conflict := review.press("Import the file").is(http.StatusConflict, "their reason", "enterprise -> growth")
+		conflict := review.press("Import the file").is(http.StatusConflict, "their reason", "Plan growth")
 		require.Equal(t, "enterprise", stored(t, r, "initech").InForce.Plan)
 
 		r.Run(t, "account", "subscribe", "unrelated", "listings", "growth")
