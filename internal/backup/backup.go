@@ -31,6 +31,8 @@ var (
 	ErrBadFile = errors.New("the file is not a whole backup")
 	// ErrRefused is a good file that cannot be restored here.
 	ErrRefused = errors.New("nothing was restored")
+	// ErrHasAccounts is a restore that would overwrite accounts, and was not told to.
+	ErrHasAccounts = errors.New("nothing was restored: the service has accounts, and the restore was not told to replace them")
 )
 
 // Visitor takes one of etcd's keys and its value. It may keep both.

@@ -76,7 +76,7 @@ func (s *Service) admit(ctx context.Context, summary *adminv1.BackupSummary, rep
 	// After etcd's loss the accounts are in memory alone, and a backup of that memory overwrites nothing.
 	ofThisMemory := summary.GetPartial() && summary.GetDataset() == s.config.Dataset.ID()
 	if !replace && (stored || s.config.Replica.Accounts() > 0 && !ofThisMemory) {
-		return fmt.Errorf("%w: the service has accounts; to overwrite them all with the backup's, give --replace", ErrRefused)
+		return ErrHasAccounts
 	}
 	if err := s.config.Space.CheckRoom(ctx, spaceFor(summary), !summary.GetPartial()); err != nil {
 		return fmt.Errorf("%w: %w", ErrRefused, err)

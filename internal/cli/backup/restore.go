@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 
+	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
@@ -38,7 +39,9 @@ restore has finished. A partial backup leaves the audit trail and the usage hist
 		if err == nil && !write.DryRun {
 			response, err = upload(ctx, &c, file, "Restored", &adminv1.RestoreRequest{Checked: response.GetSummary(), Replace: replace, Reason: write.Reason})
 		}
-		if err != nil {
+		if connect.CodeOf(err) == connect.CodeAlreadyExists {
+			return fmt.Errorf("%w; to overwrite them all with the backup's, give --replace", err)
+		} else if err != nil {
 			return err
 		}
 		return c.PrintWrite(write, response, func(t *kit.Table) { t.Line("Restored %s.", describe(response.GetSummary())) })
