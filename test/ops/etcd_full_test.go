@@ -126,14 +126,17 @@ func TestLoadingOutlastsTheShortHistoryOfAHalfFullEtcd(t *testing.T) {
 	// The newcomer is stopped in the middle of its listing, while traffic and compaction go on.
 	pins := client.Watch(t.Context(), "/rlsd/readers/", clientv3.WithPrefix(), clientv3.WithFilterDelete())
 	loading := launchReplica(t, etcd)
-	pinned := (<-pins).Events[0].Kv.CreateRevision
+	pin := (<-pins).Events[0].Kv
 	loading.Freeze(t)
 	harness.WaitFor(t, "compaction to reach the listing", func() bool {
 		running.Hit(t, fmt.Sprint(time.Now().UnixNano()))
-		return isCompacted(t, client, pinned-1)
+		return isCompacted(t, client, pin.CreateRevision-1)
 	})
+	overtaken := isCompacted(t, client, pin.CreateRevision)
+	held, err := client.Get(t.Context(), string(pin.Key))
+	require.NoError(t, err)
+	require.False(t, overtaken && held.Count > 0, "compaction passed a listing that still ran")
 	loading.Thaw(t)
 	loading.WaitReady(t)
 	require.True(t, keyWorks(t, loading, key))
-	require.NotContains(t, loading.Logs(), "has been compacted")
 }

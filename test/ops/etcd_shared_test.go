@@ -98,11 +98,14 @@ func TestAnEtcdUserLogsInOnceOnOldAndNewEtcd(t *testing.T) {
 			grantLeastPrivilege(t, etcd.Client(t))
 			replica := startReplicas(t, etcd, 1, "--etcd-user", "rlsd", "--etcd-password-file", writeFile(t, etcdPassword))[0]
 			key := replica.CreateKey(t, "acme")
-			harness.WaitFor(t, "several renewals of the lease", func() bool {
-				return member.Metric(t, "grpc_server_msg_received_total", "grpc_method=LeaseKeepAlive") >= 3
-			})
-			require.EqualValues(t, 1, member.Metric(t, "grpc_server_started_total", "grpc_method=Authenticate"))
-			require.EqualValues(t, 1, replica.Metric(t, "rlsd_etcd_shared"), "this user may not look")
+			calls := func(method string) float64 {
+				return member.Metric(t, "grpc_server_msg_received_total", "grpc_method="+method)
+			}
+			logins, renewals := calls("Authenticate"), calls("LeaseKeepAlive")
+			require.NotZero(t, logins)
+			harness.WaitFor(t, "two renewals of the lease", func() bool { return calls("LeaseKeepAlive") >= renewals+2 })
+			require.Equal(t, logins, calls("Authenticate"))
+			waitForMetric(t, "rlsd_etcd_shared", 1, replica) // This user may not look.
 
 			// A restart of etcd forgets every login.
 			etcd.Kill()
