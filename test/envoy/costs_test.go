@@ -40,10 +40,10 @@ const refundRoute = `
       - { actions: *account, hits_addend: { number: 3, is_negative_hits: true }, apply_on_stream_done: true }
 `
 
-// requireUsed waits, since Envoy makes the second call after the client has its answer.
-func (b backend) requireUsed(t *testing.T, account string, used int) {
+// requireAcmeUsed waits, since Envoy makes the second call after the client has its answer.
+func (b backend) requireAcmeUsed(t *testing.T, used int) {
 	t.Helper()
-	harness.WaitFor(t, "the second call to be counted", func() bool { return b.usedThisMinute(t, account) == used })
+	harness.WaitFor(t, "the second call to be counted", func() bool { return b.usedThisMinute(t, "acme") == used })
 }
 
 func TestALateCostIsChargedEvenPastTheLimit(t *testing.T) {
@@ -57,7 +57,7 @@ func TestALateCostIsChargedEvenPastTheLimit(t *testing.T) {
 
 	for _, used := range []int{4, 8, 12} {
 		require.Equal(t, http.StatusOK, gateway.Get(t, "/search", key).Status)
-		b.requireUsed(t, "acme", used)
+		b.requireAcmeUsed(t, used)
 	}
 	requireDenial(t, gateway, gateway.Get(t, "/search", key), "acme", "launch")
 	requireUnauthorized(t, gateway.Get(t, "/search", "unknown"))
@@ -70,7 +70,7 @@ func TestADeniedRequestEarnsNoRefund(t *testing.T) {
 	gateway, key := startPatient(t, b.config(t, envoy.Keys), withRoutes(refundRoute)), b.CreateKey(t, "acme")
 	for _, used := range []int{2, 4, 6} {
 		require.Equal(t, http.StatusOK, gateway.Get(t, "/export", key).Status)
-		b.requireUsed(t, "acme", used)
+		b.requireAcmeUsed(t, used)
 	}
 	for range 10 {
 		require.Equal(t, http.StatusTooManyRequests, gateway.Get(t, "/export", key).Status)
@@ -101,5 +101,5 @@ func TestAClientThatHangsUpStillPaysALateCost(t *testing.T) {
 		t.Fatal("the request did not reach the API")
 	}
 	require.NoError(t, conn.Close())
-	b.requireUsed(t, "acme", 25)
+	b.requireAcmeUsed(t, 25)
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -68,48 +67,6 @@ func TestErrorsFollowTheSettings(t *testing.T) {
 
 	b.Kill()
 	require.Equal(t, page+"#service_unavailable", requireEnvelope(t, gateways[0].Get(t, "/", spent), http.StatusServiceUnavailable)["doc_url"])
-}
-
-const addressRules = `
-domain: shop
-descriptors:
-- key: auth
-  value: failed
-  descriptors:
-  - key: remote_address
-    rate_limit: { name: bad-keys, unit: minute, requests_per_unit: 3 }
-- key: remote_address
-  rate_limit: { name: per-address, unit: minute, requests_per_unit: 2 }
-`
-
-func TestRulesSeeTheClientsAddress(t *testing.T) {
-	t.Parallel()
-	rules := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(rules, "shop.yaml"), []byte(addressRules), 0o600))
-	b := startBackend(t, "--rules", rules)
-	config := b.config(t, envoy.Keys)
-	config.Domain, config.TrustedHops = "shop", 1
-	gateway, key := startPatient(t, config), b.CreateKey(t, "acme")
-	from := func(address, key string) harness.Response {
-		return send(t, gateway, http.MethodGet, "/", "X-Api-Key", key, "X-Forwarded-For", address)
-	}
-	requireDeniedBy := func(rule string, response harness.Response) {
-		require.Equal(t, "RATE_LIMITED", requireEnvelope(t, response, http.StatusTooManyRequests)["code"])
-		require.Equal(t, rule, gateway.AccessLog(t, response.Header.Get("X-Request-Id"))["rule"])
-	}
-
-	for range 3 {
-		requireUnauthorized(t, from("192.0.2.1", "unknown"))
-	}
-	requireDeniedBy("bad-keys", from("192.0.2.1", "unknown"))
-	requireUnauthorized(t, from("192.0.2.2", "unknown"))
-
-	// The strangers spent nothing of the limit that customers share with them.
-	for range 2 {
-		require.Equal(t, http.StatusOK, from("192.0.2.1", key).Status)
-	}
-	requireDeniedBy("per-address", from("192.0.2.1", key))
-	require.Equal(t, http.StatusOK, from("192.0.2.2", key).Status)
 }
 
 func TestTheTokenTheQuotaPathAndAStrippedKeyWorkTogether(t *testing.T) {

@@ -174,7 +174,7 @@ func TestOnlyTheCallBeforeARequestIsRepeatedAndOnlyOnce(t *testing.T) {
 	retries := count("retry")
 	harness.WaitFor(t, "Envoy to give up the late cost", func() bool { return count("per_try_timeout") > retries && count("active") == 0 })
 	require.Equal(t, retries, count("retry"))
-	b.requireUsed(t, "acme", 4)
+	b.requireAcmeUsed(t, 4)
 
 	requireUnavailable(t, gateway.Get(t, "/", key))
 	require.Equal(t, retries+1, count("retry"))
