@@ -43,6 +43,9 @@ func TestEveryMetricThatIsNamedExistsAndEveryOneIsDocumented(t *testing.T) {
 	families := matches(`(?m)^# TYPE (rlsd_\w+)`, page)
 	existing := append(matches(`(?m)^(\w+)`, page), families...)
 
+	// A webhook has series only once it has had an event.
+	existing = append(existing, matches(`Name: "(rlsd_\w+)"`, readFile(t, "../../internal/notify/metrics.go"))...)
+
 	files, err := filepath.Glob("../../docs/*.md")
 	require.NoError(t, err)
 	var missing []string

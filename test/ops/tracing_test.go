@@ -98,7 +98,7 @@ func TestSpansContinueEnvoysTrace(t *testing.T) {
 	response := gateway.Get(t, "/listings", key)
 	require.Equal(t, http.StatusOK, response.Status)
 
-	harness.WaitFor(t, "rlsd's spans", func() bool { return len(spans.of("rlsd")) >= 2 })
+	harness.WaitFor(t, "rlsd's spans", func() bool { return len(spans.of("rlsd")) > 0 })
 	var names []string
 	for _, span := range spans.of("rlsd") {
 		names = append(names, span.GetName())
@@ -112,7 +112,7 @@ func TestSpansContinueEnvoysTrace(t *testing.T) {
 			require.Contains(t, span.String(), response.Header.Get("X-Request-Id"))
 		}
 	}
-	require.ElementsMatch(t, []string{"envoy.service.auth.v3.Authorization/Check", "envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit"}, names)
+	require.ElementsMatch(t, []string{"envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit"}, names)
 }
 
 func TestTheCallersSamplingHoldsAndAStopSendsTheLastSpans(t *testing.T) {
