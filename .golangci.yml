@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser]
+  build-tags: [browser, kubernetes]
 linters:
   default: standard
   enable:

@@ -15,6 +15,15 @@ func CondaProgram(t testing.TB, name, version string) string {
 	if path, err := exec.LookPath(name); err == nil {
 		return path
 	}
+	return fromCondaForge(t, name, version)
+}
+
+// fromCondaForge skips the test on a machine with no micromamba, except in CI.
+func fromCondaForge(t testing.TB, name, version string) string {
+	t.Helper()
+	if _, err := exec.LookPath("micromamba"); err != nil && os.Getenv("CI") == "" {
+		t.Skipf("this test needs micromamba, to install %s %s", name, version)
+	}
 	return must(t, func() (string, error) {
 		cache, err := os.UserCacheDir()
 		if err != nil {
