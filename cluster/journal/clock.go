@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"errors"
 	"sync"
 	"time"
 
@@ -10,24 +11,34 @@ import (
 // settleTime is how long a clock must keep to a jump before it is believed.
 const settleTime = 3 * time.Second
 
-// jumpDetector notices that the clock has leapt forward. A sweep or a snapshot
-// forgets every window that has ended, so a clock that is wrong for an instant
-// must not be given the chance to end them all.
+var errClockRanAhead = errors.New("the clock stepped back, and counters may have lost usage while it was ahead")
+
+// jumpDetector notices that the clock has leapt. A sweep or a snapshot forgets
+// every window that has ended, so a clock that is wrong for an instant must not
+// be given the chance to end them all.
 type jumpDetector struct {
 	mu sync.Mutex
-	// reading is what the clock said when it was last read, at readAt by the monotonic clock.
-	reading, readAt time.Time
-	jumpedAt        time.Time
+	// believed is the last reading that was believed, taken at believedAt by the monotonic clock.
+	believed, believedAt time.Time
 }
 
-// settled takes a reading, and reports whether the clock has run evenly for settleTime.
-func (d *jumpDetector) settled(now func() time.Time) bool {
+// settled reports whether a reading agrees with the last ones, or has disagreed for settleTime.
+// It tells only if it is asked often.
+func (d *jumpDetector) settled(reading time.Time) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	reading := now().Round(0)
-	if !d.readAt.IsZero() && reading.Sub(d.reading)-time.Since(d.readAt) > meter.MaxClockLead*time.Second {
-		d.jumpedAt = time.Now()
+	elapsed := time.Since(d.believedAt)
+	if elapsed < settleTime && reading.Sub(d.believed.Add(elapsed)).Abs() > meter.MaxClockLead*time.Second {
+		return false
 	}
-	d.reading, d.readAt = reading, time.Now()
-	return time.Since(d.jumpedAt) >= settleTime
+	d.believed, d.believedAt = reading.Round(0), time.Now()
+	return true
+}
+
+// watchClock is called several times a second. A counter that was used while the clock was
+// ahead has ended its windows early, and only etcd still has what they held.
+func (j *Journal) watchClock() {
+	if j.clock.settled(j.config.Now()) && j.Table().TakeRewound() {
+		j.config.Mirror.Reload(errClockRanAhead)
+	}
 }

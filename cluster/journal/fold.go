@@ -41,7 +41,7 @@ func (j *Journal) Fold(ctx context.Context) error {
 		return f.err
 	}
 	now := j.config.Now()
-	if f.err = nil; !j.clock.settled(j.config.Now) {
+	if f.err = nil; !j.clock.settled(now) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, foldTimeout)

@@ -178,6 +178,7 @@ func TestAClockThatLeapsAheadForAnInstantEndsNoWindow(t *testing.T) {
 	n.take("acme", meter.Charge, 10)
 	r.share(n)
 	n.sweep()
+	n.clock.believedAt = time.Now().Add(30 * time.Second) // However slow this test is, the jump is recent.
 
 	r.second.Add(400 * day)
 	n.sweep()

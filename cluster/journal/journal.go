@@ -120,6 +120,7 @@ func (j *Journal) Table() *meter.Table { return j.counts.Load().table }
 func (j *Journal) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
+	tasks.Go(func() { every(ctx, flushEvery, j.watchClock) })
 	tasks.Go(func() { every(ctx, sweepEvery, j.sweep) })
 	tasks.Go(func() { every(ctx, thresholdsEvery, j.reportThresholds) })
 	tasks.Go(func() {
@@ -128,7 +129,6 @@ func (j *Journal) Run(ctx context.Context) {
 	})
 	problem := logging.NewProblem(j.config.Log, "cannot write the journal; counting goes on in memory")
 	every(ctx, flushEvery, func() {
-		j.clock.settled(j.config.Now) // A jump is seen only by reading the clock often.
 		yield := j.config.Space().NearQuota()
 		if err := j.flush(ctx, yield, false); ctx.Err() == nil {
 			j.failing.Store(err != nil && !yield)
@@ -138,8 +138,8 @@ func (j *Journal) Run(ctx context.Context) {
 }
 
 func (j *Journal) sweep() {
-	if now := j.config.Now().Unix(); j.clock.settled(j.config.Now) {
-		j.metrics.nearLimit.Set(float64(j.Table().Sweep(now, j.config.Owns)))
+	if now := j.config.Now(); j.clock.settled(now) {
+		j.metrics.nearLimit.Set(float64(j.Table().Sweep(now.Unix(), j.config.Owns)))
 	}
 }
 

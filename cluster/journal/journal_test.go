@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -342,4 +343,28 @@ func TestAFailedFoldStaysDue(t *testing.T) {
 	require.ErrorIs(t, n.Fold(t.Context()), errInjected)
 	n.folds.ended = time.Time{}
 	require.ErrorIs(t, n.Fold(t.Context()), errInjected)
+}
+
+func TestAFloodThatOutrunsTheWritesWaitsInBoundedRoom(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	n.config.Room.EachRule = 1 << 20
+	next, padding := 0, strings.Repeat("x", 200)
+	flood := func() {
+		for range 10_000 {
+			next++
+			n.take(string(meter.AppendRuleKey(nil, meter.RuleID{}, meter.Day.Span(), "", fmt.Sprint(next, padding))), meter.Charge, 1)
+		}
+	}
+	flood()
+	n.inject(func(request any, send func() error) error {
+		if isJournalWrite(request) && next < 30_000 {
+			flood()
+		}
+		return send()
+	})
+	require.NoError(t, n.Flush(t.Context()))
+	require.Equal(t, 30_000, next)
+	require.Empty(t, n.Table().Drain(nil))
+	require.Less(t, n.backlog.table.Len(), 5000)
 }

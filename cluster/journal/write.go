@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -85,7 +86,7 @@ func (j *Journal) keep(table *meter.Table, visit func(meter.Delta)) {
 		}
 		j.denials.Add(delta)
 	}
-	j.drained = j.drained[:kept]
+	j.drained = slices.Delete(j.drained, kept, len(j.drained))
 }
 
 // postpone merges the drained deltas into the backlog.
@@ -95,8 +96,8 @@ func (j *Journal) postpone() {
 		j.backlog = j.newCounts()
 	}
 	j.backlog.add(now, j.drained...)
-	j.drained = j.drained[:0]
-	if time.Since(j.swept) > time.Minute && j.clock.settled(j.config.Now) {
+	j.drained = slices.Delete(j.drained, 0, len(j.drained))
+	if time.Since(j.swept) > time.Minute && j.clock.settled(time.Unix(now, 0)) {
 		j.swept = time.Now()
 		j.backlog.table.Sweep(now, nil)
 	}
@@ -109,7 +110,7 @@ func (j *Journal) seal(withDenials bool) {
 		j.backlog.export(j.config.Now().Unix(), j.encoder.add)
 	}
 	j.encoder.add(j.drained)
-	j.backlog, j.drained = nil, j.drained[:0]
+	j.backlog, j.drained = nil, slices.Delete(j.drained, 0, len(j.drained))
 	if withDenials && j.denials != nil {
 		j.denials.Export(j.encoder.add)
 		j.denials, j.denialsSealed = nil, time.Now()
@@ -123,7 +124,7 @@ func (j *Journal) seal(withDenials bool) {
 // writeSealed is called with the turn held, so others only append to j.sealed.
 func (j *Journal) writeSealed(ctx context.Context) error {
 	j.mu.Lock()
-	records := j.sealed
+	records := slices.Clone(j.sealed)
 	j.mu.Unlock()
 	for _, r := range records {
 		if err := j.pace.Wait(ctx); err != nil {
@@ -136,7 +137,12 @@ func (j *Journal) writeSealed(ctx context.Context) error {
 		j.metrics.writes.Inc()
 		j.metrics.bytes.Add(float64(len(r.Value)))
 		j.mu.Lock()
-		j.sealed = j.sealed[1:]
+		j.sealed = slices.Delete(j.sealed, 0, 1)
+		if len(j.sealed) > 0 {
+			// A flood can bring deltas faster than they are written, and only the backlog is bounded.
+			j.collect()
+			j.postpone()
+		}
 		j.mu.Unlock()
 	}
 	return nil

@@ -2,6 +2,7 @@ package meter
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"example.com/rlsd/internal/flatmap"
 )
@@ -17,6 +18,8 @@ type counter = flatmap.Entry[counterState]
 type counterState struct {
 	// latest is the last second seen. The windows stay there while the clock is behind it.
 	latest int64
+	// rewoundBy is how far latest was moved back for a clock that stepped back, in case it returns.
+	rewoundBy int64
 	// cells is where the counter's totals, and then its buckets, are in the shard's cells.
 	cells uint32
 	// pending is where its last undrained delta may be.
@@ -39,6 +42,7 @@ type shard struct {
 	frame    frame
 	pending  []Delta
 
+	rewound    *atomic.Bool // the table's
 	room       *Room
 	tidyAt     int // the size in bytes from which an insert tidies first
 	forgotten  int64
@@ -68,20 +72,26 @@ func (s *shard) frameAt(key string, second int64) *frame {
 // usage brings a counter up to now, and returns it. The result is valid until the next call.
 func (s *shard) usage(c *counter, now int64) usage {
 	state := &c.Value
+	var u usage
+	s.pointAtCells(c, &u)
+	if state.rewoundBy > 0 && now > state.latest+MaxClockLead && now >= state.latest+state.rewoundBy-MaxClockLead {
+		u.redate(state.latest, state.latest+state.rewoundBy)
+		state.latest, state.rewoundBy = state.latest+state.rewoundBy, 0
+	}
 	latest := state.latest
 	if now < latest && latest-now <= MaxClockLead {
 		now = latest
 	}
-	u := usage{frame: s.frameAt(s.counters.Key(c), now)}
-	s.pointAtCells(c, &u)
-	switch {
+	switch u.frame = s.frameAt(s.counters.Key(c), now); {
 	case now == latest:
 		return u
 	case now > latest:
 		u.advance(latest)
 		state.reported.expire(u.frame, latest)
 	default:
-		u.rewind(latest)
+		u.redate(latest, now)
+		state.rewoundBy = latest - now
+		s.rewound.Store(true)
 	}
 	state.latest, state.bucketCount = now, uint8(len(u.buckets))
 	return u

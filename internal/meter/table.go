@@ -1,6 +1,9 @@
 package meter
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+	"sync/atomic"
+)
 
 const shardsOfAKind = 256
 
@@ -8,16 +11,18 @@ const shardsOfAKind = 256
 // for concurrent use. Accounts and rules have separate shards, so that a flood on
 // a rule does not even make an account wait for a lock.
 type Table struct {
-	seed   maphash.Seed
-	room   Room
-	shards [2 * shardsOfAKind]shard
+	seed    maphash.Seed
+	room    Room
+	rewound atomic.Bool
+	shards  [2 * shardsOfAKind]shard
 }
 
 // NewTable returns an empty table.
 func NewTable(room Room) *Table {
 	t := &Table{seed: maphash.MakeSeed(), room: room}
 	for i := range t.shards {
-		t.shards[i].forRules, t.shards[i].room = i >= shardsOfAKind, &t.room
+		s := &t.shards[i]
+		s.forRules, s.room, s.rewound = i >= shardsOfAKind, &t.room, &t.rewound
 	}
 	return t
 }
@@ -65,6 +70,9 @@ func (t *Table) Add(delta Delta, now int64) {
 	u := s.usage(c, max(now, delta.Second))
 	s.add(c, &u, delta.Second, delta.Amount)
 }
+
+// TakeRewound reports whether a counter has been found dated far ahead of the clock since the last call.
+func (t *Table) TakeRewound() bool { return t.rewound.Swap(false) }
 
 // Drain appends the changes that this table has decided since the last Drain.
 func (t *Table) Drain(into []Delta) []Delta {

@@ -93,6 +93,17 @@ func TestAClockThatRanAheadLocksOutForAMinuteAtMost(t *testing.T) {
 	}
 }
 
+func TestAClockThatStepsFarBackAndReturnsRefillsNothing(t *testing.T) {
+	for _, lag := range []int64{MaxClockLead + 1, 2 * hourSeconds, noon} {
+		table := NewTable(Room{})
+		charge(table, "acme", launch(), 10, noon)
+		require.False(t, charge(table, "acme", launch(), 1, noon-lag).Allowed)
+		require.True(t, table.TakeRewound())
+		require.Equal(t, [Windows]int64{0, 10, 10, 10, 10}, table.Used("acme", noon+1))
+		require.True(t, charge(table, "acme", launch(), 10, noon+60).Allowed)
+	}
+}
+
 func TestASmallStepBackOverMidnightRefillsNothing(t *testing.T) {
 	table, limits := NewTable(Room{}), LimitsOf(Unlimited, Unlimited, 5)
 	charge(table, "acme", limits, 5, newYear+5)

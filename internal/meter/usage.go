@@ -44,11 +44,11 @@ func (u *usage) advance(since int64) {
 	}
 }
 
-// rewind moves usage that was dated up to a later second back to the frame's. It
+// redate moves usage whose latest second was from, so that it is to. That
 // refills nothing: each window keeps its total, and each bucket its age.
-func (u *usage) rewind(from int64) {
+func (u *usage) redate(from, to int64) {
 	for i, b := range u.buckets {
-		u.buckets[i] = newBucket(secondOf(b, from)-from+u.second, amountOf(b))
+		u.buckets[i] = newBucket(secondOf(b, from)-from+to, amountOf(b))
 	}
 }
 

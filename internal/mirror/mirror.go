@@ -47,6 +47,7 @@ type Mirror struct {
 	copy   Copy
 	log    *slog.Logger
 	loaded chan struct{}
+	reload chan error
 	// leased are the keys in the copy that can go with no Touch, when their lease ends.
 	leased map[string]bool
 
@@ -63,7 +64,7 @@ type Mirror struct {
 func New(client *clientv3.Client, prefix string, copy Copy, log *slog.Logger) *Mirror {
 	return &Mirror{
 		client: client, prefix: prefix, copy: copy, log: log.With("prefix", prefix),
-		loaded: make(chan struct{}), advanced: make(chan struct{}), head: &mvccpb.KeyValue{},
+		loaded: make(chan struct{}), reload: make(chan error, 1), advanced: make(chan struct{}), head: &mvccpb.KeyValue{},
 		contact: contact{last: time.Now(), current: time.Now()},
 	}
 }
@@ -75,6 +76,14 @@ func (m *Mirror) Touch() clientv3.Op {
 
 // Loaded is closed once the first listing is in memory.
 func (m *Mirror) Loaded() <-chan struct{} { return m.loaded }
+
+// Reload has the copy listed again soon, for a reason that is logged.
+func (m *Mirror) Reload(reason error) {
+	select {
+	case m.reload <- reason:
+	default:
+	}
+}
 
 // Run follows etcd through any outage until ctx ends. Its only error is a
 // first Load that fails with record.ErrTooNew, which no retry can mend.

@@ -26,6 +26,13 @@ func (m *Mirror) follow(ctx context.Context, unpin func()) error {
 	stalled := make(chan struct{}, 1)
 	tasks.Go(func() { stop(m.keepChecking(ctx, stalled)) })
 	tasks.Go(func() {
+		select {
+		case reason := <-m.reload:
+			stop(reason)
+		case <-ctx.Done():
+		}
+	})
+	tasks.Go(func() {
 		defer unpin()
 		_ = m.Sync(ctx) // A failure shows in the checks too.
 	})

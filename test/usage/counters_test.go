@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/test/harness"
 )
 
@@ -53,14 +54,22 @@ func TestAFloodOfIDsLocksNobodyOutAndFreesNobody(t *testing.T) {
 	require.Equal(t, []int{0, 9, 10}, []int{f.hit("spent", 1), f.hit("customer", 12), f.hit("after-the-restart", 12)})
 }
 
-func TestAClockThatRanAheadLocksOutForAMinuteAtMost(t *testing.T) {
-	f := startFleet(t, 2, "2031-03-10 12:00:00")
+func TestAClockThatRanAheadLocksOutForAMinuteAtMostAndKeepsTheHour(t *testing.T) {
+	f := startFleet(t, 1, "2031-03-10 12:00:00")
+	r := f.replicas[0]
+	r.Run(t, "plan", "set", "launch", "--minute", "10", "--hour", "25", "--day", "1000")
+	require.Equal(t, 10, f.hit("acme-0", 10))
+
 	f.setClock("2031-03-10 14:00:00")
-	require.Equal(t, 10, f.hit("acme", 12))
-	f.setClock("2031-03-10 12:00:01")
-	require.Zero(t, f.hit("acme", 2))
+	f.flood("acme-", 1, 10)
 	f.setClock("2031-03-10 12:02:00")
-	harness.WaitFor(t, "the minute to pass", func() bool { return f.hit("acme", 2) == 2 })
+	require.Zero(t, f.hit("acme-0", 2))
+	harness.WaitFor(t, "the hour's usage to be back", func() bool {
+		usage, err := r.Admin().GetUsage(t.Context(), &adminv1.GetUsageRequest{Account: "acme-0"})
+		return err == nil && usage.GetUsage().GetUsed().GetHour() == 20
+	})
+	f.setClock("2031-03-10 12:04:00")
+	require.Equal(t, 5, f.hit("acme-0", 12))
 }
 
 func TestTopListsEveryAccountOverAShareOfItsLimit(t *testing.T) {
