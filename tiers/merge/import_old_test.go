@@ -157,6 +157,7 @@ func TestFormat1TermsAreAdoptedByTheirRows(t *testing.T) {
 	require.Empty(t, Must(importText(f, format1Export, transfer.YAML)).Differences)
 
 	require.Equal(t, [3]int32{0, 0, 1}, tally(sheet(f, "globex,,500,,2027-12-31,\n")))
+	require.Equal(t, [3]int32{0, 0, 1}, tally(sheet(f, "acme,growth,,,2027-12-31,\n")), "format 1 exported a move's start as an end")
 	sheet(f, "globex,,500,,2027-06-30,\nacme,growth,,,,\n")
 	require.Len(t, contracts(f, "globex"), 1)
 	require.Equal(t, "kept", contracts(f, "globex")[0].Note)

@@ -19,11 +19,12 @@ type remembered struct {
 func recall(rows []*tiersv1.ImportedRow) (memory []*remembered) {
 	for _, row := range rows {
 		r := &remembered{source: row.Source, pruned: row.Pruned, paired: row.Paired, byID: row.ById}
-		if row.Contract != nil {
+		switch {
+		case row.Contract != nil:
 			r.Term = OfContract(row.Contract)
-		} else if row.Subscription != nil {
+		case row.Subscription != nil:
 			r.Term = OfSubscription(row.Subscription)
-		} else {
+		default:
 			continue
 		}
 		memory = append(memory, r)

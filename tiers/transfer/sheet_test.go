@@ -84,7 +84,7 @@ func TestUnknownColumnsAreListedUnlessTheyLookMissed(t *testing.T) {
 
 	const limits = "account,per_minute,per_hour,per_day,"
 	for text, want := range map[string]string{
-		limits + "untill\na,1,2,3,47483":            "a date",
+		limits + "untl\na,1,2,3,47483":              "a date",
 		limits + "unitl\na,1,2,3,2029-12-31":        "a date",
 		limits + "from,Renewal\na,1,2,3,,1/2/2029":  "a date",
 		limits + "until,Go-live\na,1,2,3,,1/2/2029": "a date",
