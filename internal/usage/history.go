@@ -62,7 +62,11 @@ func (r Reports) query(request historyRequest) (history.Query, error) {
 	if q.First > r.today() {
 		return q, tiers.Invalid("from", "that is in the future; give an earlier date, such as %s", r.today()-usualHistoryDays)
 	}
-	q.First = max(q.First, r.today()-history.KeptDays)
+	oldest := r.today() - history.KeptDays
+	if q.Last < oldest {
+		return q, tiers.Invalid("until", "history is kept for %d days, so it starts on %s", history.KeptDays, oldest)
+	}
+	q.First = max(q.First, oldest)
 	return q, nil
 }
 

@@ -159,7 +159,7 @@ func TestTheCSVIsSafeInASpreadsheetAndEndsBeforeUntil(t *testing.T) {
 `, csv.String())
 
 	now, later := timestamppb.New(r.Now), timestamppb.New(r.Now.Add(30*day))
-	for _, bad := range []*adminv1.GetUsageHistoryRequest{{From: later}, {From: now, Until: now}, {By: 9}, {PageSize: -1}, {PageToken: "?"}} {
+	for _, bad := range []*adminv1.GetUsageHistoryRequest{{From: later}, {From: now, Until: now}, {Until: timestamppb.New(r.Now.Add(-401 * day))}, {By: 9}, {PageSize: -1}, {PageToken: "?"}} {
 		_, err := r.History(t.Context(), bad)
 		require.ErrorIs(t, err, tiers.ErrInvalid, bad)
 	}

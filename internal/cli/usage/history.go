@@ -10,6 +10,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/cli/kit"
+	"example.com/rlsd/tiers"
 )
 
 func historyCommand(c *kit.AdminClient) *cobra.Command {
@@ -20,14 +21,14 @@ func historyCommand(c *kit.AdminClient) *cobra.Command {
 		Use:   "history [ACCOUNT]",
 		Short: "Show what was admitted and denied on each UTC day, by default for the last 30",
 		Example: "  rlsd usage history acme\n" +
-			"  rlsd usage history --from 2027-01-01 --until 2027-01-31 --by month -o csv > january.csv",
+			"  rlsd usage history --from 2027-01 --until 2027-01 --by month -o csv > january.csv",
 	}, func(ctx context.Context, args []string) error {
 		if len(args) > 0 {
 			request.Account = args[0]
 		}
 		request.By = adminv1.Period(adminv1.Period_value["PERIOD_"+strings.ToUpper(by.Value)])
 		if request.By == adminv1.Period_PERIOD_MONTH && request.From == nil {
-			out.Remark("This sums 30 days only. For whole months, give --from the first of a month.")
+			out.Remark("This sums 30 days only. For whole months, give --from a month, such as 2027-01.")
 		}
 		if out.Format() == "csv" {
 			return printCSV(ctx, c, request, &out)
@@ -40,9 +41,23 @@ func historyCommand(c *kit.AdminClient) *cobra.Command {
 	})
 	out.Bind(cmd, "csv")
 	by.Bind(cmd, "by", "", "give a row for each `period`")
-	kit.BindTime(cmd.Flags(), &request.From, "from", "start with the day of T")
-	kit.BindUntil(cmd.Flags(), &request.Until, "end at T, and not today")
+	cmd.Flags().Func("from", "start with the day of `T`: a UTC date or month, RFC 3339, or a span before now (7d)", kit.SetTime(&request.From, pastTime(tiers.ParseTime, 0)))
+	cmd.Flags().Func("until", "end with `T`, which is written the same way; a date or month is included", kit.SetTime(&request.Until, pastTime(tiers.ParseUntil, 1)))
 	return cmd
+}
+
+// pastTime adds to a parser of times a span, which counts back from now, and a
+// month, which stands for its start plus so many months.
+func pastTime(parse func(string, time.Time) (time.Time, error), months int) func(string, time.Time) (time.Time, error) {
+	return func(text string, now time.Time) (time.Time, error) {
+		if span, err := tiers.ParseSpan(strings.TrimPrefix(text, "-")); err == nil {
+			return now.Add(-span), nil
+		}
+		if month, err := time.Parse("2006-01", text); err == nil {
+			return month.AddDate(0, months, 0), nil
+		}
+		return parse(text, now)
+	}
 }
 
 func historyRows(t *kit.Table, response *adminv1.GetUsageHistoryResponse, period string) {

@@ -61,10 +61,12 @@ func Rows(t *kit.Table, usage *adminv1.Usage) {
 	t.Row("WINDOW", "USED", "LIMIT", "REMAINING")
 	var wait int64
 	for window := range meter.Windows {
-		limit := adminmsg.FormatLimit(adminmsg.LimitIn(usage.GetLimits(), window))
-		// A single second says little unless it is limited.
-		if window != meter.Second || limit != "unlimited" {
-			t.Row(window, adminmsg.CountIn(usage.GetUsed(), window), limit, adminmsg.FormatLimit(adminmsg.LimitIn(usage.GetRemaining(), window)))
+		limit, remaining := adminmsg.LimitIn(usage.GetLimits(), window), adminmsg.LimitIn(usage.GetRemaining(), window)
+		used := adminmsg.CountIn(usage.GetUsed(), window)
+		if limit != nil {
+			t.Row(window, used, adminmsg.FormatLimit(limit), adminmsg.FormatLimit(remaining))
+		} else if window != meter.Second { // A single second says little unless it is limited.
+			t.Row(window, used, "unlimited", "unlimited")
 		}
 		wait = max(wait, adminmsg.CountIn(usage.GetRetryAfterSeconds(), window))
 	}
