@@ -99,17 +99,16 @@ static_resources:
                                     - string_match: { safe_regex: { regex: '[^[:cntrl:] ]([^[:cntrl:]]*[^[:cntrl:] ])?' } }
                                     - double_match: { range: { start: 0, end: "9007199254740992" } }
           - name: envoy.filters.http.ratelimit
-            typed_config:
+            typed_config: &limiter
               "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
               domain: "api"
               timeout: 2s
-              # To fail open, use --fail-open: with this line alone changed, rlsd.guard still refuses.
               failure_mode_deny: true
               status_on_error: { code: ServiceUnavailable }
               rate_limited_as_resource_exhausted: true
               # The response filter adds it to a 429, and not to a 401 or 403.
               disable_x_envoy_ratelimited_header: true
-              rate_limit_service:
+              rate_limit_service: &service
                 transport_api_version: V3
                 grpc_service:
                   envoy_grpc: { cluster_name: rlsd }
@@ -122,20 +121,66 @@ static_resources:
                   - { key: x-envoy-retry-on, value: "reset%RESPONSE_CODE_DETAILS%" }
                   # Envoy ignores a per_try_timeout in a cluster's retry policy.
                   - { key: x-envoy-upstream-rq-per-try-timeout-ms, value: "1000" }
-          # The filter above skips direct responses, redirects and routes that yield no
-          # descriptor. This one refuses every request that rlsd has not approved.
+          # The filter above skips direct responses, redirects and routes that yield no descriptor.
+          # This one chooses what rlsd.guard does. A call that failed open leaves no trace, so when
+          # failing open, the guard cannot refuse a request for the API, and meters it instead.
+          - name: rlsd.choose
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.set_filter_state.v3.Config
+              on_request_headers:
+              - object_key: rlsd.choice
+                factory_key: envoy.string
+                format_string:
+                  text_format_source:
+                    inline_string: >-
+                      %CEL('envoy.filters.http.ratelimit' in metadata.filter_metadata
+                      && 'account' in metadata.filter_metadata['envoy.filters.http.ratelimit'] ? 'pass' :
+                      !xds.listener_metadata.filter_metadata['rlsd.limiter'].failure_mode_deny
+                      && xds.cluster_name != '' && 'x-account-id' in request.headers ? 'meter' : 'refuse')%
           - name: rlsd.guard
             typed_config:
-              "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
-              rules:
-                action: DENY
-                policies:
-                  not-approved:
-                    permissions: [{ any: true }]
-                    principals:
-                    - not_id:
-                        sourced_metadata:
-                          metadata_matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: account }], value: { present_match: true } }
+              "@type": type.googleapis.com/envoy.extensions.common.matching.v3.ExtensionWithMatcher
+              extension_config:
+                name: composite
+                typed_config: { "@type": type.googleapis.com/envoy.extensions.filters.http.composite.v3.Composite }
+              xds_matcher:
+                matcher_tree:
+                  input:
+                    name: choice
+                    typed_config: { "@type": type.googleapis.com/envoy.extensions.matching.common_inputs.network.v3.FilterStateInput, key: rlsd.choice }
+                  exact_match_map:
+                    map:
+                      pass:
+                        action: { name: pass, typed_config: { "@type": type.googleapis.com/envoy.extensions.filters.common.matcher.action.v3.SkipFilter } }
+                      meter:
+                        action:
+                          name: meter
+                          typed_config:
+                            "@type": type.googleapis.com/envoy.extensions.filters.http.composite.v3.ExecuteFilterAction
+                            typed_config:
+                              name: rlsd.meter
+                              typed_config:
+                                "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
+                                domain: "api"
+                                stat_prefix: guard
+                                timeout: 1s
+                                rate_limits: [{ actions: *account }]
+                                rate_limited_as_resource_exhausted: true
+                                disable_x_envoy_ratelimited_header: true
+                                rate_limit_service: *service
+                on_no_match:
+                  action:
+                    name: refuse
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.composite.v3.ExecuteFilterAction
+                      typed_config:
+                        name: rlsd.refuse
+                        typed_config:
+                          "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
+                          rules:
+                            action: DENY
+                            policies:
+                              not-approved: { permissions: [{ any: true }], principals: [{ any: true }] }
           - name: envoy.filters.http.router
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
@@ -234,6 +279,9 @@ static_resources:
                   window: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:window)%"
                   rule: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:rule)%"
                   shadow_denied: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:shadow_denied)%"
+
+    # rlsd.guard reads the rate-limit filter's failure mode here. Without this, it stays closed.
+    metadata: { filter_metadata: { rlsd.limiter: *limiter } }
 
   clusters:
   - name: upstream

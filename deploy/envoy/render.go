@@ -81,11 +81,7 @@ func (v view) Checks() []string {
 	case !v.OneCall():
 		names = append(names, "envoy.filters.http.ext_authz")
 	}
-	names = append(names, "envoy.filters.http.ratelimit")
-	if !v.FailOpen {
-		names = append(names, "rlsd.guard")
-	}
-	return names
+	return append(names, "envoy.filters.http.ratelimit", "rlsd.guard")
 }
 
 // refusal is an error of the rate-limit call that is not a 429.

@@ -71,8 +71,13 @@ func TestWhenRlsdIsDown(t *testing.T) {
 	// Failing open does not waive the key check.
 	requireUnavailable(t, startOpen(envoy.Keys, false).Get(t, "/", key))
 	// Nor does changing the filter's line by hand.
-	requireNotApproved(t, start(envoy.Keys, [2]string{"failure_mode_deny: true", "failure_mode_deny: false"}).Get(t, "/", "unknown"))
+	byHand := [2]string{"failure_mode_deny: true", "failure_mode_deny: false"}
+	requireNotApproved(t, start(envoy.Keys, byHand).Get(t, "/", "unknown"))
 	require.Zero(t, b.upstream.Served())
+
+	// Where rlsd checks no key, that line is all it takes.
+	require.Equal(t, 15, admitted(t, start(envoy.JWT, byHand), token, 15))
+	require.Equal(t, 15, admitted(t, start(envoy.Minimal, byHand), "", 15))
 
 	signed := startOpen(envoy.JWT, false)
 	require.Equal(t, 15, admitted(t, signed, token, 15))

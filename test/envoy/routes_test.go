@@ -84,9 +84,38 @@ func TestNoSlipInARouteOpensTheAPI(t *testing.T) {
 
 	minimal := startPatient(t, b.config(t, envoy.Minimal), withRoutes(unmeteredRoutes))
 	require.Equal(t, http.StatusForbidden, minimal.Get(t, "/replaced", "").Status)
-	open := startPatient(t, failingOpen(b.config(t, envoy.Keys)), withRoutes(unmeteredRoutes))
-	for _, path := range []string{"/direct", "/redirect", "/limiter-off", "/replaced", "/ignoring"} {
-		requireUnauthorized(t, open.Get(t, path, ""))
+}
+
+func TestNoSlipInARouteGoesUnmeteredWhenFailingOpen(t *testing.T) {
+	t.Parallel()
+	b, issuer := startBackend(t), newIssuer(t)
+	for _, tc := range []struct {
+		variant             envoy.Variant
+		account, credential string
+	}{
+		{envoy.Keys, "keys", b.CreateKey(t, "keys")},
+		{envoy.JWT, "jwt", issuer.token(t, claims{"sub": "jwt"})},
+		{envoy.Minimal, "anonymous", ""},
+	} {
+		gateway := startPatient(t, failingOpen(issuer.trustedBy(b.config(t, tc.variant))), withRoutes(unmeteredRoutes), withSecondHost())
+		for _, path := range []string{"/direct", "/redirect"} {
+			require.Equal(t, http.StatusForbidden, gateway.Get(t, path, tc.credential).Status, path)
+		}
+		for i, path := range []string{"/", "/limiter-off", "/replaced", "/ignoring"} {
+			if tc.variant != envoy.Minimal {
+				requireUnauthorized(t, gateway.Get(t, path, ""))
+			}
+			response := gateway.Get(t, path, tc.credential)
+			require.Equal(t, http.StatusOK, response.Status, path)
+			require.Len(t, response.Header.Values("Ratelimit"), 1, path)
+			require.Equal(t, i+1, b.usedThisMinute(t, tc.account), path)
+		}
+		request := gateway.NewRequest(t, http.MethodGet, "/", tc.credential, nil)
+		request.Host = "second"
+		for range 6 {
+			require.Equal(t, http.StatusOK, harness.Do(t, request).Status)
+		}
+		requireDenial(t, gateway, harness.Do(t, request), tc.account, "launch")
 	}
 }
 

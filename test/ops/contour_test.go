@@ -24,9 +24,10 @@ func TestDescriptorsLikeContoursMeterTheKeysAccount(t *testing.T) {
 		[2]string{"remove: x-account-id", "remove: x-unused"},
 		[2]string{"key: x-request-id, value", "key: x-unused, value"},
 		[2]string{"flags: [RL]", "flags: [UO]"},
-		[2]string{" rate_limits:", ` rate_limits:
+		[2]string{" rate_limits:\n", ` rate_limits:
               - actions: [{ request_headers: { header_name: x-account-id, descriptor_key: account } }]
-              - actions: [{ request_headers: { header_name: x-request-id, descriptor_key: request_id } }]`})
+              - actions: [{ request_headers: { header_name: x-request-id, descriptor_key: request_id } }]
+`})
 	gateway.WaitHealthy(t, 1)
 
 	require.Equal(t, http.StatusOK, gateway.Get(t, "/listings", key).Status)
