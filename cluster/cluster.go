@@ -179,21 +179,3 @@ func (c *Cluster) Owns(key string) bool { return c.view.Load().Owns(meter.OwnerK
 
 // uptime is monotonic, and real even where Config.Now is not.
 func (c *Cluster) uptime() time.Duration { return time.Since(c.started) }
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
-}
-
-// nudge wakes the reader of a channel that has room for one signal.
-func nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}

@@ -8,6 +8,7 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/wait"
 )
 
 var errEtcdSilent = errors.New("etcd does not answer")
@@ -61,7 +62,7 @@ func (c *Cluster) step(event ownership.Event) (granted bool) {
 			c.remotes[action.Peer.Incarnation].link.Close()
 			delete(c.remotes, action.Peer.Incarnation)
 		case ownership.Register:
-			nudge(c.unlisted)
+			wait.Wake(c.unlisted)
 		case ownership.BecomeReady:
 			close(c.ready)
 		case ownership.GrantClaim:
@@ -160,7 +161,7 @@ func (c *Cluster) whileEtcdAnswers(ctx context.Context, grace time.Duration, tas
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		for pause := grace; sleep(ctx, pause); pause = ownership.TickEvery {
+		for pause := grace; wait.Sleep(ctx, pause); pause = ownership.TickEvery {
 			if c.etcdHealth().Silence >= max(grace, ownership.EtcdLostAfter) {
 				cancel(errEtcdSilent)
 			}
@@ -179,7 +180,7 @@ func (c *Cluster) keepTicking(ctx context.Context) {
 		if c.etcdHealth().Staleness >= ownership.EtcdLostAfter || c.config.Space().NearQuota() {
 			c.distrustCopy() // no refund can reach it
 		}
-		if !sleep(ctx, ownership.TickEvery) {
+		if !wait.Sleep(ctx, ownership.TickEvery) {
 			return
 		}
 	}

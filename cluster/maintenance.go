@@ -6,6 +6,7 @@ import (
 
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/internal/wait"
 )
 
 // leaderKey elects the leader, which is whichever replica owns it.
@@ -19,7 +20,7 @@ func (c *Cluster) etcdReachable() bool { return c.mirror.Health().Silence < owne
 
 func (c *Cluster) foldJournal(ctx context.Context) {
 	problem := logging.NewProblem(c.log, "cannot fold the journal into a snapshot")
-	for sleep(ctx, time.Second/2) {
+	for wait.Sleep(ctx, time.Second/2) {
 		if c.etcdReachable() && c.Leads() {
 			if err := c.journal.Fold(ctx); ctx.Err() == nil {
 				problem.Report(err)

@@ -142,7 +142,7 @@ func (c *Cluster) storeSecret(ctx context.Context) error {
 	}
 	if stored.Value == "" {
 		stored.Value = cmp.Or(c.secret.Load().value, rand.Text())
-		if err := c.replace(ctx, secretKey, revision, &stored); !errors.Is(err, errRaced) {
+		if err := c.replace(ctx, secretKey, revision, &stored); !errors.Is(err, etcdclient.ErrRaced) {
 			return err
 		}
 	}
@@ -183,24 +183,18 @@ func (c *Cluster) read(ctx context.Context, key string, message proto.Message) (
 	return response.Kvs[0].ModRevision, nil
 }
 
-var errRaced = errors.New("another replica wrote first")
-
 // replace writes a key that is still at revision, and waits until the mirror has it.
 func (c *Cluster) replace(ctx context.Context, key string, revision int64, message proto.Message, options ...clientv3.OpOption) error {
 	value, err := record.Encode(message)
 	if err != nil {
 		return err
 	}
-	response, err := c.commit(ctx, unchanged(key, revision), clientv3.OpPut(key, string(value), options...))
+	response, err := c.commit(ctx, []clientv3.Cmp{etcdclient.Unchanged(key, revision)}, clientv3.OpPut(key, string(value), options...))
 	if err != nil {
 		return err
 	}
 	if !response.Succeeded {
-		return errRaced
+		return etcdclient.ErrRaced
 	}
 	return c.mirror.WaitFor(ctx, response.Header.Revision)
-}
-
-func unchanged(key string, revision int64) []clientv3.Cmp {
-	return []clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(key), "=", revision)}
 }

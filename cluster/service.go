@@ -12,6 +12,7 @@ import (
 	"example.com/rlsd/cluster/peer"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/wait"
 )
 
 // Register serves the other replicas. It must be serving before Run.
@@ -77,7 +78,7 @@ func (c forPeers) GrantClaim(ctx context.Context, caller string, number uint64) 
 	waiting, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
 	defer cancel()
 	for !c.step(ownership.ClaimReceived{Incarnation: caller, Claim: number}) {
-		if !sleep(waiting, shortestPause) {
+		if !wait.Sleep(waiting, shortestPause) {
 			return errors.New("it does not know this replica, or cannot reach it")
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/cluster/history"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/mirror"
 )
 
@@ -23,8 +24,6 @@ const (
 	// markLifetime outlasts every delta that a resent record could hold.
 	markLifetime = 48 * time.Hour
 )
-
-var errRaced = errors.New("another replica wrote first")
 
 // folds is how this replica's attempts at a snapshot have gone.
 type folds struct {
@@ -86,12 +85,8 @@ func (j *Journal) dropOldMarks(ctx context.Context) error {
 	return mirror.Listing{Client: j.config.Etcd}.Each(ctx, writersPrefix, 10_000, func(kv *mvccpb.KeyValue) (err error) {
 		if _, second := parseMark(kv.Value); second < oldest {
 			key := string(kv.Key)
-			_, err = j.config.Etcd.Txn(ctx).If(unchanged(key, kv.ModRevision)...).Then(clientv3.OpDelete(key)).Commit()
+			_, err = j.config.Etcd.Txn(ctx).If(etcdclient.Unchanged(key, kv.ModRevision)).Then(clientv3.OpDelete(key)).Commit()
 		}
 		return err
 	})
-}
-
-func unchanged(key string, revision int64) []clientv3.Cmp {
-	return []clientv3.Cmp{clientv3.Compare(clientv3.ModRevision(key), "=", revision)}
 }

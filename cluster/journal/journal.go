@@ -22,6 +22,7 @@ import (
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/mirror"
+	"example.com/rlsd/internal/wait"
 )
 
 const (
@@ -30,7 +31,6 @@ const (
 	denialsEvery    = 3 * time.Second
 	thresholdsEvery = 500 * time.Millisecond
 	sweepEvery      = 15 * time.Second
-	etcdTimeout     = 2 * time.Second
 )
 
 // Config is what a Journal needs.
@@ -120,15 +120,15 @@ func (j *Journal) Table() *meter.Table { return j.counts.Load().table }
 func (j *Journal) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { every(ctx, flushEvery, j.watchClock) })
-	tasks.Go(func() { every(ctx, sweepEvery, j.sweep) })
-	tasks.Go(func() { every(ctx, thresholdsEvery, j.reportThresholds) })
+	tasks.Go(func() { wait.Every(ctx, flushEvery, j.watchClock) })
+	tasks.Go(func() { wait.Every(ctx, sweepEvery, j.sweep) })
+	tasks.Go(func() { wait.Every(ctx, thresholdsEvery, j.reportThresholds) })
 	tasks.Go(func() {
 		// If etcd does not answer, the journal's own writes say so.
-		every(ctx, sweepEvery, func() { _ = j.archive.Measure(ctx) })
+		wait.Every(ctx, sweepEvery, func() { _ = j.archive.Measure(ctx) })
 	})
 	problem := logging.NewProblem(j.config.Log, "cannot write the journal; counting goes on in memory")
-	every(ctx, flushEvery, func() {
+	wait.Every(ctx, flushEvery, func() {
 		yield := j.config.Space().NearQuota()
 		if err := j.flush(ctx, yield, false); ctx.Err() == nil {
 			j.failing.Store(err != nil && !yield)
@@ -147,17 +147,6 @@ func (j *Journal) reportThresholds() {
 	for _, threshold := range j.Table().DrainThresholds(nil) {
 		if j.config.OnThreshold != nil {
 			j.config.OnThreshold(threshold)
-		}
-	}
-}
-
-// every runs a task, and again after each pause, until ctx ends.
-func every(ctx context.Context, pause time.Duration, task func()) {
-	for ctx.Err() == nil {
-		task()
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/mirror"
 	"example.com/rlsd/internal/record"
@@ -224,7 +225,7 @@ func TestASnapshotKeepsLaterRecordsAndLosesToAnEarlierSnapshot(t *testing.T) {
 	require.Equal(t, each(accounts, 2), r.stored(accounts...))
 
 	meanwhile(func() { charge(); require.NoError(t, quick.snapshot(t.Context(), r.now())) })
-	require.ErrorIs(t, slow.snapshot(t.Context(), r.now()), errRaced)
+	require.ErrorIs(t, slow.snapshot(t.Context(), r.now()), etcdclient.ErrRaced)
 	require.Equal(t, each(accounts, 3), r.stored(accounts...))
 }
 

@@ -62,7 +62,7 @@ func (j *Journal) snapshot(ctx context.Context, now time.Time) error {
 	prefix := generationPrefix(next.Generation)
 	writes, err := j.writeChunks(ctx, f, next)
 	if err != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), etcdTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), etcdclient.Timeout)
 		defer cancel()
 		_, _ = j.config.Etcd.Delete(ctx, prefix, clientv3.WithPrefix()) // or the next snapshot will
 		return err
@@ -90,12 +90,12 @@ func (j *Journal) snapshot(ctx context.Context, now time.Time) error {
 
 // commit writes only while the snapshot that f replaces is still the current one.
 func (j *Journal) commit(ctx context.Context, f *fold, ops ...clientv3.Op) (revision int64, err error) {
-	response, err := j.config.Etcd.Txn(ctx).If(unchanged(snapshotKey, f.pointerRevision)...).Then(ops...).Commit()
+	response, err := j.config.Etcd.Txn(ctx).If(etcdclient.Unchanged(snapshotKey, f.pointerRevision)).Then(ops...).Commit()
 	if err != nil {
 		return 0, err
 	}
 	if !response.Succeeded {
-		return 0, errRaced
+		return 0, etcdclient.ErrRaced
 	}
 	return response.Header.Revision, nil
 }

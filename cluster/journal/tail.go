@@ -12,6 +12,7 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/mirror"
 	"example.com/rlsd/internal/record"
@@ -75,7 +76,7 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 // lastStored returns the key of the last record that etcd had at revision, for
 // this writer and each one whose records it has adopted.
 func (j *Journal) lastStored(ctx context.Context, revision int64) (map[string]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
 	defer cancel()
 	last := map[string]string{j.config.Writer: ""}
 	j.mu.Lock()

@@ -11,6 +11,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/record"
 )
@@ -152,7 +153,7 @@ func (j *Journal) writeSealed(ctx context.Context) error {
 // it was written before, since a snapshot may have folded it away; the writer's
 // mark, which holds the number of its last record, can.
 func (j *Journal) write(ctx context.Context, r Record) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
 	defer cancel()
 	markKey := writersPrefix + r.Writer
 	response, err := j.config.Etcd.Txn(ctx).

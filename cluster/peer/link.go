@@ -14,6 +14,7 @@ import (
 
 	"example.com/rlsd/cluster/ownership"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/wait"
 )
 
 var (
@@ -82,10 +83,7 @@ func (l *Link) Run(ctx context.Context) {
 		}
 		l.config.Lost(err)
 		l.fail()
-		select {
-		case <-ctx.Done():
-		case <-time.After(ownership.TickEvery):
-		}
+		wait.Sleep(ctx, ownership.TickEvery)
 	}
 }
 
@@ -129,10 +127,8 @@ func (l *Link) keepPinging(ctx context.Context) error {
 		l.ping.Store(true)
 		l.sweep()
 		l.signal()
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, ownership.TickEvery) {
 			return nil
-		case <-time.After(ownership.TickEvery):
 		}
 		// A timer wakes this goroutine ahead of the others. On a busy replica the answer
 		// may be waiting behind thousands of them, so it goes to the back of that line too.

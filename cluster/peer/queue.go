@@ -6,6 +6,7 @@ import (
 	"time"
 
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/wait"
 )
 
 const (
@@ -86,12 +87,7 @@ func (q *queue) Settle(f *Forward, verdict Verdict, waiter *sync.WaitGroup) {
 	}
 }
 
-func (q *queue) signal() {
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
-}
+func (q *queue) signal() { wait.Wake(q.wake) }
 
 // The unexported methods that take no lock are called with q.mu held.
 

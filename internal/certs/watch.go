@@ -7,6 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"example.com/rlsd/internal/wait"
 )
 
 // Reading the files again, unlike watching them, also sees a swapped symlink, which is how Kubernetes renews a secret.
@@ -43,10 +45,8 @@ func Watch(ctx context.Context, sources map[string]*Source, log *slog.Logger, me
 				expiry.WithLabelValues(use).Set(float64(pair.Leaf.NotAfter.Unix()))
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, rereadEvery) {
 			return
-		case <-time.After(rereadEvery):
 		}
 	}
 }

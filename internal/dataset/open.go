@@ -20,8 +20,6 @@ import (
 // that it is new. Replicas that hold its lost data reconnect and say so sooner.
 const emptyFor = 2 * time.Second
 
-var errRaced = errors.New("another replica wrote to etcd at the same moment")
-
 // open is the check of a replica that has no marker yet.
 func (d *Dataset) open(ctx context.Context, found reading) error {
 	if empty, err := d.emptyBesideHolder(ctx, found); err != nil {
@@ -51,7 +49,7 @@ func (d *Dataset) open(ctx context.Context, found reading) error {
 		d.adopt(found.marker)
 	case errors.Is(err, ErrFormat1):
 		return d.refuse(err)
-	case errors.Is(err, errRaced):
+	case errors.Is(err, etcdclient.ErrRaced):
 		return errNotOpen
 	case err == nil:
 		d.adopt(created)
@@ -88,7 +86,7 @@ func (d *Dataset) writeMarker(ctx context.Context, previous *marker, origin stor
 	if err != nil {
 		return nil, err
 	} else if !response.Succeeded {
-		return nil, errRaced
+		return nil, etcdclient.ErrRaced
 	}
 	return next, nil
 }

@@ -16,8 +16,13 @@ import (
 	"google.golang.org/grpc/keepalive"
 )
 
-// Timeout bounds one small call. Without a deadline, a call waits for as long as etcd is down.
-const Timeout = 2 * time.Second
+// Without a deadline, a call waits for as long as etcd is down.
+const (
+	// Timeout bounds one small call.
+	Timeout = 2 * time.Second
+	// LongTimeout bounds a transaction with its retries, or the reading of a short range.
+	LongTimeout = 4 * time.Second
+)
 
 // Config says how to reach an outside etcd.
 type Config struct {

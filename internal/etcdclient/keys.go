@@ -7,6 +7,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/internal/wait"
 )
 
 const (
@@ -81,13 +83,8 @@ func PutLeased(ctx context.Context, client *clientv3.Client, prefix, value strin
 }
 
 func renewLease(ctx context.Context, client clientv3.Lease, lease clientv3.LeaseID) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-			_, _ = client.KeepAliveOnce(ctx, lease) // The next attempt may still be in time.
-		}
+	for wait.Sleep(ctx, time.Second) {
+		_, _ = client.KeepAliveOnce(ctx, lease) // The next attempt may still be in time.
 	}
 }
 

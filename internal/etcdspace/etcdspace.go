@@ -19,6 +19,7 @@ import (
 
 	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/internal/wait"
 )
 
 const (
@@ -100,16 +101,12 @@ func (m *Monitor) Run(ctx context.Context, leads func() bool) {
 
 func (m *Monitor) repeat(ctx context.Context, failure string, task func(context.Context) error) {
 	problem := logging.NewProblem(m.config.Log, failure)
-	for ctx.Err() == nil {
+	wait.Every(ctx, measureEvery, func() {
 		// An etcd that does not answer is reported elsewhere, once.
 		if err := task(ctx); ctx.Err() == nil && !etcdclient.Unreachable(err) {
 			problem.Report(err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(measureEvery):
-		}
-	}
+	})
 }
 
 func (m *Monitor) measure(ctx context.Context) error {

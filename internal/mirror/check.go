@@ -11,6 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/wait"
 )
 
 const (
@@ -74,10 +75,7 @@ func (m *Mirror) keepChecking(ctx context.Context, stalled chan<- struct{}) erro
 			m.detectStall(ctx, revision, asked, stalled)
 		}
 		reachable = err == nil
-		select {
-		case <-ctx.Done():
-		case <-time.After(checkEvery):
-		}
+		wait.Sleep(ctx, checkEvery)
 	}
 }
 
@@ -142,9 +140,6 @@ func (m *Mirror) detectStall(ctx context.Context, revision int64, asked time.Tim
 	defer cancel()
 	err := m.catchUp(ctx, revision, asked)
 	if after, _ := m.position(); err != nil && after == before {
-		select {
-		case stalled <- struct{}{}:
-		default:
-		}
+		wait.Wake(stalled)
 	}
 }

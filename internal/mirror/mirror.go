@@ -24,6 +24,7 @@ import (
 	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/wait"
 )
 
 const (
@@ -104,10 +105,8 @@ func (m *Mirror) Run(ctx context.Context) error {
 		if ctx.Err() == nil {
 			problem.Report(err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, retryEvery) {
 			return nil
-		case <-time.After(retryEvery):
 		}
 	}
 }

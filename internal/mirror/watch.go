@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/wait"
 )
 
 var errRestored = errors.New("etcd's history is not the one that was mirrored: it was restored from a backup")
@@ -44,10 +45,8 @@ func (m *Mirror) follow(ctx context.Context, unpin func()) error {
 		} else if err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, retryEvery) {
 			return context.Cause(ctx)
-		case <-time.After(retryEvery):
 		}
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -31,7 +30,6 @@ import (
 const (
 	logPrefix = "/rlsd/audit/log/"
 
-	etcdTimeout = 4 * time.Second
 	// readSize is how many batches one request to etcd asks for.
 	readSize = 64
 )

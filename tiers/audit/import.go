@@ -10,6 +10,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/tiers"
 )
 
@@ -43,7 +44,7 @@ func (t *Trail) OpenImport(ctx context.Context, id string, summary *adminv1.Impo
 	if id == "" {
 		return fresh, nil
 	}
-	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdTimeout)
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.LongTimeout)
 	defer cancel()
 	newest, err := t.etcd.Get(ctx, logPrefix+id+"/", clientv3.WithPrefix(), clientv3.WithLimit(1))
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/internal/etcdclient"
 )
 
 // An account's entries are found through an index key for each of its batches.
@@ -118,7 +119,7 @@ func (t *Trail) readAccount(ctx context.Context, account, from, end string) (bat
 
 // forgetEmptyRuns deletes the runs whose batches have all been pruned.
 func (t *Trail) forgetEmptyRuns(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdTimeout)
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.LongTimeout)
 	defer cancel()
 	runs, first, err := t.firstInRuns(ctx, "")
 	var deletes []clientv3.Op

@@ -9,6 +9,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/tiers"
 )
 
@@ -37,7 +38,7 @@ func (t *Trail) List(ctx context.Context, request *adminv1.ListAuditRequest) (*a
 	}
 	next = max(next, page.Start.Name)
 
-	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdTimeout)
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.LongTimeout)
 	defer cancel()
 	l := &listing{Trail: t, request: request, page: page}
 	for range maxReads {

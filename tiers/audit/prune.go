@@ -8,6 +8,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/tiers"
 )
 
@@ -29,7 +30,7 @@ func (t *Trail) Prune(ctx context.Context, before int64, dryRun bool) (_ *adminv
 
 // pruneSome deletes one read's worth of batches, and says at which name to go on, if any.
 func (t *Trail) pruneSome(ctx context.Context, from string, before int64, dryRun bool, tally *adminv1.PruneAuditResponse) (next string, err error) {
-	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdTimeout)
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.LongTimeout)
 	defer cancel()
 	batches, next, err := t.readLog(ctx, from, "\xff")
 	if err != nil {

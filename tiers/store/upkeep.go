@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/internal/wait"
 	"example.com/rlsd/tiers"
 )
 
@@ -31,10 +32,8 @@ func (s *Store) runUpkeep(ctx context.Context) {
 		if ctx.Err() == nil {
 			problem.Report(err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, upkeepEvery) {
 			return
-		case <-time.After(upkeepEvery):
 		}
 	}
 }

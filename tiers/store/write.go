@@ -3,16 +3,13 @@ package store
 import (
 	"cmp"
 	"context"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
 )
-
-// etcdTimeout bounds one write, with its wait for a turn and all its attempts.
-const etcdTimeout = 4 * time.Second
 
 // Intent is what a write says about itself.
 type Intent struct {
@@ -35,7 +32,7 @@ func (s *Store) Write(ctx context.Context, intent Intent, build func(*Tx) error)
 	if check.Text("reason", intent.Reason); check.Failed() {
 		return 0, check.Err()
 	}
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
 	if s.checkWrite != nil && !intent.DryRun {
 		if err := s.checkWrite(ctx, intent.Urgent); err != nil {
@@ -93,7 +90,7 @@ func (s *Store) commit(ctx context.Context, tx *Tx, head int64) (int64, error) {
 
 // Sync returns a state that holds every write that finished before the call, on any replica.
 func (s *Store) Sync(ctx context.Context) (*State, error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
 	if err := s.mirror.Sync(ctx); err != nil {
 		return nil, unreachable(err)

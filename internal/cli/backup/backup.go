@@ -34,7 +34,7 @@ lost its data, the backup comes from the replica's memory and is marked partial.
 audit trail and the usage history, so it never replaces a file.`,
 		Example: "  rlsd backup rlsd-2027-01-31.backup\n  rlsd backup - > rlsd.backup",
 	}, func(ctx context.Context, args []string) error {
-		if err := c.Probe(ctx); err != nil {
+		if err := c.CheckAccess(ctx); err != nil {
 			return err
 		}
 		if args[0] == "-" {

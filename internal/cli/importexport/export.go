@@ -59,7 +59,7 @@ func export(ctx context.Context, c *kit.AdminClient, format transfer.Format, wit
 	if err != nil {
 		return nil, err
 	}
-	if err := c.Probe(ctx); err != nil {
+	if err := c.CheckAccess(ctx); err != nil {
 		return nil, err
 	}
 	stream, err := c.StreamExport(ctx, &adminv1.StreamExportRequest{WithoutSecrets: withoutSecrets})

@@ -85,7 +85,7 @@ per_day, per_month, boost, from, until, note and id. A row with limits is a cont
 }
 
 func importFile(ctx context.Context, c *kit.AdminClient, name string, options transfer.Options, request *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
-	if err := c.Probe(ctx); err != nil {
+	if err := c.CheckAccess(ctx); err != nil {
 		return nil, err
 	}
 	file, err := readImport(name, c.Cmd.InOrStdin(), options)

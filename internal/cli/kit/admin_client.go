@@ -143,9 +143,9 @@ func (c *AdminClient) findToken(local bool) (string, error) {
 	return token, err
 }
 
-// Probe goes before a stream, which has no time limit, so that a silent server
+// CheckAccess goes before a stream, which has no time limit, so that a silent server
 // or a bad token fails the command at once.
-func (c *AdminClient) Probe(ctx context.Context) error {
+func (c *AdminClient) CheckAccess(ctx context.Context) error {
 	_, err := c.WhoAmI(ctx, &adminv1.WhoAmIRequest{})
 	return err
 }

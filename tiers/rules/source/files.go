@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rlsd/internal/wait"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -40,7 +41,7 @@ func OpenFiles(path string, config Config) (*Files, error) {
 
 // Run reloads the files whenever they change, until ctx ends.
 func (f *Files) Run(ctx context.Context) error {
-	for last := f.tried; sleep(ctx, last.pause()); {
+	for last := f.tried; wait.Sleep(ctx, last.pause()); {
 		// A change is loaded once two readings agree, since half of a file that is being written may be valid too.
 		current := f.read()
 		if current.equal(last) && !current.equal(f.tried) {

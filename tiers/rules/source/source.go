@@ -4,9 +4,7 @@
 package source
 
 import (
-	"context"
 	"log/slog"
-	"time"
 
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/tiers/rules"
@@ -60,14 +58,4 @@ func (p *publisher) fail(err error) {
 		p.lastFailure, p.problem = err.Error(), logging.NewProblem(p.Log, failureMessage)
 	}
 	p.problem.Report(err)
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"example.com/rlsd/internal/wait"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -72,7 +73,7 @@ func (x *XDS) Run(ctx context.Context) error {
 		if err := x.follow(ctx); ctx.Err() == nil {
 			x.fail(fmt.Errorf("xDS from %s: %w", x.conn.Target(), err))
 		}
-		if !sleep(ctx, xdsRetryEvery) {
+		if !wait.Sleep(ctx, xdsRetryEvery) {
 			return nil
 		}
 	}
@@ -97,7 +98,7 @@ func (x *XDS) follow(ctx context.Context) error {
 			x.fail(refusal)
 			err = client.Nack(refusal.Error())
 			// Some servers answer a refusal with the same rules at once.
-			sleep(ctx, xdsRetryEvery)
+			wait.Sleep(ctx, xdsRetryEvery)
 		}
 	}
 	return err
