@@ -21,6 +21,8 @@ tests:
   - { series: 'rlsd_etcd_quota_bytes', values: 0x15 1000x74 }
   - { series: 'rlsd_contracts_ending{within="30d"}', values: 3x90 }
   - { series: 'rlsd_tls_certificate_expiry_timestamp_seconds', values: 9000000x90 }
+  - { series: 'rlsd_webhook_failing{webhook="wh-a"}', values: 0 1x5 0x83 }
+  - { series: 'rlsd_webhook_pending{webhook="wh-a"}', values: 0 40x5 0x83 }
   promql_expr_test:
   - expr: &firing group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[2h]))
     eval_time: 80m
@@ -206,3 +208,18 @@ tests:
     exp_samples:
     - { labels: '{alertname="RlsdEtcdDataLost"}', value: 1 }
     - { labels: '{alertname="RlsdRestoreUnfinished"}', value: 1 }
+
+# One receiver fails while its deliveries pass to another replica, and a second one falls behind.
+- interval: 1m
+  input_series:
+  - { series: 'rlsd_ready', values: 1x90 }
+  - { series: 'rlsd_webhook_failing{instance="a", webhook="wh-down"}', values: 1x9 stale }
+  - { series: 'rlsd_webhook_failing{instance="b", webhook="wh-down"}', values: _x10 1x80 }
+  - { series: 'rlsd_webhook_failing{instance="b", webhook="wh-slow"}', values: 0x90 }
+  - { series: 'rlsd_webhook_pending{instance="b", webhook="wh-slow"}', values: 16000+10x90 }
+  promql_expr_test:
+  - expr: group by (alertname, webhook) (ALERTS{alertstate="firing"})
+    eval_time: 20m
+    exp_samples:
+    - { labels: '{alertname="RlsdWebhookFailing", webhook="wh-down"}', value: 1 }
+    - { labels: '{alertname="RlsdWebhookFailing", webhook="wh-slow"}', value: 1 }

@@ -162,3 +162,10 @@ groups:
     annotations:
       summary: The rules in force are not those that their source holds.
       runbook: docs/runbook.md#rlsdrulesnotloaded
+  - alert: RlsdWebhookFailing
+    expr: max by (namespace, job, webhook) (rlsd_webhook_failing == 1 or rlsd_webhook_pending > 15000)
+    for: 15m
+    labels: { severity: warning }
+    annotations:
+      summary: A webhook's receiver refuses its events, or takes them too slowly.
+      runbook: docs/runbook.md#rlsdwebhookfailing
