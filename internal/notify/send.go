@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -89,10 +90,12 @@ func signedRequest(ctx context.Context, webhook Webhook, id string, body []byte,
 	return request, nil
 }
 
-// withoutURL also shortens the cause, which can quote whatever the receiver sent.
+// withoutURL also leaves out what the cause quotes from the answer, since a bad
+// redirect or an echo of the request repeats the URL.
 func withoutURL(err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}
-	return fmt.Errorf("%.200w", err)
+	cause, _, _ := strings.Cut(err.Error(), ` "`)
+	return fmt.Errorf("%.200s", strings.TrimSuffix(cause, ":"))
 }
