@@ -166,7 +166,7 @@ func (d *deliverer) recordFailure(r result, now int64) {
 	if refused, ok := errors.AsType[*refusal](r.err); ok {
 		retryAfter = refused.retryAfter
 		if refused.status == http.StatusGone {
-			d.status.Disabled, r.err = true, errDisabled
+			d.status.Disabled, d.statusChanged, r.err = true, true, errDisabled
 		}
 	}
 	d.schedule.retry(r.attempt, r.ended, retryAfter)

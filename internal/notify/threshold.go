@@ -27,7 +27,7 @@ func ThresholdEvent(t meter.Threshold, now time.Time) Event {
 	return Event{
 		Type: UsageThreshold, Timestamp: now,
 		Data: thresholdData{t.Account, t.Window.String(), t.Percent, t.Used, t.Limit, time.Unix(resets, 0).UTC()},
-		Text: fmt.Sprintf("Account %s has used %d%% of its limit for the %s: %s of %s requests.",
+		Text: fmt.Sprintf("Account %s has reached %d%% of its limit for the %s: %s of %s requests.",
 			literal(t.Account), t.Percent, t.Window, humanize.Comma(t.Used), humanize.Comma(t.Limit)),
 		id:       eventID(UsageThreshold, t.Account, t.Window.String(), t.Start, t.Percent, t.Limit),
 		obsolete: resets + daySeconds,

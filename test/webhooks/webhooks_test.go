@@ -28,14 +28,16 @@ func TestThresholdsReachEveryReceiverWhateverTheOthersDo(t *testing.T) {
 	r := harness.StartRlsd(t, harness.RlsdOptions{})
 	stuck := addReceiver(t, r, hanging)
 	chatty := addReceiver(t, r, endless)
-	moved := addReceiver(t, r, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect) })
+	moved := addReceiver(t, r, func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
+	})
 	uninterested := addReceiver(t, r, answering(http.StatusOK), "--events", "trial.ending")
 	good := addReceiver(t, r, answering(http.StatusNoContent))
 
 	const account = "<!channel> *acme*"
 	limit(t, r, account, "--day", "10")
 	hit(t, r, account, 8)
-	require.Equal(t, "Account `&lt;!channel&gt; *acme*` has used 80% of its limit for the day: 8 of 10 requests.", good.events(t, 1)[0].Text)
+	require.Equal(t, "Account `&lt;!channel&gt; *acme*` has reached 80% of its limit for the day: 8 of 10 requests.", good.events(t, 1)[0].Text)
 	hit(t, r, account, 5)
 	full := good.events(t, 2)[0]
 	require.Equal(t, "usage.threshold", full.Type)
@@ -145,6 +147,7 @@ func TestCommands(t *testing.T) {
 		require.NotContains(t, string(output), "do-not-log-this")
 	}
 	refused("give a whole http or https URL", "add", "ftp://127.0.0.1"+secretPath)
+	refused("give a port", "add", "http://127.0.0.1:99999"+secretPath)
 	refused("choose from usage.threshold", "add", "http://127.0.0.1:1", "--events", "usage")
 	refused("there is no webhook", "delete", "wh-none")
 

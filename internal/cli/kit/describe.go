@@ -113,7 +113,7 @@ func (o *Output) PrintWrite(write WriteFlags, result proto.Message, asTable func
 
 // ShowSecret leaves a new secret alone on standard output. A dry run has none.
 func (o *Output) ShowSecret(t *Table, what, secret string) {
-	o.Remark("Created %s. It is shown only this once.", what)
+	o.Remark("Created %s. Its secret is shown only this once.", what)
 	if secret != "" {
 		t.Line("%s", secret)
 	}
