@@ -20,6 +20,7 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/timeunit"
 )
 
 func TestAForwardIsDecidedAndThenForgotten(t *testing.T) {
@@ -186,7 +187,7 @@ func TestTheLargestGroupsFitInMessages(t *testing.T) {
 		for range 20 {
 			requests := make([]meter.Request, MaxCounters)
 			for i := range requests {
-				key := meter.AppendRuleKey(nil, meter.RuleID{}, meter.Span{Unit: meter.UnitDay}, strings.Repeat("a", meter.MaxAccountBytes), fmt.Sprintf("%250d", i))
+				key := meter.AppendRuleKey(nil, meter.RuleID{}, meter.Span{Unit: timeunit.Day}, strings.Repeat("a", meter.MaxAccountBytes), fmt.Sprintf("%250d", i))
 				requests[i] = meter.Request{Key: string(key), Limits: meter.RuleLimit(meter.MaxLimit), Kind: meter.Look, Cost: meter.Everything}
 			}
 			waits = append(waits, r.send(time.Second, requests...))

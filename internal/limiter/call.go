@@ -49,14 +49,6 @@ type Descriptor struct {
 	Limit rules.Limit
 }
 
-// UnitOf reads the number that Envoy's protocol gives a unit. An unknown one gives a unit that is not valid.
-func UnitOf(number int32) rules.Unit {
-	if unit := rules.Unit(number); int32(unit) == number {
-		return unit
-	}
-	return 0
-}
-
 // Call is one question from a gateway, in no particular protocol. Its bytes are
 // not kept, and deciding it rewrites its entries so that they hold no API key.
 // Reuse a Call through Reset, and a decision allocates next to nothing.

@@ -9,6 +9,7 @@ import (
 
 	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/limiter/limitertest"
+	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -40,7 +41,7 @@ func newCall(stage limiter.Stage, descriptors ...string) *limiter.Call {
 			case '+', '-':
 				d.Cost, d.HasCost, d.Refund = number, true, part[0] == '-'
 			case '@':
-				d.Limit = rules.Limit{Requests: uint32(number), Unit: rules.Minute}
+				d.Limit = rules.Limit{Requests: uint32(number), Unit: timeunit.Minute}
 			default:
 				key, value, _ := strings.Cut(part, "=")
 				d.Add([]byte(key), []byte(value))

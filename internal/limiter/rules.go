@@ -52,7 +52,7 @@ func (b *keyBuilder) request(limit rules.Limit) meter.Request {
 }
 
 func spanOf(limit rules.Limit) meter.Span {
-	return meter.Span{Unit: meter.Unit(limit.Unit), Multiplier: limit.Multiplier}
+	return meter.Span{Unit: limit.Unit, Multiplier: limit.Multiplier}
 }
 
 // match finds each descriptor's rule. A bad key matches only where auth=failed

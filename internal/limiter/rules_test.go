@@ -11,6 +11,7 @@ import (
 	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/limiter/limitertest"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 )
@@ -37,8 +38,8 @@ func TestARulesLimitsAreReportedOnlyWhenItDenies(t *testing.T) {
 	verdict := f.call("account=acme,path=/export", "address=a", "address=monitor", "other=1")
 	require.EqualValues(t, 10, verdict.Binding.Limit)
 	require.Equal(t, []limiter.Status{
-		{Metered: true, Window: limiter.Window{Span: meter.Span{Unit: meter.UnitDay, Multiplier: 1}, Limit: 2, Used: 1, Remaining: 1, Reset: 86300}},
-		{Metered: true, Name: "by-address", Window: limiter.Window{Span: meter.Span{Unit: meter.UnitMinute, Multiplier: 1}, Limit: 3, Used: 1, Remaining: 2, Reset: 60}},
+		{Metered: true, Window: limiter.Window{Span: meter.Span{Unit: timeunit.Day, Multiplier: 1}, Limit: 2, Used: 1, Remaining: 1, Reset: 86300}},
+		{Metered: true, Name: "by-address", Window: limiter.Window{Span: meter.Span{Unit: timeunit.Minute, Multiplier: 1}, Limit: 3, Used: 1, Remaining: 2, Reset: 60}},
 		{Exempt: true},
 		{},
 	}, verdict.Statuses)

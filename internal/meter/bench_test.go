@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 func BenchmarkDecide(b *testing.B) {
@@ -33,8 +35,8 @@ func BenchmarkDecideGroup(b *testing.B) {
 	for i := range groups {
 		groups[i] = []Request{
 			{Key: "account-" + strconv.Itoa(i), Limits: NoLimits(), Cost: 1},
-			{Key: ruleKey("login", Span{Unit: UnitMinute}, address(i)), Limits: RuleLimit(MaxLimit), Cost: 1},
-			{Key: ruleKey("global", Span{Unit: UnitSecond}), Limits: RuleLimit(MaxLimit), Cost: 1},
+			{Key: ruleKey("login", Span{Unit: timeunit.Minute}, address(i)), Limits: RuleLimit(MaxLimit), Cost: 1},
+			{Key: ruleKey("global", Span{Unit: timeunit.Second}), Limits: RuleLimit(MaxLimit), Cost: 1},
 		}
 	}
 	var drained []Delta
@@ -76,7 +78,7 @@ func BenchmarkAMillionAddresses(b *testing.B) {
 	for b.Loop() {
 		before, table := liveBytes(), NewTable(Room{EachRule: DefaultRuleBytes, AllRules: 2 * DefaultRuleBytes})
 		for i := range addresses {
-			charge(table, ruleKey("login", Span{Unit: UnitMinute}, address(i)), RuleLimit(5), 1, noon+int64(i/20_000))
+			charge(table, ruleKey("login", Span{Unit: timeunit.Minute}, address(i)), RuleLimit(5), 1, noon+int64(i/20_000))
 			if i%2000 == 0 {
 				table.Drain(nil)
 			}

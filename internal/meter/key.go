@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"strings"
 	"unicode/utf8"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 const (
@@ -57,16 +59,6 @@ func digest(data []byte) string {
 
 // RuleID tells one rule's counters from every other's, and gives them room of their own.
 type RuleID [8]byte
-
-// NewRuleID names a rule by its domain and its place there.
-func NewRuleID(names ...string) RuleID {
-	var encoded []byte
-	for _, name := range names {
-		encoded = appendValue(encoded, name)
-	}
-	sum := sha256.Sum256(encoded)
-	return RuleID(sum[:len(RuleID{})])
-}
 
 // AppendRuleKey appends the key of one window of a rule. The key says how long the
 // counter lives, so a replica can count without knowing the rule, and it holds no
@@ -128,7 +120,7 @@ func ValidKey(key string) bool {
 	if !IsRuleKey(key) {
 		return validAccountKey(key)
 	}
-	return len(key) >= accountAt && len(key) <= MaxKeyBytes && Unit(key[unitAt]).valid() && accountAt+accountLength(key) <= len(key)
+	return len(key) >= accountAt && len(key) <= MaxKeyBytes && timeunit.Unit(key[unitAt]).Valid() && accountAt+accountLength(key) <= len(key)
 }
 
 // OwnerKey is the text whose hash decides which replica owns a counter. Counters
@@ -151,7 +143,7 @@ func spanOf(key string) Span {
 	if !IsRuleKey(key) {
 		return Span{}
 	}
-	return Span{Unit(key[unitAt]), binary.BigEndian.Uint32([]byte(key[multiplierAt:ruleAt]))}
+	return Span{timeunit.Unit(key[unitAt]), binary.BigEndian.Uint32([]byte(key[multiplierAt:ruleAt]))}
 }
 
 // roomOf is the same for all the counters that compete for one room.

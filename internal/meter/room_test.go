@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 const testRoom = 1 << 20
@@ -40,7 +42,7 @@ func TestAFloodOfIDsForgetsNobodyWhoIsSpentOrRegistered(t *testing.T) {
 
 func TestAFloodOnSomeRulesHarmsNoOtherRuleAndNoAccount(t *testing.T) {
 	for floods, bound := range map[int]int{1: testRoom, 5: 2 * testRoom} {
-		table, minute := NewTable(Room{Unregistered: testRoom, EachRule: testRoom, AllRules: 2 * testRoom}), Span{Unit: UnitMinute}
+		table, minute := NewTable(Room{Unregistered: testRoom, EachRule: testRoom, AllRules: 2 * testRoom}), Span{Unit: timeunit.Minute}
 		const bystanders = 300
 		for i := range bystanders {
 			charge(table, strconv.Itoa(i), launch(), 1, noon)
@@ -61,7 +63,7 @@ func TestAFloodOnSomeRulesHarmsNoOtherRuleAndNoAccount(t *testing.T) {
 }
 
 func TestWhatIsForgottenIsJudgedByItsOwnLimit(t *testing.T) {
-	table, hour := NewTable(Room{EachRule: testRoom}), Span{Unit: UnitHour}
+	table, hour := NewTable(Room{EachRule: testRoom}), Span{Unit: timeunit.Hour}
 	spent := ruleKey("r", hour, "spent")
 	charge(table, spent, RuleLimit(2), 2, noon)
 	for i := range 40_000 {

@@ -3,6 +3,8 @@ package meter
 import (
 	"fmt"
 	"time"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 const (
@@ -14,34 +16,11 @@ const (
 	epochMonday = -3 * daySeconds
 )
 
-// Unit is a unit of time. The numbers are Envoy's, and are stored in keys.
-type Unit uint8
-
-// The units that a rule may count in.
-const (
-	UnitSecond Unit = iota + 1
-	UnitMinute
-	UnitHour
-	UnitDay
-	UnitMonth
-	UnitYear
-	UnitWeek
-)
-
-func (u Unit) valid() bool { return u >= UnitSecond && u <= UnitWeek }
-
-func (u Unit) String() string {
-	if !u.valid() {
-		return "unknown"
-	}
-	return [...]string{"second", "minute", "hour", "day", "month", "year", "week"}[u-UnitSecond]
-}
-
 // Span is the time that a window covers. A single minute rolls. Every other span
 // follows the UTC calendar, in runs of Multiplier units counted from 1970, and a
 // week starts on Monday.
 type Span struct {
-	Unit Unit
+	Unit timeunit.Unit
 	// Multiplier is 1 if left out.
 	Multiplier uint32
 }
@@ -59,7 +38,7 @@ func (s Span) Length(second int64) int64 {
 	return end - start
 }
 
-func (s Span) rolls() bool { return s.Unit == UnitMinute && s.Multiplier <= 1 }
+func (s Span) rolls() bool { return s.Unit == timeunit.Minute && s.Multiplier <= 1 }
 
 // Bounds returns the first second of the window that holds a second, and the first after it.
 func (s Span) Bounds(second int64) (start, end int64) {
@@ -67,15 +46,15 @@ func (s Span) Bounds(second int64) (start, end int64) {
 	switch {
 	case s.rolls():
 		return second - minuteSeconds + 1, second + 1
-	case s.Unit == UnitMonth:
+	case s.Unit == timeunit.Month:
 		return monthBounds(second, units)
-	case s.Unit == UnitYear:
+	case s.Unit == timeunit.Year:
 		return monthBounds(second, 12*units)
-	case s.Unit == UnitWeek:
+	case s.Unit == timeunit.Week:
 		start = second - (second-epochMonday)%(units*weekSeconds)
 		return start, start + units*weekSeconds
 	}
-	length := units * [...]int64{UnitSecond: 1, UnitMinute: minuteSeconds, UnitHour: hourSeconds, UnitDay: daySeconds}[s.Unit]
+	length := units * [...]int64{timeunit.Second: 1, timeunit.Minute: minuteSeconds, timeunit.Hour: hourSeconds, timeunit.Day: daySeconds}[s.Unit]
 	start = second - second%length
 	return start, start + length
 }

@@ -1,12 +1,15 @@
 package meter
 
 import (
+	"crypto/sha256"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 // newYear is the first second of 2028, which is a leap year.
@@ -17,8 +20,13 @@ const noon = newYear + 10*daySeconds + 12*hourSeconds
 
 func launch() Limits { return LimitsOf(10, 600, 7200) }
 
+func ruleID(name string) RuleID {
+	sum := sha256.Sum256([]byte(name))
+	return RuleID(sum[:])
+}
+
 func ruleKey(rule string, span Span, values ...string) string {
-	return string(AppendRuleKey(nil, NewRuleID(rule), span, "", values...))
+	return string(AppendRuleKey(nil, ruleID(rule), span, "", values...))
 }
 
 func charge(table *Table, key string, limits Limits, cost, now int64) Decision {
@@ -42,12 +50,12 @@ func TestTheWindowWithTheLeastLeftOrTheLongestWaitBinds(t *testing.T) {
 func TestACostThatCanNeverFitWaitsAWholeWindowOrForARuleUntilItsEnd(t *testing.T) {
 	table := NewTable(Room{})
 	require.EqualValues(t, daySeconds, charge(table, "acme", LimitsOf(10, 10, 0), 1, noon).Wait)
-	require.EqualValues(t, 12*hourSeconds, charge(table, ruleKey("r", Span{Unit: UnitDay}), RuleLimit(0), 1, noon).Wait)
-	require.EqualValues(t, 60, charge(table, ruleKey("r", Span{Unit: UnitMinute}), RuleLimit(3), 4, noon+7).Wait)
+	require.EqualValues(t, 12*hourSeconds, charge(table, ruleKey("r", Span{Unit: timeunit.Day}), RuleLimit(0), 1, noon).Wait)
+	require.EqualValues(t, 60, charge(table, ruleKey("r", Span{Unit: timeunit.Minute}), RuleLimit(3), 4, noon+7).Wait)
 }
 
 func TestTheLargestMultiplierDoesNotOverflow(t *testing.T) {
-	for unit := UnitSecond; unit <= UnitWeek; unit++ {
+	for unit := timeunit.Second; unit <= timeunit.Week; unit++ {
 		table, key := NewTable(Room{}), ruleKey("r", Span{unit, MaxLimit})
 		require.True(t, charge(table, key, RuleLimit(1), 1, noon).Allowed, unit)
 		require.Greater(t, charge(table, key, RuleLimit(1), 1, noon+400*daySeconds).Wait, int64(400*daySeconds), unit)
@@ -78,7 +86,7 @@ func TestNoSumWrapsAround(t *testing.T) {
 
 func TestAClockThatRanAheadLocksOutForAMinuteAtMost(t *testing.T) {
 	for _, lead := range []int64{MaxClockLead + 1, 2 * hourSeconds, 400 * daySeconds} {
-		table, limits := NewTable(Room{}), map[string]Limits{"acme": launch(), ruleKey("r", Span{Unit: UnitMinute}): RuleLimit(10)}
+		table, limits := NewTable(Room{}), map[string]Limits{"acme": launch(), ruleKey("r", Span{Unit: timeunit.Minute}): RuleLimit(10)}
 		for key, limit := range limits {
 			charge(table, key, limit, 10, noon+lead)
 			require.EqualValues(t, 60, charge(table, key, limit, 1, noon).Wait, "stepping back refills nothing")
@@ -120,14 +128,14 @@ func TestAGroupThatNamesACounterTwiceKeepsToItsLimit(t *testing.T) {
 
 func TestQuotaCountersDoNotRefuseAPartOfACall(t *testing.T) {
 	table, decisions := NewTable(Room{}), make([]Decision, 2)
-	requests := []Request{{Key: "acme", Limits: launch(), Cost: 1}, {Key: ruleKey("r", Span{Unit: UnitDay}), Limits: RuleLimit(0), Mode: Quota, Cost: 1}}
+	requests := []Request{{Key: "acme", Limits: launch(), Cost: 1}, {Key: ruleKey("r", Span{Unit: timeunit.Day}), Limits: RuleLimit(0), Mode: Quota, Cost: 1}}
 	require.True(t, table.DecideGroup(requests, decisions, noon, false))
 	require.True(t, decisions[0].Charged)
 	require.False(t, Admitted(requests, decisions))
 }
 
 func TestConcurrentGroupsAdmitExactlyTheSharedLimit(t *testing.T) {
-	table, shared := NewTable(Room{}), ruleKey("global", Span{Unit: UnitHour})
+	table, shared := NewTable(Room{}), ruleKey("global", Span{Unit: timeunit.Hour})
 	var admitted atomic.Int64
 	var callers sync.WaitGroup
 	for caller := range 8 {
@@ -185,7 +193,7 @@ func TestASweepDropsACounterWhenItsLongestWindowIsOver(t *testing.T) {
 	table := NewTable(Room{})
 	charge(table, "acme", launch(), 1, newYear-10)
 	charge(table, "quiet", launch(), 1, newYear-20*daySeconds)
-	charge(table, ruleKey("r", Span{Unit: UnitMinute}), RuleLimit(5), 1, newYear-70)
+	charge(table, ruleKey("r", Span{Unit: timeunit.Minute}), RuleLimit(5), 1, newYear-70)
 	for _, step := range []struct {
 		now  int64
 		left int
@@ -198,7 +206,7 @@ func TestASweepDropsACounterWhenItsLongestWindowIsOver(t *testing.T) {
 func TestDecidingForKnownCountersAllocatesNothing(t *testing.T) {
 	table, now := NewTable(Room{}), int64(noon)
 	limits := LimitsOf(1000, Unlimited, Unlimited)
-	group := []Request{{Key: "acme", Limits: limits, Cost: 1}, {Key: ruleKey("r", Span{Unit: UnitMonth}, "a"), Limits: RuleLimit(MaxLimit), Cost: 1}}
+	group := []Request{{Key: "acme", Limits: limits, Cost: 1}, {Key: ruleKey("r", Span{Unit: timeunit.Month}, "a"), Limits: RuleLimit(MaxLimit), Cost: 1}}
 	decisions := make([]Decision, len(group))
 	var drained []Delta
 	second := func() {

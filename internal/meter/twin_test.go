@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 // hit is a cost that the twin admitted, or took back.
@@ -21,15 +23,15 @@ type twin struct {
 
 // sameWindow reports whether a hit at one second still counts at a later one.
 func sameWindow(span Span, then, now int64) bool {
-	if span.Unit == UnitMinute && span.Multiplier <= 1 {
+	if span.Unit == timeunit.Minute && span.Multiplier <= 1 {
 		return now-then < 60
 	}
 	number := func(second int64) int64 {
 		at := time.Unix(second, 0).UTC()
 		return [...]int64{
-			UnitSecond: second, UnitMinute: second / 60, UnitHour: second / 3600, UnitDay: second / 86400,
-			UnitWeek:  (second/86400 - int64((at.Weekday()+6)%7) + 3) / 7,
-			UnitMonth: int64(at.Year()-1970)*12 + int64(at.Month()) - 1, UnitYear: int64(at.Year() - 1970),
+			timeunit.Second: second, timeunit.Minute: second / 60, timeunit.Hour: second / 3600, timeunit.Day: second / 86400,
+			timeunit.Week:  (second/86400 - int64((at.Weekday()+6)%7) + 3) / 7,
+			timeunit.Month: int64(at.Year()-1970)*12 + int64(at.Month()) - 1, timeunit.Year: int64(at.Year() - 1970),
 		}[span.Unit] / int64(max(span.Multiplier, 1))
 	}
 	return number(then) == number(now)
@@ -105,7 +107,7 @@ func newTwinWorld(t *rapid.T) *twinWorld {
 		w.keys, w.limits[account] = append(w.keys, account), limits
 	}
 	for _, address := range []string{"a", "b", "c"} {
-		span := Span{Unit(rapid.IntRange(1, 7).Draw(t, "unit")), rapid.SampledFrom([]uint32{0, 1, 1, 2, 7}).Draw(t, "multiplier")}
+		span := Span{timeunit.Unit(rapid.IntRange(1, 7).Draw(t, "unit")), rapid.SampledFrom([]uint32{0, 1, 1, 2, 7}).Draw(t, "multiplier")}
 		key := ruleKey("login", span, address)
 		w.keys, w.twins[key], w.limits[key] = append(w.keys, key), &twin{spans: []Span{span}}, RuleLimit(limit.Draw(t, "limit"))
 	}

@@ -3,7 +3,11 @@
 // seconds.
 package meter
 
-import "math"
+import (
+	"math"
+
+	"example.com/rlsd/internal/timeunit"
+)
 
 // Window is one of the five spans that an account's quota covers. An account
 // always counts all five, so a limit that is added later finds the usage there.
@@ -30,7 +34,7 @@ const RuleWindow Window = 0
 
 // Span is the time that the window covers.
 func (w Window) Span() Span {
-	return Span{Unit: [Windows]Unit{UnitSecond, UnitMinute, UnitHour, UnitDay, UnitMonth}[w]}
+	return Span{Unit: [Windows]timeunit.Unit{timeunit.Second, timeunit.Minute, timeunit.Hour, timeunit.Day, timeunit.Month}[w]}
 }
 
 func (w Window) String() string { return w.Span().Unit.String() }

@@ -151,7 +151,7 @@ func (m *methods) eachCounter(rule *rules.Rule, visit func(counter meter.Request
 	m.cluster.Table().EachOfRule(rule.Digest, m.now().Unix(), func(summary meter.Summary) {
 		key, _ := meter.ParseRuleKey(summary.Key)
 		for _, limit := range rule.Limits {
-			if key.Span == (meter.Span{Unit: meter.Unit(limit.Unit), Multiplier: limit.Multiplier}) {
+			if key.Span == (meter.Span{Unit: limit.Unit, Multiplier: limit.Multiplier}) {
 				visit(meter.Request{Key: summary.Key, Limits: meter.RuleLimit(int64(limit.Requests))}, summary.Used[meter.RuleWindow])
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/timeunit"
 )
 
 // HeaderStyle chooses the quota headers. It can be a flag's value.
@@ -97,17 +98,17 @@ func (a *Answer) windowHeaders(names [3]string, window *limiter.Window, now int6
 }
 
 // windowHeaderNames are spelt out so that naming a header allocates nothing.
-func windowHeaderNames(unit meter.Unit) [3]string {
+func windowHeaderNames(unit timeunit.Unit) [3]string {
 	switch unit {
-	case meter.UnitSecond:
+	case timeunit.Second:
 		return [3]string{"X-RateLimit-Second-Limit", "X-RateLimit-Second-Remaining", "X-RateLimit-Second-Reset"}
-	case meter.UnitMinute:
+	case timeunit.Minute:
 		return [3]string{"X-RateLimit-Minute-Limit", "X-RateLimit-Minute-Remaining", "X-RateLimit-Minute-Reset"}
-	case meter.UnitHour:
+	case timeunit.Hour:
 		return [3]string{"X-RateLimit-Hour-Limit", "X-RateLimit-Hour-Remaining", "X-RateLimit-Hour-Reset"}
-	case meter.UnitDay:
+	case timeunit.Day:
 		return [3]string{"X-RateLimit-Day-Limit", "X-RateLimit-Day-Remaining", "X-RateLimit-Day-Reset"}
-	case meter.UnitMonth:
+	case timeunit.Month:
 		return [3]string{"X-RateLimit-Month-Limit", "X-RateLimit-Month-Remaining", "X-RateLimit-Month-Reset"}
 	default:
 		return [3]string{"X-RateLimit-Limit", "X-RateLimit-Remaining", "X-RateLimit-Reset"}

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -62,7 +63,7 @@ func requireDecodedAs(t *testing.T, want *rlsv3.RateLimitRequest, data []byte) {
 		got := call.Descriptors[i]
 		require.Equal(t, []any{d.HitsAddend.GetValue(), d.HitsAddend != nil, d.IsNegativeHits}, []any{got.Cost, got.HasCost, got.Refund})
 		require.Equal(t, rules.Limit{
-			Requests: d.Limit.GetRequestsPerUnit(), Unit: limiter.UnitOf(int32(d.Limit.GetUnit())), Multiplier: d.Limit.GetUnitMultiplier().GetValue(),
+			Requests: d.Limit.GetRequestsPerUnit(), Unit: timeunit.FromNumber(int32(d.Limit.GetUnit())), Multiplier: d.Limit.GetUnitMultiplier().GetValue(),
 		}, got.Limit)
 		require.Len(t, got.Entries, len(d.Entries))
 		for e, entry := range d.Entries {

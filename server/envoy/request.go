@@ -2,6 +2,7 @@ package envoy
 
 import (
 	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -48,7 +49,7 @@ func decodeLimit(r reader, limit *rules.Limit) {
 		case r.isNumber(requestsPerUnit):
 			limit.Requests = uint32(r.value)
 		case r.isNumber(unit):
-			limit.Unit = limiter.UnitOf(int32(r.value))
+			limit.Unit = timeunit.FromNumber(int32(r.value))
 		case r.isBytes(unitMultiplier):
 			if multiplier, present := r.wrapped(); present {
 				limit.Multiplier = uint32(multiplier)

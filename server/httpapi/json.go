@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/server/answer"
 	"example.com/rlsd/tiers/rules"
 )
@@ -54,7 +55,7 @@ func fillCall(call *limiter.Call, request *rlsv3.RateLimitRequest) {
 		d.Cost, d.HasCost, d.Refund = given.GetHitsAddend().GetValue(), given.GetHitsAddend() != nil, given.GetIsNegativeHits()
 		limit := given.GetLimit()
 		d.Limit = rules.Limit{
-			Requests: limit.GetRequestsPerUnit(), Unit: limiter.UnitOf(int32(limit.GetUnit())), Multiplier: limit.GetUnitMultiplier().GetValue(),
+			Requests: limit.GetRequestsPerUnit(), Unit: timeunit.FromNumber(int32(limit.GetUnit())), Multiplier: limit.GetUnitMultiplier().GetValue(),
 		}
 	}
 }

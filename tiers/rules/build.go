@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 // These bound the memory that one load can take.
@@ -289,7 +291,7 @@ func (b *builder) addWindow(rule *Rule, window *RateLimit, all []RateLimit) {
 		rule.Replaces = append(rule.Replaces, replaced.Name)
 	}
 
-	limit := Limit{Unit: parseUnit(window.Unit), Multiplier: max(window.UnitMultiplier, 1), Name: cmp.Or(window.Name, rule.Name)}
+	limit := Limit{Unit: timeunit.FromName(window.Unit), Multiplier: max(window.UnitMultiplier, 1), Name: cmp.Or(window.Name, rule.Name)}
 	switch {
 	case window.Unlimited && limit.Unit.Valid():
 		b.problems.add(window.At, "an unlimited rule has no unit; remove one of the two")
@@ -309,13 +311,4 @@ func (b *builder) addWindow(rule *Rule, window *RateLimit, all []RateLimit) {
 		}
 		rule.Limits = append(rule.Limits, limit)
 	}
-}
-
-func parseUnit(text string) Unit {
-	for unit := Second; unit.Valid(); unit++ {
-		if strings.EqualFold(text, unit.String()) {
-			return unit
-		}
-	}
-	return 0
 }

@@ -11,40 +11,18 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 // Entry is one key and value of a descriptor. Its bytes are never kept, so
 // they may point into a request's buffer.
 type Entry struct{ Key, Value []byte }
 
-// Unit is a unit of time. Its numbers are those of Envoy's protocol.
-type Unit uint8
-
-// The units. Envoy's protocol gained the week last.
-const (
-	Second Unit = iota + 1
-	Minute
-	Hour
-	Day
-	Month
-	Year
-	Week
-)
-
-// Valid reports whether u is one of the units.
-func (u Unit) Valid() bool { return u >= Second && u <= Week }
-
-func (u Unit) String() string {
-	if !u.Valid() {
-		return "unknown"
-	}
-	return [...]string{"second", "minute", "hour", "day", "month", "year", "week"}[u-Second]
-}
-
 // Limit allows so many requests in a window of Multiplier units.
 type Limit struct {
 	Requests   uint32
-	Unit       Unit
+	Unit       timeunit.Unit
 	Multiplier uint32
 	// Name is the window's own name, or else its rule's.
 	Name string

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 func TestDropReplaced(t *testing.T) {
@@ -27,7 +29,7 @@ descriptors:
 	assert.Equal(t, []*Rule{nil, nil, gold}, left(base, nil, gold))
 	assert.Equal(t, []*Rule{nil, nil, staff}, left(base, gold, staff), "a replaced rule still replaces")
 	assert.Equal(t, []*Rule{staff, ban}, left(staff, ban), "an unlimited rule stays")
-	assert.Equal(t, []Limit{{4, Day, 1, "daily"}}, left(two, staff)[0].Limits)
+	assert.Equal(t, []Limit{{4, timeunit.Day, 1, "daily"}}, left(two, staff)[0].Limits)
 	assert.Len(t, two.Limits, 2)
 }
 

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 const everySetting = `
@@ -35,7 +37,7 @@ func TestEverySettingIsReadAndWrittenBack(t *testing.T) {
 	domain := load(t, everySetting)
 	assert.False(t, domain.AccountQuota)
 	rule := domain.Rule("account")
-	assert.Equal(t, []Limit{{10, Second, 1, "each"}, {0, Minute, 5, "each"}}, rule.Limits)
+	assert.Equal(t, []Limit{{10, timeunit.Second, 1, "each"}, {0, timeunit.Minute, 5, "each"}}, rule.Limits)
 	assert.Equal(t, []any{true, true, []string{"other"}, "each"}, []any{rule.Shadow, rule.Quota, rule.Replaces, rule.Label()})
 	assert.True(t, domain.Rule("file=*.zip,version=1.10").Unlimited)
 	assert.Empty(t, domain.Warnings)
@@ -70,7 +72,7 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 	} {
 		assert.Equal(t, clean, asYAML(t, load(t, text)), name)
 	}
-	assert.Equal(t, Day, load(t, strings.Replace(clean, "day", "DAY", 1)).Rules[0].Limits[0].Unit)
+	assert.Equal(t, timeunit.Day, load(t, strings.Replace(clean, "day", "DAY", 1)).Rules[0].Limits[0].Unit)
 }
 
 func TestMistakesAreRefusedByFileAndLine(t *testing.T) {

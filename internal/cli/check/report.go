@@ -10,6 +10,7 @@ import (
 
 	"example.com/rlsd/internal/cli/kit"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/timeunit"
 )
 
 type report struct {
@@ -46,7 +47,7 @@ func (r *report) add(response *ratelimitv3.RateLimitResponse) {
 	if len(limited) > 0 {
 		tightest := slices.MinFunc(limited, compareRoom)
 		limit := tightest.GetCurrentLimit()
-		a.Window = meter.Span{Unit: meter.Unit(limit.GetUnit()), Multiplier: limit.GetUnitMultiplier().GetValue()}.String()
+		a.Window = meter.Span{Unit: timeunit.FromNumber(int32(limit.GetUnit())), Multiplier: limit.GetUnitMultiplier().GetValue()}.String()
 		a.Limit, a.Remaining = new(limit.GetRequestsPerUnit()), new(tightest.GetLimitRemaining())
 	}
 	if a.Allowed {
