@@ -27,6 +27,9 @@ const (
 	authorizationService = "envoy.service.auth.v3.Authorization"
 	batchService         = "rlsd.batch.v1.BatchService"
 
+	// ratelimitHealthName is the service that health checks of envoyproxy/ratelimit ask about.
+	ratelimitHealthName = "ratelimit"
+
 	// maxStreamsPerConnection is where a client starts to queue, or opens another connection.
 	maxStreamsPerConnection = 1024
 )

@@ -83,7 +83,7 @@ func (s *Server) Serving(ctx context.Context) bool {
 }
 
 func (s *Server) setHealth(state healthv1.HealthCheckResponse_ServingStatus) {
-	for _, service := range []string{"", rateLimitService, authorizationService, batchService} {
+	for _, service := range []string{"", rateLimitService, authorizationService, batchService, ratelimitHealthName} {
 		s.health.SetServingStatus(service, state)
 	}
 }

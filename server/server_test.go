@@ -98,6 +98,11 @@ func (s *service) healthStatus() string {
 	response, err := healthv1.NewHealthClient(s.conn).Check(s.t.Context(), &healthv1.HealthCheckRequest{})
 	require.NoError(s.t, err)
 	require.Equal(s.t, response.Status == healthv1.HealthCheckResponse_SERVING, s.request("GET /healthcheck", "").Code == http.StatusOK)
+	for _, name := range []string{"envoy.service.ratelimit.v3.RateLimitService", "ratelimit"} {
+		named, err := healthv1.NewHealthClient(s.conn).Check(s.t.Context(), &healthv1.HealthCheckRequest{Service: name})
+		require.NoError(s.t, err, name)
+		require.Equal(s.t, response.Status, named.Status, name)
+	}
 	return response.Status.String()
 }
 
