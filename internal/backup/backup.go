@@ -31,8 +31,8 @@ var (
 	ErrBadFile = errors.New("the file is not a whole backup")
 	// ErrRefused is a good file that cannot be restored here.
 	ErrRefused = errors.New("nothing was restored")
-	// ErrHasAccounts is a restore that would overwrite accounts, and was not told to.
-	ErrHasAccounts = errors.New("nothing was restored: the service has accounts, and the restore was not told to replace them")
+	// ErrNotEmpty is a restore that would overwrite accounts or rules, and was not told to.
+	ErrNotEmpty = errors.New("nothing was restored: the service has accounts or rules, and the restore was not told to replace them")
 )
 
 // Visitor takes one of etcd's keys and its value. It may keep both.
@@ -48,8 +48,8 @@ type Config struct {
 
 // Replica is the running replica's part in a backup and a restore.
 type Replica interface {
-	// Accounts is how many accounts it has in memory.
-	Accounts() int
+	// HasAccountsOrRules reports whether its copy of etcd has any of either.
+	HasAccountsOrRules() bool
 	// FlushUsage writes to etcd the usage that is still in memory only.
 	FlushUsage(context.Context) error
 	// VisitMemory gives the keys under the prefixes that inMemory lists.

@@ -67,16 +67,16 @@ func (s *Service) Restore(ctx context.Context, in io.Reader, checked *adminv1.Ba
 	return s.config.Replica.Restored(ctx, checked, reason)
 }
 
-// admit refuses a restore that would overwrite accounts unasked, or fill etcd.
+// admit refuses a restore that would overwrite accounts or rules unasked, or fill etcd.
 func (s *Service) admit(ctx context.Context, summary *adminv1.BackupSummary, replace bool) error {
-	stored, err := s.config.Dataset.HasAccounts(ctx)
+	stored, err := s.config.Dataset.HasAccountsOrRules(ctx)
 	if err != nil {
 		return fmt.Errorf("etcd did not answer, so nothing was restored: %w", err)
 	}
-	// After etcd's loss the accounts are in memory alone, and a backup of that memory overwrites nothing.
+	// After etcd's loss they are in memory alone, and a backup of that memory overwrites nothing.
 	ofThisMemory := summary.GetPartial() && summary.GetDataset() == s.config.Dataset.ID()
-	if !replace && (stored || s.config.Replica.Accounts() > 0 && !ofThisMemory) {
-		return ErrHasAccounts
+	if !replace && (stored || s.config.Replica.HasAccountsOrRules() && !ofThisMemory) {
+		return ErrNotEmpty
 	}
 	if err := s.config.Space.CheckRoom(ctx, spaceFor(summary), !summary.GetPartial()); err != nil {
 		return fmt.Errorf("%w: %w", ErrRefused, err)

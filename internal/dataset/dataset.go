@@ -60,8 +60,8 @@ type Dataset struct {
 	emptySince time.Time
 	// notice tells starting replicas that this one holds data that etcd has lost.
 	notice etcdclient.LeasedKey
-	// sawAccounts remembers a slow answer that, once true, stays good enough.
-	sawAccounts bool
+	// sawAccountsOrRules remembers a slow answer that, once true, stays good enough.
+	sawAccountsOrRules bool
 }
 
 // state is never changed once it is published.

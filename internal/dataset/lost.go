@@ -32,13 +32,13 @@ func (d *Dataset) withdrawNotice() {
 	}
 }
 
-// emptyBesideHolder reports whether etcd has no accounts while a replica holds other data.
-// Data that has accounts, or that somebody restored, is never given up for a notice.
+// emptyBesideHolder reports whether etcd has no accounts and no rules while a replica holds other data.
+// Data that has either, or that somebody restored, is never given up for a notice.
 func (d *Dataset) emptyBesideHolder(ctx context.Context, found reading) (empty bool, err error) {
 	holdsOther := func(kv *mvccpb.KeyValue) bool { return string(kv.Value) != found.marker.GetId() }
-	if d.sawAccounts || found.marker.GetOrigin() == storagev1.Origin_ORIGIN_RESTORED || !slices.ContainsFunc(found.notices, holdsOther) {
+	if d.sawAccountsOrRules || found.marker.GetOrigin() == storagev1.Origin_ORIGIN_RESTORED || !slices.ContainsFunc(found.notices, holdsOther) {
 		return false, nil
 	}
-	d.sawAccounts, err = d.HasAccounts(ctx)
-	return !d.sawAccounts, err
+	d.sawAccountsOrRules, err = d.HasAccountsOrRules(ctx)
+	return !d.sawAccountsOrRules, err
 }

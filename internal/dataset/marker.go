@@ -27,6 +27,8 @@ const (
 
 	// AccountsPrefix holds one key for each account.
 	AccountsPrefix = etcdclient.Root + "tiers/accounts/"
+	// rulesPrefix holds one key for each domain of rules.
+	rulesPrefix = etcdclient.Root + "tiers/rules/"
 )
 
 // marker is the marker key's value. Without one, both fields are empty.
@@ -80,10 +82,15 @@ func (d *Dataset) read(ctx context.Context) (reading, error) {
 	return found, nil
 }
 
-// HasAccounts reports whether etcd holds any account.
-func (d *Dataset) HasAccounts(ctx context.Context) (bool, error) {
+// HasAccountsOrRules reports whether etcd holds any account or any domain of rules.
+func (d *Dataset) HasAccountsOrRules(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.PageTimeout)
 	defer cancel()
-	response, err := d.config.Etcd.Get(ctx, AccountsPrefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
-	return err == nil && response.Count > 0, err
+	for _, prefix := range []string{AccountsPrefix, rulesPrefix} {
+		response, err := d.config.Etcd.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
+		if err != nil || response.Count > 0 {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/backup"
+	"example.com/rlsd/tiers/rules/stored"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -24,7 +25,12 @@ func (r *Replica) newBackups() *backup.Service {
 // backupPart is the replica as backup.Replica.
 type backupPart struct{ *Replica }
 
-func (r backupPart) Accounts() int { return r.tiers.Accounts() }
+func (r backupPart) HasAccountsOrRules() bool {
+	for range stored.Domains.All(r.tiers.State()) {
+		return true
+	}
+	return r.tiers.Accounts() > 0
+}
 
 func (r backupPart) FlushUsage(ctx context.Context) error {
 	if !r.config.Etcd.Embedded() {

@@ -52,7 +52,7 @@ func backupFailure(err error) error {
 	switch {
 	case errors.Is(err, backup.ErrBadFile):
 		return connect.NewError(connect.CodeInvalidArgument, err)
-	case errors.Is(err, backup.ErrHasAccounts):
+	case errors.Is(err, backup.ErrNotEmpty):
 		return connect.NewError(connect.CodeAlreadyExists, err)
 	case errors.Is(err, backup.ErrRefused):
 		return connect.NewError(connect.CodeFailedPrecondition, err)

@@ -47,7 +47,7 @@ restore has finished. A partial backup leaves the audit trail and the usage hist
 		return c.PrintWrite(write, response, func(t *kit.Table) { t.Line("Restored %s.", describe(response.GetSummary())) })
 	})
 	c.Standalone(cmd)
-	cmd.Flags().BoolVar(&replace, "replace", false, "overwrite a service that has accounts")
+	cmd.Flags().BoolVar(&replace, "replace", false, "overwrite a service that has accounts or rules")
 	write.Bind(cmd.Flags())
 	return cmd
 }

@@ -218,7 +218,7 @@ type RestoreRequest struct {
 	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
 	// The rest is read from the first message.
 	Checked *BackupSummary `protobuf:"bytes,2,opt,name=checked,proto3" json:"checked,omitempty"`
-	// Overwrite a service that has accounts, which is otherwise ALREADY_EXISTS.
+	// Overwrite a service that has accounts or rules, which is otherwise ALREADY_EXISTS.
 	Replace       bool   `protobuf:"varint,3,opt,name=replace,proto3" json:"replace,omitempty"`
 	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
