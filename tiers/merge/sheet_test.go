@@ -153,12 +153,24 @@ func TestRowThatLosesItsLimitsEndsItsContract(t *testing.T) {
 	}
 }
 
+func TestRowThatLosesItsLimitsGivesItsPlanItsDates(t *testing.T) {
+	f := Start(t)
+	sheet(f, "same,growth,500,2027-01-01,2027-12-31,\nlower,growth,500,2027-01-01,2027-12-31,\nopen,launch,500,2027-01-01,2027-12-31,\n")
+	const plans = "same,growth,,2027-01-01,2027-12-31,\nlower,launch,,2027-01-01,2027-12-31,\nopen,growth,,2027-01-01,,\n"
+	sheet(f, plans)
+	for account, want := range map[string][2]int64{"same": {50, 10}, "lower": {10, 10}, "open": {50, 50}} {
+		require.Equal(t, want, [2]int64{f.PerMinute(account), perMinuteAt(f, account, "2028-01-01")}, account)
+		require.Len(t, f.Show(account).Account.Subscriptions, 1, account)
+	}
+	require.Equal(t, [3]int32{0, 0, 3}, tally(sheet(f, plans)))
+}
+
 func TestNewRowMayNotOverlapWhatTheFileLeavesOut(t *testing.T) {
 	f := Start(t)
 	const first, overlapping = "acme,,500,2027-01-01,2027-12-31,\n", "acme,,900,2027-06-01,2027-08-31,"
 	sheet(f, first)
 	_, err := trySheet(f, overlapping+"\n")
-	for _, part := range []string{`row 2, column 6 (from), account "acme"`, contracts(f, "acme")[0].Id, "through 2027-12-31", "give this row its id"} {
+	for _, part := range []string{`row 2, column 6 (from), account "acme"`, contracts(f, "acme")[0].Id, "from 2027-01-01 through 2027-12-31,", "give this row its id"} {
 		require.ErrorContains(t, err, part)
 	}
 	sheet(f, overlapping+",yes\n")
@@ -245,6 +257,18 @@ func TestPruneEndsOnlyItsSourcesTerms(t *testing.T) {
 	sheet(f, "c,,900,2027-02-01,2028-06-30,\n", source("git"), prune)
 	require.EqualValues(t, 900, f.PerMinute("c"), "a row may overlap what is pruned")
 	RequireFails(t, ErrOf(trySheet(f, kept, prune)), tiers.ErrInvalid, "source")
+}
+
+func TestPrunedRowComesBackAfterAnExportWasImported(t *testing.T) {
+	f := Start(t)
+	const rows = "a,,200,,,\nb,growth,,,,\nc,,300,2027-01-01,2027-12-31,\nd,growth,,2027-01-01,,\n"
+	sheet(f, rows, source("git"))
+	for range 2 {
+		sheet(f, "", source("git"), prune)
+		require.Empty(t, Must(importText(f, exported(f, transfer.CSV), transfer.CSV)).Differences)
+		sheet(f, rows, source("git"), prune)
+		require.Equal(t, []int64{200, 50, 300, 50}, adminmsg.Each([]string{"a", "b", "c", "d"}, f.PerMinute))
+	}
 }
 
 func TestSimilarIDIsFlagged(t *testing.T) {

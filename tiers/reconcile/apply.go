@@ -14,7 +14,7 @@ import (
 // apply makes a row's term what the row says, as far as the row has changed.
 func (m *merge) apply(r *entry, leftOut []Term) {
 	term, exists := findTerm(m.Account, r.written.ID)
-	seenBefore := r.earlier != nil && !r.earlier.pruned
+	seenBefore, endBefore := r.earlier != nil && !r.earlier.pruned, term.Until
 	switch {
 	case exists && seenBefore:
 		term.Term = m.withChanges(term.Term, r.base, r.written)
@@ -42,7 +42,7 @@ func (m *merge) apply(r *entry, leftOut []Term) {
 		m.notices = append(m.notices, tiers.Notice{Kind: tiers.NoEffect, Message: fmt.Sprintf(
 			"The %s was changed or cancelled after its row was imported, and that change stays.", r.written.name())})
 	}
-	m.remember(r, term.origin == tiersv1.Origin_ORIGIN_IMPORT || r.written.ID == "")
+	m.remember(r, term.origin == tiersv1.Origin_ORIGIN_IMPORT || r.written.ID == "", term.Until != endBefore)
 }
 
 // endsAt is also true of an open subscription that a move replaces at that time,

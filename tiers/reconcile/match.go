@@ -106,8 +106,16 @@ func (m *merge) likeness(r Row, c candidate) likeness {
 		return sameStart
 	case differences == 1:
 		return oneDifference
+	case c.earlier.paired && !r.IsContract && m.hadPairedContractFrom(row.From):
+		// The row has lost its limits, so its dates now belong to the plan that stood beside them.
+		return oneDifference
 	}
 	return unlike
+}
+
+// hadPairedContractFrom says whether an earlier row with this start had both a plan and limits.
+func (m *merge) hadPairedContractFrom(from int64) bool {
+	return slices.ContainsFunc(m.memory, func(r *remembered) bool { return r.IsContract && r.paired && !r.pruned && r.From == from })
 }
 
 // migratedLikeness is how format 1 matched rows, since its terms do not say what made them.

@@ -51,7 +51,7 @@ func (m *merge) rowOf(id string, byID bool) *remembered {
 
 // remember stores a row that has been applied. A source owns the terms that it
 // made, and takes over those of imports that named none. It never owns one that no import made.
-func (m *merge) remember(r *entry, imported bool) {
+func (m *merge) remember(r *entry, imported, movedEnd bool) {
 	byID := r.ID != ""
 	row := m.rowOf(r.written.ID, byID)
 	if row == nil && r.earlier != nil && r.earlier.ID == "" {
@@ -69,7 +69,8 @@ func (m *merge) remember(r *entry, imported bool) {
 		row.source = m.options.Source
 	}
 	if twin != nil {
-		twin.source, twin.pruned = row.source, false
+		// An export lists a pruned term as ended. Importing that must not keep the term's own row from coming back.
+		twin.source, twin.pruned = row.source, twin.pruned && byID && !movedEnd
 	}
 	m.kept[row] = true
 }

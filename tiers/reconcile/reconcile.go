@@ -156,7 +156,7 @@ func (m *merge) refuseRepeats(rows []*entry) {
 		return
 	}
 	settled := func(r *entry) bool {
-		return r.ID != "" || r.likeness >= migratedExact || (m.options.HasFormat1Columns && r.IsContract && r.From%(24*60*60) != 0 && r.From <= m.Now)
+		return r.ID != "" || r.likeness >= migratedExact || (m.options.HasFormat1Columns && r.IsContract && !isMidnight(r.From) && r.From <= m.Now)
 	}
 	first := map[Term]*entry{}
 	for _, r := range rows {

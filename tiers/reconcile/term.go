@@ -1,8 +1,8 @@
 package reconcile
 
 import (
-	"fmt"
 	"slices"
+	"time"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/meter"
@@ -70,13 +70,24 @@ func (t Term) name() string {
 	return "subscription " + t.ID
 }
 
-// dates gives the last second, so that a sheet's 30 June is not named as 1 July.
+// dates names whole days as a sheet does, so that its 30 June is not named as 1 July.
 func (t Term) dates() string {
-	if t.Until == 0 {
-		return fmt.Sprintf("from %s, with no end", tiers.FormatSecond(t.From))
+	from := "from " + tiers.FormatSecond(t.From)
+	if isMidnight(t.From) {
+		from = "from " + dayOf(t.From)
 	}
-	return fmt.Sprintf("from %s through %s", tiers.FormatSecond(t.From), tiers.FormatSecond(t.Until-1))
+	switch {
+	case t.Until == 0:
+		return from + ", with no end"
+	case isMidnight(t.Until):
+		return from + " through " + dayOf(t.Until-1)
+	}
+	return from + " until " + tiers.FormatSecond(t.Until)
 }
+
+func isMidnight(second int64) bool { return second%(24*60*60) == 0 }
+
+func dayOf(second int64) string { return time.Unix(second, 0).UTC().Format(time.DateOnly) }
 
 // held is a term of the account, with what made it.
 type held struct {
