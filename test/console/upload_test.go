@@ -47,6 +47,14 @@ func TestUpload(t *testing.T) {
 		r.Run(t, "account", "subscribe", "unrelated", "listings", "growth")
 		conflict.press("Import the file").is(http.StatusOK, "Updated 1")
 	})
+	t.Run("each notice says what it is about", func(t *testing.T) {
+		const file = "account,plan\nhooli,growth\n"
+		upload(t, file).press("Import the file")
+		r.Run(t, "account", "unsubscribe", "hooli", "listings")
+		upload(t, file+"Hooli,growth\n").is(http.StatusOK, `differs from "hooli" only in case`, "cancelled after its row was imported")
+		r.Run(t, "account", "suspend", "umbrella")
+		upload(t, "account,plan\numbrella,growth\n").is(http.StatusOK, "no effect until it is resumed")
+	})
 	t.Run("no file, an empty one and a huge one", func(t *testing.T) {
 		signedIn(t, r, token).get("/upload").press("Review the changes").is(http.StatusBadRequest, "Choose a CSV or .xlsx file")
 		upload(t, "").is(http.StatusBadRequest, "The file is empty")
