@@ -129,6 +129,13 @@ func TestNotices(t *testing.T) {
 			func(e *Edit, _ string) { must(e.AddContract(contractOf(300, e.in(10), 0), "")) },
 			[]string{"This lowers the limits from " + march11 + ": 500 to 300 a minute."},
 		},
+		"a better plan to fall back on": {func(e *Edit, _ string) {
+			e.Catalog = e.Catalog.WithPlan("scale", &Plan{Name: "scale", Limits: meter.LimitsOf(200, 9000, 90_000), Rank: 50})
+			must(e.Subscribe(&tiersv1.Subscription{Plan: "scale"}))
+		}, nil},
+		"a boost that outlasts the contract": {func(e *Edit, _ string) {
+			must(e.AddContract(&tiersv1.Contract{Boost: true, Limits: contractOf(100, 0, 0).Limits, Until: e.in(20)}, ""))
+		}, nil},
 		"a late renewal": {
 			func(e *Edit, _ string) { must(e.AddContract(contractOf(500, e.in(20), 0), "")) },
 			[]string{"This leaves a gap with no contract from " + march11 + ", until " + march21 + "."},
@@ -149,6 +156,26 @@ func TestNotices(t *testing.T) {
 		}
 		require.Equal(t, test.want, messages, name)
 	}
+}
+
+func TestBoostDoesNotHideASmallerRenewal(t *testing.T) {
+	e := newEdit()
+	id := must(e.AddContract(contractOf(500, 0, e.in(10)), "")).Id
+	must(e.AddContract(&tiersv1.Contract{Boost: true, Limits: contractOf(900, 0, 0).Limits, Until: e.in(20)}, ""))
+	before := proto.CloneOf(e.Account)
+	must(e.RenewContract(id, func(c *tiersv1.Contract) { c.Until, c.Limits.Minute = e.in(30), 400 }))
+	notices := e.Catalog.Notices(before, e.Account, e.Now)
+	require.Len(t, notices, 1)
+	require.Contains(t, notices[0].Message, "500 to 400 a minute")
+}
+
+func TestPlanSentAgainWithItsFirstDateChangesNothing(t *testing.T) {
+	e := newEdit()
+	date := must(ParseTime("2027-03-01", epoch())).Unix()
+	first := must(e.Subscribe(&tiersv1.Subscription{Plan: "growth", From: date}))
+	e.Now = e.in(30)
+	require.Same(t, first, must(e.Subscribe(&tiersv1.Subscription{Plan: "growth", From: date})))
+	require.Len(t, e.Account.Subscriptions, 1)
 }
 
 func TestTodaysDateMeansNow(t *testing.T) {

@@ -1,12 +1,12 @@
 package tiers
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/meter"
 )
 
 // NoticeKind is what a notice is about.
@@ -41,9 +41,13 @@ func (c *Catalog) Notices(before, after *tiersv1.Account, now int64) (notices []
 		return notices
 	}
 	old, next := NewTimeline(before), NewTimeline(after)
-	notices = slices.Concat(notices, c.cuts(old, next, now), gaps(before, after, now))
+	differs := c.differ(old, next, now)
+	if differs {
+		notices = append(notices, c.cuts(old, next, now)...)
+	}
+	notices = append(notices, gaps(before, after, now)...)
 	switch {
-	case !c.differ(old, next, now):
+	case !differs:
 		notices = append(notices, Notice{Kind: NoEffect, Message: "This has no effect on the limits at any time from now on."})
 	case before.GetSuspended() && after.GetSuspended():
 		notices = append(notices, Notice{Kind: NoEffect, Message: "The account is suspended, so this has no effect until it is resumed."})
@@ -71,19 +75,16 @@ func (c *Catalog) differ(old, next Timeline, now int64) bool {
 }
 
 // cuts finds the stretches in which limits are lower than they would have been,
-// and those that start with a step down that the change brings, as a smaller renewal does.
+// and those in which a term starts with a step down that the change brings, as a smaller renewal does.
 func (c *Catalog) cuts(old, next Timeline, now int64) (notices []Notice) {
 	seconds := edges(now, old, next)
-	var earlier meter.Limits
-	var earlierChanged bool
 	for i, second := range seconds {
 		_, was := old.At(c, second)
 		_, is := next.At(c, second)
 		cuts := describeCuts(was, is)
-		if cuts == "" && was != is && !earlierChanged && !next.choose(c, second-1).boosted {
-			cuts = describeCuts(earlier, is)
+		if cuts == "" && second > now {
+			cuts = c.stepDown(old, next, second)
 		}
-		earlier, earlierChanged = is, was != is
 		if cuts == "" {
 			continue
 		}
@@ -102,6 +103,19 @@ func (c *Catalog) cuts(old, next Timeline, now int64) (notices []Notice) {
 		notices[i] = stretchNotice(Lowers, notice.From, notice.Until, now, "This lowers the limits %s: "+notice.Message+".")
 	}
 	return notices
+}
+
+// stepDown describes the cuts with which a term takes over at this second, if the change brings them.
+// It passes over boosts, which only put such a step off.
+func (c *Catalog) stepDown(old, next Timeline, second int64) string {
+	earlier, later := next.choose(c, second-1), next.choose(c, second)
+	if starts := cmp.Or(later.contract, later.subscription); starts == "" || starts.from() != second {
+		return ""
+	}
+	if earlier.unboosted() != old.choose(c, second-1).unboosted() || later.unboosted() == old.choose(c, second).unboosted() {
+		return ""
+	}
+	return describeCuts(earlier.unboosted(), later.unboosted())
 }
 
 // stretchNotice puts the stretch's dates in place of the format's %s.

@@ -29,9 +29,19 @@ func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, err
 
 // sameSubscription finds the term that already says what next does.
 func (e *Edit) sameSubscription(next *tiersv1.Subscription) *tiersv1.Subscription {
+	same := e.sameSubscriptionAt(next, next.From)
+	if same == nil && next.From < e.Now && next.From%daySeconds == 0 {
+		// A date meant "now" on its own day, so the term that it made then starts later in that day.
+		return e.sameSubscriptionAt(next, min(next.From+daySeconds-1, e.Now))
+	}
+	return same
+}
+
+// sameSubscriptionAt returns the last term that has started by this second, if it is like next.
+func (e *Edit) sameSubscriptionAt(next *tiersv1.Subscription, second int64) *tiersv1.Subscription {
 	var last *tiersv1.Subscription
 	for _, s := range e.Account.Subscriptions {
-		if s.Product == next.Product && s.Trial == next.Trial && s.From <= next.From && s.From >= last.GetFrom() {
+		if s.Product == next.Product && s.Trial == next.Trial && s.From <= second && s.From >= last.GetFrom() {
 			last = s
 		}
 	}
