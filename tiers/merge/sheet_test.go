@@ -220,6 +220,17 @@ func TestRowWithAnIDEditsThatTerm(t *testing.T) {
 	require.EqualValues(t, 50, f.PerMinute("imported"))
 }
 
+func TestCSVExportKeepsTheOrderOfTermsThatStartTogether(t *testing.T) {
+	f := Start(t)
+	Must(f.Subscribe(f.Ctx, &adminv1.SubscribeRequest{Account: "acme", Product: "listings", Plan: "launch", Trial: true, From: day("2027-06-01")}))
+	Must(f.Subscribe(f.Ctx, &adminv1.SubscribeRequest{Account: "acme", Product: "listings", Plan: "growth", From: day("2027-06-01")}))
+	export := exported(f, transfer.CSV)
+	Must(f.DeleteAccount(f.Ctx, &adminv1.DeleteAccountRequest{Account: "acme"}))
+	Must(importText(f, export, transfer.CSV))
+	require.EqualValues(t, 50, perMinuteAt(f, "acme", "2027-06-01"))
+	require.Equal(t, export, exported(f, transfer.CSV))
+}
+
 func TestSecondAndMonthLimitsPassThroughSheets(t *testing.T) {
 	f := Start(t)
 	const head = "account,per_minute,per_hour,per_day"

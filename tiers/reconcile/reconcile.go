@@ -90,7 +90,9 @@ func Terms(edit *tiers.Edit, rows []Row, exported []*tiersv1.ImportedRow, option
 		m.prune()
 	}
 	// Of two terms that start together the later added applies, and a trial should.
-	slices.SortStableFunc(entries, func(a, b *entry) int { return cmp.Compare(count(a.Special), count(b.Special)) })
+	// Rows with ids keep their order, since an export lists terms as they were added.
+	goesLast := func(r *entry) int { return count(r.Special && r.ID == "") }
+	slices.SortStableFunc(entries, func(a, b *entry) int { return cmp.Compare(goesLast(a), goesLast(b)) })
 	leftOut := m.leftOutContracts()
 	for _, r := range entries {
 		m.Check.Line = r.Line
