@@ -14,13 +14,16 @@ import (
 
 func printEnvoyConfig(t *testing.T, flags string) string {
 	t.Helper()
-	config, notes := runEnvoyConfig(t, flags)
+	config, notes := runEnvoyConfig(t, "--doc-url "+envoy.Default().DocURL+" "+flags)
 	require.Empty(t, notes)
 	return config
 }
 
 func runEnvoyConfig(t *testing.T, flags string) (config, notes string) {
 	t.Helper()
+	// With no admin token, the command asks no server for its settings.
+	t.Setenv("RLSD_ADMIN_TOKEN", "")
+	t.Setenv("RLSD_DATA_DIR", t.TempDir())
 	var out, errOut strings.Builder
 	root := &cobra.Command{PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return kit.ApplyEnvironment(cmd) }}
 	root.AddCommand(Commands()...)
@@ -36,6 +39,12 @@ func TestEnvoyConfigPrintsTheShippedFileWhereverRlsdListens(t *testing.T) {
 	shipped, err := os.ReadFile("../../../deploy/envoy/envoy.yaml")
 	require.NoError(t, err)
 	require.Equal(t, string(shipped), printEnvoyConfig(t, ""))
+}
+
+func TestEnvoyConfigSaysWhereErrorsLinkWhenItHasNoServer(t *testing.T) {
+	config, notes := runEnvoyConfig(t, "")
+	require.Equal(t, printEnvoyConfig(t, ""), config)
+	require.Regexp(t, `^# Note: .* link to https://listingsapi.com/.*--doc-url.*\n$`, notes)
 }
 
 func TestEnvoyConfigSaysWhatFailingOpenLeavesClosed(t *testing.T) {
