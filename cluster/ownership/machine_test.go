@@ -72,6 +72,34 @@ func TestOneFailedCatchUpDoesNotUnseatAnOwner(t *testing.T) {
 	require.Equal(t, Owning, a.machine.View().Role)
 }
 
+// The freeze is long enough for a to notice, and too short for b to pass it over.
+func TestAReplicaThatWakesWithoutEtcdHandsOverWhatOnlyItKnows(t *testing.T) {
+	w, a, b := settledPair(t)
+	a.cutFromEtcd = true
+	w.callAll(a)
+	a.frozen = true
+	w.wait(peerTimeout - TickEvery + quantum)
+	require.Less(t, b.knows(a.run), a.usage[a.run].upTo)
+	a.thaw()
+	w.wait(2 * peerTimeout)
+	require.Equal(t, Standby, a.machine.View().Role)
+	require.False(t, a.excused)
+	require.Equal(t, a.usage[a.run].upTo, b.knows(a.run))
+	require.NoError(t, w.violation)
+}
+
+// Its calls could not be forwarded there, so those counters would have no owner.
+func TestAClaimIsGrantedOnlyToAPeerThatAnswers(t *testing.T) {
+	_, a, b := settledPair(t)
+	a.step(PeerLost{b.Member})
+	require.False(t, a.step(ClaimReceived{b.Incarnation, 2}))
+	require.Equal(t, []Member{a.Member}, a.machine.View().Candidates)
+
+	a.step(PeerHeard{b.Member, Heartbeat{Role: Claiming, Claims: 2}})
+	require.True(t, a.step(ClaimReceived{b.Incarnation, 2}))
+	require.Equal(t, []Member{a.Member, b.Member}, a.machine.View().Candidates)
+}
+
 func TestAReplicaThatCannotRegisterForwardsOrOwnsAlone(t *testing.T) {
 	for want, members := range map[Role][]MemberChanged{Owning: nil, Standby: {{Member: Member{"b", "1"}}}} {
 		m, ready := New(Member{"a", "0"}, peerTimeout), false

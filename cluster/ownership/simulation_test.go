@@ -16,7 +16,7 @@ var (
 	histories = flag.Uint64("histories", 2000, "how many histories to simulate")
 )
 
-// episodes are the rows of the table in docs/failures.md. Each leaves the replicas to settle.
+// episodes are the events in docs/failures.md that can move ownership. Each leaves the replicas to settle.
 func (w *world) episodes() map[string]func(victim, other *replica) {
 	pause := func(most time.Duration) { w.wait(w.upTo(most)) }
 	join := func() { w.start(fmt.Sprint("r", len(w.runs))) }
