@@ -8,7 +8,9 @@ import (
 	"time"
 
 	notifyv1 "example.com/rlsd/gen/rlsd/notify/v1"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/internal/wait"
 )
 
 const (
@@ -78,7 +80,7 @@ func (d *deliverer) run(ctx context.Context) {
 
 // poll takes in new deliveries, and exchanges the status with etcd.
 func (d *deliverer) poll(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
 	if d.statusChanged {
 		// A full etcd refuses the status, and that must not stop deliveries.
@@ -114,7 +116,7 @@ func (d *deliverer) startDue(ctx context.Context) {
 			ended := time.Now()
 			if err != nil {
 				// Holding the place spares a failing receiver its whole backlog at full speed.
-				sleep(ctx, firstRetry/2)
+				wait.Sleep(ctx, firstRetry/2)
 			}
 			d.results <- result{next, outcome, err, ended}
 		}()

@@ -16,6 +16,7 @@ import (
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/wait"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -58,7 +59,7 @@ type occasion struct {
 func (w *worker) remindOfEndings(ctx context.Context) {
 	problem := logging.NewProblem(w.log, "cannot add reminders to a webhook's outbox; will retry")
 	var added map[occasion]bool
-	for rest := pollEvery; sleep(ctx, rest); {
+	for rest := pollEvery; wait.Sleep(ctx, rest); {
 		if rest = scanEvery; !w.config.Leads() {
 			added = nil
 			continue

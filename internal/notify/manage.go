@@ -10,6 +10,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	notifyv1 "example.com/rlsd/gen/rlsd/notify/v1"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit/change"
 	"example.com/rlsd/tiers/store"
@@ -143,7 +144,7 @@ func (n *Notifier) Test(ctx context.Context, id string) (Webhook, error) {
 	if err != nil {
 		return webhook, tiers.Fail(tiers.ErrRefused, "%s did not take the test event: %v", webhook.Host(), err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
 	status, err := n.Status(ctx, id)
 	if err == nil && status.Disabled {

@@ -19,13 +19,13 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/internal/wait"
 	"example.com/rlsd/tiers/store"
 )
 
 const (
-	pollEvery   = 500 * time.Millisecond
-	sweepEvery  = time.Hour
-	etcdTimeout = 4 * time.Second
+	pollEvery  = 500 * time.Millisecond
+	sweepEvery = time.Hour
 )
 
 // Config is what a Notifier needs.
@@ -118,19 +118,9 @@ func (n *Notifier) currentWorkers() map[string]*worker {
 
 func (n *Notifier) sweepHourly(ctx context.Context) {
 	problem := logging.NewProblem(n.config.Log, "cannot remove what deleted webhooks and past events left in etcd")
-	for sleep(ctx, sweepEvery) {
+	for wait.Sleep(ctx, sweepEvery) {
 		if n.config.Leads() {
 			problem.Report(n.sweep(ctx))
 		}
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
 	}
 }

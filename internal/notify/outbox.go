@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	notifyv1 "example.com/rlsd/gen/rlsd/notify/v1"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/record"
 )
 
@@ -120,7 +121,7 @@ func (o outbox) list(ctx context.Context, visit func(key string)) error {
 
 // body is nil if another replica has delivered the event meanwhile.
 func (o outbox) body(ctx context.Context, key string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
 	response, err := o.etcd.Get(ctx, key)
 	if err != nil || len(response.Kvs) == 0 {
@@ -132,7 +133,7 @@ func (o outbox) body(ctx context.Context, key string) ([]byte, error) {
 }
 
 func (o outbox) remove(ctx context.Context, key string, options ...clientv3.OpOption) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
 	_, err := o.etcd.Delete(ctx, key, options...)
 	return err
@@ -149,7 +150,7 @@ func (o outbox) clear(ctx context.Context) error {
 
 // nextOutbox finds the first outbox in etcd whose keys come after from.
 func (n *Notifier) nextOutbox(ctx context.Context, from string) (found outbox, ok bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
 	response, err := n.config.Etcd.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(keyPrefix)), clientv3.WithKeysOnly(), clientv3.WithLimit(1))
 	if err != nil || len(response.Kvs) == 0 {

@@ -5,7 +5,9 @@ import (
 	"log/slog"
 	"sync"
 
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/internal/wait"
 )
 
 // maxUnstored is how many events a replica holds for a webhook whose outbox is
@@ -46,7 +48,7 @@ func (w *worker) run(ctx context.Context) {
 	defer tasks.Wait()
 	tasks.Go(func() { w.storeEvents(ctx) })
 	tasks.Go(func() { w.remindOfEndings(ctx) })
-	for ok := true; ok; ok = sleep(ctx, pollEvery) {
+	for ok := true; ok; ok = wait.Sleep(ctx, pollEvery) {
 		if w.config.Leads() {
 			w.newDeliverer().run(ctx)
 		}
@@ -75,14 +77,14 @@ func (w *worker) storeEvents(ctx context.Context) {
 			if problem.Report(err); err == nil {
 				break
 			}
-			sleep(ctx, firstRetry)
+			wait.Sleep(ctx, firstRetry)
 		}
 	}
 }
 
 // store adds events to the outbox, unless it already holds room of them.
 func (w *worker) store(ctx context.Context, events []Event, room int64) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
 	if err := w.config.CheckWrite(ctx); err != nil {
 		return err
