@@ -59,7 +59,8 @@ type Dataset struct {
 	checking   sync.Mutex // guards the rest
 	emptySince time.Time
 	// notice tells starting replicas that this one holds data that etcd has lost.
-	notice etcdclient.LeasedKey
+	notice    etcdclient.LeasedKey
+	lostSince time.Time
 	// sawAccountsOrRules remembers a slow answer that, once true, stays good enough.
 	sawAccountsOrRules bool
 }
@@ -127,7 +128,7 @@ func (d *Dataset) Run(ctx context.Context) error {
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case errors.Is(err, errEmptyBesideHolder), !opened && (errors.Is(err, record.ErrTooNew) || errors.Is(err, etcdclient.ErrNested)):
+		case errors.Is(err, errGaveWay), !opened && (errors.Is(err, record.ErrTooNew) || errors.Is(err, etcdclient.ErrNested)):
 			return err
 		case opened:
 			problem.Report(d.Problem()) // The mirrors report an etcd that does not answer.
@@ -160,10 +161,10 @@ func (d *Dataset) check(ctx context.Context) error {
 	case found.marker.GetId() != mine.GetId() && found.marker.GetOrigin() != storagev1.Origin_ORIGIN_RESTORED:
 		return errors.Join(d.refuse(ErrLost), d.postNotice(ctx, found))
 	}
-	if empty, err := d.emptyBesideHolder(ctx, found); err != nil {
+	if giveWay, err := d.mustGiveWay(ctx, found); err != nil {
 		return err
-	} else if empty {
-		return errEmptyBesideHolder
+	} else if giveWay {
+		return errGaveWay
 	}
 	d.adopt(found.marker)
 	return nil
@@ -179,4 +180,5 @@ func (d *Dataset) adopt(marker *marker) {
 		close(d.opened)
 	}
 	d.withdrawNotice()
+	d.lostSince = time.Time{}
 }

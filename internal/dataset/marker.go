@@ -9,6 +9,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcdclient"
@@ -38,7 +39,7 @@ type marker struct {
 }
 
 func newMarker(id string, origin storagev1.Origin) (*marker, error) {
-	message := &storagev1.Marker{Id: cmp.Or(id, rand.Text()), Origin: origin, Nonce: rand.Text()}
+	message := &storagev1.Marker{Id: cmp.Or(id, rand.Text()), Origin: origin, Nonce: rand.Text(), Written: timestamppb.Now()}
 	encoded, err := record.Encode(message)
 	return &marker{message, string(encoded)}, err
 }

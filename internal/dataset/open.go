@@ -22,9 +22,9 @@ const emptyFor = 2 * time.Second
 
 // open is the check of a replica that has no marker yet.
 func (d *Dataset) open(ctx context.Context, found reading) error {
-	if empty, err := d.emptyBesideHolder(ctx, found); err != nil {
+	if giveWay, err := d.mustGiveWay(ctx, found); err != nil {
 		return err
-	} else if empty {
+	} else if giveWay {
 		return d.refuse(ErrLost)
 	}
 	if found.marker.exists() {

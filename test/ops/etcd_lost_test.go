@@ -69,7 +69,7 @@ func waitUntilUsageIsShared(t *testing.T, replicas ...*harness.Rlsd) {
 	}
 }
 
-func TestAReplicaThatTookAnEmptiedEtcdForNewGivesWay(t *testing.T) {
+func TestAReplicaThatTookAnEmptiedEtcdForNewGivesWayEvenAfterASignUp(t *testing.T) {
 	t.Parallel()
 	etcd := harness.StartEtcd(t, 1)
 	holder := startReplicas(t, etcd, 1)[0]
@@ -78,6 +78,7 @@ func TestAReplicaThatTookAnEmptiedEtcdForNewGivesWay(t *testing.T) {
 	etcd.Wipe(t)
 	etcd.Start(t)
 	hasty := startReplicas(t, etcd, 1)[0]
+	hasty.Run(t, "account", "subscribe", "newcomer", "listings", "growth")
 
 	holder.Thaw(t)
 	require.Equal(t, 1, hasty.Wait(t))
@@ -86,6 +87,14 @@ func TestAReplicaThatTookAnEmptiedEtcdForNewGivesWay(t *testing.T) {
 	hasty.Launch(t)
 	waitForLog(t, hasty, "cannot use the data in etcd")
 	require.False(t, hasty.Ready())
+
+	file := filepath.Join(t.TempDir(), "memory.backup")
+	holder.Run(t, "backup", file)
+	require.Contains(t, refusal(t, holder, "restore", file), "--replace")
+	holder.Run(t, "restore", file, "--replace")
+	hasty.WaitReady(t)
+	require.True(t, keyWorks(t, hasty, key))
+	require.Contains(t, hasty.Run(t, "audit"), "newcomer", "the trail shows what to repeat")
 }
 
 func TestABackupTakenWhileEtcdIsDownIsPartialAndItsRestoreKeepsTheAuditTrail(t *testing.T) {

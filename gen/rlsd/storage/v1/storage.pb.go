@@ -12,6 +12,7 @@ import (
 	v1 "example.com/rlsd/gen/rlsd/admin/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -82,7 +83,8 @@ type Marker struct {
 	Id     string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Origin Origin `protobuf:"varint,2,opt,name=origin,proto3,enum=rlsd.storage.v1.Origin" json:"origin,omitempty"`
 	// Random, and new at each write, so that a later restore fences off an earlier one.
-	Nonce         string `protobuf:"bytes,3,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Nonce         string                 `protobuf:"bytes,3,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Written       *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=written,proto3" json:"written,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +140,68 @@ func (x *Marker) GetNonce() string {
 	return ""
 }
 
+func (x *Marker) GetWritten() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Written
+	}
+	return nil
+}
+
+// Notice says that a running replica holds data that etcd has lost.
+type Notice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of that data's marker.
+	Dataset string `protobuf:"bytes,1,opt,name=dataset,proto3" json:"dataset,omitempty"`
+	// When the replica first found the data gone.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notice) Reset() {
+	*x = Notice{}
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notice) ProtoMessage() {}
+
+func (x *Notice) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
+func (*Notice) Descriptor() ([]byte, []int) {
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Notice) GetDataset() string {
+	if x != nil {
+		return x.Dataset
+	}
+	return ""
+}
+
+func (x *Notice) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
 // A backup's file is gzip around these parts, each preceded by its length:
 // one beginning, any number of batches, and one end.
 type BackupPart struct {
@@ -154,7 +218,7 @@ type BackupPart struct {
 
 func (x *BackupPart) Reset() {
 	*x = BackupPart{}
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[1]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -166,7 +230,7 @@ func (x *BackupPart) String() string {
 func (*BackupPart) ProtoMessage() {}
 
 func (x *BackupPart) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[1]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -179,7 +243,7 @@ func (x *BackupPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupPart.ProtoReflect.Descriptor instead.
 func (*BackupPart) Descriptor() ([]byte, []int) {
-	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{1}
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *BackupPart) GetPart() isBackupPart_Part {
@@ -250,7 +314,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[2]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -262,7 +326,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[2]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -275,7 +339,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{2}
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Batch) GetKeys() [][]byte {
@@ -296,11 +360,15 @@ var File_rlsd_storage_v1_storage_proto protoreflect.FileDescriptor
 
 const file_rlsd_storage_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x1drlsd/storage/v1/storage.proto\x12\x0frlsd.storage.v1\x1a\x1arlsd/admin/v1/backup.proto\"_\n" +
+	"\x1drlsd/storage/v1/storage.proto\x12\x0frlsd.storage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/backup.proto\"\x95\x01\n" +
 	"\x06Marker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x17.rlsd.storage.v1.OriginR\x06origin\x12\x14\n" +
-	"\x05nonce\x18\x03 \x01(\tR\x05nonce\"\xb4\x01\n" +
+	"\x05nonce\x18\x03 \x01(\tR\x05nonce\x124\n" +
+	"\awritten\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\awritten\"T\n" +
+	"\x06Notice\x12\x18\n" +
+	"\adataset\x18\x01 \x01(\tR\adataset\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xb4\x01\n" +
 	"\n" +
 	"BackupPart\x12<\n" +
 	"\tbeginning\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.BackupSummaryH\x00R\tbeginning\x12.\n" +
@@ -328,24 +396,28 @@ func file_rlsd_storage_v1_storage_proto_rawDescGZIP() []byte {
 }
 
 var file_rlsd_storage_v1_storage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_rlsd_storage_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_rlsd_storage_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_rlsd_storage_v1_storage_proto_goTypes = []any{
-	(Origin)(0),              // 0: rlsd.storage.v1.Origin
-	(*Marker)(nil),           // 1: rlsd.storage.v1.Marker
-	(*BackupPart)(nil),       // 2: rlsd.storage.v1.BackupPart
-	(*Batch)(nil),            // 3: rlsd.storage.v1.Batch
-	(*v1.BackupSummary)(nil), // 4: rlsd.admin.v1.BackupSummary
+	(Origin)(0),                   // 0: rlsd.storage.v1.Origin
+	(*Marker)(nil),                // 1: rlsd.storage.v1.Marker
+	(*Notice)(nil),                // 2: rlsd.storage.v1.Notice
+	(*BackupPart)(nil),            // 3: rlsd.storage.v1.BackupPart
+	(*Batch)(nil),                 // 4: rlsd.storage.v1.Batch
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*v1.BackupSummary)(nil),      // 6: rlsd.admin.v1.BackupSummary
 }
 var file_rlsd_storage_v1_storage_proto_depIdxs = []int32{
 	0, // 0: rlsd.storage.v1.Marker.origin:type_name -> rlsd.storage.v1.Origin
-	4, // 1: rlsd.storage.v1.BackupPart.beginning:type_name -> rlsd.admin.v1.BackupSummary
-	3, // 2: rlsd.storage.v1.BackupPart.batch:type_name -> rlsd.storage.v1.Batch
-	4, // 3: rlsd.storage.v1.BackupPart.end:type_name -> rlsd.admin.v1.BackupSummary
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 1: rlsd.storage.v1.Marker.written:type_name -> google.protobuf.Timestamp
+	5, // 2: rlsd.storage.v1.Notice.since:type_name -> google.protobuf.Timestamp
+	6, // 3: rlsd.storage.v1.BackupPart.beginning:type_name -> rlsd.admin.v1.BackupSummary
+	4, // 4: rlsd.storage.v1.BackupPart.batch:type_name -> rlsd.storage.v1.Batch
+	6, // 5: rlsd.storage.v1.BackupPart.end:type_name -> rlsd.admin.v1.BackupSummary
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_storage_v1_storage_proto_init() }
@@ -353,7 +425,7 @@ func file_rlsd_storage_v1_storage_proto_init() {
 	if File_rlsd_storage_v1_storage_proto != nil {
 		return
 	}
-	file_rlsd_storage_v1_storage_proto_msgTypes[1].OneofWrappers = []any{
+	file_rlsd_storage_v1_storage_proto_msgTypes[2].OneofWrappers = []any{
 		(*BackupPart_Beginning)(nil),
 		(*BackupPart_Batch)(nil),
 		(*BackupPart_End)(nil),
@@ -364,7 +436,7 @@ func file_rlsd_storage_v1_storage_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_storage_v1_storage_proto_rawDesc), len(file_rlsd_storage_v1_storage_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
