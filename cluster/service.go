@@ -92,6 +92,20 @@ func (c forPeers) Adopt(ctx context.Context, records []journal.Record) (caughtUp
 	return c.whileEtcdAnswers(ctx, 0, c.mirror.Sync) == nil, nil
 }
 
+func (c forPeers) Save(ctx context.Context, caller string) error {
+	if c.whileEtcdAnswers(ctx, c.config.PeerTimeout, c.journal.FlushIfWorking) == nil {
+		return nil
+	}
+	c.mu.Lock()
+	to := c.remotes[caller]
+	c.mu.Unlock()
+	if to == nil {
+		return errors.New("it can write nothing to etcd, and does not know this replica")
+	}
+	_, err := to.link.HandOff(ctx, c.journal.Unwritten())
+	return err
+}
+
 func (c *Cluster) adopt(records []journal.Record) error {
 	c.adopting.Lock()
 	defer c.adopting.Unlock()

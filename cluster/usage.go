@@ -2,10 +2,15 @@ package cluster
 
 import (
 	"context"
+	"sync"
+	"time"
 
 	"example.com/rlsd/cluster/history"
 	"example.com/rlsd/internal/meter"
 )
+
+// saveWithin lets a replica give up on etcd, and then hand its usage off.
+const saveWithin = 5 * time.Second
 
 // Table is this replica's copy of every counter, for reading.
 func (c *Cluster) Table() *meter.Table { return c.journal.Table() }
@@ -55,6 +60,33 @@ func (c *Cluster) Ledger() *history.Ledger { return c.journal.Ledger() }
 // History visits the rows of usage history that a query chooses. It needs etcd only for closed days.
 func (c *Cluster) History(ctx context.Context, query history.Query, visit func(history.Day, history.Row) error) error {
 	return c.journal.History(ctx, query, visit)
+}
+
+// SaveAllUsage has every replica write what it has admitted, even into etcd's last free
+// space. If it fails, then this replica's memory holds what etcd lacks.
+func (c *Cluster) SaveAllUsage(ctx context.Context) error {
+	asking, cancel := context.WithTimeout(ctx, c.config.PeerTimeout+saveWithin)
+	defer cancel()
+	var peers sync.WaitGroup
+	for _, link := range c.view.Load().links {
+		if link == nil {
+			continue
+		}
+		peers.Go(func() {
+			if err := link.Save(asking); err != nil {
+				c.log.Warn("a backup may lack another replica's latest usage", "error", err)
+			}
+		})
+	}
+	peers.Wait()
+	ctx, cancel = context.WithTimeout(ctx, saveWithin)
+	defer cancel()
+	err := c.whileEtcdAnswers(ctx, c.config.PeerTimeout, c.journal.Flush)
+	if err != nil {
+		// Peers may have written where this replica could not. If etcd is down, there is nothing more to read.
+		_ = c.whileEtcdAnswers(ctx, 0, c.mirror.Sync)
+	}
+	return err
 }
 
 // BackupUsage visits etcd keys and values that reproduce this replica's counters and open days, from memory.

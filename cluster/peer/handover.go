@@ -104,3 +104,21 @@ func (s *Server) HandOff(stream peerv1.PeerService_HandOffServer) error {
 	}
 	return stream.SendAndClose(&peerv1.HandOffResponse{CaughtUp: caughtUp})
 }
+
+// Save asks the peer to write what it has admitted, or else to hand that off to this replica.
+func (l *Link) Save(ctx context.Context) error {
+	_, err := l.client.Save(l.introduce(ctx), &peerv1.SaveRequest{})
+	return err
+}
+
+// Save implements the peer service.
+func (s *Server) Save(ctx context.Context, _ *peerv1.SaveRequest) (*peerv1.SaveResponse, error) {
+	caller, err := s.self.authenticate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.replica.Save(ctx, caller); err != nil {
+		return nil, status.Error(codes.Aborted, err.Error())
+	}
+	return &peerv1.SaveResponse{}, nil
+}

@@ -194,6 +194,8 @@ func (r *rig) GrantClaim(context.Context, string, uint64) error {
 	return nil
 }
 
+func (r *rig) Save(context.Context, string) error { return nil }
+
 func (r *rig) Adopt(_ context.Context, records []journal.Record) (bool, error) {
 	r.adopted = append(r.adopted, records...)
 	return true, nil

@@ -39,6 +39,8 @@ type Replica interface {
 	GrantClaim(ctx context.Context, caller string, number uint64) error
 	// Adopt is the other end of Link.HandOff.
 	Adopt(ctx context.Context, records []journal.Record) (caughtUp bool, err error)
+	// Save is the other end of Link.Save.
+	Save(ctx context.Context, caller string) error
 }
 
 // Server answers the other replicas' links.

@@ -50,17 +50,21 @@ type Config struct {
 type Replica interface {
 	// HasAccountsOrRules reports whether its copy of etcd has any of either.
 	HasAccountsOrRules() bool
-	// FlushUsage writes to etcd the usage that is still in memory only.
-	FlushUsage(context.Context) error
-	// VisitMemory gives the keys under the prefixes that inMemory lists.
-	VisitMemory(context.Context, Visitor) error
+	// SaveUsage writes every replica's usage to etcd. If it fails, VisitUsage gives what etcd lacks too.
+	SaveUsage(context.Context) error
+	// VisitUsage gives, from memory, the keys that usagePrefixes lists.
+	VisitUsage(context.Context, Visitor) error
+	// VisitTiers gives, from memory, the other keys that inMemory lists.
+	VisitTiers(Visitor) error
 	// Restored returns once the replica enforces the restored data, and has recorded the restore.
 	Restored(ctx context.Context, summary *adminv1.BackupSummary, reason string) error
 }
 
 // inMemory lists the prefixes that a partial backup holds, and its restore replaces.
-func inMemory() []string {
-	return []string{etcdclient.Root + "cluster/", etcdclient.Root + "snapshots/", etcdclient.Root + "tiers/", etcdclient.Root + "writers/"}
+func inMemory() []string { return append(usagePrefixes(), etcdclient.Root+"tiers/") }
+
+func usagePrefixes() []string {
+	return []string{etcdclient.Root + "cluster/", etcdclient.Root + "snapshots/", etcdclient.Root + "writers/"}
 }
 
 // Service takes and restores backups.
@@ -77,9 +81,7 @@ func New(config Config) *Service {
 
 // Take writes a backup's file to out, and keeps summary up to date as it goes.
 func (s *Service) Take(ctx context.Context, out io.Writer, summary *adminv1.BackupSummary) error {
-	flushCtx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
-	defer cancel()
-	_ = s.config.Replica.FlushUsage(flushCtx) // If etcd is down or full, the pin finds that too.
+	etcdLacksUsage := s.config.Replica.SaveUsage(ctx) != nil
 	listing, unpin, err := mirror.Pin(ctx, s.etcd)
 	if err == nil {
 		defer unpin()
@@ -91,21 +93,29 @@ func (s *Service) Take(ctx context.Context, out io.Writer, summary *adminv1.Back
 	if err != nil {
 		return err
 	}
-	add := func(key string, value []byte) error {
-		if hasAnyPrefix(key, s.local) {
-			return nil
-		}
-		return file.add(key, value)
-	}
-	if summary.GetPartial() {
-		err = s.config.Replica.VisitMemory(ctx, add)
-	} else {
+	add := skipping(s.local, file.add)
+	switch replica := s.config.Replica; {
+	case summary.GetPartial():
+		err = errors.Join(replica.VisitTiers(add), replica.VisitUsage(ctx, add))
+	case etcdLacksUsage:
+		err = errors.Join(replica.VisitUsage(ctx, add), visitEtcd(ctx, listing, skipping(usagePrefixes(), add)))
+	default:
 		err = visitEtcd(ctx, listing, add)
 	}
 	if err != nil {
 		return fmt.Errorf("the backup was not finished: %w", err)
 	}
 	return file.finish()
+}
+
+// skipping returns a visitor that passes over the keys with these prefixes.
+func skipping(prefixes []string, visit Visitor) Visitor {
+	return func(key string, value []byte) error {
+		if hasAnyPrefix(key, prefixes) {
+			return nil
+		}
+		return visit(key, value)
+	}
 }
 
 func hasAnyPrefix(key string, prefixes []string) bool {

@@ -11,12 +11,7 @@ import (
 	"example.com/rlsd/tiers/store"
 )
 
-const (
-	// peersFlushWithin covers two of the intervals at which every replica writes its usage.
-	peersFlushWithin = 250 * time.Millisecond
-
-	reloadTimeout, reloadCheckEvery = 2 * time.Minute, 100 * time.Millisecond
-)
+const reloadTimeout, reloadCheckEvery = 2 * time.Minute, 100 * time.Millisecond
 
 func (r *Replica) newBackups() *backup.Service {
 	return backup.New(backup.Config{Dataset: r.dataset, Space: r.space, Replica: backupPart{r}, Now: r.config.Now})
@@ -32,20 +27,19 @@ func (r backupPart) HasAccountsOrRules() bool {
 	return r.tiers.Accounts() > 0
 }
 
-func (r backupPart) FlushUsage(ctx context.Context) error {
-	if !r.config.Etcd.Embedded() {
-		time.Sleep(peersFlushWithin)
-	}
-	return r.cluster.Flush(ctx)
+func (r backupPart) SaveUsage(ctx context.Context) error { return r.cluster.SaveAllUsage(ctx) }
+
+func (r backupPart) VisitUsage(ctx context.Context, visit backup.Visitor) error {
+	return r.cluster.BackupUsage(ctx, visit)
 }
 
-func (r backupPart) VisitMemory(ctx context.Context, visit backup.Visitor) error {
+func (r backupPart) VisitTiers(visit backup.Visitor) error {
 	for key, value := range r.tiers.State().Records() {
 		if err := visit(key, []byte(value)); err != nil {
 			return err
 		}
 	}
-	return r.cluster.BackupUsage(ctx, visit)
+	return nil
 }
 
 func (r backupPart) Restored(ctx context.Context, summary *adminv1.BackupSummary, reason string) error {

@@ -1,6 +1,7 @@
 package ops_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -146,4 +147,42 @@ func TestAnInterruptedRestoreServesNoHalfOfTheDataAndCanBeRepeated(t *testing.T)
 	require.False(t, replica.Ready())
 	replica.Run(t, "restore", writeFile(t, string(content)), "--replace")
 	require.True(t, keyWorks(t, replica, key))
+}
+
+func TestABackupHoldsTheUsageThatReplicasCouldNotWrite(t *testing.T) {
+	for name, stopWrites := range map[string]func(*testing.T, *harness.Etcd, []*harness.Rlsd){
+		"the journal yields": func(t *testing.T, etcd *harness.Etcd, replicas []*harness.Rlsd) {
+			fillWithHistory(t, etcd.Client(t), "/other/key", 55)
+			waitForMetric(t, "rlsd_journal_yielding", 1, replicas...)
+		},
+		"etcd is full": func(t *testing.T, etcd *harness.Etcd, replicas []*harness.Rlsd) {
+			raiseAlarm(t, etcd.Client(t), "/other/")
+			waitForMetric(t, "rlsd_etcd_alarm", 1, replicas...)
+		},
+		"etcd is down": func(_ *testing.T, etcd *harness.Etcd, _ []*harness.Rlsd) { etcd.Kill() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			harness.AvoidHourBoundary(2 * time.Minute)
+			etcd := startSmallEtcd(t)
+			replicas := startReplicas(t, etcd, 2)
+			replicas[0].Run(t, "plan", "set", "launch", "--minute", "unlimited", "--hour", "5", "--day", "5")
+			// So many accounts give each replica some to own.
+			spend := func(calls, want int, replica *harness.Rlsd) {
+				for i := range 20 {
+					require.Equal(t, want, admitted(t, fmt.Sprint("account-", i), calls, replica), i)
+				}
+			}
+			spend(1, 1, replicas[0])
+			stopWrites(t, etcd, replicas)
+			spend(2, 2, replicas[0])
+			file := filepath.Join(t.TempDir(), "rlsd.backup")
+			replicas[0].Run(t, "backup", file)
+			spend(3, 2, replicas[0])
+
+			restored := harness.StartRlsd(t, harness.RlsdOptions{})
+			restored.Run(t, "restore", file)
+			spend(3, 2, restored)
+		})
+	}
 }

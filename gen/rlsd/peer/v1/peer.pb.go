@@ -480,6 +480,78 @@ func (x *HandOffResponse) GetCaughtUp() bool {
 	return false
 }
 
+type SaveRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaveRequest) Reset() {
+	*x = SaveRequest{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaveRequest) ProtoMessage() {}
+
+func (x *SaveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaveRequest.ProtoReflect.Descriptor instead.
+func (*SaveRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+}
+
+type SaveResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaveResponse) Reset() {
+	*x = SaveResponse{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaveResponse) ProtoMessage() {}
+
+func (x *SaveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaveResponse.ProtoReflect.Descriptor instead.
+func (*SaveResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+}
+
 type IdentifyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -488,7 +560,7 @@ type IdentifyRequest struct {
 
 func (x *IdentifyRequest) Reset() {
 	*x = IdentifyRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +572,7 @@ func (x *IdentifyRequest) String() string {
 func (*IdentifyRequest) ProtoMessage() {}
 
 func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +585,7 @@ func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdentifyRequest.ProtoReflect.Descriptor instead.
 func (*IdentifyRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 type IdentifyResponse struct {
@@ -524,7 +596,7 @@ type IdentifyResponse struct {
 
 func (x *IdentifyResponse) Reset() {
 	*x = IdentifyResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +608,7 @@ func (x *IdentifyResponse) String() string {
 func (*IdentifyResponse) ProtoMessage() {}
 
 func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +621,7 @@ func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdentifyResponse.ProtoReflect.Descriptor instead.
 func (*IdentifyResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 var File_rlsd_peer_v1_peer_proto protoreflect.FileDescriptor
@@ -589,13 +661,16 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\x04part\x18\x03 \x01(\fR\x04part\x12\x1b\n" +
 	"\tlast_part\x18\x04 \x01(\bR\blastPart\".\n" +
 	"\x0fHandOffResponse\x12\x1b\n" +
-	"\tcaught_up\x18\x01 \x01(\bR\bcaughtUp\"\x11\n" +
+	"\tcaught_up\x18\x01 \x01(\bR\bcaughtUp\"\r\n" +
+	"\vSaveRequest\"\x0e\n" +
+	"\fSaveResponse\"\x11\n" +
 	"\x0fIdentifyRequest\"\x12\n" +
-	"\x10IdentifyResponse2\xb0\x02\n" +
+	"\x10IdentifyResponse2\xef\x02\n" +
 	"\vPeerService\x12J\n" +
 	"\aForward\x12\x1c.rlsd.peer.v1.ForwardRequest\x1a\x1d.rlsd.peer.v1.ForwardResponse(\x010\x01\x12@\n" +
 	"\x05Claim\x12\x1a.rlsd.peer.v1.ClaimRequest\x1a\x1b.rlsd.peer.v1.ClaimResponse\x12H\n" +
-	"\aHandOff\x12\x1c.rlsd.peer.v1.HandOffRequest\x1a\x1d.rlsd.peer.v1.HandOffResponse(\x01\x12I\n" +
+	"\aHandOff\x12\x1c.rlsd.peer.v1.HandOffRequest\x1a\x1d.rlsd.peer.v1.HandOffResponse(\x01\x12=\n" +
+	"\x04Save\x12\x19.rlsd.peer.v1.SaveRequest\x1a\x1a.rlsd.peer.v1.SaveResponse\x12I\n" +
 	"\bIdentify\x12\x1d.rlsd.peer.v1.IdentifyRequest\x1a\x1e.rlsd.peer.v1.IdentifyResponseB*Z(example.com/rlsd/gen/rlsd/peer/v1;peerv1b\x06proto3"
 
 var (
@@ -610,7 +685,7 @@ func file_rlsd_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_rlsd_peer_v1_peer_proto_rawDescData
 }
 
-var file_rlsd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_rlsd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_rlsd_peer_v1_peer_proto_goTypes = []any{
 	(*ForwardRequest)(nil),   // 0: rlsd.peer.v1.ForwardRequest
 	(*ForwardResponse)(nil),  // 1: rlsd.peer.v1.ForwardResponse
@@ -619,24 +694,28 @@ var file_rlsd_peer_v1_peer_proto_goTypes = []any{
 	(*ClaimResponse)(nil),    // 4: rlsd.peer.v1.ClaimResponse
 	(*HandOffRequest)(nil),   // 5: rlsd.peer.v1.HandOffRequest
 	(*HandOffResponse)(nil),  // 6: rlsd.peer.v1.HandOffResponse
-	(*IdentifyRequest)(nil),  // 7: rlsd.peer.v1.IdentifyRequest
-	(*IdentifyResponse)(nil), // 8: rlsd.peer.v1.IdentifyResponse
+	(*SaveRequest)(nil),      // 7: rlsd.peer.v1.SaveRequest
+	(*SaveResponse)(nil),     // 8: rlsd.peer.v1.SaveResponse
+	(*IdentifyRequest)(nil),  // 9: rlsd.peer.v1.IdentifyRequest
+	(*IdentifyResponse)(nil), // 10: rlsd.peer.v1.IdentifyResponse
 }
 var file_rlsd_peer_v1_peer_proto_depIdxs = []int32{
-	2, // 0: rlsd.peer.v1.ForwardResponse.heartbeat:type_name -> rlsd.peer.v1.Heartbeat
-	0, // 1: rlsd.peer.v1.PeerService.Forward:input_type -> rlsd.peer.v1.ForwardRequest
-	3, // 2: rlsd.peer.v1.PeerService.Claim:input_type -> rlsd.peer.v1.ClaimRequest
-	5, // 3: rlsd.peer.v1.PeerService.HandOff:input_type -> rlsd.peer.v1.HandOffRequest
-	7, // 4: rlsd.peer.v1.PeerService.Identify:input_type -> rlsd.peer.v1.IdentifyRequest
-	1, // 5: rlsd.peer.v1.PeerService.Forward:output_type -> rlsd.peer.v1.ForwardResponse
-	4, // 6: rlsd.peer.v1.PeerService.Claim:output_type -> rlsd.peer.v1.ClaimResponse
-	6, // 7: rlsd.peer.v1.PeerService.HandOff:output_type -> rlsd.peer.v1.HandOffResponse
-	8, // 8: rlsd.peer.v1.PeerService.Identify:output_type -> rlsd.peer.v1.IdentifyResponse
-	5, // [5:9] is the sub-list for method output_type
-	1, // [1:5] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2,  // 0: rlsd.peer.v1.ForwardResponse.heartbeat:type_name -> rlsd.peer.v1.Heartbeat
+	0,  // 1: rlsd.peer.v1.PeerService.Forward:input_type -> rlsd.peer.v1.ForwardRequest
+	3,  // 2: rlsd.peer.v1.PeerService.Claim:input_type -> rlsd.peer.v1.ClaimRequest
+	5,  // 3: rlsd.peer.v1.PeerService.HandOff:input_type -> rlsd.peer.v1.HandOffRequest
+	7,  // 4: rlsd.peer.v1.PeerService.Save:input_type -> rlsd.peer.v1.SaveRequest
+	9,  // 5: rlsd.peer.v1.PeerService.Identify:input_type -> rlsd.peer.v1.IdentifyRequest
+	1,  // 6: rlsd.peer.v1.PeerService.Forward:output_type -> rlsd.peer.v1.ForwardResponse
+	4,  // 7: rlsd.peer.v1.PeerService.Claim:output_type -> rlsd.peer.v1.ClaimResponse
+	6,  // 8: rlsd.peer.v1.PeerService.HandOff:output_type -> rlsd.peer.v1.HandOffResponse
+	8,  // 9: rlsd.peer.v1.PeerService.Save:output_type -> rlsd.peer.v1.SaveResponse
+	10, // 10: rlsd.peer.v1.PeerService.Identify:output_type -> rlsd.peer.v1.IdentifyResponse
+	6,  // [6:11] is the sub-list for method output_type
+	1,  // [1:6] is the sub-list for method input_type
+	1,  // [1:1] is the sub-list for extension type_name
+	1,  // [1:1] is the sub-list for extension extendee
+	0,  // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_peer_v1_peer_proto_init() }
@@ -650,7 +729,7 @@ func file_rlsd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_peer_v1_peer_proto_rawDesc), len(file_rlsd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

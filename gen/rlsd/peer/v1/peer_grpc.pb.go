@@ -24,6 +24,7 @@ const (
 	PeerService_Forward_FullMethodName  = "/rlsd.peer.v1.PeerService/Forward"
 	PeerService_Claim_FullMethodName    = "/rlsd.peer.v1.PeerService/Claim"
 	PeerService_HandOff_FullMethodName  = "/rlsd.peer.v1.PeerService/HandOff"
+	PeerService_Save_FullMethodName     = "/rlsd.peer.v1.PeerService/Save"
 	PeerService_Identify_FullMethodName = "/rlsd.peer.v1.PeerService/Identify"
 )
 
@@ -39,6 +40,9 @@ type PeerServiceClient interface {
 	// HandOff gives the callee journal records that the caller cannot write. It
 	// returns once the callee has applied them, and caught up with etcd if it can.
 	HandOff(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[HandOffRequest, HandOffResponse], error)
+	// Save returns once the callee has written what it admitted, or has handed
+	// that off to the caller.
+	Save(ctx context.Context, in *SaveRequest, opts ...grpc.CallOption) (*SaveResponse, error)
 	// Identify succeeds if the callee is the run that the caller names.
 	Identify(ctx context.Context, in *IdentifyRequest, opts ...grpc.CallOption) (*IdentifyResponse, error)
 }
@@ -87,6 +91,16 @@ func (c *peerServiceClient) HandOff(ctx context.Context, opts ...grpc.CallOption
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PeerService_HandOffClient = grpc.ClientStreamingClient[HandOffRequest, HandOffResponse]
 
+func (c *peerServiceClient) Save(ctx context.Context, in *SaveRequest, opts ...grpc.CallOption) (*SaveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SaveResponse)
+	err := c.cc.Invoke(ctx, PeerService_Save_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) Identify(ctx context.Context, in *IdentifyRequest, opts ...grpc.CallOption) (*IdentifyResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(IdentifyResponse)
@@ -109,6 +123,9 @@ type PeerServiceServer interface {
 	// HandOff gives the callee journal records that the caller cannot write. It
 	// returns once the callee has applied them, and caught up with etcd if it can.
 	HandOff(grpc.ClientStreamingServer[HandOffRequest, HandOffResponse]) error
+	// Save returns once the callee has written what it admitted, or has handed
+	// that off to the caller.
+	Save(context.Context, *SaveRequest) (*SaveResponse, error)
 	// Identify succeeds if the callee is the run that the caller names.
 	Identify(context.Context, *IdentifyRequest) (*IdentifyResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
@@ -129,6 +146,9 @@ func (UnimplementedPeerServiceServer) Claim(context.Context, *ClaimRequest) (*Cl
 }
 func (UnimplementedPeerServiceServer) HandOff(grpc.ClientStreamingServer[HandOffRequest, HandOffResponse]) error {
 	return status.Error(codes.Unimplemented, "method HandOff not implemented")
+}
+func (UnimplementedPeerServiceServer) Save(context.Context, *SaveRequest) (*SaveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Save not implemented")
 }
 func (UnimplementedPeerServiceServer) Identify(context.Context, *IdentifyRequest) (*IdentifyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Identify not implemented")
@@ -186,6 +206,24 @@ func _PeerService_HandOff_Handler(srv interface{}, stream grpc.ServerStream) err
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PeerService_HandOffServer = grpc.ClientStreamingServer[HandOffRequest, HandOffResponse]
 
+func _PeerService_Save_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SaveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Save(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Save_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Save(ctx, req.(*SaveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_Identify_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(IdentifyRequest)
 	if err := dec(in); err != nil {
@@ -214,6 +252,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Claim",
 			Handler:    _PeerService_Claim_Handler,
+		},
+		{
+			MethodName: "Save",
+			Handler:    _PeerService_Save_Handler,
 		},
 		{
 			MethodName: "Identify",
