@@ -78,9 +78,11 @@ func (a *Archive) Each(ctx context.Context, ledger *Ledger, q Query, visit func(
 			row, found, err := r.nextRow(ctx, sources[:count], q.Limit)
 			if err != nil {
 				return err
-			} else if !found {
+			}
+			if !found {
 				break
-			} else if row.Tally == (Tally{}) || !r.wants(row.Tally) {
+			}
+			if row.Tally == (Tally{}) || !r.wants(row.Tally) {
 				continue
 			}
 			if visited++; visited > q.Limit && q.Limit > 0 {

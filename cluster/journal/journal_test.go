@@ -145,7 +145,7 @@ func TestUnwrittenDeltasMerge(t *testing.T) {
 	const hits = 1000
 	for range hits {
 		r.second.Add(10)
-		n.chargeEach([]string{"acme"}, 1)
+		n.chargeEach([]string{"acme"})
 		require.Error(t, n.Flush(t.Context()))
 	}
 	n.fault.Store(nil)
@@ -175,7 +175,7 @@ func TestASnapshotThatFailsAtAnyStepLeavesTheCountWhole(t *testing.T) {
 	for step, finished := 0, false; !finished; step++ {
 		for _, applied := range []bool{false, true} {
 			r.second.Add(10)
-			n.chargeEach(accounts, 1)
+			n.chargeEach(accounts)
 			used++
 			r.share(n)
 
@@ -217,7 +217,7 @@ func TestASnapshotKeepsLaterRecordsAndLosesToAnEarlierSnapshot(t *testing.T) {
 			return send()
 		})
 	}
-	charge := func() { slow.chargeEach(accounts, 1); r.share(slow, quick) }
+	charge := func() { slow.chargeEach(accounts); r.share(slow, quick) }
 
 	charge()
 	meanwhile(charge)
@@ -322,7 +322,7 @@ func TestFoldingKeepsTheCountAndForgetsWhatIsOld(t *testing.T) {
 	r := newRig(t)
 	r.put(writersPrefix+"long-gone", []byte(markPrefix(1)+"1"))
 	n, accounts := r.start(), names(100)
-	n.chargeEach(accounts, 1)
+	n.chargeEach(accounts)
 	r.share(n)
 	r.second.Add(int64(foldAtAge.Seconds()) + 1)
 	require.NoError(t, n.Fold(t.Context()))

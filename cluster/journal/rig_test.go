@@ -79,7 +79,7 @@ func (r *rig) start() *node {
 	case err := <-ended:
 		r.t.Fatal(err)
 	}
-	n.stop = sync.OnceFunc(func() { cancel(); <-ended })
+	n.stop = sync.OnceFunc(func() { cancel(); require.NoError(r.t, <-ended) })
 	r.t.Cleanup(n.stop)
 	return n
 }
@@ -137,9 +137,9 @@ func request(account string, kind meter.Kind, cost int64) meter.Request {
 	return meter.Request{Key: account, Limits: meter.LimitsOf(10, 600, 7200), Kind: kind, Cost: cost}
 }
 
-func (n *node) chargeEach(accounts []string, cost int64) {
+func (n *node) chargeEach(accounts []string) {
 	for _, account := range accounts {
-		require.True(n.rig.t, n.take(account, meter.Charge, cost).Allowed, account)
+		require.True(n.rig.t, n.take(account, meter.Charge, 1).Allowed, account)
 	}
 }
 

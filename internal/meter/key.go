@@ -76,7 +76,7 @@ func AppendRuleKey[Text string | []byte](dst []byte, rule RuleID, span Span, acc
 	for _, value := range values {
 		dst = appendValue(dst, value)
 		written := dst[len(dst)-len(value):]
-		plain = plain && utf8.Valid(written) && !(len(written) == digestBytes && isDigest(string(written)))
+		plain = plain && utf8.Valid(written) && (len(written) != digestBytes || !isDigest(string(written)))
 	}
 	if plain && len(dst)-start <= maxValuesBytes {
 		return dst

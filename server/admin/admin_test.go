@@ -162,11 +162,12 @@ func TestEveryMethodNeedsATokenAndItsRole(t *testing.T) {
 		}
 		for role, token := range tokens {
 			want := []codes.Code{codes.OK, codes.InvalidArgument, codes.NotFound}
-			if role < leastRole(method) {
+			switch {
+			case role < leastRole(method):
 				want = []codes.Code{codes.PermissionDenied}
-			} else if method == "CheckSession" {
+			case method == "CheckSession":
 				want = []codes.Code{codes.Unauthenticated} // An empty request names no live session.
-			} else if method == "Backup" || method == "Restore" {
+			case method == "Backup" || method == "Restore":
 				continue // They need a whole replica, so the tests of real processes run them.
 			}
 			require.Contains(t, want, overGRPC(f.bearing(token), method), "%s as %s", method, role)

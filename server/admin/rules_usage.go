@@ -20,12 +20,8 @@ import (
 	"example.com/rlsd/tiers/store"
 )
 
-const (
-	defaultRuleCounters = 10
-	maxRuleCounters     = 1000
-	// countersPerCall keeps each call to the cluster as small as a gateway's may be.
-	countersPerCall = 500
-)
+// countersPerCall keeps each call to the cluster as small as a gateway's may be.
+const countersPerCall = 500
 
 func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRulesRequest) (*adminv1.ExplainRulesResponse, error) {
 	domain, err := m.ruleDomain(request.GetDomain())

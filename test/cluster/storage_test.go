@@ -133,7 +133,7 @@ func TestNearEtcdsQuotaTheJournalYieldsToContracts(t *testing.T) {
 	for i, inUse := 0, int64(0); inUse < 53<<20; i++ {
 		var puts []clientv3.Op
 		for j := range 32 {
-			puts = append(puts, clientv3.OpPut(fmt.Sprint("/other/", i, "/", j), strings.Repeat("x", 8000)))
+			puts = append(puts, clientv3.OpPut(fmt.Sprint("/rlsd/filler/", i, "/", j), strings.Repeat("x", 8000)))
 		}
 		_, err := etcd.Txn(t.Context()).Then(puts...).Commit()
 		require.NoError(t, err)
@@ -158,7 +158,7 @@ func TestNearEtcdsQuotaTheJournalYieldsToContracts(t *testing.T) {
 	f.requireAdmitted(accounts, 1, 1)
 
 	// The replicas compact the freed space themselves, and then write what they held back.
-	_, err := etcd.Delete(t.Context(), "/other/", clientv3.WithPrefix())
+	_, err := etcd.Delete(t.Context(), "/rlsd/filler/", clientv3.WithPrefix())
 	require.NoError(t, err)
 	f.settle()
 	require.Zero(t, f.total("rlsd_journal_yielding"))

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"golang.org/x/sync/errgroup"
 
 	"example.com/rlsd/internal/mirror"
 	"example.com/rlsd/internal/record"
@@ -50,7 +48,7 @@ func (m *mirrored) Load(ctx context.Context, listing mirror.Listing) error {
 	loaded := emptyState(m.replicaShadow)
 	loaded.changes = m.published.Load().changes + 1
 	loaded.loadedAt = loaded.changes
-	err := readAhead(ctx, listing, func(kv *mvccpb.KeyValue) error {
+	err := listing.Each(ctx, Prefix, loadPageSize, func(kv *mvccpb.KeyValue) error {
 		err := loaded.set(string(kv.Key), kv)
 		// Once running, a newer record must not hold back all the others.
 		if errors.Is(err, record.ErrTooNew) && m.working == nil {
@@ -67,45 +65,6 @@ func (m *mirrored) Load(ctx context.Context, listing mirror.Listing) error {
 	m.working = loaded
 	m.publish()
 	return nil
-}
-
-// readAhead visits the listing while etcd reads the next page. At a million
-// accounts, each of the two takes about half of a start's time.
-func readAhead(ctx context.Context, listing mirror.Listing, visit func(*mvccpb.KeyValue) error) error {
-	const batchSize = 1000
-	batches := make(chan []*mvccpb.KeyValue, loadPageSize/batchSize)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		defer close(batches)
-		var batch []*mvccpb.KeyValue
-		send := func() error {
-			select {
-			case batches <- batch:
-				batch = make([]*mvccpb.KeyValue, 0, batchSize)
-				return nil
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		err := listing.Each(ctx, Prefix, loadPageSize, func(kv *mvccpb.KeyValue) error {
-			if batch = append(batch, kv); len(batch) < batchSize {
-				return nil
-			}
-			return send()
-		})
-		return cmp.Or(err, send())
-	})
-	group.Go(func() error {
-		for batch := range batches {
-			for _, kv := range batch {
-				if err := visit(kv); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
-	return group.Wait()
 }
 
 // Apply takes in what the watch delivers.
