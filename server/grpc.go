@@ -68,18 +68,16 @@ func (s *Server) NewGRPC(options ...grpc.ServerOption) *grpc.Server {
 // screen refuses a gateway's call on its headers alone, before it has a
 // goroutine or a buffer. It runs on the connection's reader, so it must not block.
 func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, error) {
-	if s.config.GatewayToken == "" && !s.shedder.full() {
-		return ctx, nil
-	}
 	// grpc-go finds a method with or without the leading slash.
 	service, _, _ := strings.Cut(strings.TrimPrefix(call.FullMethodName, "/"), "/")
 	if service != rateLimitService && service != authorizationService && service != batchService {
+		s.backPressure.exempt(ctx)
 		return ctx, nil
 	}
 	if err := s.checkToken(call.Header[TokenHeader], call.Header["authorization"]); err != nil {
 		return ctx, s.refuseCall(err)
 	}
-	if s.shedder.full() {
+	if s.backPressure.tooLate(ctx) || s.shedder.full() {
 		return ctx, s.refuseCall(errBusy)
 	}
 	return ctx, nil

@@ -41,10 +41,11 @@ type Config struct {
 
 // Server is what the gRPC and the HTTP port share.
 type Server struct {
-	config  Config
-	health  *health.Server
-	started atomic.Bool
-	shedder *shedder
+	config       Config
+	health       *health.Server
+	started      atomic.Bool
+	shedder      *shedder
+	backPressure *backPressure
 	// receiving counts the gRPC calls that are waiting for their request's bytes.
 	receiving atomic.Int64
 	refused   *prometheus.CounterVec
@@ -52,8 +53,9 @@ type Server struct {
 
 // New returns a server that refuses calls until Start.
 func New(config Config) *Server {
+	shedder := newShedder()
 	s := &Server{
-		config: config, health: health.NewServer(), shedder: newShedder(),
+		config: config, health: health.NewServer(), shedder: shedder, backPressure: newBackPressure(shedder.busy),
 		refused: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "rlsd_refused_calls_total", Help: "Calls answered with an error, by gRPC code.",
 		}, []string{"code"}),

@@ -44,13 +44,18 @@ type pass struct{ load, turns int64 }
 
 func newShedder() *shedder { return &shedder{turns: semaphore.NewWeighted(busyLoad)} }
 
-// full reports whether a new call must be refused, whatever its size. When the
-// processors are the bottleneck, most calls have not reached enter yet: they are
-// goroutines that wait to run. Counting those takes a lock, so it is done only
-// when there are enough goroutines of any kind.
-func (s *shedder) full() bool {
+// full reports whether a new call must be refused, whatever its size.
+func (s *shedder) full() bool { return s.holds(maxLoad) }
+
+// busy reports whether a new call would only wait.
+func (s *shedder) busy() bool { return s.holds(busyLoad) }
+
+// holds also counts the goroutines that wait to run: when the processors are the
+// bottleneck, most calls have not reached enter yet. Counting those takes a lock,
+// so it is done only when there are enough goroutines of any kind.
+func (s *shedder) holds(calls int64) bool {
 	load := s.load.Load()
-	return load >= maxLoad || runtime.NumGoroutine() >= maxLoad-busyLoad && load+runnableGoroutines() >= maxLoad
+	return load >= calls || int64(runtime.NumGoroutine()) >= calls && load+runnableGoroutines() >= calls
 }
 
 func runnableGoroutines() int64 {
@@ -85,13 +90,16 @@ func (s *shedder) waitForTurn(ctx context.Context, turns int64) bool {
 	if s.turns.TryAcquire(turns) {
 		return true
 	}
-	wait := maxWait
-	if deadline, ok := ctx.Deadline(); ok {
-		wait = min(wait, time.Until(deadline)/2)
-	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
+	ctx, cancel := context.WithTimeout(ctx, allowedWait(ctx))
 	defer cancel()
 	return s.turns.Acquire(ctx, turns) == nil
+}
+
+func allowedWait(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(maxWait, time.Until(deadline)/2)
+	}
+	return maxWait
 }
 
 func (s *shedder) leave(p pass) {

@@ -1,0 +1,153 @@
+package server
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/peer"
+)
+
+const (
+	// maxTurnBytes is more than a connection's calls usually take when all of them are waiting.
+	maxTurnBytes = 256 << 10
+	// parseTimePerKiB is about how long the calls in those bytes take to become goroutines.
+	parseTimePerKiB = 100 * time.Microsecond
+)
+
+// backPressure leaves calls in their sockets while the processors are behind.
+//
+// grpc-go starts a goroutine for each call that it reads. Thousands of those
+// slow every call down, and delay the peers' answers and pings until replicas
+// take each other for lost. A call in a socket costs nothing. So a busy replica
+// reads its gateways' connections in turn, and counts each wait against the
+// deadlines of the calls that it then finds.
+type backPressure struct {
+	busy func() bool
+	// turn is held by the connection that is next to be read. A channel keeps the rest in order.
+	turn chan struct{}
+	// waiting counts the connections that wait for a turn, and delayed those whose last read did.
+	waiting, delayed atomic.Int64
+}
+
+func newBackPressure(busy func() bool) *backPressure {
+	return &backPressure{busy: busy, turn: make(chan struct{}, 1)}
+}
+
+// awaitTurn returns how long it waited, which is at most about maxWait.
+func (b *backPressure) awaitTurn(bytes int) time.Duration {
+	if b.waiting.Load() == 0 && !b.busy() {
+		return 0
+	}
+	b.waiting.Add(1)
+	defer b.waiting.Add(-1)
+	began := time.Now()
+	select {
+	case b.turn <- struct{}{}:
+	case <-time.After(maxWait):
+		return maxWait
+	}
+	for b.busy() && time.Since(began) < maxWait {
+		time.Sleep(time.Millisecond)
+	}
+	// The next connection must see this one's calls when it asks whether the replica is busy.
+	if pause := time.Duration(bytes>>10) * parseTimePerKiB; pause > 0 {
+		time.AfterFunc(pause, func() { <-b.turn })
+	} else {
+		<-b.turn
+	}
+	return time.Since(began)
+}
+
+// WithBackPressure wraps the listener of a server from NewGRPC.
+func (s *Server) WithBackPressure(listener net.Listener) net.Listener {
+	return pacedListener{listener, s.backPressure}
+}
+
+type pacedListener struct {
+	net.Listener
+	pressure *backPressure
+}
+
+func (l pacedListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &pacedConn{Conn: conn, pressure: l.pressure}, nil
+}
+
+// pacedConn's fields belong to the goroutine that reads it, which also screens its calls.
+type pacedConn struct {
+	net.Conn
+	pressure *backPressure
+	// exempt is set on a connection that carries a peer's calls or health checks.
+	exempt bool
+	// turnLeft is how many more bytes may be read in this turn.
+	turnLeft int
+	waited   atomic.Int64 // a Duration; Close clears it from another goroutine
+}
+
+func (c *pacedConn) Read(buffer []byte) (int, error) {
+	n, err := c.Conn.Read(buffer)
+	if c.exempt || err != nil {
+		c.setWaited(0)
+		return n, err
+	}
+	if c.turnLeft <= 0 {
+		c.turnLeft = maxTurnBytes
+		c.setWaited(c.pressure.awaitTurn(n))
+	}
+	if c.turnLeft -= n; n < len(buffer) {
+		c.turnLeft = 0 // The socket is empty.
+	}
+	return n, nil
+}
+
+func (c *pacedConn) Close() error {
+	c.setWaited(0)
+	return c.Conn.Close()
+}
+
+func (c *pacedConn) setWaited(waited time.Duration) {
+	switch before := c.waited.Swap(int64(waited)); {
+	case before == 0 && waited > 0:
+		c.pressure.delayed.Add(1)
+	case before > 0 && waited == 0:
+		c.pressure.delayed.Add(-1)
+	}
+}
+
+// pacedAddr is how a call finds its connection: grpc-go gives it only the addresses.
+type pacedAddr struct {
+	net.Addr
+	conn *pacedConn
+}
+
+func (c *pacedConn) LocalAddr() net.Addr { return pacedAddr{c.Conn.LocalAddr(), c} }
+
+func pacedConnOf(ctx context.Context) (*pacedConn, bool) {
+	caller, ok := peer.FromContext(ctx)
+	if !ok {
+		return nil, false
+	}
+	address, ok := caller.LocalAddr.(pacedAddr)
+	return address.conn, ok
+}
+
+// exempt keeps the call's connection from ever waiting.
+func (*backPressure) exempt(ctx context.Context) {
+	if conn, ok := pacedConnOf(ctx); ok {
+		conn.exempt = true
+	}
+}
+
+// tooLate reports whether a call has spent more of its time in the socket than a call may wait.
+func (b *backPressure) tooLate(ctx context.Context) bool {
+	if b.delayed.Load() == 0 {
+		return false
+	}
+	conn, ok := pacedConnOf(ctx)
+	return ok && time.Duration(conn.waited.Load()) >= allowedWait(ctx)
+}

@@ -1,0 +1,80 @@
+package server
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/peer"
+)
+
+// pacedPipe returns a connection, the context of a call on it, and a function that reads a request from it.
+func pacedPipe(t *testing.T, pressure *backPressure) (*pacedConn, context.Context, func()) {
+	client, server := net.Pipe()
+	conn := &pacedConn{Conn: server, pressure: pressure}
+	t.Cleanup(func() { conn.Close() })
+	return conn, peer.NewContext(t.Context(), &peer.Peer{LocalAddr: conn.LocalAddr()}), func() {
+		go client.Write([]byte("request")) //nolint:errcheck // Read reports it
+		_, err := conn.Read(make([]byte, 100))
+		require.NoError(t, err)
+	}
+}
+
+func TestABusyReplicaReadsGatewaysLaterAndRefusesWhatWaitedTooLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var busy atomic.Bool
+		pressure := newBackPressure(busy.Load)
+		conn, call, read := pacedPipe(t, pressure)
+		took := func(read func()) time.Duration {
+			began := time.Now()
+			read()
+			return time.Since(began)
+		}
+		tooLate := func(timeout time.Duration) bool {
+			ctx, cancel := context.WithTimeout(call, timeout)
+			defer cancel()
+			return pressure.tooLate(ctx)
+		}
+		require.Zero(t, took(read))
+		require.False(t, tooLate(time.Millisecond))
+
+		busy.Store(true)
+		time.AfterFunc(100*time.Millisecond, func() { busy.Store(false) })
+		require.InDelta(t, 100*time.Millisecond, took(read), float64(time.Millisecond))
+		require.True(t, tooLate(150*time.Millisecond))
+		require.False(t, tooLate(time.Second))
+
+		busy.Store(true)
+		require.Equal(t, maxWait, took(read))
+		require.True(t, tooLate(time.Hour))
+
+		_, peersCall, readPeer := pacedPipe(t, pressure)
+		pressure.exempt(peersCall)
+		require.Zero(t, took(readPeer))
+		require.False(t, pressure.tooLate(peersCall))
+
+		conn.Close()
+		require.Zero(t, pressure.delayed.Load())
+	})
+}
+
+func TestConnectionsAreReadInTheOrderThatTheyBeganToWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var room atomic.Int64
+		pressure := newBackPressure(func() bool { return room.Load() == 0 || room.Add(-1) < 0 })
+		order := make(chan int)
+		for i := range 3 {
+			_, _, read := pacedPipe(t, pressure)
+			go func() { read(); order <- i }()
+			synctest.Wait()
+		}
+		for want := range 3 {
+			room.Store(1)
+			require.Equal(t, want, <-order)
+		}
+	})
+}
