@@ -11,7 +11,7 @@ tool_golangci-lint         := github.com/golangci/golangci-lint/v2/cmd/golangci-
 
 PYTHON_TOOLS := ruff==0.17.8 mypy==2.5.0 requests==2.34.2 urllib3==2.8.1
 
-.PHONY: build test race lint generate check-generated
+.PHONY: build test race tools lint generate check-generated
 
 build:
 	go build -o bin/ ./cmd/rlsd
@@ -32,6 +32,8 @@ lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/python
 	$(TOOLS)/python/bin/mypy --cache-dir=/dev/null --config-file examples/python/mypy.ini --strict examples/python
 
 GENERATORS := $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc protoc-gen-connect-go protoc-gen-openapiv2)
+
+tools: $(GENERATORS) $(TOOLS)/golangci-lint $(TOOLS)/python
 
 generate: $(GENERATORS)
 	$(TOOLS)/buf generate
