@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"time"
 )
 
 // The lengths that an imported key may have.
@@ -18,6 +19,9 @@ const (
 	KeyPrefix   = "rlk_"
 	TokenPrefix = "rlt_"
 )
+
+// SessionLength is how long a token stays signed in to the console if nobody signs out.
+const SessionLength = 12 * time.Hour
 
 // NewTokenSecret returns an admin token.
 func NewTokenSecret() string { return newSecret(TokenPrefix) }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/tiers"
 )
 
 func TestSessionCookie(t *testing.T) {
@@ -24,8 +26,8 @@ func TestSessionCookie(t *testing.T) {
 	require.True(t, cookie.Secure)
 	sealed := must(base64.RawURLEncoding.DecodeString(cookie.Value))
 	require.NotContains(t, string(sealed), token)
-	require.Equal(t, token, newCookies("secret").read(carrying(cookie.Value), now.Add(sessionLength-time.Second)).Token)
-	require.Zero(t, mine.read(carrying(cookie.Value), now.Add(sessionLength)))
+	require.Equal(t, token, newCookies("secret").read(carrying(cookie.Value), now.Add(tiers.SessionLength-time.Second)).Token)
+	require.Zero(t, mine.read(carrying(cookie.Value), now.Add(tiers.SessionLength)))
 	require.Zero(t, newCookies("another").read(carrying(cookie.Value), now))
 	for length := range len(cookie.Value) {
 		require.Zero(t, mine.read(carrying(cookie.Value[:length]), now))

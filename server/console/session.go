@@ -16,11 +16,11 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers"
 )
 
 const (
-	cookieName    = "rlsd_session"
-	sessionLength = 12 * time.Hour
+	cookieName = "rlsd_session"
 	// A person may have chosen the secret, and anyone with a cookie can test guesses at it.
 	keyIterations = 200_000
 )
@@ -49,7 +49,7 @@ func newCookies(secret string) cookies {
 
 func (c cookies) start(w http.ResponseWriter, r *http.Request, token string, now time.Time) {
 	plain := must(json.Marshal(session{ID: rand.Text(), Token: token, Started: now.Unix()}))
-	setCookie(w, r, base64.RawURLEncoding.EncodeToString(c.sealer().Seal(nil, nil, plain, nil)), int(sessionLength.Seconds()))
+	setCookie(w, r, base64.RawURLEncoding.EncodeToString(c.sealer().Seal(nil, nil, plain, nil)), int(tiers.SessionLength.Seconds()))
 }
 
 func (cookies) clear(w http.ResponseWriter, r *http.Request) { setCookie(w, r, "", -1) }
@@ -65,7 +65,7 @@ func (c cookies) read(r *http.Request, now time.Time) (s session) {
 		return session{}
 	}
 	plain, err := c.sealer().Open(nil, nil, sealed, nil)
-	if err != nil || json.Unmarshal(plain, &s) != nil || now.Sub(time.Unix(s.Started, 0)) >= sessionLength {
+	if err != nil || json.Unmarshal(plain, &s) != nil || now.Sub(time.Unix(s.Started, 0)) >= tiers.SessionLength {
 		return session{}
 	}
 	return s

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	sessionsv1 "example.com/rlsd/gen/rlsd/sessions/v1"
 	"example.com/rlsd/tiers"
@@ -15,9 +14,6 @@ import (
 )
 
 const (
-	// Length is how long a session lasts if nobody signs out.
-	Length = 12 * time.Hour
-
 	maxIDBytes = 64
 	// maxRemembered bounds what one token can store. Past it, the token's oldest sessions all end.
 	maxRemembered = 200
@@ -55,7 +51,7 @@ func covers(list *sessionsv1.Ended, session *sessionsv1.Session) bool {
 func with(list *sessionsv1.Ended, session *sessionsv1.Session, now int64) *sessionsv1.Ended {
 	list.Sessions = append(list.Sessions, &sessionsv1.Session{Id: session.Id, Started: min(session.Started, now)})
 	slices.SortFunc(list.Sessions, func(a, b *sessionsv1.Session) int { return cmp.Compare(a.Started, b.Started) })
-	for len(list.Sessions) > maxRemembered || len(list.Sessions) > 0 && list.Sessions[0].Started < now-int64(Length.Seconds()) {
+	for len(list.Sessions) > maxRemembered || len(list.Sessions) > 0 && list.Sessions[0].Started < now-int64(tiers.SessionLength.Seconds()) {
 		list.StartedBy, list.Sessions = max(list.StartedBy, list.Sessions[0].Started), list.Sessions[1:]
 	}
 	return list
