@@ -19,6 +19,9 @@ const (
 	secretHeader = "rlsd-secret"
 	callerHeader = "rlsd-caller"
 	calleeHeader = "rlsd-callee"
+	// linkHeader names a link. A replica that drops a peer and meets it again has a
+	// new link to it, which numbers its streams and calls from the start.
+	linkHeader = "rlsd-link"
 	// streamHeader numbers a link's streams, so that the callee can tell the latest.
 	streamHeader = "rlsd-stream"
 )

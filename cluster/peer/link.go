@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"runtime"
 	"strconv"
@@ -43,6 +44,7 @@ type LinkConfig struct {
 type Link struct {
 	*queue
 	config LinkConfig
+	name   string
 	conn   *grpc.ClientConn
 	client peerv1.PeerServiceClient
 	closed atomic.Bool
@@ -57,7 +59,7 @@ type Link struct {
 // NewLink returns a link that takes forwards at once, and sends them when Run has connected.
 func NewLink(config LinkConfig) *Link {
 	conn := dial(config.Peer.Address, config.DialOptions)
-	return &Link{queue: newQueue(), config: config, conn: conn, client: peerv1.NewPeerServiceClient(conn), handedOff: map[string]uint64{}}
+	return &Link{queue: newQueue(), config: config, name: rand.Text(), conn: conn, client: peerv1.NewPeerServiceClient(conn), handedOff: map[string]uint64{}}
 }
 
 // Close makes Run return once every forward is settled, or the peer is lost.
@@ -91,7 +93,7 @@ func (l *Link) Run(ctx context.Context) {
 func (l *Link) stream(ctx context.Context, number int) (heard bool, err error) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	ctx, stop := context.WithCancelCause(metadata.AppendToOutgoingContext(l.introduce(ctx), streamHeader, strconv.Itoa(number)))
+	ctx, stop := context.WithCancelCause(metadata.AppendToOutgoingContext(l.introduce(ctx), linkHeader, l.name, streamHeader, strconv.Itoa(number)))
 	defer stop(nil)
 	l.rewind()
 	l.unanswered.Store(0)

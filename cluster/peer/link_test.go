@@ -33,7 +33,24 @@ func TestAForwardIsDecidedAndThenForgotten(t *testing.T) {
 		time.Sleep(2 * ownership.TickEvery)
 		synctest.Wait()
 		require.Empty(t, r.link.window)
-		require.Empty(t, r.server.sessions["caller"].calls)
+		require.Empty(t, r.server.sessions[r.link.name].calls)
+	})
+}
+
+// That happens when the peer stays frozen until its lease runs out, and then registers again.
+func TestANewLinkToTheSamePeerIsAnswered(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.settle(r.send(time.Second, request(meter.Charge, 1))(), Keep)
+		r.link.Close()
+		link := NewLink(r.link.config)
+		var running sync.WaitGroup
+		t.Cleanup(running.Wait)
+		running.Go(func() { link.Run(t.Context()) })
+		r.link = link
+
+		f := r.send(time.Second, request(meter.Charge, 2))()
+		require.Equal(t, Decided, f.Outcome)
+		require.EqualValues(t, 3, f.Decisions[0].Used[meter.Day])
 	})
 }
 

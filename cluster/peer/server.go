@@ -52,7 +52,7 @@ type Server struct {
 	closed  chan struct{}
 
 	mu       sync.Mutex
-	sessions map[string]*session // by the caller's incarnation
+	sessions map[string]*session // by the name of the caller's link
 }
 
 // NewServer returns the peer service of a replica.
@@ -85,7 +85,7 @@ func (s *Server) Forward(stream peerv1.PeerService_ForwardServer) error {
 		return err
 	}
 	number, _ := strconv.Atoi(header(stream.Context(), streamHeader)) // without one, it is older than any
-	session, out := s.session(caller), &outlet{number: number, stream: stream}
+	session, out := s.session(header(stream.Context(), linkHeader)), &outlet{number: number, stream: stream}
 	session.attach(out)
 	defer session.detach(out)
 	var idleTicks atomic.Int64
@@ -128,12 +128,12 @@ func showAlive(ctx context.Context, s *session, idleTicks *atomic.Int64) {
 	}
 }
 
-func (s *Server) session(caller string) *session {
+func (s *Server) session(link string) *session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.sessions, func(_ string, old *session) bool { return old.awayFor(sessionLifetime) })
-	if s.sessions[caller] == nil {
-		s.sessions[caller] = &session{server: s}
+	if s.sessions[link] == nil {
+		s.sessions[link] = &session{server: s}
 	}
-	return s.sessions[caller]
+	return s.sessions[link]
 }

@@ -14,7 +14,7 @@ import (
 // Until then it holds open a forward on another link, so it cannot wait for a frozen caller.
 const verdictGrace = time.Second
 
-// session is what a server remembers of one caller, across its streams.
+// session is what a server remembers of one link, across its streams.
 type session struct {
 	server  *Server
 	outlet  atomic.Pointer[outlet] // the latest stream
