@@ -129,7 +129,7 @@ func needsRepair(space Space) bool {
 	free := space.Bytes - space.InUse
 	return space.Alarm ||
 		space.Bytes > space.percent(50) && free > space.Bytes/4*3 ||
-		space.Bytes > space.percent(space.levels().onlyUrgent) && free > space.percent(100-fileNearQuota)
+		space.Bytes > min(space.percent(space.levels().onlyUrgent), space.fileLimit()) && free > space.percent(reservePercent)
 }
 
 // repair shrinks an embedded etcd's file to what it holds, and ends its alarm.

@@ -25,8 +25,14 @@ type levels struct {
 	shortHistory, noJournal, onlyUrgent int64
 }
 
-// fileNearQuota is the size at which ordinary writes stop even if much of the file is free.
-const fileNearQuota = 95
+// The end of the quota is kept for urgent writes. One commit can grow the file by
+// some hundreds of KiB, which a percentage of a small quota would not cover.
+const reservePercent, leastReserve = 5, 512 << 10
+
+// fileLimit is the size at which ordinary writes stop even if much of the file is free.
+func (s Space) fileLimit() int64 {
+	return s.Quota - max(s.percent(reservePercent), min(leastReserve, s.Quota/4))
+}
 
 func (s Space) levels() levels {
 	if s.Shared {
@@ -42,7 +48,7 @@ func (s Space) NearQuota() bool { return s.Alarm || s.InUse > s.percent(s.levels
 
 // Full says that only urgent writes are taken, or under the alarm none.
 func (s Space) Full() bool {
-	return s.Alarm || s.InUse > s.percent(s.levels().onlyUrgent) || s.Bytes > s.percent(fileNearQuota)
+	return s.Alarm || s.InUse > s.percent(s.levels().onlyUrgent) || s.Bytes > s.fileLimit()
 }
 
 // Refusal says why ordinary writes are refused, and what to do. It is nil unless etcd is Full.
