@@ -21,8 +21,8 @@ const (
 // grpc-go starts a goroutine for each call that it reads. Thousands of those
 // slow every call down, and delay the peers' answers and pings until replicas
 // take each other for lost. A call in a socket costs nothing. So a busy replica
-// reads its gateways' connections in turn, and counts each wait against the
-// deadlines of the calls that it then finds.
+// reads its gateways' connections in turn, and refuses the calls that it then
+// finds to have waited too long.
 type backPressure struct {
 	busy func() bool
 	// turn is held by the connection that is next to be read. A channel keeps the rest in order.
