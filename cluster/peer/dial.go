@@ -13,6 +13,7 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/socket"
 )
 
 const (
@@ -63,7 +64,8 @@ func header(ctx context.Context, name string) string {
 
 func dial(address string, extra []grpc.DialOption) *grpc.ClientConn {
 	const window = 4 << 20
-	options := append(etcdclient.ReconnectQuickly(), grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
+	options := append(etcdclient.ReconnectQuickly(), grpc.WithContextDialer(socket.Dial),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
 	conn, err := grpc.NewClient("passthrough:///"+url.PathEscape(address), append(options, extra...)...)
 	if err != nil {
 		panic(err) // any escaped address is a valid target, so the options are wrong

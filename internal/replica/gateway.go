@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc"
 
 	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/internal/socket"
 	"example.com/rlsd/internal/tracing"
 	"example.com/rlsd/server"
 )
@@ -28,7 +29,7 @@ func (r *Replica) wireGateway(ctx context.Context) error {
 	r.grpc = r.server.NewGRPC(append(traced, grpc.Creds(r.grpcCredentials()))...)
 	r.cluster.Register(r.grpc)
 	r.run(func(context.Context) error {
-		return unless(r.grpc.Serve(r.server.WithBackPressure(server.LimitConnections(r.config.Listener))), grpc.ErrServerStopped)
+		return unless(r.grpc.Serve(r.server.WithBackPressure(server.LimitConnections(socket.Listener(r.config.Listener)))), grpc.ErrServerStopped)
 	})
 	r.serveHTTP()
 	return nil
@@ -40,7 +41,7 @@ func (r *Replica) serveHTTP() {
 	if r.config.HTTPListener == nil {
 		return
 	}
-	listener := server.LimitConnections(r.config.HTTPListener)
+	listener := server.LimitConnections(socket.Listener(r.config.HTTPListener))
 	if source := r.config.TLS.GRPC; source != nil {
 		listener = tls.NewListener(listener, source.ServerConfig(tls.RequireAndVerifyClientCert))
 	}
