@@ -143,11 +143,22 @@ func (*backPressure) exempt(ctx context.Context) {
 	}
 }
 
-// tooLate reports whether a call has spent more of its time in the socket than a call may wait.
-func (b *backPressure) tooLate(ctx context.Context) bool {
+// deductWait takes the time that a call spent in its socket off its deadline, which
+// grpc-go counts from the reading. It reports false if that was longer than a call may wait.
+func (b *backPressure) deductWait(ctx context.Context) (_ context.Context, inTime bool) {
 	if b.delayed.Load() == 0 {
-		return false
+		return ctx, true
 	}
 	conn, ok := pacedConnOf(ctx)
-	return ok && time.Duration(conn.waited.Load()) >= allowedWait(ctx)
+	if !ok {
+		return ctx, true
+	}
+	waited := time.Duration(conn.waited.Load())
+	inTime = waited < allowedWait(ctx)
+	if deadline, has := ctx.Deadline(); has && inTime && waited > 0 {
+		shortened, cancel := context.WithDeadline(ctx, deadline.Add(-waited))
+		_ = cancel // The stream cancels ctx when the call ends, and that frees this one too.
+		return shortened, true
+	}
+	return ctx, inTime
 }

@@ -34,28 +34,35 @@ func TestABusyReplicaReadsGatewaysLaterAndRefusesWhatWaitedTooLong(t *testing.T)
 			read()
 			return time.Since(began)
 		}
-		tooLate := func(timeout time.Duration) bool {
+		const refused = time.Duration(-1)
+		timeLeft := func(timeout time.Duration) time.Duration {
 			ctx, cancel := context.WithTimeout(call, timeout)
 			defer cancel()
-			return pressure.tooLate(ctx)
+			ctx, inTime := pressure.deductWait(ctx)
+			if deadline, _ := ctx.Deadline(); inTime {
+				return time.Until(deadline)
+			}
+			return refused
 		}
 		require.Zero(t, took(read))
-		require.False(t, tooLate(time.Millisecond))
+		require.Equal(t, time.Millisecond, timeLeft(time.Millisecond))
 
 		busy.Store(true)
 		time.AfterFunc(100*time.Millisecond, func() { busy.Store(false) })
-		require.InDelta(t, 100*time.Millisecond, took(read), float64(time.Millisecond))
-		require.True(t, tooLate(150*time.Millisecond))
-		require.False(t, tooLate(time.Second))
+		waited := took(read)
+		require.InDelta(t, 100*time.Millisecond, waited, float64(time.Millisecond))
+		require.Equal(t, refused, timeLeft(150*time.Millisecond))
+		require.Equal(t, time.Second-waited, timeLeft(time.Second))
 
 		busy.Store(true)
 		require.Equal(t, maxWait, took(read))
-		require.True(t, tooLate(time.Hour))
+		require.Equal(t, refused, timeLeft(time.Hour))
 
 		_, peersCall, readPeer := pacedPipe(t, pressure)
 		pressure.exempt(peersCall)
 		require.Zero(t, took(readPeer))
-		require.False(t, pressure.tooLate(peersCall))
+		_, inTime := pressure.deductWait(peersCall)
+		require.True(t, inTime)
 
 		conn.Close()
 		require.Zero(t, pressure.delayed.Load())

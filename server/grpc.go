@@ -77,7 +77,8 @@ func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, e
 	if err := s.checkToken(call.Header[TokenHeader], call.Header["authorization"]); err != nil {
 		return ctx, s.refuseCall(err)
 	}
-	if s.backPressure.tooLate(ctx) || s.shedder.full() {
+	ctx, inTime := s.backPressure.deductWait(ctx)
+	if !inTime || s.shedder.full() {
 		return ctx, s.refuseCall(errBusy)
 	}
 	return ctx, nil
