@@ -78,7 +78,7 @@ type Cluster struct {
 	view      atomic.Pointer[view]
 
 	awakeUntil atomic.Int64 // as ownership.Machine.AwakeUntil, in uptime
-	distrust   distrust
+	trust      copyTrust
 	once       onceKeys
 	rounds     sync.Pool
 	secret     atomic.Pointer[secret]

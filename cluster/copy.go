@@ -10,27 +10,49 @@ import (
 	"example.com/rlsd/internal/meter"
 )
 
-// journalLag is how long a refund may take to come through the journal.
-const journalLag = time.Second
+const (
+	// journalLag is how long a refund may take to come through the journal.
+	journalLag = time.Second
+	// denialMemory is how long after an owner's denial the local copy is worth asking.
+	denialMemory = 10 * time.Second
+)
 
-// distrust holds the uptimes until which the local copy must not deny, because it
-// may lack a refund and so be fuller than the owner's counter. Counters share
-// slots by their hash, which at worst costs a needless hop.
-type distrust struct {
-	all   atomic.Int64
-	slots [1024]atomic.Int64
+// copyTrust says, in uptimes, when the local copy may deny. Counters share slots
+// by their hash, which at worst costs a needless hop or a needless look.
+type copyTrust struct {
+	// Until these times the copy may lack a refund, and so be fuller than the owner's counter.
+	allStaleUntil atomic.Int64
+	staleUntil    [trustSlots]atomic.Int64
+	// Few counters are spent, and a look at the copy is a cache miss. So only
+	// those that have denied a call lately get one.
+	deniedUntil [trustSlots]atomic.Int64
 }
 
-func (c *Cluster) distrustCopy() { c.distrust.all.Store(int64(c.uptime() + journalLag)) }
+const trustSlots = 1024
+
+func (c *Cluster) distrustCopy() { c.trust.allStaleUntil.Store(int64(c.uptime() + journalLag)) }
 
 func (c *Cluster) distrustCounter(hash uint64) {
-	c.distrust.slot(hash).Store(int64(c.uptime() + journalLag))
+	c.trust.staleUntil[hash%trustSlots].Store(int64(c.uptime() + journalLag))
 }
 
-func (d *distrust) slot(hash uint64) *atomic.Int64 { return &d.slots[hash%uint64(len(d.slots))] }
+// noteDenials takes a call that its owners have decided.
+func (c *Cluster) noteDenials(call *meter.Call) {
+	for i := range call.Requests {
+		if !call.Decisions[i].Allowed {
+			c.trust.deniedUntil[xxhash.Sum64String(call.Requests[i].Key)%trustSlots].Store(int64(c.uptime() + denialMemory))
+		}
+	}
+}
 
-func (c *Cluster) trustsCopy(key string) bool {
-	return int64(c.uptime()) > max(c.distrust.all.Load(), c.distrust.slot(xxhash.Sum64String(key)).Load())
+func (c *Cluster) copyMayDeny(key string) bool {
+	slot := xxhash.Sum64String(key) % trustSlots
+	deniedUntil := c.trust.deniedUntil[slot].Load()
+	if deniedUntil == 0 {
+		return false
+	}
+	now := int64(c.uptime())
+	return now < deniedUntil && now > max(c.trust.allStaleUntil.Load(), c.trust.staleUntil[slot].Load())
 }
 
 // announceRoom is called before a request gives quota back. If the counter is
@@ -54,9 +76,9 @@ func (c *Cluster) denyFromCopy(call *meter.Call, now int64) bool {
 		switch r := &call.Requests[i]; {
 		case !r.Kind.Charges():
 			return false // a look wants the exact count, and the other kinds apply even to a denied call
-		case spent < 0 && (r.Mode == meter.Enforce || len(call.Requests) == 1):
+		case spent < 0 && (r.Mode == meter.Enforce || len(call.Requests) == 1) && c.copyMayDeny(r.Key):
 			var denied bool
-			if call.Decisions[i], denied = table.DenySpent(r, now); denied && c.trustsCopy(r.Key) {
+			if call.Decisions[i], denied = table.DenySpent(r, now); denied {
 				spent = i
 			}
 		}

@@ -29,6 +29,9 @@ func (r *round) finish(ctx context.Context) (takenBack map[*meter.Call][]string)
 	for _, call := range r.calls {
 		call.Err = cmp.Or(call.Err, ctx.Err())
 		call.Denied = call.Err == nil && !meter.Admitted(call.Requests, call.Decisions)
+		if call.Err == nil {
+			r.c.noteDenials(call)
+		}
 	}
 	for _, p := range r.decided {
 		switch {
