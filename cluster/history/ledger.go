@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	bookShards = 64
+	bookShards  = 64
+	exportBatch = 4096
 	// openDayBytes is the memory that a day's unregistered ids may take: enough for about half a million.
 	openDayBytes = 32 << 20
 )
@@ -49,29 +50,55 @@ func NewLedger(registered func(account string) bool) *Ledger {
 	return l
 }
 
-// Concerns reports whether a delta belongs in history.
-func Concerns(delta meter.Delta) bool {
+// concerns reports whether a delta belongs in history.
+func concerns(delta *meter.Delta) bool {
 	return delta.Effect != meter.QuotaOnly && !meter.IsRuleKey(delta.Key)
 }
 
-// Add counts a delta, unless it is no part of history or its day is closed.
-func (l *Ledger) Add(delta meter.Delta) {
-	if !Concerns(delta) {
-		return
+// DaysOf lists the days of history that some deltas add to, in no order.
+func DaysOf(deltas []meter.Delta) (days []Day) {
+	for i := range deltas {
+		if day := DayOf(deltas[i].Second); !slices.Contains(days, day) && concerns(&deltas[i]) {
+			days = append(days, day)
+		}
 	}
-	b := l.bookOf(DayOf(delta.Second))
-	if b == nil {
-		return
+	return days
+}
+
+// Add counts deltas, but not those that are no part of history or whose day is closed.
+func (l *Ledger) Add(deltas ...meter.Delta) {
+	for _, day := range DaysOf(deltas) {
+		b := l.bookOf(day)
+		if b == nil {
+			continue
+		}
+		place := func(i int) (int, uint32) {
+			if !concerns(&deltas[i]) || DayOf(deltas[i].Second) != day {
+				return -1, 0
+			}
+			return l.place(deltas[i].Key)
+		}
+		for index, run := range flatmap.ByShard(len(deltas), bookShards, place) {
+			s := &b[index]
+			s.mu.Lock()
+			s.tallies.Prefetch(run, nil)
+			for _, lookup := range run {
+				delta := &deltas[lookup.Position]
+				l.tallyOf(s, delta.Key, lookup.Hash).count(delta)
+			}
+			s.mu.Unlock()
+		}
 	}
-	s, hash := l.lock(b, delta.Key)
-	defer s.mu.Unlock()
-	switch tally := l.tallyOf(s, delta.Key, hash); delta.Effect {
+}
+
+func (t *Tally) count(delta *meter.Delta) {
+	switch delta.Effect {
 	case meter.Denied:
-		tally.Denied += delta.Amount
+		t.Denied += delta.Amount
 	case meter.ShadowDenied:
-		tally.ShadowDenied += delta.Amount
+		t.ShadowDenied += delta.Amount
 	default:
-		tally.Admitted += delta.Amount
+		t.Admitted += delta.Amount
 	}
 }
 
@@ -97,11 +124,10 @@ func (l *Ledger) change(edit func(*openDays)) *openDays {
 	return &next
 }
 
-func (l *Ledger) lock(b *book, account string) (*bookShard, uint32) {
+// place returns the index of an account's shard in any book, and its hash there.
+func (l *Ledger) place(account string) (int, uint32) {
 	hash := maphash.String(l.seed, account)
-	s := &b[hash>>32%bookShards]
-	s.mu.Lock()
-	return s, uint32(hash)
+	return int(hash >> 32 % bookShards), uint32(hash)
 }
 
 func (l *Ledger) tallyOf(s *bookShard, account string, hash uint32) *Tally {
@@ -175,7 +201,9 @@ func (l *Ledger) find(b *book, account string) Tally {
 	if b == nil {
 		return Tally{}
 	}
-	s, hash := l.lock(b, account)
+	index, hash := l.place(account)
+	s := &b[index]
+	s.mu.Lock()
 	defer s.mu.Unlock()
 	if entry := s.tallies.Find(account, hash); entry != nil {
 		return entry.Value
@@ -212,17 +240,21 @@ func (b *book) each(visit func(Row)) {
 	}
 }
 
-// Export passes on deltas that add up to the ledger, one row at a time. The slice is reused.
+// Export passes on deltas that add up to the ledger, a few at a time. The slice is reused.
 func (l *Ledger) Export(visit func([]meter.Delta)) {
 	var deltas []meter.Delta
 	for _, day := range l.Days() {
 		second := day.Start().Unix()
 		l.Each(day, func(row Row) {
-			deltas = append(deltas[:0],
+			deltas = append(deltas,
 				meter.Delta{Key: row.Account, Second: second, Amount: row.Admitted, Effect: meter.HistoryOnly},
 				meter.Delta{Key: row.Account, Second: second, Amount: row.Denied, Effect: meter.Denied},
 				meter.Delta{Key: row.Account, Second: second, Amount: row.ShadowDenied, Effect: meter.ShadowDenied})
-			visit(deltas)
+			if len(deltas) >= exportBatch {
+				visit(deltas)
+				deltas = deltas[:0]
+			}
 		})
 	}
+	visit(deltas)
 }

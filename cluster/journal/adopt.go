@@ -1,10 +1,6 @@
 package journal
 
-import (
-	"slices"
-
-	"example.com/rlsd/internal/meter"
-)
+import "slices"
 
 // Unwritten returns every record that etcd has not acknowledged, in order, with
 // everything admitted so far. It does not wait for etcd. A replica that cannot
@@ -24,10 +20,12 @@ func (j *Journal) Adopt(r Record) error {
 	if r.Writer == j.config.Writer || j.adopted[r.key()] || r.key() <= j.tailed[r.Writer] {
 		return nil
 	}
-	now, c := j.config.Now().Unix(), j.counts.Load()
-	if err := decodeDeltas(r.Value, now, func(delta meter.Delta) { c.add(now, delta) }); err != nil {
+	now := j.config.Now().Unix()
+	deltas, err := new(decoder).decode(r.Value, now)
+	if err != nil {
 		return err
 	}
+	j.counts.Load().add(now, deltas)
 	j.adopted[r.key()] = true
 	j.sealed = append(j.sealed, r)
 	return nil

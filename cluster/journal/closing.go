@@ -53,17 +53,11 @@ func (o *oldestDay) take() (day history.Day) {
 	return day
 }
 
-// readStored visits the deltas of a record that etcd holds, and notes its oldest day.
-func (j *Journal) readStored(value []byte, now int64, visit func(meter.Delta)) error {
-	oldest := noDay
-	err := decodeDeltas(value, now, func(delta meter.Delta) {
-		if history.Concerns(delta) {
-			oldest = min(oldest, history.DayOf(delta.Second))
-		}
-		visit(delta)
-	})
-	j.stored.oldest.lowerTo(oldest)
-	return err
+// readStored decodes a record that etcd holds, and notes its oldest day. Only the mirror's goroutine calls it.
+func (j *Journal) readStored(value []byte, now int64) ([]meter.Delta, error) {
+	deltas, err := j.stored.decoder.decode(value, now)
+	j.stored.oldest.lowerTo(slices.Min(append(history.DaysOf(deltas), noDay)))
+	return deltas, err
 }
 
 // closeDays moves the days that are over from a fold's ledger to the archive, and

@@ -17,11 +17,9 @@ func (j *Journal) newCounts() *counts {
 
 func (j *Journal) newLedger() *history.Ledger { return history.NewLedger(j.config.Room.Registered) }
 
-func (c *counts) add(now int64, deltas ...meter.Delta) {
-	for _, delta := range deltas {
-		c.table.Add(delta, now)
-		c.ledger.Add(delta)
-	}
+func (c *counts) add(now int64, deltas []meter.Delta) {
+	c.table.Add(now, deltas...)
+	c.ledger.Add(deltas...)
 }
 
 // export passes on the fewest deltas that add up to the counts.

@@ -67,15 +67,19 @@ func (e *encoder) finish() [][]byte {
 	return records
 }
 
-// decodeDeltas visits all of a record's deltas, or none.
-func decodeDeltas(value []byte, now int64, visit func(meter.Delta)) error {
+// decoder reads records, and reuses its memory from one to the next.
+type decoder struct{ deltas []meter.Delta }
+
+// decode returns all of a record's deltas, or none. They are valid until its next call.
+func (dec *decoder) decode(value []byte, now int64) ([]meter.Delta, error) {
 	var d journalv1.Deltas
 	if err := record.Decode(value, &d); err != nil {
-		return err
+		return nil, err
 	}
 	if !wellFormed(&d) {
-		return fmt.Errorf("%w: its columns do not agree", record.ErrDamaged)
+		return nil, fmt.Errorf("%w: its columns do not agree", record.ErrDamaged)
 	}
+	dec.deltas = slices.Grow(dec.deltas[:0], len(d.Amounts))
 	keys := string(d.Keys)
 	var key string
 	var valid bool
@@ -92,10 +96,10 @@ func decodeDeltas(value []byte, now int64, visit func(meter.Delta)) error {
 		}
 		// Format 1's shared counter has a key that is not valid, and a later release may add effects.
 		if valid && delta.Effect < meter.Effects {
-			visit(delta)
+			dec.deltas = append(dec.deltas, delta)
 		}
 	}
-	return nil
+	return dec.deltas, nil
 }
 
 func wellFormed(d *journalv1.Deltas) bool {

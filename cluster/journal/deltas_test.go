@@ -17,7 +17,9 @@ const someSecond = 1_900_000_000
 
 func decodeAll(t require.TestingT, records [][]byte) (deltas []meter.Delta) {
 	for _, value := range records {
-		require.NoError(t, decodeDeltas(value, someSecond, func(delta meter.Delta) { deltas = append(deltas, delta) }))
+		decoded, err := new(decoder).decode(value, someSecond)
+		require.NoError(t, err)
+		deltas = append(deltas, decoded...)
 	}
 	return deltas
 }
@@ -78,11 +80,12 @@ func FuzzDecodeDeltas(f *testing.F) {
 		// Sealing gets the fuzzer past the checksum.
 		for _, value := range [][]byte{body, record.Seal(body[:len(body):len(body)])} {
 			table, accounts := meter.NewTable(meter.Room{}), map[string]bool{}
-			err := decodeDeltas(value, someSecond, func(delta meter.Delta) {
+			deltas, err := new(decoder).decode(value, someSecond)
+			for _, delta := range deltas {
 				require.True(t, meter.ValidKey(delta.Key))
 				accounts[delta.Key] = true
-				table.Add(delta, someSecond)
-			})
+			}
+			table.Add(someSecond, deltas...)
 			if err != nil {
 				require.Empty(t, accounts, "part of a damaged record was applied")
 				continue

@@ -30,7 +30,12 @@ const (
 	// denialsEvery is what a crash may forget of denials, so that a flood of them costs etcd next to nothing.
 	denialsEvery    = 3 * time.Second
 	thresholdsEvery = 500 * time.Millisecond
-	sweepEvery      = 15 * time.Second
+	measureEvery    = 15 * time.Second
+
+	// A sweep reads every counter. So the pause after one is a multiple of the time
+	// that it took, within these bounds.
+	sweepPauseFactor             = 30
+	minSweepPause, maxSweepPause = 15 * time.Second, 45 * time.Second
 )
 
 // Config is what a Journal needs.
@@ -121,11 +126,11 @@ func (j *Journal) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { wait.Every(ctx, flushEvery, j.watchClock) })
-	tasks.Go(func() { wait.Every(ctx, sweepEvery, j.sweep) })
+	tasks.Go(func() { j.keepSweeping(ctx) })
 	tasks.Go(func() { wait.Every(ctx, thresholdsEvery, j.reportThresholds) })
 	tasks.Go(func() {
 		// If etcd does not answer, the journal's own writes say so.
-		wait.Every(ctx, sweepEvery, func() { _ = j.archive.Measure(ctx) })
+		wait.Every(ctx, measureEvery, func() { _ = j.archive.Measure(ctx) })
 	})
 	problem := logging.NewProblem(j.config.Log, "cannot write the journal; counting goes on in memory")
 	wait.Every(ctx, flushEvery, func() {
@@ -137,9 +142,13 @@ func (j *Journal) Run(ctx context.Context) {
 	})
 }
 
-func (j *Journal) sweep() {
-	if now := j.config.Now(); j.clock.settled(now) {
-		j.metrics.nearLimit.Set(float64(j.Table().Sweep(now.Unix(), j.config.Owns)))
+func (j *Journal) keepSweeping(ctx context.Context) {
+	for ctx.Err() == nil {
+		began := time.Now()
+		if now := j.config.Now(); j.clock.settled(now) {
+			j.metrics.nearLimit.Set(float64(j.Table().Sweep(now.Unix(), j.config.Owns)))
+		}
+		wait.Sleep(ctx, min(max(minSweepPause, sweepPauseFactor*time.Since(began)), maxSweepPause))
 	}
 }
 

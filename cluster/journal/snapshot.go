@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +41,8 @@ type fold struct {
 	// partial says that there are more writers than one snapshot can fold.
 	partial bool
 	// ledger is the history that the records hold.
-	ledger *history.Ledger
+	ledger  *history.Ledger
+	decoder decoder
 }
 
 // keySpan is the run of one writer's records that was read. Its later ones sort after last.
@@ -163,12 +165,10 @@ func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snap
 	for part := range parts {
 		table := meter.NewTable(j.config.Room.Part(int64(parts)))
 		for _, kv := range f.records {
-			// readHistory has dealt with the records that cannot be read.
-			_ = decodeDeltas(kv.Value, now, func(delta meter.Delta) {
-				if parts == 1 || xxhash.Sum64String(delta.Key)%parts == part {
-					table.Add(delta, now)
-				}
-			})
+			deltas, _ := f.decoder.decode(kv.Value, now) // readHistory has dealt with the errors
+			table.Add(now, slices.DeleteFunc(deltas, func(delta meter.Delta) bool {
+				return parts > 1 && xxhash.Sum64String(delta.Key)%parts != part
+			})...)
 		}
 		table.Export(now, out.add)
 		if err := put(); err != nil {
@@ -186,7 +186,8 @@ func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snap
 // readHistory fills the fold's ledger. It drops a damaged record, and fails on one of a newer format.
 func (j *Journal) readHistory(ctx context.Context, f *fold) error {
 	for i, kv := range f.records {
-		err := decodeDeltas(kv.Value, f.now.Unix(), f.ledger.Add)
+		deltas, err := f.decoder.decode(kv.Value, f.now.Unix())
+		f.ledger.Add(deltas...)
 		if errors.Is(err, record.ErrTooNew) {
 			return fmt.Errorf("%s: %w", kv.Key, err)
 		}

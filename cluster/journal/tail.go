@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -29,6 +30,7 @@ const (
 type storedState struct {
 	journal, snapshot atomic.Int64
 	oldest            oldestDay
+	decoder           decoder
 }
 
 // Load replaces the table with what etcd holds, plus whatever this replica has yet to write.
@@ -50,7 +52,13 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 	now, loaded := j.config.Now().Unix(), j.newCounts()
 	loaded.ledger.Close(history.Day(snapshot.ClosedThrough))
 	read := func(kv *mvccpb.KeyValue) error {
-		return j.Skip(kv, j.readStored(kv.Value, now, func(delta meter.Delta) { loaded.add(now, delta) }))
+		deltas, err := j.readStored(kv.Value, now)
+		// A start waits for this, so both halves are filled at once.
+		var ledger sync.WaitGroup
+		ledger.Go(func() { loaded.ledger.Add(deltas...) })
+		loaded.table.Add(now, deltas...)
+		ledger.Wait()
+		return j.Skip(kv, err)
 	}
 	if err := listing.Each(ctx, generationPrefix(snapshot.Generation), recordsPerPage, read); err != nil {
 		return err
@@ -105,26 +113,27 @@ func (j *Journal) replaceCounts(loaded *counts, tailed map[string]string) error 
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	now, adopted := j.config.Now().Unix(), map[string]bool{}
-	add := func(delta meter.Delta) { loaded.add(now, delta) }
-	addAll := func(deltas []meter.Delta) { loaded.add(now, deltas...) }
+	add := func(deltas []meter.Delta) { loaded.add(now, deltas) }
 	for _, r := range j.sealed {
 		if r.key() <= tailed[r.Writer] {
 			continue
 		}
-		if err := decodeDeltas(r.Value, now, add); err != nil {
+		deltas, err := new(decoder).decode(r.Value, now)
+		if err != nil {
 			return err
 		}
+		add(deltas)
 		if r.Writer != j.config.Writer {
 			adopted[r.key()] = true
 		}
 	}
 	if j.backlog != nil {
-		j.backlog.export(now, addAll)
+		j.backlog.export(now, add)
 	}
 	if j.denials != nil {
-		j.denials.Export(addAll)
+		j.denials.Export(add)
 	}
-	addAll(j.drained)
+	add(j.drained)
 	j.adopted, j.tailed = adopted, tailed
 
 	j.config.Admitting.Lock()
@@ -159,17 +168,17 @@ func (j *Journal) Apply(events []*clientv3.Event) {
 // applyRecord counts a record that has come from etcd, unless this replica wrote or adopted it.
 func (j *Journal) applyRecord(key string, value []byte) error {
 	now, writer := j.config.Now().Unix(), writerOf(key)
-	count := func(meter.Delta) {}
+	deltas, err := j.readStored(value, now)
 	if writer != j.config.Writer {
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		if c := j.counts.Load(); !j.adopted[key] {
-			count = func(delta meter.Delta) { c.add(now, delta) }
+		if !j.adopted[key] {
+			j.counts.Load().add(now, deltas)
 		}
 		delete(j.adopted, key)
 		j.tailed[writer] = key
 	}
-	return j.readStored(value, now, count)
+	return err
 }
 
 // Skip names a record under Prefix that cannot be read, so that the caller can go

@@ -67,27 +67,34 @@ func (j *Journal) flush(ctx context.Context, yield, all bool) error {
 // record. It is called with j.mu held, as are keep, postpone and seal.
 func (j *Journal) collect() {
 	c := j.counts.Load()
-	j.keep(c.table, c.ledger.Add)
+	j.keep(c.table, func(deltas []meter.Delta) { c.ledger.Add(deltas...) })
 }
 
-// keep drains a table, and shows each delta to visit.
-func (j *Journal) keep(table *meter.Table, visit func(meter.Delta)) {
+// keep drains a table, and shows the deltas to visit.
+func (j *Journal) keep(table *meter.Table, visit func([]meter.Delta)) {
 	kept, now := len(j.drained), j.config.Now().Unix()
 	j.drained = table.Drain(j.drained)
-	for _, delta := range j.drained[kept:] {
-		delta = delta.NoLaterThan(now)
-		visit(delta)
-		if delta.Effect != meter.Denied && delta.Effect != meter.ShadowDenied {
+	fresh := j.drained[kept:]
+	for i := range fresh {
+		fresh[i] = fresh[i].NoLaterThan(now)
+	}
+	visit(fresh)
+	var denials []meter.Delta
+	for _, delta := range fresh {
+		if delta.Effect == meter.Denied || delta.Effect == meter.ShadowDenied {
+			denials = append(denials, delta)
+		} else {
 			j.drained[kept] = delta
 			kept++
-			continue
 		}
+	}
+	j.drained = slices.Delete(j.drained, kept, len(j.drained))
+	if len(denials) > 0 {
 		if j.denials == nil {
 			j.denials = j.newLedger()
 		}
-		j.denials.Add(delta)
+		j.denials.Add(denials...)
 	}
-	j.drained = slices.Delete(j.drained, kept, len(j.drained))
 }
 
 // postpone merges the drained deltas into the backlog.
@@ -96,7 +103,7 @@ func (j *Journal) postpone() {
 	if j.backlog == nil {
 		j.backlog = j.newCounts()
 	}
-	j.backlog.add(now, j.drained...)
+	j.backlog.add(now, j.drained)
 	j.drained = slices.Delete(j.drained, 0, len(j.drained))
 	if time.Since(j.swept) > time.Minute && j.clock.settled(time.Unix(now, 0)) {
 		j.swept = time.Now()

@@ -29,6 +29,8 @@ type Map[V any] struct {
 	index   []uint32 // open addressing: a position in entries, plus one
 	entries []Entry[V]
 	keys    strings.Builder
+	// prefetched only keeps the compiler from dropping the reads of Prefetch.
+	prefetched int64
 }
 
 // Len is the number of entries.

@@ -64,7 +64,7 @@ func BenchmarkLaunchCounterSize(b *testing.B) {
 		before, table := liveBytes(), NewTable(Room{})
 		for i := range accounts * 10 {
 			now := noon + int64(i/accounts)
-			table.Add(Delta{Key: "account-" + strconv.Itoa(i%accounts), Second: now, Amount: 1}, now)
+			table.Add(now, Delta{Key: "account-" + strconv.Itoa(i%accounts), Second: now, Amount: 1})
 		}
 		table.Sweep(noon+10, nil)
 		b.ReportMetric((liveBytes()-before)/float64(table.Len()), "bytes/account")

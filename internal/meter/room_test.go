@@ -48,7 +48,7 @@ func TestAFloodOnSomeRulesHarmsNoOtherRuleAndNoAccount(t *testing.T) {
 			charge(table, strconv.Itoa(i), launch(), 1, noon)
 			charge(table, ruleKey("quiet", minute, strconv.Itoa(i)), RuleLimit(1000), 1, noon)
 			// A copy has not been told the limit.
-			table.Add(Delta{Key: ruleKey("0", minute, "spent", strconv.Itoa(i)), Second: noon, Amount: 5}, noon)
+			table.Add(noon, Delta{Key: ruleKey("0", minute, "spent", strconv.Itoa(i)), Second: noon, Amount: 5})
 		}
 		for i := range 80_000 {
 			charge(table, ruleKey(strconv.Itoa(i%floods), minute, strconv.Itoa(i)), RuleLimit(5), 1, noon)

@@ -102,6 +102,11 @@ func (s *shard) pointAtCells(c *counter, u *usage) {
 	u.total, u.buckets = cells[:windows], cells[windows:][:c.Value.bucketCount:c.Value.bucketRoom]
 }
 
+// readCells brings a counter's first and last cell into the processor's cache.
+func (s *shard) readCells(state *counterState) int64 {
+	return s.cells[state.cells] + s.cells[int(state.cells)+s.windows()+int(state.bucketCount)-1]
+}
+
 func (s *shard) findOrInsert(key string, hash uint32, now int64) *counter {
 	if c := s.counters.Find(key, hash); c != nil {
 		return c

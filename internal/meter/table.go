@@ -3,6 +3,8 @@ package meter
 import (
 	"hash/maphash"
 	"sync/atomic"
+
+	"example.com/rlsd/internal/flatmap"
 )
 
 const shardsOfAKind = 256
@@ -57,18 +59,27 @@ func eachLocked(shards []shard, visit func(*shard)) {
 	}
 }
 
-// Add applies a change that was decided elsewhere, unless it concerns history
-// alone. Drain does not return it.
-func (t *Table) Add(delta Delta, now int64) {
-	if !delta.changesCounter() {
-		return
+// Add applies changes that were decided elsewhere, but not those that concern
+// history alone. Drain does not return them. Many at once cost far less each.
+func (t *Table) Add(now int64, deltas ...Delta) {
+	place := func(i int) (int, uint32) {
+		if !deltas[i].changesCounter() {
+			return -1, 0
+		}
+		return t.place(deltas[i].Key)
 	}
-	delta = delta.NoLaterThan(now)
-	s, hash := t.lock(delta.Key)
-	defer s.mu.Unlock()
-	c := s.findOrInsert(delta.Key, hash, now)
-	u := s.usage(c, max(now, delta.Second))
-	s.add(c, &u, delta.Second, delta.Amount)
+	for index, run := range flatmap.ByShard(len(deltas), len(t.shards), place) {
+		s := &t.shards[index]
+		s.mu.Lock()
+		s.counters.Prefetch(run, s.readCells)
+		for _, lookup := range run {
+			delta := deltas[lookup.Position].NoLaterThan(now)
+			c := s.findOrInsert(delta.Key, lookup.Hash, now)
+			u := s.usage(c, max(now, delta.Second))
+			s.add(c, &u, delta.Second, delta.Amount)
+		}
+		s.mu.Unlock()
+	}
 }
 
 // TakeRewound reports whether a counter has been found dated far ahead of the clock since the last call.

@@ -77,7 +77,7 @@ func TestUndoTakesBackItsOwnSecondAndNeverGivesExtra(t *testing.T) {
 func TestNoSumWrapsAround(t *testing.T) {
 	table := NewTable(Room{})
 	for range 1000 {
-		table.Add(Delta{Key: "acme", Second: noon, Amount: Unlimited}, noon)
+		table.Add(noon, Delta{Key: "acme", Second: noon, Amount: Unlimited})
 	}
 	require.False(t, charge(table, "acme", LimitsOf(MaxLimit, MaxLimit, MaxLimit), 1, noon).Allowed)
 	require.True(t, charge(table, "acme", NoLimits(), Everything, noon).Allowed)
@@ -93,9 +93,7 @@ func TestAClockThatRanAheadLocksOutForAMinuteAtMost(t *testing.T) {
 			require.True(t, charge(table, key, limit, 10, noon+60).Allowed)
 		}
 		replica := NewTable(Room{})
-		for _, delta := range table.Drain(nil) {
-			replica.Add(delta, noon+60)
-		}
+		replica.Add(noon+60, table.Drain(nil)...)
 		require.True(t, charge(replica, "acme", launch(), 10, noon+121).Allowed)
 		require.EqualValues(t, 30, replica.Used("acme", noon+121)[Day], "what the wrong clock admitted still counts")
 	}
@@ -182,8 +180,8 @@ func TestThresholdsAreReportedOnceForEachDayAndMonth(t *testing.T) {
 func TestASweepFindsOwnedAccountsNearAnyLimit(t *testing.T) {
 	table := NewTable(Room{Account: func(string) (Limits, bool) { return launch(), true }})
 	for account, used := range map[string]int64{"near": 7000, "far": 5000, "another's": 7000} {
-		table.Add(Delta{Key: account, Second: noon - 2*hourSeconds, Amount: used}, noon)
-		table.Add(Delta{Key: account, Second: noon, Amount: 1}, noon)
+		table.Add(noon, Delta{Key: account, Second: noon - 2*hourSeconds, Amount: used})
+		table.Add(noon, Delta{Key: account, Second: noon, Amount: 1})
 	}
 	require.Equal(t, 1, table.Sweep(noon, func(account string) bool { return account != "another's" }))
 	require.Equal(t, []Threshold{{"near", Day, 80, 7001, 7200, noon - 12*hourSeconds}}, table.DrainThresholds(nil))

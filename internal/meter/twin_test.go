@@ -202,7 +202,7 @@ func TestDrainedDeltasAddUpInAnyOrderAndResetsLeaveHistory(t *testing.T) {
 		w, replica, admitted := newTwinWorld(t), NewTable(Room{}), map[string]int64{}
 		now := w.run(t)
 		for _, delta := range rapid.Permutation(w.table.Drain(nil)).Draw(t, "order") {
-			if replica.Add(delta, now); delta.Effect == Usage {
+			if replica.Add(now, delta); delta.Effect == Usage {
 				admitted[delta.Key] += delta.Amount
 			}
 		}
@@ -219,11 +219,7 @@ func TestExportAndTheNextDrainRebuildTheTable(t *testing.T) {
 		now := w.run(t)
 		w.table.Drain(nil)
 		w.call(t, now)
-		add := func(deltas []Delta) {
-			for _, delta := range deltas {
-				rebuilt.Add(delta, now)
-			}
-		}
+		add := func(deltas []Delta) { rebuilt.Add(now, deltas...) }
 		w.table.Export(now, add)
 		add(w.table.Drain(nil))
 		w.requireCopy(t, rebuilt, now)

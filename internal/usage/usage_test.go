@@ -56,7 +56,7 @@ func (c counters) History(ctx context.Context, q history.Query, visit func(histo
 
 func (r *rig) add(account string, ago time.Duration, amount int64, effect meter.Effect) {
 	delta := meter.Delta{Key: account, Second: r.Now.Add(-ago).Unix(), Amount: amount, Effect: effect}
-	r.table.Add(delta, r.Now.Unix())
+	r.table.Add(r.Now.Unix(), delta)
 	r.ledger.Add(delta)
 }
 

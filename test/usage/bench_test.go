@@ -47,12 +47,14 @@ func fillHistory(b *testing.B, client *clientv3.Client, ids []string, first, las
 	}
 	for day := first; day <= last; day++ {
 		ledger, second := history.NewLedger(func(string) bool { return true }), day.Start().Unix()
+		var deltas []meter.Delta
 		for _, id := range ids {
-			ledger.Add(meter.Delta{Key: id, Second: second, Amount: 1 + random.Int64N(7200)})
+			deltas = append(deltas, meter.Delta{Key: id, Second: second, Amount: 1 + random.Int64N(7200)})
 			if random.IntN(10) == 0 {
-				ledger.Add(meter.Delta{Key: id, Second: second, Amount: 1 + random.Int64N(500), Effect: meter.Denied})
+				deltas = append(deltas, meter.Delta{Key: id, Second: second, Amount: 1 + random.Int64N(500), Effect: meter.Denied})
 			}
 		}
+		ledger.Add(deltas...)
 		commit, err := archive.Close(b.Context(), history.Closing{Previous: rand.Text(), Generation: rand.Text(), Put: put}, ledger, []history.Day{day})
 		require.NoError(b, err)
 		require.NoError(b, put(b.Context(), commit...))
