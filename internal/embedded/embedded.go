@@ -59,6 +59,8 @@ func Start(ctx context.Context, settings Config) (*Etcd, error) {
 	config.TickMs, config.ElectionMs = 50, 250
 	// Raft keeps this many entries in memory, and a journal entry can be large.
 	config.SnapshotCount, config.SnapshotCatchUpEntries = 200, 1
+	// A start reads every log file that is kept, and needs only the last two.
+	config.MaxWalFiles = 2
 	server, err := embed.StartEtcd(config)
 	if err != nil {
 		lock.Close()

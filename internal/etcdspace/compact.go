@@ -21,7 +21,7 @@ const (
 
 	// A compaction reads every key. So while there is room, the pause after one is
 	// a multiple of the time that it took, within these bounds.
-	pauseFactor        = 10
+	pauseFactor        = 30
 	minPause, maxPause = 10 * time.Second, 5 * time.Minute
 
 	maintenanceTimeout = 5 * time.Minute
