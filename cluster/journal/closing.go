@@ -71,7 +71,7 @@ func (j *Journal) closeDays(ctx context.Context, f *fold, next *journalv1.Snapsh
 	}
 	next.ClosedThrough = int64(last)
 	commit, err := j.archive.Close(ctx, history.Closing{
-		Previous: f.previous.Generation, Generation: next.Generation,
+		Previous: f.previous.Generation, Generation: next.Generation, Pacer: f.pacer,
 		Put: func(ctx context.Context, ops ...clientv3.Op) error {
 			_, err := j.commit(ctx, f, ops...)
 			return err

@@ -20,7 +20,7 @@ const (
 	foldAtAge          = 10 * time.Minute
 	refoldAfter        = 5 * time.Second
 	pruneEvery         = time.Hour
-	foldTimeout        = time.Minute
+	foldTimeout        = 3 * time.Minute
 	// markLifetime outlasts every delta that a resent record could hold.
 	markLifetime = 48 * time.Hour
 )

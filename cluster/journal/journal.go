@@ -22,6 +22,7 @@ import (
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/mirror"
+	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/internal/wait"
 )
 
@@ -49,6 +50,8 @@ type Config struct {
 	Admitting sync.Locker
 	// Owns reports whether this replica admits for a counter.
 	Owns func(key string) bool
+	// DecidedCalls lets long work give way to decisions.
+	DecidedCalls pace.Calls
 	// Room bounds the memory of the counters.
 	Room meter.Room
 	// OnThreshold, if set, hears of each account that this replica finds near or at its
@@ -80,10 +83,10 @@ type Journal struct {
 	stored  storedState
 	folds   folds
 
-	pace    *rate.Limiter
-	failing atomic.Bool
-	flushed atomic.Pointer[time.Time] // when the last flush that succeeded began
-	turn    *semaphore.Weighted       // held while writing records, or listing them
+	writeRate *rate.Limiter
+	failing   atomic.Bool
+	flushed   atomic.Pointer[time.Time] // when the last flush that succeeded began
+	turn      *semaphore.Weighted       // held while writing records, or listing them
 
 	mu       sync.Mutex // guards the rest, and is never held during a call to etcd
 	sequence uint64     // the number of this writer's last sealed record
@@ -107,7 +110,7 @@ func New(config Config) *Journal {
 	j := &Journal{
 		config: config, folds: folds{succeeded: config.Now()},
 		// The rate and the burst add up to at most 20 writes in any second.
-		pace: rate.NewLimiter(15, 5), turn: semaphore.NewWeighted(1),
+		writeRate: rate.NewLimiter(15, 5), turn: semaphore.NewWeighted(1),
 		adopted: map[string]bool{}, tailed: map[string]string{},
 	}
 	j.counts.Store(j.newCounts())
@@ -145,10 +148,14 @@ func (j *Journal) Run(ctx context.Context) {
 func (j *Journal) keepSweeping(ctx context.Context) {
 	for ctx.Err() == nil {
 		began := time.Now()
-		if now := j.config.Now(); j.clock.settled(now) {
-			j.metrics.nearLimit.Set(float64(j.Table().Sweep(now.Unix(), j.config.Owns)))
-		}
+		j.sweep()
 		wait.Sleep(ctx, min(max(minSweepPause, sweepPauseFactor*time.Since(began)), maxSweepPause))
+	}
+}
+
+func (j *Journal) sweep() {
+	if now := j.config.Now(); j.clock.settled(now) {
+		j.metrics.nearLimit.Set(float64(j.Table().Sweep(now.Unix(), j.config.Owns)))
 	}
 }
 

@@ -201,7 +201,7 @@ func TestASnapshotThatFailsAtAnyStepLeavesTheCountWhole(t *testing.T) {
 		}
 	}
 	require.Zero(t, r.count(journalPrefix))
-	require.EqualValues(t, 2, r.count(chunksPrefix), "one chunk of counters and one of today's history, and none of the failed attempts")
+	require.EqualValues(t, 1, r.count(chunksPrefix), "one chunk, and none of the failed attempts")
 	require.Equal(t, each(accounts, used), n.copyOf(accounts...))
 }
 

@@ -65,7 +65,7 @@ func (r *rig) newNode() *node {
 		Now: r.now, Log: log,
 		Space: func() etcdspace.Space { return etcdspace.Space{Quota: etcdspace.DefaultQuota} },
 	})
-	n.pace.SetLimit(rate.Inf)
+	n.writeRate.SetLimit(rate.Inf)
 	return n
 }
 

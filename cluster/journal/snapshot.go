@@ -9,24 +9,22 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/mirror"
+	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/internal/record"
 )
 
 const (
 	// maxFoldedWriters keeps the switch within etcd's 128 operations a transaction.
 	maxFoldedWriters = 100
-	// A large table is folded in parts, so that folding needs a fraction of its memory.
-	countersPerPart = 250_000
-	maxParts        = 8
+	// deltasPerStep take about a millisecond to add up.
+	deltasPerStep = 4096
 )
 
 // fold is what one snapshot replaces.
@@ -34,15 +32,13 @@ type fold struct {
 	now             time.Time
 	pointerRevision int64
 	previous        journalv1.Snapshot
-	// records are the previous snapshot's chunks, of which there are so many, and then the journal's records.
-	records []*mvccpb.KeyValue
-	chunks  int
-	spans   []keySpan
+	spans           []keySpan
 	// partial says that there are more writers than one snapshot can fold.
 	partial bool
-	// ledger is the history that the records hold.
-	ledger  *history.Ledger
+	// counts is what the previous snapshot and the spans add up to.
+	*counts
 	decoder decoder
+	pacer   *pace.Pacer
 }
 
 // keySpan is the run of one writer's records that was read. Its later ones sort after last.
@@ -55,11 +51,10 @@ func (j *Journal) snapshot(ctx context.Context, now time.Time) error {
 	// Records that arrive from here on lower it again, and so does what this snapshot leaves.
 	oldestLeft := j.stored.oldest.take()
 	defer func() { j.stored.oldest.lowerTo(oldestLeft) }()
-	f, err := j.readFold(ctx)
+	f, err := j.readFold(ctx, now)
 	if err != nil {
 		return err
 	}
-	f.now = now
 	next := &journalv1.Snapshot{Generation: rand.Text()}
 	prefix := generationPrefix(next.Generation)
 	writes, err := j.writeChunks(ctx, f, next)
@@ -102,12 +97,13 @@ func (j *Journal) commit(ctx context.Context, f *fold, ops ...clientv3.Op) (revi
 	return response.Header.Revision, nil
 }
 
-func (j *Journal) readFold(ctx context.Context) (*fold, error) {
+// readFold adds up the previous snapshot and the journal, a page at a time.
+func (j *Journal) readFold(ctx context.Context, now time.Time) (*fold, error) {
 	response, err := j.config.Etcd.Get(ctx, snapshotKey)
 	if err != nil {
 		return nil, err
 	}
-	f := &fold{ledger: j.newLedger()}
+	f := &fold{now: now, counts: j.newCounts(), pacer: j.config.DecidedCalls.Pacer()}
 	for _, kv := range response.Kvs {
 		f.pointerRevision = kv.ModRevision
 		if err := record.Decode(kv.Value, &f.previous); errors.Is(err, record.ErrTooNew) {
@@ -118,88 +114,76 @@ func (j *Journal) readFold(ctx context.Context) (*fold, error) {
 	// change, and only a switch of snapshots deletes any, which makes this fold fail.
 	listing := mirror.Listing{Client: j.config.Etcd}
 	err = listing.Each(ctx, generationPrefix(f.previous.Generation), recordsPerPage, func(kv *mvccpb.KeyValue) error {
-		f.records = append(f.records, kv)
-		return nil
+		err := f.addRecord(kv)
+		if errors.Is(err, record.ErrDamaged) {
+			j.nameDamaged(kv, err)
+			return nil
+		}
+		return err
 	})
+	if err == nil && f.previous.Restored {
+		err = j.forgetArchivedDays(ctx, f.ledger)
+	}
 	if err != nil {
 		return nil, err
 	}
-	f.chunks = len(f.records)
 	return f, listing.Each(ctx, journalPrefix, recordsPerPage, func(kv *mvccpb.KeyValue) error {
-		key := string(kv.Key)
-		writer := writerOf(key)
-		switch n := len(f.spans); {
-		case n > 0 && strings.HasPrefix(f.spans[n-1].last, journalPrefix+writer+"/"):
-			f.spans[n-1].last = key
-		case n < maxFoldedWriters:
-			f.spans = append(f.spans, keySpan{key, key})
-		default:
-			f.partial = true
+		if !f.include(string(kv.Key)) {
 			return nil
 		}
-		f.records = append(f.records, kv)
+		// The tail has named the journal's damaged records already.
+		if err := f.addRecord(kv); !errors.Is(err, record.ErrDamaged) {
+			return err
+		}
 		return nil
 	})
+}
+
+// include notes the key of the journal's next record, unless its writer is one too many.
+func (f *fold) include(key string) bool {
+	switch n := len(f.spans); {
+	case n > 0 && strings.HasPrefix(f.spans[n-1].last, journalPrefix+writerOf(key)+"/"):
+		f.spans[n-1].last = key
+	case n < maxFoldedWriters:
+		f.spans = append(f.spans, keySpan{key, key})
+	default:
+		f.partial = true
+		return false
+	}
+	return true
+}
+
+func (f *fold) addRecord(kv *mvccpb.KeyValue) error {
+	deltas, err := f.decoder.decode(kv.Value, f.now.Unix())
+	if err != nil {
+		return fmt.Errorf("%s: %w", kv.Key, err)
+	}
+	for some := range slices.Chunk(deltas, deltasPerStep) {
+		f.add(f.now.Unix(), some)
+		f.pacer.Step()
+	}
+	return nil
 }
 
 // writeChunks writes the next snapshot's chunks and the days that it closes. It
 // returns the operations that make those days part of history.
 func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snapshot) ([]clientv3.Op, error) {
-	var out encoder
-	var chunks uint64
-	put := func() error {
-		for _, chunk := range out.finish() {
-			chunks++
-			next.Bytes += int64(len(chunk))
-			if _, err := j.config.Etcd.Put(ctx, chunkKey(next.Generation, chunks), string(chunk)); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-
-	if err := j.readHistory(ctx, f); err != nil {
-		return nil, err
-	}
-	now, parts := f.now.Unix(), uint64(min(1+j.Table().Len()/countersPerPart, maxParts))
-	for part := range parts {
-		table := meter.NewTable(j.config.Room.Part(int64(parts)))
-		for _, kv := range f.records {
-			deltas, _ := f.decoder.decode(kv.Value, now) // readHistory has dealt with the errors
-			table.Add(now, slices.DeleteFunc(deltas, func(delta meter.Delta) bool {
-				return parts > 1 && xxhash.Sum64String(delta.Key)%parts != part
-			})...)
-		}
-		table.Export(now, out.add)
-		if err := put(); err != nil {
-			return nil, err
-		}
-	}
 	closed, err := j.closeDays(ctx, f, next)
 	if err != nil {
 		return nil, err
 	}
-	f.ledger.Export(out.add)
-	return closed, put()
-}
-
-// readHistory fills the fold's ledger. It drops a damaged record, and fails on one of a newer format.
-func (j *Journal) readHistory(ctx context.Context, f *fold) error {
-	for i, kv := range f.records {
-		deltas, err := f.decoder.decode(kv.Value, f.now.Unix())
-		f.ledger.Add(deltas...)
-		if errors.Is(err, record.ErrTooNew) {
-			return fmt.Errorf("%s: %w", kv.Key, err)
+	var out encoder
+	f.export(f.now.Unix(), func(deltas []meter.Delta) {
+		out.add(deltas)
+		f.pacer.Step()
+	})
+	f.table = nil // The collector may have it while the chunks are written.
+	for i, chunk := range out.finish() {
+		next.Bytes += int64(len(chunk))
+		if _, err := j.config.Etcd.Put(ctx, chunkKey(next.Generation, uint64(i+1)), string(chunk)); err != nil {
+			return nil, err
 		}
-		// The tail has named the journal's damaged records, but watches no chunk.
-		if err != nil && i < f.chunks {
-			j.nameDamaged(kv, err)
-		}
-		if i == f.chunks-1 && f.previous.Restored {
-			if err := j.forgetArchivedDays(ctx, f.ledger); err != nil {
-				return err
-			}
-		}
+		f.pacer.Step()
 	}
-	return nil
+	return closed, nil
 }

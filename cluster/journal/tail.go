@@ -21,7 +21,7 @@ import (
 
 const (
 	// recordsPerPage bounds a page by size: a record may be near 1 MiB.
-	recordsPerPage = 128
+	recordsPerPage = 32
 	// keyOverhead is about what etcd spends on a record beyond its value.
 	keyOverhead = 1024
 )

@@ -135,7 +135,7 @@ func (j *Journal) writeSealed(ctx context.Context) error {
 	records := slices.Clone(j.sealed)
 	j.mu.Unlock()
 	for _, r := range records {
-		if err := j.pace.Wait(ctx); err != nil {
+		if err := j.writeRate.Wait(ctx); err != nil {
 			return err
 		}
 		if err := j.write(ctx, r); err != nil {

@@ -22,6 +22,7 @@ import (
 	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/internal/mirror"
+	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/internal/record"
 )
 
@@ -43,7 +44,9 @@ type Config struct {
 	Dataset *dataset.Dataset
 	Space   *etcdspace.Monitor
 	Replica Replica
-	Now     func() time.Time
+	// DecidedCalls lets long work give way to decisions.
+	DecidedCalls pace.Calls
+	Now          func() time.Time
 }
 
 // Replica is the running replica's part in a backup and a restore.
@@ -93,7 +96,11 @@ func (s *Service) Take(ctx context.Context, out io.Writer, summary *adminv1.Back
 	if err != nil {
 		return err
 	}
-	add := skipping(s.local, file.add)
+	pacer := s.config.DecidedCalls.Pacer()
+	add := skipping(s.local, func(key string, value []byte) error {
+		pacer.Step()
+		return file.add(key, value)
+	})
 	switch replica := s.config.Replica; {
 	case summary.GetPartial():
 		err = errors.Join(replica.VisitTiers(add), replica.VisitUsage(ctx, add))

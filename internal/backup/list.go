@@ -3,7 +3,6 @@ package backup
 import (
 	"context"
 	"strings"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -31,21 +30,15 @@ func visitEtcd(ctx context.Context, listing mirror.Listing, visit Visitor) error
 			for n < min(count, len(keys)) && strings.HasPrefix(keys[n], kind) {
 				n++
 			}
-			began := time.Now()
 			size, err := visitRange(ctx, listing, keys[0], keys[n-1], visit)
 			if err != nil {
 				return err
 			}
 			keys, count = keys[n:], max(1, min(2*count, largestRead, n*bytesPerRead/(size+1)))
-			// Resting as long as it worked leaves at least half of a core to decisions.
-			time.Sleep(min(time.Since(began), longestRest))
 		}
 		return nil
 	})
 }
-
-// longestRest keeps a slow etcd or a slow client from being waited for twice.
-const longestRest = 10 * time.Millisecond
 
 func visitRange(ctx context.Context, listing mirror.Listing, first, last string, visit Visitor) (size int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.PageTimeout)

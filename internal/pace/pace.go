@@ -3,7 +3,7 @@
 // Go's scheduler has no priorities. Work that never blocks keeps a processor for
 // 10 ms at a time, and its garbage keeps the collector busy, and decisions wait
 // for both. So while a replica is deciding, such work runs in short stretches
-// with rests between, and takes about three times as long. On an idle replica it does not rest.
+// with rests between. On an idle replica it does not rest.
 package pace
 
 import "time"
@@ -11,24 +11,31 @@ import "time"
 const (
 	stretch = 250 * time.Microsecond
 	// restFactor is how many times as long as a stretch its rest is, up to longestRest.
-	restFactor  = 2
-	longestRest = 20 * time.Millisecond
+	restFactor  = 8
+	longestRest = 100 * time.Millisecond
+	// After this much rest, the work rests only as long as it works. A snapshot has
+	// to keep up with the journal, and a backup holds up etcd's compaction.
+	generousRest = 30 * time.Second
 
 	// A replica counts as busy from busyCalls in one lookInterval, which is 500 a second.
 	lookInterval = 100 * time.Millisecond
 	busyCalls    = 50
 )
 
+// Calls counts the calls that a replica has decided, which tells whether it is busy. It may be nil.
+type Calls func() uint64
+
 // Pacer paces one goroutine. A nil Pacer never rests.
 type Pacer struct {
-	calls           func() uint64
+	calls           Calls
 	resumed, looked time.Time
 	seen            uint64
 	busy            bool
+	rested          time.Duration
 }
 
-// New takes a count of the calls that the replica has decided, and gives nil if there is none.
-func New(calls func() uint64) *Pacer {
+// Pacer returns a pacer for one piece of work.
+func (calls Calls) Pacer() *Pacer {
 	if calls == nil {
 		return nil
 	}
@@ -41,17 +48,22 @@ func (p *Pacer) Step() {
 	if p == nil {
 		return
 	}
-	now := time.Now()
-	worked := now.Sub(p.resumed)
+	worked := time.Since(p.resumed)
 	if worked < stretch {
 		return
 	}
-	if elapsed := now.Sub(p.looked); elapsed >= lookInterval {
+	stopped := time.Now()
+	if elapsed := stopped.Sub(p.looked); elapsed >= lookInterval {
 		calls := p.calls()
-		p.busy, p.seen, p.looked = calls-p.seen >= busyCalls*uint64(elapsed/lookInterval), calls, now
+		p.busy, p.seen, p.looked = calls-p.seen >= busyCalls*uint64(elapsed/lookInterval), calls, stopped
 	}
 	if p.busy {
-		time.Sleep(min(restFactor*worked, longestRest))
+		rest := worked
+		if p.rested < generousRest {
+			rest *= restFactor
+		}
+		time.Sleep(min(rest, longestRest))
 	}
 	p.resumed = time.Now()
+	p.rested += p.resumed.Sub(stopped)
 }

@@ -9,15 +9,23 @@ import (
 )
 
 func TestWorkRestsOnlyWhileCallsAreDecided(t *testing.T) {
-	for callsPerSecond, want := range map[float64]time.Duration{0: 10 * time.Second, 100: 10 * time.Second, 10_000: 30 * time.Second} {
+	for _, c := range []struct {
+		callsPerSecond float64
+		work, want     time.Duration
+	}{
+		{0, 3 * time.Second, 3 * time.Second},
+		{100, 3 * time.Second, 3 * time.Second},
+		{10_000, 3 * time.Second, 26200 * time.Millisecond},
+		{10_000, 10 * time.Second, 46200 * time.Millisecond},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
-			pacer := New(func() uint64 { return uint64(callsPerSecond * time.Since(start).Seconds()) })
-			for range 100_000 {
+			pacer := Calls(func() uint64 { return uint64(c.callsPerSecond * time.Since(start).Seconds()) }).Pacer()
+			for range c.work / (100 * time.Microsecond) {
 				time.Sleep(100 * time.Microsecond) // This stands for the work.
 				pacer.Step()
 			}
-			require.InEpsilon(t, want, time.Since(start), 0.02)
+			require.InEpsilon(t, c.want, time.Since(start), 0.02)
 		})
 	}
 }

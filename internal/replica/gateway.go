@@ -20,12 +20,11 @@ func (r *Replica) wireGateway(ctx context.Context) error {
 		return err
 	}
 	r.closeAtEnd(flushSpans)
-	decider := limiter.New(limiter.Config{
+	r.limiter = limiter.New(limiter.Config{
 		Accounts: r.tiers, Counters: r.cluster, Rules: r.rules, AccountKey: r.config.AccountKey, Shadow: r.config.Shadow,
 		Now: r.config.Now, Log: r.log, Metrics: r.metrics,
 	})
-	r.decidedCalls = decider.Calls
-	r.server = server.New(server.Config{Limiter: decider, Headers: r.config.Headers, GatewayToken: r.config.GatewayToken, Metrics: r.metrics})
+	r.server = server.New(server.Config{Limiter: r.limiter, Headers: r.config.Headers, GatewayToken: r.config.GatewayToken, Metrics: r.metrics})
 	r.grpc = r.server.NewGRPC(append(traced, grpc.Creds(r.grpcCredentials()))...)
 	r.cluster.Register(r.grpc)
 	r.run(func(context.Context) error {
@@ -34,6 +33,9 @@ func (r *Replica) wireGateway(ctx context.Context) error {
 	r.serveHTTP()
 	return nil
 }
+
+// decidedCalls tells background work whether the replica is busy.
+func (r *Replica) decidedCalls() uint64 { return r.limiter.Calls() }
 
 // serveHTTP gives the HTTP port, if there is one, the TLS of the gRPC port.
 func (r *Replica) serveHTTP() {

@@ -18,6 +18,7 @@ import (
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/internal/dataset"
 	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/notify"
 	"example.com/rlsd/server"
 	"example.com/rlsd/tiers/rules"
@@ -38,12 +39,11 @@ type Replica struct {
 	rules    *rules.Registry
 	cluster  *cluster.Cluster
 	webhooks *notify.Notifier
+	limiter  *limiter.Limiter
 	server   *server.Server
-	// decidedCalls tells background work whether the replica is busy.
-	decidedCalls func() uint64
-	grpc         *grpc.Server
-	http         *http.Server
-	admin        *http.Server
+	grpc     *grpc.Server
+	http     *http.Server
+	admin    *http.Server
 
 	tasks   []func(context.Context) error
 	closers []func()

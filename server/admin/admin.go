@@ -19,6 +19,7 @@ import (
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/internal/backup"
 	"example.com/rlsd/internal/notify"
+	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -43,7 +44,7 @@ type Config struct {
 	EtcdProblems func() (problems []string, alarm bool)
 	Webhooks     *notify.Notifier
 	// DecidedCalls counts the replica's calls, so that imports and exports can give way to them. It may be nil.
-	DecidedCalls func() uint64
+	DecidedCalls pace.Calls
 	// RootToken has the admin role. If empty, only named tokens work.
 	RootToken string
 	Log       *slog.Logger

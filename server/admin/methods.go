@@ -11,6 +11,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/backup"
 	"example.com/rlsd/internal/notify"
+	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -23,7 +24,7 @@ type methods struct {
 	rules        Rules
 	backups      *backup.Service
 	etcdProblems func() ([]string, bool)
-	decidedCalls func() uint64
+	decidedCalls pace.Calls
 	now          func() time.Time
 }
 

@@ -9,7 +9,6 @@ import (
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/tiers/merge"
 )
 
@@ -44,7 +43,7 @@ func (m *methods) importState(ctx context.Context, request *adminv1.ImportReques
 	// Imported rules are in force on this replica once the call returns, as applied ones are.
 	defer m.rules.Etcd.Refresh()
 	return merge.Import(ctx, m.store, request, merge.Options{
-		Progress: progress, Pacer: pace.New(m.decidedCalls), AccountKey: m.rules.AccountKey, CheckDomain: m.refuseOtherSource,
+		Progress: progress, Pacer: m.decidedCalls.Pacer(), AccountKey: m.rules.AccountKey, CheckDomain: m.refuseOtherSource,
 	})
 }
 
@@ -66,9 +65,9 @@ func (m *methods) StreamImport(ctx context.Context, request *adminv1.StreamImpor
 }
 
 func (m *methods) Export(ctx context.Context, request *adminv1.ExportRequest) (*adminv1.ExportResponse, error) {
-	return merge.Export(ctx, m.store, request, pace.New(m.decidedCalls))
+	return merge.Export(ctx, m.store, request, m.decidedCalls.Pacer())
 }
 
 func (m *methods) StreamExport(ctx context.Context, request *adminv1.StreamExportRequest, stream *connect.ServerStream[adminv1.StreamExportResponse]) error {
-	return merge.ExportParts(ctx, m.store, request.WithoutSecrets, pace.New(m.decidedCalls), stream.Send)
+	return merge.ExportParts(ctx, m.store, request.WithoutSecrets, m.decidedCalls.Pacer(), stream.Send)
 }
