@@ -40,9 +40,18 @@ func (a ending) before(b ending) bool {
 	return a.index < b.index
 }
 
+func endingOfContract(e entry, account *tiersv1.Account, index int) ending {
+	contract := account.Contracts[index]
+	return ending{tiers.EndOf(contract.Until), e, int32(index), contractEnding, !contract.Boost && !tiers.Renewed(account, contract)}
+}
+
+// indexEndings leaves out the contracts that never end. They would be in the order
+// of their accounts, which the tree of accounts has already.
 func indexEndings(tree *btree.BTreeG[ending], e entry, account *tiersv1.Account, apply func(*btree.BTreeG[ending], ending) (ending, bool)) {
 	for index, contract := range account.GetContracts() {
-		apply(tree, ending{tiers.EndOf(contract.Until), e, int32(index), contractEnding, !contract.Boost && !tiers.Renewed(account, contract)})
+		if !isOpenEnded(contract) {
+			apply(tree, endingOfContract(e, account, index))
+		}
 	}
 	for index, subscription := range account.GetSubscriptions() {
 		if subscription.Trial && subscription.Until != 0 {
@@ -98,13 +107,48 @@ type ContractFilter struct {
 
 // Contracts yields contracts and boosts, the soonest to end first.
 func (s *State) Contracts(filter ContractFilter) iter.Seq[Ending] {
-	tree := s.endings
+	accounts, endings := s.accounts, s.endings
 	if filter.Account != "" {
-		found := s.entry(filter.Account)
-		tree = btree.NewG(treeDegree, ending.before)
-		indexEndings(tree, found, found.account(), (*btree.BTreeG[ending]).ReplaceOrInsert)
+		accounts, endings = btree.NewG(treeDegree, entry.before), btree.NewG(treeDegree, ending.before)
+		if found := s.entry(filter.Account); found != "" {
+			accounts.ReplaceOrInsert(found)
+			indexEndings(endings, found, found.account(), (*btree.BTreeG[ending]).ReplaceOrInsert)
+		}
 	}
-	return s.describe(between(tree, contractEnding, filter.From, filter.Through), filter.FinalOnly)
+	return s.describe(func(yield func(ending) bool) {
+		for e := range between(endings, contractEnding, filter.From, filter.Through) {
+			if !yield(e) {
+				return
+			}
+		}
+		if filter.Through >= tiers.Never {
+			openEnded(accounts, filter.From)(yield)
+		}
+	}, filter.FinalOnly)
+}
+
+func isOpenEnded(contract *tiersv1.Contract) bool { return contract.Until == 0 }
+
+// openEnded yields the contracts that never end, from a position on.
+func openEnded(accounts *btree.BTreeG[entry], from Position) iter.Seq[ending] {
+	if from.Second < tiers.Never {
+		from = Position{}
+	}
+	return func(yield func(ending) bool) {
+		accounts.AscendGreaterOrEqual(searchEntry(from.Account), func(e entry) bool {
+			if !e.has(openEndedFlag) {
+				return true
+			}
+			account := e.account()
+			for index, contract := range account.Contracts {
+				passed := e.id() == from.Account && index < from.Index
+				if isOpenEnded(contract) && !passed && !yield(endingOfContract(e, account, index)) {
+					return false
+				}
+			}
+			return true
+		})
+	}
 }
 
 // EndingContracts yields the contracts with no renewal that end after one second

@@ -38,6 +38,8 @@ const (
 	suspendedFlag
 	// notesFlag spares a search the records that have no note.
 	notesFlag
+	// openEndedFlag marks an account with a contract that never ends.
+	openEndedFlag
 )
 
 func newEntry(id string, version int64, account *tiersv1.Account, encoded []byte) entry {
@@ -56,7 +58,8 @@ func newEntry(id string, version int64, account *tiersv1.Account, encoded []byte
 	}
 	setField(keysEndAt, offsetWidth, int64(len(packed)))
 	setField(versionAt, flagsAt-versionAt, version)
-	for bit, set := range [...]bool{account.GetShadow(), account.GetSuspended(), anyNote(account, func(note string) bool { return note != "" })} {
+	hasNote := anyNote(account, func(note string) bool { return note != "" })
+	for bit, set := range [...]bool{account.GetShadow(), account.GetSuspended(), hasNote, slices.ContainsFunc(account.GetContracts(), isOpenEnded)} {
 		if set {
 			packed[flagsAt] |= 1 << bit
 		}
@@ -76,6 +79,8 @@ func (e entry) offset(at int) int {
 func (e entry) id() string {
 	return string(e[headerWidth:e.offset(idEndAt)])
 }
+
+func (e entry) before(other entry) bool { return e.id() < other.id() }
 
 func (e entry) version() int64 {
 	if e == "" {

@@ -45,7 +45,7 @@ func emptyState(replicaShadow bool) *State {
 	catalog.ReplicaShadow = replicaShadow
 	return &State{
 		Catalog:     catalog,
-		accounts:    btree.NewG(treeDegree, func(a, b entry) bool { return a.id() < b.id() }),
+		accounts:    btree.NewG(treeDegree, entry.before),
 		records:     btree.NewG(treeDegree, func(a, b rawRecord) bool { return a.key < b.key }),
 		damaged:     map[string]int64{},
 		tokens:      map[string]*tiersv1.Token{},

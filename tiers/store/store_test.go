@@ -190,6 +190,33 @@ func TestListings(t *testing.T) {
 	RequireFails(t, ErrOf(f.ListAccounts(f.Ctx, &adminv1.ListAccountsRequest{PageSize: 1001})), tiers.ErrInvalid, "page_size")
 }
 
+func TestContractsThatNeverEndAreListedLast(t *testing.T) {
+	f := Start(t)
+	open := func(limit int64, from time.Duration) *adminv1.Contract {
+		return &adminv1.Contract{Limits: Limits(limit), From: f.In(from)}
+	}
+	require.Empty(t, f.ImportAccounts(
+		&adminv1.Account{Id: "a", Contracts: []*adminv1.Contract{open(3, Day), open(4, 2*Day), {Limits: Limits(2), Until: f.In(2 * Day)}}},
+		&adminv1.Account{Id: "b", Contracts: []*adminv1.Contract{{Limits: Limits(1), Until: f.In(Day)}}},
+		&adminv1.Account{Id: "c", Contracts: []*adminv1.Contract{open(5, Day)}},
+	).Problems)
+	for account, want := range map[string][]int64{"": {1, 2, 3, 4, 5}, "a": {2, 3, 4}, "b": {1}} {
+		for size := range int32(5) {
+			var listed []int64
+			for request := (&adminv1.ListContractsRequest{Account: account, PageSize: size + 1}); ; {
+				page := Must(f.ListContracts(f.Ctx, request))
+				for _, c := range page.Contracts {
+					listed = append(listed, int64(c.Contract.Limits.PerMinute.GetNumberValue()))
+				}
+				if request.PageToken = page.NextPageToken; request.PageToken == "" {
+					break
+				}
+			}
+			require.Equal(t, want, listed, "account %q in pages of %d", account, size+1)
+		}
+	}
+}
+
 func TestReplicaShadowIsShownAndNotExported(t *testing.T) {
 	f := Start(t)
 	shadowed, api := runAnother(t, store.Config{Etcd: f.Etcd, Shadow: true})
