@@ -76,7 +76,7 @@ func (a *Archive) rowsToKeep(ledger *Ledger, day Day, pacer *pace.Pacer) []Row {
 			unregistered = append(unregistered, row)
 		}
 	})
-	fit := largestThatFit(unregistered, int(max(a.budget()/unregisteredShare, minUnregisteredBytes)), rowBytes)
+	fit, _ := largestThatFit(unregistered, int(max(a.budget()/unregisteredShare, minUnregisteredBytes)), rowBytes)
 	rows = append(rows, unregistered[:fit]...)
 	for _, row := range unregistered[fit:] {
 		others.add(row.Tally)

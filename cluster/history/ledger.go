@@ -17,6 +17,7 @@ const (
 	exportBatch = 4096
 	// openDayBytes is the memory that a day's unregistered ids may take: enough for about half a million.
 	openDayBytes = 32 << 20
+	shardBytes   = openDayBytes / bookShards
 )
 
 // Ledger holds the tallies of the open days. It is safe for concurrent use.
@@ -137,7 +138,7 @@ func (l *Ledger) tallyOf(s *bookShard, account string, hash uint32) *Tally {
 	if entry := s.tallies.Find(account, hash); entry != nil {
 		return &entry.Value
 	}
-	if s.tallies.Bytes() > max(s.trimAt, openDayBytes/bookShards) {
+	if s.tallies.Bytes() > max(s.trimAt, shardBytes) {
 		l.trim(s)
 	}
 	return &s.tallies.Insert(account, hash, Tally{}).Value
@@ -152,25 +153,26 @@ func (l *Ledger) trim(s *bookShard) {
 		}
 	}
 	summed := map[string]bool{}
-	for _, row := range unregistered[largestThatFit(unregistered, openDayBytes/bookShards/4*3, s.tallies.EntryBytes()):] {
+	fit, free := largestThatFit(unregistered, shardBytes/4*3, s.tallies.EntryBytes())
+	for _, row := range unregistered[fit:] {
 		s.others.add(row.Tally)
 		summed[row.Account] = true
 	}
 	if len(summed) > 0 {
 		s.tallies.Retain(func(entry *flatmap.Entry[Tally]) bool { return !summed[s.tallies.Key(entry)] })
 	}
-	s.trimAt = s.tallies.Bytes() + max(openDayBytes/bookShards/4, s.tallies.Bytes()/8)
+	s.trimAt = s.tallies.Bytes() + max(free+shardBytes/4, s.tallies.Bytes()/8)
 }
 
-// largestThatFit sorts rows, largest first, and returns how many fit in so many bytes.
-func largestThatFit(rows []Row, bytes, bytesBesideID int) int {
+// largestThatFit sorts rows, largest first, and returns how many fit in so many bytes, and the bytes left.
+func largestThatFit(rows []Row, bytes, bytesBesideID int) (fit, free int) {
 	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(cmp.Compare(b.size(), a.size()), byAccount(a, b)) })
 	for i, row := range rows {
 		if bytes -= len(row.Account) + bytesBesideID; bytes < 0 {
-			return i
+			return i, 0
 		}
 	}
-	return len(rows)
+	return len(rows), bytes
 }
 
 // Close forgets the days up to and including last, which the Archive now has.

@@ -62,9 +62,9 @@ func (j *Journal) readStored(value []byte, now int64) ([]meter.Delta, error) {
 
 // closeDays moves the days that are over from a fold's ledger to the archive, and
 // returns the operations that must be committed together with the next snapshot.
-func (j *Journal) closeDays(ctx context.Context, f *fold, next *journalv1.Snapshot) ([]clientv3.Op, error) {
+func (j *Journal) closeDays(ctx context.Context, f *fold, ledger *history.Ledger, next *journalv1.Snapshot) ([]clientv3.Op, error) {
 	last := lastDayToClose(f.now)
-	days := slices.DeleteFunc(f.ledger.Days(), func(day history.Day) bool { return day > last })
+	days := slices.DeleteFunc(ledger.Days(), func(day history.Day) bool { return day > last })
 	if len(days) > maxClosedDays {
 		days = days[:maxClosedDays]
 		last = min(last, max(days[len(days)-1], history.Day(f.previous.ClosedThrough)))
@@ -76,9 +76,9 @@ func (j *Journal) closeDays(ctx context.Context, f *fold, next *journalv1.Snapsh
 			_, err := j.commit(ctx, f, ops...)
 			return err
 		},
-	}, f.ledger, days)
+	}, ledger, days)
 	for _, day := range days {
-		f.ledger.Forget(day)
+		ledger.Forget(day)
 	}
 	return commit, err
 }

@@ -201,7 +201,7 @@ func TestASnapshotThatFailsAtAnyStepLeavesTheCountWhole(t *testing.T) {
 		}
 	}
 	require.Zero(t, r.count(journalPrefix))
-	require.EqualValues(t, 1, r.count(chunksPrefix), "one chunk, and none of the failed attempts")
+	require.EqualValues(t, 2, r.count(chunksPrefix), "one chunk of counters and one of today's history, and none of the failed attempts")
 	require.Equal(t, each(accounts, used), n.copyOf(accounts...))
 }
 
@@ -368,4 +368,32 @@ func TestAFloodThatOutrunsTheWritesWaitsInBoundedRoom(t *testing.T) {
 	require.Equal(t, 30_000, next)
 	require.Empty(t, n.Table().Drain(nil))
 	require.Less(t, n.backlog.table.Len(), 5000)
+}
+
+func TestEachCounterIsInOnePartOfAFold(t *testing.T) {
+	const parts = 3
+	r := newRig(t)
+	n, accounts := r.start(), names(60)
+	n.chargeEach(accounts)
+	r.share(n)
+	f, err := n.beginFold(t.Context(), r.now())
+	require.NoError(t, err)
+	_, err = n.readHistory(t.Context(), f)
+	require.NoError(t, err)
+	// These come after the first reading, so the fold leaves them in the journal.
+	newcomer := r.start()
+	n.chargeEach(accounts)
+	newcomer.chargeEach(accounts)
+	r.share(n, newcomer)
+
+	used := make([]int64, len(accounts))
+	for part := range uint64(parts) {
+		table, err := n.readCounters(t.Context(), f, part, parts)
+		require.NoError(t, err)
+		require.Less(t, table.Len(), len(accounts)/2)
+		for i, account := range accounts {
+			used[i] += table.Used(account, r.second.Load())[meter.Day]
+		}
+	}
+	require.Equal(t, each(accounts, 1), used)
 }

@@ -50,6 +50,12 @@ func (r *Room) Registered(account string) bool {
 	return registered
 }
 
+// Part is the room of a table that holds one in n of the keys.
+func (r *Room) Part(n int64) Room {
+	part := func(bytes int64) int64 { return (bytes + n - 1) / n }
+	return Room{part(r.Unregistered), part(r.EachRule), part(r.AllRules), r.Account}
+}
+
 // fate is what the current tidy does with a counter.
 type fate uint8
 

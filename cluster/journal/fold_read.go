@@ -1,0 +1,132 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"example.com/rlsd/cluster/history"
+	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/mirror"
+	"example.com/rlsd/internal/pace"
+	"example.com/rlsd/internal/record"
+)
+
+const (
+	// maxFoldedWriters keeps the switch within etcd's 128 operations a transaction.
+	maxFoldedWriters = 100
+	// deltasPerStep take about a millisecond to add up.
+	deltasPerStep = 4096
+)
+
+// fold is what one snapshot replaces: the previous one, and a run of each writer's
+// records. They are too large to be held, so they are read from etcd more than once.
+type fold struct {
+	now             time.Time
+	pointerRevision int64
+	previous        journalv1.Snapshot
+	// spans are by writer. The first reading fixes them.
+	spans map[string]keySpan
+	// partial says that there are more writers than one snapshot can fold.
+	partial bool
+	// oldestOpen is the oldest day of history that the next snapshot holds.
+	oldestOpen history.Day
+
+	// listing needs no one revision, which compaction could overtake. Records never
+	// change, and only a switch of snapshots deletes any, which makes this fold fail.
+	listing mirror.Listing
+	decoder decoder
+	pacer   *pace.Pacer
+}
+
+// keySpan is the run of one writer's records that was read. Its later ones sort after last.
+type keySpan struct{ first, last string }
+
+func (j *Journal) beginFold(ctx context.Context, now time.Time) (*fold, error) {
+	response, err := j.config.Etcd.Get(ctx, snapshotKey)
+	if err != nil {
+		return nil, err
+	}
+	f := &fold{now: now, spans: map[string]keySpan{}, listing: mirror.Listing{Client: j.config.Etcd}, pacer: j.config.DecidedCalls.Pacer()}
+	for _, kv := range response.Kvs {
+		f.pointerRevision = kv.ModRevision
+		if err := record.Decode(kv.Value, &f.previous); errors.Is(err, record.ErrTooNew) {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// readHistory is the first reading. It adds up the days that the records hold.
+func (j *Journal) readHistory(ctx context.Context, f *fold) (*history.Ledger, error) {
+	ledger := j.newLedger()
+	add := func(deltas []meter.Delta) { ledger.Add(deltas...) }
+	// The tail has named the journal's damaged records, but watches no chunk.
+	err := f.read(ctx, generationPrefix(f.previous.Generation), nil, add, j.nameDamaged)
+	if err == nil && f.previous.Restored {
+		err = j.forgetArchivedDays(ctx, ledger)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ledger, f.read(ctx, journalPrefix, f.extendSpan, add, nil)
+}
+
+// readCounters adds up the counters that belong to one of several parts.
+func (j *Journal) readCounters(ctx context.Context, f *fold, part, parts uint64) (*meter.Table, error) {
+	table := meter.NewTable(j.config.Room.Part(int64(parts)))
+	add := func(deltas []meter.Delta) {
+		table.Add(f.now.Unix(), slices.DeleteFunc(deltas, func(delta meter.Delta) bool {
+			return parts > 1 && xxhash.Sum64String(delta.Key)%parts != part
+		})...)
+	}
+	if err := f.read(ctx, generationPrefix(f.previous.Generation), nil, add, nil); err != nil {
+		return nil, err
+	}
+	return table, f.read(ctx, journalPrefix, f.inSpan, add, nil)
+}
+
+// extendSpan takes in a writer's next record, unless that is one writer too many.
+func (f *fold) extendSpan(key string) bool {
+	span, known := f.spans[writerOf(key)]
+	if !known && len(f.spans) == maxFoldedWriters {
+		f.partial = true
+		return false
+	} else if !known {
+		span.first = key
+	}
+	f.spans[writerOf(key)] = keySpan{span.first, key}
+	return true
+}
+
+func (f *fold) inSpan(key string) bool {
+	span := f.spans[writerOf(key)]
+	return span.first <= key && key <= span.last
+}
+
+// read passes on the deltas of the records under prefix that wanted accepts, or of all if
+// it is nil. It drops a damaged record, and fails on one of a newer format.
+func (f *fold) read(ctx context.Context, prefix string, wanted func(key string) bool, add func([]meter.Delta), onDamage func(*mvccpb.KeyValue, error)) error {
+	return f.listing.Each(ctx, prefix, recordsPerPage, func(kv *mvccpb.KeyValue) error {
+		if wanted != nil && !wanted(string(kv.Key)) {
+			return nil
+		}
+		deltas, err := f.decoder.decode(kv.Value, f.now.Unix())
+		if errors.Is(err, record.ErrTooNew) {
+			return fmt.Errorf("%s: %w", kv.Key, err)
+		} else if err != nil && onDamage != nil {
+			onDamage(kv, err)
+		}
+		for some := range slices.Chunk(deltas, deltasPerStep) {
+			add(some)
+			f.pacer.Step()
+		}
+		return nil
+	})
+}
