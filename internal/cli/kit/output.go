@@ -45,31 +45,33 @@ func (o *Output) Print(result any, asTable func(*Table)) error {
 }
 
 func (o *Output) PrintJSON(result any) error {
+	text, err := indentedJSON(result)
+	if err == nil {
+		_, err = fmt.Fprintln(o.Cmd.OutOrStdout(), text)
+	}
+	return err
+}
+
+func indentedJSON(result any) (string, error) {
 	if message, ok := result.(proto.Message); ok {
 		raw, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
 		if err != nil {
-			return err
+			return "", err
 		}
 		// Indenting it again below undoes protojson's deliberately unstable spacing.
 		result = json.RawMessage(raw)
 	}
 	text, err := json.MarshalIndent(result, "", "  ")
-	if err != nil {
-		return err
-	}
 	// JSON escapes only the ASCII controls, and terminals obey others too.
-	var safe strings.Builder
-	for _, r := range string(text) {
-		if r == '\n' || !steersTerminal(r) {
-			safe.WriteRune(r)
-			continue
+	return escapeSteering(string(text), func(r rune) (escaped string) {
+		if r == '\n' {
+			return "\n"
 		}
 		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
+			escaped += fmt.Sprintf(`\u%04x`, unit)
 		}
-	}
-	_, err = fmt.Fprintln(o.Cmd.OutOrStdout(), safe.String())
-	return err
+		return escaped
+	}), err
 }
 
 // Remark tells the person something without disturbing a script that reads
@@ -109,21 +111,23 @@ func (t *Table) Line(format string, args ...any) {
 	fmt.Fprintln(t, printable(fmt.Sprintf(format, args...)))
 }
 
-func steersTerminal(r rune) bool {
-	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// printable spells out whatever could move the cursor or reorder a line.
-func printable(text string) string {
+// escapeSteering replaces whatever could move the cursor or reorder a line.
+func escapeSteering(text string, escape func(rune) string) string {
 	var safe strings.Builder
+	safe.Grow(len(text))
 	for _, r := range text {
-		if steersTerminal(r) {
-			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		if (r < ' ' || r > '~') && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			safe.WriteString(escape(r))
 		} else {
 			safe.WriteRune(r)
 		}
 	}
 	return safe.String()
+}
+
+// printable spells out what escapeSteering finds, as Go would.
+func printable(text string) string {
+	return escapeSteering(text, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
 }
 
 // PrintableLines is printable for a message of several lines.

@@ -1,6 +1,9 @@
 package kit
 
 import (
+	"io"
+	"strings"
+
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/proto"
 )
@@ -26,16 +29,18 @@ func (p *PageFlags) BindToken(flags *pflag.FlagSet) {
 	flags.StringVar(&p.token, "page-token", "", "go on from where an earlier list ended, with the `token` that it printed")
 }
 
+// page is an answer whose first field is its list.
 type page interface {
 	proto.Message
 	GetNextPageToken() string
 }
 
-// PrintPages joins pages until the limit is reached, and prints them as one.
+// PrintPages fetches pages until the limit is reached, and prints them as one.
 // fetch returns a page and the number of items on it.
 func PrintPages[P page](out *Output, flags PageFlags, fetch func(size int32, token string) (P, int, error), asTable func(*Table, P)) error {
 	var joined P
-	for token, listed, first := flags.token, uint(0), true; ; first = false {
+	list, token := jsonList{out: out.Cmd.OutOrStdout()}, flags.token
+	for listed, first, last := uint(0), true, false; !last; first = false {
 		size := uint(MaxPageSize)
 		if flags.Limit > 0 {
 			size = min(size, flags.Limit-listed)
@@ -44,22 +49,63 @@ func PrintPages[P page](out *Output, flags PageFlags, fetch func(size int32, tok
 		if err != nil {
 			return err
 		}
-		if first {
+		token, listed = next.GetNextPageToken(), listed+uint(count)
+		last = token == "" || (flags.Limit > 0 && listed >= flags.Limit)
+		switch {
+		case out.WantsJSON():
+			if err := list.print(next, first, last); err != nil {
+				return err
+			}
+		case first:
 			joined = next
-		} else {
-			// Merging alone would keep this token over the last page's empty one.
-			message := joined.ProtoReflect()
-			message.Clear(message.Descriptor().Fields().ByName("next_page_token"))
+		default:
 			proto.Merge(joined, next)
 		}
-		token, listed = next.GetNextPageToken(), listed+uint(count)
-		if token == "" || (flags.Limit > 0 && listed >= flags.Limit) {
-			break
-		}
 	}
-	err := out.Print(joined, func(t *Table) { asTable(t, joined) })
-	if token := joined.GetNextPageToken(); token != "" && !flags.Quiet {
+	var err error
+	if !out.WantsJSON() {
+		err = out.Print(joined, func(t *Table) { asTable(t, joined) })
+	}
+	if token != "" && !flags.Quiet {
 		out.Remark("There are more: add --limit 0 for all, or --page-token %s for the next page.", token)
 	}
+	return err
+}
+
+// jsonList prints pages as one object, without holding more than one of them.
+type jsonList struct {
+	out      io.Writer
+	hasItems bool
+}
+
+// print takes the text before the list from the first page, and that after it from the last.
+func (l *jsonList) print(p page, first, last bool) error {
+	text, err := indentedJSON(p)
+	if err != nil {
+		return err
+	}
+	// A list that has items ends on a line of its own, at the first level of indentation.
+	const lineOfEnd = "\n  "
+	opening, rest, _ := strings.Cut(text, "[")
+	items, closing := "", rest[1:]
+	if rest[0] != ']' {
+		items, closing, _ = strings.Cut(rest, lineOfEnd+"]")
+	}
+
+	var parts []string
+	if first {
+		parts = append(parts, opening, "[")
+	}
+	if items != "" && l.hasItems {
+		parts = append(parts, ",")
+	}
+	parts, l.hasItems = append(parts, items), l.hasItems || items != ""
+	if last && l.hasItems {
+		parts = append(parts, lineOfEnd)
+	}
+	if last {
+		parts = append(parts, "]", closing, "\n")
+	}
+	_, err = io.WriteString(l.out, strings.Join(parts, ""))
 	return err
 }
