@@ -51,6 +51,11 @@ func (c *Checker) Fault(field, format string, args ...any) {
 	}
 }
 
+// Merge records another checker's problems, as far as there is room.
+func (c *Checker) Merge(other Checker) {
+	c.Problems = append(c.Problems, other.Problems[:min(len(other.Problems), max(MaxProblems-len(c.Problems), 0))]...)
+}
+
 // Full says that no further problem will be recorded.
 func (c *Checker) Full() bool { return len(c.Problems) >= MaxProblems }
 

@@ -43,6 +43,9 @@ func (calls Calls) Pacer() *Pacer {
 	return &Pacer{calls: calls, resumed: now, looked: now, seen: calls()}
 }
 
+// Busy reports whether the replica was deciding calls when Step last looked.
+func (p *Pacer) Busy() bool { return p != nil && p.busy }
+
 // Step is called between small pieces of work, and rests if it is time to.
 func (p *Pacer) Step() {
 	if p == nil {

@@ -75,27 +75,17 @@ func (r *review) explains() bool { return !r.request.GetPart().GetChecked() }
 
 // needed returns the patches that change something.
 func (r *review) needed(patches []patch) (pending []pendingPatch) {
-	for _, p := range patches {
-		if r.stopped() {
-			break
-		}
-		tx, record := r.state.Draft(r.now), p.record(r.state)
-		effect := p.stage(tx, &r.check)
-		if tx.Err() != nil {
-			r.check.Fault("record", "%v", tx.Err())
-		}
-		if r.check.Failed() {
+	for d := range r.drafts(patches) {
+		if r.check.Merge(d.check); r.check.Failed() {
 			continue
 		}
-		if effect.notices != nil && r.explains() {
-			r.notice(record.name, r.check.Line, effect.notices()...)
+		r.notice(d.record.name, d.check.Line, d.notices...)
+		if d.tx.Changed() {
+			pending = append(pending, pendingPatch{d.patch, d.record.version})
 		}
-		if tx.Changed() {
-			pending = append(pending, pendingPatch{p, record.version})
-		}
-		if r.newest = max(r.newest, record.version); len(tx.Entries()) > 0 {
-			r.count(record, tx.Entries()[0])
-		} else if record.kind != keyKind {
+		if r.newest = max(r.newest, d.record.version); len(d.tx.Entries()) > 0 {
+			r.count(d.record, d.tx.Entries()[0])
+		} else if d.record.kind != keyKind {
 			r.response.Unchanged++
 		}
 	}

@@ -148,11 +148,15 @@ func (e entry) matches(search string, buffer *[]byte) bool {
 
 func appendLower(buffer []byte, text string) []byte {
 	for _, r := range text {
-		if r < 'A' || r > 'Z' && r < utf8.RuneSelf {
+		switch {
+		case r < 'A' || r > 'Z' && r < utf8.RuneSelf:
 			buffer = append(buffer, byte(r))
-			continue
+		case r == utf8.RuneError:
+			// A record's numbers and hashes are full of these, and looking up their case is slow.
+			buffer = append(buffer, string(utf8.RuneError)...)
+		default:
+			buffer = utf8.AppendRune(buffer, unicode.ToLower(r))
 		}
-		buffer = utf8.AppendRune(buffer, unicode.ToLower(r))
 	}
 	return buffer
 }
