@@ -74,14 +74,16 @@ func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, e
 		s.backPressure.exempt(ctx)
 		return ctx, nil
 	}
-	if err := s.checkToken(call.Header[TokenHeader], call.Header["authorization"]); err != nil {
-		return ctx, s.refuseCall(err)
+	if s.config.GatewayToken != "" {
+		if err := s.checkToken(call.Header[TokenHeader], call.Header["authorization"]); err != nil {
+			return ctx, s.refuseCall(err)
+		}
 	}
 	ctx, inTime := s.backPressure.deductWait(ctx)
 	if !inTime || s.shedder.full() {
 		return ctx, s.refuseCall(errBusy)
 	}
-	return ctx, nil
+	return envoy.WithStage(ctx, call.Header), nil
 }
 
 // register adds a service whose one method takes and returns a message's bytes.

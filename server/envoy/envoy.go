@@ -55,7 +55,7 @@ func (a *Adapter) giveBack(x *exchange, request []byte) {
 	}
 }
 
-// ShouldRateLimit answers a RateLimitRequest with a RateLimitResponse.
+// ShouldRateLimit answers a RateLimitRequest with a RateLimitResponse. ctx must have been through WithStage.
 func (a *Adapter) ShouldRateLimit(ctx context.Context, request, response []byte) ([]byte, error) {
 	x := a.borrow()
 	defer a.giveBack(x, request)

@@ -40,7 +40,8 @@ func startWith(t testing.TB, style answer.HeaderStyle) service {
 
 // with adds gRPC metadata to the calls.
 func (s service) with(namesAndValues ...string) service {
-	s.ctx = metadata.NewIncomingContext(s.ctx, metadata.Pairs(namesAndValues...))
+	md := metadata.Pairs(namesAndValues...)
+	s.ctx = WithStage(metadata.NewIncomingContext(s.ctx, md), md)
 	return s
 }
 

@@ -21,11 +21,25 @@ func header(ctx context.Context, name string) string {
 	return ""
 }
 
-func stageOf(ctx context.Context) limiter.Stage {
-	mark := header(ctx, markHeader)
-	if mark == "" {
-		return limiter.Unmarked
+type stageKey struct{}
+
+// WithStage gives a call's context what its metadata says of its stage. It is for the
+// goroutine that has just read the metadata, since a handler would pay several times as much.
+func WithStage(ctx context.Context, md metadata.MD) context.Context {
+	if marks := md[markHeader]; len(marks) > 0 && marks[0] != "" {
+		return context.WithValue(ctx, stageKey{}, parseStage(marks[0]))
 	}
+	return ctx
+}
+
+func stageOf(ctx context.Context) limiter.Stage {
+	if stage, marked := ctx.Value(stageKey{}).(limiter.Stage); marked {
+		return stage
+	}
+	return limiter.Unmarked
+}
+
+func parseStage(mark string) limiter.Stage {
 	code, flags, _ := strings.Cut(mark, " ")
 	stage := limiter.After
 	if code == "0" || code == "-" {

@@ -12,20 +12,25 @@ const (
 )
 
 // index is a hash table that does not store its keys, because the entries hold
-// them. For a million accounts with a key each, the two indexes take 62 MB, and
-// two Go maps take 168 MB and about three times as long to fill. With the
-// collector's headroom, that difference is over a tenth of the whole process.
+// them. For a million accounts with a key each, the two indexes take 84 MB, and
+// two Go maps take 168 MB, and twice as long to collect.
 // BenchmarkIndexAgainstMap measures it.
 type index struct {
 	seed   maphash.Seed
 	shards [indexShards]shard
 }
 
-// shard uses linear probing. A tag is part of the name's hash, or 0 in a free cell.
+// shard uses linear probing.
 type shard struct {
-	tags    []uint32
-	entries []entry
-	used    int
+	cells []cell
+	used  int
+}
+
+// cell has both fields side by side, so that reading them is one cache miss.
+type cell struct {
+	entry entry
+	// tag is part of the name's hash, or 0 in a free cell.
+	tag uint32
 }
 
 func newIndex() *index {
@@ -41,18 +46,18 @@ func (x *index) locate(name string) (*shard, uint32) {
 // must tell whether an entry really has the name.
 func (x *index) find(name string, holds func(entry) bool) entry {
 	s, tag := x.locate(name)
-	if cell := s.find(tag, holds); cell >= 0 {
-		return s.entries[cell]
+	if at := s.find(tag, holds); at >= 0 {
+		return s.cells[at].entry
 	}
 	return ""
 }
 
 func (x *index) add(name string, e entry) {
 	s, tag := x.locate(name)
-	if 5*(s.used+1) > 4*len(s.tags) {
+	if 5*(s.used+1) > 4*len(s.cells) {
 		s.grow()
 	}
-	s.place(tag, e)
+	s.place(cell{e, tag})
 }
 
 // remove undoes an add.
@@ -60,12 +65,12 @@ func (x *index) remove(name string, e entry) {
 	s, tag := x.locate(name)
 	hole := s.find(tag, func(other entry) bool { return other == e })
 	// Later cells move back into the hole, unless that would put them before home.
-	for cell := s.next(hole); s.tags[cell] != 0; cell = s.next(cell) {
-		if s.distance(s.home(s.tags[cell]), cell) >= s.distance(hole, cell) {
-			s.tags[hole], s.entries[hole], hole = s.tags[cell], s.entries[cell], cell
+	for at := s.next(hole); s.cells[at].tag != 0; at = s.next(at) {
+		if s.distance(s.home(s.cells[at].tag), at) >= s.distance(hole, at) {
+			s.cells[hole], hole = s.cells[at], at
 		}
 	}
-	s.tags[hole], s.entries[hole] = 0, ""
+	s.cells[hole] = cell{}
 	s.used--
 }
 
@@ -73,46 +78,45 @@ func (s *shard) find(tag uint32, holds func(entry) bool) int {
 	if s.used == 0 {
 		return -1
 	}
-	for cell := s.home(tag); s.tags[cell] != 0; cell = s.next(cell) {
-		if s.tags[cell] == tag && holds(s.entries[cell]) {
-			return cell
+	for at := s.home(tag); s.cells[at].tag != 0; at = s.next(at) {
+		if s.cells[at].tag == tag && holds(s.cells[at].entry) {
+			return at
 		}
 	}
 	return -1
 }
 
-func (s *shard) place(tag uint32, e entry) {
-	cell := s.home(tag)
-	for s.tags[cell] != 0 {
-		cell = s.next(cell)
+func (s *shard) place(c cell) {
+	at := s.home(c.tag)
+	for s.cells[at].tag != 0 {
+		at = s.next(at)
 	}
-	s.tags[cell], s.entries[cell] = tag, e
+	s.cells[at] = c
 	s.used++
 }
 
 func (s *shard) grow() {
 	// Growing an empty slice reveals the size that the allocator rounds up to.
-	entries := slices.Grow([]entry(nil), max(len(s.tags)*5/4, minShardCells+len(s.tags)))
-	old := *s
-	*s = shard{tags: make([]uint32, cap(entries)), entries: entries[:cap(entries)]}
-	for cell, tag := range old.tags {
-		if tag != 0 {
-			s.place(tag, old.entries[cell])
+	old, cells := s.cells, slices.Grow([]cell(nil), max(len(s.cells)*5/4, minShardCells+len(s.cells)))
+	*s = shard{cells: cells[:cap(cells)]}
+	for _, c := range old {
+		if c.tag != 0 {
+			s.place(c)
 		}
 	}
 }
 
 func (s *shard) home(tag uint32) int {
-	return int(uint64(tag) * uint64(len(s.tags)) >> 32)
+	return int(uint64(tag) * uint64(len(s.cells)) >> 32)
 }
 
-func (s *shard) next(cell int) int {
-	if cell++; cell == len(s.tags) {
+func (s *shard) next(at int) int {
+	if at++; at == len(s.cells) {
 		return 0
 	}
-	return cell
+	return at
 }
 
 func (s *shard) distance(from, to int) int {
-	return (to - from + len(s.tags)) % len(s.tags)
+	return (to - from + len(s.cells)) % len(s.cells)
 }
