@@ -14,7 +14,7 @@ import (
 const (
 	// headroom is the garbage to gather before a collection. Go's default, as much
 	// as is live, means hundreds of collections a second on a small heap.
-	headroom = 96 << 20
+	headroom = 192 << 20
 	// minPercent keeps the cost of collecting a large heap in proportion.
 	minPercent = 50
 	// smallestHeap is what the runtime takes any smaller live heap for.
