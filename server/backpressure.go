@@ -5,8 +5,6 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
-
-	"google.golang.org/grpc/peer"
 )
 
 const (
@@ -27,8 +25,8 @@ type backPressure struct {
 	busy func() bool
 	// turn is held by the connection that is next to be read. A channel keeps the rest in order.
 	turn chan struct{}
-	// waiting counts the connections that wait for a turn, and delayed those whose last read did.
-	waiting, delayed atomic.Int64
+	// waiting counts the connections that wait for a turn.
+	waiting atomic.Int64
 }
 
 func newBackPressure(busy func() bool) *backPressure {
@@ -60,24 +58,6 @@ func (b *backPressure) awaitTurn(bytes int) time.Duration {
 	return time.Since(began)
 }
 
-// WithBackPressure wraps the listener of a server from NewGRPC.
-func (s *Server) WithBackPressure(listener net.Listener) net.Listener {
-	return pacedListener{listener, s.backPressure}
-}
-
-type pacedListener struct {
-	net.Listener
-	pressure *backPressure
-}
-
-func (l pacedListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return &pacedConn{Conn: conn, pressure: l.pressure}, nil
-}
-
 // pacedConn's fields belong to the goroutine that reads it, which also screens its calls.
 type pacedConn struct {
 	net.Conn
@@ -86,18 +66,18 @@ type pacedConn struct {
 	exempt bool
 	// turnLeft is how many more bytes may be read in this turn.
 	turnLeft int
-	waited   atomic.Int64 // a Duration; Close clears it from another goroutine
+	waited   time.Duration
 }
 
 func (c *pacedConn) Read(buffer []byte) (int, error) {
 	n, err := c.Conn.Read(buffer)
 	if c.exempt || err != nil {
-		c.setWaited(0)
+		c.waited = 0
 		return n, err
 	}
 	if c.turnLeft <= 0 {
 		c.turnLeft = maxTurnBytes
-		c.setWaited(c.pressure.awaitTurn(n))
+		c.waited = c.pressure.awaitTurn(n)
 	}
 	if c.turnLeft -= n; n < len(buffer) {
 		c.turnLeft = 0 // The socket is empty.
@@ -105,58 +85,15 @@ func (c *pacedConn) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-func (c *pacedConn) Close() error {
-	c.setWaited(0)
-	return c.Conn.Close()
-}
-
-func (c *pacedConn) setWaited(waited time.Duration) {
-	switch before := c.waited.Swap(int64(waited)); {
-	case before == 0 && waited > 0:
-		c.pressure.delayed.Add(1)
-	case before > 0 && waited == 0:
-		c.pressure.delayed.Add(-1)
-	}
-}
-
-// pacedAddr is how a call finds its connection: grpc-go gives it only the addresses.
-type pacedAddr struct {
-	net.Addr
-	conn *pacedConn
-}
-
-func (c *pacedConn) LocalAddr() net.Addr { return pacedAddr{c.Conn.LocalAddr(), c} }
-
-func pacedConnOf(ctx context.Context) (*pacedConn, bool) {
-	caller, ok := peer.FromContext(ctx)
-	if !ok {
-		return nil, false
-	}
-	address, ok := caller.LocalAddr.(pacedAddr)
-	return address.conn, ok
-}
-
-// exempt keeps the call's connection from ever waiting.
-func (*backPressure) exempt(ctx context.Context) {
-	if conn, ok := pacedConnOf(ctx); ok {
-		conn.exempt = true
-	}
-}
-
-// deductWait takes the time that a call spent in its socket off its deadline, which
+// deductWait takes the time that a call spent in the socket off its deadline, which
 // grpc-go counts from the reading. It reports false if that was longer than a call may wait.
-func (b *backPressure) deductWait(ctx context.Context) (_ context.Context, inTime bool) {
-	if b.delayed.Load() == 0 {
+func (c *pacedConn) deductWait(ctx context.Context) (_ context.Context, inTime bool) {
+	if c.waited == 0 {
 		return ctx, true
 	}
-	conn, ok := pacedConnOf(ctx)
-	if !ok {
-		return ctx, true
-	}
-	waited := time.Duration(conn.waited.Load())
-	inTime = waited < allowedWait(ctx)
-	if deadline, has := ctx.Deadline(); has && inTime && waited > 0 {
-		shortened, cancel := context.WithDeadline(ctx, deadline.Add(-waited))
+	inTime = c.waited < allowedWait(ctx)
+	if deadline, has := ctx.Deadline(); has && inTime {
+		shortened, cancel := context.WithDeadline(ctx, deadline.Add(-c.waited))
 		_ = cancel // The stream cancels ctx when the call ends, and that frees this one too.
 		return shortened, true
 	}

@@ -9,15 +9,14 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/peer"
 )
 
-// pacedPipe returns a connection, the context of a call on it, and a function that reads a request from it.
-func pacedPipe(t *testing.T, pressure *backPressure) (*pacedConn, context.Context, func()) {
+// pacedPipe returns a connection, and a function that reads a request from it.
+func pacedPipe(t *testing.T, pressure *backPressure) (*pacedConn, func()) {
 	client, server := net.Pipe()
 	conn := &pacedConn{Conn: server, pressure: pressure}
 	t.Cleanup(func() { conn.Close() })
-	return conn, peer.NewContext(t.Context(), &peer.Peer{LocalAddr: conn.LocalAddr()}), func() {
+	return conn, func() {
 		go client.Write([]byte("request")) //nolint:errcheck // Read reports it
 		_, err := conn.Read(make([]byte, 100))
 		require.NoError(t, err)
@@ -28,7 +27,7 @@ func TestABusyReplicaReadsGatewaysLaterAndRefusesWhatWaitedTooLong(t *testing.T)
 	synctest.Test(t, func(t *testing.T) {
 		var busy atomic.Bool
 		pressure := newBackPressure(busy.Load)
-		conn, call, read := pacedPipe(t, pressure)
+		conn, read := pacedPipe(t, pressure)
 		took := func(read func()) time.Duration {
 			began := time.Now()
 			read()
@@ -36,9 +35,9 @@ func TestABusyReplicaReadsGatewaysLaterAndRefusesWhatWaitedTooLong(t *testing.T)
 		}
 		const refused = time.Duration(-1)
 		timeLeft := func(timeout time.Duration) time.Duration {
-			ctx, cancel := context.WithTimeout(call, timeout)
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			defer cancel()
-			ctx, inTime := pressure.deductWait(ctx)
+			ctx, inTime := conn.deductWait(ctx)
 			if deadline, _ := ctx.Deadline(); inTime {
 				return time.Until(deadline)
 			}
@@ -58,14 +57,11 @@ func TestABusyReplicaReadsGatewaysLaterAndRefusesWhatWaitedTooLong(t *testing.T)
 		require.Equal(t, maxWait, took(read))
 		require.Equal(t, refused, timeLeft(time.Hour))
 
-		_, peersCall, readPeer := pacedPipe(t, pressure)
-		pressure.exempt(peersCall)
+		peers, readPeer := pacedPipe(t, pressure)
+		peers.exempt = true
 		require.Zero(t, took(readPeer))
-		_, inTime := pressure.deductWait(peersCall)
+		_, inTime := peers.deductWait(t.Context())
 		require.True(t, inTime)
-
-		conn.Close()
-		require.Zero(t, pressure.delayed.Load())
 	})
 }
 
@@ -75,7 +71,7 @@ func TestConnectionsAreReadInTheOrderThatTheyBeganToWait(t *testing.T) {
 		pressure := newBackPressure(func() bool { return room.Load() == 0 || room.Add(-1) < 0 })
 		order := make(chan int)
 		for i := range 3 {
-			_, _, read := pacedPipe(t, pressure)
+			_, read := pacedPipe(t, pressure)
 			go func() { read(); order <- i }()
 			synctest.Wait()
 		}

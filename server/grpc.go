@@ -37,7 +37,7 @@ const (
 // NewGRPC returns a gRPC server that is tuned for many small calls, with the
 // gateways' services, health and reflection. Other services may be added to it,
 // and must then see to their own callers.
-func (s *Server) NewGRPC(options ...grpc.ServerOption) *grpc.Server {
+func (s *Server) NewGRPC(options ...grpc.ServerOption) *GRPC {
 	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(protocodec.Name)}),
 		grpc.InTapHandle(s.screen),
@@ -62,16 +62,17 @@ func (s *Server) NewGRPC(options ...grpc.ServerOption) *grpc.Server {
 	s.register(server, batchService, "ShouldRateLimit", adapter.Batch)
 	healthv1.RegisterHealthServer(server, s.health)
 	reflection.Register(server)
-	return server
+	return &GRPC{server, s.backPressure}
 }
 
 // screen refuses a gateway's call on its headers alone, before it has a
 // goroutine or a buffer. It runs on the connection's reader, so it must not block.
 func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, error) {
+	conn := connOf(ctx)
 	// grpc-go finds a method with or without the leading slash.
 	service, _, _ := strings.Cut(strings.TrimPrefix(call.FullMethodName, "/"), "/")
 	if service != rateLimitService && service != authorizationService && service != batchService {
-		s.backPressure.exempt(ctx)
+		conn.exempt = true
 		return ctx, nil
 	}
 	if s.config.GatewayToken != "" {
@@ -79,10 +80,11 @@ func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, e
 			return ctx, s.refuseCall(err)
 		}
 	}
-	ctx, inTime := s.backPressure.deductWait(ctx)
+	ctx, inTime := conn.deductWait(ctx)
 	if !inTime || s.shedder.full() {
 		return ctx, s.refuseCall(errBusy)
 	}
+	conn.writes.callRead()
 	return envoy.WithStage(ctx, call.Header), nil
 }
 
@@ -104,6 +106,7 @@ func (s *Server) register(server *grpc.Server, service, method string, handle fu
 	server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Methods: []grpc.MethodDesc{{
 		MethodName: method,
 		Handler: func(_ any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
+			connOf(ctx).writes.callBegun()
 			message := &rawMessage{}
 			if err := s.receive(decode, message); err != nil {
 				return nil, err

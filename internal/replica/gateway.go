@@ -28,7 +28,7 @@ func (r *Replica) wireGateway(ctx context.Context) error {
 	r.grpc = r.server.NewGRPC(append(traced, grpc.Creds(r.grpcCredentials()))...)
 	r.cluster.Register(r.grpc)
 	r.run(func(context.Context) error {
-		return unless(r.grpc.Serve(r.server.WithBackPressure(server.LimitConnections(socket.Listener(r.config.Listener)))), grpc.ErrServerStopped)
+		return unless(r.grpc.Serve(server.LimitConnections(socket.Listener(r.config.Listener))), grpc.ErrServerStopped)
 	})
 	r.serveHTTP()
 	return nil

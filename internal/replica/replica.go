@@ -13,7 +13,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/internal/dataset"
@@ -41,7 +40,7 @@ type Replica struct {
 	webhooks *notify.Notifier
 	limiter  *limiter.Limiter
 	server   *server.Server
-	grpc     *grpc.Server
+	grpc     *server.GRPC
 	http     *http.Server
 	admin    *http.Server
 
