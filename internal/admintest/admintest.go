@@ -23,6 +23,7 @@ import (
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/etcdtest"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/mirror"
 	"example.com/rlsd/server/admin"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
@@ -142,9 +143,15 @@ func (f *Fixture) Entries(request *adminv1.ListAuditRequest) (entries []*adminv1
 	}
 }
 
-// EtcdRevision moves with every write.
-func (f *Fixture) EtcdRevision() int64 {
-	return Must(f.Etcd.Get(f.Ctx, "/")).Header.Revision
+// EtcdRevision moves with every write. It waits until the stores have released
+// the pins of their first listings, since that is a write too.
+func (f *Fixture) EtcdRevision() (revision int64) {
+	require.Eventually(f.t, func() bool {
+		pins := Must(f.Etcd.Get(f.Ctx, mirror.PinsPrefix, clientv3.WithPrefix(), clientv3.WithCountOnly()))
+		revision = pins.Header.Revision
+		return pins.Count == 0
+	}, Patience, Poll)
+	return revision
 }
 
 // Gauges are the values of one metric, in order of label.
