@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-)
 
-const daySeconds = 24 * 60 * 60
+	"example.com/rlsd/internal/timeunit"
+)
 
 // Edit is a change to one account. Its methods change Account in place, and
 // leave it in no useful state if they fail.
@@ -26,7 +26,7 @@ type Edit struct {
 // and so does today's date, since a term from midnight would lie beneath one that
 // was added earlier today.
 func StartOf(from, now int64) int64 {
-	if from == 0 || from == now-now%daySeconds {
+	if from == 0 || from == now-now%timeunit.DaySeconds {
 		return now
 	}
 	return from

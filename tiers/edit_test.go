@@ -11,13 +11,14 @@ import (
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/timeunit"
 )
 
 func newEdit() *Edit {
 	return &Edit{ID: "acme", Account: &tiersv1.Account{}, Catalog: NewCatalog(BuiltInPlans()...), Now: epoch().Unix()}
 }
 
-func (e *Edit) in(days int64) int64 { return e.Now + days*daySeconds }
+func (e *Edit) in(days int64) int64 { return e.Now + days*timeunit.DaySeconds }
 
 func (e *Edit) perMinute(days int64) int64 {
 	_, limits := NewTimeline(e.Account).At(e.Catalog, e.in(days))

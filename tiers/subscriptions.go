@@ -7,6 +7,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 // Subscribe adds a subscription. If the product already is on that plan until
@@ -30,9 +32,9 @@ func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, err
 // sameSubscription finds the term that already says what next does.
 func (e *Edit) sameSubscription(next *tiersv1.Subscription) *tiersv1.Subscription {
 	same := e.sameSubscriptionAt(next, next.From)
-	if same == nil && next.From < e.Now && next.From%daySeconds == 0 {
+	if same == nil && next.From < e.Now && timeunit.IsMidnight(next.From) {
 		// A date meant "now" on its own day, so the term that it made then starts later in that day.
-		return e.sameSubscriptionAt(next, min(next.From+daySeconds-1, e.Now))
+		return e.sameSubscriptionAt(next, min(next.From+timeunit.DaySeconds-1, e.Now))
 	}
 	return same
 }
@@ -103,7 +105,7 @@ func (e *Edit) StartPass(key *tiersv1.Key, note string) error {
 	if e.Catalog.Plans[SandboxPlan] == nil {
 		return Fail(ErrRefused, "a day pass is on the plan %q, which does not exist; create it first", SandboxPlan)
 	}
-	end := e.Now + daySeconds
+	end := e.Now + timeunit.DaySeconds
 	if _, err := e.Subscribe(&tiersv1.Subscription{Plan: SandboxPlan, Until: end, Note: note}); err != nil {
 		return err
 	}

@@ -9,6 +9,8 @@ package history
 import (
 	"strings"
 	"time"
+
+	"example.com/rlsd/internal/timeunit"
 )
 
 const (
@@ -19,18 +21,16 @@ const (
 	Others = "#sha256:0000000000000000000000000000000000000000000000000000000000000000"
 	// OthersName is what to show for Others.
 	OthersName = "(other unregistered ids)"
-
-	daySeconds = 86400
 )
 
 // Day is a UTC day, counted from 1970.
 type Day int64
 
 // DayOf returns the day that holds a Unix second.
-func DayOf(second int64) Day { return Day(second / daySeconds) }
+func DayOf(second int64) Day { return Day(second / timeunit.DaySeconds) }
 
 // Start is the day's midnight.
-func (d Day) Start() time.Time { return time.Unix(int64(d)*daySeconds, 0).UTC() }
+func (d Day) Start() time.Time { return time.Unix(int64(d)*timeunit.DaySeconds, 0).UTC() }
 
 func (d Day) String() string { return d.Start().Format(time.DateOnly) }
 

@@ -10,7 +10,7 @@ import (
 const (
 	minuteSeconds = 60
 	hourSeconds   = 3600
-	daySeconds    = 86400
+	daySeconds    = timeunit.DaySeconds
 	weekSeconds   = 7 * daySeconds
 	// epochMonday is the Monday before 1970 began.
 	epochMonday = -3 * daySeconds

@@ -16,6 +16,7 @@ import (
 	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/internal/wait"
 	"example.com/rlsd/tiers/store"
 )
@@ -40,7 +41,7 @@ func reminders() []reminder {
 }
 
 func (r reminder) due(state *store.State, now int64) iter.Seq[store.Ending] {
-	after, through := now+r.untilDaysBefore*daySeconds, now+r.daysBefore*daySeconds
+	after, through := now+r.untilDaysBefore*timeunit.DaySeconds, now+r.daysBefore*timeunit.DaySeconds
 	if r.eventType == TrialEnding {
 		return state.EndingTrials(after, through)
 	}
@@ -141,13 +142,13 @@ func (o occasion) event(ending store.Ending, now time.Time) Event {
 	return Event{
 		Type: o.eventType, Timestamp: now, Data: data,
 		Text: fmt.Sprintf("%s for account %s ends %s. The account then gets %s.", what, literal(o.account), endText(o.end), limitsText(ending.Then.Limits)),
-		id:   eventID(o.eventType, o.account, o.term, o.end, o.daysBefore), obsolete: o.end + daySeconds,
+		id:   eventID(o.eventType, o.account, o.term, o.end, o.daysBefore), obsolete: o.end + timeunit.DaySeconds,
 	}
 }
 
 // endText names the last day of a term that ends at midnight, as it was written.
 func endText(second int64) string {
-	if second%daySeconds == 0 {
+	if timeunit.IsMidnight(second) {
 		return time.Unix(second-1, 0).UTC().Format("at the end of 2 Jan 2006")
 	}
 	return time.Unix(second, 0).UTC().Format("on 2 Jan 2006 at 15:04 UTC")

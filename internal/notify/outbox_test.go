@@ -13,6 +13,7 @@ import (
 
 	"example.com/rlsd/internal/etcdtest"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -31,7 +32,7 @@ func idle(t *testing.T, now *time.Time) *Notifier {
 }
 
 func spent(account string, now time.Time) Event {
-	return ThresholdEvent(meter.Threshold{Account: account, Window: meter.Day, Percent: 100, Used: 5, Limit: 5, Start: now.Unix() / daySeconds * daySeconds}, now)
+	return ThresholdEvent(meter.Threshold{Account: account, Window: meter.Day, Percent: 100, Used: 5, Limit: 5, Start: now.Unix() / timeunit.DaySeconds * timeunit.DaySeconds}, now)
 }
 
 func TestTheOutboxTakesAnEventOnceAndIsBounded(t *testing.T) {

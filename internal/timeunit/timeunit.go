@@ -4,6 +4,12 @@ package timeunit
 
 import "strings"
 
+// DaySeconds is the length of every UTC day in Unix time.
+const DaySeconds = 24 * 60 * 60
+
+// IsMidnight reports whether a Unix time begins a UTC day.
+func IsMidnight(second int64) bool { return second%DaySeconds == 0 }
+
 // Unit is a unit of time. Its numbers are those of Envoy's protocol, and are
 // stored in the keys of counters. The zero Unit is not valid.
 type Unit uint8

@@ -6,6 +6,7 @@ import (
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/tiers"
 )
 
@@ -73,19 +74,17 @@ func (t Term) name() string {
 // dates names whole days as a sheet does, so that its 30 June is not named as 1 July.
 func (t Term) dates() string {
 	from := "from " + tiers.FormatSecond(t.From)
-	if isMidnight(t.From) {
+	if timeunit.IsMidnight(t.From) {
 		from = "from " + dayOf(t.From)
 	}
 	switch {
 	case t.Until == 0:
 		return from + ", with no end"
-	case isMidnight(t.Until):
+	case timeunit.IsMidnight(t.Until):
 		return from + " through " + dayOf(t.Until-1)
 	}
 	return from + " until " + tiers.FormatSecond(t.Until)
 }
-
-func isMidnight(second int64) bool { return second%(24*60*60) == 0 }
 
 func dayOf(second int64) string { return time.Unix(second, 0).UTC().Format(time.DateOnly) }
 

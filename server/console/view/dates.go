@@ -9,11 +9,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/tiers"
 )
 
 const (
-	daySeconds   = 24 * 60 * 60
 	dateLayout   = "2 Jan 2006"
 	minuteLayout = dateLayout + ", 15:04"
 	endOf        = "end of "
@@ -21,7 +21,7 @@ const (
 
 var minutesOnly = regexp.MustCompile(`^(\d+)m$`)
 
-func isMidnight(moment time.Time) bool { return moment.Unix()%daySeconds == 0 }
+func isMidnight(moment time.Time) bool { return timeunit.IsMidnight(moment.Unix()) }
 
 func momentText(moment time.Time) string {
 	if isMidnight(moment) {
@@ -86,7 +86,7 @@ func CheckNotMonths(text string) error {
 
 // relativeText counts in seconds, because a Duration cannot hold the centuries to "9999-12-31".
 func relativeText(moment, now time.Time) string {
-	const minute, hour, day, year = 60, 60 * 60, daySeconds, 365 * daySeconds
+	const minute, hour, day, year = 60, 60 * 60, timeunit.DaySeconds, 365 * timeunit.DaySeconds
 	ahead := moment.Unix() - now.Unix()
 	span, unit, name := max(ahead, -ahead), int64(minute), "minute"
 	switch {
