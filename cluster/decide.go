@@ -15,25 +15,45 @@ import (
 // the call then fails with meter.ErrOverloaded. The local copy decides only for an
 // owner that has stopped answering.
 func (c *Cluster) Decide(ctx context.Context, call *meter.Call, now time.Time) error {
-	if call.Once != 0 {
-		// The cost is due even if the gateway stops waiting, and its retry will change nothing.
-		ctx = context.WithoutCancel(ctx)
-	}
 	if !c.decideAtOnce(ctx, call, now.Unix()) {
-		r := c.newRound(len(call.Requests), 0, c.expiry(ctx))
-		r.add(call, true, call.Once != 0 && c.findRepeats(ctx, []*meter.Call{call})[call], now.Unix())
+		waiting := waitingFor(ctx, call)
+		r := c.newRound(len(call.Requests), 0, c.expiry(waiting))
+		r.add(call, true, call.Once != 0 && c.findRepeats(waiting, []*meter.Call{call})[call], now.Unix())
+		r.await(waiting)
 		r.finish(ctx)
 	}
 	return call.Err
 }
 
-// DecideBatch decides each call on its own, with one hop to each owner for all of them.
+// outlivesCaller is true of a call with an idempotency key. Its cost is due even if
+// the gateway stops waiting, since the gateway's retry will change nothing.
+func outlivesCaller(call *meter.Call) bool { return call.Once != 0 }
+
+// waitingFor is the context in which to wait for the calls' owners.
+func waitingFor(ctx context.Context, calls ...*meter.Call) context.Context {
+	if slices.ContainsFunc(calls, outlivesCaller) {
+		return context.WithoutCancel(ctx)
+	}
+	return ctx
+}
+
+// callerGone returns why a call should be dropped, if it should.
+func callerGone(ctx context.Context, call *meter.Call) error {
+	if outlivesCaller(call) {
+		return nil
+	}
+	return ctx.Err()
+}
+
+// DecideBatch decides each call on its own. The calls share their hops, which is
+// one to each owner unless some have idempotency keys or need another try.
 func (c *Cluster) DecideBatch(ctx context.Context, calls []*meter.Call, now time.Time) {
-	expiry := c.expiry(ctx)
+	waiting := waitingFor(ctx, calls...)
+	expiry := c.expiry(waiting)
 	for _, call := range calls {
 		call.Err = nil
 	}
-	repeats := c.findRepeats(ctx, calls)
+	repeats := c.findRepeats(waiting, calls)
 	for len(calls) > 0 {
 		counters := 0
 		for _, call := range calls {
@@ -45,6 +65,7 @@ func (c *Cluster) DecideBatch(ctx context.Context, calls []*meter.Call, now time
 				r.add(call, true, repeats[call], now.Unix())
 			}
 		}
+		r.await(waiting)
 		takenBack := r.finish(ctx)
 		if time.Until(expiry) < 2*time.Since(began) {
 			return
@@ -79,7 +100,7 @@ func deniedInVain(calls []*meter.Call, takenBack map[*meter.Call][]string) (agai
 // decideAtOnce ends a call if that needs no other replica.
 func (c *Cluster) decideAtOnce(ctx context.Context, call *meter.Call, now int64) bool {
 	call.Decisions = slices.Grow(call.Decisions[:0], len(call.Requests))[:len(call.Requests)]
-	call.Denied, call.Err = false, ctx.Err()
+	call.Denied, call.Err = false, callerGone(ctx, call)
 	if call.Err != nil {
 		return true
 	}

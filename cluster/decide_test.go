@@ -171,10 +171,34 @@ func TestACallWhoseClientHasGoneChargesNothing(t *testing.T) {
 	round, call := other.newRound(1, 0, other.expiry(ctx)), &meter.Call{Requests: []meter.Request{request(account, meter.Charge, 1)}, Decisions: make([]meter.Decision, 1)}
 	round.add(call, true, false, r.second.Load())
 	cancel()
+	round.await(ctx)
 	round.finish(ctx)
 	require.ErrorIs(t, call.Err, context.Canceled)
 	require.ErrorIs(t, owner.Decide(ctx, call, r.now()), context.Canceled)
 	require.Equal(t, []int64{0}, owner.copyOf(account))
+}
+
+func TestARefundWithAKeyAppliesOnceThoughItsClientHasGone(t *testing.T) {
+	r := newRig(t)
+	nodes := r.startThree()
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, owner := range nodes[:2] {
+		account := owner.owned()
+		owner.take(account, meter.Charge, 10)
+		refund := func(key string) *meter.Call {
+			requests := []meter.Request{request(account, meter.Refund, 3)}
+			return &meter.Call{Requests: requests, Once: meter.OnceKey(key, requests)}
+		}
+		for _, ctx := range []context.Context{gone, t.Context()} {
+			require.NoError(t, nodes[0].Decide(ctx, refund("alone"), r.now()))
+			batch := []*meter.Call{refund("in a batch"), {Requests: []meter.Request{request(account, meter.Charge, 1)}}}
+			nodes[0].DecideBatch(ctx, batch, r.now())
+			require.NoError(t, batch[0].Err)
+			require.Equal(t, ctx.Err(), batch[1].Err)
+		}
+		require.Equal(t, []int64{10 - 3 - 3 + 1}, owner.copyOf(account))
+	}
 }
 
 func TestARefundOrResetThroughAnyReplicaReachesAll(t *testing.T) {

@@ -21,13 +21,12 @@ func (r *round) copyDecisions() {
 	}
 }
 
-// finish reaches each call's verdict, and takes back the charges of those that
-// were denied or failed. It returns the keys that denied calls had charged.
+// finish follows await. It reaches each call's verdict, and takes back the charges of
+// those that were denied or failed. It returns the keys that denied calls had charged.
 func (r *round) finish(ctx context.Context) (takenBack map[*meter.Call][]string) {
-	r.await(ctx)
 	r.copyDecisions()
 	for _, call := range r.calls {
-		call.Err = cmp.Or(call.Err, ctx.Err())
+		call.Err = cmp.Or(call.Err, callerGone(ctx, call))
 		call.Denied = call.Err == nil && !meter.Admitted(call.Requests, call.Decisions)
 		if call.Err == nil {
 			r.c.noteDenials(call)
