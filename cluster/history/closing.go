@@ -35,11 +35,18 @@ type Closing struct {
 	Pacer *pace.Pacer
 }
 
+func (c Closing) attempt() string { return c.Previous + "/" + c.Generation + "/" }
+
+// Discard is the operation that deletes the chunks of an attempt that will never be committed.
+func (c Closing) Discard() clientv3.Op {
+	return clientv3.OpDelete(chunksPrefix+c.attempt(), clientv3.WithPrefix())
+}
+
 // Close writes the chunks of some of a ledger's days. They stay unread until the
 // returned operations are committed, which must be together with the new snapshot.
 func (a *Archive) Close(ctx context.Context, closing Closing, ledger *Ledger, days []Day) (commit []clientv3.Op, err error) {
 	attempts := closing.Previous + "/"
-	attempt := attempts + closing.Generation + "/"
+	attempt := closing.attempt()
 	var c codec
 	for _, day := range days {
 		stored := &historyv1.Part{Chunks: attempt + day.String() + "/"}

@@ -140,6 +140,22 @@ func TestAClosingThatFailsAtAnyStepCountsEachDayOnce(t *testing.T) {
 	require.EqualValues(t, len(want), r.count("/rlsd/history/chunks/"), "the failed attempts' chunks are gone")
 }
 
+func TestAFailedSnapshotLeavesNoCopyOfItsDay(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	n.take("acme", meter.Charge, 1)
+	r.share(n)
+	r.second.Add(day)
+	n.inject(func(request any, send func() error) error {
+		if _, isChunk := request.(*etcdserverpb.PutRequest); isChunk {
+			return errInjected
+		}
+		return send()
+	})
+	require.ErrorIs(t, n.snapshot(t.Context(), r.now()), errInjected)
+	require.Zero(t, r.count("/rlsd/history/chunks/"))
+}
+
 func TestMoreDaysThanATransactionHoldsAreClosedInTurn(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
