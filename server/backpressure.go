@@ -70,12 +70,14 @@ type pacedConn struct {
 }
 
 func (c *pacedConn) Read(buffer []byte) (int, error) {
+	began := time.Now()
 	n, err := c.Conn.Read(buffer)
 	if c.exempt || err != nil {
 		c.waited = 0
 		return n, err
 	}
-	if c.turnLeft <= 0 {
+	// A read that had to wait found the socket empty, though the last one filled its buffer.
+	if c.turnLeft <= 0 || time.Since(began) > time.Millisecond {
 		c.turnLeft = maxTurnBytes
 		c.waited = c.pressure.awaitTurn(n)
 	}

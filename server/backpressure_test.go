@@ -65,6 +65,22 @@ func TestABusyReplicaReadsGatewaysLaterAndRefusesWhatWaitedTooLong(t *testing.T)
 	})
 }
 
+func TestAWaitIsNotHeldAgainstCallsThatComeLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var busy atomic.Bool
+		client, server := net.Pipe()
+		conn := &pacedConn{Conn: server, pressure: newBackPressure(busy.Load)}
+		for _, busyNow := range []bool{true, false} {
+			busy.Store(busyNow)
+			time.AfterFunc(time.Minute, func() { _, _ = client.Write([]byte("full")) })
+			_, err := conn.Read(make([]byte, len("full")))
+			require.NoError(t, err)
+			_, inTime := conn.deductWait(t.Context())
+			require.Equal(t, !busyNow, inTime)
+		}
+	})
+}
+
 func TestConnectionsAreReadInTheOrderThatTheyBeganToWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var room atomic.Int64

@@ -50,6 +50,7 @@ type connAddr struct {
 
 func (c *grpcConn) LocalAddr() net.Addr { return connAddr{c.pacedConn.LocalAddr(), c} }
 
+// connOf takes the context of a call that came through GRPC.Serve.
 func connOf(ctx context.Context) *grpcConn {
 	caller, _ := peer.FromContext(ctx)
 	return caller.LocalAddr.(connAddr).conn

@@ -17,8 +17,9 @@ const (
 //
 // grpc-go writes whenever it has caught up with the handlers, about three times
 // in a burst, and each write costs both ends more than several decisions do. So
-// bytes are held while a call that has been read is waiting for a processor: its
-// answer will bring another write. A call that arrives alone is never held.
+// bytes are held while a call that has been read is waiting for a processor, and
+// leave with a later write or after maxGatherTime. A call that arrives alone is never
+// held. Close drops what is held, which happens only if it also cuts calls off.
 type gatheringConn struct {
 	net.Conn
 	// queued counts the calls that have been read, and whose handlers have not begun.

@@ -1,3 +1,7 @@
+// The race detector learns the order of events from the usual calls, and would miss it here.
+
+//go:build !race
+
 package socket
 
 import (
