@@ -52,8 +52,8 @@ type Config struct {
 
 	// OnThreshold, if set, hears of each account that nears or reaches its limit for the day or month. It must not block.
 	OnThreshold func(meter.Threshold)
-	// DecidedCalls lets long work give way to decisions.
-	DecidedCalls pace.Calls
+	// Load lets long work give way to decisions. It may be nil.
+	Load *pace.Load
 	// Room bounds the memory of the counters.
 	Room    meter.Room
 	Version string
@@ -124,7 +124,7 @@ func New(config Config) *Cluster {
 	c.journal = journal.New(journal.Config{
 		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Incarnation, Admitting: &c.admitting,
 		Owns: c.Owns, Room: config.Room, OnThreshold: config.OnThreshold, Space: config.Space,
-		DecidedCalls: config.DecidedCalls, Now: config.Now, Log: config.Log, Metrics: config.Metrics,
+		Load: config.Load, Now: config.Now, Log: config.Log, Metrics: config.Metrics,
 	})
 	c.view.Store(&view{View: c.machine.View(), changed: make(chan struct{})})
 	c.metrics = newMetrics(c)

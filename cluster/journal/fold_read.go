@@ -53,7 +53,7 @@ func (j *Journal) beginFold(ctx context.Context, now time.Time) (*fold, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &fold{now: now, spans: map[string]keySpan{}, listing: mirror.Listing{Client: j.config.Etcd}, pacer: j.config.DecidedCalls.Pacer()}
+	f := &fold{now: now, spans: map[string]keySpan{}, listing: mirror.Listing{Client: j.config.Etcd}, pacer: j.config.Load.Pacer()}
 	for _, kv := range response.Kvs {
 		f.pointerRevision = kv.ModRevision
 		if err := record.Decode(kv.Value, &f.previous); errors.Is(err, record.ErrTooNew) {

@@ -50,8 +50,8 @@ type Config struct {
 	Admitting sync.Locker
 	// Owns reports whether this replica admits for a counter.
 	Owns func(key string) bool
-	// DecidedCalls lets long work give way to decisions.
-	DecidedCalls pace.Calls
+	// Load lets long work give way to decisions. It may be nil.
+	Load *pace.Load
 	// Room bounds the memory of the counters.
 	Room meter.Room
 	// OnThreshold, if set, hears of each account that this replica finds near or at its

@@ -44,9 +44,9 @@ type Config struct {
 	Dataset *dataset.Dataset
 	Space   *etcdspace.Monitor
 	Replica Replica
-	// DecidedCalls lets long work give way to decisions.
-	DecidedCalls pace.Calls
-	Now          func() time.Time
+	// Load lets long work give way to decisions. It may be nil.
+	Load *pace.Load
+	Now  func() time.Time
 }
 
 // Replica is the running replica's part in a backup and a restore.
@@ -96,7 +96,7 @@ func (s *Service) Take(ctx context.Context, out io.Writer, summary *adminv1.Back
 	if err != nil {
 		return err
 	}
-	pacer := s.config.DecidedCalls.Pacer()
+	pacer := s.config.Load.Pacer()
 	add := skipping(s.local, func(key string, value []byte) error {
 		pacer.Step()
 		return file.add(key, value)

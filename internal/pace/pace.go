@@ -6,7 +6,10 @@
 // with rests between. On an idle replica it does not rest.
 package pace
 
-import "time"
+import (
+	"sync"
+	"time"
+)
 
 const (
 	stretch = 250 * time.Microsecond
@@ -22,29 +25,47 @@ const (
 	busyCalls    = 50
 )
 
-// Calls counts the calls that a replica has decided, which tells whether it is busy. It may be nil.
-type Calls func() uint64
+// Load tells whether a replica is busy. All its work shares one, so that the next
+// piece of work knows from its first step.
+type Load struct {
+	calls func() uint64
+
+	mu     sync.Mutex
+	looked time.Time
+	seen   uint64
+	busy   bool
+}
+
+// NewLoad takes a count of the calls that the replica has decided.
+func NewLoad(calls func() uint64) *Load { return &Load{calls: calls, looked: time.Now()} }
+
+func (l *Load) isBusy() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if elapsed := time.Since(l.looked); elapsed >= lookInterval {
+		calls := l.calls()
+		l.busy, l.seen, l.looked = calls-l.seen >= busyCalls*uint64(elapsed/lookInterval), calls, time.Now()
+	}
+	return l.busy
+}
 
 // Pacer paces one goroutine. A nil Pacer never rests.
 type Pacer struct {
-	calls           Calls
-	resumed, looked time.Time
-	seen            uint64
-	busy            bool
-	rested          time.Duration
+	load    *Load
+	resumed time.Time
+	rested  time.Duration
 }
 
-// Pacer returns a pacer for one piece of work.
-func (calls Calls) Pacer() *Pacer {
-	if calls == nil {
+// Pacer returns a pacer for one piece of work, or nil if l is.
+func (l *Load) Pacer() *Pacer {
+	if l == nil {
 		return nil
 	}
-	now := time.Now()
-	return &Pacer{calls: calls, resumed: now, looked: now, seen: calls()}
+	return &Pacer{load: l, resumed: time.Now()}
 }
 
-// Busy reports whether the replica was deciding calls when Step last looked.
-func (p *Pacer) Busy() bool { return p != nil && p.busy }
+// Busy reports whether the replica is deciding calls.
+func (p *Pacer) Busy() bool { return p != nil && p.load.isBusy() }
 
 // Step is called between small pieces of work, and rests if it is time to.
 func (p *Pacer) Step() {
@@ -56,11 +77,7 @@ func (p *Pacer) Step() {
 		return
 	}
 	stopped := time.Now()
-	if elapsed := stopped.Sub(p.looked); elapsed >= lookInterval {
-		calls := p.calls()
-		p.busy, p.seen, p.looked = calls-p.seen >= busyCalls*uint64(elapsed/lookInterval), calls, stopped
-	}
-	if p.busy {
+	if p.Busy() {
 		rest := worked
 		if p.rested < generousRest {
 			rest *= restFactor

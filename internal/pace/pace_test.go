@@ -20,7 +20,7 @@ func TestWorkRestsOnlyWhileCallsAreDecided(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
-			pacer := Calls(func() uint64 { return uint64(c.callsPerSecond * time.Since(start).Seconds()) }).Pacer()
+			pacer := NewLoad(func() uint64 { return uint64(c.callsPerSecond * time.Since(start).Seconds()) }).Pacer()
 			for range c.work / (100 * time.Microsecond) {
 				time.Sleep(100 * time.Microsecond) // This stands for the work.
 				pacer.Step()
@@ -28,4 +28,14 @@ func TestWorkRestsOnlyWhileCallsAreDecided(t *testing.T) {
 			require.InEpsilon(t, c.want, time.Since(start), 0.02)
 		})
 	}
+}
+
+func TestWorkOnABusyReplicaIsPacedFromItsStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		load := NewLoad(func() uint64 { return uint64(time.Since(start).Milliseconds()) })
+		time.Sleep(time.Minute)
+		require.True(t, load.Pacer().Busy())
+		require.True(t, load.Pacer().Busy())
+	})
 }

@@ -34,9 +34,6 @@ func (r *Replica) wireGateway(ctx context.Context) error {
 	return nil
 }
 
-// decidedCalls tells background work whether the replica is busy.
-func (r *Replica) decidedCalls() uint64 { return r.limiter.Calls() }
-
 // serveHTTP gives the HTTP port, if there is one, the TLS of the gRPC port.
 func (r *Replica) serveHTTP() {
 	r.http = r.server.NewHTTP(r.log)

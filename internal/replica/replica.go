@@ -19,6 +19,7 @@ import (
 	"example.com/rlsd/internal/etcdspace"
 	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/notify"
+	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/server"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/rules/source"
@@ -30,6 +31,7 @@ type Replica struct {
 	config  Config
 	log     *slog.Logger
 	metrics *prometheus.Registry
+	load    *pace.Load
 
 	etcd     *clientv3.Client
 	dataset  *dataset.Dataset
@@ -62,6 +64,7 @@ func Start(ctx context.Context, config Config) (*Replica, error) {
 		config.Now = time.Now
 	}
 	r := &Replica{config: config, log: config.Log, ready: make(chan struct{}), stopped: make(chan struct{})}
+	r.load = pace.NewLoad(func() uint64 { return r.limiter.Calls() })
 	r.closeAtEnd(func() { config.Listener.Close(); config.AdminListener.Close() })
 	if err := r.wire(ctx); err != nil {
 		r.close()

@@ -43,8 +43,8 @@ type Config struct {
 	// EtcdProblems says why changes are refused although etcd answers. Nil stands for none.
 	EtcdProblems func() (problems []string, alarm bool)
 	Webhooks     *notify.Notifier
-	// DecidedCalls counts the replica's calls, so that imports and exports can give way to them. It may be nil.
-	DecidedCalls pace.Calls
+	// Load lets imports and exports give way to decisions. It may be nil.
+	Load *pace.Load
 	// RootToken has the admin role. If empty, only named tokens work.
 	RootToken string
 	Log       *slog.Logger
@@ -73,7 +73,7 @@ func New(config Config) *Service {
 func (s *Service) Methods() adminv1connect.AdminServiceHandler {
 	return &methods{
 		store: s.config.Tiers, webhooks: s.config.Webhooks, cluster: s.config.Cluster, rules: s.config.Rules, backups: s.config.Backups,
-		etcdProblems: s.config.EtcdProblems, decidedCalls: s.config.DecidedCalls, now: s.config.Now,
+		etcdProblems: s.config.EtcdProblems, load: s.config.Load, now: s.config.Now,
 	}
 }
 

@@ -24,7 +24,7 @@ type methods struct {
 	rules        Rules
 	backups      *backup.Service
 	etcdProblems func() ([]string, bool)
-	decidedCalls pace.Calls
+	load         *pace.Load
 	now          func() time.Time
 }
 

@@ -43,7 +43,7 @@ func (m *methods) importState(ctx context.Context, request *adminv1.ImportReques
 	// Imported rules are in force on this replica once the call returns, as applied ones are.
 	defer m.rules.Etcd.Refresh()
 	return merge.Import(ctx, m.store, request, merge.Options{
-		Progress: progress, Pacer: m.decidedCalls.Pacer(), AccountKey: m.rules.AccountKey, CheckDomain: m.refuseOtherSource,
+		Progress: progress, Pacer: m.load.Pacer(), AccountKey: m.rules.AccountKey, CheckDomain: m.refuseOtherSource,
 	})
 }
 
@@ -65,9 +65,9 @@ func (m *methods) StreamImport(ctx context.Context, request *adminv1.StreamImpor
 }
 
 func (m *methods) Export(ctx context.Context, request *adminv1.ExportRequest) (*adminv1.ExportResponse, error) {
-	return merge.Export(ctx, m.store, request, m.decidedCalls.Pacer())
+	return merge.Export(ctx, m.store, request, m.load.Pacer())
 }
 
 func (m *methods) StreamExport(ctx context.Context, request *adminv1.StreamExportRequest, stream *connect.ServerStream[adminv1.StreamExportResponse]) error {
-	return merge.ExportParts(ctx, m.store, request.WithoutSecrets, m.decidedCalls.Pacer(), stream.Send)
+	return merge.ExportParts(ctx, m.store, request.WithoutSecrets, m.load.Pacer(), stream.Send)
 }

@@ -1,9 +1,12 @@
 package merge
 
 import (
+	"fmt"
 	"iter"
 	"runtime"
+	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
@@ -27,15 +30,7 @@ func (r *review) drafts(patches []patch) iter.Seq[*draft] {
 	return func(yield func(*draft) bool) {
 		for len(patches) > 0 && !r.stopped() {
 			drafts := make([]draft, r.draftsAtOnce(len(patches)))
-			var workers sync.WaitGroup
-			for from := 0; from < len(drafts); from += draftsPerWorker {
-				workers.Go(func() {
-					for i := from; i < min(from+draftsPerWorker, len(drafts)); i++ {
-						drafts[i] = r.draft(patches[i])
-					}
-				})
-			}
-			workers.Wait()
+			inParallel(len(drafts), func(i int) { drafts[i] = r.draft(patches[i]) })
 			for i := range drafts {
 				if !yield(&drafts[i]) {
 					return
@@ -43,6 +38,27 @@ func (r *review) drafts(patches []patch) iter.Seq[*draft] {
 			}
 			patches = patches[len(drafts):]
 		}
+	}
+}
+
+// inParallel passes a worker's panic on to the caller, where it ends one request and not the replica.
+func inParallel(count int, work func(i int)) {
+	var workers sync.WaitGroup
+	var panicked atomic.Value
+	for from := 0; from < count; from += draftsPerWorker {
+		workers.Go(func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panicked.Store(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+				}
+			}()
+			for i := from; i < min(from+draftsPerWorker, count); i++ {
+				work(i)
+			}
+		})
+	}
+	if workers.Wait(); panicked.Load() != nil {
+		panic(panicked.Load())
 	}
 }
 
