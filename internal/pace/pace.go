@@ -14,7 +14,7 @@ import (
 const (
 	stretch = 250 * time.Microsecond
 	// restFactor is how many times as long as a stretch its rest is, up to longestRest.
-	restFactor  = 8
+	restFactor  = 5
 	longestRest = 100 * time.Millisecond
 	// After this much rest, the work rests only as long as it works. A snapshot has
 	// to keep up with the journal, and a backup holds up etcd's compaction.

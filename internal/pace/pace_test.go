@@ -15,8 +15,8 @@ func TestWorkRestsOnlyWhileCallsAreDecided(t *testing.T) {
 	}{
 		{0, 3 * time.Second, 3 * time.Second},
 		{100, 3 * time.Second, 3 * time.Second},
-		{10_000, 3 * time.Second, 26200 * time.Millisecond},
-		{10_000, 10 * time.Second, 46200 * time.Millisecond},
+		{10_000, 3 * time.Second, 17500 * time.Millisecond},
+		{10_000, 10 * time.Second, 44000 * time.Millisecond},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
