@@ -50,7 +50,7 @@ func (t *Table) EachOfRule(rule RuleID, now int64, visit func(Summary)) {
 func eachInRoom(shards []shard, room string, now int64, visit func(Summary)) {
 	var summaries []Summary
 	for i := range shards {
-		eachLocked(shards[i:i+1], func(s *shard) {
+		shards[i].locked(func(s *shard) {
 			for _, c := range s.counters.All() {
 				if key := s.counters.Key(c); roomOf(key) == room {
 					u := s.usage(c, now)

@@ -50,12 +50,17 @@ func (t *Table) lock(key string) (*shard, uint32) {
 	return s, hash
 }
 
+func (s *shard) locked(visit func(*shard)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	visit(s)
+}
+
+// eachLocked is for short visits. It goes backward, and scans of every counter go
+// forward, so it passes one of those where it would otherwise trail it to the end.
 func eachLocked(shards []shard, visit func(*shard)) {
-	for i := range shards {
-		s := &shards[i]
-		s.mu.Lock()
-		visit(s)
-		s.mu.Unlock()
+	for i := len(shards) - 1; i >= 0; i-- {
+		shards[i].locked(visit)
 	}
 }
 
@@ -100,7 +105,7 @@ func (t *Table) Drain(into []Delta) []Delta {
 func (t *Table) Export(now int64, visit func([]Delta)) {
 	var deltas []Delta
 	for i := range t.shards {
-		eachLocked(t.shards[i:i+1], func(s *shard) {
+		t.shards[i].locked(func(s *shard) {
 			for _, c := range s.counters.All() {
 				u := s.usage(c, now)
 				deltas = u.parts(deltas, s.counters.Key(c))
@@ -121,7 +126,7 @@ func (t *Table) Export(now int64, visit func([]Delta)) {
 // request: it finds their thresholds, and counts those near a limit in any window.
 // owns may be nil, for none.
 func (t *Table) Sweep(now int64, owns func(account string) bool) (near int) {
-	eachLocked(t.shards[:], func(s *shard) {
+	sweep := func(s *shard) {
 		s.tidy(now)
 		if s.forRules || owns == nil {
 			return
@@ -136,6 +141,9 @@ func (t *Table) Sweep(now int64, owns func(account string) bool) (near int) {
 				}
 			}
 		}
-	})
+	}
+	for i := range t.shards {
+		t.shards[i].locked(sweep)
+	}
 	return near
 }

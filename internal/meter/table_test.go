@@ -2,6 +2,7 @@ package meter
 
 import (
 	"crypto/sha256"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -222,4 +223,36 @@ func TestDecidingForKnownCountersAllocatesNothing(t *testing.T) {
 		second()
 	}
 	require.Zero(t, testing.AllocsPerRun(200, second))
+}
+
+// The journal is written from Drain, and a sweep of a million counters takes seconds.
+func TestADrainDoesNotWaitForTheEndOfASweep(t *testing.T) {
+	table := NewTable(Room{})
+	other := "other"
+	for shardOf(table, other) == shardOf(table, "acme") {
+		other += "+"
+	}
+	charge(table, "acme", launch(), 1, noon)
+	charge(table, other, launch(), 1, noon)
+
+	drained := make(chan []Delta, 1)
+	visited := 0
+	table.Sweep(noon, func(string) bool {
+		if visited++; visited == 2 {
+			require.Len(t, <-drained, 2)
+			return false
+		}
+		go func() { drained <- table.Drain(nil) }()
+		later := &table.shards[max(shardOf(table, "acme"), shardOf(table, other))]
+		for pending := 1; pending > 0; runtime.Gosched() {
+			later.locked(func(s *shard) { pending = len(s.pending) })
+		}
+		return false
+	})
+	require.Equal(t, 2, visited)
+}
+
+func shardOf(table *Table, key string) int {
+	index, _ := table.place(key)
+	return index
 }
