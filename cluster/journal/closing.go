@@ -70,17 +70,22 @@ func (j *Journal) closeDays(ctx context.Context, f *fold, ledger *history.Ledger
 		last = min(last, max(days[len(days)-1], history.Day(f.previous.ClosedThrough)))
 	}
 	next.ClosedThrough = int64(last)
-	commit, err := j.archive.Close(ctx, history.Closing{
+	commit, err := j.archive.Close(ctx, j.closing(f, next), ledger, days)
+	for _, day := range days {
+		ledger.Forget(day)
+	}
+	return commit, err
+}
+
+// closing is the fold's attempt to close days, which names where their chunks go.
+func (j *Journal) closing(f *fold, next *journalv1.Snapshot) history.Closing {
+	return history.Closing{
 		Previous: f.previous.Generation, Generation: next.Generation, Pacer: f.pacer,
 		Put: func(ctx context.Context, ops ...clientv3.Op) error {
 			_, err := j.commit(ctx, f, ops...)
 			return err
 		},
-	}, ledger, days)
-	for _, day := range days {
-		ledger.Forget(day)
 	}
-	return commit, err
 }
 
 // forgetArchivedDays keeps a restored snapshot from adding its copy of a day that

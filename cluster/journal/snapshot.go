@@ -7,7 +7,6 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/meter"
@@ -34,9 +33,8 @@ func (j *Journal) snapshot(ctx context.Context, now time.Time) error {
 	if err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), etcdclient.Timeout)
 		defer cancel()
-		days := history.Closing{Previous: f.previous.Generation, Generation: next.Generation}
 		// If this fails too, the next snapshot deletes them.
-		_, _ = j.config.Etcd.Txn(ctx).Then(clientv3.OpDelete(prefix, clientv3.WithPrefix()), days.Discard()).Commit()
+		_, _ = j.config.Etcd.Txn(ctx).Then(clientv3.OpDelete(prefix, clientv3.WithPrefix()), j.closing(f, next).Discard()).Commit()
 		return err
 	}
 
