@@ -146,7 +146,7 @@ func (m *Mirror) SyncHead(ctx context.Context) (revision int64, err error) {
 
 // StillAt holds in a transaction if the write at revision is still the last.
 func (m *Mirror) StillAt(revision int64) clientv3.Cmp {
-	return clientv3.Compare(clientv3.ModRevision(m.prefix+headName), "=", revision)
+	return etcdclient.Unchanged(m.prefix+headName, revision)
 }
 
 // readHead returns the head key, zero if nothing was ever written, and etcd's revision.

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/etcdclient"
 	"example.com/rlsd/internal/record"
 )
 
@@ -97,7 +98,7 @@ func (tx *Tx) delete(key string) {
 }
 
 func (tx *Tx) needUnchanged(key string) {
-	tx.compares = append(tx.compares, clientv3.Compare(clientv3.ModRevision(key), "=", tx.version(key)))
+	tx.compares = append(tx.compares, etcdclient.Unchanged(key, tx.version(key)))
 }
 
 // needPlan makes the deletion of a plan a conflict.
