@@ -75,6 +75,7 @@ func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, e
 		conn.exempt = true
 		return ctx, nil
 	}
+	// checkToken would pass too, but only after two lookups on every call.
 	if s.config.GatewayToken != "" {
 		if err := s.checkToken(call.Header[TokenHeader], call.Header["authorization"]); err != nil {
 			return ctx, s.refuseCall(err)

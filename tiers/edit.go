@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-
 	"example.com/rlsd/internal/timeunit"
 )
 

@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-
 	"example.com/rlsd/internal/timeunit"
 )
 

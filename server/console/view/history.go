@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-
 	"example.com/rlsd/internal/timeunit"
 )
 
