@@ -26,9 +26,9 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/mirror"
 	"example.com/rlsd/internal/pace"
 )
 

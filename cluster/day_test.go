@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/meter"
 )
 

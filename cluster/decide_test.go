@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/rlsd/cluster/peer"
-	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
 )

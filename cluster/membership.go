@@ -16,9 +16,9 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/logging"
-	"example.com/rlsd/internal/record"
 )
 
 const (

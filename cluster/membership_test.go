@@ -11,8 +11,8 @@ import (
 	"example.com/rlsd/cluster/journal"
 	"example.com/rlsd/cluster/ownership"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/record"
 	"example.com/rlsd/test/harness"
 )
 

@@ -23,7 +23,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"example.com/rlsd/cluster/ownership"
-	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
 )

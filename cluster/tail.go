@@ -11,8 +11,8 @@ import (
 
 	"example.com/rlsd/cluster/ownership"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	"example.com/rlsd/internal/mirror"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/mirror"
+	"example.com/rlsd/internal/etcd/record"
 )
 
 // tail applies the mirrored prefix: members and journal, in etcd's one order.

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/server/httpapi"
+	"example.com/rlsd/server/limiter"
 )
 
 // httpHandler answers a request, or returns why it cannot.

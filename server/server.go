@@ -16,9 +16,9 @@ import (
 	"google.golang.org/grpc/health"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/server/answer"
 	"example.com/rlsd/server/envoy"
+	"example.com/rlsd/server/limiter"
 )
 
 const (

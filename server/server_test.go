@@ -24,8 +24,8 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	batchv1 "example.com/rlsd/gen/rlsd/batch/v1"
-	"example.com/rlsd/internal/limiter/limitertest"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/test/limitertest"
 )
 
 // service is both ports, reached through memory so that synctest can run them.

@@ -13,9 +13,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	historyv1 "example.com/rlsd/gen/rlsd/history/v1"
-	"example.com/rlsd/internal/etcdclient"
-	"example.com/rlsd/internal/etcdspace"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/record"
 )
 
 // The keys in etcd. A chunk's key ends in its last account, so that one short

@@ -8,8 +8,8 @@ import (
 	"io"
 
 	historyv1 "example.com/rlsd/gen/rlsd/history/v1"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/record"
 )
 
 // chunkRows trades the size of a day against the bytes read for one account.

@@ -7,9 +7,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	historyv1 "example.com/rlsd/gen/rlsd/history/v1"
-	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/pace"
-	"example.com/rlsd/internal/record"
 )
 
 const (

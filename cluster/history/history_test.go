@@ -16,10 +16,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"pgregory.net/rapid"
 
-	"example.com/rlsd/internal/etcdspace"
-	"example.com/rlsd/internal/etcdtest"
+	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/test/etcdtest"
 )
 
 // newYear is 1 January 2028.

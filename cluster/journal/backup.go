@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
 )
 
 // Backup visits the keys and values that give an empty journal this replica's

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/record"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/record"
 )
 
 const someSecond = 1_900_000_000

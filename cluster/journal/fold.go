@@ -9,8 +9,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/cluster/history"
-	"example.com/rlsd/internal/etcdclient"
-	"example.com/rlsd/internal/mirror"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/mirror"
 )
 
 const (

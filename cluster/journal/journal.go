@@ -18,10 +18,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/rlsd/cluster/history"
-	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/mirror"
 	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/internal/wait"
 )

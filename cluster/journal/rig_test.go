@@ -17,9 +17,9 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
-	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/mirror"
 	"example.com/rlsd/test/harness"
 )
 

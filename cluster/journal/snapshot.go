@@ -8,9 +8,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/record"
 )
 
 // A large table is folded in parts, so that folding needs a fraction of its memory.

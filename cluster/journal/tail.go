@@ -13,10 +13,10 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/mirror"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/mirror"
-	"example.com/rlsd/internal/record"
 )
 
 const (

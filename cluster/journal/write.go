@@ -11,9 +11,9 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/record"
 )
 
 var (

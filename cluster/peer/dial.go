@@ -12,7 +12,7 @@ import (
 
 	"example.com/rlsd/cluster/ownership"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
-	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/socket"
 )
 

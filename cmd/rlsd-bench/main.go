@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rlsd/internal/bench"
+	"example.com/rlsd/cmd/rlsd-bench/bench"
 )
 
 func main() {

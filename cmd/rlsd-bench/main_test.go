@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/bench"
+	"example.com/rlsd/cmd/rlsd-bench/bench"
 )
 
 func execute(t *testing.T, line string) (string, error) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/rlsd/internal/bench"
+	"example.com/rlsd/cmd/rlsd-bench/bench"
 	"example.com/rlsd/internal/certs"
 )
 

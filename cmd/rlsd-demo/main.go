@@ -10,7 +10,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"example.com/rlsd/internal/cli"
+	"example.com/rlsd/cmd/rlsd/cli"
 )
 
 // rlsdName is the name under which this program starts itself, to be rlsd.

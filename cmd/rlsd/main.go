@@ -8,7 +8,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"example.com/rlsd/internal/cli"
+	"example.com/rlsd/cmd/rlsd/cli"
 )
 
 // version is stamped into releases with -ldflags "-X main.version=v1.2.3".

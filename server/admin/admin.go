@@ -17,9 +17,9 @@ import (
 
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
-	"example.com/rlsd/internal/backup"
-	"example.com/rlsd/internal/notify"
 	"example.com/rlsd/internal/pace"
+	"example.com/rlsd/server/admin/backup"
+	"example.com/rlsd/server/webhooks"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -42,7 +42,7 @@ type Config struct {
 	Backups *backup.Service
 	// EtcdProblems says why changes are refused although etcd answers. Nil stands for none.
 	EtcdProblems func() (problems []string, alarm bool)
-	Webhooks     *notify.Notifier
+	Webhooks     *webhooks.Notifier
 	// Load lets imports and exports give way to decisions. It may be nil.
 	Load *pace.Load
 	// RootToken has the admin role. If empty, only named tokens work.

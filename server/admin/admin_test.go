@@ -29,10 +29,10 @@ import (
 	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
-	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/etcdtest"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/notify"
+	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/webhooks"
+	"example.com/rlsd/test/etcdtest"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )
@@ -61,7 +61,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Cleanup(func() { require.NoError(t, running.Wait()) })
 	<-f.store.Ready()
 	<-f.cluster.Ready()
-	webhooks := notify.New(notify.Config{Etcd: etcd, Store: f.store, Now: now, Log: log})
+	webhooks := webhooks.New(webhooks.Config{Etcd: etcd, Store: f.store, Now: now, Log: log})
 	f.serve(Config{Tiers: f.store, Cluster: f.cluster, Webhooks: webhooks, RootToken: rootToken, Log: log, Now: now})
 	return f
 }

@@ -9,7 +9,7 @@ import (
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/backup"
+	"example.com/rlsd/server/admin/backup"
 	"example.com/rlsd/tiers"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"connectrpc.com/connect"
 
-	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 )
 

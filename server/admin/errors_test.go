@@ -8,7 +8,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
-	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/server/admin/adminmsg"
 )
 
 func TestErrorsNameTheirFields(t *testing.T) {

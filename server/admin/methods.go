@@ -9,16 +9,16 @@ import (
 
 	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/backup"
-	"example.com/rlsd/internal/notify"
 	"example.com/rlsd/internal/pace"
+	"example.com/rlsd/server/admin/backup"
+	"example.com/rlsd/server/webhooks"
 	"example.com/rlsd/tiers/store"
 )
 
 // methods is the AdminService. Each method reads its request, calls the model
 // or the cluster, and converts the answer.
 type methods struct {
-	webhooks     *notify.Notifier
+	webhooks     *webhooks.Notifier
 	store        *store.Store
 	cluster      *cluster.Cluster
 	rules        Rules

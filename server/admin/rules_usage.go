@@ -10,11 +10,11 @@ import (
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/rank"
-	"example.com/rlsd/internal/usage"
+	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/reports"
+	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/store"
@@ -46,7 +46,7 @@ func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRule
 
 // TopRuleUsage ranks this replica's copy of the counters, and asks their owners for the figures.
 func (m *methods) TopRuleUsage(ctx context.Context, request *adminv1.TopRuleUsageRequest) (*adminv1.TopRuleUsageResponse, error) {
-	count, err := usage.TopCount(request.GetCount())
+	count, err := reports.TopCount(request.GetCount())
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/tiers/merge"
+	"example.com/rlsd/server/admin/sheets/importer"
 )
 
 const (
@@ -42,7 +42,7 @@ func atOnce(what string, next http.Handler) http.Handler {
 func (m *methods) importState(ctx context.Context, request *adminv1.ImportRequest, progress func(done, total int) error) (*adminv1.ImportResponse, error) {
 	// Imported rules are in force on this replica once the call returns, as applied ones are.
 	defer m.rules.Etcd.Refresh()
-	return merge.Import(ctx, m.store, request, merge.Options{
+	return importer.Import(ctx, m.store, request, importer.Options{
 		Progress: progress, Pacer: m.load.Pacer(), AccountKey: m.rules.AccountKey, CheckDomain: m.refuseOtherSource,
 	})
 }
@@ -65,9 +65,9 @@ func (m *methods) StreamImport(ctx context.Context, request *adminv1.StreamImpor
 }
 
 func (m *methods) Export(ctx context.Context, request *adminv1.ExportRequest) (*adminv1.ExportResponse, error) {
-	return merge.Export(ctx, m.store, request, m.load.Pacer())
+	return importer.Export(ctx, m.store, request, m.load.Pacer())
 }
 
 func (m *methods) StreamExport(ctx context.Context, request *adminv1.StreamExportRequest, stream *connect.ServerStream[adminv1.StreamExportResponse]) error {
-	return merge.ExportParts(ctx, m.store, request.WithoutSecrets, m.load.Pacer(), stream.Send)
+	return importer.ExportParts(ctx, m.store, request.WithoutSecrets, m.load.Pacer(), stream.Send)
 }

@@ -10,15 +10,15 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/usage"
+	"example.com/rlsd/server/admin/reports"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )
 
 const clusterTimeout = 2 * time.Second
 
-func (m *methods) reports() usage.Reports {
-	return usage.Reports{Counters: m.cluster, Limits: m.store.Limits, Now: m.now()}
+func (m *methods) reports() reports.Reports {
+	return reports.Reports{Counters: m.cluster, Limits: m.store.Limits, Now: m.now()}
 }
 
 func (m *methods) GetUsage(ctx context.Context, request *adminv1.GetUsageRequest) (*adminv1.GetUsageResponse, error) {

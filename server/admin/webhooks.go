@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/notify"
+	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/webhooks"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -55,6 +55,6 @@ func (m *methods) DeleteWebhook(ctx context.Context, request *adminv1.DeleteWebh
 	return &adminv1.DeleteWebhookResponse{Webhook: webhookMessage(deleted)}, err
 }
 
-func webhookMessage(webhook notify.Webhook) *adminv1.Webhook {
+func webhookMessage(webhook webhooks.Webhook) *adminv1.Webhook {
 	return &adminv1.Webhook{Id: webhook.ID, Host: webhook.Host(), Events: webhook.Takes(), Created: timestamppb.New(webhook.Created)}
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/server/limiter"
 )
 
 // HeaderStyle chooses the quota headers. It can be a flag's value.

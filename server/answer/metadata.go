@@ -3,7 +3,7 @@ package answer
 import (
 	"iter"
 
-	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/server/limiter"
 )
 
 // Metadata yields the fields from which a gateway builds its own error and its

@@ -13,8 +13,8 @@ import (
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/admin/sheets/fileformat"
 	"example.com/rlsd/server/console/forms"
-	"example.com/rlsd/tiers/transfer"
 )
 
 // These limits keep the worst upload within a few hundred megabytes, and only one is read at a time.
@@ -38,7 +38,7 @@ type uploadPage struct {
 	FileName, Content string
 	Error             string
 	Remarks           []string
-	Problems          transfer.Problems
+	Problems          fileformat.Problems
 	// Result is that of the dry run, or if Applied of the import.
 	Result  *adminv1.ImportResponse
 	Applied bool
@@ -92,7 +92,7 @@ func (c *console) uploads() http.Handler {
 func submitUpload(v *visit) (page *uploadPage, status int) {
 	page, status = newUploadPage(v), http.StatusOK
 	err := page.run(v)
-	if problems, ok := errors.AsType[transfer.Problems](err); ok {
+	if problems, ok := errors.AsType[fileformat.Problems](err); ok {
 		page.Problems = problems[:min(len(problems), maxListed)]
 		for i, problem := range page.Problems {
 			if problem.Option != "" {
@@ -114,7 +114,7 @@ func (p *uploadPage) run(v *visit) error {
 		return err
 	}
 	options := uploadOptions(v, p.FileName)
-	file, err := transfer.Read(bytes.NewReader(content), options)
+	file, err := fileformat.Read(bytes.NewReader(content), options)
 	if p.Columns = columnFields(file.Columns, options.Columns); v.value("step") == "edit" {
 		return nil
 	} else if err != nil {
@@ -134,7 +134,7 @@ func (p *uploadPage) run(v *visit) error {
 		return v.api.Import(v.ctx, part)
 	}
 	p.Result, err = file.Import(request, send, nil)
-	if p.Conflict = errors.Is(err, transfer.ErrStale) || connect.CodeOf(err) == connect.CodeAborted; p.Conflict {
+	if p.Conflict = errors.Is(err, fileformat.ErrStale) || connect.CodeOf(err) == connect.CodeAborted; p.Conflict {
 		request.DryRun = true
 		p.Result, err = file.Import(request, send, nil)
 		p.Theirs = v.lastChanges(p.Result.GetChangedSinceReview())

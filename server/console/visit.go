@@ -11,7 +11,7 @@ import (
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/server/admin/adminmsg"
 )
 
 const maxFormBytes = 128 << 10

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/genproto/googleapis/rpc/code"
 
-	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/server/limiter"
 )
 
 // MaxBatch is the most requests that one batch may have.

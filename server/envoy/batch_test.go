@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	batchv1 "example.com/rlsd/gen/rlsd/batch/v1"
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/server/limiter"
 )
 
 func (s service) batch(requests ...*rlsv3.RateLimitRequest) []*rlsv3.RateLimitResponse {

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/limiter"
 )
 
 // Check answers an envoy.service.auth.v3.CheckRequest. It charges nothing.

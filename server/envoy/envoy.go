@@ -12,8 +12,8 @@ import (
 	"fmt"
 	"sync"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/limiter"
 )
 
 // maxPooledBytes is the largest request whose working memory is kept for the next.

@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/server/limiter"
 )
 
 // FailureCode classes the reason why a call has no verdict. A gateway may repeat

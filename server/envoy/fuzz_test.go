@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers/rules"
 )
 

@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"example.com/rlsd/internal/limiter/limitertest"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/test/limitertest"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/grpc/metadata"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/limiter"
 )
 
 // markHeader is the gRPC metadata in which a gateway sends "%RESPONSE_CODE% %RESPONSE_FLAGS%".

@@ -1,8 +1,8 @@
 package envoy
 
 import (
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers/rules"
 )
 

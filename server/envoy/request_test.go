@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/server/limiter"
 )
 
 func TestHitsAddend(t *testing.T) {

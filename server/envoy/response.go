@@ -7,8 +7,8 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/proto"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/limiter"
 )
 
 // The fields of envoy.service.ratelimit.v3.RateLimitResponse.

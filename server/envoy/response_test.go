@@ -13,9 +13,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"example.com/rlsd/internal/limiter/limitertest"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/test/limitertest"
 	"example.com/rlsd/tiers"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/limiter"
 )
 
 // domain is that of the calls that /auth and /quota make, and of the shipped Envoy configuration.

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/grpc/codes"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/limiter"
 )
 
 // API holds the handlers. One that returns an error has written nothing: give the error to Fail.

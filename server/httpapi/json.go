@@ -10,9 +10,9 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"example.com/rlsd/internal/limiter"
 	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers/rules"
 )
 

@@ -3,7 +3,7 @@ package httpapi
 import (
 	"net/http"
 
-	"example.com/rlsd/internal/limiter"
+	"example.com/rlsd/server/limiter"
 )
 
 type quota struct {

@@ -72,7 +72,7 @@ func TestBorders(t *testing.T) {
 		"tiers":             {unreached: []string{etcd, adminAPI, cluster, grpc}},
 		"tiers/rules":       {unreached: []string{etcd, cluster, meter}},
 		"internal/meter":    {unreached: []string{etcd, protobuf, grpc, "net"}, unimported: []string{"os", "io", module + "tiers"}},
-		"internal/limiter":  {unreached: []string{etcd, cluster, store}, unimported: []string{protobuf + "/encoding", grpc, envoyAPI, "net/http"}},
+		"server/limiter":    {unreached: []string{etcd, cluster, store}, unimported: []string{protobuf + "/encoding", grpc, envoyAPI, "net/http"}},
 		"server":            {unreached: []string{etcd, cluster, store}},
 		"server/answer":     {unreached: []string{etcd, cluster, store}, unimported: []string{protobuf, grpc, envoyAPI}},
 		"server/envoy":      {unreached: []string{etcd, cluster, store}},
@@ -81,14 +81,14 @@ func TestBorders(t *testing.T) {
 		"server/console":    {unreached: []string{etcd, cluster, store}},
 		"cluster":           {unreached: []string{store}, unimported: []string{envoyAPI, module + "tiers"}},
 		"cluster/ownership": {unreached: []string{etcd, grpc, "net"}, unimported: []string{"os", "io", "sync", "context", "log"}},
-		"internal/replica":  {unimported: []string{flags, module + "internal/cli"}},
+		"server/replica":    {unimported: []string{flags, module + "cmd/rlsd/cli"}},
 		"cmd/rlsd-demo":     {unimported: []string{module + "test", "testing", "github.com/stretchr"}},
 	} {
 		require.Contains(t, all, name)
 		assert.Empty(t, within(all[name].Deps, border.unreached), "what %s depends on", name)
 		assert.Empty(t, within(all[name].Imports, border.unimported), "what %s imports", name)
 	}
-	assert.Equal(t, []string{module + "internal/cli"}, within(all["cmd/rlsd"].Imports, []string{"example.com"}))
+	assert.Equal(t, []string{module + "cmd/rlsd/cli"}, within(all["cmd/rlsd"].Imports, []string{"example.com"}))
 
 	for name, p := range all {
 		if !strings.HasPrefix(name, "test/") {

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/harness"
 )
 

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/harness"
 )
 

@@ -12,8 +12,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/harness"
 )
 

@@ -11,7 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/embedded"
+	"example.com/rlsd/internal/etcd/embedded"
 	"example.com/rlsd/test/harness"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/replica"
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/replica"
 	"example.com/rlsd/test/harness"
 )
 

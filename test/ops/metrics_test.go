@@ -44,7 +44,7 @@ func TestEveryMetricThatIsNamedExistsAndEveryOneIsDocumented(t *testing.T) {
 	existing := append(matches(`(?m)^(\w+)`, page), families...)
 
 	// A webhook has series only once it has had an event.
-	existing = append(existing, matches(`Name: "(rlsd_\w+)"`, readFile(t, "../../internal/notify/metrics.go"))...)
+	existing = append(existing, matches(`Name: "(rlsd_\w+)"`, readFile(t, "../../server/webhooks/metrics.go"))...)
 
 	files, err := filepath.Glob("../../docs/*.md")
 	require.NoError(t, err)

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/harness"
 )
 

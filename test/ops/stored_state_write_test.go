@@ -18,9 +18,9 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
-	"example.com/rlsd/internal/adminmsg"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/harness"
 )
 

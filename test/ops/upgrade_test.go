@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/test/harness"
 )
 

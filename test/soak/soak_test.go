@@ -18,7 +18,7 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
-	"example.com/rlsd/internal/bench"
+	"example.com/rlsd/cmd/rlsd-bench/bench"
 	"example.com/rlsd/test/harness"
 )
 

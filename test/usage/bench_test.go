@@ -15,7 +15,7 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/etcdspace"
+	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
 )

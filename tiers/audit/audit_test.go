@@ -10,8 +10,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
-	. "example.com/rlsd/internal/admintest"
+	"example.com/rlsd/server/admin/adminmsg"
+	. "example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit/change"
 	"example.com/rlsd/tiers/store"

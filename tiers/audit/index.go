@@ -10,8 +10,8 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
-	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/server/admin/adminmsg"
 )
 
 // An account's entries are found through an index key for each of its batches.

@@ -9,8 +9,8 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 )
 

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/tiers"
 )
 

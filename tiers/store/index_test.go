@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
 )
 
 // BenchmarkIndexAgainstMap gives the figures that keep the index in place of two Go maps.

@@ -10,8 +10,8 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	. "example.com/rlsd/internal/admintest"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
+	. "example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )

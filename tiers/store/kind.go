@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
 )
 
 // Kind is a kind of record that every replica holds in memory, such as

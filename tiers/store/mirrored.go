@@ -10,8 +10,8 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/internal/mirror"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/mirror"
+	"example.com/rlsd/internal/etcd/record"
 )
 
 const (

@@ -13,10 +13,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
-	. "example.com/rlsd/internal/admintest"
-	"example.com/rlsd/internal/etcdtest"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/server/admin/adminmsg"
+	. "example.com/rlsd/test/admintest"
+	"example.com/rlsd/test/etcdtest"
 	"example.com/rlsd/tiers/store"
 )
 

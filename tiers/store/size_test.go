@@ -7,8 +7,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	. "example.com/rlsd/internal/admintest"
-	"example.com/rlsd/internal/etcdtest"
+	. "example.com/rlsd/test/admintest"
+	"example.com/rlsd/test/etcdtest"
 	"example.com/rlsd/tiers"
 )
 

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/tiers"
 )
 

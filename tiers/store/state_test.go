@@ -14,10 +14,10 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/adminmsg"
-	"example.com/rlsd/internal/etcdtest"
-	"example.com/rlsd/internal/mirror"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/mirror"
+	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/test/etcdtest"
 	"example.com/rlsd/tiers"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )

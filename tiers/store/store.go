@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/internal/mirror"
+	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
 )

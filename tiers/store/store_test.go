@@ -13,11 +13,11 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
-	"example.com/rlsd/internal/adminmsg"
-	. "example.com/rlsd/internal/admintest"
-	"example.com/rlsd/internal/etcdtest"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/server/admin"
+	"example.com/rlsd/server/admin/adminmsg"
+	. "example.com/rlsd/test/admintest"
+	"example.com/rlsd/test/etcdtest"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/etcdclient"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/record"
 )
 
 // By default etcd takes 1.5 MiB in a transaction, and 128 conditions or

@@ -6,7 +6,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/internal/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
 )

@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	. "example.com/rlsd/internal/admintest"
-	"example.com/rlsd/internal/embedded"
-	"example.com/rlsd/internal/record"
+	"example.com/rlsd/internal/etcd/embedded"
+	"example.com/rlsd/internal/etcd/record"
+	. "example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )

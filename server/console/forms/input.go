@@ -8,10 +8,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/sheets/fileformat"
 	"example.com/rlsd/server/console/view"
-	"example.com/rlsd/tiers/transfer"
 )
 
 // Input reads a submitted form, and marks the fields that it cannot read.
@@ -75,7 +75,7 @@ func (in *Input) limit(window meter.Window) *structpb.Value {
 	if f.Value == "" && !f.Required {
 		return nil
 	}
-	limit, err := transfer.ReadLimit(f.Value)
+	limit, err := fileformat.ReadLimit(f.Value)
 	if err != nil {
 		f.Error = err.Error()
 	}

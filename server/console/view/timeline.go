@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/adminmsg"
 	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/server/admin/adminmsg"
 )
 
 // Timeline draws an account's contracts and subscriptions on one axis of time.

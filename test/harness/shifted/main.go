@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/rlsd/internal/cli"
+	"example.com/rlsd/cmd/rlsd/cli"
 )
 
 func main() {

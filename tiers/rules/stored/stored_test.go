@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/admintest"
+	"example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/rules/source"

@@ -1,0 +1,99 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+
+	"example.com/rlsd/cmd/rlsd/cli/kit"
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/timeunit"
+)
+
+type report struct {
+	Account string   `json:"account,omitempty"`
+	Domain  string   `json:"domain,omitempty"`
+	Allowed int      `json:"allowed"`
+	Denied  int      `json:"denied"`
+	Calls   []answer `json:"calls"`
+}
+
+// answer describes the tightest window, of which a call with no limit has none.
+type answer struct {
+	Allowed bool `json:"allowed"`
+	// Code is that of the JSON error, for a denial.
+	Code              string  `json:"code,omitempty"`
+	ShadowDenied      bool    `json:"shadow_denied,omitempty"`
+	Rule              string  `json:"rule,omitempty"`
+	Window            string  `json:"window,omitempty"`
+	Limit             *uint32 `json:"limit,omitempty"`
+	Remaining         *uint32 `json:"remaining,omitempty"`
+	RetryAfterSeconds int64   `json:"retry_after_seconds"`
+}
+
+type descriptorStatus = ratelimitv3.RateLimitResponse_DescriptorStatus
+
+func (r *report) add(response *ratelimitv3.RateLimitResponse) {
+	fields := response.GetDynamicMetadata().GetFields()
+	a := answer{
+		Allowed: response.GetOverallCode() == ratelimitv3.RateLimitResponse_OK,
+		Code:    fields["code"].GetStringValue(), ShadowDenied: fields["shadow_denied"].GetBoolValue(),
+		Rule: fields["rule"].GetStringValue(), RetryAfterSeconds: int64(fields["retry_after_seconds"].GetNumberValue()),
+	}
+	limited := slices.DeleteFunc(response.GetStatuses(), func(s *descriptorStatus) bool { return s.GetCurrentLimit() == nil })
+	if len(limited) > 0 {
+		tightest := slices.MinFunc(limited, compareRoom)
+		limit := tightest.GetCurrentLimit()
+		a.Window = meter.Span{Unit: timeunit.FromNumber(int32(limit.GetUnit())), Multiplier: limit.GetUnitMultiplier().GetValue()}.String()
+		a.Limit, a.Remaining = new(limit.GetRequestsPerUnit()), new(tightest.GetLimitRemaining())
+	}
+	if a.Allowed {
+		r.Allowed++
+	} else {
+		r.Denied++
+	}
+	r.Calls = append(r.Calls, a)
+}
+
+// compareRoom puts a descriptor that was denied first, then the one with the least left, then the longest wait.
+func compareRoom(a, b *descriptorStatus) int {
+	return cmp.Or(cmp.Compare(b.GetCode(), a.GetCode()), cmp.Compare(a.GetLimitRemaining(), b.GetLimitRemaining()),
+		cmp.Compare(b.GetDurationUntilReset().GetSeconds(), a.GetDurationUntilReset().GetSeconds()))
+}
+
+func (r *report) table(t *kit.Table) {
+	headings := []any{"CALL", "RESULT", "WINDOW", "REMAINING", "RETRY AFTER", "NOTE"}
+	columns := len(headings)
+	if !slices.ContainsFunc(r.Calls, func(a answer) bool { return a.note() != "" }) {
+		columns--
+	}
+	t.Row(headings[:columns]...)
+	for i, a := range r.Calls {
+		result, remaining, wait := "OK", "no limit", ""
+		switch {
+		case a.RetryAfterSeconds > 0:
+			result, wait = "OVER_LIMIT", fmt.Sprintf("%ds", a.RetryAfterSeconds)
+		case !a.Allowed:
+			result, remaining = a.Code, ""
+		}
+		if a.Limit != nil {
+			remaining = fmt.Sprintf("%d of %d", *a.Remaining, *a.Limit)
+		}
+		t.Row([]any{i + 1, result, a.Window, remaining, wait, a.note()}[:columns]...)
+	}
+	t.Line("%d allowed, %d denied", r.Allowed, r.Denied)
+}
+
+func (a answer) note() string {
+	var parts []string
+	if a.ShadowDenied {
+		parts = append(parts, "passed in shadow mode")
+	}
+	if a.Rule != "" {
+		parts = append(parts, "over the rule "+a.Rule)
+	}
+	return strings.Join(parts, ", ")
+}

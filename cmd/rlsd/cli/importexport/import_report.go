@@ -1,0 +1,82 @@
+package importexport
+
+import (
+	"fmt"
+
+	"example.com/rlsd/cmd/rlsd/cli/kit"
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/admin/sheets/fileformat"
+)
+
+// shownNotices keeps the report of a large import short. A dry run shows all that it gets.
+const shownNotices = 50
+
+// flagsFor names the flags that set an option, after a problem that advises it.
+func flagsFor(option fileformat.Option) string {
+	return map[fileformat.Option]string{
+		fileformat.FormatOption:    " (--format csv)",
+		fileformat.DateOrderOption: " (--date-order mdy or dmy)",
+		fileformat.EncodingOption:  " (--encoding windows-1252 for English or German Excel, gbk for Simplified Chinese, big5 for Traditional)",
+		fileformat.ColumnsOption:   ` (--column "Heading=field", --skip-column "Heading")`,
+		fileformat.SheetOption:     " (--sheet NAME)",
+	}[option]
+}
+
+func reportProblems(c *kit.AdminClient, name string, problems fileformat.Problems) error {
+	for i, problem := range problems {
+		problems[i].Message += flagsFor(problem.Option)
+	}
+	if c.WantsJSON() {
+		if err := c.PrintJSON(map[string]any{"problems": problems}); err != nil {
+			return err
+		}
+	} else if len(problems) > 1 {
+		for _, problem := range problems {
+			c.Remark("%s: %s", name, problem)
+		}
+	}
+	switch len(problems) {
+	case 1:
+		return fmt.Errorf("nothing was imported: %s: %s", name, problems[0])
+	case fileformat.MaxProblems:
+		return fmt.Errorf("nothing was imported; checking stopped at these %d faults, so correct them and run the import again", len(problems))
+	}
+	return fmt.Errorf("nothing was imported; correct these %d faults and run the import again", len(problems))
+}
+
+func importRows(t *kit.Table, result *adminv1.ImportResponse, dryRun bool) {
+	if !dryRun {
+		noticeRows(t, result, shownNotices)
+		t.Line("Imported: %d created, %d updated, %d unchanged.", result.GetCreated(), result.GetUpdated(), result.GetUnchanged())
+		return
+	}
+	for _, difference := range result.GetDifferences() {
+		mark := "~"
+		if difference.GetCreated() {
+			mark = "+"
+		}
+		t.Line("%s %s %s", mark, difference.GetKind(), difference.GetName())
+		for _, line := range kit.ChangeLines(difference.GetDetails(), difference.GetChanges()) {
+			t.Line("    %s", line)
+		}
+	}
+	if more := int(result.GetCreated()+result.GetUpdated()) - len(result.GetDifferences()); more > 0 {
+		t.Line("There are %d more changes.", more)
+	}
+	noticeRows(t, result, len(result.GetNotices()))
+	t.Line("Dry run: %d to create, %d to update, %d unchanged. Nothing was written.", result.GetCreated(), result.GetUpdated(), result.GetUnchanged())
+}
+
+func noticeRows(t *kit.Table, result *adminv1.ImportResponse, most int) {
+	shown := result.GetNotices()[:min(most, len(result.GetNotices()))]
+	for _, notice := range shown {
+		if notice.GetAccount() == "" {
+			t.Line("Note: %s", notice.GetNotice().GetMessage())
+		} else {
+			t.Line("Note on %s: %s", notice.GetAccount(), notice.GetNotice().GetMessage())
+		}
+	}
+	if more := int(result.GetNoticeCount()) - len(shown); more > 0 {
+		t.Line("There are %d more notes.", more)
+	}
+}

@@ -1,0 +1,37 @@
+package etcdspace
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/internal/etcd/etcdclient"
+)
+
+// history finds out whether anybody compacts, by reading at one old revision until that fails.
+type history struct {
+	oldest sample
+	// age is for how long that revision has been readable although it is not the latest.
+	age atomic.Int64
+}
+
+func (m *Monitor) checkHistoryAge(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
+	defer cancel()
+	h := &m.history
+	response, err := m.config.Etcd.Get(ctx, m.config.Root, clientv3.WithRev(h.oldest.revision))
+	switch {
+	case errors.Is(err, rpctypes.ErrCompacted), errors.Is(err, rpctypes.ErrFutureRev):
+		h.oldest = sample{taken: time.Now()}
+	case err != nil:
+		return err
+	case h.oldest.revision == 0 || h.oldest.revision == response.Header.Revision:
+		h.oldest = sample{response.Header.Revision, time.Now()}
+	}
+	h.age.Store(int64(time.Since(h.oldest.taken)))
+	return nil
+}

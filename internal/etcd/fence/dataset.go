@@ -1,0 +1,184 @@
+// Package fence makes sure that etcd holds the data that a replica thinks it does.
+//
+// One marker key names the data and its format. A replica opens the data by
+// reading or creating the marker, and from then on each of its writes, and each
+// listing, is conditional on it. If etcd comes back empty, or a restore is under
+// way, the condition fails. To the rest of the replica that looks like an outage
+// of etcd, so it keeps its last copy and goes on answering.
+package fence
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/internal/logging"
+)
+
+const checkEvery = 250 * time.Millisecond
+
+// The reasons for which a replica cannot use etcd although etcd answers.
+var (
+	ErrLost = errors.New("etcd has lost rlsd's data, and the running replicas hold the only copy; keep them running, " +
+		"run 'rlsd backup FILE' against one, and then 'rlsd restore FILE'")
+	ErrRestoring = errors.New("a restore has begun and has not finished; if it was interrupted, run 'rlsd restore FILE --replace' again")
+	ErrFormat1   = errors.New("a replica of the previous release still runs; stop all of those, and this one will start")
+
+	errNotOpen  = errors.New("it has not opened its data in etcd yet; its log says if it cannot")
+	errReplaced = errors.New("etcd no longer holds the data that this replica loaded")
+)
+
+// Config is what a Dataset needs.
+type Config struct {
+	// Etcd is not fenced.
+	Etcd *clientv3.Client
+	// Exclusive says that no other process can reach this etcd.
+	Exclusive bool
+	// CheckNew may refuse to begin new data here. etcdclient.ErrNested stops the start.
+	CheckNew func(context.Context) error
+	Log      *slog.Logger
+	Metrics  prometheus.Registerer
+}
+
+// Dataset follows the marker.
+type Dataset struct {
+	config Config
+	opened chan struct{}
+	state  atomic.Pointer[state]
+
+	checking   sync.Mutex // guards the rest
+	emptySince time.Time
+	// notice tells starting replicas that this one holds data that etcd has lost.
+	notice    etcdclient.LeasedKey
+	lostSince time.Time
+	// sawAccountsOrRules remembers a slow answer that, once true, stays good enough.
+	sawAccountsOrRules bool
+}
+
+// state is never changed once it is published.
+type state struct {
+	// marker is the one under which this replica last loaded, or nil until it has opened the data.
+	marker *marker
+	// problem is why the replica may not write now.
+	problem error
+}
+
+// New returns a dataset that refuses every write until Run has opened it.
+func New(config Config) *Dataset {
+	d := &Dataset{config: config, opened: make(chan struct{})}
+	d.state.Store(&state{problem: errNotOpen})
+	for name, metric := range map[string]struct {
+		help    string
+		problem error
+	}{
+		"rlsd_etcd_data_lost":     {"1 while etcd has lost its data, and running replicas hold the only copy.", ErrLost},
+		"rlsd_restore_unfinished": {"1 from the beginning of a restore to its end.", ErrRestoring},
+	} {
+		promauto.With(config.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: metric.help}, func() float64 {
+			if errors.Is(d.Problem(), metric.problem) {
+				return 1
+			}
+			return 0
+		})
+	}
+	return d
+}
+
+// Client returns the fenced client, for all other parts of the replica.
+func (d *Dataset) Client() *clientv3.Client {
+	return etcdclient.WithKV(d.config.Etcd, etcdclient.Fence{KV: d.config.Etcd.KV, Failed: errReplaced, Condition: func() (clientv3.Cmp, error) {
+		state := d.state.Load()
+		if state.problem != nil {
+			return clientv3.Cmp{}, state.problem
+		}
+		return state.marker.unchanged(), nil
+	}})
+}
+
+// Opened is closed once the replica may load the data.
+func (d *Dataset) Opened() <-chan struct{} { return d.opened }
+
+// Problem says why the replica may not write now, or is nil. An etcd that does not answer leaves it as it was.
+func (d *Dataset) Problem() error { return d.state.Load().problem }
+
+// ID names the data that this replica holds in memory.
+func (d *Dataset) ID() string {
+	if marker := d.state.Load().marker; marker != nil {
+		return marker.GetId()
+	}
+	return ""
+}
+
+// Run opens the data and follows the marker until ctx ends. It fails only where waiting cannot help.
+func (d *Dataset) Run(ctx context.Context) error {
+	problem := logging.NewProblem(d.config.Log, "cannot use the data in etcd")
+	for {
+		err := d.check(ctx)
+		opened := d.state.Load().marker != nil
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, errGaveWay), !opened && (errors.Is(err, record.ErrTooNew) || errors.Is(err, etcdclient.ErrNested)):
+			return err
+		case opened:
+			problem.Report(d.Problem()) // The mirrors report an etcd that does not answer.
+		case !errors.Is(err, errNotOpen):
+			problem.Report(err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(checkEvery):
+		}
+	}
+}
+
+// check compares etcd's marker with this replica's, once, and publishes the outcome.
+func (d *Dataset) check(ctx context.Context) error {
+	d.checking.Lock()
+	defer d.checking.Unlock()
+	mine := d.state.Load().marker
+	found, err := d.read(ctx)
+	switch {
+	case errors.Is(err, record.ErrTooNew):
+		return d.refuse(err)
+	case err != nil:
+		d.emptySince = time.Time{}
+		return err
+	case found.marker.GetOrigin() == storagev1.Origin_ORIGIN_RESTORING:
+		return d.refuse(ErrRestoring)
+	case mine == nil || !mine.exists():
+		return d.open(ctx, found)
+	case found.marker.GetId() != mine.GetId() && found.marker.GetOrigin() != storagev1.Origin_ORIGIN_RESTORED:
+		return errors.Join(d.refuse(ErrLost), d.postNotice(ctx, found))
+	}
+	if giveWay, err := d.mustGiveWay(ctx, found); err != nil {
+		return err
+	} else if giveWay {
+		return errGaveWay
+	}
+	d.adopt(found.marker)
+	return nil
+}
+
+func (d *Dataset) refuse(problem error) error {
+	d.state.Store(&state{marker: d.state.Load().marker, problem: problem})
+	return problem
+}
+
+func (d *Dataset) adopt(marker *marker) {
+	if before := d.state.Swap(&state{marker: marker}); before.marker == nil {
+		close(d.opened)
+	}
+	d.withdrawNotice()
+	d.lostSince = time.Time{}
+}

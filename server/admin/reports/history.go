@@ -1,0 +1,200 @@
+package reports
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/csv"
+	"io"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"example.com/rlsd/cluster/history"
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/formula"
+	"example.com/rlsd/internal/rank"
+	"example.com/rlsd/tiers"
+)
+
+const (
+	usualHistoryDays = 30
+	usualHistoryRows = 1000
+	maxHistoryRows   = 10_000
+	csvPartBytes     = 256 << 10
+
+	usualRecentDays  = 7
+	maxRecentDays    = 31
+	usualLimitedDays = 3
+)
+
+// historyRequest is what the requests for a page and for CSV have in common.
+type historyRequest interface {
+	GetAccount() string
+	GetFrom() *timestamppb.Timestamp
+	GetUntil() *timestamppb.Timestamp
+	GetBy() adminv1.Period
+}
+
+// query covers every day that the request's span touches.
+func (r Reports) query(request historyRequest) (history.Query, error) {
+	q := history.Query{Account: request.GetAccount(), Last: r.today(), ByMonth: request.GetBy() == adminv1.Period_PERIOD_MONTH}
+	if q.Account != "" {
+		if err := tiers.CheckAccountID(q.Account); err != nil {
+			return q, err
+		}
+	}
+	if _, known := adminv1.Period_name[int32(request.GetBy())]; !known {
+		return q, tiers.Invalid("by", "choose day or month")
+	}
+	from, until := request.GetFrom(), request.GetUntil()
+	if until != nil {
+		q.Last = min(q.Last, history.DayOf(until.Seconds-1))
+	}
+	q.First = q.Last - usualHistoryDays + 1
+	if from != nil {
+		q.First = history.DayOf(from.Seconds)
+	}
+	if from != nil && until != nil && from.Seconds >= until.Seconds {
+		return q, tiers.Invalid("until", "give a time after the start")
+	}
+	if q.First > r.today() {
+		return q, tiers.Invalid("from", "that is in the future; give an earlier date, such as %s", r.today()-usualHistoryDays)
+	}
+	oldest := r.today() - history.KeptDays
+	if q.Last < oldest {
+		return q, tiers.Invalid("until", "history is kept for %d days, so it starts on %s", history.KeptDays, oldest)
+	}
+	q.First = max(q.First, oldest)
+	return q, nil
+}
+
+// periodName is a date, or a year and month.
+func periodName(period history.Day, byMonth bool) string {
+	if byMonth {
+		return period.Start().Format("2006-01")
+	}
+	return period.String()
+}
+
+func accountName(account string) string {
+	if account == history.Others {
+		return history.OthersName
+	}
+	return account
+}
+
+// History lists a page of rows.
+func (r Reports) History(ctx context.Context, request *adminv1.GetUsageHistoryRequest) (*adminv1.GetUsageHistoryResponse, error) {
+	q, err := r.query(request)
+	if err != nil {
+		return nil, err
+	}
+	size, err := pageSize("page_size", request.PageSize, usualHistoryRows, maxHistoryRows)
+	if err != nil {
+		return nil, err
+	}
+	response := &adminv1.GetUsageHistoryResponse{From: timestamppb.New(q.First.Start()), Until: timestamppb.New((q.Last + 1).Start())}
+	if request.PageToken != "" {
+		day, account, err := readPageToken(request.PageToken, strconv.Atoi)
+		if err != nil {
+			return nil, err
+		}
+		// Midnight may have moved the first day past the token's.
+		if history.Day(day) >= q.First {
+			q.First, q.After = history.Day(day), account
+		}
+	}
+	q.Limit = size + 1
+	var lastPeriod history.Day
+	var lastAccount string
+	err = r.Counters.History(ctx, q, func(period history.Day, row history.Row) error {
+		if len(response.Rows) == size {
+			response.NextPageToken = pageToken(strconv.Itoa(int(max(lastPeriod, q.First))), lastAccount)
+			return nil
+		}
+		lastPeriod, lastAccount = period, row.Account
+		response.Rows = append(response.Rows, &adminv1.UsageRow{
+			Day: periodName(period, q.ByMonth), Account: accountName(row.Account),
+			Admitted: row.Admitted, Denied: row.Denied, ShadowDenied: row.ShadowDenied,
+		})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return response, nil
+}
+
+// WriteCSV writes every row, in large parts, as it reads them.
+func (r Reports) WriteCSV(ctx context.Context, request *adminv1.ExportUsageHistoryRequest, to io.Writer) error {
+	q, err := r.query(request)
+	if err != nil {
+		return err
+	}
+	out := csv.NewWriter(bufio.NewWriterSize(to, csvPartBytes))
+	if err := out.Write([]string{"day", "account", "admitted", "denied", "shadow_denied"}); err != nil {
+		return err
+	}
+	var named history.Day
+	var name string
+	err = r.Counters.History(ctx, q, func(period history.Day, row history.Row) error {
+		if period != named {
+			named, name = period, periodName(period, q.ByMonth)
+		}
+		return out.Write([]string{
+			name, formula.Guard(accountName(row.Account)),
+			strconv.FormatInt(row.Admitted, 10), strconv.FormatInt(row.Denied, 10), strconv.FormatInt(row.ShadowDenied, 10),
+		})
+	})
+	if err != nil {
+		return err
+	}
+	out.Flush()
+	return out.Error()
+}
+
+// OftenLimited lists the accounts that were denied, or would have been, on several recent days.
+func (r Reports) OftenLimited(ctx context.Context, request *adminv1.ListOftenLimitedRequest) (*adminv1.ListOftenLimitedResponse, error) {
+	days, err := pageSize("days", request.Days, usualRecentDays, maxRecentDays)
+	if err != nil {
+		return nil, err
+	}
+	minDays, err := pageSize("min_days", request.MinDays, min(usualLimitedDays, days), days)
+	if err != nil {
+		return nil, err
+	}
+	count, err := TopCount(request.Count)
+	if err != nil {
+		return nil, err
+	}
+	limited := map[string]*adminv1.LimitedAccount{}
+	q := history.Query{First: r.today() - history.Day(days) + 1, Last: r.today(), OnlyDenied: true}
+	err = r.Counters.History(ctx, q, func(_ history.Day, row history.Row) error {
+		if limited[row.Account] == nil {
+			limited[row.Account] = &adminv1.LimitedAccount{Account: row.Account}
+		}
+		account := limited[row.Account]
+		account.Days++
+		account.Denied += row.Denied
+		account.ShadowDenied += row.ShadowDenied
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	worst := rank.NewFirst(count, func(a, b *adminv1.LimitedAccount) int {
+		return cmp.Or(cmp.Compare(b.Days, a.Days), cmp.Compare(b.Denied+b.ShadowDenied, a.Denied+a.ShadowDenied), strings.Compare(a.Account, b.Account))
+	})
+	for id, account := range limited {
+		if int(account.Days) >= minDays && id != history.Others {
+			worst.Add(account)
+		}
+	}
+	response := &adminv1.ListOftenLimitedResponse{Accounts: worst.Sorted()}
+	for _, account := range response.Accounts {
+		account.Plan = r.Limits(account.Account, r.Now).Plan
+	}
+	return response, nil
+}

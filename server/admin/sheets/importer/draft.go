@@ -1,0 +1,82 @@
+package importer
+
+import (
+	"fmt"
+	"iter"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
+)
+
+// draftsPerWorker is worth a goroutine, and maxWorkers bounds the memory of the drafts of large accounts.
+const draftsPerWorker, maxWorkers = 16, 8
+
+// draft is a patch that was staged alone, in a transaction that is never committed.
+type draft struct {
+	patch   patch
+	record  record
+	tx      *store.Tx
+	check   tiers.Checker
+	notices []tiers.Notice
+}
+
+// drafts yields each patch's draft in order, until the review stops. On a replica
+// that is not busy with decisions, it stages them on all processors.
+func (r *review) drafts(patches []patch) iter.Seq[*draft] {
+	return func(yield func(*draft) bool) {
+		for len(patches) > 0 && !r.stopped() {
+			drafts := make([]draft, r.draftsAtOnce(len(patches)))
+			inParallel(len(drafts), func(i int) { drafts[i] = r.draft(patches[i]) })
+			for i := range drafts {
+				if !yield(&drafts[i]) {
+					return
+				}
+			}
+			patches = patches[len(drafts):]
+		}
+	}
+}
+
+// inParallel passes a worker's panic on to the caller, where it ends one request and not the replica.
+func inParallel(count int, work func(i int)) {
+	var workers sync.WaitGroup
+	var panicked atomic.Value
+	for from := 0; from < count; from += draftsPerWorker {
+		workers.Go(func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panicked.Store(fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+				}
+			}()
+			for i := from; i < min(from+draftsPerWorker, count); i++ {
+				work(i)
+			}
+		})
+	}
+	if workers.Wait(); panicked.Load() != nil {
+		panic(panicked.Load())
+	}
+}
+
+func (r *review) draftsAtOnce(left int) int {
+	if r.pacer.Busy() {
+		return min(left, draftsPerWorker/2)
+	}
+	return min(left, draftsPerWorker*min(2*runtime.GOMAXPROCS(0), maxWorkers))
+}
+
+func (r *review) draft(p patch) draft {
+	d := draft{patch: p, record: p.record(r.state), tx: r.state.Draft(r.now)}
+	effect := p.stage(d.tx, &d.check)
+	if err := d.tx.Err(); err != nil {
+		d.check.Fault("record", "%v", err)
+	}
+	if effect.notices != nil && r.explains() && !d.check.Failed() {
+		d.notices = effect.notices()
+	}
+	return d
+}

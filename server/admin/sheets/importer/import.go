@@ -1,0 +1,170 @@
+// Package importer imports a state into the store, and exports the store's. What a
+// file's rows do to an account's terms is decided in package reconcile.
+package importer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/pace"
+	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit"
+	"example.com/rlsd/tiers/store"
+)
+
+// largeImport is the number of records from which the audit trail indexes an import by batch.
+const largeImport = 2000
+
+// patch is what an import says about one record.
+type patch interface {
+	// record names the record, and gives its version in a state.
+	record(*store.State) record
+	// stage adds to the transaction whatever the record needs, if anything.
+	stage(*store.Tx, *tiers.Checker) effect
+}
+
+type record struct {
+	kind, name string
+	version    int64
+}
+
+// effect is what staging a patch did beyond its audit entry.
+type effect struct {
+	// notices is only called for a review. It may be nil.
+	notices func() []tiers.Notice
+	// endsBatch is set if a later patch could write the same etcd key.
+	endsBatch bool
+}
+
+// pendingPatch is a patch that changes something, with its record's version at the check.
+type pendingPatch struct {
+	patch
+	version int64
+}
+
+// Options are what an import needs from the service around it.
+type Options struct {
+	// Progress is called after each transaction, and its error stops the import.
+	Progress func(done, total int) error
+	// Pacer makes the work give way to decisions. It may be nil.
+	Pacer *pace.Pacer
+	// AccountKey names the descriptor entry that holds an account, for imported rules.
+	AccountKey string
+	// CheckDomain refuses a domain whose rules come from elsewhere than etcd.
+	CheckDomain func(name string) error
+}
+
+// Import checks a whole state and then merges it in, many records to a
+// transaction. Each batch is merged with the state of its own moment, so other
+// writers lose nothing meanwhile.
+func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest, options Options) (*adminv1.ImportResponse, error) {
+	caller := tiers.CallerOf(ctx)
+	if len(request.GetState().GetTokens()) > 0 {
+		if err := caller.Need(tiers.Admin, "importing tokens"); err != nil {
+			return nil, err
+		}
+	}
+	file, err := readOptions(request)
+	if err != nil {
+		return nil, err
+	}
+	state, err := s.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := newReview(ctx, request, state, s.Now().Unix())
+	r.pacer = options.Pacer
+	catalog, changedRules := r.catalog(file), r.changedRules(file)
+	// Rules are costly to parse, so the role comes first.
+	if len(catalog)+len(changedRules) > 0 {
+		if err := caller.Need(tiers.Admin, "an import that changes plans, rules or settings"); err != nil {
+			return nil, err
+		}
+	}
+	catalog = append(catalog, r.rules(changedRules, options)...)
+	accounts, revocations := r.accounts(file)
+	switch response := r.finish(); {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case r.check.Failed():
+		slices.SortStableFunc(r.check.Problems, func(a, b tiers.Problem) int { return cmp.Compare(a.Line, b.Line) })
+		return &adminv1.ImportResponse{Problems: adminmsg.Problems(r.check.Problems)}, nil
+	case request.GetDryRun():
+		return response, nil
+	case r.isStale():
+		return nil, errStale()
+	default:
+		w := &writer{store: s, request: request, options: options, total: len(catalog) + len(accounts) + len(revocations)}
+		// Plans are committed before the accounts that name them.
+		file.catalogWritten = true
+		if err := w.write(ctx, catalog, accounts, revocations); err != nil {
+			return nil, err
+		}
+		response.ImportId = w.trail.ID()
+		return response, nil
+	}
+}
+
+func errStale() error {
+	return tiers.Fail(tiers.ErrStale, "records in this import were changed since it was reviewed; review it again")
+}
+
+// writer commits an import's patches.
+type writer struct {
+	store       *store.Store
+	request     *adminv1.ImportRequest
+	options     Options
+	trail       *audit.Import
+	done, total int
+}
+
+func (w *writer) write(ctx context.Context, phases ...[]pendingPatch) (err error) {
+	summary := &adminv1.ImportSummary{Source: w.request.GetSource(), FileName: w.request.GetFileName()}
+	w.trail, err = w.store.Trail().OpenImport(ctx, w.request.GetPart().GetImportId(), summary, w.store.Now())
+	if err != nil {
+		return err
+	}
+	w.trail.InRuns = w.total >= largeImport
+	for _, pending := range phases {
+		for len(pending) > 0 {
+			staged, err := w.writeBatch(ctx, pending)
+			if err != nil {
+				return fmt.Errorf("the import stopped after %d of %d records, and can be run again: %w", w.done, w.total, err)
+			}
+			w.done, pending = w.done+staged, pending[staged:]
+			w.options.Pacer.Step()
+			if err := w.options.Progress(w.done, w.total); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *writer) writeBatch(ctx context.Context, pending []pendingPatch) (staged int, err error) {
+	_, err = w.store.Write(ctx, store.Intent{Action: "import", Reason: w.request.GetReason(), Import: w.trail}, func(tx *store.Tx) error {
+		var check tiers.Checker
+		var last effect
+		w.trail.Abandon()
+		for staged = 0; staged < len(pending) && !tx.Full() && !last.endsBatch; staged++ {
+			next := pending[staged]
+			// A domain may fill a transaction by itself.
+			if _, isRules := next.patch.(rulesPatch); isRules && staged > 0 {
+				break
+			}
+			if _, isAccount := next.patch.(*accountPatch); isAccount && w.request.GetReviewed() != "" && next.record(tx.State).version != next.version {
+				return errStale()
+			}
+			last = next.stage(tx, &check)
+		}
+		return check.Err()
+	})
+	if err == nil {
+		w.trail.Committed()
+	}
+	return staged, err
+}

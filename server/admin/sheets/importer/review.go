@@ -1,0 +1,149 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"hash"
+	"strconv"
+	"strings"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/pace"
+	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit"
+	"example.com/rlsd/tiers/store"
+)
+
+const (
+	defaultMaxDifferences = 1000
+	// maxListed bounds the notices, and the records that changed since a review.
+	maxListed = 1000
+	// maxListedLines bounds the differences even when all are asked for, since a
+	// small request that prunes can change every account.
+	maxListedLines = 100_000
+)
+
+// review stages each patch in a transaction that is never committed, so a dry
+// run shows what the real one does.
+type review struct {
+	ctx      context.Context
+	request  *adminv1.ImportRequest
+	state    *store.State
+	now      int64
+	pacer    *pace.Pacer
+	check    tiers.Checker
+	response adminv1.ImportResponse
+	// versions is a digest of the records that would change, and their versions.
+	versions hash.Hash
+	// newest is the highest version of any record in the import, and newestReviewed what it was at the earlier review.
+	newest, newestReviewed int64
+	listedLines            int
+}
+
+func newReview(ctx context.Context, request *adminv1.ImportRequest, state *store.State, now int64) *review {
+	r := &review{ctx: ctx, request: request, state: state, now: now, versions: sha256.New()}
+	newest, _, _ := strings.Cut(request.GetReviewed(), ".")
+	r.newestReviewed, _ = strconv.ParseInt(newest, 10, 64)
+	return r
+}
+
+// finish names the versions that the review rests on, so that an import can be held to them.
+func (r *review) finish() *adminv1.ImportResponse {
+	r.response.Review = fmt.Sprintf("%d.%x", r.newest, r.versions.Sum(nil)[:16])
+	return &r.response
+}
+
+// isStale is false if nothing would change, as when a reviewed import is sent twice.
+func (r *review) isStale() bool {
+	_, reviewed, _ := strings.Cut(r.request.GetReviewed(), ".")
+	_, present, _ := strings.Cut(r.response.Review, ".")
+	return r.request.GetReviewed() != "" && reviewed != present && r.response.Created+r.response.Updated > 0
+}
+
+// stopped is asked before each record, and rests if it is time to. It is true
+// once going on could add nothing to the answer.
+func (r *review) stopped() bool {
+	r.pacer.Step()
+	return r.check.Full() || r.ctx.Err() != nil
+}
+
+// explains is false for a part that an earlier dry run has already explained.
+func (r *review) explains() bool { return !r.request.GetPart().GetChecked() }
+
+// needed returns the patches that change something.
+func (r *review) needed(patches []patch) (pending []pendingPatch) {
+	for d := range r.drafts(patches) {
+		if r.check.Merge(d.check); r.check.Failed() {
+			continue
+		}
+		r.notice(d.record.name, d.check.Line, d.notices...)
+		if d.tx.Changed() {
+			pending = append(pending, pendingPatch{d.patch, d.record.version})
+		}
+		if r.newest = max(r.newest, d.record.version); len(d.tx.Entries()) > 0 {
+			r.count(d.record, d.tx.Entries()[0])
+		} else if d.record.kind != keyKind {
+			r.response.Unchanged++
+		}
+	}
+	return pending
+}
+
+func (r *review) count(record record, entry *adminv1.AuditEntry) {
+	_, _ = fmt.Fprintf(r.versions, "%s %q %d\n", record.kind, record.name, record.version)
+	if r.request.GetReviewed() != "" && record.version > r.newestReviewed && len(r.response.ChangedSinceReview) < maxListed {
+		r.response.ChangedSinceReview = append(r.response.ChangedSinceReview, &adminv1.Difference{Kind: record.kind, Name: record.name})
+	}
+	created := audit.Creates(entry)
+	if created {
+		r.response.Created++
+	} else {
+		r.response.Updated++
+	}
+	if len(r.response.Differences) != cmp.Or(int(r.request.GetMaxDifferences()), defaultMaxDifferences) && r.listedLines < maxListedLines {
+		audit.Explain(entry)
+		r.listedLines += 1 + len(entry.Changes)
+		r.response.Differences = append(r.response.Differences, &adminv1.Difference{
+			Kind: record.kind, Name: record.name, Created: created, Changes: entry.Changes, Details: entry.Details,
+		})
+	}
+}
+
+func (r *review) notice(account string, line int32, notices ...tiers.Notice) {
+	r.response.NoticeCount += int32(len(notices))
+	for _, notice := range adminmsg.Notices(notices[:min(len(notices), maxListed-len(r.response.Notices))]) {
+		r.response.Notices = append(r.response.Notices, &adminv1.ImportNotice{Account: account, Line: line, Notice: notice})
+	}
+}
+
+// flagSimilarIDs finds the new ids that differ from another only in case. They
+// are allowed, since ids are case-sensitive, but are mostly slips.
+func (r *review) flagSimilarIDs(patches []*accountPatch) {
+	added := map[string]*accountPatch{}
+	flag := func(p *accountPatch, other string) {
+		r.notice(p.id, p.line, tiers.Notice{Kind: tiers.NoticeKind(adminv1.NoticeKind_NOTICE_KIND_SIMILAR_ID), Message: fmt.Sprintf(
+			"The new account %q differs from %q only in case. They are separate accounts, so correct the id if they should be one.", p.id, other)})
+	}
+	for _, p := range patches {
+		if r.state.AccountVersion(p.id) != 0 {
+			continue
+		}
+		if first := added[strings.ToLower(p.id)]; first != nil {
+			flag(p, first.id)
+		} else {
+			added[strings.ToLower(p.id)] = p
+		}
+	}
+	for id := range r.state.Timelines() {
+		if r.pacer.Step(); len(added) == 0 {
+			break
+		}
+		if p := added[strings.ToLower(id)]; p != nil {
+			flag(p, id)
+			delete(added, strings.ToLower(id))
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package rowmatch
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/tiers"
+)
+
+const (
+	day   = 24 * 60 * 60
+	today = 20_000 * day
+)
+
+// history is one account under random imports and edits by hand. Its values come
+// from small sets, so that rows often resemble each other.
+type history struct {
+	*rand.Rand
+	account *tiersv1.Account
+	catalog *tiers.Catalog
+	now     int64
+	file    []Row
+	options Options
+}
+
+func pick[T any](h *history, choices ...T) T { return choices[h.IntN(len(choices))] }
+
+func (h *history) randomRow() Row {
+	row := Row{Term: Term{
+		IsContract: h.IntN(3) > 0, Special: h.IntN(5) == 0, Note: pick(h, "", "", "a", "b"),
+		From: pick[int64](h, 0, 0, today-9*day, today, today+3*day), Until: pick[int64](h, 0, today-day, today+2*day, today+9*day, today+30*day),
+	}}
+	if row.IsContract {
+		row.Limits = meter.LimitsOf(pick[int64](h, 1, 2, 3), 100, 1000)
+	} else {
+		row.Product, row.Plan = pick(h, "listings", "listings", "social"), pick(h, "launch", "growth")
+	}
+	if terms := heldTerms(h.account); h.IntN(6) == 0 {
+		row.ID = pick(h, append(terms, held{Term: Term{ID: "own"}})...).ID
+	}
+	return row
+}
+
+// editFile changes the file as a person would between two imports.
+func (h *history) editFile() {
+	h.file = slices.Clone(h.file)
+	for range 1 + h.IntN(2) {
+		other := h.randomRow()
+		if len(h.file) == 0 || h.IntN(3) == 0 {
+			if h.file = append(h.file, other); other.IsContract && h.IntN(3) == 0 {
+				h.file[len(h.file)-1].Paired = true
+				h.file = append(h.file, Row{Term: Term{Entitlement: Entitlement{Product: "listings", Plan: "growth"}}, Paired: true})
+			}
+			continue
+		}
+		switch i := h.IntN(len(h.file)); h.IntN(5) {
+		case 0:
+			h.file = slices.Delete(h.file, i, i+1)
+		case 1:
+			h.file[i].From = other.From
+		case 2:
+			h.file[i].Until = other.Until
+		case 3:
+			h.file[i].Note = other.Note
+		default:
+			h.file[i].IsContract, h.file[i].Entitlement = other.IsContract, other.Entitlement
+		}
+	}
+	// The caller of Terms refuses an id that is given twice.
+	seen := map[string]bool{}
+	h.file = slices.DeleteFunc(h.file, func(r Row) bool {
+		defer func() { seen[r.ID] = r.ID != "" }()
+		return seen[r.ID]
+	})
+	h.options = Options{InSheet: true, Source: pick(h, "", "git", "git", "crm")}
+	h.options.Prune = h.options.Source != "" && h.IntN(2) == 0
+}
+
+func (h *history) edit() *tiers.Edit {
+	return &tiers.Edit{ID: "acme", Account: proto.CloneOf(h.account), Catalog: h.catalog, Now: h.now}
+}
+
+func (h *history) editByHand() {
+	edit, row := h.edit(), h.randomRow()
+	row.ID = ""
+	id := pick(h, append(heldTerms(h.account), held{})...).ID
+	var err error
+	switch choice := h.IntN(4); {
+	case choice == 0 && row.IsContract:
+		_, err = edit.AddContract(row.intoContract(&tiersv1.Contract{}), "")
+	case choice == 0:
+		_, err = edit.Subscribe(row.intoSubscription(&tiersv1.Subscription{}))
+	case choice == 1:
+		_, err = edit.EditContract(id, func(c *tiersv1.Contract) { c.Until, c.Limits.Minute = row.Until, 9 })
+	case row.IsContract:
+		_, err = edit.EndContract(id)
+	default:
+		_, err = edit.EndSubscription(id)
+	}
+	if err == nil {
+		h.account = edit.Account
+	}
+}
+
+func (h *history) imported() (*tiersv1.Account, error) {
+	edit := h.edit()
+	Terms(edit, h.file, nil, h.options)
+	return edit.Account, edit.Check.Err()
+}
+
+func TestImportingTwiceEqualsImportingOnce(t *testing.T) {
+	var accepted int
+	for seed := range uint64(2000) {
+		h := &history{Rand: rand.New(rand.NewPCG(seed, 0)), account: &tiersv1.Account{}, catalog: tiers.NewCatalog(tiers.BuiltInPlans()...), now: today + 3600}
+		for range 10 {
+			lastFile := h.file
+			h.editFile()
+			once, err := h.imported()
+			if err != nil {
+				h.file = lastFile
+				continue
+			}
+			accepted++
+			for _, term := range heldTerms(h.account) {
+				if term.origin == tiersv1.Origin_ORIGIN_HAND && !slices.ContainsFunc(h.file, func(r Row) bool { return r.ID == term.ID }) {
+					after, _ := findTerm(once, term.ID)
+					require.Equal(t, term, after, "seed %d: a term made by hand changed, with no row that names it", seed)
+				}
+			}
+			for _, term := range heldTerms(once) {
+				require.True(t, term.From < tiers.EndOf(term.Until) || term.From == term.Until && term.From <= h.now, "seed %d: %+v ends before it starts", seed, term)
+			}
+
+			h.account = once
+			for range h.IntN(3) {
+				h.now += pick[int64](h, 0, 60, day)
+				h.editByHand()
+			}
+			twice, err := h.imported()
+			require.NoError(t, err, "seed %d", seed)
+			require.True(t, proto.Equal(h.account, twice), "seed %d: an unchanged file changed the account\nfile   %+v %+v\nbefore %v\nafter  %v", seed, h.options, h.file, h.account, twice)
+		}
+	}
+	require.Greater(t, accepted, 5000)
+}

@@ -1,0 +1,95 @@
+package replica
+
+import (
+	"context"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/internal/etcd/embedded"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/fence"
+	"example.com/rlsd/tiers"
+)
+
+// Etcd says where a replica keeps its data.
+type Etcd struct {
+	// Endpoints are the HOST:PORT of an outside etcd. With none, one is embedded in DataDir.
+	Endpoints      []string
+	DataDir        string
+	User, Password string
+	// Prefix keeps this installation's keys apart from another's. Empty is the default.
+	Prefix     string
+	Compaction etcdspace.Compaction
+	// Quota is in bytes: the embedded etcd's, or that of one too old to report its own. 0 is etcd's default.
+	Quota int64
+}
+
+// Embedded reports whether etcd runs inside the replica.
+func (e Etcd) Embedded() bool { return len(e.Endpoints) == 0 }
+
+// wireEtcd makes the client that all other parts use, and watches over etcd's data and space.
+func (r *Replica) wireEtcd(ctx context.Context) error {
+	whole, err := r.connectToEtcd(ctx)
+	if err != nil {
+		return err
+	}
+	settings, root := r.config.Etcd, etcdclient.RootOf(r.config.Etcd.Prefix)
+	r.dataset = fence.New(fence.Config{
+		Etcd: etcdclient.UnderRoot(whole, root), Exclusive: settings.Embedded(), Log: r.log, Metrics: r.metrics,
+		CheckNew: func(ctx context.Context) error { return etcdclient.CheckNewRoot(ctx, whole, root) },
+	})
+	r.etcd = r.dataset.Client()
+	r.run(r.dataset.Run)
+
+	r.space = etcdspace.New(etcdspace.Config{
+		Etcd: whole, Root: root, Embedded: settings.Embedded(), Compaction: settings.Compaction, Quota: settings.Quota,
+		Log: r.log, Metrics: r.metrics,
+	})
+	r.run(func(ctx context.Context) error {
+		r.space.Run(ctx, r.cluster.Leads)
+		return nil
+	})
+	return nil
+}
+
+func (r *Replica) connectToEtcd(ctx context.Context) (*clientv3.Client, error) {
+	settings := r.config.Etcd
+	if settings.Embedded() {
+		etcd, err := embedded.Start(ctx, embedded.Config{DataDir: settings.DataDir, Quota: settings.Quota, Log: r.log})
+		if err != nil {
+			return nil, err
+		}
+		r.closeAtEnd(etcd.Close)
+		return etcd.Client, nil
+	}
+	client, err := etcdclient.Dial(etcdclient.Config{
+		Endpoints: settings.Endpoints, User: settings.User, Password: settings.Password,
+		Transport: r.credentials(r.config.TLS.Etcd, "etcd", ""), Log: r.log,
+	})
+	if err == nil {
+		r.closeAtEnd(func() { client.Close() })
+	}
+	return client, err
+}
+
+// checkWrite comes before every change that is not usage. An urgent one may use etcd's last free space.
+func (r *Replica) checkWrite(ctx context.Context, urgent bool) error {
+	if err := r.dataset.Problem(); err != nil {
+		return tiers.Fail(tiers.ErrUnavailable, "nothing was changed: %v", err)
+	}
+	if err := r.space.CheckWrite(ctx, urgent); err != nil {
+		return tiers.Fail(tiers.ErrNoSpace, "nothing was changed: %v", err)
+	}
+	return nil
+}
+
+// etcdProblems gives checkWrite's present reasons to refuse, and whether etcd's NOSPACE alarm is raised.
+func (r *Replica) etcdProblems() (problems []string, alarm bool) {
+	for _, problem := range []error{r.dataset.Problem(), r.space.Refusal()} {
+		if problem != nil {
+			problems = append(problems, problem.Error())
+		}
+	}
+	return problems, r.space.Space().Alarm
+}

@@ -1,0 +1,154 @@
+package webhooks
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	notifyv1 "example.com/rlsd/gen/rlsd/notify/v1"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit/change"
+	"example.com/rlsd/tiers/store"
+)
+
+const stored store.Kind[*notifyv1.Webhook] = "webhooks"
+
+func webhookOf(record store.Record[*notifyv1.Webhook]) Webhook {
+	return Webhook{ID: record.Name, URL: record.Value.Url, Secret: record.Value.Secret, Events: record.Value.Events, Created: time.Unix(record.Value.Created, 0)}
+}
+
+// Add stores a new webhook.
+func (n *Notifier) Add(ctx context.Context, intent store.Intent, address string, events []string) (Webhook, error) {
+	if err := checkURL(address); err != nil {
+		return Webhook{}, tiers.Invalid("url", "%v", err)
+	}
+	if err := checkEvents(events); err != nil {
+		return Webhook{}, tiers.Invalid("events", "%v", err)
+	}
+	added := store.Record[*notifyv1.Webhook]{
+		Name:  "wh-" + strings.ToLower(rand.Text()[:10]),
+		Value: &notifyv1.Webhook{Url: address, Secret: newSecret(), Events: slices.Compact(slices.Sorted(slices.Values(events)))},
+	}
+	_, err := n.config.Store.Write(ctx, intent, func(tx *store.Tx) error {
+		existing := slices.Collect(stored.All(tx.State))
+		for _, other := range existing {
+			if other.Value.Url == address && slices.Equal(other.Value.Events, added.Value.Events) {
+				return tiers.Fail(tiers.ErrExists, "webhook %s already sends these events to that URL; delete it first to get a new secret", other.Name)
+			}
+		}
+		if len(existing) >= maxWebhooks {
+			return tiers.Fail(tiers.ErrRefused, "there are %d webhooks, which is the limit; delete one first", maxWebhooks)
+		}
+		added.Value.Created = tx.Now
+		tx.Exclusive()
+		stored.Put(tx, added.Name, added.Value)
+		tx.Audit(auditEntry(webhookOf(added), change.Added))
+		return nil
+	})
+	return webhookOf(added), err
+}
+
+// Delete removes a webhook and its outbox.
+func (n *Notifier) Delete(ctx context.Context, intent store.Intent, id string) (deleted Webhook, err error) {
+	_, err = n.config.Store.Write(ctx, intent, func(tx *store.Tx) (err error) {
+		if deleted, err = find(tx.State, id); err == nil {
+			stored.Delete(tx, id)
+			tx.Audit(auditEntry(deleted, change.Removed))
+		}
+		return err
+	})
+	if err == nil && !intent.DryRun {
+		_ = n.outboxOf(id).clear(ctx) // The hourly sweep removes what this cannot.
+	}
+	return deleted, err
+}
+
+func auditEntry(webhook Webhook, changeType adminv1.ChangeType) *adminv1.AuditEntry {
+	field := func(name, text string) *adminv1.FieldChange {
+		if changeType == change.Removed {
+			return &adminv1.FieldChange{Field: name, Before: change.Text(text)}
+		}
+		return &adminv1.FieldChange{Field: name, After: change.Text(text)}
+	}
+	return &adminv1.AuditEntry{Details: []*adminv1.Change{{
+		Kind: "webhook", Id: webhook.ID, Type: changeType,
+		Fields: []*adminv1.FieldChange{field("host", webhook.Host()), field("events", strings.Join(webhook.Takes(), ","))},
+	}}}
+}
+
+func find(state *store.State, id string) (Webhook, error) {
+	record, ok := stored.Get(state, id)
+	if !ok {
+		return Webhook{}, tiers.Fail(tiers.ErrNotFound, "there is no webhook with that id; the list of webhooks has the ids")
+	}
+	return webhookOf(record), nil
+}
+
+// List returns the webhooks, the oldest first.
+func (n *Notifier) List() (webhooks []Webhook) {
+	for record := range stored.All(n.config.Store.State()) {
+		webhooks = append(webhooks, webhookOf(record))
+	}
+	slices.SortFunc(webhooks, func(a, b Webhook) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	return webhooks
+}
+
+// Status is how deliveries to a webhook are going.
+type Status struct {
+	*notifyv1.Status
+	Pending int64
+}
+
+// State is "disabled", "full", "failing" or "ok".
+func (s Status) State() string {
+	switch {
+	case s.Disabled:
+		return "disabled"
+	case s.Pending >= maxPending:
+		return "full"
+	case s.FailingSince != 0:
+		return "failing"
+	default:
+		return "ok"
+	}
+}
+
+// Status reads a webhook's status from etcd.
+func (n *Notifier) Status(ctx context.Context, id string) (s Status, err error) {
+	s.Pending, s.Status, err = n.outboxOf(id).inspect(ctx)
+	return s, err
+}
+
+// Test sends an event at once, past the outbox. If the receiver accepts it, a
+// webhook that a 410 disabled is turned on again.
+func (n *Notifier) Test(ctx context.Context, id string) (Webhook, error) {
+	state, err := n.config.Store.Sync(ctx)
+	if err != nil {
+		return Webhook{}, err
+	}
+	webhook, err := find(state, id)
+	if err != nil {
+		return Webhook{}, err
+	}
+	body, err := Event{
+		Type: "webhook.test", Timestamp: n.config.Now(), Data: map[string]string{"webhook": id}, Text: "This is a test of rlsd's webhook " + literal(id) + ".",
+	}.body()
+	if err == nil {
+		err = n.send(ctx, webhook, eventID(rand.Text()), body)
+	}
+	if err != nil {
+		return webhook, tiers.Fail(tiers.ErrRefused, "%s did not take the test event: %v", webhook.Host(), err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
+	defer cancel()
+	status, err := n.Status(ctx, id)
+	if err == nil && status.Disabled {
+		err = n.outboxOf(id).putStatus(ctx, &notifyv1.Status{LastDelivered: status.LastDelivered, Expired: status.Expired})
+	}
+	return webhook, err
+}
