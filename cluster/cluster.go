@@ -29,7 +29,6 @@ import (
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/pace"
 )
 
 // DefaultPeerTimeout keeps the longest wait for a silent owner under 500 ms.
@@ -52,8 +51,6 @@ type Config struct {
 
 	// OnThreshold, if set, hears of each account that nears or reaches its limit for the day or month. It must not block.
 	OnThreshold func(meter.Threshold)
-	// Load lets long work give way to decisions. It may be nil.
-	Load *pace.Load
 	// Room bounds the memory of the counters.
 	Room    meter.Room
 	Version string
@@ -124,7 +121,7 @@ func New(config Config) *Cluster {
 	c.journal = journal.New(journal.Config{
 		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Incarnation, Admitting: &c.admitting,
 		Owns: c.Owns, Room: config.Room, OnThreshold: config.OnThreshold, Space: config.Space,
-		Load: config.Load, Now: config.Now, Log: config.Log, Metrics: config.Metrics,
+		Now: config.Now, Log: config.Log, Metrics: config.Metrics,
 	})
 	c.view.Store(&view{View: c.machine.View(), changed: make(chan struct{})})
 	c.metrics = newMetrics(c)

@@ -9,7 +9,6 @@ import (
 	historyv1 "example.com/rlsd/gen/rlsd/history/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/internal/pace"
 )
 
 const (
@@ -31,8 +30,6 @@ type Closing struct {
 	// every attempt that did not succeed has left its chunks under the same Previous,
 	// where the one that does succeed can delete them.
 	Put func(ctx context.Context, ops ...clientv3.Op) error
-	// Pacer may be nil.
-	Pacer *pace.Pacer
 }
 
 func (c Closing) attempt() string { return c.Previous + "/" + c.Generation + "/" }
@@ -50,7 +47,7 @@ func (a *Archive) Close(ctx context.Context, closing Closing, ledger *Ledger, da
 	var c codec
 	for _, day := range days {
 		stored := &historyv1.Part{Chunks: attempt + day.String() + "/"}
-		if err := writeChunks(ctx, closing, &c, stored, a.rowsToKeep(ledger, day, closing.Pacer)); err != nil {
+		if err := writeChunks(ctx, closing, &c, stored, a.rowsToKeep(ledger, day)); err != nil {
 			return nil, err
 		}
 		value, err := record.Encode(stored)
@@ -69,11 +66,10 @@ func (a *Archive) Close(ctx context.Context, closing Closing, ledger *Ledger, da
 }
 
 // rowsToKeep returns a day's rows in order, with the unregistered ids that pass their budget summed into one.
-func (a *Archive) rowsToKeep(ledger *Ledger, day Day, pacer *pace.Pacer) []Row {
+func (a *Archive) rowsToKeep(ledger *Ledger, day Day) []Row {
 	var rows, unregistered []Row
 	others := Row{Account: Others}
 	ledger.Each(day, func(row Row) {
-		pacer.Step()
 		switch {
 		case row.Account == Others:
 			others.add(row.Tally)
@@ -99,7 +95,6 @@ func writeChunks(ctx context.Context, closing Closing, c *codec, stored *history
 	var batch []clientv3.Op
 	var batchStart int64
 	for chunk := range slices.Chunk(rows, chunkRows) {
-		closing.Pacer.Step()
 		value, err := c.encode(chunk)
 		if err != nil {
 			return err

@@ -80,7 +80,7 @@ func (j *Journal) closeDays(ctx context.Context, f *fold, ledger *history.Ledger
 // closing is the fold's attempt to close days, which names where their chunks go.
 func (j *Journal) closing(f *fold, next *journalv1.Snapshot) history.Closing {
 	return history.Closing{
-		Previous: f.previous.Generation, Generation: next.Generation, Pacer: f.pacer,
+		Previous: f.previous.Generation, Generation: next.Generation,
 		Put: func(ctx context.Context, ops ...clientv3.Op) error {
 			_, err := j.commit(ctx, f, ops...)
 			return err

@@ -15,14 +15,11 @@ import (
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/pace"
 )
 
 const (
 	// maxFoldedWriters keeps the switch within etcd's 128 operations a transaction.
 	maxFoldedWriters = 100
-	// deltasPerStep take about a millisecond to add up.
-	deltasPerStep = 4096
 )
 
 // fold is what one snapshot replaces: the previous one, and a run of each writer's
@@ -42,7 +39,6 @@ type fold struct {
 	// change, and only a switch of snapshots deletes any, which makes this fold fail.
 	listing mirror.Listing
 	decoder decoder
-	pacer   *pace.Pacer
 }
 
 // keySpan is the run of one writer's records that was read. Its later ones sort after last.
@@ -53,7 +49,7 @@ func (j *Journal) beginFold(ctx context.Context, now time.Time) (*fold, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &fold{now: now, spans: map[string]keySpan{}, listing: mirror.Listing{Client: j.config.Etcd}, pacer: j.config.Load.Pacer()}
+	f := &fold{now: now, spans: map[string]keySpan{}, listing: mirror.Listing{Client: j.config.Etcd}}
 	for _, kv := range response.Kvs {
 		f.pointerRevision = kv.ModRevision
 		if err := record.Decode(kv.Value, &f.previous); errors.Is(err, record.ErrTooNew) {
@@ -123,10 +119,7 @@ func (f *fold) read(ctx context.Context, prefix string, wanted func(key string) 
 		} else if err != nil && onDamage != nil {
 			onDamage(kv, err)
 		}
-		for some := range slices.Chunk(deltas, deltasPerStep) {
-			add(some)
-			f.pacer.Step()
-		}
+		add(deltas)
 		return nil
 	})
 }

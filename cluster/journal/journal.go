@@ -22,7 +22,6 @@ import (
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/internal/wait"
 )
 
@@ -50,8 +49,6 @@ type Config struct {
 	Admitting sync.Locker
 	// Owns reports whether this replica admits for a counter.
 	Owns func(key string) bool
-	// Load lets long work give way to decisions. It may be nil.
-	Load *pace.Load
 	// Room bounds the memory of the counters.
 	Room meter.Room
 	// OnThreshold, if set, hears of each account that this replica finds near or at its

@@ -76,17 +76,13 @@ func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snap
 	var out encoder
 	var chunks uint64
 	put := func(export func(visit func([]meter.Delta))) error {
-		export(func(deltas []meter.Delta) {
-			out.add(deltas)
-			f.pacer.Step()
-		})
+		export(out.add)
 		for _, chunk := range out.finish() {
 			chunks++
 			next.Bytes += int64(len(chunk))
 			if _, err := j.config.Etcd.Put(ctx, chunkKey(next.Generation, chunks), string(chunk)); err != nil {
 				return err
 			}
-			f.pacer.Step()
 		}
 		return nil
 	}

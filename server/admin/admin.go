@@ -17,7 +17,6 @@ import (
 
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
-	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/server/admin/backup"
 	"example.com/rlsd/server/webhooks"
 	"example.com/rlsd/tiers/store"
@@ -43,8 +42,6 @@ type Config struct {
 	// EtcdProblems says why changes are refused although etcd answers. Nil stands for none.
 	EtcdProblems func() (problems []string, alarm bool)
 	Webhooks     *webhooks.Notifier
-	// Load lets imports and exports give way to decisions. It may be nil.
-	Load *pace.Load
 	// RootToken has the admin role. If empty, only named tokens work.
 	RootToken string
 	Log       *slog.Logger
@@ -73,7 +70,7 @@ func New(config Config) *Service {
 func (s *Service) Methods() adminv1connect.AdminServiceHandler {
 	return &methods{
 		store: s.config.Tiers, webhooks: s.config.Webhooks, cluster: s.config.Cluster, rules: s.config.Rules, backups: s.config.Backups,
-		etcdProblems: s.config.EtcdProblems, load: s.config.Load, now: s.config.Now,
+		etcdProblems: s.config.EtcdProblems, now: s.config.Now,
 	}
 }
 

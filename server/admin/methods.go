@@ -9,7 +9,6 @@ import (
 
 	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/server/admin/backup"
 	"example.com/rlsd/server/webhooks"
 	"example.com/rlsd/tiers/store"
@@ -24,7 +23,6 @@ type methods struct {
 	rules        Rules
 	backups      *backup.Service
 	etcdProblems func() ([]string, bool)
-	load         *pace.Load
 	now          func() time.Time
 }
 

@@ -43,7 +43,7 @@ func (m *methods) importState(ctx context.Context, request *adminv1.ImportReques
 	// Imported rules are in force on this replica once the call returns, as applied ones are.
 	defer m.rules.Etcd.Refresh()
 	return importer.Import(ctx, m.store, request, importer.Options{
-		Progress: progress, Pacer: m.load.Pacer(), AccountKey: m.rules.AccountKey, CheckDomain: m.refuseOtherSource,
+		Progress: progress, AccountKey: m.rules.AccountKey, CheckDomain: m.refuseOtherSource,
 	})
 }
 
@@ -65,9 +65,9 @@ func (m *methods) StreamImport(ctx context.Context, request *adminv1.StreamImpor
 }
 
 func (m *methods) Export(ctx context.Context, request *adminv1.ExportRequest) (*adminv1.ExportResponse, error) {
-	return importer.Export(ctx, m.store, request, m.load.Pacer())
+	return importer.Export(ctx, m.store, request)
 }
 
 func (m *methods) StreamExport(ctx context.Context, request *adminv1.StreamExportRequest, stream *connect.ServerStream[adminv1.StreamExportResponse]) error {
-	return importer.ExportParts(ctx, m.store, request.WithoutSecrets, m.load.Pacer(), stream.Send)
+	return importer.ExportParts(ctx, m.store, request.WithoutSecrets, stream.Send)
 }

@@ -25,7 +25,7 @@ func (r *Replica) wireAdmin(context.Context) error {
 	rules := admin.Rules{Registry: r.rules, Etcd: r.storedRules, AccountKey: r.config.AccountKey}
 	api := admin.New(admin.Config{
 		Tiers: r.tiers, Cluster: r.cluster, Webhooks: r.webhooks, Rules: rules, Backups: r.newBackups(), EtcdProblems: r.etcdProblems,
-		Load: r.load, RootToken: r.config.RootToken, Log: r.log,
+		RootToken: r.config.RootToken, Log: r.log,
 	})
 	api.Register(managed)
 	managed.Handle("/debug/pprof/", api.Require(tiers.Admin, profiles()))

@@ -14,7 +14,7 @@ import (
 const reloadTimeout, reloadCheckEvery = 2 * time.Minute, 100 * time.Millisecond
 
 func (r *Replica) newBackups() *backup.Service {
-	return backup.New(backup.Config{Dataset: r.dataset, Space: r.space, Replica: backupPart{r}, Load: r.load, Now: r.config.Now})
+	return backup.New(backup.Config{Dataset: r.dataset, Space: r.space, Replica: backupPart{r}, Now: r.config.Now})
 }
 
 // backupPart is the replica as backup.Replica.

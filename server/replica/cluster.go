@@ -18,7 +18,7 @@ func (r *Replica) wireCluster(context.Context) error {
 		Etcd: r.etcd, Exclusive: c.Etcd.Embedded(), Space: r.space.Space,
 		Address: c.Advertise, PeerTimeout: c.PeerTimeout,
 		DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(r.grpcCredentials())},
-		OnThreshold: r.reportThreshold, Load: r.load,
+		OnThreshold: r.reportThreshold,
 		Room: meter.Room{
 			Unregistered: max(int64(c.MaxUnregistered), 1) * meter.OrdinaryCounterBytes,
 			EachRule:     ruleBytes, AllRules: 2 * ruleBytes,

@@ -17,7 +17,6 @@ import (
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/fence"
-	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/server"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/server/webhooks"
@@ -31,7 +30,6 @@ type Replica struct {
 	config  Config
 	log     *slog.Logger
 	metrics *prometheus.Registry
-	load    *pace.Load
 
 	etcd     *clientv3.Client
 	dataset  *fence.Dataset
@@ -64,7 +62,6 @@ func Start(ctx context.Context, config Config) (*Replica, error) {
 		config.Now = time.Now
 	}
 	r := &Replica{config: config, log: config.Log, ready: make(chan struct{}), stopped: make(chan struct{})}
-	r.load = pace.NewLoad(func() uint64 { return r.limiter.Calls() })
 	r.closeAtEnd(func() { config.Listener.Close(); config.AdminListener.Close() })
 	if err := r.wire(ctx); err != nil {
 		r.close()

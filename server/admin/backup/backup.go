@@ -23,7 +23,6 @@ import (
 	"example.com/rlsd/internal/etcd/fence"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/internal/pace"
 )
 
 // The kinds of failure that are the caller's to mend. Any other is etcd's.
@@ -44,9 +43,7 @@ type Config struct {
 	Dataset *fence.Dataset
 	Space   *etcdspace.Monitor
 	Replica Replica
-	// Load lets long work give way to decisions. It may be nil.
-	Load *pace.Load
-	Now  func() time.Time
+	Now     func() time.Time
 }
 
 // Replica is the running replica's part in a backup and a restore.
@@ -96,11 +93,7 @@ func (s *Service) Take(ctx context.Context, out io.Writer, summary *adminv1.Back
 	if err != nil {
 		return err
 	}
-	pacer := s.config.Load.Pacer()
-	add := skipping(s.local, func(key string, value []byte) error {
-		pacer.Step()
-		return file.add(key, value)
-	})
+	add := skipping(s.local, file.add)
 	switch replica := s.config.Replica; {
 	case summary.GetPartial():
 		err = errors.Join(replica.VisitTiers(add), replica.VisitUsage(ctx, add))

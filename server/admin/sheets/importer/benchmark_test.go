@@ -44,7 +44,7 @@ func BenchmarkLargeSheet(b *testing.B) {
 		b.Run("export "+string(format), func(b *testing.B) {
 			for b.Loop() {
 				writer := Must(fileformat.NewWriter(io.Discard, format))
-				require.NoError(b, importer.ExportParts(f.Ctx, f.Store, false, nil, func(part *adminv1.StreamExportResponse) error { return writer.Add(part.State) }))
+				require.NoError(b, importer.ExportParts(f.Ctx, f.Store, false, func(part *adminv1.StreamExportResponse) error { return writer.Add(part.State) }))
 				require.NoError(b, writer.Close())
 			}
 		})

@@ -24,12 +24,11 @@ type draft struct {
 	notices []tiers.Notice
 }
 
-// drafts yields each patch's draft in order, until the review stops. On a replica
-// that is not busy with decisions, it stages them on all processors.
+// drafts yields each patch's draft in order, until the review stops. It stages them on all processors.
 func (r *review) drafts(patches []patch) iter.Seq[*draft] {
 	return func(yield func(*draft) bool) {
 		for len(patches) > 0 && !r.stopped() {
-			drafts := make([]draft, r.draftsAtOnce(len(patches)))
+			drafts := make([]draft, draftsAtOnce(len(patches)))
 			inParallel(len(drafts), func(i int) { drafts[i] = r.draft(patches[i]) })
 			for i := range drafts {
 				if !yield(&drafts[i]) {
@@ -62,10 +61,7 @@ func inParallel(count int, work func(i int)) {
 	}
 }
 
-func (r *review) draftsAtOnce(left int) int {
-	if r.pacer.Busy() {
-		return min(left, draftsPerWorker/2)
-	}
+func draftsAtOnce(left int) int {
 	return min(left, draftsPerWorker*min(2*runtime.GOMAXPROCS(0), maxWorkers))
 }
 

@@ -12,7 +12,6 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/rowmatch"
 	"example.com/rlsd/tiers"
@@ -29,7 +28,7 @@ const (
 
 // ExportParts sends the state at one moment, in a fixed order. The first part
 // has everything but the accounts.
-func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, pacer *pace.Pacer, send func(*adminv1.StreamExportResponse) error) error {
+func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, send func(*adminv1.StreamExportResponse) error) error {
 	if !withoutSecrets {
 		if err := tiers.CallerOf(ctx).Need(tiers.Admin, "an export with the hashes of keys and tokens"); err != nil {
 			return err
@@ -49,7 +48,6 @@ func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, pacer
 	var accounts []*adminv1.Account
 	size, left := 0, state.AccountCount()
 	for e := range state.Accounts("", "") {
-		pacer.Step()
 		accounts = append(accounts, exportAccount(state, e.Name, e.Value, withoutSecrets))
 		if size, left = size+proto.Size(accounts[len(accounts)-1]), left-1; size < exportPartBytes && left > 0 {
 			continue
@@ -63,12 +61,12 @@ func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, pacer
 }
 
 // Export is ExportParts in one message.
-func Export(ctx context.Context, s *store.Store, request *adminv1.ExportRequest, pacer *pace.Pacer) (*adminv1.ExportResponse, error) {
+func Export(ctx context.Context, s *store.Store, request *adminv1.ExportRequest) (*adminv1.ExportResponse, error) {
 	if count := s.Accounts(); count > maxWholeAccounts {
 		return nil, tiers.Fail(tiers.ErrRefused, "there are %d accounts, and one answer holds up to %d; use StreamExport", count, maxWholeAccounts)
 	}
 	var whole *adminv1.ExportResponse
-	err := ExportParts(ctx, s, request.WithoutSecrets, pacer, func(part *adminv1.StreamExportResponse) error {
+	err := ExportParts(ctx, s, request.WithoutSecrets, func(part *adminv1.StreamExportResponse) error {
 		if whole == nil {
 			whole = &adminv1.ExportResponse{State: part.State, Damaged: part.Damaged}
 		} else {

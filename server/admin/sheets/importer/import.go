@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
@@ -50,8 +49,6 @@ type pendingPatch struct {
 type Options struct {
 	// Progress is called after each transaction, and its error stops the import.
 	Progress func(done, total int) error
-	// Pacer makes the work give way to decisions. It may be nil.
-	Pacer *pace.Pacer
 	// AccountKey names the descriptor entry that holds an account, for imported rules.
 	AccountKey string
 	// CheckDomain refuses a domain whose rules come from elsewhere than etcd.
@@ -77,7 +74,6 @@ func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest,
 		return nil, err
 	}
 	r := newReview(ctx, request, state, s.Now().Unix())
-	r.pacer = options.Pacer
 	catalog, changedRules := r.catalog(file), r.changedRules(file)
 	// Rules are costly to parse, so the role comes first.
 	if len(catalog)+len(changedRules) > 0 {
@@ -136,7 +132,6 @@ func (w *writer) write(ctx context.Context, phases ...[]pendingPatch) (err error
 				return fmt.Errorf("the import stopped after %d of %d records, and can be run again: %w", w.done, w.total, err)
 			}
 			w.done, pending = w.done+staged, pending[staged:]
-			w.options.Pacer.Step()
 			if err := w.options.Progress(w.done, w.total); err != nil {
 				return err
 			}

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/pace"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
@@ -33,7 +32,6 @@ type review struct {
 	request  *adminv1.ImportRequest
 	state    *store.State
 	now      int64
-	pacer    *pace.Pacer
 	check    tiers.Checker
 	response adminv1.ImportResponse
 	// versions is a digest of the records that would change, and their versions.
@@ -66,7 +64,6 @@ func (r *review) isStale() bool {
 // stopped is asked before each record, and rests if it is time to. It is true
 // once going on could add nothing to the answer.
 func (r *review) stopped() bool {
-	r.pacer.Step()
 	return r.check.Full() || r.ctx.Err() != nil
 }
 
@@ -138,7 +135,7 @@ func (r *review) flagSimilarIDs(patches []*accountPatch) {
 		}
 	}
 	for id := range r.state.Timelines() {
-		if r.pacer.Step(); len(added) == 0 {
+		if len(added) == 0 {
 			break
 		}
 		if p := added[strings.ToLower(id)]; p != nil {
