@@ -27,6 +27,7 @@ import (
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/meter"
 )
@@ -117,7 +118,7 @@ func New(config Config) *Cluster {
 	c.machine = ownership.New(c.member(), config.PeerTimeout)
 	c.service = peer.NewServer(c.identity(), forPeers{c})
 	c.secret.Store(&secret{})
-	c.mirror = mirror.New(config.Etcd, journal.Prefix, tail{c}, config.Log)
+	c.mirror = mirror.New(config.Etcd, layout.Cluster, tail{c}, config.Log)
 	c.journal = journal.New(journal.Config{
 		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Incarnation, Admitting: &c.admitting,
 		Owns: c.Owns, Room: config.Room, OnThreshold: config.OnThreshold, Space: config.Space,

@@ -12,19 +12,16 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
-	"example.com/rlsd/cluster/journal"
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/logging"
 )
 
 const (
-	secretKey     = journal.Prefix + "secret"
-	membersPrefix = journal.Prefix + "members/"
-
 	leaseSeconds = 5
 )
 
@@ -35,7 +32,7 @@ type secret struct {
 	stored bool
 }
 
-func (c *Cluster) memberKey() string { return membersPrefix + c.config.Address }
+func (c *Cluster) memberKey() string { return layout.Members + c.config.Address }
 
 func (c *Cluster) member() ownership.Member {
 	return ownership.Member{Address: c.config.Address, Incarnation: c.self.Incarnation}
@@ -46,7 +43,7 @@ func (c *Cluster) identity() peer.Identity {
 }
 
 func (c *Cluster) dropEarlierRuns(ctx context.Context) {
-	if _, err := c.commit(ctx, nil, clientv3.OpDelete(membersPrefix, clientv3.WithPrefix())); err != nil && ctx.Err() == nil {
+	if _, err := c.commit(ctx, nil, clientv3.OpDelete(layout.Members, clientv3.WithPrefix())); err != nil && ctx.Err() == nil {
 		c.log.Warn("cannot remove the members of earlier runs; they will expire", "error", err)
 	}
 }
@@ -136,13 +133,13 @@ func (c *Cluster) answersAtOwnAddress(ctx context.Context, incarnation string) b
 
 func (c *Cluster) storeSecret(ctx context.Context) error {
 	var stored journalv1.Secret
-	revision, err := c.read(ctx, secretKey, &stored)
+	revision, err := c.read(ctx, layout.Secret, &stored)
 	if err != nil {
 		return err
 	}
 	if stored.Value == "" {
 		stored.Value = cmp.Or(c.secret.Load().value, rand.Text())
-		if err := c.replace(ctx, secretKey, revision, &stored); !errors.Is(err, etcdclient.ErrRaced) {
+		if err := c.replace(ctx, layout.Secret, revision, &stored); !errors.Is(err, etcdclient.ErrRaced) {
 			return err
 		}
 	}

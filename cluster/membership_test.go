@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/cluster/journal"
 	"example.com/rlsd/cluster/ownership"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
@@ -58,11 +58,11 @@ func TestMembersAndTheirSecretOutliveTheirKeys(t *testing.T) {
 	first, second := r.start(), r.start()
 	account, secret := first.owned(), first.secret.Load().value
 	deleted, err := r.client.Txn(t.Context()).Then(
-		clientv3.OpDelete(membersPrefix, clientv3.WithPrefix()), clientv3.OpDelete(secretKey), first.mirror.Touch()).Commit()
+		clientv3.OpDelete(layout.Members, clientv3.WithPrefix()), clientv3.OpDelete(layout.Secret), first.mirror.Touch()).Commit()
 	require.NoError(t, err)
 	require.EqualValues(t, 1, second.take(account, meter.Charge, 1).Used[meter.Day])
 	harness.WaitFor(t, "the keys to be written again", func() bool {
-		keys, err := r.client.Get(t.Context(), journal.Prefix+"m", clientv3.WithRange(secretKey+"\x00"), clientv3.WithMinCreateRev(deleted.Header.Revision))
+		keys, err := r.client.Get(t.Context(), layout.Cluster+"m", clientv3.WithRange(layout.Secret+"\x00"), clientv3.WithMinCreateRev(deleted.Header.Revision))
 		return err == nil && len(keys.Kvs) == 3
 	})
 	third := r.start()
@@ -72,14 +72,14 @@ func TestMembersAndTheirSecretOutliveTheirKeys(t *testing.T) {
 
 func TestADamagedSecretIsReplacedAndANewerMemberStopsTheStart(t *testing.T) {
 	r := newRig(t)
-	r.put(secretKey, []byte("x"))
-	r.put(membersPrefix+"nobody", []byte("x"))
+	r.put(layout.Secret, []byte("x"))
+	r.put(layout.Members+"nobody", []byte("x"))
 	first, second := r.start(), r.start()
 	require.EqualValues(t, 2, first.metric("rlsd_damaged_cluster_records_total"))
 	first.take(second.owned(), meter.Charge, 1)
 	require.Equal(t, []int64{1}, second.copyOf(second.owned()))
 
-	r.put(membersPrefix+"newer", record.Seal([]byte{record.Version + 1}))
+	r.put(layout.Members+"newer", record.Seal([]byte{record.Version + 1}))
 	require.ErrorIs(t, r.newNode().Run(t.Context()), record.ErrTooNew)
 }
 

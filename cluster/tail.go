@@ -11,6 +11,7 @@ import (
 
 	"example.com/rlsd/cluster/ownership"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
 )
@@ -20,11 +21,11 @@ type tail struct{ *Cluster }
 
 func (t tail) Load(ctx context.Context, listing mirror.Listing) error {
 	members := map[string]*journalv1.Member{}
-	err := listing.Each(ctx, membersPrefix, 1000, func(kv *mvccpb.KeyValue) error {
+	err := listing.Each(ctx, layout.Members, 1000, func(kv *mvccpb.KeyValue) error {
 		member := &journalv1.Member{}
 		err := record.Decode(kv.Value, member)
 		if err == nil {
-			members[string(kv.Key[len(membersPrefix):])] = member
+			members[string(kv.Key[len(layout.Members):])] = member
 		}
 		return t.journal.Skip(kv, err)
 	})
@@ -32,7 +33,7 @@ func (t tail) Load(ctx context.Context, listing mirror.Listing) error {
 		return err
 	}
 	var stored journalv1.Secret
-	err = listing.Each(ctx, secretKey, 1, func(kv *mvccpb.KeyValue) error { return t.journal.Skip(kv, record.Decode(kv.Value, &stored)) })
+	err = listing.Each(ctx, layout.Secret, 1, func(kv *mvccpb.KeyValue) error { return t.journal.Skip(kv, record.Decode(kv.Value, &stored)) })
 	if err != nil {
 		return err
 	}
@@ -57,11 +58,11 @@ func (t tail) Apply(events []*clientv3.Event) {
 			}
 		}
 		switch key := string(event.Kv.Key); {
-		case strings.HasPrefix(key, membersPrefix):
+		case strings.HasPrefix(key, layout.Members):
 			var member journalv1.Member
 			read(&member)
-			t.step(t.noteMember(key[len(membersPrefix):], &member))
-		case key == secretKey:
+			t.step(t.noteMember(key[len(layout.Members):], &member))
+		case key == layout.Secret:
 			var stored journalv1.Secret
 			read(&stored)
 			t.setSecret(stored.Value)

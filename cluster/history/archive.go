@@ -13,16 +13,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	historyv1 "example.com/rlsd/gen/rlsd/history/v1"
-	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
-)
-
-// The keys in etcd. A chunk's key ends in its last account, so that one short
-// range read finds the chunk of any account. A chunk counts only once a part names it.
-const (
-	partsPrefix  = etcdclient.Root + "history/days/"   // DAY/GENERATION
-	chunksPrefix = etcdclient.Root + "history/chunks/" // PREVIOUS GENERATION/GENERATION/DAY/ACCOUNT
 )
 
 // readTimeout is for one read of a few megabytes at most.
@@ -75,14 +68,14 @@ func (a *Archive) parts(ctx context.Context, first, last Day) ([]part, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	response, err := a.config.Etcd.Get(ctx, partsPrefix+first.String(), clientv3.WithRange(partsPrefix+(last+1).String()))
+	response, err := a.config.Etcd.Get(ctx, layout.HistoryDays+first.String(), clientv3.WithRange(layout.HistoryDays+(last+1).String()))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	parts := make([]part, len(response.Kvs))
 	for i, kv := range response.Kvs {
 		var stored historyv1.Part
-		date, _, _ := strings.Cut(string(kv.Key[len(partsPrefix):]), "/")
+		date, _, _ := strings.Cut(string(kv.Key[len(layout.HistoryDays):]), "/")
 		midnight, err := time.Parse(time.DateOnly, date)
 		if err != nil {
 			err = record.ErrDamaged
@@ -92,7 +85,7 @@ func (a *Archive) parts(ctx context.Context, first, last Day) ([]part, error) {
 		if err != nil {
 			return nil, unreadable(kv.Key, err)
 		}
-		parts[i] = part{DayOf(midnight.Unix()), string(kv.Key), chunksPrefix + stored.Chunks, stored.Bytes}
+		parts[i] = part{DayOf(midnight.Unix()), string(kv.Key), layout.HistoryChunks + stored.Chunks, stored.Bytes}
 	}
 	return parts, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	historyv1 "example.com/rlsd/gen/rlsd/history/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 )
 
@@ -36,7 +37,7 @@ func (c Closing) attempt() string { return c.Previous + "/" + c.Generation + "/"
 
 // Discard is the operation that deletes the chunks of an attempt that will never be committed.
 func (c Closing) Discard() clientv3.Op {
-	return clientv3.OpDelete(chunksPrefix+c.attempt(), clientv3.WithPrefix())
+	return clientv3.OpDelete(layout.HistoryChunks+c.attempt(), clientv3.WithPrefix())
 }
 
 // Close writes the chunks of some of a ledger's days. They stay unread until the
@@ -55,12 +56,12 @@ func (a *Archive) Close(ctx context.Context, closing Closing, ledger *Ledger, da
 			return nil, err
 		}
 		if stored.Bytes > 0 {
-			commit = append(commit, clientv3.OpPut(partsPrefix+day.String()+"/"+closing.Generation, string(value)))
+			commit = append(commit, clientv3.OpPut(layout.HistoryDays+day.String()+"/"+closing.Generation, string(value)))
 		}
 	}
 	// With no previous snapshot, what lies beside this attempt may be from before that was lost.
 	if closing.Previous != "" {
-		commit = append(commit, etcdclient.DeleteAllBut(chunksPrefix+attempts, chunksPrefix+attempt)...)
+		commit = append(commit, etcdclient.DeleteAllBut(layout.HistoryChunks+attempts, layout.HistoryChunks+attempt)...)
 	}
 	return commit, nil
 }
@@ -99,7 +100,9 @@ func writeChunks(ctx context.Context, closing Closing, c *codec, stored *history
 		if err != nil {
 			return err
 		}
-		key := chunksPrefix + stored.Chunks + chunk[len(chunk)-1].Account
+		// A chunk's key ends in its last account, so that one short range read finds the
+		// chunk of any account. A chunk counts only once a part names it.
+		key := layout.HistoryChunks + stored.Chunks + chunk[len(chunk)-1].Account
 		stored.Bytes += int64(len(key) + len(value))
 		if batch = append(batch, clientv3.OpPut(key, string(value))); len(batch) == batchOps || stored.Bytes-batchStart > batchBytes {
 			if err := closing.Put(ctx, batch...); err != nil {

@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/etcdtest"
@@ -152,7 +153,7 @@ func TestAFloodOfUnregisteredIDsIsSummedIntoOneRow(t *testing.T) {
 func (r *rig) storedDays() (first Day, count int) {
 	days, _, err := r.days(r.t.Context())
 	require.NoError(r.t, err)
-	chunks, err := r.config.Etcd.Get(r.t.Context(), chunksPrefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
+	chunks, err := r.config.Etcd.Get(r.t.Context(), layout.HistoryChunks, clientv3.WithPrefix(), clientv3.WithCountOnly())
 	require.NoError(r.t, err)
 	require.EqualValues(r.t, len(days), chunks.Count)
 	return days[0].day, len(days)
@@ -203,7 +204,7 @@ func TestTheProjectionPassesTheBudgetLongBeforeTheOldestDaysGo(t *testing.T) {
 func TestADamagedChunkFailsTheReadByName(t *testing.T) {
 	r := newRig(t)
 	r.archiveDays(1)
-	chunks, err := r.config.Etcd.Get(t.Context(), chunksPrefix, clientv3.WithPrefix())
+	chunks, err := r.config.Etcd.Get(t.Context(), layout.HistoryChunks, clientv3.WithPrefix())
 	require.NoError(t, err)
 	key := string(chunks.Kvs[0].Key)
 	_, err = r.config.Etcd.Put(t.Context(), key, "x")

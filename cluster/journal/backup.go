@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 )
 
@@ -39,11 +40,11 @@ func (j *Journal) Backup(visit func(key string, value []byte) error) error {
 	}
 	for writer, key := range included {
 		if sequence := sequenceOf(key); sequence > 0 {
-			values[writersPrefix+writer] = strconv.AppendInt([]byte(markPrefix(sequence)), now, 10)
+			values[layout.RunMarks+writer] = strconv.AppendInt([]byte(markPrefix(sequence)), now, 10)
 		}
 	}
 	var err error
-	if values[snapshotKey], err = record.Encode(snapshot); err != nil {
+	if values[layout.Snapshot], err = record.Encode(snapshot); err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {

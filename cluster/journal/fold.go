@@ -10,6 +10,7 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 )
 
@@ -82,7 +83,7 @@ func (j *Journal) foldIsDue() bool {
 
 func (j *Journal) dropOldMarks(ctx context.Context) error {
 	oldest := j.config.Now().Add(-markLifetime).Unix()
-	return mirror.Listing{Client: j.config.Etcd}.Each(ctx, writersPrefix, 10_000, func(kv *mvccpb.KeyValue) (err error) {
+	return mirror.Listing{Client: j.config.Etcd}.Each(ctx, layout.RunMarks, 10_000, func(kv *mvccpb.KeyValue) (err error) {
 		if _, second := parseMark(kv.Value); second < oldest {
 			key := string(kv.Key)
 			_, err = j.config.Etcd.Txn(ctx).If(etcdclient.Unchanged(key, kv.ModRevision)).Then(clientv3.OpDelete(key)).Commit()

@@ -12,6 +12,7 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
@@ -45,7 +46,7 @@ type fold struct {
 type keySpan struct{ first, last string }
 
 func (j *Journal) beginFold(ctx context.Context, now time.Time) (*fold, error) {
-	response, err := j.config.Etcd.Get(ctx, snapshotKey)
+	response, err := j.config.Etcd.Get(ctx, layout.Snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +72,7 @@ func (j *Journal) readHistory(ctx context.Context, f *fold) (*history.Ledger, er
 	if err != nil {
 		return nil, err
 	}
-	return ledger, f.read(ctx, journalPrefix, f.extendSpan, add, nil)
+	return ledger, f.read(ctx, layout.Journal, f.extendSpan, add, nil)
 }
 
 // readCounters adds up the counters that belong to one of several parts.
@@ -85,7 +86,7 @@ func (j *Journal) readCounters(ctx context.Context, f *fold, part, parts uint64)
 	if err := f.read(ctx, generationPrefix(f.previous.Generation), nil, add, nil); err != nil {
 		return nil, err
 	}
-	return table, f.read(ctx, journalPrefix, f.inSpan, add, nil)
+	return table, f.read(ctx, layout.Journal, f.inSpan, add, nil)
 }
 
 // extendSpan takes in a writer's next record, unless that is one writer too many.

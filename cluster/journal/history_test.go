@@ -13,6 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/cluster/history"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/meter"
 )
 
@@ -181,11 +182,11 @@ func TestAFloodOfDenialsIsOneSmallRecordEveryFewSeconds(t *testing.T) {
 		require.NoError(t, n.flush(t.Context(), false, false))
 		n.denialsSealed = time.Now().Add(time.Hour) // However slow this test is, they are not due again.
 	}
-	require.EqualValues(t, 1, r.count(journalPrefix))
+	require.EqualValues(t, 1, r.count(layout.Journal))
 	require.Equal(t, []string{"Jan 1 acme {0 50 0}"}, n.rows())
 	n.listAgain()
 	r.requireHistory([]string{"Jan 1 acme {0 50 0}"}, n)
-	require.EqualValues(t, 2, r.count(journalPrefix))
+	require.EqualValues(t, 2, r.count(layout.Journal))
 }
 
 func TestAClockThatLeapsAheadForAnInstantEndsNoWindow(t *testing.T) {
@@ -206,7 +207,7 @@ func TestAClockThatLeapsAheadForAnInstantEndsNoWindow(t *testing.T) {
 
 // restore replaces the journal and its snapshot with a backup's, and keeps history.
 func (r *rig) restore(backup map[string][]byte) {
-	for _, prefix := range []string{journalPrefix, chunksPrefix, writersPrefix} {
+	for _, prefix := range []string{layout.Journal, layout.SnapshotChunks, layout.RunMarks} {
 		_, err := r.client.Delete(r.t.Context(), prefix, clientv3.WithPrefix())
 		require.NoError(r.t, err)
 	}

@@ -41,7 +41,7 @@ const (
 // Config is what a Journal needs.
 type Config struct {
 	Etcd *clientv3.Client
-	// Mirror follows Prefix, and passes what it reads to Load and Apply.
+	// Mirror follows layout.Cluster, and passes what it reads to Load and Apply.
 	Mirror *mirror.Mirror
 	// Writer names this run of this replica.
 	Writer string

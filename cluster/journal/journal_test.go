@@ -17,6 +17,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
@@ -27,7 +28,7 @@ var errInjected = errors.New("injected fault")
 
 func isJournalWrite(request any) bool {
 	txn, ok := request.(*etcdserverpb.TxnRequest)
-	return ok && len(txn.Compare) == 1 && bytes.HasPrefix(txn.Compare[0].Key, []byte(writersPrefix))
+	return ok && len(txn.Compare) == 1 && bytes.HasPrefix(txn.Compare[0].Key, []byte(layout.RunMarks))
 }
 
 // failJournal makes every journal write fail, after it was applied or before.
@@ -51,7 +52,7 @@ func TestAWriteResentAfterItsRecordWasFoldedCountsOnce(t *testing.T) {
 	writer.take(account, meter.Charge, 4)
 	require.ErrorIs(t, writer.Flush(t.Context()), errInjected)
 	require.NoError(t, reader.snapshot(t.Context(), r.now()))
-	require.Zero(t, r.count(journalPrefix))
+	require.Zero(t, r.count(layout.Journal))
 
 	writer.take(account, meter.Charge, 1)
 	writer.fault.Store(nil)
@@ -109,7 +110,7 @@ func TestAdoptedRecordsCountOnce(t *testing.T) {
 func (n *node) listAgain() {
 	t := n.rig.t
 	require.NoError(t, n.config.Mirror.Sync(t.Context()))
-	response, err := n.rig.client.Get(t.Context(), snapshotKey)
+	response, err := n.rig.client.Get(t.Context(), layout.Snapshot)
 	require.NoError(t, err)
 	require.NoError(t, n.Load(t.Context(), mirror.Listing{Client: n.rig.client, Revision: response.Header.Revision}))
 }
@@ -163,7 +164,7 @@ func TestAReplicaThatAdmitsNothingWritesNothing(t *testing.T) {
 		require.False(t, n.take("acme", meter.Charge, 1).Allowed)
 		r.share(n)
 	}
-	require.EqualValues(t, 1, r.count(journalPrefix))
+	require.EqualValues(t, 1, r.count(layout.Journal))
 }
 
 func TestASnapshotThatFailsAtAnyStepLeavesTheCountWhole(t *testing.T) {
@@ -200,8 +201,8 @@ func TestASnapshotThatFailsAtAnyStepLeavesTheCountWhole(t *testing.T) {
 			require.Equal(t, each(accounts, used), r.stored(accounts...), "step %d, applied %v", step, applied)
 		}
 	}
-	require.Zero(t, r.count(journalPrefix))
-	require.EqualValues(t, 2, r.count(chunksPrefix), "one chunk of counters and one of today's history, and none of the failed attempts")
+	require.Zero(t, r.count(layout.Journal))
+	require.EqualValues(t, 2, r.count(layout.SnapshotChunks), "one chunk of counters and one of today's history, and none of the failed attempts")
 	require.Equal(t, each(accounts, used), n.copyOf(accounts...))
 }
 
@@ -244,7 +245,7 @@ func TestMoreWritersThanATransactionHoldsAreFoldedInTurn(t *testing.T) {
 	n := r.start()
 	for _, left := range []int64{30, 0} {
 		require.NoError(t, n.snapshot(t.Context(), r.now()))
-		require.Equal(t, left, r.count(journalPrefix))
+		require.Equal(t, left, r.count(layout.Journal))
 		require.Equal(t, []int64{writers}, r.stored("acme"))
 	}
 }
@@ -255,9 +256,9 @@ func TestDamagedRecordsAreSkippedAndMended(t *testing.T) {
 	flipped := slices.Clone(good)
 	flipped[4] ^= 1
 	damaged := map[string][]byte{
-		journalKey("a", 1): flipped, journalKey("a", 3): good[:len(good)-1], journalPrefix: nil,
+		journalKey("a", 1): flipped, journalKey("a", 3): good[:len(good)-1], layout.Journal: nil,
 		journalKey("b", 1): record.Seal([]byte{record.Version, 0xff}),
-		snapshotKey:        []byte("x"),
+		layout.Snapshot:    []byte("x"),
 	}
 	r.put(journalKey("a", 2), good)
 	for key, value := range damaged {
@@ -268,7 +269,7 @@ func TestDamagedRecordsAreSkippedAndMended(t *testing.T) {
 	require.Equal(t, []int64{3}, first.copyOf("acme"))
 
 	require.NoError(t, first.snapshot(t.Context(), r.now()))
-	require.Zero(t, r.count(journalPrefix))
+	require.Zero(t, r.count(layout.Journal))
 	require.Equal(t, []int64{3}, r.stored("acme"))
 }
 
@@ -278,19 +279,19 @@ func TestADamagedChunkIsNamedWhenASnapshotDropsIt(t *testing.T) {
 	n.take("acme", meter.Charge, 1)
 	r.share(n)
 	require.NoError(t, n.snapshot(t.Context(), r.now()))
-	chunks, err := r.client.Get(t.Context(), chunksPrefix, clientv3.WithPrefix())
+	chunks, err := r.client.Get(t.Context(), layout.SnapshotChunks, clientv3.WithPrefix())
 	require.NoError(t, err)
 	r.put(string(chunks.Kvs[0].Key), []byte("x"))
 	require.NoError(t, n.snapshot(t.Context(), r.now()))
 	require.EqualValues(t, 1, testutil.ToFloat64(n.metrics.damaged))
-	require.EqualValues(t, len(chunks.Kvs)-1, r.count(chunksPrefix))
+	require.EqualValues(t, len(chunks.Kvs)-1, r.count(layout.SnapshotChunks))
 }
 
 func TestADamagedMarkDoesNotSilenceItsWriter(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
 	for i, mark := range []string{"", "zzz", "1 zzz"} {
-		r.put(writersPrefix+n.config.Writer, []byte(mark))
+		r.put(layout.RunMarks+n.config.Writer, []byte(mark))
 		n.take("acme", meter.Charge, 1)
 		harness.WaitFor(t, "a write", func() bool { return n.Flush(t.Context()) == nil })
 		require.Equal(t, []int64{int64(i + 1)}, r.stored("acme"), mark)
@@ -303,10 +304,10 @@ func TestANewerFormatStopsAStartAndIsNeverFoldedAway(t *testing.T) {
 	running.take("acme", meter.Charge, 1)
 	r.share(running)
 	require.NoError(t, running.snapshot(t.Context(), r.now()))
-	chunks, err := r.client.Get(t.Context(), chunksPrefix, clientv3.WithPrefix())
+	chunks, err := r.client.Get(t.Context(), layout.SnapshotChunks, clientv3.WithPrefix())
 	require.NoError(t, err)
 
-	for _, key := range []string{journalKey("newer", 1), string(chunks.Kvs[0].Key), snapshotKey} {
+	for _, key := range []string{journalKey("newer", 1), string(chunks.Kvs[0].Key), layout.Snapshot} {
 		r.put(key, record.Seal([]byte{record.Version + 1}))
 		err := r.newNode().config.Mirror.Run(t.Context())
 		require.ErrorIs(t, err, record.ErrTooNew)
@@ -320,19 +321,19 @@ func TestANewerFormatStopsAStartAndIsNeverFoldedAway(t *testing.T) {
 
 func TestFoldingKeepsTheCountAndForgetsWhatIsOld(t *testing.T) {
 	r := newRig(t)
-	r.put(writersPrefix+"long-gone", []byte(markPrefix(1)+"1"))
+	r.put(layout.RunMarks+"long-gone", []byte(markPrefix(1)+"1"))
 	n, accounts := r.start(), names(100)
 	n.chargeEach(accounts)
 	r.share(n)
 	r.second.Add(int64(foldAtAge.Seconds()) + 1)
 	require.NoError(t, n.Fold(t.Context()))
-	require.Zero(t, r.count(journalPrefix))
-	require.EqualValues(t, 1, r.count(writersPrefix))
+	require.Zero(t, r.count(layout.Journal))
+	require.EqualValues(t, 1, r.count(layout.RunMarks))
 	require.Equal(t, each(accounts, 1), r.stored(accounts...))
 
 	r.second.Add(31 * day)
 	require.NoError(t, n.snapshot(t.Context(), r.now()))
-	require.Zero(t, r.count(chunksPrefix), "nothing is kept of last month")
+	require.Zero(t, r.count(layout.SnapshotChunks), "nothing is kept of last month")
 }
 
 func TestAFailedFoldStaysDue(t *testing.T) {

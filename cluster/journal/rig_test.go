@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
@@ -61,7 +62,7 @@ func (r *rig) newNode() *node {
 	r.t.Cleanup(func() { client.Close() })
 	log := slog.New(slog.NewTextHandler(r.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	n.Journal = New(Config{
-		Etcd: client, Mirror: mirror.New(client, Prefix, n, log), Writer: rand.Text(), Admitting: &sync.Mutex{},
+		Etcd: client, Mirror: mirror.New(client, layout.Cluster, n, log), Writer: rand.Text(), Admitting: &sync.Mutex{},
 		Now: r.now, Log: log,
 		Space: func() etcdspace.Space { return etcdspace.Space{Quota: etcdspace.DefaultQuota} },
 	})

@@ -9,6 +9,7 @@ import (
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
 )
@@ -42,8 +43,8 @@ func (j *Journal) snapshot(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	writes = append(writes, clientv3.OpPut(snapshotKey, string(pointer)), j.config.Mirror.Touch())
-	writes = append(writes, etcdclient.DeleteAllBut(chunksPrefix, prefix)...)
+	writes = append(writes, clientv3.OpPut(layout.Snapshot, string(pointer)), j.config.Mirror.Touch())
+	writes = append(writes, etcdclient.DeleteAllBut(layout.SnapshotChunks, prefix)...)
 	for _, span := range f.spans {
 		writes = append(writes, clientv3.OpDelete(span.first, clientv3.WithRange(etcdclient.After(span.last))))
 	}
@@ -60,7 +61,7 @@ func (j *Journal) snapshot(ctx context.Context, now time.Time) error {
 
 // commit writes only while the snapshot that f replaces is still the current one.
 func (j *Journal) commit(ctx context.Context, f *fold, ops ...clientv3.Op) (revision int64, err error) {
-	response, err := j.config.Etcd.Txn(ctx).If(etcdclient.Unchanged(snapshotKey, f.pointerRevision)).Then(ops...).Commit()
+	response, err := j.config.Etcd.Txn(ctx).If(etcdclient.Unchanged(layout.Snapshot, f.pointerRevision)).Then(ops...).Commit()
 	if err != nil {
 		return 0, err
 	}

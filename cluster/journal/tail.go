@@ -14,6 +14,7 @@ import (
 	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
@@ -45,7 +46,7 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 	}
 
 	var snapshot journalv1.Snapshot
-	err = listing.Each(ctx, snapshotKey, 1, func(kv *mvccpb.KeyValue) error { return j.Skip(kv, record.Decode(kv.Value, &snapshot)) })
+	err = listing.Each(ctx, layout.Snapshot, 1, func(kv *mvccpb.KeyValue) error { return j.Skip(kv, record.Decode(kv.Value, &snapshot)) })
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 		return err
 	}
 	var journalBytes int64
-	err = listing.Each(ctx, journalPrefix, recordsPerPage, func(kv *mvccpb.KeyValue) error {
+	err = listing.Each(ctx, layout.Journal, recordsPerPage, func(kv *mvccpb.KeyValue) error {
 		journalBytes += int64(len(kv.Value)) + keyOverhead
 		tailed[writerOf(string(kv.Key))] = string(kv.Key)
 		return read(kv)
@@ -93,7 +94,7 @@ func (j *Journal) lastStored(ctx context.Context, revision int64) (map[string]st
 	}
 	j.mu.Unlock()
 	for writer := range last {
-		mark, err := j.config.Etcd.Get(ctx, writersPrefix+writer)
+		mark, err := j.config.Etcd.Get(ctx, layout.RunMarks+writer)
 		if err != nil {
 			return nil, err
 		}
@@ -142,7 +143,7 @@ func (j *Journal) replaceCounts(loaded *counts, tailed map[string]string) error 
 	return nil
 }
 
-// Apply takes changes under Prefix, and passes over those that are not the journal's.
+// Apply takes changes under layout.Cluster, and passes over those that are not the journal's.
 func (j *Journal) Apply(events []*clientv3.Event) {
 	for _, event := range events {
 		if event.Type != clientv3.EventTypePut {
@@ -150,10 +151,10 @@ func (j *Journal) Apply(events []*clientv3.Event) {
 		}
 		var err error
 		switch key, value := string(event.Kv.Key), event.Kv.Value; {
-		case strings.HasPrefix(key, journalPrefix):
+		case strings.HasPrefix(key, layout.Journal):
 			j.stored.journal.Add(int64(len(value)) + keyOverhead)
 			err = j.applyRecord(key, value)
-		case key == snapshotKey:
+		case key == layout.Snapshot:
 			var snapshot journalv1.Snapshot
 			if err = record.Decode(value, &snapshot); err == nil {
 				j.counts.Load().ledger.Close(history.Day(snapshot.ClosedThrough))
@@ -181,7 +182,7 @@ func (j *Journal) applyRecord(key string, value []byte) error {
 	return err
 }
 
-// Skip names a record under Prefix that cannot be read, so that the caller can go
+// Skip names a record under layout.Cluster that cannot be read, so that the caller can go
 // on without it. Only one of a newer format, found at the start, is an error.
 func (j *Journal) Skip(kv *mvccpb.KeyValue, err error) error {
 	if err == nil {

@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/meter"
 )
@@ -162,7 +163,7 @@ func (j *Journal) writeSealed(ctx context.Context) error {
 func (j *Journal) write(ctx context.Context, r Record) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
 	defer cancel()
-	markKey := writersPrefix + r.Writer
+	markKey := layout.RunMarks + r.Writer
 	response, err := j.config.Etcd.Txn(ctx).
 		If(clientv3.Compare(clientv3.Value(markKey), ">", markPrefix(r.Sequence))).
 		Then(clientv3.OpGet(markKey)).

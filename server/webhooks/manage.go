@@ -11,12 +11,13 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	notifyv1 "example.com/rlsd/gen/rlsd/notify/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit/change"
 	"example.com/rlsd/tiers/store"
 )
 
-const stored store.Kind[*notifyv1.Webhook] = "webhooks"
+const stored store.Kind[*notifyv1.Webhook] = layout.KindWebhooks
 
 func webhookOf(record store.Record[*notifyv1.Webhook]) Webhook {
 	return Webhook{ID: record.Name, URL: record.Value.Url, Secret: record.Value.Secret, Events: record.Value.Events, Created: time.Unix(record.Value.Created, 0)}

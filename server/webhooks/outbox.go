@@ -13,17 +13,11 @@ import (
 
 	notifyv1 "example.com/rlsd/gen/rlsd/notify/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 )
 
 const (
-	// keyPrefix is followed by a webhook's id, and then one of:
-	//
-	//	/pending/<second added>-<event id>   a Delivery
-	//	/seen/<second obsolete>-<event id>   empty; says that the event was added once
-	//	/status                              a Status
-	keyPrefix = "/rlsd/notify/"
-
 	// maxPending keeps one outbox to about 10 MB.
 	maxPending = 20_000
 	// maxBatch stays within etcd's 128 operations in a transaction.
@@ -40,10 +34,10 @@ type outbox struct {
 
 func (n *Notifier) outboxOf(id string) outbox { return outbox{n.config.Etcd, id} }
 
-func (o outbox) prefix() string        { return keyPrefix + o.id + "/" }
-func (o outbox) pendingPrefix() string { return o.prefix() + "pending/" }
-func (o outbox) seenPrefix() string    { return o.prefix() + "seen/" }
-func (o outbox) statusKey() string     { return o.prefix() + "status" }
+func (o outbox) prefix() string        { return layout.Outbox(o.id).Prefix() }
+func (o outbox) pendingPrefix() string { return layout.Outbox(o.id).Pending() }
+func (o outbox) seenPrefix() string    { return layout.Outbox(o.id).Seen() }
+func (o outbox) statusKey() string     { return layout.Outbox(o.id).Status() }
 
 // datedKey sorts by its second.
 func datedKey(prefix string, second int64, eventID string) string {
@@ -152,18 +146,18 @@ func (o outbox) clear(ctx context.Context) error {
 func (n *Notifier) nextOutbox(ctx context.Context, from string) (found outbox, ok bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
-	response, err := n.config.Etcd.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(keyPrefix)), clientv3.WithKeysOnly(), clientv3.WithLimit(1))
+	response, err := n.config.Etcd.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(layout.Outboxes)), clientv3.WithKeysOnly(), clientv3.WithLimit(1))
 	if err != nil || len(response.Kvs) == 0 {
 		return outbox{}, false, err
 	}
-	id, _, _ := strings.Cut(strings.TrimPrefix(string(response.Kvs[0].Key), keyPrefix), "/")
+	id, _, _ := strings.Cut(strings.TrimPrefix(string(response.Kvs[0].Key), layout.Outboxes), "/")
 	return n.outboxOf(id), true, nil
 }
 
 // sweep removes obsolete marks, and whatever a replica added to an outbox just
 // as its webhook was deleted.
 func (n *Notifier) sweep(ctx context.Context) error {
-	for from := keyPrefix; ; {
+	for from := layout.Outboxes; ; {
 		box, ok, err := n.nextOutbox(ctx, from)
 		if !ok {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/test/etcdtest"
@@ -68,7 +69,7 @@ func TestTheOutboxTakesAnEventOnceAndIsBounded(t *testing.T) {
 
 	require.NoError(t, n.outboxOf("wh-deleted").add(t.Context(), []Event{spent("a", now)}, now))
 	require.NoError(t, n.sweep(t.Context()))
-	left, err := n.config.Etcd.Get(t.Context(), keyPrefix, clientv3.WithPrefix())
+	left, err := n.config.Etcd.Get(t.Context(), layout.Outboxes, clientv3.WithPrefix())
 	require.NoError(t, err)
 	require.Empty(t, left.Kvs)
 }

@@ -20,7 +20,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
-	"example.com/rlsd/internal/etcd/mirror"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/server/admin"
 	"example.com/rlsd/server/admin/adminmsg"
@@ -147,7 +147,7 @@ func (f *Fixture) Entries(request *adminv1.ListAuditRequest) (entries []*adminv1
 // the pins of their first listings, since that is a write too.
 func (f *Fixture) EtcdRevision() (revision int64) {
 	require.Eventually(f.t, func() bool {
-		pins := Must(f.Etcd.Get(f.Ctx, mirror.PinsPrefix, clientv3.WithPrefix(), clientv3.WithCountOnly()))
+		pins := Must(f.Etcd.Get(f.Ctx, layout.Readers, clientv3.WithPrefix(), clientv3.WithCountOnly()))
 		revision = pins.Header.Revision
 		return pins.Count == 0
 	}, Patience, Poll)

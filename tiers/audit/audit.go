@@ -21,6 +21,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
@@ -28,8 +29,6 @@ import (
 )
 
 const (
-	logPrefix = "/rlsd/audit/log/"
-
 	// readSize is how many batches one request to etcd asks for.
 	readSize = 64
 )
@@ -69,9 +68,9 @@ func Operations(write Write, entries []*adminv1.AuditEntry) ([]clientv3.Op, erro
 	keys, pointer := indexKeys(name, batch)
 	operations := adminmsg.Each(keys, func(key string) clientv3.Op { return clientv3.OpPut(key, pointer) })
 	if batch.Run == name.own {
-		operations = append(operations, clientv3.OpPut(runPrefix+batch.Run, ""))
+		operations = append(operations, clientv3.OpPut(layout.AuditImports+batch.Run, ""))
 	}
-	return append(operations, clientv3.OpPut(logPrefix+name.String(), string(encoded))), err
+	return append(operations, clientv3.OpPut(layout.AuditLog+name.String(), string(encoded))), err
 }
 
 // Explain fills in an entry's details and lines, which are not stored where they follow from before and after.
@@ -99,7 +98,7 @@ func (n batchName) String() string {
 }
 
 func nameOf(kv *mvccpb.KeyValue) batchName {
-	return parseName(strings.TrimPrefix(string(kv.Key), logPrefix))
+	return parseName(strings.TrimPrefix(string(kv.Key), layout.AuditLog))
 }
 
 func parseName(name string) batchName {
@@ -116,7 +115,7 @@ func timeName(second int64) string {
 
 // readLog reads some batches, and says at which name to go on, if any.
 func (t *Trail) readLog(ctx context.Context, from, end string) (batches []*mvccpb.KeyValue, next string, err error) {
-	listed, err := t.etcd.Get(ctx, logPrefix+from, clientv3.WithRange(logPrefix+end), clientv3.WithLimit(readSize))
+	listed, err := t.etcd.Get(ctx, layout.AuditLog+from, clientv3.WithRange(layout.AuditLog+end), clientv3.WithLimit(readSize))
 	if err != nil {
 		return nil, "", err
 	}

@@ -10,6 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/server/admin/adminmsg"
 	. "example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers"
@@ -18,9 +19,7 @@ import (
 )
 
 const (
-	logPrefix   = "/rlsd/audit/log/"
-	indexPrefix = "/rlsd/audit/accounts/"
-	readSize    = 64
+	readSize = 64
 )
 
 func TestAudit(t *testing.T) {
@@ -31,11 +30,11 @@ func TestAudit(t *testing.T) {
 	edit := Must(f.EditContract(As(t, "bo", tiers.Editor), &adminv1.EditContractRequest{
 		Account: "acme", Id: id, Limits: Limits(800), Note: new("a\nb"), Reason: "renewal",
 	}))
-	batch := Must(f.Etcd.Get(f.Ctx, logPrefix, clientv3.WithFirstKey()...)).Kvs[0]
+	batch := Must(f.Etcd.Get(f.Ctx, layout.AuditLog, clientv3.WithFirstKey()...)).Kvs[0]
 	require.Equal(t, edit.Change.After.Account.Version, batch.ModRevision, "one transaction holds the change and its entry")
 	f.Advance(time.Hour)
 	f.ImportAccounts(bulk("bulk%d", 150)...)
-	Must(f.Etcd.Put(f.Ctx, fmt.Sprintf("%s%010x", logPrefix, tiers.Never-f.Now().Unix()), "edited by hand"))
+	Must(f.Etcd.Put(f.Ctx, fmt.Sprintf("%s%010x", layout.AuditLog, tiers.Never-f.Now().Unix()), "edited by hand"))
 	Must(f.Etcd.Compact(f.Ctx, f.EtcdRevision()))
 
 	entries := f.Entries(&adminv1.ListAuditRequest{Account: "acme", PageSize: 1})
@@ -97,7 +96,7 @@ func TestPruneAudit(t *testing.T) {
 	require.Len(t, f.Entries(&adminv1.ListAuditRequest{}), old+1)
 	require.EqualValues(t, old, prune(false))
 	require.Equal(t, []string{"audit.prune", "account.subscribe"}, adminmsg.Each(f.Entries(&adminv1.ListAuditRequest{}), (*adminv1.AuditEntry).GetAction))
-	require.EqualValues(t, 1, countKeys(f, indexPrefix))
+	require.EqualValues(t, 1, countKeys(f, layout.AuditAccounts))
 	require.Zero(t, prune(false))
 }
 
@@ -119,7 +118,7 @@ func TestEntryHoldsOnlyWhatChanged(t *testing.T) {
 		id = Must(f.AddContract(f.Ctx, &adminv1.AddContractRequest{Account: "acme", Limits: Limits(5), Note: strings.Repeat("n", 100)})).Contract.Id
 	}
 	Must(f.EditContract(f.Ctx, &adminv1.EditContractRequest{Account: "acme", Id: id, Until: f.In(Day)}))
-	require.Less(t, len(Must(f.Etcd.Get(f.Ctx, logPrefix, clientv3.WithFirstKey()...)).Kvs[0].Value), 500)
+	require.Less(t, len(Must(f.Etcd.Get(f.Ctx, layout.AuditLog, clientv3.WithFirstKey()...)).Kvs[0].Value), 500)
 	details := Must(f.ListAudit(f.Ctx, &adminv1.ListAuditRequest{PageSize: 1})).Entries[0].Details
 	require.Len(t, details, 1)
 	RequireSame(t, &adminv1.Change{Kind: "contract", Id: id, Type: change.Edited, Fields: []*adminv1.FieldChange{

@@ -11,6 +11,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/tiers"
 )
 
@@ -46,7 +47,7 @@ func (t *Trail) OpenImport(ctx context.Context, id string, summary *adminv1.Impo
 	}
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.LongTimeout)
 	defer cancel()
-	newest, err := t.etcd.Get(ctx, logPrefix+id+"/", clientv3.WithPrefix(), clientv3.WithLimit(1))
+	newest, err := t.etcd.Get(ctx, layout.AuditLog+id+"/", clientv3.WithPrefix(), clientv3.WithLimit(1))
 	if err != nil {
 		return nil, unreadable(err)
 	}

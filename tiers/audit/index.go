@@ -11,6 +11,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/server/admin/adminmsg"
 )
 
@@ -19,19 +20,14 @@ import (
 // double etcd's memory. So such an import writes its accounts in order, as a run
 // of batches, and each batch has one key that names its last account. Finding an
 // account then takes one small read for each run.
-const (
-	indexPrefix = "/rlsd/audit/accounts/"
-	runPrefix   = "/rlsd/audit/runs/"
-	rangePrefix = "/rlsd/audit/ranges/"
 
-	// operationsAtOnce keeps a transaction within the 128 that etcd takes.
-	operationsAtOnce = 100
-)
+// operationsAtOnce keeps a transaction within the 128 that etcd takes.
+const operationsAtOnce = 100
 
 // indexOf ends in a byte that no id holds, so it covers one account alone.
-func indexOf(account string) string { return indexPrefix + account + "\x00" }
+func indexOf(account string) string { return layout.AuditAccounts + account + "\x00" }
 
-func rangesOf(run string) string { return rangePrefix + run + "/" }
+func rangesOf(run string) string { return layout.AuditRanges + run + "/" }
 
 // indexKeys are the keys that point to a batch, and the value of each.
 func indexKeys(name batchName, batch *auditv1.AuditBatch) (keys []string, value string) {
@@ -68,12 +64,12 @@ func inOrder(entries []*adminv1.AuditEntry) bool {
 
 // firstInRuns lists the runs, and for each the batch that would hold the account, or nil if the run ends before it.
 func (t *Trail) firstInRuns(ctx context.Context, account string) (runs []*mvccpb.KeyValue, found [][]*mvccpb.KeyValue, err error) {
-	listed, err := t.etcd.Get(ctx, runPrefix, clientv3.WithPrefix())
+	listed, err := t.etcd.Get(ctx, layout.AuditImports, clientv3.WithPrefix())
 	if err != nil {
 		return nil, nil, err
 	}
 	found, err = t.getAll(ctx, adminmsg.Each(listed.Kvs, func(run *mvccpb.KeyValue) clientv3.Op {
-		ranges := rangesOf(strings.TrimPrefix(string(run.Key), runPrefix))
+		ranges := rangesOf(strings.TrimPrefix(string(run.Key), layout.AuditImports))
 		return clientv3.OpGet(ranges+account, clientv3.WithRange(clientv3.GetPrefixRangeEnd(ranges)), clientv3.WithLimit(1))
 	}))
 	return listed.Kvs, found, err
@@ -113,7 +109,7 @@ func (t *Trail) readAccount(ctx context.Context, account, from, end string) (bat
 	if len(names) > readSize {
 		names, next = names[:readSize], names[readSize].own
 	}
-	found, err := t.getAll(ctx, adminmsg.Each(names, func(name batchName) clientv3.Op { return clientv3.OpGet(logPrefix + name.String()) }))
+	found, err := t.getAll(ctx, adminmsg.Each(names, func(name batchName) clientv3.Op { return clientv3.OpGet(layout.AuditLog + name.String()) }))
 	return slices.Concat(found...), next, err
 }
 

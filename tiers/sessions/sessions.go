@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	sessionsv1 "example.com/rlsd/gen/rlsd/sessions/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )
@@ -18,7 +19,7 @@ const (
 	// maxRemembered bounds what one token can store. Past it, the token's oldest sessions all end.
 	maxRemembered = 200
 
-	ended store.Kind[*sessionsv1.Ended] = "ended-sessions"
+	ended store.Kind[*sessionsv1.Ended] = layout.KindEndedSessions
 )
 
 // Ended reports whether the session was signed out of under the token's name.

@@ -11,6 +11,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit/change"
@@ -47,14 +48,14 @@ func (s *State) Account(id string) (account *tiersv1.Account, version int64) {
 }
 
 // AccountVersion is 0 for an account that is not registered.
-func (s *State) AccountVersion(id string) int64 { return s.version(accountPrefix + id) }
+func (s *State) AccountVersion(id string) int64 { return s.version(layout.Accounts + id) }
 
 // CheckAccount refuses a bad id, and an account whose record is damaged.
 func (s *State) CheckAccount(id string) error {
 	if err := tiers.CheckAccountID(id); err != nil {
 		return err
 	}
-	return s.intact(accountPrefix + id)
+	return s.intact(layout.Accounts + id)
 }
 
 // AccountCount is how many accounts are registered.
@@ -76,7 +77,7 @@ func (s *State) Accounts(from, search string) iter.Seq[Record[*tiersv1.Account]]
 // Its revoked keys go to records of their own, where they stay for good.
 func (tx *Tx) PutAccount(id string, after *tiersv1.Account) {
 	before, _ := tx.Account(id)
-	key := accountPrefix + id
+	key := layout.Accounts + id
 	if proto.Equal(before, after) && tx.intact(key) == nil {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
@@ -47,26 +48,26 @@ func decodeSettings(raw rawRecord) (*tiersv1.Settings, error) {
 // StoredSettings is a copy of the settings to change and put back. Those that
 // nobody has set are empty.
 func (s *State) StoredSettings() *tiersv1.Settings {
-	raw, _ := s.records.Get(rawRecord{key: settingsKey})
+	raw, _ := s.records.Get(rawRecord{key: layout.Settings})
 	stored, _ := decodeSettings(raw)
 	return stored
 }
 
 // SettingsVersion is 0 while the settings are the defaults.
-func (s *State) SettingsVersion() int64 { return s.version(settingsKey) }
+func (s *State) SettingsVersion() int64 { return s.version(layout.Settings) }
 
 // PutSettings writes the settings if they differ. The defaults are stored as no
 // record, so writing them is also how a damaged one is deleted.
 func (tx *Tx) PutSettings(stored *tiersv1.Settings) {
-	if proto.Equal(stored, tx.StoredSettings()) && tx.intact(settingsKey) == nil {
+	if proto.Equal(stored, tx.StoredSettings()) && tx.intact(layout.Settings) == nil {
 		return
 	}
 	after := tiers.SettingsOf(stored)
-	tx.auditRecord(settingsKey, &adminv1.AuditEntry{Before: adminmsg.SettingsSubject(tx.Settings), After: adminmsg.SettingsSubject(after)})
+	tx.auditRecord(layout.Settings, &adminv1.AuditEntry{Before: adminmsg.SettingsSubject(tx.Settings), After: adminmsg.SettingsSubject(after)})
 	if proto.Size(stored) == 0 {
-		tx.delete(settingsKey)
+		tx.delete(layout.Settings)
 	} else {
-		tx.put(settingsKey, stored)
+		tx.put(layout.Settings, stored)
 	}
 	tx.needPlan(after.DefaultPlan)
 }

@@ -10,15 +10,15 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	. "example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/store"
 )
 
 // plant writes a record as a release with that format would.
 func plant(f *Fixture, key string, format byte, message proto.Message) {
-	putByHand(f, store.Prefix+key, string(record.Seal(append([]byte{format}, Must(proto.Marshal(message))...))))
+	putByHand(f, layout.Tiers+key, string(record.Seal(append([]byte{format}, Must(proto.Marshal(message))...))))
 }
 
 // putByHand writes past the store, and returns once the store has seen it.

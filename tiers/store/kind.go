@@ -6,12 +6,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 )
 
 // Kind is a kind of record that every replica holds in memory, such as
 //
-//	const webhooks store.Kind[*notifyv1.Webhook] = "webhooks"
+//	const webhooks store.Kind[*notifyv1.Webhook] = layout.KindWebhooks
 //
 // A kind needs no registering. The store mirrors the bytes of every kind, so a
 // replica carries those of a later release without knowing them.
@@ -31,7 +32,7 @@ type rawRecord struct {
 	version    int64
 }
 
-func (k Kind[M]) key(name string) string { return Prefix + string(k) + "/" + name }
+func (k Kind[M]) key(name string) string { return layout.Record(string(k), name) }
 
 // Get finds a record. One that cannot be read counts as absent.
 func (k Kind[M]) Get(state *State, name string) (Record[M], bool) {

@@ -12,6 +12,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	. "example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers/store"
@@ -73,6 +74,6 @@ func TestWhatALaterReleaseStoredSurvivesWrites(t *testing.T) {
 	require.Empty(t, f.Damaged())
 	records := maps.Collect(f.State().Records())
 	for key := range planted {
-		require.Contains(t, records[store.Prefix+key], mark, key)
+		require.Contains(t, records[layout.Tiers+key], mark, key)
 	}
 }

@@ -1,17 +1,15 @@
 package store
 
-import tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+import (
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/etcd/layout"
+)
 
-// Everything under Prefix is held in memory. Apart from the settings, a key is
-// the prefix, a kind of record, a slash and the record's name.
+// These are the kinds of record that this package itself keeps.
 const (
-	Prefix        = "/rlsd/tiers/"
-	accountPrefix = Prefix + "accounts/"
-	settingsKey   = Prefix + "settings"
-
-	plans  Kind[*tiersv1.Plan]  = "plans"
-	tokens Kind[*tiersv1.Token] = "tokens"
+	plans  Kind[*tiersv1.Plan]  = layout.KindPlans
+	tokens Kind[*tiersv1.Token] = layout.KindTokens
 	// What is revoked is named by its hash, so that no import can bring it back.
-	revokedTokens Kind[*tiersv1.Token]      = "revoked-tokens"
-	revokedKeys   Kind[*tiersv1.RevokedKey] = "revoked-keys"
+	revokedTokens Kind[*tiersv1.Token]      = layout.KindRevokedTokens
+	revokedKeys   Kind[*tiersv1.RevokedKey] = layout.KindRevokedKeys
 )

@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
 )
@@ -48,7 +49,7 @@ func (m *mirrored) Load(ctx context.Context, listing mirror.Listing) error {
 	loaded := emptyState(m.replicaShadow)
 	loaded.changes = m.published.Load().changes + 1
 	loaded.loadedAt = loaded.changes
-	err := listing.Each(ctx, Prefix, loadPageSize, func(kv *mvccpb.KeyValue) error {
+	err := listing.Each(ctx, layout.Tiers, loadPageSize, func(kv *mvccpb.KeyValue) error {
 		err := loaded.set(string(kv.Key), kv)
 		// Once running, a newer record must not hold back all the others.
 		if errors.Is(err, record.ErrTooNew) && m.working == nil {

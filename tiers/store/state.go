@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/tiers"
 )
@@ -81,7 +82,7 @@ func (s *State) Records() iter.Seq2[string, string] {
 			more = yield(raw.key, raw.value)
 			return more
 		})
-		s.accounts.Ascend(func(e entry) bool { return more && yield(accountPrefix+e.id(), e.encoded()) })
+		s.accounts.Ascend(func(e entry) bool { return more && yield(layout.Accounts+e.id(), e.encoded()) })
 	}
 }
 
@@ -95,7 +96,7 @@ func (s *State) intact(key string) error {
 
 // version is that of the record under an etcd key, or 0 if there is none.
 func (s *State) version(key string) int64 {
-	if id, ok := strings.CutPrefix(key, accountPrefix); ok {
+	if id, ok := strings.CutPrefix(key, layout.Accounts); ok {
 		return max(s.entry(id).version(), s.damaged[key])
 	}
 	raw, _ := s.records.Get(rawRecord{key: key})
@@ -106,7 +107,7 @@ func (s *State) version(key string) int64 {
 // cannot be read counts as absent, so that every replica agrees on it whenever
 // it started.
 func (s *State) set(key string, kv *mvccpb.KeyValue) (err error) {
-	if id, ok := strings.CutPrefix(key, accountPrefix); ok {
+	if id, ok := strings.CutPrefix(key, layout.Accounts); ok {
 		err = s.setAccount(id, kv)
 	} else {
 		err = s.setRecord(key, kv)
@@ -127,11 +128,11 @@ func (s *State) setRecord(key string, kv *mvccpb.KeyValue) error {
 		next.value, next.version = string(kv.Value), kv.ModRevision
 		s.records.ReplaceOrInsert(next)
 	}
-	kind, name, hasKind := strings.Cut(strings.TrimPrefix(key, Prefix), "/")
+	kind, name, hasKind := strings.Cut(strings.TrimPrefix(key, layout.Tiers), "/")
 	s.changes++
 	s.changedAt[kind] = s.changes
 	switch {
-	case key == settingsKey:
+	case key == layout.Settings:
 		return s.setSettings(next)
 	case !hasKind:
 		return nil

@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/server/admin/adminmsg"
@@ -31,12 +32,12 @@ func TestStateAgreesWithAMap(t *testing.T) {
 		id, account := Customer(i)
 		id = strings.ToUpper(id)
 		if version++; deleting {
-			require.NoError(t, state.set(accountPrefix+id, nil))
+			require.NoError(t, state.set(layout.Accounts+id, nil))
 			delete(model, id)
 		} else {
 			encoded, err := record.Encode(account)
 			require.NoError(t, err)
-			require.NoError(t, state.set(accountPrefix+id, &mvccpb.KeyValue{Value: encoded, ModRevision: version}))
+			require.NoError(t, state.set(layout.Accounts+id, &mvccpb.KeyValue{Value: encoded, ModRevision: version}))
 			model[id] = version
 		}
 	}
@@ -98,7 +99,7 @@ func TestListingAgainAppliesDeletions(t *testing.T) {
 	encoded, err := record.Encode(account)
 	require.NoError(t, err)
 	var revision int64
-	for _, write := range []clientv3.Op{clientv3.OpPut(accountPrefix+id, string(encoded)), clientv3.OpDelete(accountPrefix + id)} {
+	for _, write := range []clientv3.Op{clientv3.OpPut(layout.Accounts+id, string(encoded)), clientv3.OpDelete(layout.Accounts + id)} {
 		response, err := etcd.Txn(t.Context()).Then(write).Commit()
 		require.NoError(t, err)
 		require.NoError(t, mirrored.Load(t.Context(), mirror.Listing{Client: etcd, Revision: response.Header.Revision}))

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
@@ -54,7 +55,7 @@ func New(config Config) *Store {
 		s.now = time.Now
 	}
 	s.copy = newMirrored(s.log, config.Shadow)
-	s.mirror = mirror.New(s.etcd, Prefix, s.copy, s.log)
+	s.mirror = mirror.New(s.etcd, layout.Tiers, s.copy, s.log)
 	if config.Metrics != nil {
 		s.registerMetrics(config.Metrics)
 	}

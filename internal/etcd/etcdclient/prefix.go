@@ -9,17 +9,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/namespace"
-)
 
-const (
-	// Root begins every key that rlsd's packages name, and is the default prefix.
-	// Any other prefix goes before it: with /staging/ the keys are under /staging/rlsd/.
-	Root = "/rlsd/"
-
-	// MarkerName and TiersHeadName are the keys, below its root, by which an
-	// installation is recognized. Format 1 has only the second.
-	MarkerName    = "format"
-	TiersHeadName = "tiers/head"
+	"example.com/rlsd/internal/etcd/layout"
 )
 
 // ErrNested is a prefix that would mix the keys of two installations.
@@ -27,17 +18,17 @@ var ErrNested = errors.New("one rlsd's keys would lie among another's, so a rest
 
 // RootOf returns what Root stands for in etcd under a prefix. An empty prefix is the default.
 func RootOf(prefix string) string {
-	if prefix = strings.TrimRight(prefix, "/"); prefix+"/" == Root {
-		return Root
+	if prefix = strings.TrimRight(prefix, "/"); prefix+"/" == layout.Root {
+		return layout.Root
 	}
-	return prefix + Root
+	return prefix + layout.Root
 }
 
 // UnderRoot returns a client that reads and writes under root where its caller
 // says Root. It shares the given client's connection, and needs no Close.
 func UnderRoot(client *clientv3.Client, root string) *clientv3.Client {
 	view := WithKV(client, client.KV)
-	if prefix := strings.TrimSuffix(root, Root); prefix != "" {
+	if prefix := strings.TrimSuffix(root, layout.Root); prefix != "" {
 		view.KV, view.Watcher = namespace.NewKV(client.KV, prefix), namespace.NewWatcher(client.Watcher, prefix)
 	}
 	return view
@@ -54,11 +45,12 @@ func WithKV(client *clientv3.Client, kv clientv3.KV) *clientv3.Client {
 func InstallationOf(ctx context.Context, kv clientv3.KV, key string) (string, error) {
 	for end := range len(key) + 1 {
 		root := key[:end]
-		if !strings.HasSuffix(root, Root) {
+		if !strings.HasSuffix(root, layout.Root) {
 			continue
 		}
-		for _, name := range []string{MarkerName, TiersHeadName} {
-			found, err := kv.Get(ctx, root+name, clientv3.WithCountOnly())
+		// Format 1 has no marker, and is known by its head.
+		for _, sign := range []string{layout.Marker, layout.TiersHead} {
+			found, err := kv.Get(ctx, layout.Under(root, sign), clientv3.WithCountOnly())
 			if err != nil {
 				return "", err
 			} else if found.Count > 0 {
@@ -79,7 +71,7 @@ func CheckNewRoot(ctx context.Context, kv clientv3.KV, root string) error {
 	}
 	return EachKeyPage(ctx, kv, root, clientv3.GetPrefixRangeEnd(root), 0, func(keys []string) error {
 		for _, key := range keys {
-			if inner := strings.TrimSuffix(key, MarkerName); inner != key && inner != root && strings.HasSuffix(inner, Root) {
+			if inner := strings.TrimSuffix(key, layout.Under("", layout.Marker)); inner != key && inner != root && strings.HasSuffix(inner, layout.Root) {
 				return fmt.Errorf("%s is inside %s: %w", inner, root, ErrNested)
 			}
 		}

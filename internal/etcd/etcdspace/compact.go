@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/internal/etcd/etcdclient"
-	"example.com/rlsd/internal/etcd/mirror"
+	"example.com/rlsd/internal/etcd/layout"
 )
 
 const (
@@ -107,7 +105,7 @@ func (m *Monitor) compact(ctx context.Context, revision int64) (int64, error) {
 		return 0, nil
 	}
 	for _, root := range m.neighbors.Load().roots {
-		pins, err := m.config.Etcd.Get(ctx, root+strings.TrimPrefix(mirror.PinsPrefix, etcdclient.Root), clientv3.WithPrefix())
+		pins, err := m.config.Etcd.Get(ctx, layout.Under(root, layout.Readers), clientv3.WithPrefix())
 		if err != nil {
 			return 0, err
 		}

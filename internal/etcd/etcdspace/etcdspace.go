@@ -18,6 +18,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/wait"
 )
@@ -66,7 +67,7 @@ type Monitor struct {
 
 // New returns a monitor that has yet to Run.
 func New(config Config) *Monitor {
-	config.Quota, config.Root = cmp.Or(config.Quota, DefaultQuota), cmp.Or(config.Root, etcdclient.Root)
+	config.Quota, config.Root = cmp.Or(config.Quota, DefaultQuota), cmp.Or(config.Root, layout.Root)
 	m := &Monitor{config: config, maintenance: config.Etcd.Maintenance}
 	if conn := config.Etcd.ActiveConnection(); conn != nil {
 		// The client's own Status would dial anew for every call.

@@ -11,6 +11,7 @@ import (
 
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 )
 
@@ -35,7 +36,7 @@ func (d *Dataset) postNotice(ctx context.Context, found reading) error {
 	if err != nil {
 		return err
 	}
-	d.notice, err = etcdclient.PutLeased(ctx, d.config.Etcd, noticesPrefix, string(notice))
+	d.notice, err = etcdclient.PutLeased(ctx, d.config.Etcd, layout.Holders, string(notice))
 	return err
 }
 

@@ -13,23 +13,8 @@ import (
 
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
-)
-
-// The keys that this package reads or writes.
-const (
-	markerKey     = etcdclient.Root + etcdclient.MarkerName
-	noticesPrefix = etcdclient.Root + "holders/"
-
-	tiersHeadKey   = etcdclient.Root + etcdclient.TiersHeadName
-	clusterHeadKey = etcdclient.Root + "cluster/head"
-	membersPrefix  = etcdclient.Root + "cluster/members/"
-	secretKey      = etcdclient.Root + "cluster/secret"
-
-	// AccountsPrefix holds one key for each account.
-	AccountsPrefix = etcdclient.Root + "tiers/accounts/"
-	// rulesPrefix holds one key for each domain of rules.
-	rulesPrefix = etcdclient.Root + "tiers/rules/"
 )
 
 // marker is the marker key's value. Without one, both fields are empty.
@@ -49,9 +34,9 @@ func (m *marker) exists() bool { return m.encoded != "" }
 // unchanged compares values and not revisions, which repeat once etcd has begun anew.
 func (m *marker) unchanged() clientv3.Cmp {
 	if !m.exists() {
-		return clientv3.Compare(clientv3.CreateRevision(markerKey), "=", 0)
+		return clientv3.Compare(clientv3.CreateRevision(layout.Marker), "=", 0)
 	}
-	return clientv3.Compare(clientv3.Value(markerKey), "=", m.encoded)
+	return clientv3.Compare(clientv3.Value(layout.Marker), "=", m.encoded)
 }
 
 // reading is what etcd says about its data at one moment.
@@ -66,7 +51,7 @@ func (d *Dataset) read(ctx context.Context) (reading, error) {
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.Timeout)
 	defer cancel()
 	response, err := d.config.Etcd.Txn(ctx).Then(
-		clientv3.OpGet(markerKey), clientv3.OpGet(tiersHeadKey), clientv3.OpGet(noticesPrefix, clientv3.WithPrefix()),
+		clientv3.OpGet(layout.Marker), clientv3.OpGet(layout.TiersHead), clientv3.OpGet(layout.Holders, clientv3.WithPrefix()),
 	).Commit()
 	if err != nil {
 		return reading{}, fmt.Errorf("read from etcd: %w", err)
@@ -77,7 +62,7 @@ func (d *Dataset) read(ctx context.Context) (reading, error) {
 		found.marker = &marker{&storagev1.Marker{}, string(kv.Value)}
 		// A damaged marker has no id. It still serves a replica that starts on it.
 		if err := record.Decode(kv.Value, found.marker.Marker); errors.Is(err, record.ErrTooNew) {
-			return reading{}, fmt.Errorf("%s: %w", markerKey, err)
+			return reading{}, fmt.Errorf("%s: %w", layout.Marker, err)
 		}
 	}
 	return found, nil
@@ -87,7 +72,7 @@ func (d *Dataset) read(ctx context.Context) (reading, error) {
 func (d *Dataset) HasAccountsOrRules(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.PageTimeout)
 	defer cancel()
-	for _, prefix := range []string{AccountsPrefix, rulesPrefix} {
+	for _, prefix := range []string{layout.Accounts, layout.Rules} {
 		response, err := d.config.Etcd.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
 		if err != nil || response.Count > 0 {
 			return err == nil, err

@@ -13,6 +13,7 @@ import (
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 )
 
@@ -69,7 +70,7 @@ func (d *Dataset) writeMarker(ctx context.Context, previous *marker, origin stor
 		return nil, err
 	}
 	conditions := []clientv3.Cmp{previous.unchanged()}
-	operations = append(operations, clientv3.OpPut(markerKey, next.encoded))
+	operations = append(operations, clientv3.OpPut(layout.Marker, next.encoded))
 	if !previous.exists() {
 		stillNone, err := d.noFormat1Replicas(ctx)
 		if err != nil {
@@ -80,7 +81,7 @@ func (d *Dataset) writeMarker(ctx context.Context, previous *marker, origin stor
 		if err != nil {
 			return nil, err
 		}
-		conditions, operations = append(conditions, stillNone), append(operations, clientv3.OpPut(secretKey, string(secret)))
+		conditions, operations = append(conditions, stillNone), append(operations, clientv3.OpPut(layout.Secret, string(secret)))
 	}
 	response, err := d.config.Etcd.Txn(ctx).If(conditions...).Then(operations...).Commit()
 	if err != nil {
@@ -93,7 +94,7 @@ func (d *Dataset) writeMarker(ctx context.Context, previous *marker, origin stor
 
 // noFormat1Replicas returns ErrFormat1, or a condition that holds while no replica has registered since.
 func (d *Dataset) noFormat1Replicas(ctx context.Context) (clientv3.Cmp, error) {
-	members, err := d.config.Etcd.Get(ctx, membersPrefix, clientv3.WithPrefix())
+	members, err := d.config.Etcd.Get(ctx, layout.Members, clientv3.WithPrefix())
 	if err != nil {
 		return clientv3.Cmp{}, err
 	}
@@ -104,5 +105,5 @@ func (d *Dataset) noFormat1Replicas(ctx context.Context) (clientv3.Cmp, error) {
 			return clientv3.Cmp{}, ErrFormat1
 		}
 	}
-	return clientv3.Compare(clientv3.ModRevision(membersPrefix), "<", members.Header.Revision+1).WithPrefix(), nil
+	return clientv3.Compare(clientv3.ModRevision(layout.Members), "<", members.Header.Revision+1).WithPrefix(), nil
 }

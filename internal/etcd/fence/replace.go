@@ -10,16 +10,10 @@ import (
 
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
-	"example.com/rlsd/internal/etcd/mirror"
+	"example.com/rlsd/internal/etcd/layout"
 )
 
 var errOtherRestore = errors.New("another restore has taken over, or etcd has lost its data")
-
-// Local lists the prefixes of the keys that describe this etcd and its running
-// replicas, and not the data. A backup leaves them out, and a restore leaves them alone.
-func Local() []string {
-	return []string{markerKey, noticesPrefix, mirror.PinsPrefix, tiersHeadKey, clusterHeadKey, membersPrefix, secretKey}
-}
 
 // Replace lets rewrite change the data while no replica writes or reads it. The
 // replicas answer from their last copy meanwhile, and then load the new data.
@@ -30,7 +24,7 @@ func (d *Dataset) Replace(ctx context.Context, rewrite func(clientv3.KV) error) 
 		return err
 	}
 	// A mirror that sees its head key go stops following its watch.
-	restoring, err := d.writeMarker(ctx, found.marker, storagev1.Origin_ORIGIN_RESTORING, clientv3.OpDelete(tiersHeadKey), clientv3.OpDelete(clusterHeadKey))
+	restoring, err := d.writeMarker(ctx, found.marker, storagev1.Origin_ORIGIN_RESTORING, clientv3.OpDelete(layout.TiersHead), clientv3.OpDelete(layout.ClusterHead))
 	if err != nil {
 		return err
 	}
@@ -39,7 +33,7 @@ func (d *Dataset) Replace(ctx context.Context, rewrite func(clientv3.KV) error) 
 		Condition: func() (clientv3.Cmp, error) { return restoring.unchanged(), nil },
 	})
 	if err == nil {
-		_, err = d.writeMarker(ctx, restoring, storagev1.Origin_ORIGIN_RESTORED, clientv3.OpPut(tiersHeadKey, rand.Text()), clientv3.OpPut(clusterHeadKey, rand.Text()))
+		_, err = d.writeMarker(ctx, restoring, storagev1.Origin_ORIGIN_RESTORED, clientv3.OpPut(layout.TiersHead, rand.Text()), clientv3.OpPut(layout.ClusterHead, rand.Text()))
 	}
 	if err != nil {
 		return fmt.Errorf("%w; %w", err, ErrRestoring)

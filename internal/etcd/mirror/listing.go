@@ -11,10 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 )
-
-// PinsPrefix holds a leased key for each listing that is under way. rlsd compacts no further than the oldest.
-const PinsPrefix = etcdclient.Root + "readers/"
 
 // Listing reads etcd as it was at one revision.
 type Listing struct {
@@ -32,7 +30,7 @@ func Pin(ctx context.Context, client *clientv3.Client) (listing Listing, unpin f
 	if err != nil {
 		return Listing{}, nil, fmt.Errorf("read from etcd: %w", err)
 	}
-	pin, err := etcdclient.PutLeased(ctx, client, PinsPrefix, "")
+	pin, err := etcdclient.PutLeased(ctx, client, layout.Readers, "")
 	if errors.Is(err, rpctypes.ErrNoSpace) {
 		// Nobody else can write either, so the present stays the present.
 		return Listing{Client: client, Revision: present.Header.Revision}, func() {}, nil

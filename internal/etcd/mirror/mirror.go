@@ -22,13 +22,13 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/wait"
 )
 
 const (
-	headName   = "head"
 	retryEvery = 250 * time.Millisecond
 )
 
@@ -72,7 +72,7 @@ func New(client *clientv3.Client, prefix string, copy Copy, log *slog.Logger) *M
 
 // Touch is the operation that every transaction under the prefix must include.
 func (m *Mirror) Touch() clientv3.Op {
-	return clientv3.OpPut(m.prefix+headName, rand.Text())
+	return clientv3.OpPut(m.prefix+layout.Head, rand.Text())
 }
 
 // Loaded is closed once the first listing is in memory.
@@ -146,12 +146,12 @@ func (m *Mirror) SyncHead(ctx context.Context) (revision int64, err error) {
 
 // StillAt holds in a transaction if the write at revision is still the last.
 func (m *Mirror) StillAt(revision int64) clientv3.Cmp {
-	return etcdclient.Unchanged(m.prefix+headName, revision)
+	return etcdclient.Unchanged(m.prefix+layout.Head, revision)
 }
 
 // readHead returns the head key, zero if nothing was ever written, and etcd's revision.
 func (m *Mirror) readHead(ctx context.Context, options ...clientv3.OpOption) (*mvccpb.KeyValue, int64, error) {
-	response, err := m.client.Get(clientv3.WithRequireLeader(ctx), m.prefix+headName, options...)
+	response, err := m.client.Get(clientv3.WithRequireLeader(ctx), m.prefix+layout.Head, options...)
 	if err != nil {
 		return nil, 0, fmt.Errorf("read from etcd: %w", err)
 	}
@@ -175,7 +175,7 @@ func (m *Mirror) load(ctx context.Context) (unpin func(), err error) {
 		if kv.Lease != 0 && strings.HasPrefix(string(kv.Key), m.prefix) {
 			leased[string(kv.Key)] = true
 		}
-		return string(kv.Key) != m.prefix+headName
+		return string(kv.Key) != m.prefix+layout.Head
 	}
 	if err == nil {
 		err = m.copy.Load(ctx, listing)

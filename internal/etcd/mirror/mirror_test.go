@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/internal/etcd/mirror"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 )
 
@@ -29,7 +29,7 @@ func TestNoWriteFallsBetweenTheListingAndTheWatch(t *testing.T) {
 		require.Equal(t, want, values)
 
 		r.requireHolds(want)
-		pins, err := r.etcd.Client.Get(t.Context(), mirror.PinsPrefix, clientv3.WithPrefix())
+		pins, err := r.etcd.Client.Get(t.Context(), layout.Readers, clientv3.WithPrefix())
 		require.NoError(t, err)
 		require.Empty(t, pins.Kvs, "a finished listing still holds compaction back")
 	})

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/wait"
 )
 
@@ -115,7 +116,7 @@ func (m *Mirror) apply(events []*clientv3.Event) error {
 	_, head := m.position()
 	changes := make([]*clientv3.Event, 0, len(events))
 	for _, event := range events {
-		if string(event.Kv.Key) != m.prefix+headName {
+		if string(event.Kv.Key) != m.prefix+layout.Head {
 			changes = append(changes, event)
 			if event.Kv.Lease != 0 {
 				m.leased[string(event.Kv.Key)] = true

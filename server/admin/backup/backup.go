@@ -18,9 +18,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/fence"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
 )
@@ -52,7 +52,7 @@ type Replica interface {
 	HasAccountsOrRules() bool
 	// SaveUsage writes every replica's usage to etcd. If it fails, VisitUsage gives what etcd lacks too.
 	SaveUsage(context.Context) error
-	// VisitUsage gives, from memory, the keys that usagePrefixes lists.
+	// VisitUsage gives, from memory, the keys that layout.Usage lists.
 	VisitUsage(context.Context, Visitor) error
 	// VisitTiers gives, from memory, the other keys that inMemory lists.
 	VisitTiers(Visitor) error
@@ -61,11 +61,7 @@ type Replica interface {
 }
 
 // inMemory lists the prefixes that a partial backup holds, and its restore replaces.
-func inMemory() []string { return append(usagePrefixes(), etcdclient.Root+"tiers/") }
-
-func usagePrefixes() []string {
-	return []string{etcdclient.Root + "cluster/", etcdclient.Root + "snapshots/", etcdclient.Root + "writers/"}
-}
+func inMemory() []string { return append(layout.Usage(), layout.Tiers) }
 
 // Service takes and restores backups.
 type Service struct {
@@ -76,7 +72,7 @@ type Service struct {
 
 // New returns a service.
 func New(config Config) *Service {
-	return &Service{config: config, etcd: config.Dataset.Client(), local: fence.Local()}
+	return &Service{config: config, etcd: config.Dataset.Client(), local: layout.Local()}
 }
 
 // Take writes a backup's file to out, and keeps summary up to date as it goes.
@@ -98,7 +94,7 @@ func (s *Service) Take(ctx context.Context, out io.Writer, summary *adminv1.Back
 	case summary.GetPartial():
 		err = errors.Join(replica.VisitTiers(add), replica.VisitUsage(ctx, add))
 	case etcdLacksUsage:
-		err = errors.Join(replica.VisitUsage(ctx, add), visitEtcd(ctx, listing, skipping(usagePrefixes(), add)))
+		err = errors.Join(replica.VisitUsage(ctx, add), visitEtcd(ctx, listing, skipping(layout.Usage(), add)))
 	default:
 		err = visitEtcd(ctx, listing, add)
 	}

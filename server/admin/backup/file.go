@@ -13,8 +13,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
-	"example.com/rlsd/internal/etcd/etcdclient"
-	"example.com/rlsd/internal/etcd/fence"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 )
 
@@ -31,7 +30,7 @@ const (
 func count(summary *adminv1.BackupSummary, key string, value []byte) {
 	summary.Records++
 	summary.Bytes += int64(len(key) + len(value))
-	if strings.HasPrefix(key, fence.AccountsPrefix) {
+	if strings.HasPrefix(key, layout.Accounts) {
 		summary.Accounts++
 	}
 }
@@ -60,7 +59,7 @@ func (w *writer) add(key string, value []byte) error {
 			return err
 		}
 	}
-	w.batch.Keys, w.batch.Values = append(w.batch.Keys, []byte(key[len(etcdclient.Root):])), append(w.batch.Values, value)
+	w.batch.Keys, w.batch.Values = append(w.batch.Keys, []byte(key[len(layout.Root):])), append(w.batch.Values, value)
 	w.batchSize += size
 	count(w.summary, key, value)
 	return nil
@@ -102,7 +101,7 @@ func newReader(in io.Reader) (*reader, error) {
 	} else if err != nil {
 		return nil, badFile(err)
 	}
-	r := &reader{parts: bufio.NewReader(zipped), local: fence.Local()}
+	r := &reader{parts: bufio.NewReader(zipped), local: layout.Local()}
 	first, err := r.next()
 	switch r.summary = first.GetBeginning(); {
 	case err != nil:
@@ -145,7 +144,7 @@ func (r *reader) entriesOf(batch *storagev1.Batch) ([]entry, error) {
 	}
 	entries := make([]entry, len(batch.GetKeys()))
 	for i, name := range batch.GetKeys() {
-		e := entry{etcdclient.Root + string(name), batch.GetValues()[i]}
+		e := entry{layout.Root + string(name), batch.GetValues()[i]}
 		if hasAnyPrefix(e.key, r.local) {
 			return nil, fmt.Errorf("no backup holds the key %.100q", e.key)
 		}

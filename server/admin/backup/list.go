@@ -7,6 +7,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 )
 
@@ -21,7 +22,7 @@ const (
 // etcd is quick to read a range only if it ends at the last key that is wanted.
 func visitEtcd(ctx context.Context, listing mirror.Listing, visit Visitor) error {
 	kind, count := "", firstRead
-	return etcdclient.EachKeyPage(ctx, listing.Client, etcdclient.Root, clientv3.GetPrefixRangeEnd(etcdclient.Root), listing.Revision, func(keys []string) error {
+	return etcdclient.EachKeyPage(ctx, listing.Client, layout.Root, clientv3.GetPrefixRangeEnd(layout.Root), listing.Revision, func(keys []string) error {
 		for len(keys) > 0 {
 			if next := kindOf(keys[0]); next != kind {
 				kind, count = next, firstRead
@@ -59,7 +60,7 @@ func visitRange(ctx context.Context, listing mirror.Listing, first, last string,
 
 // kindOf returns a key's directory, to at most two levels below the root, such as /rlsd/tiers/accounts/.
 func kindOf(key string) string {
-	end := len(etcdclient.Root)
+	end := len(layout.Root)
 	for range 2 {
 		end += strings.IndexByte(key[end:], '/') + 1
 	}

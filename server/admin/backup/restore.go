@@ -13,6 +13,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/fence"
+	"example.com/rlsd/internal/etcd/layout"
 )
 
 const (
@@ -91,7 +92,7 @@ func spaceFor(summary *adminv1.BackupSummary) int64 {
 
 // clear deletes what the backup replaces, a page at a time, since etcd does nothing else during a delete.
 func (s *Service) clear(ctx context.Context, etcd clientv3.KV, summary *adminv1.BackupSummary) error {
-	prefixes := []string{etcdclient.Root}
+	prefixes := []string{layout.Root}
 	if summary.GetPartial() {
 		prefixes = inMemory()
 	}

@@ -11,12 +11,13 @@ import (
 	"io"
 
 	rulesv1 "example.com/rlsd/gen/rlsd/rules/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/store"
 )
 
 // Domains is the kind of record, named by domain.
-const Domains store.Kind[*rulesv1.StoredDomain] = "rules"
+const Domains store.Kind[*rulesv1.StoredDomain] = layout.KindRules
 
 // maxJSONBytes bounds what one record may expand to.
 const maxJSONBytes = 2 * rules.MaxBytes

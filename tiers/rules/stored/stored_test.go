@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/rules/source"
 	"example.com/rlsd/tiers/rules/stored"
-	"example.com/rlsd/tiers/store"
 )
 
 func file(domain string, limit int) string {
@@ -51,7 +51,7 @@ func TestAnotherReplicaFollowsAndKeepsTheLastGoodRules(t *testing.T) {
 	require.NoError(t, apply(f, false, file("a", 1)))
 	waitFor(1, false)
 
-	admintest.Must(f.Etcd.Put(f.Ctx, store.Prefix+"rules/a", "damaged"))
+	admintest.Must(f.Etcd.Put(f.Ctx, layout.Tiers+"rules/a", "damaged"))
 	waitFor(1, true)
 	admintest.Must(f.DeleteRules(f.Ctx, &adminv1.DeleteRulesRequest{Domain: "a"}))
 	require.NoError(t, apply(f, false, file("a", 2)))

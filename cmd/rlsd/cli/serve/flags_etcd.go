@@ -13,6 +13,7 @@ import (
 	"example.com/rlsd/cmd/rlsd/cli/kit"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/etcd/layout"
 )
 
 // etcdPasswordVariable has no flag, since anyone on the machine can read a command line.
@@ -22,7 +23,7 @@ func (o *options) etcdFlags(flags *pflag.FlagSet) func() error {
 	o.Etcd.Quota = etcdspace.DefaultQuota
 	flags.StringVar(&o.Etcd.DataDir, "data-dir", "", "`directory` for the embedded etcd and its admin token (default ~/.local/share/rlsd)")
 	flags.StringSliceVar(&o.etcdURLs, "etcd", nil, "use an outside etcd at these `addresses`, HOST:PORT,...")
-	flags.StringVar(&o.Etcd.Prefix, "etcd-prefix", etcdclient.Root, "keep all keys under this `prefix`, so that several installations can share an etcd")
+	flags.StringVar(&o.Etcd.Prefix, "etcd-prefix", layout.Root, "keep all keys under this `prefix`, so that several installations can share an etcd")
 	flags.VarPF((*compaction)(&o.Etcd.Compaction), "etcd-compact", "", "discard an outside etcd's old history: true, false, or auto for only if etcd holds no other program's keys").NoOptDefVal = "true"
 	flags.Var((*byteSize)(&o.Etcd.Quota), "etcd-quota", "the embedded etcd's quota, or that of an outside one older than 3.6, which does not report it")
 	flags.StringVar(&o.Etcd.User, "etcd-user", "", "log in to etcd as this `user`")
@@ -39,7 +40,7 @@ func (o *options) completeEmbeddedEtcd() (err error) {
 	if o.Etcd.User != "" {
 		return errors.New("--etcd-user needs --etcd: the embedded etcd has no users")
 	}
-	if etcdclient.RootOf(o.Etcd.Prefix) != etcdclient.Root {
+	if etcdclient.RootOf(o.Etcd.Prefix) != layout.Root {
 		return errors.New("--etcd-prefix needs --etcd: give each installation with an embedded etcd its own --data-dir")
 	}
 	if o.Etcd.DataDir == "" {
