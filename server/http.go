@@ -16,7 +16,7 @@ type httpHandler func(w http.ResponseWriter, r *http.Request, body []byte) error
 
 // NewHTTP returns an HTTP server for the gateways that do not speak gRPC.
 func (s *Server) NewHTTP(log *slog.Logger) *http.Server {
-	api := httpapi.New(s.config.Limiter, s.config.Headers)
+	api := httpapi.New(s.config.Limiter, s.config.Headers, s.config.TrustedProxies)
 	mux := http.NewServeMux()
 	guarded := func(handle httpHandler, isProxied bool) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,7 +37,9 @@ type Config struct {
 	Headers answer.HeaderStyle
 	// GatewayToken, unless empty, must come with every call but health checks and the replicas' own.
 	GatewayToken string
-	Metrics      prometheus.Registerer
+	// TrustedProxies are skipped in X-Forwarded-For, to find the client of a call over HTTP.
+	TrustedProxies []netip.Prefix
+	Metrics        prometheus.Registerer
 }
 
 // Server is what the gRPC and the HTTP port share.

@@ -1,4 +1,4 @@
-// Package tracing sends a span for each call from Envoy to an OpenTelemetry
+// Package tracing sends a span for each call from a gateway to an OpenTelemetry
 // collector, as the standard OTEL_ variables direct.
 package tracing
 
@@ -27,12 +27,17 @@ import (
 // flushTimeout keeps a collector that is down from holding up a stop.
 const flushTimeout = time.Second
 
-// Start returns the options that trace a gRPC server, which are none when
-// tracing is off, and a function that sends the last spans.
-func Start(ctx context.Context, version string, log *slog.Logger) (options []grpc.ServerOption, flush func(), err error) {
+// Tracer makes the spans of a replica's ports. When tracing is off, it leaves them as they are.
+type Tracer struct {
+	provider *sdktrace.TracerProvider
+	log      *slog.Logger
+}
+
+// Start turns tracing on if the environment asks for it.
+func Start(ctx context.Context, version string, log *slog.Logger) (*Tracer, error) {
 	exporter, err := newExporter(ctx, log)
 	if exporter == nil || err != nil {
-		return nil, func() {}, err
+		return &Tracer{}, err
 	}
 	service, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", "rlsd"), attribute.String("service.version", version)),
@@ -44,21 +49,34 @@ func Start(ctx context.Context, version string, log *slog.Logger) (options []grp
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("tracing failed", "error", err) }))
 	provider := sdktrace.NewTracerProvider(
 		sdktrace.WithResource(service), sdktrace.WithSpanProcessor(requestIDs{}), sdktrace.WithBatcher(exporter))
-	handler := otelgrpc.NewServerHandler(
-		otelgrpc.WithTracerProvider(provider),
+	log.Info("tracing is on")
+	return &Tracer{provider, log}, nil
+}
+
+// GRPC returns the options that trace a gRPC server.
+func (t *Tracer) GRPC() []grpc.ServerOption {
+	if t.provider == nil {
+		return nil
+	}
+	return []grpc.ServerOption{grpc.StatsHandler(otelgrpc.NewServerHandler(
+		otelgrpc.WithTracerProvider(t.provider),
 		otelgrpc.WithMeterProvider(noop.NewMeterProvider()),
 		otelgrpc.WithPropagators(propagation.TraceContext{}),
 		// Health checks and the peers' endless streams would be noise.
 		otelgrpc.WithFilter(filters.Any(filters.ServicePrefix("envoy."), filters.ServicePrefix("rlsd.batch."))),
-	)
-	log.Info("tracing is on")
-	return []grpc.ServerOption{grpc.StatsHandler(handler)}, func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
-		defer cancel()
-		if err := provider.Shutdown(ctx); err != nil {
-			log.Warn("the last spans were not sent", "error", err)
-		}
-	}, nil
+	))}
+}
+
+// Flush sends the last spans, and ends tracing.
+func (t *Tracer) Flush() {
+	if t.provider == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	if err := t.provider.Shutdown(ctx); err != nil {
+		t.log.Warn("the last spans were not sent", "error", err)
+	}
 }
 
 // newExporter returns nil unless the variables ask for traces. As their specification

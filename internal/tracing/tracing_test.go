@@ -33,10 +33,10 @@ func TestVariablesDecideWhetherAnythingIsInstalled(t *testing.T) {
 				name, value, _ := strings.Cut(name, "=")
 				t.Setenv("OTEL_"+name, value)
 			}
-			options, flush, err := tracing.Start(t.Context(), "v1", slog.New(slog.DiscardHandler))
+			tracer, err := tracing.Start(t.Context(), "v1", slog.New(slog.DiscardHandler))
 			require.NoError(t, err)
-			flush()
-			require.Equal(t, want == "on", len(options) > 0)
+			tracer.Flush()
+			require.Equal(t, want == "on", len(tracer.GRPC()) > 0)
 		})
 	}
 }

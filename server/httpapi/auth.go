@@ -1,10 +1,8 @@
 package httpapi
 
 import (
-	"net"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"example.com/rlsd/server/answer"
 	"example.com/rlsd/server/limiter"
@@ -36,7 +34,7 @@ func (a *API) NginxAuth(w http.ResponseWriter, r *http.Request, _ []byte) error 
 func (a *API) authorize(w http.ResponseWriter, r *http.Request, write func(http.ResponseWriter, *answer.Answer)) error {
 	x := a.borrow()
 	defer a.exchanges.Put(x)
-	address := describeClient(&x.call, r)
+	address := a.describeClient(&x.call, r)
 	x.call.AddDescriptor().Add([]byte(limiter.AddressEntry), address)
 	if err := a.decideForClient(w, r, x); err != nil {
 		return err
@@ -52,8 +50,8 @@ func (a *API) authorize(w http.ResponseWriter, r *http.Request, write func(http.
 }
 
 // describeClient adds a descriptor for the client's key, and one for the key with the address, which it returns.
-func describeClient(call *limiter.Call, r *http.Request) (address []byte) {
-	call.Domain, call.Stage, address = []byte(domain), limiter.Before, []byte(clientAddress(r))
+func (a *API) describeClient(call *limiter.Call, r *http.Request) (address []byte) {
+	call.Domain, call.Stage, address = []byte(domain), limiter.Before, []byte(a.trusted.clientAddress(r))
 	key, authorization, apiKey := []byte(limiter.KeyEntry), []byte(r.Header.Get("Authorization")), []byte(r.Header.Get("X-Api-Key"))
 	byKey := call.AddDescriptor()
 	byKey.Add(key, authorization)
@@ -63,16 +61,6 @@ func describeClient(call *limiter.Call, r *http.Request) (address []byte) {
 	byBoth.Add(key, nil)
 	byBoth.Add([]byte(limiter.AddressEntry), address)
 	return address
-}
-
-// clientAddress is the last in X-Forwarded-For, which the proxy wrote. The client may have written the others.
-func clientAddress(r *http.Request) string {
-	if lists := r.Header.Values("X-Forwarded-For"); len(lists) > 0 {
-		last := lists[len(lists)-1]
-		return strings.TrimSpace(last[strings.LastIndexByte(last, ',')+1:])
-	}
-	host, _, _ := net.SplitHostPort(r.RemoteAddr)
-	return host
 }
 
 // decideForClient always returns the request's id, because not every proxy makes one.

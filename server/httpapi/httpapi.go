@@ -19,12 +19,13 @@ import (
 type API struct {
 	limiter   *limiter.Limiter
 	style     answer.HeaderStyle
+	trusted   TrustedProxies
 	exchanges sync.Pool
 }
 
 // New returns an API whose answers have quota headers in this style.
-func New(l *limiter.Limiter, style answer.HeaderStyle) *API {
-	return &API{limiter: l, style: style, exchanges: sync.Pool{New: func() any { return &exchange{} }}}
+func New(l *limiter.Limiter, style answer.HeaderStyle, trusted TrustedProxies) *API {
+	return &API{limiter: l, style: style, trusted: trusted, exchanges: sync.Pool{New: func() any { return &exchange{} }}}
 }
 
 // exchange is the working memory of one request.

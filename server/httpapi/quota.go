@@ -26,7 +26,7 @@ type quotaWindow struct {
 func (a *API) Quota(w http.ResponseWriter, r *http.Request, _ []byte) error {
 	x := a.borrow()
 	defer a.exchanges.Put(x)
-	describeClient(&x.call, r)
+	a.describeClient(&x.call, r)
 	x.call.Stage = limiter.Inquiry
 	if err := a.decideForClient(w, r, x); err != nil {
 		return err

@@ -3,6 +3,7 @@ package replica
 import (
 	"log/slog"
 	"net"
+	"net/netip"
 	"time"
 
 	"example.com/rlsd/server/answer"
@@ -16,6 +17,8 @@ type Config struct {
 	HTTPListener net.Listener
 	// GatewayToken, unless empty, is what gateways must send to either listener.
 	GatewayToken string
+	// TrustedProxies are the load balancers in front of a proxy that calls HTTPListener.
+	TrustedProxies []netip.Prefix
 	// AdminListener takes the admin API, the console, probes and metrics.
 	AdminListener net.Listener
 	// Advertise is the address at which the other replicas reach Listener.

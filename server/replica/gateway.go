@@ -15,28 +15,31 @@ import (
 
 // wireGateway serves the ports that gateways and the other replicas call.
 func (r *Replica) wireGateway(ctx context.Context) error {
-	traced, flushSpans, err := tracing.Start(ctx, r.config.Version, r.log)
+	tracer, err := tracing.Start(ctx, r.config.Version, r.log)
 	if err != nil {
 		return err
 	}
-	r.closeAtEnd(flushSpans)
+	r.closeAtEnd(tracer.Flush)
 	r.limiter = limiter.New(limiter.Config{
 		Accounts: r.tiers, Counters: r.cluster, Rules: r.rules, AccountKey: r.config.AccountKey, Shadow: r.config.Shadow,
 		Now: r.config.Now, Log: r.log, Metrics: r.metrics,
 	})
-	r.server = server.New(server.Config{Limiter: r.limiter, Headers: r.config.Headers, GatewayToken: r.config.GatewayToken, Metrics: r.metrics})
-	r.grpc = r.server.NewGRPC(append(traced, grpc.Creds(r.grpcCredentials()))...)
+	r.server = server.New(server.Config{
+		Limiter: r.limiter, Headers: r.config.Headers, GatewayToken: r.config.GatewayToken, TrustedProxies: r.config.TrustedProxies, Metrics: r.metrics,
+	})
+	r.grpc = r.server.NewGRPC(append(tracer.GRPC(), grpc.Creds(r.grpcCredentials()))...)
 	r.cluster.Register(r.grpc)
 	r.run(func(context.Context) error {
 		return unless(r.grpc.Serve(server.LimitConnections(socket.Listener(r.config.Listener))), grpc.ErrServerStopped)
 	})
-	r.serveHTTP()
+	r.serveHTTP(tracer)
 	return nil
 }
 
 // serveHTTP gives the HTTP port, if there is one, the TLS of the gRPC port.
-func (r *Replica) serveHTTP() {
+func (r *Replica) serveHTTP(tracer *tracing.Tracer) {
 	r.http = r.server.NewHTTP(r.log)
+	r.http.Handler = tracer.HTTP(r.http.Handler)
 	if r.config.HTTPListener == nil {
 		return
 	}

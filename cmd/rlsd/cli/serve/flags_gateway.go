@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -21,7 +22,16 @@ func (o *options) gatewayFlags(flags *pflag.FlagSet) func() error {
 	flags.StringVar(&o.gateway.httpListen, "http-listen", "", "`address` for POST /json, /auth and GET /quota (default: off)")
 	flags.BoolVar(&o.gateway.trustNetwork, "trust-network", false,
 		"listen beyond loopback with neither mutual TLS nor "+server.TokenVariable+", where only gateways can reach the port")
+	proxies := flags.StringSlice("trusted-proxies", nil,
+		"`RANGE,...` of the load balancers in front of Traefik, such as 10.0.0.0/8; /auth skips them in X-Forwarded-For")
 	return func() error {
+		for _, text := range *proxies {
+			network, err := netip.ParsePrefix(strings.TrimSpace(text))
+			if err != nil {
+				return fmt.Errorf("--trusted-proxies: %q is not a range, such as 10.0.0.0/8, or 10.0.0.1/32 for one address", text)
+			}
+			o.TrustedProxies = append(o.TrustedProxies, network)
+		}
 		o.GatewayToken = server.TokenFromEnvironment()
 		if strings.ContainsFunc(o.GatewayToken, func(r rune) bool { return r < ' ' || r > '~' }) {
 			return errors.New(server.TokenVariable + " must be printable ASCII, since it travels in a header; 'openssl rand -hex 32' makes a good one")
