@@ -13,7 +13,6 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
-	"example.com/rlsd/internal/socket"
 )
 
 const (
@@ -64,7 +63,7 @@ func header(ctx context.Context, name string) string {
 
 func dial(address string, extra []grpc.DialOption) *grpc.ClientConn {
 	const window = 4 << 20
-	options := append(etcdclient.ReconnectQuickly(), grpc.WithContextDialer(socket.Dial),
+	options := append(etcdclient.ReconnectQuickly(), grpc.WithNoProxy(),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
 	conn, err := grpc.NewClient("passthrough:///"+url.PathEscape(address), append(options, extra...)...)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	"example.com/rlsd/internal/socket"
 	"example.com/rlsd/internal/tracing"
 	"example.com/rlsd/server"
 	"example.com/rlsd/server/limiter"
@@ -30,7 +29,7 @@ func (r *Replica) wireGateway(ctx context.Context) error {
 	r.grpc = r.server.NewGRPC(append(tracer.GRPC(), grpc.Creds(r.grpcCredentials()))...)
 	r.cluster.Register(r.grpc)
 	r.run(func(context.Context) error {
-		return unless(r.grpc.Serve(server.LimitConnections(socket.Listener(r.config.Listener))), grpc.ErrServerStopped)
+		return unless(r.grpc.Serve(server.LimitConnections(r.config.Listener)), grpc.ErrServerStopped)
 	})
 	r.serveHTTP(tracer)
 	return nil
@@ -43,7 +42,7 @@ func (r *Replica) serveHTTP(tracer *tracing.Tracer) {
 	if r.config.HTTPListener == nil {
 		return
 	}
-	listener := server.LimitConnections(socket.Listener(r.config.HTTPListener))
+	listener := server.LimitConnections(r.config.HTTPListener)
 	if source := r.config.TLS.GRPC; source != nil {
 		listener = tls.NewListener(listener, source.ServerConfig(tls.RequireAndVerifyClientCert))
 	}
