@@ -94,7 +94,7 @@ type Cluster struct {
 	mu         sync.Mutex // guards the rest
 	machine    *ownership.Machine
 	members    map[string]*journalv1.Member // what etcd says, by address
-	remotes    map[string]*remote           // the machine's peers, by incarnation
+	remotes    map[string]*remote           // the machine's peers, by run
 	stopDuties func()
 }
 
@@ -108,7 +108,7 @@ func New(config Config) *Cluster {
 	c := &Cluster{
 		config: config, log: config.Log, started: time.Now(),
 		self: &journalv1.Member{
-			Incarnation: rand.Text(), Hostname: hostname, Version: config.Version, StartedUnix: time.Now().Unix(),
+			Run: rand.Text(), Hostname: hostname, Version: config.Version, StartedUnix: time.Now().Unix(),
 		},
 		ready: make(chan struct{}), unlisted: make(chan struct{}, 1),
 		members: map[string]*journalv1.Member{}, remotes: map[string]*remote{}, stopDuties: func() {},
@@ -120,7 +120,7 @@ func New(config Config) *Cluster {
 	c.secret.Store(&secret{})
 	c.mirror = mirror.New(config.Etcd, layout.Cluster, tail{c}, config.Log)
 	c.journal = journal.New(journal.Config{
-		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Incarnation, Admitting: &c.admitting,
+		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Run, Admitting: &c.admitting,
 		Owns: c.Owns, Room: config.Room, OnThreshold: config.OnThreshold, Space: config.Space,
 		Now: config.Now, Log: config.Log, Metrics: config.Metrics,
 	})

@@ -8,6 +8,7 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/etcd/etcdhealth"
 	"example.com/rlsd/internal/wait"
 )
 
@@ -37,7 +38,7 @@ type remote struct {
 
 // step gives the ownership machine an event, and does what it asks. It reports whether that was to grant a claim.
 func (c *Cluster) step(event ownership.Event) (granted bool) {
-	health := c.etcdHealth()
+	health := c.mirror.Health()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.running.Err() != nil {
@@ -59,8 +60,8 @@ func (c *Cluster) step(event ownership.Event) (granted bool) {
 		case ownership.Connect:
 		case ownership.Disconnect:
 			c.log.Info("a replica left", "peer", action.Peer.Address)
-			c.remotes[action.Peer.Incarnation].link.Close()
-			delete(c.remotes, action.Peer.Incarnation)
+			c.remotes[action.Peer.Run].link.Close()
+			delete(c.remotes, action.Peer.Run)
 		case ownership.Register:
 			wait.Wake(c.unlisted)
 		case ownership.BecomeReady:
@@ -78,7 +79,7 @@ func (c *Cluster) step(event ownership.Event) (granted bool) {
 func (c *Cluster) publish(next *ownership.View) {
 	v := &view{View: next, links: make([]*peer.Link, len(next.Candidates)), alone: len(c.remotes) == 0, changed: make(chan struct{})}
 	for i, candidate := range next.Candidates {
-		if r := c.remotes[candidate.Incarnation]; r != nil {
+		if r := c.remotes[candidate.Run]; r != nil {
 			v.links[i] = r.link
 		}
 	}
@@ -113,13 +114,13 @@ func (c *Cluster) connect(member ownership.Member) {
 			c.step(ownership.PeerLost{Peer: member})
 		},
 	})
-	c.remotes[member.Incarnation] = r
+	c.remotes[member.Run] = r
 	c.tasks.Go(func() { r.link.Run(c.running) })
 }
 
 // startTask is called with c.mu held.
 func (c *Cluster) startTask(task ownership.Action) {
-	to := c.remotes[task.Peer.Incarnation]
+	to := c.remotes[task.Peer.Run]
 	c.tasks.Go(func() {
 		err := c.runTask(task, to)
 		if err != nil && c.running.Err() == nil {
@@ -133,7 +134,7 @@ func (c *Cluster) runTask(task ownership.Action, to *remote) error {
 	timeout := c.config.PeerTimeout + longestWait
 	if (task.Kind == ownership.Flush || task.Kind == ownership.AnnounceLeft) && !c.view.Load().alone {
 		// A replica that is leaving has little time, and can turn to its peers instead.
-		timeout = ownership.EtcdLostAfter
+		timeout = etcdhealth.LostAfter
 	}
 	ctx, cancel := context.WithTimeout(c.running, timeout)
 	defer cancel()
@@ -156,13 +157,13 @@ func (c *Cluster) runTask(task ownership.Action, to *remote) error {
 }
 
 // whileEtcdAnswers runs a task for at least grace, and then until etcd has been
-// silent for that long, and for EtcdLostAfter. So a slow etcd is waited for, and a lost one is not.
+// silent for that long, and for etcdhealth.LostAfter. So a slow etcd is waited for, and a lost one is not.
 func (c *Cluster) whileEtcdAnswers(ctx context.Context, grace time.Duration, task func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
 		for pause := grace; wait.Sleep(ctx, pause); pause = ownership.TickEvery {
-			if c.etcdHealth().Silence >= max(grace, ownership.EtcdLostAfter) {
+			if c.mirror.Health().Silence >= max(grace, etcdhealth.LostAfter) {
 				cancel(errEtcdSilent)
 			}
 		}
@@ -177,7 +178,7 @@ func (c *Cluster) whileEtcdAnswers(ctx context.Context, grace time.Duration, tas
 func (c *Cluster) keepTicking(ctx context.Context) {
 	for {
 		c.step(ownership.Tick{})
-		if c.etcdHealth().Staleness >= ownership.EtcdLostAfter || c.config.Space().NearQuota() {
+		if !c.mirror.Health().Current() || c.config.Space().NearQuota() {
 			c.distrustCopy() // no refund can reach it
 		}
 		if !wait.Sleep(ctx, ownership.TickEvery) {
@@ -188,8 +189,3 @@ func (c *Cluster) keepTicking(ctx context.Context) {
 
 // wasFrozen is true from the first instant after a freeze, when a call may run before the next tick does.
 func (c *Cluster) wasFrozen() bool { return int64(c.uptime()) > c.awakeUntil.Load() }
-
-func (c *Cluster) etcdHealth() ownership.EtcdHealth {
-	health := c.mirror.Health()
-	return ownership.EtcdHealth{Silence: health.Silence, Steady: health.Steady, Staleness: health.Staleness}
-}

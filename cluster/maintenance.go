@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/wait"
 )
@@ -16,12 +15,10 @@ const leaderKey = "leader"
 // For a moment two may think so, or none, so that work must be safe to repeat.
 func (c *Cluster) Leads() bool { return c.Owns(leaderKey) }
 
-func (c *Cluster) etcdReachable() bool { return c.mirror.Health().Silence < ownership.EtcdLostAfter }
-
 func (c *Cluster) foldJournal(ctx context.Context) {
 	problem := logging.NewProblem(c.log, "cannot fold the journal into a snapshot")
 	for wait.Sleep(ctx, time.Second/2) {
-		if c.etcdReachable() && c.Leads() {
+		if c.mirror.Health().Reachable() && c.Leads() {
 			if err := c.journal.Fold(ctx); ctx.Err() == nil {
 				problem.Report(err)
 			}

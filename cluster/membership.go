@@ -35,11 +35,11 @@ type secret struct {
 func (c *Cluster) memberKey() string { return layout.Members + c.config.Address }
 
 func (c *Cluster) member() ownership.Member {
-	return ownership.Member{Address: c.config.Address, Incarnation: c.self.Incarnation}
+	return ownership.Member{Address: c.config.Address, Run: c.self.Run}
 }
 
 func (c *Cluster) identity() peer.Identity {
-	return peer.Identity{Incarnation: c.self.Incarnation, Secret: func() string { return c.secret.Load().value }}
+	return peer.Identity{Run: c.self.Run, Secret: func() string { return c.secret.Load().value }}
 }
 
 func (c *Cluster) dropEarlierRuns(ctx context.Context) {
@@ -112,8 +112,8 @@ func (r *registration) register(ctx context.Context) error {
 		return err
 	}
 	// A holder on the same host that does not answer is a run that crashed.
-	if holder.Incarnation != "" && holder.Incarnation != r.self.Incarnation && !holder.Left &&
-		(r.ever || holder.Hostname != r.self.Hostname || r.answersAtOwnAddress(ctx, holder.Incarnation)) {
+	if holder.Run != "" && holder.Run != r.self.Run && !holder.Left &&
+		(r.ever || holder.Hostname != r.self.Hostname || r.answersAtOwnAddress(ctx, holder.Run)) {
 		return fmt.Errorf("a replica on %s also advertises %s; give each its own --advertise", holder.Hostname, r.config.Address)
 	}
 	if err := r.replace(ctx, r.memberKey(), revision, r.self, clientv3.WithLease(r.lease)); err != nil {
@@ -125,10 +125,10 @@ func (r *registration) register(ctx context.Context) error {
 }
 
 // answersAtOwnAddress reports whether the address that this replica advertises leads to that other run.
-func (c *Cluster) answersAtOwnAddress(ctx context.Context, incarnation string) bool {
+func (c *Cluster) answersAtOwnAddress(ctx context.Context, run string) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
 	defer cancel()
-	return peer.Answers(ctx, c.identity(), ownership.Member{Address: c.config.Address, Incarnation: incarnation}, c.config.DialOptions)
+	return peer.Answers(ctx, c.identity(), ownership.Member{Address: c.config.Address, Run: run}, c.config.DialOptions)
 }
 
 func (c *Cluster) storeSecret(ctx context.Context) error {
@@ -150,7 +150,7 @@ func (c *Cluster) storeSecret(ctx context.Context) error {
 func (c *Cluster) announceLeft(ctx context.Context) error {
 	var holder journalv1.Member
 	revision, err := c.read(ctx, c.memberKey(), &holder)
-	if err != nil || holder.Incarnation != "" && holder.Incarnation != c.self.Incarnation {
+	if err != nil || holder.Run != "" && holder.Run != c.self.Run {
 		return err
 	}
 	// The old lease may have run out, and the peers wait for this mark all the same.

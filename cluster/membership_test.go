@@ -106,14 +106,14 @@ func TestAnAddressOnThisHostIsTakenOnlyFromARunThatIsGone(t *testing.T) {
 	require.ErrorContains(t, (&registration{Cluster: twin.Cluster}).register(ctx), "give each its own --advertise")
 
 	holder.crash()
-	require.False(t, twin.answersAtOwnAddress(t.Context(), holder.self.Incarnation))
+	require.False(t, twin.answersAtOwnAddress(t.Context(), holder.self.Run))
 	r.start()
 }
 
 func TestAnAddressThatAnotherHostHoldsIsRefused(t *testing.T) {
 	r := newRig(t)
 	n := r.newNode()
-	holder, err := record.Encode(&journalv1.Member{Incarnation: "other", Hostname: "elsewhere"})
+	holder, err := record.Encode(&journalv1.Member{Run: "other", Hostname: "elsewhere"})
 	require.NoError(t, err)
 	r.put(n.memberKey(), holder)
 	require.ErrorContains(t, (&registration{Cluster: n.Cluster}).register(t.Context()), fmt.Sprintf("a replica on elsewhere also advertises %s", n.config.Address))

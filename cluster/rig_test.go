@@ -100,7 +100,7 @@ func (n *node) intercept(ctx context.Context, method string, request, reply any,
 // holdCalls leaves a replica in the middle of a handover for good. It answers pings, and decides nothing.
 func (n *node) holdCalls() {
 	n.mu.Lock()
-	n.machine.Step(n.uptime()+time.Hour, n.etcdHealth(), ownership.Tick{})
+	n.machine.Step(n.uptime()+time.Hour, n.mirror.Health(), ownership.Tick{})
 	n.mu.Unlock()
 	n.step(ownership.Tick{})
 }

@@ -67,7 +67,7 @@ func (c forPeers) Route(g *peer.Group) (peer.Outcome, func(peer.Verdict)) {
 }
 
 func (c forPeers) Heartbeat(caller string) ownership.Heartbeat {
-	health := c.etcdHealth()
+	health := c.mirror.Health()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.machine.Heartbeat(caller, health)
@@ -77,7 +77,7 @@ func (c forPeers) Heartbeat(caller string) ownership.Heartbeat {
 func (c forPeers) GrantClaim(ctx context.Context, caller string, number uint64) error {
 	waiting, cancel := context.WithTimeout(ctx, c.config.PeerTimeout)
 	defer cancel()
-	for !c.step(ownership.ClaimReceived{Incarnation: caller, Claim: number}) {
+	for !c.step(ownership.ClaimReceived{Run: caller, Claim: number}) {
 		if !wait.Sleep(waiting, shortestPause) {
 			return errors.New("it does not know this replica, or cannot reach it")
 		}

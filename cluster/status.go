@@ -32,10 +32,10 @@ type MemberStatus struct {
 // Status lists the members by address.
 func (c *Cluster) Status() Status {
 	space, shares := c.config.Space(), c.view.Load().Shares()
-	status := Status{EtcdBytes: space.Bytes, EtcdBytesInUse: space.InUse, EtcdQuotaBytes: space.Quota, EtcdReachable: c.etcdReachable()}
+	status := Status{EtcdBytes: space.Bytes, EtcdBytesInUse: space.InUse, EtcdQuotaBytes: space.Quota, EtcdReachable: c.mirror.Health().Reachable()}
 	add := func(p ownership.Peer, member *journalv1.Member) {
 		status.Members = append(status.Members, MemberStatus{
-			ID: p.Incarnation, Address: p.Address, Version: member.Version, State: stateOf(p), Self: member == c.self,
+			ID: p.Run, Address: p.Address, Version: member.Version, State: stateOf(p), Self: member == c.self,
 			Share: shares[p.Address], Lag: p.Heartbeat.Etcd.Staleness, Started: time.Unix(member.StartedUnix, 0),
 		})
 	}
@@ -43,7 +43,7 @@ func (c *Cluster) Status() Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.machine.Peers() {
-		add(p, c.remotes[p.Incarnation].member)
+		add(p, c.remotes[p.Run].member)
 	}
 	slices.SortFunc(status.Members, func(a, b MemberStatus) int { return strings.Compare(a.Address, b.Address) })
 	return status

@@ -80,8 +80,8 @@ func (t tail) setSecret(stored string) {
 func (t tail) noteMember(address string, member *journalv1.Member) ownership.MemberChanged {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.members[address] = member; member.Incarnation == "" {
+	if t.members[address] = member; member.Run == "" {
 		delete(t.members, address)
 	}
-	return ownership.MemberChanged{Member: ownership.Member{Address: address, Incarnation: member.Incarnation}, Left: member.Left}
+	return ownership.MemberChanged{Member: ownership.Member{Address: address, Run: member.Run}, Left: member.Left}
 }

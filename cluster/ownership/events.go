@@ -2,23 +2,14 @@ package ownership
 
 import (
 	"math"
-	"time"
+
+	"example.com/rlsd/internal/etcd/etcdhealth"
 )
 
 // Member names one run of one replica.
 type Member struct {
-	Address     string
-	Incarnation string
-}
-
-// EtcdHealth says how well a replica is in touch with etcd.
-type EtcdHealth struct {
-	// Silence is the time since etcd last answered.
-	Silence time.Duration
-	// Steady is how long etcd had by then been answering without a break.
-	Steady time.Duration
-	// Staleness is the time since the copy of the journal was last known to be current.
-	Staleness time.Duration
+	Address string
+	Run     string
 }
 
 // Heartbeat is a replica's answer to a ping.
@@ -30,7 +21,7 @@ type Heartbeat struct {
 	AwaitsClaim bool
 	// HandedOff means that it has left without etcd, and its peers have all its counts.
 	HandedOff bool
-	Etcd      EtcdHealth
+	Etcd      etcdhealth.Health
 }
 
 // Event is something that happened to a replica.
@@ -42,7 +33,7 @@ type (
 	// Registered means that the replica has written its member key, or that etcd is too full to take it.
 	Registered struct{}
 	// MemberChanged is one member key from the watch, in order with the journal.
-	// The incarnation is empty if the key is gone.
+	// The run is empty if the key is gone.
 	MemberChanged struct {
 		Member
 		Left bool
@@ -59,8 +50,8 @@ type (
 	// ClaimReceived is a peer asking for its counters. Unless the step returns
 	// GrantClaim, the driver tries it again for as long as the peer waits.
 	ClaimReceived struct {
-		Incarnation string
-		Claim       uint64
+		Run   string
+		Claim uint64
 	}
 	// TaskEnded reports on an action that had a task number.
 	TaskEnded struct {

@@ -1,6 +1,10 @@
 package ownership
 
-import "slices"
+import (
+	"slices"
+
+	"example.com/rlsd/internal/etcd/etcdhealth"
+)
 
 // beginHandover starts whichever handover is due. Only one runs at a time.
 func (m *Machine) beginHandover() {
@@ -74,20 +78,20 @@ func (m *Machine) mayOwn(current bool) bool {
 }
 
 func (p *Peer) reachesEtcd() bool {
-	return p.Heartbeat != Heartbeat{} && p.Heartbeat.Etcd.Silence < EtcdLostAfter
+	return p.Heartbeat != Heartbeat{} && p.Heartbeat.Etcd.Reachable()
 }
 
 // mayEndStandby waits for a steady etcd, since a claim on a shaky one might not
 // get the peers' latest counts. If nobody else owns, there is nothing to wait for.
 func (m *Machine) mayEndStandby() bool {
-	return m.etcd.Staleness < EtcdLostAfter && m.mayOwn(true) && (m.etcd.Steady > etcdSteadyAfter || len(m.successors()) == 0)
+	return m.etcd.Current() && m.mayOwn(true) && (m.etcd.Steady > etcdSteadyAfter || len(m.successors()) == 0)
 }
 
 // cutOffFromEtcd reports whether a peer has kept reaching etcd well after this replica last did.
 func (m *Machine) cutOffFromEtcd() bool {
 	return slices.ContainsFunc(m.peers, func(p *Peer) bool {
 		theirs := p.Heartbeat.Etcd
-		return theirs.Steady > etcdSteadyAfter && m.etcd.Silence-theirs.Silence > max(EtcdLostAfter, m.peerTimeout)
+		return theirs.Steady > etcdSteadyAfter && m.etcd.Silence-theirs.Silence > max(etcdhealth.LostAfter, m.peerTimeout)
 	})
 }
 

@@ -7,13 +7,15 @@
 // simulate thousands.
 package ownership
 
-import "time"
+import (
+	"time"
+
+	"example.com/rlsd/internal/etcd/etcdhealth"
+)
 
 const (
 	// TickEvery is how often the driver sends a Tick, and pings each peer.
 	TickEvery = 50 * time.Millisecond
-	// EtcdLostAfter is the silence from which etcd counts as out of reach.
-	EtcdLostAfter = time.Second
 
 	// etcdSteadyAfter outlasts the differences among replicas in reconnecting
 	// after an outage, so that the slowest does not think itself cut off.
@@ -29,7 +31,7 @@ type Machine struct {
 
 	// These describe the step in progress.
 	now     time.Duration
-	etcd    EtcdHealth
+	etcd    etcdhealth.Health
 	actions []Action
 
 	role       Role
@@ -65,7 +67,7 @@ func New(self Member, peerTimeout time.Duration) *Machine {
 // Step applies one event. now is monotonic, and goes on while the process is
 // frozen. The driver must put View into force first, then AwakeUntil, and only
 // then carry out the actions.
-func (m *Machine) Step(now time.Duration, etcd EtcdHealth, event Event) []Action {
+func (m *Machine) Step(now time.Duration, etcd etcdhealth.Health, event Event) []Action {
 	m.now, m.etcd, m.actions = now, etcd, nil
 	if now > m.awakeUntil {
 		m.wake()

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"example.com/rlsd/internal/etcd/etcdhealth"
 )
 
 func viewOf(addresses ...string) *View {
@@ -49,7 +51,7 @@ func settledPair(t *testing.T) (w *world, a, b *replica) {
 
 func TestAStandbyHeartbeatFromBeforeAClaimIsIgnored(t *testing.T) {
 	_, a, b := settledPair(t)
-	a.step(ClaimReceived{b.Incarnation, 5})
+	a.step(ClaimReceived{b.Run, 5})
 	a.step(PeerHeard{b.Member, Heartbeat{Role: Standby, Claims: 4}})
 	require.Len(t, a.machine.View().Candidates, 2)
 }
@@ -92,21 +94,21 @@ func TestAReplicaThatWakesWithoutEtcdHandsOverWhatOnlyItKnows(t *testing.T) {
 func TestAClaimIsGrantedOnlyToAPeerThatAnswers(t *testing.T) {
 	_, a, b := settledPair(t)
 	a.step(PeerLost{b.Member})
-	require.False(t, a.step(ClaimReceived{b.Incarnation, 2}))
+	require.False(t, a.step(ClaimReceived{b.Run, 2}))
 	require.Equal(t, []Member{a.Member}, a.machine.View().Candidates)
 
 	a.step(PeerHeard{b.Member, Heartbeat{Role: Claiming, Claims: 2}})
-	require.True(t, a.step(ClaimReceived{b.Incarnation, 2}))
+	require.True(t, a.step(ClaimReceived{b.Run, 2}))
 	require.Equal(t, []Member{a.Member, b.Member}, a.machine.View().Candidates)
 }
 
 func TestAReplicaThatCannotRegisterForwardsOrOwnsAlone(t *testing.T) {
 	for want, members := range map[Role][]MemberChanged{Owning: nil, Standby: {{Member: Member{"b", "1"}}}} {
 		m, ready := New(Member{"a", "0"}, peerTimeout), false
-		m.Step(1, EtcdHealth{}, MembersListed{members})
-		for actions := m.Step(1, EtcdHealth{}, Registered{}); len(actions) > 0; actions = actions[1:] {
+		m.Step(1, etcdhealth.Health{}, MembersListed{members})
+		for actions := m.Step(1, etcdhealth.Health{}, Registered{}); len(actions) > 0; actions = actions[1:] {
 			ready = ready || actions[0].Kind == BecomeReady
-			actions = append(actions, m.Step(1, EtcdHealth{}, TaskEnded{actions[0].Task, true})...)
+			actions = append(actions, m.Step(1, etcdhealth.Health{}, TaskEnded{actions[0].Task, true})...)
 		}
 		require.True(t, ready)
 		require.Equal(t, want, m.View().Role)

@@ -1,6 +1,10 @@
 package ownership
 
-import "slices"
+import (
+	"slices"
+
+	"example.com/rlsd/internal/etcd/etcdhealth"
+)
 
 // Peer is another replica, as this one sees it.
 type Peer struct {
@@ -24,18 +28,18 @@ func (m *Machine) Peers() []Peer {
 	return peers
 }
 
-// Heartbeat answers a ping from the replica with that incarnation.
-func (m *Machine) Heartbeat(incarnation string, etcd EtcdHealth) Heartbeat {
-	p := m.peer(incarnation)
+// Heartbeat answers a ping from the replica with that run.
+func (m *Machine) Heartbeat(run string, etcd etcdhealth.Health) Heartbeat {
+	p := m.peer(run)
 	return Heartbeat{
 		Role: m.role, Claims: m.claims, HandedOff: m.handedOff, Etcd: etcd,
 		AwaitsClaim: p != nil && p.Reachable && p.PassedOver,
 	}
 }
 
-func (m *Machine) peer(incarnation string) *Peer {
+func (m *Machine) peer(run string) *Peer {
 	for _, p := range m.peers {
-		if p.Incarnation == incarnation {
+		if p.Run == run {
 			return p
 		}
 	}
@@ -58,7 +62,7 @@ func (e MemberChanged) apply(m *Machine) {
 		}
 		return
 	}
-	gone := e.Incarnation == ""
+	gone := e.Run == ""
 	if i := slices.IndexFunc(m.peers, func(p *Peer) bool { return p.Address == e.Address }); i >= 0 {
 		switch p := m.peers[i]; {
 		case gone && !p.PassedOver:
@@ -91,7 +95,7 @@ func (e MembersListed) apply(m *Machine) {
 }
 
 func (e PeerHeard) apply(m *Machine) {
-	p, heard := m.peer(e.Peer.Incarnation), e.Heartbeat
+	p, heard := m.peer(e.Peer.Run), e.Heartbeat
 	if p == nil {
 		return
 	}
@@ -108,7 +112,7 @@ func (e PeerHeard) apply(m *Machine) {
 }
 
 func (e PeerLost) apply(m *Machine) {
-	if p := m.peer(e.Peer.Incarnation); p != nil {
+	if p := m.peer(e.Peer.Run); p != nil {
 		p.Reachable, p.Heartbeat = false, Heartbeat{}
 		m.stopWaitingFor(p)
 		m.passOver(p)
@@ -116,7 +120,7 @@ func (e PeerLost) apply(m *Machine) {
 }
 
 func (e ClaimReceived) apply(m *Machine) {
-	switch p := m.peer(e.Incarnation); {
+	switch p := m.peer(e.Run); {
 	case p != nil && p.Reachable:
 		p.PassedOver, p.claims = false, max(p.claims, e.Claim)
 		m.emit(Action{Kind: GrantClaim, Peer: p.Member})

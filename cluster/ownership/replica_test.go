@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"example.com/rlsd/internal/etcd/etcdhealth"
 )
 
 // replica is one run of a simulated process: a Machine, and a driver that works as package cluster's does.
@@ -87,8 +89,8 @@ func (r *replica) knows(run int) int {
 
 func (r *replica) reachesEtcd() bool { return !r.world.etcdDown && !r.cutFromEtcd }
 
-func (r *replica) health() EtcdHealth {
-	return EtcdHealth{Silence: r.world.now - r.etcdLast, Steady: r.etcdLast - r.etcdSince, Staleness: r.world.now - r.etcdCurrent}
+func (r *replica) health() etcdhealth.Health {
+	return etcdhealth.Health{Silence: r.world.now - r.etcdLast, Steady: r.etcdLast - r.etcdSince, Staleness: r.world.now - r.etcdCurrent}
 }
 
 func (r *replica) step(event Event) (granted bool) {
@@ -142,7 +144,7 @@ func (r *replica) tick() {
 }
 
 func (r *replica) noteEtcdContact() {
-	if r.world.now-r.etcdLast > EtcdLostAfter {
+	if r.world.now-r.etcdLast > etcdhealth.LostAfter {
 		r.etcdSince = r.world.now
 	}
 	r.etcdLast = r.world.now
@@ -155,7 +157,7 @@ func (r *replica) ping() {
 		dropped := l.unanswered < 4 && w.random.Float64() < w.lossRate
 		if !l.to.dead && r.reaches(l.to) && !dropped {
 			l.unanswered, l.down = 0, false
-			events = append(events, PeerHeard{l.to.Member, l.to.machine.Heartbeat(r.Incarnation, l.to.health())})
+			events = append(events, PeerHeard{l.to.Member, l.to.machine.Heartbeat(r.Run, l.to.health())})
 		} else if l.unanswered++; l.to.dead || l.unanswered > int(peerTimeout/TickEvery) {
 			l.down, l.to.excused = true, l.to.machine.View().Role != Left
 			events = append(events, PeerLost{l.to.Member})
@@ -244,7 +246,7 @@ func (r *replica) act(action Action) {
 	w := r.world
 	ended := func(ok bool) { w.after(w.latency(), r, func() { r.step(TaskEnded{action.Task, ok}) }) }
 	var peer *replica
-	if run, err := strconv.Atoi(action.Peer.Incarnation); err == nil {
+	if run, err := strconv.Atoi(action.Peer.Run); err == nil {
 		peer = w.runs[run]
 	}
 	switch kind := action.Kind; {
@@ -281,7 +283,7 @@ func (r *replica) send(to *replica, ended func(ok bool), handle func()) {
 }
 
 func (r *replica) grant(claimant *replica, claim uint64, deadline time.Duration, answer func(ok bool)) {
-	switch granted := r.step(ClaimReceived{claimant.Incarnation, claim}); {
+	switch granted := r.step(ClaimReceived{claimant.Run, claim}); {
 	case granted && r.world.defect == grantUnflushed:
 		answer(true)
 	case granted:

@@ -28,27 +28,27 @@ const (
 
 // Identity is how a replica shows its peers who it is.
 type Identity struct {
-	Incarnation string
+	Run string
 	// Secret returns the cluster's secret, which is empty until the replica has read it.
 	Secret func() string
 }
 
 // introduce adds the proof of membership, and names the run that the call is meant for.
 func (id Identity) introduce(ctx context.Context, callee ownership.Member) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, secretHeader, id.Secret(), callerHeader, id.Incarnation, calleeHeader, callee.Incarnation)
+	return metadata.AppendToOutgoingContext(ctx, secretHeader, id.Secret(), callerHeader, id.Run, calleeHeader, callee.Run)
 }
 
 func (l *Link) introduce(ctx context.Context) context.Context {
 	return l.config.Self.introduce(ctx, l.config.Peer)
 }
 
-// authenticate returns the calling replica's incarnation.
+// authenticate returns the calling replica's run.
 func (id Identity) authenticate(ctx context.Context) (string, error) {
 	secret := id.Secret()
 	if secret == "" || subtle.ConstantTimeCompare([]byte(header(ctx, secretHeader)), []byte(secret)) != 1 {
 		return "", status.Error(codes.Unauthenticated, "only replicas that share this etcd may call this service")
 	}
-	if header(ctx, calleeHeader) != id.Incarnation {
+	if header(ctx, calleeHeader) != id.Run {
 		return "", status.Error(codes.FailedPrecondition, "another replica answers at this address: it has restarted, or its --advertise is wrong")
 	}
 	return header(ctx, callerHeader), nil

@@ -267,7 +267,7 @@ func TestOnlyAPeerWithTheSecretIsServed(t *testing.T) {
 			secret, callee string
 			want           codes.Code
 		}{{"", "owner", codes.Unauthenticated}, {"wrong", "owner", codes.Unauthenticated}, {"secret", "an earlier run", codes.FailedPrecondition}} {
-			self, callee := Identity{"stranger", func() string { return test.secret }}, ownership.Member{Incarnation: test.callee}
+			self, callee := Identity{"stranger", func() string { return test.secret }}, ownership.Member{Run: test.callee}
 			ctx, client := self.introduce(t.Context(), callee), r.link.client
 			forward, err := client.Forward(ctx)
 			require.NoError(t, err)

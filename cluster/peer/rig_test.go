@@ -110,7 +110,7 @@ func newRig(t testing.TB) *rig {
 		return conn, err
 	}
 	r.link = NewLink(LinkConfig{
-		Self: Identity{"caller", secret}, Peer: ownership.Member{Address: "[::1]:8081", Incarnation: "owner"}, Timeout: timeout,
+		Self: Identity{"caller", secret}, Peer: ownership.Member{Address: "[::1]:8081", Run: "owner"}, Timeout: timeout,
 		DialOptions: []grpc.DialOption{grpc.WithContextDialer(connect), grpc.WithTransportCredentials(insecure.NewCredentials())},
 		Heard:       func(ownership.Heartbeat) {}, Lost: func(error) { r.lost.Add(1) }, Reopened: r.reopened.Store,
 	})

@@ -33,7 +33,7 @@ type Replica interface {
 	// Route finds the group's owners, until its expiry. The server calls settle exactly once.
 	Route(g *Group) (outcome Outcome, settle func(Verdict))
 
-	// Heartbeat answers a ping from the replica with that incarnation.
+	// Heartbeat answers a ping from the replica with that run.
 	Heartbeat(caller string) ownership.Heartbeat
 	// GrantClaim is the other end of Link.Claim.
 	GrantClaim(ctx context.Context, caller string, number uint64) error

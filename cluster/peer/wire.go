@@ -6,6 +6,7 @@ import (
 
 	"example.com/rlsd/cluster/ownership"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/etcd/etcdhealth"
 	"example.com/rlsd/internal/meter"
 )
 
@@ -168,7 +169,7 @@ func heartbeatMessage(h ownership.Heartbeat) *peerv1.Heartbeat {
 func heartbeatFrom(h *peerv1.Heartbeat) ownership.Heartbeat {
 	return ownership.Heartbeat{
 		Role: ownership.Role(min(h.Role, uint32(ownership.Left))), Claims: h.Claims, AwaitsClaim: h.AwaitsClaim, HandedOff: h.HandedOff,
-		Etcd: ownership.EtcdHealth{
+		Etcd: etcdhealth.Health{
 			Silence:   time.Duration(h.EtcdSilenceMillis) * time.Millisecond,
 			Steady:    time.Duration(h.EtcdSteadyMillis) * time.Millisecond,
 			Staleness: time.Duration(h.StalenessMillis) * time.Millisecond,

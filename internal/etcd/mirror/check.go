@@ -11,6 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/etcdhealth"
 	"example.com/rlsd/internal/wait"
 )
 
@@ -19,26 +20,16 @@ const (
 	stallTimeout = 2 * time.Second
 )
 
-// Health says how well a mirror is in touch with etcd.
-type Health struct {
-	// Silence is the time since etcd last answered.
-	Silence time.Duration
-	// Steady is how long etcd had by then been answering without a break.
-	Steady time.Duration
-	// Staleness is the time since the copy was last known to be current.
-	Staleness time.Duration
-}
-
 // contact is when etcd began to answer without a break, when it last did, and when the copy was last current.
 type contact struct {
 	since, last, current time.Time
 }
 
 // Health reports the present state. In good health Silence and Staleness stay near 250 ms or below.
-func (m *Mirror) Health() Health {
+func (m *Mirror) Health() etcdhealth.Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	health := Health{Silence: time.Since(m.contact.last), Staleness: time.Since(m.contact.current)}
+	health := etcdhealth.Health{Silence: time.Since(m.contact.last), Staleness: time.Since(m.contact.current)}
 	if !m.contact.since.IsZero() {
 		health.Steady = m.contact.last.Sub(m.contact.since)
 	}

@@ -112,7 +112,7 @@ func (x *Deltas) GetEffects() []byte {
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Names one run of one process, and its journal.
-	Incarnation string `protobuf:"bytes,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Run         string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
 	Hostname    string `protobuf:"bytes,2,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	Version     string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	StartedUnix int64  `protobuf:"varint,4,opt,name=started_unix,json=startedUnix,proto3" json:"started_unix,omitempty"`
@@ -152,9 +152,9 @@ func (*Member) Descriptor() ([]byte, []int) {
 	return file_rlsd_journal_v1_journal_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Member) GetIncarnation() string {
+func (x *Member) GetRun() string {
 	if x != nil {
-		return x.Incarnation
+		return x.Run
 	}
 	return ""
 }
@@ -315,9 +315,9 @@ const file_rlsd_journal_v1_journal_proto_rawDesc = "" +
 	"keyLengths\x12!\n" +
 	"\fsecond_steps\x18\x03 \x03(\x12R\vsecondSteps\x12\x18\n" +
 	"\aamounts\x18\x04 \x03(\x12R\aamounts\x12\x18\n" +
-	"\aeffects\x18\x05 \x01(\fR\aeffects\"\x97\x01\n" +
-	"\x06Member\x12 \n" +
-	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x1a\n" +
+	"\aeffects\x18\x05 \x01(\fR\aeffects\"\x87\x01\n" +
+	"\x06Member\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12!\n" +
 	"\fstarted_unix\x18\x04 \x01(\x03R\vstartedUnix\x12\x12\n" +
