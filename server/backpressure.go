@@ -8,6 +8,8 @@ import (
 )
 
 const (
+	// maxWait is the longest that a call is left in its socket.
+	maxWait = 500 * time.Millisecond
 	// maxTurnBytes is more than a connection's calls usually take when all of them are waiting.
 	maxTurnBytes = 256 << 10
 	// parseTimePerKiB is about how long the calls in those bytes take to become goroutines.
@@ -62,8 +64,9 @@ func (b *backPressure) awaitTurn(bytes int) time.Duration {
 type pacedConn struct {
 	net.Conn
 	pressure *backPressure
-	// exempt is set on a connection that carries a peer's calls or health checks.
-	exempt bool
+	// carriesDecisions is set by the first call from a gateway. A connection without
+	// one, such as a peer's or a health checker's, is never kept waiting.
+	carriesDecisions bool
 	// turnLeft is how many more bytes may be read in this turn.
 	turnLeft int
 	waited   time.Duration
@@ -72,16 +75,18 @@ type pacedConn struct {
 func (c *pacedConn) Read(buffer []byte) (int, error) {
 	began := time.Now()
 	n, err := c.Conn.Read(buffer)
-	if c.exempt || err != nil {
+	if !c.carriesDecisions || err != nil {
 		c.waited = 0
 		return n, err
 	}
-	// A read that had to wait found the socket empty, though the last one filled its buffer.
+	// A turn ends when its bytes are used up or the socket is empty. A slow read shows
+	// that the socket was empty, even if the read before it filled the buffer.
 	if c.turnLeft <= 0 || time.Since(began) > time.Millisecond {
 		c.turnLeft = maxTurnBytes
 		c.waited = c.pressure.awaitTurn(n)
 	}
-	if c.turnLeft -= n; n < len(buffer) {
+	c.turnLeft -= n
+	if n < len(buffer) {
 		c.turnLeft = 0 // The socket is empty.
 	}
 	return n, nil
@@ -100,4 +105,12 @@ func (c *pacedConn) deductWait(ctx context.Context) (_ context.Context, inTime b
 		return shortened, true
 	}
 	return ctx, inTime
+}
+
+// allowedWait leaves a call at least half of its time to be decided in.
+func allowedWait(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(maxWait, time.Until(deadline)/2)
+	}
+	return maxWait
 }

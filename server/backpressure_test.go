@@ -14,7 +14,7 @@ import (
 // pacedPipe returns a connection, and a function that reads a request from it.
 func pacedPipe(t *testing.T, pressure *backPressure) (*pacedConn, func()) {
 	client, server := net.Pipe()
-	conn := &pacedConn{Conn: server, pressure: pressure}
+	conn := &pacedConn{Conn: server, pressure: pressure, carriesDecisions: true}
 	t.Cleanup(func() { conn.Close() })
 	return conn, func() {
 		go client.Write([]byte("request")) //nolint:errcheck // Read reports it
@@ -58,7 +58,7 @@ func TestABusyReplicaReadsGatewaysLaterAndRefusesWhatWaitedTooLong(t *testing.T)
 		require.Equal(t, refused, timeLeft(time.Hour))
 
 		peers, readPeer := pacedPipe(t, pressure)
-		peers.exempt = true
+		peers.carriesDecisions = false
 		require.Zero(t, took(readPeer))
 		_, inTime := peers.deductWait(t.Context())
 		require.True(t, inTime)
@@ -69,7 +69,7 @@ func TestAWaitIsNotHeldAgainstCallsThatComeLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var busy atomic.Bool
 		client, server := net.Pipe()
-		conn := &pacedConn{Conn: server, pressure: newBackPressure(busy.Load)}
+		conn := &pacedConn{Conn: server, pressure: newBackPressure(busy.Load), carriesDecisions: true}
 		for _, busyNow := range []bool{true, false} {
 			busy.Store(busyNow)
 			time.AfterFunc(time.Minute, func() { _, _ = client.Write([]byte("full")) })
@@ -95,5 +95,20 @@ func TestConnectionsAreReadInTheOrderThatTheyBeganToWait(t *testing.T) {
 			room.Store(1)
 			require.Equal(t, want, <-order)
 		}
+	})
+}
+
+func TestAHealthCheckDoesNotExemptAGatewaysConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := start(t)
+		s.shedder.load.Add(busyLoad)
+		began := time.Now()
+		require.Equal(t, "SERVING", s.healthStatus())
+		require.Zero(t, time.Since(began), "a connection with only health checks is read at once")
+
+		_ = s.send(t.Context(), forAccount("acme")) // this first call shows that the connection is a gateway's
+		s.healthStatus()
+		require.ErrorContains(t, s.send(t.Context(), forAccount("late")), errBusy.Error())
+		require.Zero(t, s.Used("late"))
 	})
 }

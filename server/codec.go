@@ -13,9 +13,9 @@ type codec struct{ encoding.CodecV2 }
 type rawMessage struct {
 	request  mem.Buffer
 	response mem.SliceBuffer
-	// These save an allocation each: slice for Marshal, and room for an answer that allows the request.
-	slice [1]mem.Buffer
-	room  [256]byte
+	// These save an allocation each: slice for Marshal, and scratch for an answer that allows the request.
+	slice   [1]mem.Buffer
+	scratch [256]byte
 }
 
 func (c codec) Marshal(message any) (mem.BufferSlice, error) {

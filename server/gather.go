@@ -55,7 +55,8 @@ func (c *gatheringConn) Write(data []byte) (int, error) {
 	case len(c.held) == 0:
 		c.timer.Reset(maxGatherTime)
 	}
-	if c.held = append(c.held, data...); hold {
+	c.held = append(c.held, data...)
+	if hold {
 		return len(data), nil
 	}
 	c.timer.Stop()

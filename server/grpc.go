@@ -57,9 +57,9 @@ func (s *Server) NewGRPC(options ...grpc.ServerOption) *GRPC {
 	}, options...)...)
 
 	adapter := envoy.New(s.config.Limiter, s.config.Headers)
-	s.register(server, rateLimitService, "ShouldRateLimit", adapter.ShouldRateLimit)
-	s.register(server, authorizationService, "Check", adapter.Check)
-	s.register(server, batchService, "ShouldRateLimit", adapter.Batch)
+	s.register(server, rateLimitService, "ShouldRateLimit", bytesPerCall, adapter.ShouldRateLimit)
+	s.register(server, authorizationService, "Check", bytesPerCall, adapter.Check)
+	s.register(server, batchService, "ShouldRateLimit", batchBytesPerCall, adapter.Batch)
 	healthv1.RegisterHealthServer(server, s.health)
 	reflection.Register(server)
 	return &GRPC{server, s.backPressure}
@@ -72,9 +72,9 @@ func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, e
 	// grpc-go finds a method with or without the leading slash.
 	service, _, _ := strings.Cut(strings.TrimPrefix(call.FullMethodName, "/"), "/")
 	if service != rateLimitService && service != authorizationService && service != batchService {
-		conn.exempt = true
 		return ctx, nil
 	}
+	conn.carriesDecisions = true
 	// checkToken would pass too, but only after two lookups on every call.
 	if s.config.GatewayToken != "" {
 		if err := s.checkToken(call.Header[TokenHeader], call.Header["authorization"]); err != nil {
@@ -90,13 +90,14 @@ func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, e
 }
 
 // register adds a service whose one method takes and returns a message's bytes.
-func (s *Server) register(server *grpc.Server, service, method string, handle func(ctx context.Context, request, response []byte) ([]byte, error)) {
+func (s *Server) register(server *grpc.Server, service, method string, bytesPerCall int, handle func(ctx context.Context, request, response []byte) ([]byte, error)) {
 	answer := func(ctx context.Context, request any) (any, error) {
 		message := request.(*rawMessage)
-		pass, err := s.admit(ctx, message.request.Len())
+		load := loadOf(message.request.Len(), bytesPerCall)
+		err := s.admit(ctx, load)
 		if err == nil {
-			message.response, err = handle(ctx, message.request.ReadOnlyData(), message.room[:0])
-			s.shedder.leave(pass)
+			message.response, err = handle(ctx, message.request.ReadOnlyData(), message.scratch[:0])
+			s.shedder.leave(load)
 		}
 		if err != nil {
 			return nil, s.refuseCall(err)

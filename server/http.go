@@ -64,10 +64,10 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request, handle httpHa
 			return fmt.Errorf("%w: the body must be complete, and at most %d KiB: %w", limiter.ErrInvalid, MaxRequestBytes>>10, err)
 		}
 	}
-	pass, err := s.admit(r.Context(), len(body))
-	if err != nil {
+	load := loadOf(len(body), bytesPerCall)
+	if err := s.admit(r.Context(), load); err != nil {
 		return err
 	}
-	defer s.shedder.leave(pass)
+	defer s.shedder.leave(load)
 	return handle(w, r, body)
 }

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// MaxRequestBytes has room for 1,024 long descriptors, a full batch, or a Check with Envoy's largest headers.
+	// MaxRequestBytes is enough for 1,024 long descriptors, a full batch, or a Check with Envoy's largest headers.
 	MaxRequestBytes = 512 << 10
 	maxHeaderBytes  = 64 << 10
 	maxConnections  = 4096
@@ -56,7 +56,7 @@ type Server struct {
 
 // New returns a server that refuses calls until Start.
 func New(config Config) *Server {
-	shedder := newShedder()
+	shedder := &shedder{}
 	s := &Server{
 		config: config, health: health.NewServer(), shedder: shedder, backPressure: newBackPressure(shedder.busy),
 		refused: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
@@ -93,12 +93,12 @@ func (s *Server) setHealth(state healthv1.HealthCheckResponse_ServingStatus) {
 	}
 }
 
-// admit returns once a request of this size may be decided. Unless it fails, give the pass to the shedder's leave.
-func (s *Server) admit(ctx context.Context, size int) (pass, error) {
+// admit says whether a request may be decided. If so, the caller must give the same load to the shedder's leave.
+func (s *Server) admit(ctx context.Context, load int64) error {
 	if !s.started.Load() {
-		return pass{}, errNotReady
+		return errNotReady
 	}
-	return s.shedder.enter(ctx, size)
+	return s.shedder.enter(ctx, load)
 }
 
 // countRefusal classes an error, and counts it unless the caller had given up anyway.

@@ -7,19 +7,21 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"example.com/rlsd/internal/meter"
 )
 
-// Load is measured in calls, and a large request counts once more for each KiB.
+// Load is measured in ordinary calls. A large request counts as several, by its size.
 const (
-	// busyLoad is decided at once. Above it, calls take turns, and this much has a turn at a time.
+	// busyLoad is as much as a replica decides at once. Above it, gRPC calls wait in their sockets.
 	busyLoad = 1024
-	// maxLoad bounds the memory of the calls that wait, at some 10 KiB each.
+	// maxLoad bounds the memory of the calls in progress, at some 10 KiB each. Above it, calls are refused.
 	maxLoad = 16 * 1024
-	// maxWait is the longest wait for a turn. It is never more than half of the caller's deadline.
-	maxWait = 500 * time.Millisecond
+
+	// bytesPerCall is how much of a request costs about as much as one more call.
+	bytesPerCall = 1024
+	// batchBytesPerCall is less, because a batch holds a decision in every 40 bytes
+	// or so, and five of its decisions take as long as one call.
+	batchBytesPerCall = 200
 )
 
 // overload is a cause of refusal that counts as meter.ErrOverloaded.
@@ -30,24 +32,17 @@ const errBusy overload = "rlsd is overloaded, and refused this call without coun
 func (o overload) Error() string        { return string(o) }
 func (o overload) Is(target error) bool { return target == meter.ErrOverloaded }
 
-// shedder keeps a replica useful when more calls come than it can decide. It
-// bounds the calls being decided, so that those which are charged also get their
-// answer in time. Others wait in line while their deadline allows, since a wait
-// costs less than a refusal and a retry. The rest are refused before any work is done.
-type shedder struct {
-	load  atomic.Int64
-	turns *semaphore.Weighted
-}
+// shedder measures the load of the calls in progress, and refuses a call that would
+// take it past maxLoad. Well before that point, backPressure stops reading new calls.
+type shedder struct{ load atomic.Int64 }
 
-// pass is what one call holds of the shedder.
-type pass struct{ load, turns int64 }
-
-func newShedder() *shedder { return &shedder{turns: semaphore.NewWeighted(busyLoad)} }
+// loadOf is the load of a request of that size.
+func loadOf(size, bytesPerCall int) int64 { return int64(1 + size/bytesPerCall) }
 
 // full reports whether a new call must be refused, whatever its size.
 func (s *shedder) full() bool { return s.holds(maxLoad) }
 
-// busy reports whether a new call would only wait.
+// busy reports whether a new call would only wait for a processor.
 func (s *shedder) busy() bool { return s.holds(busyLoad) }
 
 // holds also counts the goroutines that wait to run: when the processors are the
@@ -64,47 +59,20 @@ func runnableGoroutines() int64 {
 	return int64(sample[0].Value.Uint64())
 }
 
-// enter takes no lock unless the replica is busy.
-func (s *shedder) enter(ctx context.Context, size int) (pass, error) {
+// enter adds a call's load. Unless it fails, the caller must give the same load to leave.
+func (s *shedder) enter(ctx context.Context, load int64) error {
 	// A call that has waited past its deadline to run would be charged for an answer that nobody reads.
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
-		return pass{}, context.DeadlineExceeded
+		return context.DeadlineExceeded
 	}
 	if err := ctx.Err(); err != nil {
-		return pass{}, err
+		return err
 	}
-	p := pass{load: 1 + int64(size>>10)}
-	load := s.load.Add(p.load)
-	if load <= busyLoad {
-		return p, nil
+	if s.load.Add(load) > maxLoad {
+		s.leave(load)
+		return errBusy
 	}
-	if turns := min(p.load, busyLoad); load <= maxLoad && s.waitForTurn(ctx, turns) {
-		p.turns = turns
-		return p, nil
-	}
-	s.leave(p)
-	return pass{}, errBusy
+	return nil
 }
 
-func (s *shedder) waitForTurn(ctx context.Context, turns int64) bool {
-	if s.turns.TryAcquire(turns) {
-		return true
-	}
-	ctx, cancel := context.WithTimeout(ctx, allowedWait(ctx))
-	defer cancel()
-	return s.turns.Acquire(ctx, turns) == nil
-}
-
-func allowedWait(ctx context.Context) time.Duration {
-	if deadline, ok := ctx.Deadline(); ok {
-		return min(maxWait, time.Until(deadline)/2)
-	}
-	return maxWait
-}
-
-func (s *shedder) leave(p pass) {
-	s.load.Add(-p.load)
-	if p.turns > 0 {
-		s.turns.Release(p.turns)
-	}
-}
+func (s *shedder) leave(load int64) { s.load.Add(-load) }

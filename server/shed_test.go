@@ -4,74 +4,34 @@ import (
 	"context"
 	"net/http"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	batchv1 "example.com/rlsd/gen/rlsd/batch/v1"
 )
 
-// occupy takes all the room that there is without waiting.
-func occupy(t *testing.T, s *shedder) (passes []pass) {
-	for range 2 * busyLoad {
-		p, err := s.enter(t.Context(), 0)
-		require.NoError(t, err)
-		passes = append(passes, p)
-	}
-	return passes
-}
-
-func TestABusyReplicaLetsCallsWaitWhileTheirDeadlineAllows(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newShedder()
-		passes := occupy(t, s)
-		waited := func(deadline time.Duration) (time.Duration, error) {
-			ctx, cancel := context.WithTimeout(t.Context(), deadline)
-			defer cancel()
-			began := time.Now()
-			p, err := s.enter(ctx, 0)
-			if err == nil {
-				s.leave(p)
-			}
-			return time.Since(began), err
-		}
-		for deadline, want := range map[time.Duration]time.Duration{20 * time.Millisecond: 10 * time.Millisecond, time.Hour: maxWait} {
-			wait, err := waited(deadline)
-			require.ErrorIs(t, err, errBusy)
-			require.Equal(t, want, wait)
-		}
-
-		time.AfterFunc(time.Millisecond, func() {
-			for _, p := range passes {
-				s.leave(p)
-			}
-		})
-		wait, err := waited(time.Second)
-		require.NoError(t, err)
-		require.Equal(t, time.Millisecond, wait)
-		synctest.Wait()
-		require.Zero(t, s.load.Load())
-	})
-}
-
 func TestACallThatNobodyWaitsForIsNotDecided(t *testing.T) {
-	s := newShedder()
+	s := &shedder{}
 	late, cancel := context.WithDeadline(t.Context(), time.Now())
 	defer cancel()
-	_, err := s.enter(late, 0)
-	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.ErrorIs(t, s.enter(late, 1), context.DeadlineExceeded)
 	abandoned, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err = s.enter(abandoned, 0)
-	require.ErrorIs(t, err, context.Canceled)
+	require.ErrorIs(t, s.enter(abandoned, 1), context.Canceled)
 	require.Zero(t, s.load.Load())
 }
 
 func TestGoroutinesCountAsLoadOnlyWhileTheyWaitToRun(t *testing.T) {
-	s := newShedder()
+	s := &shedder{}
 	var parked, done sync.WaitGroup
 	var stop atomic.Bool
 	wake := make(chan struct{})
@@ -93,19 +53,14 @@ func TestGoroutinesCountAsLoadOnlyWhileTheyWaitToRun(t *testing.T) {
 	require.True(t, full)
 }
 
-func TestLargeRequestsFillTheLineSooner(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newShedder()
-		occupy(t, s)
-		for range maxLoad / (MaxRequestBytes >> 10) {
-			go func() { _, _ = s.enter(t.Context(), MaxRequestBytes) }()
-			synctest.Wait()
-		}
-		began := time.Now()
-		_, err := s.enter(t.Context(), MaxRequestBytes)
-		require.ErrorIs(t, err, errBusy)
-		require.Zero(t, time.Since(began))
-	})
+func TestABatchIsWeighedByItsDecisions(t *testing.T) {
+	s := start(t)
+	batch := &batchv1.ShouldRateLimitRequest{Requests: slices.Repeat([]*rlsv3.RateLimitRequest{forAccount("account-12345")}, 1000)}
+	// With this much load, 100 more calls fit. The batch costs as much as 150 to 200.
+	s.shedder.load.Add(maxLoad - 100)
+	_, err := batchv1.NewBatchServiceClient(s.conn).ShouldRateLimit(t.Context(), batch)
+	require.Equal(t, codes.ResourceExhausted, status.Code(err))
+	require.EqualValues(t, maxLoad-100, s.shedder.load.Load())
 }
 
 func TestAFullReplicaRefusesUncountedAndStaysHealthy(t *testing.T) {
@@ -114,9 +69,9 @@ func TestAFullReplicaRefusesUncountedAndStaysHealthy(t *testing.T) {
 		s.shedder.load.Add(maxLoad)
 		began := time.Now()
 		require.Equal(t, http.StatusServiceUnavailable, s.request("POST /json", acmeJSON).Code)
+		require.Equal(t, "SERVING", s.healthStatus())
 		require.Zero(t, time.Since(began))
 		require.Equal(t, each(codes.ResourceExhausted), s.callEach(t.Context()))
-		require.Equal(t, "SERVING", s.healthStatus())
 		require.Zero(t, s.Used("acme"))
 		require.Equal(t, 4, s.Metric(t, "rlsd_refused_calls_total", "ResourceExhausted"))
 
