@@ -1,0 +1,104 @@
+// Package clock gives a second opinion on the time, so that nothing is destroyed
+// on the word of one clock.
+//
+// Decisions follow the machine's wall clock, which can be set wrong. A Steady keeps
+// time by the monotonic clock, which cannot be set, and believes a jump of the wall
+// clock only after it has lasted a day. Until then, whatever would still be needed
+// at either time must be kept.
+package clock
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// Tolerance is how far two clocks may differ and still agree.
+	Tolerance = time.Minute
+	// Patience is how long a jump of the wall clock must last to be believed.
+	Patience = 24 * time.Hour
+)
+
+// Steady is safe for concurrent use.
+type Steady struct {
+	now    func() time.Time
+	uptime func() time.Duration
+
+	mu sync.Mutex
+	// believed is when the uptime was 0, by the last clock that was believed. It is zero until Resume.
+	believed time.Time
+	// claimed is the same by the wall clock, which has said so since the uptime claimedSince.
+	claimed      time.Time
+	claimedSince time.Duration
+}
+
+// New returns a Steady that vouches for no time until Resume is called.
+func New(now func() time.Time, uptime func() time.Duration) *Steady {
+	return &Steady{now: now, uptime: uptime}
+}
+
+// Trusting returns a Steady that believes every jump of a clock, for tests that move time themselves.
+func Trusting(now func() time.Time) *Steady {
+	start := now()
+	s := New(now, func() time.Duration { return now().Sub(start) })
+	s.Resume(start)
+	return s
+}
+
+// Uptime returns a monotonic clock that starts at 0.
+func Uptime() func() time.Duration {
+	start := time.Now()
+	return func() time.Duration { return time.Since(start) }
+}
+
+// Resume starts from the last time that the stored data vouches for. A replica cannot
+// tell a wrong clock from a long stop, so it takes the time since then for a jump.
+// Only the first call counts.
+func (s *Steady) Resume(stored time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.believed.IsZero() {
+		s.believed = stored.Round(0).Add(-s.uptime())
+	}
+}
+
+// Witness takes a time that another replica's Steady vouched for. That spares a
+// replica which has just started from waiting a day to believe its own clock.
+func (s *Steady) Witness(vouched time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	start := vouched.Round(0).Add(-s.uptime())
+	if !s.believed.IsZero() && start.After(s.believed) && vouched.Sub(s.now()) <= Tolerance {
+		s.believed = start
+	}
+}
+
+// Range returns the earliest and the latest time that it may be. They are the same
+// while the clocks agree. Before Resume, the earliest is the start of 1970.
+func (s *Steady) Range() (earliest, latest time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Round drops the monotonic reading, which would hide a jump from Sub.
+	wall, uptime := s.now().Round(0), s.uptime()
+	if s.believed.IsZero() {
+		return time.Unix(0, 0), wall
+	}
+	start := wall.Add(-uptime)
+	if start.Sub(s.claimed).Abs() > Tolerance {
+		s.claimed, s.claimedSince = start, uptime
+	}
+	if start.Sub(s.believed).Abs() <= Tolerance || uptime-s.claimedSince >= Patience {
+		s.believed = start
+	}
+	steady := s.believed.Add(uptime)
+	if steady.Before(wall) {
+		return steady, wall
+	}
+	return wall, steady
+}
+
+// Horizon is a time that has passed by every clock. What ended before it may be destroyed.
+func (s *Steady) Horizon() time.Time {
+	earliest, _ := s.Range()
+	return earliest.Add(-Tolerance)
+}
