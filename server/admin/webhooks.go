@@ -16,7 +16,8 @@ import (
 const webhookStatusTimeout = 2 * time.Second
 
 func (m *methods) AddWebhook(ctx context.Context, request *adminv1.AddWebhookRequest) (*adminv1.AddWebhookResponse, error) {
-	added, err := m.webhooks.Add(ctx, store.Intent{Action: "webhook.add", Reason: request.Reason, DryRun: request.DryRun}, request.Url, request.Events)
+	added, err := m.webhooks.Add(ctx, store.Intent{Action: "webhook.add", Reason: request.Reason, DryRun: request.DryRun},
+		webhooks.Options{URL: request.Url, Events: request.Events, Percents: request.At, TextOnly: request.TextOnly})
 	if err != nil {
 		return nil, err
 	}
@@ -56,5 +57,7 @@ func (m *methods) DeleteWebhook(ctx context.Context, request *adminv1.DeleteWebh
 }
 
 func webhookMessage(webhook webhooks.Webhook) *adminv1.Webhook {
-	return &adminv1.Webhook{Id: webhook.ID, Host: webhook.Host(), Events: webhook.Takes(), Created: timestamppb.New(webhook.Created)}
+	return &adminv1.Webhook{
+		Id: webhook.ID, Host: webhook.Host(), Events: webhook.Takes(), At: webhook.At(), TextOnly: webhook.TextOnly, Created: timestamppb.New(webhook.Created),
+	}
 }

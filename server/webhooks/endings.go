@@ -83,7 +83,7 @@ func (w *worker) scanEndings(added map[occasion]bool) (occasions []occasion, eve
 	state, now := w.config.Store.State(), w.config.Now()
 	stillDue = make(map[occasion]bool, len(added))
 	for _, r := range reminders() {
-		if !w.webhook.takes(r.eventType) {
+		if !w.webhook.takesType(r.eventType) {
 			continue
 		}
 		for ending := range r.due(state, now.Unix()) {

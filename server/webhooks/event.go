@@ -30,6 +30,8 @@ type Event struct {
 	id string
 	// obsolete is the second from which no replica can notice the event again.
 	obsolete int64
+	// onlyAt, if it is not 0, keeps the event to the webhooks that chose this percentage.
+	onlyAt int32
 }
 
 // eventID derives an id from the facts that make an event distinct.
@@ -38,7 +40,10 @@ func eventID(facts ...any) string {
 	return fmt.Sprintf("msg_%.16x", sha256.Sum256(encoded))
 }
 
-func (e Event) body() ([]byte, error) {
+func (e Event) body(textOnly bool) ([]byte, error) {
+	if textOnly {
+		return json.Marshal(map[string]string{"text": e.Text})
+	}
 	e.Timestamp = e.Timestamp.UTC().Truncate(time.Second)
 	return json.Marshal(e)
 }

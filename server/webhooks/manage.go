@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -20,25 +21,31 @@ import (
 const stored store.Kind[*notifyv1.Webhook] = layout.KindWebhooks
 
 func webhookOf(record store.Record[*notifyv1.Webhook]) Webhook {
-	return Webhook{ID: record.Name, URL: record.Value.Url, Secret: record.Value.Secret, Events: record.Value.Events, Created: time.Unix(record.Value.Created, 0)}
+	value := record.Value
+	return Webhook{
+		ID: record.Name, Secret: value.Secret, Created: time.Unix(value.Created, 0),
+		Options: Options{URL: value.Url, Events: value.Events, Percents: value.Percents, TextOnly: value.TextOnly},
+	}
+}
+
+func sortedSet[T cmp.Ordered](values []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
 }
 
 // Add stores a new webhook.
-func (n *Notifier) Add(ctx context.Context, intent store.Intent, address string, events []string) (Webhook, error) {
-	if err := checkURL(address); err != nil {
-		return Webhook{}, tiers.Invalid("url", "%v", err)
-	}
-	if err := checkEvents(events); err != nil {
-		return Webhook{}, tiers.Invalid("events", "%v", err)
+func (n *Notifier) Add(ctx context.Context, intent store.Intent, options Options) (Webhook, error) {
+	options.Events, options.Percents = sortedSet(options.Events), sortedSet(options.Percents)
+	if err := options.check(); err != nil {
+		return Webhook{}, err
 	}
 	added := store.Record[*notifyv1.Webhook]{
 		Name:  "wh-" + strings.ToLower(rand.Text()[:10]),
-		Value: &notifyv1.Webhook{Url: address, Secret: newSecret(), Events: slices.Compact(slices.Sorted(slices.Values(events)))},
+		Value: &notifyv1.Webhook{Url: options.URL, Secret: newSecret(), Events: options.Events, Percents: options.Percents, TextOnly: options.TextOnly},
 	}
 	_, err := n.config.Store.Write(ctx, intent, func(tx *store.Tx) error {
 		existing := slices.Collect(stored.All(tx.State))
 		for _, other := range existing {
-			if other.Value.Url == address && slices.Equal(other.Value.Events, added.Value.Events) {
+			if options.duplicates(webhookOf(other).Options) {
 				return tiers.Fail(tiers.ErrExists, "webhook %s already sends these events to that URL; delete it first to get a new secret", other.Name)
 			}
 		}
@@ -76,10 +83,18 @@ func auditEntry(webhook Webhook, changeType adminv1.ChangeType) *adminv1.AuditEn
 		}
 		return &adminv1.FieldChange{Field: name, After: change.Text(text)}
 	}
-	return &adminv1.AuditEntry{Details: []*adminv1.Change{{
-		Kind: "webhook", Id: webhook.ID, Type: changeType,
-		Fields: []*adminv1.FieldChange{field("host", webhook.Host()), field("events", strings.Join(webhook.Takes(), ","))},
-	}}}
+	fields := []*adminv1.FieldChange{field("host", webhook.Host()), field("events", strings.Join(webhook.Takes(), ","))}
+	if len(webhook.Percents) > 0 {
+		var percents []string
+		for _, percent := range webhook.Percents {
+			percents = append(percents, fmt.Sprint(percent))
+		}
+		fields = append(fields, field("at", strings.Join(percents, ",")))
+	}
+	if webhook.TextOnly {
+		fields = append(fields, field("text_only", "true"))
+	}
+	return &adminv1.AuditEntry{Details: []*adminv1.Change{{Kind: "webhook", Id: webhook.ID, Type: changeType, Fields: fields}}}
 }
 
 func find(state *store.State, id string) (Webhook, error) {
@@ -138,7 +153,7 @@ func (n *Notifier) Test(ctx context.Context, id string) (Webhook, error) {
 	}
 	body, err := Event{
 		Type: "webhook.test", Timestamp: n.config.Now(), Data: map[string]string{"webhook": id}, Text: "This is a test of rlsd's webhook " + literal(id) + ".",
-	}.body()
+	}.body(webhook.TextOnly)
 	if err == nil {
 		err = n.send(ctx, webhook, eventID(rand.Text()), body)
 	}

@@ -58,10 +58,10 @@ func New(config Config) *Notifier {
 	return &Notifier{config: config, client: newHTTPClient(), metrics: newMetrics(config.Metrics), workers: map[string]*worker{}}
 }
 
-// Publish hands an event to every webhook that takes its type. It never waits.
+// Publish hands an event to every webhook that takes it. It never waits.
 func (n *Notifier) Publish(event Event) {
 	for _, w := range n.currentWorkers() {
-		if w.webhook.takes(event.Type) {
+		if w.webhook.takes(event) {
 			w.offer(event)
 		}
 	}

@@ -51,7 +51,7 @@ func parseDatedKey(key string) (date time.Time, eventID string) {
 }
 
 // add stores the events that the outbox has not seen before.
-func (o outbox) add(ctx context.Context, events []Event, now time.Time) error {
+func (o outbox) add(ctx context.Context, events []Event, textOnly bool, now time.Time) error {
 	var operations []clientv3.Op
 	inBatch := map[string]bool{}
 	for _, event := range events {
@@ -59,7 +59,7 @@ func (o outbox) add(ctx context.Context, events []Event, now time.Time) error {
 			continue // etcd refuses a transaction that writes one key twice
 		}
 		inBatch[event.id] = true
-		body, err := event.body()
+		body, err := event.body(textOnly)
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ func spent(account string, now time.Time) Event {
 func TestTheOutboxTakesAnEventOnceAndIsBounded(t *testing.T) {
 	now := time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC)
 	n := idle(t, &now)
-	webhook, err := n.Add(t.Context(), store.Intent{}, "http://127.0.0.1:1/", nil)
+	webhook, err := n.Add(t.Context(), store.Intent{}, Options{URL: "http://127.0.0.1:1/"})
 	require.NoError(t, err)
 	w := n.currentWorkers()[webhook.ID]
 	pending := func() (keys []string) {
@@ -67,7 +67,7 @@ func TestTheOutboxTakesAnEventOnceAndIsBounded(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, expired, result)
 
-	require.NoError(t, n.outboxOf("wh-deleted").add(t.Context(), []Event{spent("a", now)}, now))
+	require.NoError(t, n.outboxOf("wh-deleted").add(t.Context(), []Event{spent("a", now)}, false, now))
 	require.NoError(t, n.sweep(t.Context()))
 	left, err := n.config.Etcd.Get(t.Context(), layout.Outboxes, clientv3.WithPrefix())
 	require.NoError(t, err)

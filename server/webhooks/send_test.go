@@ -30,7 +30,7 @@ func TestAnAnswerThatRepeatsTheURLStaysOutOfTheError(t *testing.T) {
 		}))
 		t.Cleanup(receiver.Close)
 
-		err := New(Config{Now: time.Now}).send(t.Context(), Webhook{URL: receiver.URL + path, Secret: newSecret()}, "msg_1", []byte("{}"))
+		err := New(Config{Now: time.Now}).send(t.Context(), Webhook{Options: Options{URL: receiver.URL + path}, Secret: newSecret()}, "msg_1", []byte("{}"))
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), path)
 	}

@@ -29,6 +29,6 @@ func ThresholdEvent(t meter.Threshold, now time.Time) Event {
 		Text: fmt.Sprintf("Account %s has reached %d%% of its limit for the %s: %s of %s requests.",
 			literal(t.Account), t.Percent, t.Window, humanize.Comma(t.Used), humanize.Comma(t.Limit)),
 		id:       eventID(UsageThreshold, t.Account, t.Window.String(), t.Start, t.Percent, t.Limit),
-		obsolete: resets + timeunit.DaySeconds,
+		obsolete: resets + timeunit.DaySeconds, onlyAt: int32(t.Percent),
 	}
 }

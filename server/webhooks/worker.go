@@ -82,8 +82,8 @@ func (w *worker) storeEvents(ctx context.Context) {
 	}
 }
 
-// store adds events to the outbox, unless it already holds room of them.
-func (w *worker) store(ctx context.Context, events []Event, room int64) error {
+// store adds events to the outbox, unless it already holds as many as capacity.
+func (w *worker) store(ctx context.Context, events []Event, capacity int64) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
 	if err := w.config.CheckWrite(ctx); err != nil {
@@ -93,8 +93,8 @@ func (w *worker) store(ctx context.Context, events []Event, room int64) error {
 	if err != nil {
 		return err
 	}
-	if pending >= room {
+	if pending >= capacity {
 		return errOutboxFull
 	}
-	return w.outbox.add(ctx, events, w.config.Now())
+	return w.outbox.add(ctx, events, w.webhook.TextOnly, w.config.Now())
 }

@@ -1,6 +1,7 @@
 package webhooks_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -33,6 +34,7 @@ func TestThresholdsReachEveryReceiverWhateverTheOthersDo(t *testing.T) {
 	})
 	uninterested := addReceiver(t, r, answering(http.StatusOK), "--events", "trial.ending")
 	good := addReceiver(t, r, answering(http.StatusNoContent))
+	chat := addReceiver(t, r, answering(http.StatusOK), "--at", "100%", "--text-only")
 
 	const account = "<!channel> *acme*"
 	limit(t, r, account, "--day", "10")
@@ -44,6 +46,10 @@ func TestThresholdsReachEveryReceiverWhateverTheOthersDo(t *testing.T) {
 	require.Subset(t, full.Data, map[string]any{"account": account, "window": "day", "percent": 100.0, "used": 10.0, "limit": 10.0})
 	_, err := time.Parse(time.RFC3339, full.Timestamp)
 	require.NoError(t, err)
+
+	chat.waitForStatus(t, r, "ok", 0)
+	require.JSONEq(t, fmt.Sprintf(`{"text": %q}`, full.Text), string(chat.events(t, 1)[0].body))
+	require.Contains(t, r.Run(t, "webhook", "list"), "usage.threshold at 100% (text only)")
 
 	chatty.events(t, 2)
 	chatty.waitForStatus(t, r, "ok", 0)
@@ -149,6 +155,9 @@ func TestCommands(t *testing.T) {
 	refused("give a whole http or https URL", "add", "ftp://127.0.0.1"+secretPath)
 	refused("give a port", "add", "http://127.0.0.1:99999"+secretPath)
 	refused("choose from usage.threshold", "add", "http://127.0.0.1:1", "--events", "usage")
+	refused("from 1 to 1000", "add", "http://127.0.0.1:1", "--at", "0,80")
+	refused("give whole percentages", "add", "http://127.0.0.1:1", "--at", "0.8")
+	refused("would not get", "add", "http://127.0.0.1:1", "--at", "50", "--events", "trial.ending")
 	refused("there is no webhook", "delete", "wh-none")
 
 	nobody := "http://" + harness.FreeAddress(t) + secretPath

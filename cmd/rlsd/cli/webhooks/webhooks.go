@@ -3,6 +3,10 @@ package webhooks
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,16 +26,19 @@ func Commands() []*cobra.Command {
 
 func addCommand(c *kit.AdminClient) *cobra.Command {
 	var write kit.WriteFlags
-	var events []string
+	request := &adminv1.AddWebhookRequest{}
 	cmd := c.Command(&cobra.Command{
 		Use:   "add URL",
 		Short: "Send events to a URL",
 		Long: `Send events to a URL, signed as the Standard Webhooks specification says.
 
 The signing secret is printed alone on standard output, this once.`,
-		Example: "  rlsd webhook add https://hooks.example.com/rlsd > webhook.secret\n  rlsd webhook add https://crm.example.com/hook --events contract.ending,trial.ending",
+		Example: `  rlsd webhook add https://hooks.example.com/rlsd > webhook.secret
+  rlsd webhook add https://crm.example.com/hook --events contract.ending,trial.ending
+  rlsd webhook add https://chat.example.com/hooks/abc --at 50,80,100 --text-only`,
 	}, func(ctx context.Context, args []string) error {
-		response, err := c.AddWebhook(ctx, &adminv1.AddWebhookRequest{Url: args[0], Events: events, Reason: write.Reason, DryRun: write.DryRun})
+		request.Url, request.Reason, request.DryRun = args[0], write.Reason, write.DryRun
+		response, err := c.AddWebhook(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -39,9 +46,33 @@ The signing secret is printed alone on standard output, this once.`,
 			c.ShowSecret(t, "webhook "+response.Webhook.Id+" to "+response.Webhook.Host, response.Secret)
 		})
 	})
-	cmd.Flags().StringSliceVar(&events, "events", nil, "`types` of event to send: usage.threshold, contract.ending, trial.ending (default all)")
+	cmd.Flags().StringSliceVar(&request.Events, "events", nil, "`types` of event to send: usage.threshold, contract.ending, trial.ending (default all)")
+	cmd.Flags().Func("at", "tell of usage at these `percentages` of what is included (default 80,100)", func(list string) error {
+		for text := range strings.SplitSeq(list, ",") {
+			percent, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimSpace(text), "%"), 10, 32)
+			if err != nil {
+				return errors.New("give whole percentages, such as 50,80,100")
+			}
+			request.At = append(request.At, int32(percent))
+		}
+		return nil
+	})
+	cmd.Flags().BoolVar(&request.TextOnly, "text-only", false, "send only the field \"text\", for a chat service")
 	write.Bind(cmd.Flags())
 	return cmd
+}
+
+// describeEvents says what a webhook gets, as in "trial.ending,usage.threshold at 80%,100% (text only)".
+func describeEvents(webhook *adminv1.Webhook) string {
+	text, separator := strings.Join(slices.Sorted(slices.Values(webhook.Events)), ","), " at "
+	for _, percent := range webhook.At {
+		text += fmt.Sprintf("%s%d%%", separator, percent)
+		separator = ","
+	}
+	if webhook.TextOnly {
+		text += " (text only)"
+	}
+	return text
 }
 
 func listCommand(c *kit.AdminClient) *cobra.Command {
@@ -57,7 +88,7 @@ func listCommand(c *kit.AdminClient) *cobra.Command {
 		return c.Print(response, func(t *kit.Table) {
 			t.Row("WEBHOOK", "HOST", "EVENTS", "STATE", "PENDING", "EXPIRED", "LAST DELIVERED", "FAILING SINCE", "ERROR")
 			for _, webhook := range response.Webhooks {
-				events := strings.Join(webhook.Events, ",")
+				events := describeEvents(webhook)
 				if s := webhook.Status; s != nil {
 					t.Row(webhook.Id, webhook.Host, events, s.State, s.Pending, s.Expired, kit.FormatTime(s.LastDelivered), kit.FormatTime(s.FailingSince), s.LastError)
 				} else {

@@ -31,7 +31,10 @@ type Webhook struct {
 	Events  []string               `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
 	Created *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created,proto3" json:"created,omitempty"`
 	// Only in a listing, and absent while etcd cannot be reached.
-	Status        *WebhookStatus `protobuf:"bytes,5,opt,name=status,proto3" json:"status,omitempty"`
+	Status *WebhookStatus `protobuf:"bytes,5,opt,name=status,proto3" json:"status,omitempty"`
+	// The shares of a limit, in percent, at which it gets a usage.threshold event.
+	At            []int32 `protobuf:"varint,6,rep,packed,name=at,proto3" json:"at,omitempty"`
+	TextOnly      bool    `protobuf:"varint,7,opt,name=text_only,json=textOnly,proto3" json:"text_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -99,6 +102,20 @@ func (x *Webhook) GetStatus() *WebhookStatus {
 		return x.Status
 	}
 	return nil
+}
+
+func (x *Webhook) GetAt() []int32 {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Webhook) GetTextOnly() bool {
+	if x != nil {
+		return x.TextOnly
+	}
+	return false
 }
 
 // WebhookStatus is how deliveries are going.
@@ -193,9 +210,13 @@ type AddWebhookRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Url   string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
 	// Any of usage.threshold, contract.ending and trial.ending. All if empty.
-	Events        []string `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
-	Reason        string   `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun        bool     `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	Events []string `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
+	// The shares of a limit, in percent, that cause a usage.threshold event. 80 and 100 if empty.
+	At []int32 `protobuf:"varint,3,rep,packed,name=at,proto3" json:"at,omitempty"`
+	// Sends {"text": "..."} alone, for a chat service that refuses other fields.
+	TextOnly      bool   `protobuf:"varint,4,opt,name=text_only,json=textOnly,proto3" json:"text_only,omitempty"`
+	Reason        string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun        bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -242,6 +263,20 @@ func (x *AddWebhookRequest) GetEvents() []string {
 		return x.Events
 	}
 	return nil
+}
+
+func (x *AddWebhookRequest) GetAt() []int32 {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *AddWebhookRequest) GetTextOnly() bool {
+	if x != nil {
+		return x.TextOnly
+	}
+	return false
 }
 
 func (x *AddWebhookRequest) GetReason() string {
@@ -587,13 +622,15 @@ var File_rlsd_admin_v1_webhooks_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_webhooks_proto_rawDesc = "" +
 	"\n" +
-	"\x1crlsd/admin/v1/webhooks.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x01\n" +
+	"\x1crlsd/admin/v1/webhooks.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xde\x01\n" +
 	"\aWebhook\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x16\n" +
 	"\x06events\x18\x03 \x03(\tR\x06events\x124\n" +
 	"\acreated\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x124\n" +
-	"\x06status\x18\x05 \x01(\v2\x1c.rlsd.admin.v1.WebhookStatusR\x06status\"\xfc\x01\n" +
+	"\x06status\x18\x05 \x01(\v2\x1c.rlsd.admin.v1.WebhookStatusR\x06status\x12\x0e\n" +
+	"\x02at\x18\x06 \x03(\x05R\x02at\x12\x1b\n" +
+	"\ttext_only\x18\a \x01(\bR\btextOnly\"\xfc\x01\n" +
 	"\rWebhookStatus\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x03R\apending\x12\x18\n" +
@@ -601,10 +638,12 @@ const file_rlsd_admin_v1_webhooks_proto_rawDesc = "" +
 	"\x0elast_delivered\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\rlastDelivered\x12?\n" +
 	"\rfailing_since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12\x1d\n" +
 	"\n" +
-	"last_error\x18\x06 \x01(\tR\tlastError\"n\n" +
+	"last_error\x18\x06 \x01(\tR\tlastError\"\x9b\x01\n" +
 	"\x11AddWebhookRequest\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
-	"\x06events\x18\x02 \x03(\tR\x06events\x12\x16\n" +
+	"\x06events\x18\x02 \x03(\tR\x06events\x12\x0e\n" +
+	"\x02at\x18\x03 \x03(\x05R\x02at\x12\x1b\n" +
+	"\ttext_only\x18\x04 \x01(\bR\btextOnly\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\"^\n" +
 	"\x12AddWebhookResponse\x120\n" +

@@ -30,8 +30,12 @@ type Webhook struct {
 	// Signs the deliveries, so it cannot be stored as a hash.
 	Secret string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
 	// The types of event that it takes. None means all, later ones too.
-	Events        []string `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
-	Created       int64    `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
+	Events  []string `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
+	Created int64    `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
+	// The shares of a limit, in percent, at which it is told. None means 80 and 100.
+	Percents []int32 `protobuf:"varint,5,rep,packed,name=percents,proto3" json:"percents,omitempty"`
+	// Its deliveries hold the event's text and nothing else.
+	TextOnly      bool `protobuf:"varint,6,opt,name=text_only,json=textOnly,proto3" json:"text_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -92,6 +96,20 @@ func (x *Webhook) GetCreated() int64 {
 		return x.Created
 	}
 	return 0
+}
+
+func (x *Webhook) GetPercents() []int32 {
+	if x != nil {
+		return x.Percents
+	}
+	return nil
+}
+
+func (x *Webhook) GetTextOnly() bool {
+	if x != nil {
+		return x.TextOnly
+	}
+	return false
 }
 
 // Delivery is one event that waits for one webhook.
@@ -222,12 +240,14 @@ var File_rlsd_notify_v1_notify_proto protoreflect.FileDescriptor
 
 const file_rlsd_notify_v1_notify_proto_rawDesc = "" +
 	"\n" +
-	"\x1brlsd/notify/v1/notify.proto\x12\x0erlsd.notify.v1\"e\n" +
+	"\x1brlsd/notify/v1/notify.proto\x12\x0erlsd.notify.v1\"\x9e\x01\n" +
 	"\aWebhook\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret\x12\x16\n" +
 	"\x06events\x18\x03 \x03(\tR\x06events\x12\x18\n" +
-	"\acreated\x18\x04 \x01(\x03R\acreated\"\x1e\n" +
+	"\acreated\x18\x04 \x01(\x03R\acreated\x12\x1a\n" +
+	"\bpercents\x18\x05 \x03(\x05R\bpercents\x12\x1b\n" +
+	"\ttext_only\x18\x06 \x01(\bR\btextOnly\"\x1e\n" +
 	"\bDelivery\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\"\xa9\x01\n" +
 	"\x06Status\x12%\n" +
