@@ -81,9 +81,12 @@ func (m *methods) ListAccounts(_ context.Context, request *adminv1.ListAccountsR
 }
 
 func (m *methods) SetAccountShadow(ctx context.Context, request *adminv1.SetAccountShadowRequest) (*adminv1.SetAccountShadowResponse, error) {
-	write := accountWrite{Intent: intent("account.shadow", request), id: request.Account, expected: request.ExpectedVersion, creates: request.Shadow}
+	if request.Shadow == nil {
+		return nil, missingSwitch("shadow")
+	}
+	write := accountWrite{Intent: intent("account.shadow", request), id: request.Account, expected: request.ExpectedVersion, creates: request.GetShadow()}
 	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) error {
-		edit.Account.Shadow = request.Shadow
+		edit.Account.Shadow = request.GetShadow()
 		return nil
 	})
 	return &adminv1.SetAccountShadowResponse{Change: change}, err
@@ -92,12 +95,15 @@ func (m *methods) SetAccountShadow(ctx context.Context, request *adminv1.SetAcco
 // SetAccountSuspended registers an account that it suspends, so that an id which
 // only the gateway knows can be shut out too.
 func (m *methods) SetAccountSuspended(ctx context.Context, request *adminv1.SetAccountSuspendedRequest) (*adminv1.SetAccountSuspendedResponse, error) {
+	if request.Suspended == nil {
+		return nil, missingSwitch("suspended")
+	}
 	write := accountWrite{Intent: intent("account.resume", request), id: request.Account, expected: request.ExpectedVersion}
-	if request.Suspended {
+	if request.GetSuspended() {
 		write.Action, write.Urgent, write.creates = "account.suspend", true, true
 	}
 	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) error {
-		edit.Account.Suspended = request.Suspended
+		edit.Account.Suspended = request.GetSuspended()
 		return nil
 	})
 	return &adminv1.SetAccountSuspendedResponse{Change: change}, err
@@ -119,6 +125,11 @@ func (m *methods) DeleteAccount(ctx context.Context, request *adminv1.DeleteAcco
 		return tiers.CheckVersion("account", id, request.ExpectedVersion, version)
 	})
 	return response, err
+}
+
+// missingSwitch refuses a request that leaves out its switch, which must not be taken for false.
+func missingSwitch(field string) error {
+	return tiers.Invalid(field, "the field is missing: give true or false")
 }
 
 func unregistered(id string) error {

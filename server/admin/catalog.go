@@ -77,7 +77,10 @@ func (m *methods) SetSettings(ctx context.Context, request *adminv1.SetSettingsR
 }
 
 func (m *methods) SetServiceShadow(ctx context.Context, request *adminv1.SetServiceShadowRequest) (*adminv1.SetServiceShadowResponse, error) {
-	before, after, err := m.changeSettings(ctx, intent("settings.shadow", request), func(stored *tiersv1.Settings) { stored.Shadow = request.Shadow })
+	if request.Shadow == nil {
+		return nil, missingSwitch("shadow")
+	}
+	before, after, err := m.changeSettings(ctx, intent("settings.shadow", request), func(stored *tiersv1.Settings) { stored.Shadow = request.GetShadow() })
 	if err != nil {
 		return nil, err
 	}

@@ -96,7 +96,7 @@ func TestShadowModeOnlyCounts(t *testing.T) {
 			gateway := b.gateway(t, envoy.Keys)
 			key := b.CreateKey(t, "acme")
 			if flags == nil {
-				_, err := b.Admin().SetAccountShadow(t.Context(), &adminv1.SetAccountShadowRequest{Account: "acme", Shadow: true})
+				_, err := b.Admin().SetAccountShadow(t.Context(), &adminv1.SetAccountShadowRequest{Account: "acme", Shadow: new(true)})
 				require.NoError(t, err)
 			}
 			var ids []string

@@ -19,7 +19,7 @@ import (
 func editUntilRefused(t *testing.T, replica *harness.Rlsd, untilFull func() bool) (err error) {
 	for i := 0; err == nil || !untilFull(); i++ {
 		require.Less(t, i, 50_000, "etcd does not fill")
-		_, err = replica.Admin().SetAccountShadow(t.Context(), &adminv1.SetAccountShadowRequest{Account: "acme", Shadow: i%2 == 0, Reason: strings.Repeat("why ", 240)})
+		_, err = replica.Admin().SetAccountShadow(t.Context(), &adminv1.SetAccountShadowRequest{Account: "acme", Shadow: new(i%2 == 0), Reason: strings.Repeat("why ", 240)})
 	}
 	return err
 }

@@ -70,7 +70,7 @@ func TestWhatALaterReleaseStoredSurvivesWrites(t *testing.T) {
 	f.PutOn("acme", "listings", "launch")
 	Must(f.EditContract(f.Ctx, &adminv1.EditContractRequest{Account: "beta", Id: "c-1", Limits: Limits(5)}))
 	Must(f.SetPlan(f.Ctx, &adminv1.SetPlanRequest{Name: "growth", Limits: Limits(5)}))
-	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{Shadow: true}))
+	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{Shadow: new(true)}))
 	require.Empty(t, f.Damaged())
 	records := maps.Collect(f.State().Records())
 	for key := range planted {

@@ -87,12 +87,12 @@ func TestContractLife(t *testing.T) {
 func TestShadow(t *testing.T) {
 	f := Start(t)
 	shadowed := func() [2]bool { return [2]bool{f.Limits("acme", f.Now()).Shadow, f.Limits("other", f.Now()).Shadow} }
-	Must(f.SetAccountShadow(f.Ctx, &adminv1.SetAccountShadowRequest{Account: "acme", Shadow: true}))
+	Must(f.SetAccountShadow(f.Ctx, &adminv1.SetAccountShadowRequest{Account: "acme", Shadow: new(true)}))
 	require.Equal(t, [2]bool{true, false}, shadowed())
-	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{Shadow: true}))
+	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{Shadow: new(true)}))
 	require.Equal(t, [2]bool{true, true}, shadowed())
-	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{}))
-	Must(f.SetAccountShadow(f.Ctx, &adminv1.SetAccountShadowRequest{Account: "acme"}))
+	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{Shadow: new(false)}))
+	Must(f.SetAccountShadow(f.Ctx, &adminv1.SetAccountShadowRequest{Account: "acme", Shadow: new(false)}))
 	require.Equal(t, [2]bool{false, false}, shadowed())
 }
 
@@ -297,7 +297,7 @@ func TestOnlyUrgentWritesPassAFullEtcd(t *testing.T) {
 	require.ErrorIs(t, ErrOf(api.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"})), tiers.ErrNoSpace)
 	Must(api.RevokeKey(f.Ctx, &adminv1.RevokeKeyRequest{Id: key.Key.Id}))
 	Must(api.RevokeToken(f.Ctx, &adminv1.RevokeTokenRequest{Name: "bo"}))
-	Must(api.SetAccountSuspended(f.Ctx, &adminv1.SetAccountSuspendedRequest{Account: "acme", Suspended: true}))
+	Must(api.SetAccountSuspended(f.Ctx, &adminv1.SetAccountSuspendedRequest{Account: "acme", Suspended: new(true)}))
 	Must(api.PruneAudit(f.Ctx, &adminv1.PruneAuditRequest{Before: f.In(0)}))
 	Must(f.Sync(f.Ctx))
 	require.True(t, f.Limits("acme", f.Now()).Suspended)

@@ -175,7 +175,7 @@ func TestDamagedRecords(t *testing.T) {
 	Must(f.DeleteAccount(f.Ctx, &adminv1.DeleteAccountRequest{Account: "acme"}))
 	Must(f.DeletePlan(f.Ctx, &adminv1.DeletePlanRequest{Name: "launch"}))
 	Must(f.RevokeToken(f.Ctx, &adminv1.RevokeTokenRequest{Name: "bo"}))
-	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{}))
+	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{Shadow: new(false)}))
 	require.Empty(t, f.Damaged())
 	require.NotNil(t, f.Replica().State().Plans["launch"], "the default plan is written again")
 }

@@ -39,7 +39,7 @@ func resumeForm() *Form {
 
 func setSuspended(suspended bool) func(*Input) Call {
 	return func(in *Input) Call {
-		request := &adminv1.SetAccountSuspendedRequest{Account: in.account, Suspended: suspended, Reason: in.reason, DryRun: in.dryRun, ExpectedVersion: in.version}
+		request := &adminv1.SetAccountSuspendedRequest{Account: in.account, Suspended: new(suspended), Reason: in.reason, DryRun: in.dryRun, ExpectedVersion: in.version}
 		return func(ctx context.Context, client API) (Outcome, error) {
 			return changed(client.SetAccountSuspended(ctx, request))
 		}

@@ -87,7 +87,7 @@ Its keys and contracts stay as they are. No contract, import or shadow mode lift
 	}
 	c.Command(cmd, func(ctx context.Context, args []string) error {
 		response, err := c.SetAccountSuspended(ctx, &adminv1.SetAccountSuspendedRequest{
-			Account: args[0], Suspended: suspend, Reason: write.Reason, DryRun: write.DryRun, ExpectedVersion: write.Version,
+			Account: args[0], Suspended: new(suspend), Reason: write.Reason, DryRun: write.DryRun, ExpectedVersion: write.Version,
 		})
 		if err != nil {
 			return err

@@ -29,14 +29,14 @@ func shadowSwitchCommand(c *kit.AdminClient, on bool) *cobra.Command {
 		Example: "  rlsd shadow " + word + " acme\n  rlsd shadow " + word + " --all",
 	}, func(ctx context.Context, args []string) error {
 		if all {
-			response, err := c.SetServiceShadow(ctx, &adminv1.SetServiceShadowRequest{Shadow: on, Reason: write.Reason, DryRun: write.DryRun})
+			response, err := c.SetServiceShadow(ctx, &adminv1.SetServiceShadowRequest{Shadow: new(on), Reason: write.Reason, DryRun: write.DryRun})
 			if err != nil {
 				return err
 			}
 			return c.PrintWrite(write, response, func(t *kit.Table) { t.Line("Shadow mode is %s for the whole service.", word) })
 		}
 		response, err := c.SetAccountShadow(ctx, &adminv1.SetAccountShadowRequest{
-			Account: args[0], Shadow: on, Reason: write.Reason, DryRun: write.DryRun, ExpectedVersion: write.Version,
+			Account: args[0], Shadow: new(on), Reason: write.Reason, DryRun: write.DryRun, ExpectedVersion: write.Version,
 		})
 		if err != nil {
 			return err

@@ -111,15 +111,17 @@ func (x *ListPlansResponse) GetDefaultPlan() string {
 	return ""
 }
 
+// SetPlanRequest keeps the limits that it does not name.
 type SetPlanRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Limits *Limits                `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
 	// If absent, a plan keeps its rank and a new one is ranked by its limits.
-	Rank            *int32 `protobuf:"varint,3,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
-	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	Rank            *int32   `protobuf:"varint,3,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
+	RemoveLimits    []string `protobuf:"bytes,4,rep,name=remove_limits,json=removeLimits,proto3" json:"remove_limits,omitempty"`
+	Reason          string   `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool     `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64   `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -173,6 +175,13 @@ func (x *SetPlanRequest) GetRank() int32 {
 		return *x.Rank
 	}
 	return 0
+}
+
+func (x *SetPlanRequest) GetRemoveLimits() []string {
+	if x != nil {
+		return x.RemoveLimits
+	}
+	return nil
 }
 
 func (x *SetPlanRequest) GetReason() string {
@@ -608,12 +617,15 @@ type SubscribeRequest struct {
 	Plan    string `protobuf:"bytes,3,opt,name=plan,proto3" json:"plan,omitempty"`
 	Trial   bool   `protobuf:"varint,4,opt,name=trial,proto3" json:"trial,omitempty"`
 	// Now if absent.
-	From            *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=from,proto3" json:"from,omitempty"`
-	Until           *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=until,proto3" json:"until,omitempty"`
-	Note            string                 `protobuf:"bytes,7,opt,name=note,proto3" json:"note,omitempty"`
-	Reason          string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun          bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	ExpectedVersion *int64                 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	From      *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=from,proto3" json:"from,omitempty"`
+	Until     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=until,proto3" json:"until,omitempty"`
+	Note      string                 `protobuf:"bytes,7,opt,name=note,proto3" json:"note,omitempty"`
+	UntilSpan string                 `protobuf:"bytes,8,opt,name=until_span,json=untilSpan,proto3" json:"until_span,omitempty"`
+	// A resend answers with the subscription of the first, and "changed" false.
+	RequestId       string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -693,6 +705,20 @@ func (x *SubscribeRequest) GetUntil() *timestamppb.Timestamp {
 func (x *SubscribeRequest) GetNote() string {
 	if x != nil {
 		return x.Note
+	}
+	return ""
+}
+
+func (x *SubscribeRequest) GetUntilSpan() string {
+	if x != nil {
+		return x.UntilSpan
+	}
+	return ""
+}
+
+func (x *SubscribeRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
 	}
 	return ""
 }
@@ -782,6 +808,7 @@ type EditSubscriptionRequest struct {
 	ClearUntil      bool    `protobuf:"varint,6,opt,name=clear_until,json=clearUntil,proto3" json:"clear_until,omitempty"`
 	Note            *string `protobuf:"bytes,7,opt,name=note,proto3,oneof" json:"note,omitempty"`
 	Trial           *bool   `protobuf:"varint,8,opt,name=trial,proto3,oneof" json:"trial,omitempty"`
+	UntilSpan       string  `protobuf:"bytes,9,opt,name=until_span,json=untilSpan,proto3" json:"until_span,omitempty"`
 	Reason          string  `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool    `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	ExpectedVersion *int64  `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
@@ -873,6 +900,13 @@ func (x *EditSubscriptionRequest) GetTrial() bool {
 		return *x.Trial
 	}
 	return false
+}
+
+func (x *EditSubscriptionRequest) GetUntilSpan() string {
+	if x != nil {
+		return x.UntilSpan
+	}
+	return ""
 }
 
 func (x *EditSubscriptionRequest) GetReason() string {
@@ -1197,12 +1231,13 @@ func (x *UnsubscribeResponse) GetChange() *AccountChange {
 }
 
 type SetAccountShadowRequest struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	Account         string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	Shadow          bool                   `protobuf:"varint,2,opt,name=shadow,proto3" json:"shadow,omitempty"`
-	Reason          string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun          bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	ExpectedVersion *int64                 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// Required.
+	Shadow          *bool  `protobuf:"varint,2,opt,name=shadow,proto3,oneof" json:"shadow,omitempty"`
+	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -1245,8 +1280,8 @@ func (x *SetAccountShadowRequest) GetAccount() string {
 }
 
 func (x *SetAccountShadowRequest) GetShadow() bool {
-	if x != nil {
-		return x.Shadow
+	if x != nil && x.Shadow != nil {
+		return *x.Shadow
 	}
 	return false
 }
@@ -1317,9 +1352,12 @@ func (x *SetAccountShadowResponse) GetChange() *AccountChange {
 }
 
 type SetAccountSuspendedRequest struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	Account         string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	Suspended       bool                   `protobuf:"varint,2,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// Required. False also cancels a scheduled suspension.
+	Suspended *bool `protobuf:"varint,2,opt,name=suspended,proto3,oneof" json:"suspended,omitempty"`
+	// Schedules the suspension, for a grace period. Now if absent.
+	From            *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	Reason          string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	ExpectedVersion *int64                 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
@@ -1365,10 +1403,17 @@ func (x *SetAccountSuspendedRequest) GetAccount() string {
 }
 
 func (x *SetAccountSuspendedRequest) GetSuspended() bool {
-	if x != nil {
-		return x.Suspended
+	if x != nil && x.Suspended != nil {
+		return *x.Suspended
 	}
 	return false
+}
+
+func (x *SetAccountSuspendedRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
 }
 
 func (x *SetAccountSuspendedRequest) GetReason() string {
@@ -1436,6 +1481,138 @@ func (x *SetAccountSuspendedResponse) GetChange() *AccountChange {
 	return nil
 }
 
+// SetAccountRequest keeps whatever it leaves out. An empty text restores the default.
+type SetAccountRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// As YYYY-MM-DD.
+	BillingDate *string `protobuf:"bytes,2,opt,name=billing_date,json=billingDate,proto3,oneof" json:"billing_date,omitempty"`
+	// An IANA name such as "Asia/Tokyo".
+	TimeZone        *string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
+	Reason          string  `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool    `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64  `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *SetAccountRequest) Reset() {
+	*x = SetAccountRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAccountRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAccountRequest) ProtoMessage() {}
+
+func (x *SetAccountRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAccountRequest.ProtoReflect.Descriptor instead.
+func (*SetAccountRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *SetAccountRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *SetAccountRequest) GetBillingDate() string {
+	if x != nil && x.BillingDate != nil {
+		return *x.BillingDate
+	}
+	return ""
+}
+
+func (x *SetAccountRequest) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
+}
+
+func (x *SetAccountRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SetAccountRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *SetAccountRequest) GetExpectedVersion() int64 {
+	if x != nil && x.ExpectedVersion != nil {
+		return *x.ExpectedVersion
+	}
+	return 0
+}
+
+type SetAccountResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The periods of its "after" say when the quota next renews.
+	Change        *AccountChange `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetAccountResponse) Reset() {
+	*x = SetAccountResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAccountResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAccountResponse) ProtoMessage() {}
+
+func (x *SetAccountResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAccountResponse.ProtoReflect.Descriptor instead.
+func (*SetAccountResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *SetAccountResponse) GetChange() *AccountChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
 type DeleteAccountRequest struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Account         string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
@@ -1448,7 +1625,7 @@ type DeleteAccountRequest struct {
 
 func (x *DeleteAccountRequest) Reset() {
 	*x = DeleteAccountRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[22]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1637,7 @@ func (x *DeleteAccountRequest) String() string {
 func (*DeleteAccountRequest) ProtoMessage() {}
 
 func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[22]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1650,7 @@ func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAccountRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DeleteAccountRequest) GetAccount() string {
@@ -1513,7 +1690,7 @@ type DeleteAccountResponse struct {
 
 func (x *DeleteAccountResponse) Reset() {
 	*x = DeleteAccountResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[23]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1525,7 +1702,7 @@ func (x *DeleteAccountResponse) String() string {
 func (*DeleteAccountResponse) ProtoMessage() {}
 
 func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[23]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1538,7 +1715,7 @@ func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAccountResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DeleteAccountResponse) GetChange() *AccountChange {
@@ -1557,7 +1734,8 @@ type AddContractRequest struct {
 	Until *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
 	Note  string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
 	// A boost needs an end, and only the limits that it raises.
-	Boost bool `protobuf:"varint,6,opt,name=boost,proto3" json:"boost,omitempty"`
+	Boost     bool   `protobuf:"varint,6,opt,name=boost,proto3" json:"boost,omitempty"`
+	UntilSpan string `protobuf:"bytes,7,opt,name=until_span,json=untilSpan,proto3" json:"until_span,omitempty"`
 	// A resend answers with the contract of the first, and "changed" false.
 	RequestId       string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -1569,7 +1747,7 @@ type AddContractRequest struct {
 
 func (x *AddContractRequest) Reset() {
 	*x = AddContractRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[24]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1581,7 +1759,7 @@ func (x *AddContractRequest) String() string {
 func (*AddContractRequest) ProtoMessage() {}
 
 func (x *AddContractRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[24]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1594,7 +1772,7 @@ func (x *AddContractRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddContractRequest.ProtoReflect.Descriptor instead.
 func (*AddContractRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AddContractRequest) GetAccount() string {
@@ -1639,6 +1817,13 @@ func (x *AddContractRequest) GetBoost() bool {
 	return false
 }
 
+func (x *AddContractRequest) GetUntilSpan() string {
+	if x != nil {
+		return x.UntilSpan
+	}
+	return ""
+}
+
 func (x *AddContractRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
@@ -1677,7 +1862,7 @@ type AddContractResponse struct {
 
 func (x *AddContractResponse) Reset() {
 	*x = AddContractResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[25]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1689,7 +1874,7 @@ func (x *AddContractResponse) String() string {
 func (*AddContractResponse) ProtoMessage() {}
 
 func (x *AddContractResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[25]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1702,7 +1887,7 @@ func (x *AddContractResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddContractResponse.ProtoReflect.Descriptor instead.
 func (*AddContractResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AddContractResponse) GetChange() *AccountChange {
@@ -1728,18 +1913,20 @@ type EditContractRequest struct {
 	From    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
 	Until   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
 	// Makes the contract open-ended.
-	ClearUntil      bool    `protobuf:"varint,6,opt,name=clear_until,json=clearUntil,proto3" json:"clear_until,omitempty"`
-	Note            *string `protobuf:"bytes,7,opt,name=note,proto3,oneof" json:"note,omitempty"`
-	Reason          string  `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun          bool    `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	ExpectedVersion *int64  `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	ClearUntil      bool     `protobuf:"varint,6,opt,name=clear_until,json=clearUntil,proto3" json:"clear_until,omitempty"`
+	Note            *string  `protobuf:"bytes,7,opt,name=note,proto3,oneof" json:"note,omitempty"`
+	UntilSpan       string   `protobuf:"bytes,8,opt,name=until_span,json=untilSpan,proto3" json:"until_span,omitempty"`
+	RemoveLimits    []string `protobuf:"bytes,9,rep,name=remove_limits,json=removeLimits,proto3" json:"remove_limits,omitempty"`
+	Reason          string   `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool     `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64   `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
 
 func (x *EditContractRequest) Reset() {
 	*x = EditContractRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[26]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +1938,7 @@ func (x *EditContractRequest) String() string {
 func (*EditContractRequest) ProtoMessage() {}
 
 func (x *EditContractRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[26]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1764,7 +1951,7 @@ func (x *EditContractRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditContractRequest.ProtoReflect.Descriptor instead.
 func (*EditContractRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *EditContractRequest) GetAccount() string {
@@ -1816,6 +2003,20 @@ func (x *EditContractRequest) GetNote() string {
 	return ""
 }
 
+func (x *EditContractRequest) GetUntilSpan() string {
+	if x != nil {
+		return x.UntilSpan
+	}
+	return ""
+}
+
+func (x *EditContractRequest) GetRemoveLimits() []string {
+	if x != nil {
+		return x.RemoveLimits
+	}
+	return nil
+}
+
 func (x *EditContractRequest) GetReason() string {
 	if x != nil {
 		return x.Reason
@@ -1847,7 +2048,7 @@ type EditContractResponse struct {
 
 func (x *EditContractResponse) Reset() {
 	*x = EditContractResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[27]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +2060,7 @@ func (x *EditContractResponse) String() string {
 func (*EditContractResponse) ProtoMessage() {}
 
 func (x *EditContractResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[27]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +2073,7 @@ func (x *EditContractResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditContractResponse.ProtoReflect.Descriptor instead.
 func (*EditContractResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *EditContractResponse) GetChange() *AccountChange {
@@ -1895,19 +2096,23 @@ type RenewContractRequest struct {
 	// The contract to follow, which must have an end.
 	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// Any limit that is left out stays as it was.
-	Limits          *Limits                `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
-	Until           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
-	Note            string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
-	Reason          string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun          bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	ExpectedVersion *int64                 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	Limits       *Limits                `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	Until        *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	Note         string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	UntilSpan    string                 `protobuf:"bytes,6,opt,name=until_span,json=untilSpan,proto3" json:"until_span,omitempty"`
+	RemoveLimits []string               `protobuf:"bytes,7,rep,name=remove_limits,json=removeLimits,proto3" json:"remove_limits,omitempty"`
+	// A resend answers with the contract of the first, and "changed" false.
+	RequestId       string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
 
 func (x *RenewContractRequest) Reset() {
 	*x = RenewContractRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[28]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1919,7 +2124,7 @@ func (x *RenewContractRequest) String() string {
 func (*RenewContractRequest) ProtoMessage() {}
 
 func (x *RenewContractRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[28]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1932,7 +2137,7 @@ func (x *RenewContractRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewContractRequest.ProtoReflect.Descriptor instead.
 func (*RenewContractRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RenewContractRequest) GetAccount() string {
@@ -1970,6 +2175,27 @@ func (x *RenewContractRequest) GetNote() string {
 	return ""
 }
 
+func (x *RenewContractRequest) GetUntilSpan() string {
+	if x != nil {
+		return x.UntilSpan
+	}
+	return ""
+}
+
+func (x *RenewContractRequest) GetRemoveLimits() []string {
+	if x != nil {
+		return x.RemoveLimits
+	}
+	return nil
+}
+
+func (x *RenewContractRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 func (x *RenewContractRequest) GetReason() string {
 	if x != nil {
 		return x.Reason
@@ -2002,7 +2228,7 @@ type RenewContractResponse struct {
 
 func (x *RenewContractResponse) Reset() {
 	*x = RenewContractResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[29]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2014,7 +2240,7 @@ func (x *RenewContractResponse) String() string {
 func (*RenewContractResponse) ProtoMessage() {}
 
 func (x *RenewContractResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[29]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2027,7 +2253,7 @@ func (x *RenewContractResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewContractResponse.ProtoReflect.Descriptor instead.
 func (*RenewContractResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RenewContractResponse) GetChange() *AccountChange {
@@ -2044,20 +2270,167 @@ func (x *RenewContractResponse) GetContract() *Contract {
 	return nil
 }
 
+type TopUpRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// The amounts to add, all for the day, all for the month or all for the year.
+	Limits *Limits `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
+	Note   string  `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	// A resend answers with the top-up of the first, and "changed" false.
+	RequestId       string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *TopUpRequest) Reset() {
+	*x = TopUpRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TopUpRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TopUpRequest) ProtoMessage() {}
+
+func (x *TopUpRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TopUpRequest.ProtoReflect.Descriptor instead.
+func (*TopUpRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *TopUpRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *TopUpRequest) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *TopUpRequest) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *TopUpRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *TopUpRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *TopUpRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *TopUpRequest) GetExpectedVersion() int64 {
+	if x != nil && x.ExpectedVersion != nil {
+		return *x.ExpectedVersion
+	}
+	return 0
+}
+
+type TopUpResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Change        *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
+	TopUp         *TopUp                 `protobuf:"bytes,2,opt,name=top_up,json=topUp,proto3" json:"top_up,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TopUpResponse) Reset() {
+	*x = TopUpResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TopUpResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TopUpResponse) ProtoMessage() {}
+
+func (x *TopUpResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TopUpResponse.ProtoReflect.Descriptor instead.
+func (*TopUpResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *TopUpResponse) GetChange() *AccountChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *TopUpResponse) GetTopUp() *TopUp {
+	if x != nil {
+		return x.TopUp
+	}
+	return nil
+}
+
 type EndContractRequest struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	Account         string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	Id              string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	Reason          string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun          bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	ExpectedVersion *int64                 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// A contract, a boost or a top-up.
+	Id              string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
 
 func (x *EndContractRequest) Reset() {
 	*x = EndContractRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[30]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2069,7 +2442,7 @@ func (x *EndContractRequest) String() string {
 func (*EndContractRequest) ProtoMessage() {}
 
 func (x *EndContractRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[30]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2082,7 +2455,7 @@ func (x *EndContractRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndContractRequest.ProtoReflect.Descriptor instead.
 func (*EndContractRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *EndContractRequest) GetAccount() string {
@@ -2121,16 +2494,18 @@ func (x *EndContractRequest) GetExpectedVersion() int64 {
 }
 
 type EndContractResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Change        *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
-	Contract      *Contract              `protobuf:"bytes,2,opt,name=contract,proto3" json:"contract,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Change   *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
+	Contract *Contract              `protobuf:"bytes,2,opt,name=contract,proto3" json:"contract,omitempty"`
+	// Set in place of the contract, if the id is that of a top-up.
+	TopUp         *TopUp `protobuf:"bytes,3,opt,name=top_up,json=topUp,proto3" json:"top_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EndContractResponse) Reset() {
 	*x = EndContractResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[31]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2142,7 +2517,7 @@ func (x *EndContractResponse) String() string {
 func (*EndContractResponse) ProtoMessage() {}
 
 func (x *EndContractResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[31]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2155,7 +2530,7 @@ func (x *EndContractResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndContractResponse.ProtoReflect.Descriptor instead.
 func (*EndContractResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *EndContractResponse) GetChange() *AccountChange {
@@ -2168,6 +2543,13 @@ func (x *EndContractResponse) GetChange() *AccountChange {
 func (x *EndContractResponse) GetContract() *Contract {
 	if x != nil {
 		return x.Contract
+	}
+	return nil
+}
+
+func (x *EndContractResponse) GetTopUp() *TopUp {
+	if x != nil {
+		return x.TopUp
 	}
 	return nil
 }
@@ -2192,7 +2574,7 @@ type ListContractsRequest struct {
 
 func (x *ListContractsRequest) Reset() {
 	*x = ListContractsRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[32]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2204,7 +2586,7 @@ func (x *ListContractsRequest) String() string {
 func (*ListContractsRequest) ProtoMessage() {}
 
 func (x *ListContractsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[32]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2217,7 +2599,7 @@ func (x *ListContractsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContractsRequest.ProtoReflect.Descriptor instead.
 func (*ListContractsRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListContractsRequest) GetAccount() string {
@@ -2266,7 +2648,7 @@ type ListContractsResponse struct {
 
 func (x *ListContractsResponse) Reset() {
 	*x = ListContractsResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[33]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2278,7 +2660,7 @@ func (x *ListContractsResponse) String() string {
 func (*ListContractsResponse) ProtoMessage() {}
 
 func (x *ListContractsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[33]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2291,7 +2673,7 @@ func (x *ListContractsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContractsResponse.ProtoReflect.Descriptor instead.
 func (*ListContractsResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListContractsResponse) GetContracts() []*ListedContract {
@@ -2321,7 +2703,7 @@ type ListedContract struct {
 
 func (x *ListedContract) Reset() {
 	*x = ListedContract{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[34]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2333,7 +2715,7 @@ func (x *ListedContract) String() string {
 func (*ListedContract) ProtoMessage() {}
 
 func (x *ListedContract) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[34]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2346,7 +2728,7 @@ func (x *ListedContract) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListedContract.ProtoReflect.Descriptor instead.
 func (*ListedContract) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListedContract) GetAccount() string {
@@ -2382,6 +2764,8 @@ type CreateKeyRequest struct {
 	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
 	Note    string                 `protobuf:"bytes,2,opt,name=note,proto3" json:"note,omitempty"`
 	Until   *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	// The key is held to these as well as to its account's limits.
+	Limits *Limits `protobuf:"bytes,4,opt,name=limits,proto3" json:"limits,omitempty"`
 	// A key cannot be shown twice, so a resend gets ALREADY_EXISTS and its id.
 	RequestId       string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -2393,7 +2777,7 @@ type CreateKeyRequest struct {
 
 func (x *CreateKeyRequest) Reset() {
 	*x = CreateKeyRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[35]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2405,7 +2789,7 @@ func (x *CreateKeyRequest) String() string {
 func (*CreateKeyRequest) ProtoMessage() {}
 
 func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[35]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2418,7 +2802,7 @@ func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CreateKeyRequest) GetAccount() string {
@@ -2438,6 +2822,13 @@ func (x *CreateKeyRequest) GetNote() string {
 func (x *CreateKeyRequest) GetUntil() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Until
+	}
+	return nil
+}
+
+func (x *CreateKeyRequest) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
 	}
 	return nil
 }
@@ -2482,7 +2873,7 @@ type CreateKeyResponse struct {
 
 func (x *CreateKeyResponse) Reset() {
 	*x = CreateKeyResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[36]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2494,7 +2885,7 @@ func (x *CreateKeyResponse) String() string {
 func (*CreateKeyResponse) ProtoMessage() {}
 
 func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[36]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2507,7 +2898,7 @@ func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyResponse.ProtoReflect.Descriptor instead.
 func (*CreateKeyResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CreateKeyResponse) GetChange() *AccountChange {
@@ -2540,7 +2931,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[37]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2552,7 +2943,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[37]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2565,7 +2956,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListKeysRequest) GetAccount() string {
@@ -2584,7 +2975,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[38]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2596,7 +2987,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[38]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2609,7 +3000,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{38}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListKeysResponse) GetKeys() []*Key {
@@ -2629,7 +3020,7 @@ type FindKeyRequest struct {
 
 func (x *FindKeyRequest) Reset() {
 	*x = FindKeyRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[39]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2641,7 +3032,7 @@ func (x *FindKeyRequest) String() string {
 func (*FindKeyRequest) ProtoMessage() {}
 
 func (x *FindKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[39]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2654,7 +3045,7 @@ func (x *FindKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindKeyRequest.ProtoReflect.Descriptor instead.
 func (*FindKeyRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{39}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *FindKeyRequest) GetSecret() string {
@@ -2674,7 +3065,7 @@ type FindKeyResponse struct {
 
 func (x *FindKeyResponse) Reset() {
 	*x = FindKeyResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[40]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2686,7 +3077,7 @@ func (x *FindKeyResponse) String() string {
 func (*FindKeyResponse) ProtoMessage() {}
 
 func (x *FindKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[40]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2699,7 +3090,7 @@ func (x *FindKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindKeyResponse.ProtoReflect.Descriptor instead.
 func (*FindKeyResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{40}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *FindKeyResponse) GetAccount() string {
@@ -2712,6 +3103,343 @@ func (x *FindKeyResponse) GetAccount() string {
 func (x *FindKeyResponse) GetKey() *Key {
 	if x != nil {
 		return x.Key
+	}
+	return nil
+}
+
+// EditKeyRequest keeps whatever it leaves out.
+type EditKeyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Found from the id if empty.
+	Account string `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	// These also change for the keys that a rotation made from it, or made it from.
+	Limits       *Limits                `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	RemoveLimits []string               `protobuf:"bytes,4,rep,name=remove_limits,json=removeLimits,proto3" json:"remove_limits,omitempty"`
+	Until        *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	// Makes the key work until it is revoked.
+	ClearUntil      bool    `protobuf:"varint,6,opt,name=clear_until,json=clearUntil,proto3" json:"clear_until,omitempty"`
+	Note            *string `protobuf:"bytes,7,opt,name=note,proto3,oneof" json:"note,omitempty"`
+	Reason          string  `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool    `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64  `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *EditKeyRequest) Reset() {
+	*x = EditKeyRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditKeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditKeyRequest) ProtoMessage() {}
+
+func (x *EditKeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditKeyRequest.ProtoReflect.Descriptor instead.
+func (*EditKeyRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *EditKeyRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EditKeyRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *EditKeyRequest) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *EditKeyRequest) GetRemoveLimits() []string {
+	if x != nil {
+		return x.RemoveLimits
+	}
+	return nil
+}
+
+func (x *EditKeyRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *EditKeyRequest) GetClearUntil() bool {
+	if x != nil {
+		return x.ClearUntil
+	}
+	return false
+}
+
+func (x *EditKeyRequest) GetNote() string {
+	if x != nil && x.Note != nil {
+		return *x.Note
+	}
+	return ""
+}
+
+func (x *EditKeyRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *EditKeyRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *EditKeyRequest) GetExpectedVersion() int64 {
+	if x != nil && x.ExpectedVersion != nil {
+		return *x.ExpectedVersion
+	}
+	return 0
+}
+
+type EditKeyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Change        *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
+	Key           *Key                   `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditKeyResponse) Reset() {
+	*x = EditKeyResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditKeyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditKeyResponse) ProtoMessage() {}
+
+func (x *EditKeyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditKeyResponse.ProtoReflect.Descriptor instead.
+func (*EditKeyResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *EditKeyResponse) GetChange() *AccountChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *EditKeyResponse) GetKey() *Key {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+type RotateKeyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Found from the id if empty.
+	Account string `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	// Required: how long the old key goes on working. 0 ends it now.
+	GraceSeconds *int64 `protobuf:"varint,3,opt,name=grace_seconds,json=graceSeconds,proto3,oneof" json:"grace_seconds,omitempty"`
+	// A key cannot be shown twice, so a resend gets ALREADY_EXISTS and its id.
+	RequestId       string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *RotateKeyRequest) Reset() {
+	*x = RotateKeyRequest{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateKeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateKeyRequest) ProtoMessage() {}
+
+func (x *RotateKeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateKeyRequest.ProtoReflect.Descriptor instead.
+func (*RotateKeyRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *RotateKeyRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RotateKeyRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *RotateKeyRequest) GetGraceSeconds() int64 {
+	if x != nil && x.GraceSeconds != nil {
+		return *x.GraceSeconds
+	}
+	return 0
+}
+
+func (x *RotateKeyRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *RotateKeyRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *RotateKeyRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *RotateKeyRequest) GetExpectedVersion() int64 {
+	if x != nil && x.ExpectedVersion != nil {
+		return *x.ExpectedVersion
+	}
+	return 0
+}
+
+type RotateKeyResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Change *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
+	// The new key.
+	Key *Key `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// The new API key itself. Empty in a dry run.
+	Secret        string `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`
+	OldKey        *Key   `protobuf:"bytes,4,opt,name=old_key,json=oldKey,proto3" json:"old_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotateKeyResponse) Reset() {
+	*x = RotateKeyResponse{}
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateKeyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateKeyResponse) ProtoMessage() {}
+
+func (x *RotateKeyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateKeyResponse.ProtoReflect.Descriptor instead.
+func (*RotateKeyResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *RotateKeyResponse) GetChange() *AccountChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *RotateKeyResponse) GetKey() *Key {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *RotateKeyResponse) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *RotateKeyResponse) GetOldKey() *Key {
+	if x != nil {
+		return x.OldKey
 	}
 	return nil
 }
@@ -2730,7 +3458,7 @@ type RevokeKeyRequest struct {
 
 func (x *RevokeKeyRequest) Reset() {
 	*x = RevokeKeyRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2742,7 +3470,7 @@ func (x *RevokeKeyRequest) String() string {
 func (*RevokeKeyRequest) ProtoMessage() {}
 
 func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[41]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2755,7 +3483,7 @@ func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeKeyRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{41}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *RevokeKeyRequest) GetId() string {
@@ -2803,7 +3531,7 @@ type RevokeKeyResponse struct {
 
 func (x *RevokeKeyResponse) Reset() {
 	*x = RevokeKeyResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2815,7 +3543,7 @@ func (x *RevokeKeyResponse) String() string {
 func (*RevokeKeyResponse) ProtoMessage() {}
 
 func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[42]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2828,7 +3556,7 @@ func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyResponse.ProtoReflect.Descriptor instead.
 func (*RevokeKeyResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{42}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RevokeKeyResponse) GetChange() *AccountChange {
@@ -2858,7 +3586,7 @@ type StartDayPassRequest struct {
 
 func (x *StartDayPassRequest) Reset() {
 	*x = StartDayPassRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2870,7 +3598,7 @@ func (x *StartDayPassRequest) String() string {
 func (*StartDayPassRequest) ProtoMessage() {}
 
 func (x *StartDayPassRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[43]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2883,7 +3611,7 @@ func (x *StartDayPassRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartDayPassRequest.ProtoReflect.Descriptor instead.
 func (*StartDayPassRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{43}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *StartDayPassRequest) GetNote() string {
@@ -2928,7 +3656,7 @@ type StartDayPassResponse struct {
 
 func (x *StartDayPassResponse) Reset() {
 	*x = StartDayPassResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2940,7 +3668,7 @@ func (x *StartDayPassResponse) String() string {
 func (*StartDayPassResponse) ProtoMessage() {}
 
 func (x *StartDayPassResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[44]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2953,7 +3681,7 @@ func (x *StartDayPassResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartDayPassResponse.ProtoReflect.Descriptor instead.
 func (*StartDayPassResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{44}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *StartDayPassResponse) GetAccount() string {
@@ -2992,7 +3720,7 @@ type GetSettingsRequest struct {
 
 func (x *GetSettingsRequest) Reset() {
 	*x = GetSettingsRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3004,7 +3732,7 @@ func (x *GetSettingsRequest) String() string {
 func (*GetSettingsRequest) ProtoMessage() {}
 
 func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[45]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3017,7 +3745,7 @@ func (x *GetSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsRequest.ProtoReflect.Descriptor instead.
 func (*GetSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{45}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{53}
 }
 
 type GetSettingsResponse struct {
@@ -3031,7 +3759,7 @@ type GetSettingsResponse struct {
 
 func (x *GetSettingsResponse) Reset() {
 	*x = GetSettingsResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3043,7 +3771,7 @@ func (x *GetSettingsResponse) String() string {
 func (*GetSettingsResponse) ProtoMessage() {}
 
 func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[46]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3056,7 +3784,7 @@ func (x *GetSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSettingsResponse.ProtoReflect.Descriptor instead.
 func (*GetSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{46}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *GetSettingsResponse) GetSettings() *Settings {
@@ -3073,22 +3801,25 @@ func (x *GetSettingsResponse) GetReplicaShadow() bool {
 	return false
 }
 
-// SetSettingsRequest keeps whatever it leaves out. An empty text restores the default.
+// SetSettingsRequest keeps whatever it leaves out. An empty text, or 0, restores the default.
 type SetSettingsRequest struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	DefaultPlan    *string                `protobuf:"bytes,1,opt,name=default_plan,json=defaultPlan,proto3,oneof" json:"default_plan,omitempty"`
-	DefaultProduct *string                `protobuf:"bytes,2,opt,name=default_product,json=defaultProduct,proto3,oneof" json:"default_product,omitempty"`
-	Message        *string                `protobuf:"bytes,3,opt,name=message,proto3,oneof" json:"message,omitempty"`
-	DocUrl         *string                `protobuf:"bytes,4,opt,name=doc_url,json=docUrl,proto3,oneof" json:"doc_url,omitempty"`
-	Reason         string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun         bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	DefaultPlan         *string                `protobuf:"bytes,1,opt,name=default_plan,json=defaultPlan,proto3,oneof" json:"default_plan,omitempty"`
+	DefaultProduct      *string                `protobuf:"bytes,2,opt,name=default_product,json=defaultProduct,proto3,oneof" json:"default_product,omitempty"`
+	Message             *string                `protobuf:"bytes,3,opt,name=message,proto3,oneof" json:"message,omitempty"`
+	DocUrl              *string                `protobuf:"bytes,4,opt,name=doc_url,json=docUrl,proto3,oneof" json:"doc_url,omitempty"`
+	TimeZone            *string                `protobuf:"bytes,5,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
+	SlotLifetimeSeconds *int32                 `protobuf:"varint,6,opt,name=slot_lifetime_seconds,json=slotLifetimeSeconds,proto3,oneof" json:"slot_lifetime_seconds,omitempty"`
+	Ipv6Prefix          *int32                 `protobuf:"varint,7,opt,name=ipv6_prefix,json=ipv6Prefix,proto3,oneof" json:"ipv6_prefix,omitempty"`
+	Reason              string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun              bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *SetSettingsRequest) Reset() {
 	*x = SetSettingsRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3100,7 +3831,7 @@ func (x *SetSettingsRequest) String() string {
 func (*SetSettingsRequest) ProtoMessage() {}
 
 func (x *SetSettingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[47]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3113,7 +3844,7 @@ func (x *SetSettingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettingsRequest.ProtoReflect.Descriptor instead.
 func (*SetSettingsRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{47}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *SetSettingsRequest) GetDefaultPlan() string {
@@ -3144,6 +3875,27 @@ func (x *SetSettingsRequest) GetDocUrl() string {
 	return ""
 }
 
+func (x *SetSettingsRequest) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
+}
+
+func (x *SetSettingsRequest) GetSlotLifetimeSeconds() int32 {
+	if x != nil && x.SlotLifetimeSeconds != nil {
+		return *x.SlotLifetimeSeconds
+	}
+	return 0
+}
+
+func (x *SetSettingsRequest) GetIpv6Prefix() int32 {
+	if x != nil && x.Ipv6Prefix != nil {
+		return *x.Ipv6Prefix
+	}
+	return 0
+}
+
 func (x *SetSettingsRequest) GetReason() string {
 	if x != nil {
 		return x.Reason
@@ -3169,7 +3921,7 @@ type SetSettingsResponse struct {
 
 func (x *SetSettingsResponse) Reset() {
 	*x = SetSettingsResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3181,7 +3933,7 @@ func (x *SetSettingsResponse) String() string {
 func (*SetSettingsResponse) ProtoMessage() {}
 
 func (x *SetSettingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[48]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3194,7 +3946,7 @@ func (x *SetSettingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettingsResponse.ProtoReflect.Descriptor instead.
 func (*SetSettingsResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{48}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *SetSettingsResponse) GetBefore() *Settings {
@@ -3219,17 +3971,18 @@ func (x *SetSettingsResponse) GetNotices() []*Notice {
 }
 
 type SetServiceShadowRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shadow        bool                   `protobuf:"varint,1,opt,name=shadow,proto3" json:"shadow,omitempty"`
-	Reason        string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun        bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required.
+	Shadow        *bool  `protobuf:"varint,1,opt,name=shadow,proto3,oneof" json:"shadow,omitempty"`
+	Reason        string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun        bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetServiceShadowRequest) Reset() {
 	*x = SetServiceShadowRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[49]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3241,7 +3994,7 @@ func (x *SetServiceShadowRequest) String() string {
 func (*SetServiceShadowRequest) ProtoMessage() {}
 
 func (x *SetServiceShadowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[49]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3254,12 +4007,12 @@ func (x *SetServiceShadowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetServiceShadowRequest.ProtoReflect.Descriptor instead.
 func (*SetServiceShadowRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{49}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *SetServiceShadowRequest) GetShadow() bool {
-	if x != nil {
-		return x.Shadow
+	if x != nil && x.Shadow != nil {
+		return *x.Shadow
 	}
 	return false
 }
@@ -3288,7 +4041,7 @@ type SetServiceShadowResponse struct {
 
 func (x *SetServiceShadowResponse) Reset() {
 	*x = SetServiceShadowResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[50]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3300,7 +4053,7 @@ func (x *SetServiceShadowResponse) String() string {
 func (*SetServiceShadowResponse) ProtoMessage() {}
 
 func (x *SetServiceShadowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[50]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3313,7 +4066,7 @@ func (x *SetServiceShadowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetServiceShadowResponse.ProtoReflect.Descriptor instead.
 func (*SetServiceShadowResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{50}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *SetServiceShadowResponse) GetBefore() *Settings {
@@ -3352,7 +4105,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[51]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3364,7 +4117,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[51]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3377,7 +4130,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{51}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ListAuditRequest) GetAccount() string {
@@ -3455,7 +4208,7 @@ type ListAuditResponse struct {
 
 func (x *ListAuditResponse) Reset() {
 	*x = ListAuditResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[52]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3467,7 +4220,7 @@ func (x *ListAuditResponse) String() string {
 func (*ListAuditResponse) ProtoMessage() {}
 
 func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[52]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3480,7 +4233,7 @@ func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{52}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ListAuditResponse) GetEntries() []*AuditEntry {
@@ -3509,7 +4262,7 @@ type PruneAuditRequest struct {
 
 func (x *PruneAuditRequest) Reset() {
 	*x = PruneAuditRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[53]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3521,7 +4274,7 @@ func (x *PruneAuditRequest) String() string {
 func (*PruneAuditRequest) ProtoMessage() {}
 
 func (x *PruneAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[53]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3534,7 +4287,7 @@ func (x *PruneAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneAuditRequest.ProtoReflect.Descriptor instead.
 func (*PruneAuditRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{53}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *PruneAuditRequest) GetBefore() *timestamppb.Timestamp {
@@ -3568,7 +4321,7 @@ type PruneAuditResponse struct {
 
 func (x *PruneAuditResponse) Reset() {
 	*x = PruneAuditResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[54]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3580,7 +4333,7 @@ func (x *PruneAuditResponse) String() string {
 func (*PruneAuditResponse) ProtoMessage() {}
 
 func (x *PruneAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[54]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3593,7 +4346,7 @@ func (x *PruneAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneAuditResponse.ProtoReflect.Descriptor instead.
 func (*PruneAuditResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{54}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *PruneAuditResponse) GetEntries() int64 {
@@ -3611,7 +4364,7 @@ type WhoAmIRequest struct {
 
 func (x *WhoAmIRequest) Reset() {
 	*x = WhoAmIRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[55]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3623,7 +4376,7 @@ func (x *WhoAmIRequest) String() string {
 func (*WhoAmIRequest) ProtoMessage() {}
 
 func (x *WhoAmIRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[55]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3636,7 +4389,7 @@ func (x *WhoAmIRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhoAmIRequest.ProtoReflect.Descriptor instead.
 func (*WhoAmIRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{55}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{63}
 }
 
 type WhoAmIResponse struct {
@@ -3649,7 +4402,7 @@ type WhoAmIResponse struct {
 
 func (x *WhoAmIResponse) Reset() {
 	*x = WhoAmIResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[56]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3661,7 +4414,7 @@ func (x *WhoAmIResponse) String() string {
 func (*WhoAmIResponse) ProtoMessage() {}
 
 func (x *WhoAmIResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[56]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3674,7 +4427,7 @@ func (x *WhoAmIResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhoAmIResponse.ProtoReflect.Descriptor instead.
 func (*WhoAmIResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{56}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *WhoAmIResponse) GetName() string {
@@ -3703,7 +4456,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[57]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3715,7 +4468,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[57]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3728,7 +4481,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{57}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -3770,7 +4523,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[58]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3782,7 +4535,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[58]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3795,7 +4548,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{58}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *CreateTokenResponse) GetToken() *Token {
@@ -3820,7 +4573,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[59]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3832,7 +4585,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[59]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3845,7 +4598,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{59}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{67}
 }
 
 type ListTokensResponse struct {
@@ -3857,7 +4610,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[60]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3869,7 +4622,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[60]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3882,7 +4635,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{60}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -3903,7 +4656,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[61]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3915,7 +4668,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[61]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3928,7 +4681,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{61}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -3961,7 +4714,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[62]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3973,7 +4726,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[62]
+	mi := &file_rlsd_admin_v1_admin_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3986,7 +4739,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{62}
+	return file_rlsd_admin_v1_admin_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *RevokeTokenResponse) GetToken() *Token {
@@ -4000,15 +4753,16 @@ var File_rlsd_admin_v1_admin_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/admin.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/backup.proto\x1a\x19rlsd/admin/v1/rules.proto\x1a\x1crlsd/admin/v1/sessions.proto\x1a\x1crlsd/admin/v1/transfer.proto\x1a\x19rlsd/admin/v1/types.proto\x1a\x19rlsd/admin/v1/usage.proto\x1a\x1crlsd/admin/v1/webhooks.proto\"\x12\n" +
+	"\x19rlsd/admin/v1/admin.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/backup.proto\x1a\x1arlsd/admin/v1/limits.proto\x1a\x19rlsd/admin/v1/rules.proto\x1a\x1crlsd/admin/v1/sessions.proto\x1a\x1crlsd/admin/v1/transfer.proto\x1a\x19rlsd/admin/v1/types.proto\x1a\x19rlsd/admin/v1/usage.proto\x1a\x1crlsd/admin/v1/webhooks.proto\"\x12\n" +
 	"\x10ListPlansRequest\"a\n" +
 	"\x11ListPlansResponse\x12)\n" +
 	"\x05plans\x18\x01 \x03(\v2\x13.rlsd.admin.v1.PlanR\x05plans\x12!\n" +
-	"\fdefault_plan\x18\x02 \x01(\tR\vdefaultPlan\"\xeb\x01\n" +
+	"\fdefault_plan\x18\x02 \x01(\tR\vdefaultPlan\"\x90\x02\n" +
 	"\x0eSetPlanRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12\x17\n" +
-	"\x04rank\x18\x03 \x01(\x05H\x00R\x04rank\x88\x01\x01\x12\x16\n" +
+	"\x04rank\x18\x03 \x01(\x05H\x00R\x04rank\x88\x01\x01\x12#\n" +
+	"\rremove_limits\x18\x04 \x03(\tR\fremoveLimits\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01B\a\n" +
@@ -4040,7 +4794,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x14ListAccountsResponse\x126\n" +
 	"\baccounts\x18\x01 \x03(\v2\x1a.rlsd.admin.v1.AccountViewR\baccounts\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12/\n" +
-	"\x13registered_accounts\x18\x03 \x01(\x03R\x12registeredAccounts\"\xdc\x02\n" +
+	"\x13registered_accounts\x18\x03 \x01(\x03R\x12registeredAccounts\"\x9a\x03\n" +
 	"\x10SubscribeRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x18\n" +
 	"\aproduct\x18\x02 \x01(\tR\aproduct\x12\x12\n" +
@@ -4048,14 +4802,18 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x05trial\x18\x04 \x01(\bR\x05trial\x12.\n" +
 	"\x04from\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
 	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
-	"\x04note\x18\a \x01(\tR\x04note\x12\x16\n" +
+	"\x04note\x18\a \x01(\tR\x04note\x12\x1d\n" +
+	"\n" +
+	"until_span\x18\b \x01(\tR\tuntilSpan\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
 	"\x11_expected_version\"\x8a\x01\n" +
 	"\x11SubscribeResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x12?\n" +
-	"\fsubscription\x18\x02 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\"\xa5\x03\n" +
+	"\fsubscription\x18\x02 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\"\xc4\x03\n" +
 	"\x17EditSubscriptionRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x17\n" +
@@ -4065,7 +4823,9 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\vclear_until\x18\x06 \x01(\bR\n" +
 	"clearUntil\x12\x17\n" +
 	"\x04note\x18\a \x01(\tH\x01R\x04note\x88\x01\x01\x12\x19\n" +
-	"\x05trial\x18\b \x01(\bH\x02R\x05trial\x88\x01\x01\x12\x16\n" +
+	"\x05trial\x18\b \x01(\bH\x02R\x05trial\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"until_span\x18\t \x01(\tR\tuntilSpan\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x03R\x0fexpectedVersion\x88\x01\x01B\a\n" +
@@ -4094,24 +4854,41 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
 	"\x11_expected_version\"K\n" +
 	"\x13UnsubscribeResponse\x124\n" +
-	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xc1\x01\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xd1\x01\n" +
 	"\x17SetAccountShadowRequest\x12\x18\n" +
-	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x16\n" +
-	"\x06shadow\x18\x02 \x01(\bR\x06shadow\x12\x16\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x1b\n" +
+	"\x06shadow\x18\x02 \x01(\bH\x00R\x06shadow\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
-	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01B\t\n" +
+	"\a_shadowB\x13\n" +
 	"\x11_expected_version\"P\n" +
 	"\x18SetAccountShadowResponse\x124\n" +
-	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xca\x01\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\x8d\x02\n" +
 	"\x1aSetAccountSuspendedRequest\x12\x18\n" +
-	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x1c\n" +
-	"\tsuspended\x18\x02 \x01(\bR\tsuspended\x12\x16\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12!\n" +
+	"\tsuspended\x18\x02 \x01(\bH\x00R\tsuspended\x88\x01\x01\x12.\n" +
+	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
-	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01B\f\n" +
+	"\n" +
+	"_suspendedB\x13\n" +
 	"\x11_expected_version\"S\n" +
 	"\x1bSetAccountSuspendedResponse\x124\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\x8c\x02\n" +
+	"\x11SetAccountRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12&\n" +
+	"\fbilling_date\x18\x02 \x01(\tH\x00R\vbillingDate\x88\x01\x01\x12 \n" +
+	"\ttime_zone\x18\x03 \x01(\tH\x01R\btimeZone\x88\x01\x01\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x02R\x0fexpectedVersion\x88\x01\x01B\x0f\n" +
+	"\r_billing_dateB\f\n" +
+	"\n" +
+	"_time_zoneB\x13\n" +
+	"\x11_expected_version\"J\n" +
+	"\x12SetAccountResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xa6\x01\n" +
 	"\x14DeleteAccountRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x16\n" +
@@ -4120,7 +4897,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
 	"\x11_expected_version\"M\n" +
 	"\x15DeleteAccountResponse\x124\n" +
-	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xfe\x02\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\x9d\x03\n" +
 	"\x12AddContractRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12.\n" +
@@ -4129,6 +4906,8 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x04note\x18\x05 \x01(\tR\x04note\x12\x14\n" +
 	"\x05boost\x18\x06 \x01(\bR\x05boost\x12\x1d\n" +
 	"\n" +
+	"until_span\x18\a \x01(\tR\tuntilSpan\x12\x1d\n" +
+	"\n" +
 	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
@@ -4136,7 +4915,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x11_expected_version\"\x80\x01\n" +
 	"\x13AddContractResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x123\n" +
-	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\x89\x03\n" +
+	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\xcd\x03\n" +
 	"\x13EditContractRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12-\n" +
@@ -4145,7 +4924,10 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1f\n" +
 	"\vclear_until\x18\x06 \x01(\bR\n" +
 	"clearUntil\x12\x17\n" +
-	"\x04note\x18\a \x01(\tH\x00R\x04note\x88\x01\x01\x12\x16\n" +
+	"\x04note\x18\a \x01(\tH\x00R\x04note\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"until_span\x18\b \x01(\tR\tuntilSpan\x12#\n" +
+	"\rremove_limits\x18\t \x03(\tR\fremoveLimits\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01B\a\n" +
@@ -4153,30 +4935,49 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x11_expected_version\"\x81\x01\n" +
 	"\x14EditContractResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x123\n" +
-	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\xab\x02\n" +
+	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\x8e\x03\n" +
 	"\x14RenewContractRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12-\n" +
 	"\x06limits\x18\x03 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x120\n" +
 	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
-	"\x04note\x18\x05 \x01(\tR\x04note\x12\x16\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\x12\x1d\n" +
+	"\n" +
+	"until_span\x18\x06 \x01(\tR\tuntilSpan\x12#\n" +
+	"\rremove_limits\x18\a \x03(\tR\fremoveLimits\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
 	"\x11_expected_version\"\x82\x01\n" +
 	"\x15RenewContractResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x123\n" +
-	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\xb4\x01\n" +
+	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\x80\x02\n" +
+	"\fTopUpRequest\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12-\n" +
+	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12\x12\n" +
+	"\x04note\x18\x03 \x01(\tR\x04note\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
+	"\x11_expected_version\"r\n" +
+	"\rTopUpResponse\x124\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x12+\n" +
+	"\x06top_up\x18\x02 \x01(\v2\x14.rlsd.admin.v1.TopUpR\x05topUp\"\xb4\x01\n" +
 	"\x12EndContractRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
-	"\x11_expected_version\"\x80\x01\n" +
+	"\x11_expected_version\"\xad\x01\n" +
 	"\x13EndContractResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x123\n" +
-	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\xc5\x01\n" +
+	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\x12+\n" +
+	"\x06top_up\x18\x03 \x01(\v2\x14.rlsd.admin.v1.TopUpR\x05topUp\"\xc5\x01\n" +
 	"\x14ListContractsRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x122\n" +
 	"\x15ending_within_seconds\x18\x02 \x01(\x03R\x13endingWithinSeconds\x12#\n" +
@@ -4191,11 +4992,12 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x123\n" +
 	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\x122\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x1c.rlsd.admin.v1.ContractStateR\x05state\x12\x18\n" +
-	"\arenewed\x18\x04 \x01(\bR\arenewed\"\x87\x02\n" +
+	"\arenewed\x18\x04 \x01(\bR\arenewed\"\xb6\x02\n" +
 	"\x10CreateKeyRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x120\n" +
-	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1d\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12-\n" +
+	"\x06limits\x18\x04 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
@@ -4214,7 +5016,40 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\"Q\n" +
 	"\x0fFindKeyResponse\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12$\n" +
-	"\x03key\x18\x02 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\"\xb2\x01\n" +
+	"\x03key\x18\x02 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\"\xf9\x02\n" +
+	"\x0eEditKeyRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\aaccount\x18\x02 \x01(\tR\aaccount\x12-\n" +
+	"\x06limits\x18\x03 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12#\n" +
+	"\rremove_limits\x18\x04 \x03(\tR\fremoveLimits\x120\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1f\n" +
+	"\vclear_until\x18\x06 \x01(\bR\n" +
+	"clearUntil\x12\x17\n" +
+	"\x04note\x18\a \x01(\tH\x00R\x04note\x88\x01\x01\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01B\a\n" +
+	"\x05_noteB\x13\n" +
+	"\x11_expected_version\"m\n" +
+	"\x0fEditKeyResponse\x124\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x12$\n" +
+	"\x03key\x18\x02 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\"\x8d\x02\n" +
+	"\x10RotateKeyRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\aaccount\x18\x02 \x01(\tR\aaccount\x12(\n" +
+	"\rgrace_seconds\x18\x03 \x01(\x03H\x00R\fgraceSeconds\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01B\x10\n" +
+	"\x0e_grace_secondsB\x13\n" +
+	"\x11_expected_version\"\xb4\x01\n" +
+	"\x11RotateKeyResponse\x124\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x12$\n" +
+	"\x03key\x18\x02 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\x12\x16\n" +
+	"\x06secret\x18\x03 \x01(\tR\x06secret\x12+\n" +
+	"\aold_key\x18\x04 \x01(\v2\x12.rlsd.admin.v1.KeyR\x06oldKey\"\xb2\x01\n" +
 	"\x10RevokeKeyRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x16\n" +
@@ -4239,12 +5074,16 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x12GetSettingsRequest\"q\n" +
 	"\x13GetSettingsResponse\x123\n" +
 	"\bsettings\x18\x01 \x01(\v2\x17.rlsd.admin.v1.SettingsR\bsettings\x12%\n" +
-	"\x0ereplica_shadow\x18\x02 \x01(\bR\rreplicaShadow\"\x95\x02\n" +
+	"\x0ereplica_shadow\x18\x02 \x01(\bR\rreplicaShadow\"\xce\x03\n" +
 	"\x12SetSettingsRequest\x12&\n" +
 	"\fdefault_plan\x18\x01 \x01(\tH\x00R\vdefaultPlan\x88\x01\x01\x12,\n" +
 	"\x0fdefault_product\x18\x02 \x01(\tH\x01R\x0edefaultProduct\x88\x01\x01\x12\x1d\n" +
 	"\amessage\x18\x03 \x01(\tH\x02R\amessage\x88\x01\x01\x12\x1c\n" +
-	"\adoc_url\x18\x04 \x01(\tH\x03R\x06docUrl\x88\x01\x01\x12\x16\n" +
+	"\adoc_url\x18\x04 \x01(\tH\x03R\x06docUrl\x88\x01\x01\x12 \n" +
+	"\ttime_zone\x18\x05 \x01(\tH\x04R\btimeZone\x88\x01\x01\x127\n" +
+	"\x15slot_lifetime_seconds\x18\x06 \x01(\x05H\x05R\x13slotLifetimeSeconds\x88\x01\x01\x12$\n" +
+	"\vipv6_prefix\x18\a \x01(\x05H\x06R\n" +
+	"ipv6Prefix\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRunB\x0f\n" +
 	"\r_default_planB\x12\n" +
@@ -4252,15 +5091,20 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\b_messageB\n" +
 	"\n" +
-	"\b_doc_url\"\xa6\x01\n" +
+	"\b_doc_urlB\f\n" +
+	"\n" +
+	"_time_zoneB\x18\n" +
+	"\x16_slot_lifetime_secondsB\x0e\n" +
+	"\f_ipv6_prefix\"\xa6\x01\n" +
 	"\x13SetSettingsResponse\x12/\n" +
 	"\x06before\x18\x01 \x01(\v2\x17.rlsd.admin.v1.SettingsR\x06before\x12-\n" +
 	"\x05after\x18\x02 \x01(\v2\x17.rlsd.admin.v1.SettingsR\x05after\x12/\n" +
-	"\anotices\x18\x03 \x03(\v2\x15.rlsd.admin.v1.NoticeR\anotices\"b\n" +
-	"\x17SetServiceShadowRequest\x12\x16\n" +
-	"\x06shadow\x18\x01 \x01(\bR\x06shadow\x12\x16\n" +
+	"\anotices\x18\x03 \x03(\v2\x15.rlsd.admin.v1.NoticeR\anotices\"r\n" +
+	"\x17SetServiceShadowRequest\x12\x1b\n" +
+	"\x06shadow\x18\x01 \x01(\bH\x00R\x06shadow\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
-	"\adry_run\x18\x0e \x01(\bR\x06dryRun\"z\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRunB\t\n" +
+	"\a_shadow\"z\n" +
 	"\x18SetServiceShadowResponse\x12/\n" +
 	"\x06before\x18\x01 \x01(\v2\x17.rlsd.admin.v1.SettingsR\x06before\x12-\n" +
 	"\x05after\x18\x02 \x01(\v2\x17.rlsd.admin.v1.SettingsR\x05after\"\xb8\x02\n" +
@@ -4385,7 +5229,7 @@ func file_rlsd_admin_v1_admin_proto_rawDescGZIP() []byte {
 	return file_rlsd_admin_v1_admin_proto_rawDescData
 }
 
-var file_rlsd_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 63)
+var file_rlsd_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 71)
 var file_rlsd_admin_v1_admin_proto_goTypes = []any{
 	(*ListPlansRequest)(nil),            // 0: rlsd.admin.v1.ListPlansRequest
 	(*ListPlansResponse)(nil),           // 1: rlsd.admin.v1.ListPlansResponse
@@ -4409,307 +5253,330 @@ var file_rlsd_admin_v1_admin_proto_goTypes = []any{
 	(*SetAccountShadowResponse)(nil),    // 19: rlsd.admin.v1.SetAccountShadowResponse
 	(*SetAccountSuspendedRequest)(nil),  // 20: rlsd.admin.v1.SetAccountSuspendedRequest
 	(*SetAccountSuspendedResponse)(nil), // 21: rlsd.admin.v1.SetAccountSuspendedResponse
-	(*DeleteAccountRequest)(nil),        // 22: rlsd.admin.v1.DeleteAccountRequest
-	(*DeleteAccountResponse)(nil),       // 23: rlsd.admin.v1.DeleteAccountResponse
-	(*AddContractRequest)(nil),          // 24: rlsd.admin.v1.AddContractRequest
-	(*AddContractResponse)(nil),         // 25: rlsd.admin.v1.AddContractResponse
-	(*EditContractRequest)(nil),         // 26: rlsd.admin.v1.EditContractRequest
-	(*EditContractResponse)(nil),        // 27: rlsd.admin.v1.EditContractResponse
-	(*RenewContractRequest)(nil),        // 28: rlsd.admin.v1.RenewContractRequest
-	(*RenewContractResponse)(nil),       // 29: rlsd.admin.v1.RenewContractResponse
-	(*EndContractRequest)(nil),          // 30: rlsd.admin.v1.EndContractRequest
-	(*EndContractResponse)(nil),         // 31: rlsd.admin.v1.EndContractResponse
-	(*ListContractsRequest)(nil),        // 32: rlsd.admin.v1.ListContractsRequest
-	(*ListContractsResponse)(nil),       // 33: rlsd.admin.v1.ListContractsResponse
-	(*ListedContract)(nil),              // 34: rlsd.admin.v1.ListedContract
-	(*CreateKeyRequest)(nil),            // 35: rlsd.admin.v1.CreateKeyRequest
-	(*CreateKeyResponse)(nil),           // 36: rlsd.admin.v1.CreateKeyResponse
-	(*ListKeysRequest)(nil),             // 37: rlsd.admin.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),            // 38: rlsd.admin.v1.ListKeysResponse
-	(*FindKeyRequest)(nil),              // 39: rlsd.admin.v1.FindKeyRequest
-	(*FindKeyResponse)(nil),             // 40: rlsd.admin.v1.FindKeyResponse
-	(*RevokeKeyRequest)(nil),            // 41: rlsd.admin.v1.RevokeKeyRequest
-	(*RevokeKeyResponse)(nil),           // 42: rlsd.admin.v1.RevokeKeyResponse
-	(*StartDayPassRequest)(nil),         // 43: rlsd.admin.v1.StartDayPassRequest
-	(*StartDayPassResponse)(nil),        // 44: rlsd.admin.v1.StartDayPassResponse
-	(*GetSettingsRequest)(nil),          // 45: rlsd.admin.v1.GetSettingsRequest
-	(*GetSettingsResponse)(nil),         // 46: rlsd.admin.v1.GetSettingsResponse
-	(*SetSettingsRequest)(nil),          // 47: rlsd.admin.v1.SetSettingsRequest
-	(*SetSettingsResponse)(nil),         // 48: rlsd.admin.v1.SetSettingsResponse
-	(*SetServiceShadowRequest)(nil),     // 49: rlsd.admin.v1.SetServiceShadowRequest
-	(*SetServiceShadowResponse)(nil),    // 50: rlsd.admin.v1.SetServiceShadowResponse
-	(*ListAuditRequest)(nil),            // 51: rlsd.admin.v1.ListAuditRequest
-	(*ListAuditResponse)(nil),           // 52: rlsd.admin.v1.ListAuditResponse
-	(*PruneAuditRequest)(nil),           // 53: rlsd.admin.v1.PruneAuditRequest
-	(*PruneAuditResponse)(nil),          // 54: rlsd.admin.v1.PruneAuditResponse
-	(*WhoAmIRequest)(nil),               // 55: rlsd.admin.v1.WhoAmIRequest
-	(*WhoAmIResponse)(nil),              // 56: rlsd.admin.v1.WhoAmIResponse
-	(*CreateTokenRequest)(nil),          // 57: rlsd.admin.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),         // 58: rlsd.admin.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),           // 59: rlsd.admin.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),          // 60: rlsd.admin.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),          // 61: rlsd.admin.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),         // 62: rlsd.admin.v1.RevokeTokenResponse
-	(*Plan)(nil),                        // 63: rlsd.admin.v1.Plan
-	(*Limits)(nil),                      // 64: rlsd.admin.v1.Limits
-	(*Notice)(nil),                      // 65: rlsd.admin.v1.Notice
-	(*timestamppb.Timestamp)(nil),       // 66: google.protobuf.Timestamp
-	(*AccountView)(nil),                 // 67: rlsd.admin.v1.AccountView
-	(*Usage)(nil),                       // 68: rlsd.admin.v1.Usage
-	(*AccountChange)(nil),               // 69: rlsd.admin.v1.AccountChange
-	(*Subscription)(nil),                // 70: rlsd.admin.v1.Subscription
-	(*Contract)(nil),                    // 71: rlsd.admin.v1.Contract
-	(ContractState)(0),                  // 72: rlsd.admin.v1.ContractState
-	(*Key)(nil),                         // 73: rlsd.admin.v1.Key
-	(*InForce)(nil),                     // 74: rlsd.admin.v1.InForce
-	(*Settings)(nil),                    // 75: rlsd.admin.v1.Settings
-	(*AuditEntry)(nil),                  // 76: rlsd.admin.v1.AuditEntry
-	(Role)(0),                           // 77: rlsd.admin.v1.Role
-	(*Token)(nil),                       // 78: rlsd.admin.v1.Token
-	(*ApplyRulesRequest)(nil),           // 79: rlsd.admin.v1.ApplyRulesRequest
-	(*DeleteRulesRequest)(nil),          // 80: rlsd.admin.v1.DeleteRulesRequest
-	(*ListRuleDomainsRequest)(nil),      // 81: rlsd.admin.v1.ListRuleDomainsRequest
-	(*ListRulesRequest)(nil),            // 82: rlsd.admin.v1.ListRulesRequest
-	(*GetRulesRequest)(nil),             // 83: rlsd.admin.v1.GetRulesRequest
-	(*ExplainRulesRequest)(nil),         // 84: rlsd.admin.v1.ExplainRulesRequest
-	(*TopRuleUsageRequest)(nil),         // 85: rlsd.admin.v1.TopRuleUsageRequest
-	(*ResetRuleUsageRequest)(nil),       // 86: rlsd.admin.v1.ResetRuleUsageRequest
-	(*GetUsageRequest)(nil),             // 87: rlsd.admin.v1.GetUsageRequest
-	(*TopUsageRequest)(nil),             // 88: rlsd.admin.v1.TopUsageRequest
-	(*GetUsageHistoryRequest)(nil),      // 89: rlsd.admin.v1.GetUsageHistoryRequest
-	(*ExportUsageHistoryRequest)(nil),   // 90: rlsd.admin.v1.ExportUsageHistoryRequest
-	(*ListOftenLimitedRequest)(nil),     // 91: rlsd.admin.v1.ListOftenLimitedRequest
-	(*ResetUsageRequest)(nil),           // 92: rlsd.admin.v1.ResetUsageRequest
-	(*GetClusterStatusRequest)(nil),     // 93: rlsd.admin.v1.GetClusterStatusRequest
-	(*BackupRequest)(nil),               // 94: rlsd.admin.v1.BackupRequest
-	(*RestoreRequest)(nil),              // 95: rlsd.admin.v1.RestoreRequest
-	(*CheckSessionRequest)(nil),         // 96: rlsd.admin.v1.CheckSessionRequest
-	(*EndSessionRequest)(nil),           // 97: rlsd.admin.v1.EndSessionRequest
-	(*AddWebhookRequest)(nil),           // 98: rlsd.admin.v1.AddWebhookRequest
-	(*ListWebhooksRequest)(nil),         // 99: rlsd.admin.v1.ListWebhooksRequest
-	(*TestWebhookRequest)(nil),          // 100: rlsd.admin.v1.TestWebhookRequest
-	(*DeleteWebhookRequest)(nil),        // 101: rlsd.admin.v1.DeleteWebhookRequest
-	(*ImportRequest)(nil),               // 102: rlsd.admin.v1.ImportRequest
-	(*StreamImportRequest)(nil),         // 103: rlsd.admin.v1.StreamImportRequest
-	(*ExportRequest)(nil),               // 104: rlsd.admin.v1.ExportRequest
-	(*StreamExportRequest)(nil),         // 105: rlsd.admin.v1.StreamExportRequest
-	(*ApplyRulesResponse)(nil),          // 106: rlsd.admin.v1.ApplyRulesResponse
-	(*DeleteRulesResponse)(nil),         // 107: rlsd.admin.v1.DeleteRulesResponse
-	(*ListRuleDomainsResponse)(nil),     // 108: rlsd.admin.v1.ListRuleDomainsResponse
-	(*ListRulesResponse)(nil),           // 109: rlsd.admin.v1.ListRulesResponse
-	(*GetRulesResponse)(nil),            // 110: rlsd.admin.v1.GetRulesResponse
-	(*ExplainRulesResponse)(nil),        // 111: rlsd.admin.v1.ExplainRulesResponse
-	(*TopRuleUsageResponse)(nil),        // 112: rlsd.admin.v1.TopRuleUsageResponse
-	(*ResetRuleUsageResponse)(nil),      // 113: rlsd.admin.v1.ResetRuleUsageResponse
-	(*GetUsageResponse)(nil),            // 114: rlsd.admin.v1.GetUsageResponse
-	(*TopUsageResponse)(nil),            // 115: rlsd.admin.v1.TopUsageResponse
-	(*GetUsageHistoryResponse)(nil),     // 116: rlsd.admin.v1.GetUsageHistoryResponse
-	(*ExportUsageHistoryResponse)(nil),  // 117: rlsd.admin.v1.ExportUsageHistoryResponse
-	(*ListOftenLimitedResponse)(nil),    // 118: rlsd.admin.v1.ListOftenLimitedResponse
-	(*ResetUsageResponse)(nil),          // 119: rlsd.admin.v1.ResetUsageResponse
-	(*GetClusterStatusResponse)(nil),    // 120: rlsd.admin.v1.GetClusterStatusResponse
-	(*BackupResponse)(nil),              // 121: rlsd.admin.v1.BackupResponse
-	(*RestoreResponse)(nil),             // 122: rlsd.admin.v1.RestoreResponse
-	(*CheckSessionResponse)(nil),        // 123: rlsd.admin.v1.CheckSessionResponse
-	(*EndSessionResponse)(nil),          // 124: rlsd.admin.v1.EndSessionResponse
-	(*AddWebhookResponse)(nil),          // 125: rlsd.admin.v1.AddWebhookResponse
-	(*ListWebhooksResponse)(nil),        // 126: rlsd.admin.v1.ListWebhooksResponse
-	(*TestWebhookResponse)(nil),         // 127: rlsd.admin.v1.TestWebhookResponse
-	(*DeleteWebhookResponse)(nil),       // 128: rlsd.admin.v1.DeleteWebhookResponse
-	(*ImportResponse)(nil),              // 129: rlsd.admin.v1.ImportResponse
-	(*StreamImportResponse)(nil),        // 130: rlsd.admin.v1.StreamImportResponse
-	(*ExportResponse)(nil),              // 131: rlsd.admin.v1.ExportResponse
-	(*StreamExportResponse)(nil),        // 132: rlsd.admin.v1.StreamExportResponse
+	(*SetAccountRequest)(nil),           // 22: rlsd.admin.v1.SetAccountRequest
+	(*SetAccountResponse)(nil),          // 23: rlsd.admin.v1.SetAccountResponse
+	(*DeleteAccountRequest)(nil),        // 24: rlsd.admin.v1.DeleteAccountRequest
+	(*DeleteAccountResponse)(nil),       // 25: rlsd.admin.v1.DeleteAccountResponse
+	(*AddContractRequest)(nil),          // 26: rlsd.admin.v1.AddContractRequest
+	(*AddContractResponse)(nil),         // 27: rlsd.admin.v1.AddContractResponse
+	(*EditContractRequest)(nil),         // 28: rlsd.admin.v1.EditContractRequest
+	(*EditContractResponse)(nil),        // 29: rlsd.admin.v1.EditContractResponse
+	(*RenewContractRequest)(nil),        // 30: rlsd.admin.v1.RenewContractRequest
+	(*RenewContractResponse)(nil),       // 31: rlsd.admin.v1.RenewContractResponse
+	(*TopUpRequest)(nil),                // 32: rlsd.admin.v1.TopUpRequest
+	(*TopUpResponse)(nil),               // 33: rlsd.admin.v1.TopUpResponse
+	(*EndContractRequest)(nil),          // 34: rlsd.admin.v1.EndContractRequest
+	(*EndContractResponse)(nil),         // 35: rlsd.admin.v1.EndContractResponse
+	(*ListContractsRequest)(nil),        // 36: rlsd.admin.v1.ListContractsRequest
+	(*ListContractsResponse)(nil),       // 37: rlsd.admin.v1.ListContractsResponse
+	(*ListedContract)(nil),              // 38: rlsd.admin.v1.ListedContract
+	(*CreateKeyRequest)(nil),            // 39: rlsd.admin.v1.CreateKeyRequest
+	(*CreateKeyResponse)(nil),           // 40: rlsd.admin.v1.CreateKeyResponse
+	(*ListKeysRequest)(nil),             // 41: rlsd.admin.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),            // 42: rlsd.admin.v1.ListKeysResponse
+	(*FindKeyRequest)(nil),              // 43: rlsd.admin.v1.FindKeyRequest
+	(*FindKeyResponse)(nil),             // 44: rlsd.admin.v1.FindKeyResponse
+	(*EditKeyRequest)(nil),              // 45: rlsd.admin.v1.EditKeyRequest
+	(*EditKeyResponse)(nil),             // 46: rlsd.admin.v1.EditKeyResponse
+	(*RotateKeyRequest)(nil),            // 47: rlsd.admin.v1.RotateKeyRequest
+	(*RotateKeyResponse)(nil),           // 48: rlsd.admin.v1.RotateKeyResponse
+	(*RevokeKeyRequest)(nil),            // 49: rlsd.admin.v1.RevokeKeyRequest
+	(*RevokeKeyResponse)(nil),           // 50: rlsd.admin.v1.RevokeKeyResponse
+	(*StartDayPassRequest)(nil),         // 51: rlsd.admin.v1.StartDayPassRequest
+	(*StartDayPassResponse)(nil),        // 52: rlsd.admin.v1.StartDayPassResponse
+	(*GetSettingsRequest)(nil),          // 53: rlsd.admin.v1.GetSettingsRequest
+	(*GetSettingsResponse)(nil),         // 54: rlsd.admin.v1.GetSettingsResponse
+	(*SetSettingsRequest)(nil),          // 55: rlsd.admin.v1.SetSettingsRequest
+	(*SetSettingsResponse)(nil),         // 56: rlsd.admin.v1.SetSettingsResponse
+	(*SetServiceShadowRequest)(nil),     // 57: rlsd.admin.v1.SetServiceShadowRequest
+	(*SetServiceShadowResponse)(nil),    // 58: rlsd.admin.v1.SetServiceShadowResponse
+	(*ListAuditRequest)(nil),            // 59: rlsd.admin.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),           // 60: rlsd.admin.v1.ListAuditResponse
+	(*PruneAuditRequest)(nil),           // 61: rlsd.admin.v1.PruneAuditRequest
+	(*PruneAuditResponse)(nil),          // 62: rlsd.admin.v1.PruneAuditResponse
+	(*WhoAmIRequest)(nil),               // 63: rlsd.admin.v1.WhoAmIRequest
+	(*WhoAmIResponse)(nil),              // 64: rlsd.admin.v1.WhoAmIResponse
+	(*CreateTokenRequest)(nil),          // 65: rlsd.admin.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),         // 66: rlsd.admin.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),           // 67: rlsd.admin.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),          // 68: rlsd.admin.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),          // 69: rlsd.admin.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),         // 70: rlsd.admin.v1.RevokeTokenResponse
+	(*Plan)(nil),                        // 71: rlsd.admin.v1.Plan
+	(*Limits)(nil),                      // 72: rlsd.admin.v1.Limits
+	(*Notice)(nil),                      // 73: rlsd.admin.v1.Notice
+	(*timestamppb.Timestamp)(nil),       // 74: google.protobuf.Timestamp
+	(*AccountView)(nil),                 // 75: rlsd.admin.v1.AccountView
+	(*Usage)(nil),                       // 76: rlsd.admin.v1.Usage
+	(*AccountChange)(nil),               // 77: rlsd.admin.v1.AccountChange
+	(*Subscription)(nil),                // 78: rlsd.admin.v1.Subscription
+	(*Contract)(nil),                    // 79: rlsd.admin.v1.Contract
+	(*TopUp)(nil),                       // 80: rlsd.admin.v1.TopUp
+	(ContractState)(0),                  // 81: rlsd.admin.v1.ContractState
+	(*Key)(nil),                         // 82: rlsd.admin.v1.Key
+	(*InForce)(nil),                     // 83: rlsd.admin.v1.InForce
+	(*Settings)(nil),                    // 84: rlsd.admin.v1.Settings
+	(*AuditEntry)(nil),                  // 85: rlsd.admin.v1.AuditEntry
+	(Role)(0),                           // 86: rlsd.admin.v1.Role
+	(*Token)(nil),                       // 87: rlsd.admin.v1.Token
+	(*ApplyRulesRequest)(nil),           // 88: rlsd.admin.v1.ApplyRulesRequest
+	(*DeleteRulesRequest)(nil),          // 89: rlsd.admin.v1.DeleteRulesRequest
+	(*ListRuleDomainsRequest)(nil),      // 90: rlsd.admin.v1.ListRuleDomainsRequest
+	(*ListRulesRequest)(nil),            // 91: rlsd.admin.v1.ListRulesRequest
+	(*GetRulesRequest)(nil),             // 92: rlsd.admin.v1.GetRulesRequest
+	(*ExplainRulesRequest)(nil),         // 93: rlsd.admin.v1.ExplainRulesRequest
+	(*TopRuleUsageRequest)(nil),         // 94: rlsd.admin.v1.TopRuleUsageRequest
+	(*ResetRuleUsageRequest)(nil),       // 95: rlsd.admin.v1.ResetRuleUsageRequest
+	(*GetUsageRequest)(nil),             // 96: rlsd.admin.v1.GetUsageRequest
+	(*TopUsageRequest)(nil),             // 97: rlsd.admin.v1.TopUsageRequest
+	(*GetUsageHistoryRequest)(nil),      // 98: rlsd.admin.v1.GetUsageHistoryRequest
+	(*ExportUsageHistoryRequest)(nil),   // 99: rlsd.admin.v1.ExportUsageHistoryRequest
+	(*ListOftenLimitedRequest)(nil),     // 100: rlsd.admin.v1.ListOftenLimitedRequest
+	(*ResetUsageRequest)(nil),           // 101: rlsd.admin.v1.ResetUsageRequest
+	(*GetClusterStatusRequest)(nil),     // 102: rlsd.admin.v1.GetClusterStatusRequest
+	(*BackupRequest)(nil),               // 103: rlsd.admin.v1.BackupRequest
+	(*RestoreRequest)(nil),              // 104: rlsd.admin.v1.RestoreRequest
+	(*CheckSessionRequest)(nil),         // 105: rlsd.admin.v1.CheckSessionRequest
+	(*EndSessionRequest)(nil),           // 106: rlsd.admin.v1.EndSessionRequest
+	(*AddWebhookRequest)(nil),           // 107: rlsd.admin.v1.AddWebhookRequest
+	(*ListWebhooksRequest)(nil),         // 108: rlsd.admin.v1.ListWebhooksRequest
+	(*TestWebhookRequest)(nil),          // 109: rlsd.admin.v1.TestWebhookRequest
+	(*DeleteWebhookRequest)(nil),        // 110: rlsd.admin.v1.DeleteWebhookRequest
+	(*ImportRequest)(nil),               // 111: rlsd.admin.v1.ImportRequest
+	(*StreamImportRequest)(nil),         // 112: rlsd.admin.v1.StreamImportRequest
+	(*ExportRequest)(nil),               // 113: rlsd.admin.v1.ExportRequest
+	(*StreamExportRequest)(nil),         // 114: rlsd.admin.v1.StreamExportRequest
+	(*ApplyRulesResponse)(nil),          // 115: rlsd.admin.v1.ApplyRulesResponse
+	(*DeleteRulesResponse)(nil),         // 116: rlsd.admin.v1.DeleteRulesResponse
+	(*ListRuleDomainsResponse)(nil),     // 117: rlsd.admin.v1.ListRuleDomainsResponse
+	(*ListRulesResponse)(nil),           // 118: rlsd.admin.v1.ListRulesResponse
+	(*GetRulesResponse)(nil),            // 119: rlsd.admin.v1.GetRulesResponse
+	(*ExplainRulesResponse)(nil),        // 120: rlsd.admin.v1.ExplainRulesResponse
+	(*TopRuleUsageResponse)(nil),        // 121: rlsd.admin.v1.TopRuleUsageResponse
+	(*ResetRuleUsageResponse)(nil),      // 122: rlsd.admin.v1.ResetRuleUsageResponse
+	(*GetUsageResponse)(nil),            // 123: rlsd.admin.v1.GetUsageResponse
+	(*TopUsageResponse)(nil),            // 124: rlsd.admin.v1.TopUsageResponse
+	(*GetUsageHistoryResponse)(nil),     // 125: rlsd.admin.v1.GetUsageHistoryResponse
+	(*ExportUsageHistoryResponse)(nil),  // 126: rlsd.admin.v1.ExportUsageHistoryResponse
+	(*ListOftenLimitedResponse)(nil),    // 127: rlsd.admin.v1.ListOftenLimitedResponse
+	(*ResetUsageResponse)(nil),          // 128: rlsd.admin.v1.ResetUsageResponse
+	(*GetClusterStatusResponse)(nil),    // 129: rlsd.admin.v1.GetClusterStatusResponse
+	(*BackupResponse)(nil),              // 130: rlsd.admin.v1.BackupResponse
+	(*RestoreResponse)(nil),             // 131: rlsd.admin.v1.RestoreResponse
+	(*CheckSessionResponse)(nil),        // 132: rlsd.admin.v1.CheckSessionResponse
+	(*EndSessionResponse)(nil),          // 133: rlsd.admin.v1.EndSessionResponse
+	(*AddWebhookResponse)(nil),          // 134: rlsd.admin.v1.AddWebhookResponse
+	(*ListWebhooksResponse)(nil),        // 135: rlsd.admin.v1.ListWebhooksResponse
+	(*TestWebhookResponse)(nil),         // 136: rlsd.admin.v1.TestWebhookResponse
+	(*DeleteWebhookResponse)(nil),       // 137: rlsd.admin.v1.DeleteWebhookResponse
+	(*ImportResponse)(nil),              // 138: rlsd.admin.v1.ImportResponse
+	(*StreamImportResponse)(nil),        // 139: rlsd.admin.v1.StreamImportResponse
+	(*ExportResponse)(nil),              // 140: rlsd.admin.v1.ExportResponse
+	(*StreamExportResponse)(nil),        // 141: rlsd.admin.v1.StreamExportResponse
 }
 var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
-	63,  // 0: rlsd.admin.v1.ListPlansResponse.plans:type_name -> rlsd.admin.v1.Plan
-	64,  // 1: rlsd.admin.v1.SetPlanRequest.limits:type_name -> rlsd.admin.v1.Limits
-	63,  // 2: rlsd.admin.v1.SetPlanResponse.before:type_name -> rlsd.admin.v1.Plan
-	63,  // 3: rlsd.admin.v1.SetPlanResponse.after:type_name -> rlsd.admin.v1.Plan
-	65,  // 4: rlsd.admin.v1.SetPlanResponse.notices:type_name -> rlsd.admin.v1.Notice
-	63,  // 5: rlsd.admin.v1.DeletePlanResponse.before:type_name -> rlsd.admin.v1.Plan
-	66,  // 6: rlsd.admin.v1.GetAccountRequest.at:type_name -> google.protobuf.Timestamp
-	67,  // 7: rlsd.admin.v1.GetAccountResponse.view:type_name -> rlsd.admin.v1.AccountView
-	68,  // 8: rlsd.admin.v1.GetAccountResponse.usage:type_name -> rlsd.admin.v1.Usage
-	67,  // 9: rlsd.admin.v1.ListAccountsResponse.accounts:type_name -> rlsd.admin.v1.AccountView
-	66,  // 10: rlsd.admin.v1.SubscribeRequest.from:type_name -> google.protobuf.Timestamp
-	66,  // 11: rlsd.admin.v1.SubscribeRequest.until:type_name -> google.protobuf.Timestamp
-	69,  // 12: rlsd.admin.v1.SubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	70,  // 13: rlsd.admin.v1.SubscribeResponse.subscription:type_name -> rlsd.admin.v1.Subscription
-	66,  // 14: rlsd.admin.v1.EditSubscriptionRequest.from:type_name -> google.protobuf.Timestamp
-	66,  // 15: rlsd.admin.v1.EditSubscriptionRequest.until:type_name -> google.protobuf.Timestamp
-	69,  // 16: rlsd.admin.v1.EditSubscriptionResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	70,  // 17: rlsd.admin.v1.EditSubscriptionResponse.subscription:type_name -> rlsd.admin.v1.Subscription
-	69,  // 18: rlsd.admin.v1.EndSubscriptionResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	70,  // 19: rlsd.admin.v1.EndSubscriptionResponse.subscription:type_name -> rlsd.admin.v1.Subscription
-	69,  // 20: rlsd.admin.v1.UnsubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	69,  // 21: rlsd.admin.v1.SetAccountShadowResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	69,  // 22: rlsd.admin.v1.SetAccountSuspendedResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	69,  // 23: rlsd.admin.v1.DeleteAccountResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	64,  // 24: rlsd.admin.v1.AddContractRequest.limits:type_name -> rlsd.admin.v1.Limits
-	66,  // 25: rlsd.admin.v1.AddContractRequest.from:type_name -> google.protobuf.Timestamp
-	66,  // 26: rlsd.admin.v1.AddContractRequest.until:type_name -> google.protobuf.Timestamp
-	69,  // 27: rlsd.admin.v1.AddContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	71,  // 28: rlsd.admin.v1.AddContractResponse.contract:type_name -> rlsd.admin.v1.Contract
-	64,  // 29: rlsd.admin.v1.EditContractRequest.limits:type_name -> rlsd.admin.v1.Limits
-	66,  // 30: rlsd.admin.v1.EditContractRequest.from:type_name -> google.protobuf.Timestamp
-	66,  // 31: rlsd.admin.v1.EditContractRequest.until:type_name -> google.protobuf.Timestamp
-	69,  // 32: rlsd.admin.v1.EditContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	71,  // 33: rlsd.admin.v1.EditContractResponse.contract:type_name -> rlsd.admin.v1.Contract
-	64,  // 34: rlsd.admin.v1.RenewContractRequest.limits:type_name -> rlsd.admin.v1.Limits
-	66,  // 35: rlsd.admin.v1.RenewContractRequest.until:type_name -> google.protobuf.Timestamp
-	69,  // 36: rlsd.admin.v1.RenewContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	71,  // 37: rlsd.admin.v1.RenewContractResponse.contract:type_name -> rlsd.admin.v1.Contract
-	69,  // 38: rlsd.admin.v1.EndContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	71,  // 39: rlsd.admin.v1.EndContractResponse.contract:type_name -> rlsd.admin.v1.Contract
-	34,  // 40: rlsd.admin.v1.ListContractsResponse.contracts:type_name -> rlsd.admin.v1.ListedContract
-	71,  // 41: rlsd.admin.v1.ListedContract.contract:type_name -> rlsd.admin.v1.Contract
-	72,  // 42: rlsd.admin.v1.ListedContract.state:type_name -> rlsd.admin.v1.ContractState
-	66,  // 43: rlsd.admin.v1.CreateKeyRequest.until:type_name -> google.protobuf.Timestamp
-	69,  // 44: rlsd.admin.v1.CreateKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	73,  // 45: rlsd.admin.v1.CreateKeyResponse.key:type_name -> rlsd.admin.v1.Key
-	73,  // 46: rlsd.admin.v1.ListKeysResponse.keys:type_name -> rlsd.admin.v1.Key
-	73,  // 47: rlsd.admin.v1.FindKeyResponse.key:type_name -> rlsd.admin.v1.Key
-	69,  // 48: rlsd.admin.v1.RevokeKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
-	73,  // 49: rlsd.admin.v1.RevokeKeyResponse.key:type_name -> rlsd.admin.v1.Key
-	73,  // 50: rlsd.admin.v1.StartDayPassResponse.key:type_name -> rlsd.admin.v1.Key
-	74,  // 51: rlsd.admin.v1.StartDayPassResponse.in_force:type_name -> rlsd.admin.v1.InForce
-	75,  // 52: rlsd.admin.v1.GetSettingsResponse.settings:type_name -> rlsd.admin.v1.Settings
-	75,  // 53: rlsd.admin.v1.SetSettingsResponse.before:type_name -> rlsd.admin.v1.Settings
-	75,  // 54: rlsd.admin.v1.SetSettingsResponse.after:type_name -> rlsd.admin.v1.Settings
-	65,  // 55: rlsd.admin.v1.SetSettingsResponse.notices:type_name -> rlsd.admin.v1.Notice
-	75,  // 56: rlsd.admin.v1.SetServiceShadowResponse.before:type_name -> rlsd.admin.v1.Settings
-	75,  // 57: rlsd.admin.v1.SetServiceShadowResponse.after:type_name -> rlsd.admin.v1.Settings
-	66,  // 58: rlsd.admin.v1.ListAuditRequest.from:type_name -> google.protobuf.Timestamp
-	66,  // 59: rlsd.admin.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
-	76,  // 60: rlsd.admin.v1.ListAuditResponse.entries:type_name -> rlsd.admin.v1.AuditEntry
-	66,  // 61: rlsd.admin.v1.PruneAuditRequest.before:type_name -> google.protobuf.Timestamp
-	77,  // 62: rlsd.admin.v1.WhoAmIResponse.role:type_name -> rlsd.admin.v1.Role
-	77,  // 63: rlsd.admin.v1.CreateTokenRequest.role:type_name -> rlsd.admin.v1.Role
-	78,  // 64: rlsd.admin.v1.CreateTokenResponse.token:type_name -> rlsd.admin.v1.Token
-	78,  // 65: rlsd.admin.v1.ListTokensResponse.tokens:type_name -> rlsd.admin.v1.Token
-	78,  // 66: rlsd.admin.v1.RevokeTokenResponse.token:type_name -> rlsd.admin.v1.Token
-	0,   // 67: rlsd.admin.v1.AdminService.ListPlans:input_type -> rlsd.admin.v1.ListPlansRequest
-	2,   // 68: rlsd.admin.v1.AdminService.SetPlan:input_type -> rlsd.admin.v1.SetPlanRequest
-	4,   // 69: rlsd.admin.v1.AdminService.DeletePlan:input_type -> rlsd.admin.v1.DeletePlanRequest
-	6,   // 70: rlsd.admin.v1.AdminService.GetAccount:input_type -> rlsd.admin.v1.GetAccountRequest
-	8,   // 71: rlsd.admin.v1.AdminService.ListAccounts:input_type -> rlsd.admin.v1.ListAccountsRequest
-	10,  // 72: rlsd.admin.v1.AdminService.Subscribe:input_type -> rlsd.admin.v1.SubscribeRequest
-	12,  // 73: rlsd.admin.v1.AdminService.EditSubscription:input_type -> rlsd.admin.v1.EditSubscriptionRequest
-	14,  // 74: rlsd.admin.v1.AdminService.EndSubscription:input_type -> rlsd.admin.v1.EndSubscriptionRequest
-	16,  // 75: rlsd.admin.v1.AdminService.Unsubscribe:input_type -> rlsd.admin.v1.UnsubscribeRequest
-	18,  // 76: rlsd.admin.v1.AdminService.SetAccountShadow:input_type -> rlsd.admin.v1.SetAccountShadowRequest
-	20,  // 77: rlsd.admin.v1.AdminService.SetAccountSuspended:input_type -> rlsd.admin.v1.SetAccountSuspendedRequest
-	22,  // 78: rlsd.admin.v1.AdminService.DeleteAccount:input_type -> rlsd.admin.v1.DeleteAccountRequest
-	24,  // 79: rlsd.admin.v1.AdminService.AddContract:input_type -> rlsd.admin.v1.AddContractRequest
-	26,  // 80: rlsd.admin.v1.AdminService.EditContract:input_type -> rlsd.admin.v1.EditContractRequest
-	28,  // 81: rlsd.admin.v1.AdminService.RenewContract:input_type -> rlsd.admin.v1.RenewContractRequest
-	30,  // 82: rlsd.admin.v1.AdminService.EndContract:input_type -> rlsd.admin.v1.EndContractRequest
-	32,  // 83: rlsd.admin.v1.AdminService.ListContracts:input_type -> rlsd.admin.v1.ListContractsRequest
-	35,  // 84: rlsd.admin.v1.AdminService.CreateKey:input_type -> rlsd.admin.v1.CreateKeyRequest
-	37,  // 85: rlsd.admin.v1.AdminService.ListKeys:input_type -> rlsd.admin.v1.ListKeysRequest
-	39,  // 86: rlsd.admin.v1.AdminService.FindKey:input_type -> rlsd.admin.v1.FindKeyRequest
-	41,  // 87: rlsd.admin.v1.AdminService.RevokeKey:input_type -> rlsd.admin.v1.RevokeKeyRequest
-	43,  // 88: rlsd.admin.v1.AdminService.StartDayPass:input_type -> rlsd.admin.v1.StartDayPassRequest
-	79,  // 89: rlsd.admin.v1.AdminService.ApplyRules:input_type -> rlsd.admin.v1.ApplyRulesRequest
-	80,  // 90: rlsd.admin.v1.AdminService.DeleteRules:input_type -> rlsd.admin.v1.DeleteRulesRequest
-	81,  // 91: rlsd.admin.v1.AdminService.ListRuleDomains:input_type -> rlsd.admin.v1.ListRuleDomainsRequest
-	82,  // 92: rlsd.admin.v1.AdminService.ListRules:input_type -> rlsd.admin.v1.ListRulesRequest
-	83,  // 93: rlsd.admin.v1.AdminService.GetRules:input_type -> rlsd.admin.v1.GetRulesRequest
-	84,  // 94: rlsd.admin.v1.AdminService.ExplainRules:input_type -> rlsd.admin.v1.ExplainRulesRequest
-	85,  // 95: rlsd.admin.v1.AdminService.TopRuleUsage:input_type -> rlsd.admin.v1.TopRuleUsageRequest
-	86,  // 96: rlsd.admin.v1.AdminService.ResetRuleUsage:input_type -> rlsd.admin.v1.ResetRuleUsageRequest
-	87,  // 97: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
-	88,  // 98: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
-	89,  // 99: rlsd.admin.v1.AdminService.GetUsageHistory:input_type -> rlsd.admin.v1.GetUsageHistoryRequest
-	90,  // 100: rlsd.admin.v1.AdminService.ExportUsageHistory:input_type -> rlsd.admin.v1.ExportUsageHistoryRequest
-	91,  // 101: rlsd.admin.v1.AdminService.ListOftenLimited:input_type -> rlsd.admin.v1.ListOftenLimitedRequest
-	92,  // 102: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
-	93,  // 103: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
-	94,  // 104: rlsd.admin.v1.AdminService.Backup:input_type -> rlsd.admin.v1.BackupRequest
-	95,  // 105: rlsd.admin.v1.AdminService.Restore:input_type -> rlsd.admin.v1.RestoreRequest
-	45,  // 106: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
-	47,  // 107: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
-	49,  // 108: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
-	51,  // 109: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
-	53,  // 110: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
-	55,  // 111: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
-	57,  // 112: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
-	59,  // 113: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
-	61,  // 114: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
-	96,  // 115: rlsd.admin.v1.AdminService.CheckSession:input_type -> rlsd.admin.v1.CheckSessionRequest
-	97,  // 116: rlsd.admin.v1.AdminService.EndSession:input_type -> rlsd.admin.v1.EndSessionRequest
-	98,  // 117: rlsd.admin.v1.AdminService.AddWebhook:input_type -> rlsd.admin.v1.AddWebhookRequest
-	99,  // 118: rlsd.admin.v1.AdminService.ListWebhooks:input_type -> rlsd.admin.v1.ListWebhooksRequest
-	100, // 119: rlsd.admin.v1.AdminService.TestWebhook:input_type -> rlsd.admin.v1.TestWebhookRequest
-	101, // 120: rlsd.admin.v1.AdminService.DeleteWebhook:input_type -> rlsd.admin.v1.DeleteWebhookRequest
-	102, // 121: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
-	103, // 122: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
-	104, // 123: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
-	105, // 124: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
-	1,   // 125: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
-	3,   // 126: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
-	5,   // 127: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
-	7,   // 128: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
-	9,   // 129: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
-	11,  // 130: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
-	13,  // 131: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
-	15,  // 132: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
-	17,  // 133: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
-	19,  // 134: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
-	21,  // 135: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
-	23,  // 136: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
-	25,  // 137: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
-	27,  // 138: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
-	29,  // 139: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
-	31,  // 140: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
-	33,  // 141: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
-	36,  // 142: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
-	38,  // 143: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
-	40,  // 144: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
-	42,  // 145: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
-	44,  // 146: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
-	106, // 147: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
-	107, // 148: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
-	108, // 149: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
-	109, // 150: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
-	110, // 151: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
-	111, // 152: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
-	112, // 153: rlsd.admin.v1.AdminService.TopRuleUsage:output_type -> rlsd.admin.v1.TopRuleUsageResponse
-	113, // 154: rlsd.admin.v1.AdminService.ResetRuleUsage:output_type -> rlsd.admin.v1.ResetRuleUsageResponse
-	114, // 155: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
-	115, // 156: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
-	116, // 157: rlsd.admin.v1.AdminService.GetUsageHistory:output_type -> rlsd.admin.v1.GetUsageHistoryResponse
-	117, // 158: rlsd.admin.v1.AdminService.ExportUsageHistory:output_type -> rlsd.admin.v1.ExportUsageHistoryResponse
-	118, // 159: rlsd.admin.v1.AdminService.ListOftenLimited:output_type -> rlsd.admin.v1.ListOftenLimitedResponse
-	119, // 160: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
-	120, // 161: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
-	121, // 162: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
-	122, // 163: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
-	46,  // 164: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
-	48,  // 165: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
-	50,  // 166: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
-	52,  // 167: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
-	54,  // 168: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
-	56,  // 169: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
-	58,  // 170: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
-	60,  // 171: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
-	62,  // 172: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
-	123, // 173: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
-	124, // 174: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
-	125, // 175: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
-	126, // 176: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
-	127, // 177: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
-	128, // 178: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
-	129, // 179: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
-	130, // 180: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
-	131, // 181: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
-	132, // 182: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
-	125, // [125:183] is the sub-list for method output_type
-	67,  // [67:125] is the sub-list for method input_type
-	67,  // [67:67] is the sub-list for extension type_name
-	67,  // [67:67] is the sub-list for extension extendee
-	0,   // [0:67] is the sub-list for field type_name
+	71,  // 0: rlsd.admin.v1.ListPlansResponse.plans:type_name -> rlsd.admin.v1.Plan
+	72,  // 1: rlsd.admin.v1.SetPlanRequest.limits:type_name -> rlsd.admin.v1.Limits
+	71,  // 2: rlsd.admin.v1.SetPlanResponse.before:type_name -> rlsd.admin.v1.Plan
+	71,  // 3: rlsd.admin.v1.SetPlanResponse.after:type_name -> rlsd.admin.v1.Plan
+	73,  // 4: rlsd.admin.v1.SetPlanResponse.notices:type_name -> rlsd.admin.v1.Notice
+	71,  // 5: rlsd.admin.v1.DeletePlanResponse.before:type_name -> rlsd.admin.v1.Plan
+	74,  // 6: rlsd.admin.v1.GetAccountRequest.at:type_name -> google.protobuf.Timestamp
+	75,  // 7: rlsd.admin.v1.GetAccountResponse.view:type_name -> rlsd.admin.v1.AccountView
+	76,  // 8: rlsd.admin.v1.GetAccountResponse.usage:type_name -> rlsd.admin.v1.Usage
+	75,  // 9: rlsd.admin.v1.ListAccountsResponse.accounts:type_name -> rlsd.admin.v1.AccountView
+	74,  // 10: rlsd.admin.v1.SubscribeRequest.from:type_name -> google.protobuf.Timestamp
+	74,  // 11: rlsd.admin.v1.SubscribeRequest.until:type_name -> google.protobuf.Timestamp
+	77,  // 12: rlsd.admin.v1.SubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	78,  // 13: rlsd.admin.v1.SubscribeResponse.subscription:type_name -> rlsd.admin.v1.Subscription
+	74,  // 14: rlsd.admin.v1.EditSubscriptionRequest.from:type_name -> google.protobuf.Timestamp
+	74,  // 15: rlsd.admin.v1.EditSubscriptionRequest.until:type_name -> google.protobuf.Timestamp
+	77,  // 16: rlsd.admin.v1.EditSubscriptionResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	78,  // 17: rlsd.admin.v1.EditSubscriptionResponse.subscription:type_name -> rlsd.admin.v1.Subscription
+	77,  // 18: rlsd.admin.v1.EndSubscriptionResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	78,  // 19: rlsd.admin.v1.EndSubscriptionResponse.subscription:type_name -> rlsd.admin.v1.Subscription
+	77,  // 20: rlsd.admin.v1.UnsubscribeResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	77,  // 21: rlsd.admin.v1.SetAccountShadowResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	74,  // 22: rlsd.admin.v1.SetAccountSuspendedRequest.from:type_name -> google.protobuf.Timestamp
+	77,  // 23: rlsd.admin.v1.SetAccountSuspendedResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	77,  // 24: rlsd.admin.v1.SetAccountResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	77,  // 25: rlsd.admin.v1.DeleteAccountResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	72,  // 26: rlsd.admin.v1.AddContractRequest.limits:type_name -> rlsd.admin.v1.Limits
+	74,  // 27: rlsd.admin.v1.AddContractRequest.from:type_name -> google.protobuf.Timestamp
+	74,  // 28: rlsd.admin.v1.AddContractRequest.until:type_name -> google.protobuf.Timestamp
+	77,  // 29: rlsd.admin.v1.AddContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	79,  // 30: rlsd.admin.v1.AddContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	72,  // 31: rlsd.admin.v1.EditContractRequest.limits:type_name -> rlsd.admin.v1.Limits
+	74,  // 32: rlsd.admin.v1.EditContractRequest.from:type_name -> google.protobuf.Timestamp
+	74,  // 33: rlsd.admin.v1.EditContractRequest.until:type_name -> google.protobuf.Timestamp
+	77,  // 34: rlsd.admin.v1.EditContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	79,  // 35: rlsd.admin.v1.EditContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	72,  // 36: rlsd.admin.v1.RenewContractRequest.limits:type_name -> rlsd.admin.v1.Limits
+	74,  // 37: rlsd.admin.v1.RenewContractRequest.until:type_name -> google.protobuf.Timestamp
+	77,  // 38: rlsd.admin.v1.RenewContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	79,  // 39: rlsd.admin.v1.RenewContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	72,  // 40: rlsd.admin.v1.TopUpRequest.limits:type_name -> rlsd.admin.v1.Limits
+	77,  // 41: rlsd.admin.v1.TopUpResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	80,  // 42: rlsd.admin.v1.TopUpResponse.top_up:type_name -> rlsd.admin.v1.TopUp
+	77,  // 43: rlsd.admin.v1.EndContractResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	79,  // 44: rlsd.admin.v1.EndContractResponse.contract:type_name -> rlsd.admin.v1.Contract
+	80,  // 45: rlsd.admin.v1.EndContractResponse.top_up:type_name -> rlsd.admin.v1.TopUp
+	38,  // 46: rlsd.admin.v1.ListContractsResponse.contracts:type_name -> rlsd.admin.v1.ListedContract
+	79,  // 47: rlsd.admin.v1.ListedContract.contract:type_name -> rlsd.admin.v1.Contract
+	81,  // 48: rlsd.admin.v1.ListedContract.state:type_name -> rlsd.admin.v1.ContractState
+	74,  // 49: rlsd.admin.v1.CreateKeyRequest.until:type_name -> google.protobuf.Timestamp
+	72,  // 50: rlsd.admin.v1.CreateKeyRequest.limits:type_name -> rlsd.admin.v1.Limits
+	77,  // 51: rlsd.admin.v1.CreateKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	82,  // 52: rlsd.admin.v1.CreateKeyResponse.key:type_name -> rlsd.admin.v1.Key
+	82,  // 53: rlsd.admin.v1.ListKeysResponse.keys:type_name -> rlsd.admin.v1.Key
+	82,  // 54: rlsd.admin.v1.FindKeyResponse.key:type_name -> rlsd.admin.v1.Key
+	72,  // 55: rlsd.admin.v1.EditKeyRequest.limits:type_name -> rlsd.admin.v1.Limits
+	74,  // 56: rlsd.admin.v1.EditKeyRequest.until:type_name -> google.protobuf.Timestamp
+	77,  // 57: rlsd.admin.v1.EditKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	82,  // 58: rlsd.admin.v1.EditKeyResponse.key:type_name -> rlsd.admin.v1.Key
+	77,  // 59: rlsd.admin.v1.RotateKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	82,  // 60: rlsd.admin.v1.RotateKeyResponse.key:type_name -> rlsd.admin.v1.Key
+	82,  // 61: rlsd.admin.v1.RotateKeyResponse.old_key:type_name -> rlsd.admin.v1.Key
+	77,  // 62: rlsd.admin.v1.RevokeKeyResponse.change:type_name -> rlsd.admin.v1.AccountChange
+	82,  // 63: rlsd.admin.v1.RevokeKeyResponse.key:type_name -> rlsd.admin.v1.Key
+	82,  // 64: rlsd.admin.v1.StartDayPassResponse.key:type_name -> rlsd.admin.v1.Key
+	83,  // 65: rlsd.admin.v1.StartDayPassResponse.in_force:type_name -> rlsd.admin.v1.InForce
+	84,  // 66: rlsd.admin.v1.GetSettingsResponse.settings:type_name -> rlsd.admin.v1.Settings
+	84,  // 67: rlsd.admin.v1.SetSettingsResponse.before:type_name -> rlsd.admin.v1.Settings
+	84,  // 68: rlsd.admin.v1.SetSettingsResponse.after:type_name -> rlsd.admin.v1.Settings
+	73,  // 69: rlsd.admin.v1.SetSettingsResponse.notices:type_name -> rlsd.admin.v1.Notice
+	84,  // 70: rlsd.admin.v1.SetServiceShadowResponse.before:type_name -> rlsd.admin.v1.Settings
+	84,  // 71: rlsd.admin.v1.SetServiceShadowResponse.after:type_name -> rlsd.admin.v1.Settings
+	74,  // 72: rlsd.admin.v1.ListAuditRequest.from:type_name -> google.protobuf.Timestamp
+	74,  // 73: rlsd.admin.v1.ListAuditRequest.until:type_name -> google.protobuf.Timestamp
+	85,  // 74: rlsd.admin.v1.ListAuditResponse.entries:type_name -> rlsd.admin.v1.AuditEntry
+	74,  // 75: rlsd.admin.v1.PruneAuditRequest.before:type_name -> google.protobuf.Timestamp
+	86,  // 76: rlsd.admin.v1.WhoAmIResponse.role:type_name -> rlsd.admin.v1.Role
+	86,  // 77: rlsd.admin.v1.CreateTokenRequest.role:type_name -> rlsd.admin.v1.Role
+	87,  // 78: rlsd.admin.v1.CreateTokenResponse.token:type_name -> rlsd.admin.v1.Token
+	87,  // 79: rlsd.admin.v1.ListTokensResponse.tokens:type_name -> rlsd.admin.v1.Token
+	87,  // 80: rlsd.admin.v1.RevokeTokenResponse.token:type_name -> rlsd.admin.v1.Token
+	0,   // 81: rlsd.admin.v1.AdminService.ListPlans:input_type -> rlsd.admin.v1.ListPlansRequest
+	2,   // 82: rlsd.admin.v1.AdminService.SetPlan:input_type -> rlsd.admin.v1.SetPlanRequest
+	4,   // 83: rlsd.admin.v1.AdminService.DeletePlan:input_type -> rlsd.admin.v1.DeletePlanRequest
+	6,   // 84: rlsd.admin.v1.AdminService.GetAccount:input_type -> rlsd.admin.v1.GetAccountRequest
+	8,   // 85: rlsd.admin.v1.AdminService.ListAccounts:input_type -> rlsd.admin.v1.ListAccountsRequest
+	10,  // 86: rlsd.admin.v1.AdminService.Subscribe:input_type -> rlsd.admin.v1.SubscribeRequest
+	12,  // 87: rlsd.admin.v1.AdminService.EditSubscription:input_type -> rlsd.admin.v1.EditSubscriptionRequest
+	14,  // 88: rlsd.admin.v1.AdminService.EndSubscription:input_type -> rlsd.admin.v1.EndSubscriptionRequest
+	16,  // 89: rlsd.admin.v1.AdminService.Unsubscribe:input_type -> rlsd.admin.v1.UnsubscribeRequest
+	18,  // 90: rlsd.admin.v1.AdminService.SetAccountShadow:input_type -> rlsd.admin.v1.SetAccountShadowRequest
+	20,  // 91: rlsd.admin.v1.AdminService.SetAccountSuspended:input_type -> rlsd.admin.v1.SetAccountSuspendedRequest
+	24,  // 92: rlsd.admin.v1.AdminService.DeleteAccount:input_type -> rlsd.admin.v1.DeleteAccountRequest
+	26,  // 93: rlsd.admin.v1.AdminService.AddContract:input_type -> rlsd.admin.v1.AddContractRequest
+	28,  // 94: rlsd.admin.v1.AdminService.EditContract:input_type -> rlsd.admin.v1.EditContractRequest
+	30,  // 95: rlsd.admin.v1.AdminService.RenewContract:input_type -> rlsd.admin.v1.RenewContractRequest
+	34,  // 96: rlsd.admin.v1.AdminService.EndContract:input_type -> rlsd.admin.v1.EndContractRequest
+	36,  // 97: rlsd.admin.v1.AdminService.ListContracts:input_type -> rlsd.admin.v1.ListContractsRequest
+	39,  // 98: rlsd.admin.v1.AdminService.CreateKey:input_type -> rlsd.admin.v1.CreateKeyRequest
+	41,  // 99: rlsd.admin.v1.AdminService.ListKeys:input_type -> rlsd.admin.v1.ListKeysRequest
+	43,  // 100: rlsd.admin.v1.AdminService.FindKey:input_type -> rlsd.admin.v1.FindKeyRequest
+	49,  // 101: rlsd.admin.v1.AdminService.RevokeKey:input_type -> rlsd.admin.v1.RevokeKeyRequest
+	51,  // 102: rlsd.admin.v1.AdminService.StartDayPass:input_type -> rlsd.admin.v1.StartDayPassRequest
+	88,  // 103: rlsd.admin.v1.AdminService.ApplyRules:input_type -> rlsd.admin.v1.ApplyRulesRequest
+	89,  // 104: rlsd.admin.v1.AdminService.DeleteRules:input_type -> rlsd.admin.v1.DeleteRulesRequest
+	90,  // 105: rlsd.admin.v1.AdminService.ListRuleDomains:input_type -> rlsd.admin.v1.ListRuleDomainsRequest
+	91,  // 106: rlsd.admin.v1.AdminService.ListRules:input_type -> rlsd.admin.v1.ListRulesRequest
+	92,  // 107: rlsd.admin.v1.AdminService.GetRules:input_type -> rlsd.admin.v1.GetRulesRequest
+	93,  // 108: rlsd.admin.v1.AdminService.ExplainRules:input_type -> rlsd.admin.v1.ExplainRulesRequest
+	94,  // 109: rlsd.admin.v1.AdminService.TopRuleUsage:input_type -> rlsd.admin.v1.TopRuleUsageRequest
+	95,  // 110: rlsd.admin.v1.AdminService.ResetRuleUsage:input_type -> rlsd.admin.v1.ResetRuleUsageRequest
+	96,  // 111: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
+	97,  // 112: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
+	98,  // 113: rlsd.admin.v1.AdminService.GetUsageHistory:input_type -> rlsd.admin.v1.GetUsageHistoryRequest
+	99,  // 114: rlsd.admin.v1.AdminService.ExportUsageHistory:input_type -> rlsd.admin.v1.ExportUsageHistoryRequest
+	100, // 115: rlsd.admin.v1.AdminService.ListOftenLimited:input_type -> rlsd.admin.v1.ListOftenLimitedRequest
+	101, // 116: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
+	102, // 117: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
+	103, // 118: rlsd.admin.v1.AdminService.Backup:input_type -> rlsd.admin.v1.BackupRequest
+	104, // 119: rlsd.admin.v1.AdminService.Restore:input_type -> rlsd.admin.v1.RestoreRequest
+	53,  // 120: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
+	55,  // 121: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
+	57,  // 122: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
+	59,  // 123: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
+	61,  // 124: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
+	63,  // 125: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
+	65,  // 126: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
+	67,  // 127: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
+	69,  // 128: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
+	105, // 129: rlsd.admin.v1.AdminService.CheckSession:input_type -> rlsd.admin.v1.CheckSessionRequest
+	106, // 130: rlsd.admin.v1.AdminService.EndSession:input_type -> rlsd.admin.v1.EndSessionRequest
+	107, // 131: rlsd.admin.v1.AdminService.AddWebhook:input_type -> rlsd.admin.v1.AddWebhookRequest
+	108, // 132: rlsd.admin.v1.AdminService.ListWebhooks:input_type -> rlsd.admin.v1.ListWebhooksRequest
+	109, // 133: rlsd.admin.v1.AdminService.TestWebhook:input_type -> rlsd.admin.v1.TestWebhookRequest
+	110, // 134: rlsd.admin.v1.AdminService.DeleteWebhook:input_type -> rlsd.admin.v1.DeleteWebhookRequest
+	111, // 135: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
+	112, // 136: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
+	113, // 137: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
+	114, // 138: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
+	1,   // 139: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
+	3,   // 140: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
+	5,   // 141: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
+	7,   // 142: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
+	9,   // 143: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
+	11,  // 144: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
+	13,  // 145: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
+	15,  // 146: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
+	17,  // 147: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
+	19,  // 148: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
+	21,  // 149: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
+	25,  // 150: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
+	27,  // 151: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
+	29,  // 152: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
+	31,  // 153: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
+	35,  // 154: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
+	37,  // 155: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
+	40,  // 156: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
+	42,  // 157: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
+	44,  // 158: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
+	50,  // 159: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
+	52,  // 160: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
+	115, // 161: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
+	116, // 162: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
+	117, // 163: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
+	118, // 164: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
+	119, // 165: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
+	120, // 166: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
+	121, // 167: rlsd.admin.v1.AdminService.TopRuleUsage:output_type -> rlsd.admin.v1.TopRuleUsageResponse
+	122, // 168: rlsd.admin.v1.AdminService.ResetRuleUsage:output_type -> rlsd.admin.v1.ResetRuleUsageResponse
+	123, // 169: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
+	124, // 170: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
+	125, // 171: rlsd.admin.v1.AdminService.GetUsageHistory:output_type -> rlsd.admin.v1.GetUsageHistoryResponse
+	126, // 172: rlsd.admin.v1.AdminService.ExportUsageHistory:output_type -> rlsd.admin.v1.ExportUsageHistoryResponse
+	127, // 173: rlsd.admin.v1.AdminService.ListOftenLimited:output_type -> rlsd.admin.v1.ListOftenLimitedResponse
+	128, // 174: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
+	129, // 175: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
+	130, // 176: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
+	131, // 177: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
+	54,  // 178: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
+	56,  // 179: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
+	58,  // 180: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
+	60,  // 181: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
+	62,  // 182: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
+	64,  // 183: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
+	66,  // 184: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
+	68,  // 185: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
+	70,  // 186: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
+	132, // 187: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
+	133, // 188: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
+	134, // 189: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
+	135, // 190: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
+	136, // 191: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
+	137, // 192: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
+	138, // 193: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
+	139, // 194: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
+	140, // 195: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
+	141, // 196: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
+	139, // [139:197] is the sub-list for method output_type
+	81,  // [81:139] is the sub-list for method input_type
+	81,  // [81:81] is the sub-list for extension type_name
+	81,  // [81:81] is the sub-list for extension extendee
+	0,   // [0:81] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_admin_proto_init() }
@@ -4718,6 +5585,7 @@ func file_rlsd_admin_v1_admin_proto_init() {
 		return
 	}
 	file_rlsd_admin_v1_backup_proto_init()
+	file_rlsd_admin_v1_limits_proto_init()
 	file_rlsd_admin_v1_rules_proto_init()
 	file_rlsd_admin_v1_sessions_proto_init()
 	file_rlsd_admin_v1_transfer_proto_init()
@@ -4737,16 +5605,21 @@ func file_rlsd_admin_v1_admin_proto_init() {
 	file_rlsd_admin_v1_admin_proto_msgTypes[26].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[28].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[30].OneofWrappers = []any{}
-	file_rlsd_admin_v1_admin_proto_msgTypes[35].OneofWrappers = []any{}
-	file_rlsd_admin_v1_admin_proto_msgTypes[41].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[32].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[34].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[39].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[45].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[47].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[49].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[55].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[57].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_admin_proto_rawDesc), len(file_rlsd_admin_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   63,
+			NumMessages:   71,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

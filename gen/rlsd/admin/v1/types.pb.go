@@ -9,7 +9,6 @@ package adminv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -202,6 +201,12 @@ const (
 	NoticeKind_NOTICE_KIND_SCHEDULED NoticeKind = 4
 	// An imported account is new, and its id differs from another's only in case.
 	NoticeKind_NOTICE_KIND_SIMILAR_ID NoticeKind = 5
+	// A trial has no end.
+	NoticeKind_NOTICE_KIND_ENDLESS_TRIAL NoticeKind = 6
+	// A limit can never be reached, because a longer window allows less.
+	NoticeKind_NOTICE_KIND_UNREACHABLE NoticeKind = 7
+	// Nothing else names this product or meter, so it may be misspelt.
+	NoticeKind_NOTICE_KIND_NEW_NAME NoticeKind = 8
 )
 
 // Enum value maps for NoticeKind.
@@ -213,14 +218,20 @@ var (
 		3: "NOTICE_KIND_NO_EFFECT",
 		4: "NOTICE_KIND_SCHEDULED",
 		5: "NOTICE_KIND_SIMILAR_ID",
+		6: "NOTICE_KIND_ENDLESS_TRIAL",
+		7: "NOTICE_KIND_UNREACHABLE",
+		8: "NOTICE_KIND_NEW_NAME",
 	}
 	NoticeKind_value = map[string]int32{
-		"NOTICE_KIND_UNSPECIFIED": 0,
-		"NOTICE_KIND_LOWERS":      1,
-		"NOTICE_KIND_GAP":         2,
-		"NOTICE_KIND_NO_EFFECT":   3,
-		"NOTICE_KIND_SCHEDULED":   4,
-		"NOTICE_KIND_SIMILAR_ID":  5,
+		"NOTICE_KIND_UNSPECIFIED":   0,
+		"NOTICE_KIND_LOWERS":        1,
+		"NOTICE_KIND_GAP":           2,
+		"NOTICE_KIND_NO_EFFECT":     3,
+		"NOTICE_KIND_SCHEDULED":     4,
+		"NOTICE_KIND_SIMILAR_ID":    5,
+		"NOTICE_KIND_ENDLESS_TRIAL": 6,
+		"NOTICE_KIND_UNREACHABLE":   7,
+		"NOTICE_KIND_NEW_NAME":      8,
 	}
 )
 
@@ -307,86 +318,6 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{4}
 }
 
-// Limits are requests for each window. Each is a whole number from 0 to
-// 4294967295, or the string "unlimited". A plan or contract needs the minute, the
-// hour and the day; without a second or a month, those do not limit. A boost has
-// only the windows that it raises.
-type Limits struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PerMinute     *structpb.Value        `protobuf:"bytes,1,opt,name=per_minute,json=perMinute,proto3" json:"per_minute,omitempty"`
-	PerHour       *structpb.Value        `protobuf:"bytes,2,opt,name=per_hour,json=perHour,proto3" json:"per_hour,omitempty"`
-	PerDay        *structpb.Value        `protobuf:"bytes,3,opt,name=per_day,json=perDay,proto3" json:"per_day,omitempty"`
-	PerSecond     *structpb.Value        `protobuf:"bytes,4,opt,name=per_second,json=perSecond,proto3" json:"per_second,omitempty"`
-	PerMonth      *structpb.Value        `protobuf:"bytes,5,opt,name=per_month,json=perMonth,proto3" json:"per_month,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Limits) Reset() {
-	*x = Limits{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[0]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Limits) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Limits) ProtoMessage() {}
-
-func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[0]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Limits.ProtoReflect.Descriptor instead.
-func (*Limits) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{0}
-}
-
-func (x *Limits) GetPerMinute() *structpb.Value {
-	if x != nil {
-		return x.PerMinute
-	}
-	return nil
-}
-
-func (x *Limits) GetPerHour() *structpb.Value {
-	if x != nil {
-		return x.PerHour
-	}
-	return nil
-}
-
-func (x *Limits) GetPerDay() *structpb.Value {
-	if x != nil {
-		return x.PerDay
-	}
-	return nil
-}
-
-func (x *Limits) GetPerSecond() *structpb.Value {
-	if x != nil {
-		return x.PerSecond
-	}
-	return nil
-}
-
-func (x *Limits) GetPerMonth() *structpb.Value {
-	if x != nil {
-		return x.PerMonth
-	}
-	return nil
-}
-
 // Plan is a named set of limits.
 type Plan struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -405,7 +336,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[1]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -417,7 +348,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[1]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -430,7 +361,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{1}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Plan) GetName() string {
@@ -494,7 +425,7 @@ type Subscription struct {
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[2]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +437,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[2]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +450,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{2}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Subscription) GetProduct() string {
@@ -585,8 +516,9 @@ func (x *Subscription) GetOrigin() Origin {
 	return Origin_ORIGIN_UNSPECIFIED
 }
 
-// Contract gives an account limits of its own. Of those in force the one that
-// started last applies, and of two that started together the later added.
+// Contract gives an account limits of its own. Each limit comes from the
+// last-started contract in force that names it, and otherwise from the plan. Of
+// two contracts that started together, the one that was added later wins.
 type Contract struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -606,7 +538,7 @@ type Contract struct {
 
 func (x *Contract) Reset() {
 	*x = Contract{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[3]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +550,7 @@ func (x *Contract) String() string {
 func (*Contract) ProtoMessage() {}
 
 func (x *Contract) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[3]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +563,7 @@ func (x *Contract) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contract.ProtoReflect.Descriptor instead.
 func (*Contract) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{3}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Contract) GetId() string {
@@ -690,6 +622,222 @@ func (x *Contract) GetOrigin() Origin {
 	return Origin_ORIGIN_UNSPECIFIED
 }
 
+// TopUp adds to an account's limits for one day, month or year: the period in
+// which it was made.
+type TopUp struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The amounts to add. They all have the same window.
+	Limits *Limits                `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
+	From   *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	// Set if the top-up was ended before its period was over.
+	Until *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	Note  string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	// Import only: where this is in the file, if not on its account's line.
+	Line          *int32 `protobuf:"varint,6,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TopUp) Reset() {
+	*x = TopUp{}
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TopUp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TopUp) ProtoMessage() {}
+
+func (x *TopUp) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TopUp.ProtoReflect.Descriptor instead.
+func (*TopUp) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *TopUp) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *TopUp) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *TopUp) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *TopUp) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *TopUp) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *TopUp) GetLine() int32 {
+	if x != nil && x.Line != nil {
+		return *x.Line
+	}
+	return 0
+}
+
+// BillingChange is a billing date and a time zone, and when they were set.
+// Earlier periods are worked out from the changes that were in force then.
+type BillingChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	From  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	// As YYYY-MM-DD. Absent for the 1st of each month, and 1 January.
+	BillingDate *string `protobuf:"bytes,2,opt,name=billing_date,json=billingDate,proto3,oneof" json:"billing_date,omitempty"`
+	// Absent for the service's default zone.
+	TimeZone      *string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BillingChange) Reset() {
+	*x = BillingChange{}
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BillingChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BillingChange) ProtoMessage() {}
+
+func (x *BillingChange) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BillingChange.ProtoReflect.Descriptor instead.
+func (*BillingChange) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *BillingChange) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *BillingChange) GetBillingDate() string {
+	if x != nil && x.BillingDate != nil {
+		return *x.BillingDate
+	}
+	return ""
+}
+
+func (x *BillingChange) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
+}
+
+// QuotaPeriod is one of an account's days, months or years.
+type QuotaPeriod struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "day", "month" or "year".
+	Window string                 `protobuf:"bytes,1,opt,name=window,proto3" json:"window,omitempty"`
+	From   *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	// When the quota renews.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QuotaPeriod) Reset() {
+	*x = QuotaPeriod{}
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuotaPeriod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuotaPeriod) ProtoMessage() {}
+
+func (x *QuotaPeriod) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuotaPeriod.ProtoReflect.Descriptor instead.
+func (*QuotaPeriod) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *QuotaPeriod) GetWindow() string {
+	if x != nil {
+		return x.Window
+	}
+	return ""
+}
+
+func (x *QuotaPeriod) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *QuotaPeriod) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
 // Key describes an API key.
 type Key struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -705,14 +853,21 @@ type Key struct {
 	// Import only: where this is in the file, if not on its account's line.
 	Line *int32 `protobuf:"varint,8,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	// The key's last characters, if they are known.
-	Suffix        *string `protobuf:"bytes,9,opt,name=suffix,proto3,oneof" json:"suffix,omitempty"`
+	Suffix *string `protobuf:"bytes,9,opt,name=suffix,proto3,oneof" json:"suffix,omitempty"`
+	// The key is held to these as well as to its account's limits.
+	Limits *Limits `protobuf:"bytes,10,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Set on a key that a rotation made: the id of the first key in its line. All
+	// the keys of a line share their limits and their usage.
+	RotatedFrom *string `protobuf:"bytes,11,opt,name=rotated_from,json=rotatedFrom,proto3,oneof" json:"rotated_from,omitempty"`
+	// Output only, and not exported: the last UTC day on which the key was used, as YYYY-MM-DD.
+	LastUsed      *string `protobuf:"bytes,12,opt,name=last_used,json=lastUsed,proto3,oneof" json:"last_used,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[4]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +879,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[4]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +892,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{4}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Key) GetId() string {
@@ -803,6 +958,27 @@ func (x *Key) GetSuffix() string {
 	return ""
 }
 
+func (x *Key) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *Key) GetRotatedFrom() string {
+	if x != nil && x.RotatedFrom != nil {
+		return *x.RotatedFrom
+	}
+	return ""
+}
+
+func (x *Key) GetLastUsed() string {
+	if x != nil && x.LastUsed != nil {
+		return *x.LastUsed
+	}
+	return ""
+}
+
 // Account is everything that is stored about one account.
 type Account struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -824,14 +1000,25 @@ type Account struct {
 	// Every request is refused. An answer has this only when true.
 	Suspended *bool `protobuf:"varint,9,opt,name=suspended,proto3,oneof" json:"suspended,omitempty"`
 	// Import and export only: the rows that made its terms, where they say more than the terms do.
-	ImportedRows  []*ImportedRow `protobuf:"bytes,10,rep,name=imported_rows,json=importedRows,proto3" json:"imported_rows,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ImportedRows []*ImportedRow `protobuf:"bytes,10,rep,name=imported_rows,json=importedRows,proto3" json:"imported_rows,omitempty"`
+	TopUps       []*TopUp       `protobuf:"bytes,11,rep,name=top_ups,json=topUps,proto3" json:"top_ups,omitempty"`
+	// As YYYY-MM-DD. Months start on its day of the month, and years on its day of the year.
+	BillingDate *string `protobuf:"bytes,12,opt,name=billing_date,json=billingDate,proto3,oneof" json:"billing_date,omitempty"`
+	// An IANA name such as "Asia/Tokyo". Absent for the service's default zone.
+	TimeZone *string `protobuf:"bytes,13,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
+	// Import and export only: each billing date and zone that the account has had.
+	BillingChanges []*BillingChange `protobuf:"bytes,14,rep,name=billing_changes,json=billingChanges,proto3" json:"billing_changes,omitempty"`
+	// When a scheduled suspension starts, or started.
+	SuspendAt *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=suspend_at,json=suspendAt,proto3" json:"suspend_at,omitempty"`
+	// The reason that was given for the suspension.
+	SuspensionReason *string `protobuf:"bytes,16,opt,name=suspension_reason,json=suspensionReason,proto3,oneof" json:"suspension_reason,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[5]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -843,7 +1030,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[5]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -856,7 +1043,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{5}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Account) GetId() string {
@@ -929,6 +1116,48 @@ func (x *Account) GetImportedRows() []*ImportedRow {
 	return nil
 }
 
+func (x *Account) GetTopUps() []*TopUp {
+	if x != nil {
+		return x.TopUps
+	}
+	return nil
+}
+
+func (x *Account) GetBillingDate() string {
+	if x != nil && x.BillingDate != nil {
+		return *x.BillingDate
+	}
+	return ""
+}
+
+func (x *Account) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
+}
+
+func (x *Account) GetBillingChanges() []*BillingChange {
+	if x != nil {
+		return x.BillingChanges
+	}
+	return nil
+}
+
+func (x *Account) GetSuspendAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SuspendAt
+	}
+	return nil
+}
+
+func (x *Account) GetSuspensionReason() string {
+	if x != nil && x.SuspensionReason != nil {
+		return *x.SuspensionReason
+	}
+	return ""
+}
+
 // ImportedRow is a row as it was last imported, with the id of its term. By it,
 // the next import knows whether the row has changed.
 type ImportedRow struct {
@@ -948,7 +1177,7 @@ type ImportedRow struct {
 
 func (x *ImportedRow) Reset() {
 	*x = ImportedRow{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1189,7 @@ func (x *ImportedRow) String() string {
 func (*ImportedRow) ProtoMessage() {}
 
 func (x *ImportedRow) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1202,7 @@ func (x *ImportedRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportedRow.ProtoReflect.Descriptor instead.
 func (*ImportedRow) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ImportedRow) GetContract() *Contract {
@@ -1025,7 +1254,7 @@ type InForce struct {
 	Source Source                 `protobuf:"varint,2,opt,name=source,proto3,enum=rlsd.admin.v1.Source" json:"source,omitempty"`
 	// The account's own plan, also under a contract or a boost.
 	Plan string `protobuf:"bytes,3,opt,name=plan,proto3" json:"plan,omitempty"`
-	// Set when the source is a contract.
+	// The last-started contract that gives a limit. Set when the source is a contract.
 	Contract *Contract `protobuf:"bytes,4,opt,name=contract,proto3" json:"contract,omitempty"`
 	// The subscription that gives the plan, unless that is the default plan.
 	Subscription *Subscription `protobuf:"bytes,5,opt,name=subscription,proto3" json:"subscription,omitempty"`
@@ -1040,15 +1269,17 @@ type InForce struct {
 	Boosts []*Contract `protobuf:"bytes,9,rep,name=boosts,proto3" json:"boosts,omitempty"`
 	// The account is suspended, so no request passes.
 	Suspended bool `protobuf:"varint,10,opt,name=suspended,proto3" json:"suspended,omitempty"`
-	// When the next change is due, if any is.
-	Until         *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=until,proto3" json:"until,omitempty"`
+	// When the limits next change. In a timeline, when the next step starts.
+	Until *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=until,proto3" json:"until,omitempty"`
+	// Every limit with its origin, those that a contract lifts included.
+	Sources       []*LimitInForce `protobuf:"bytes,12,rep,name=sources,proto3" json:"sources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InForce) Reset() {
 	*x = InForce{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1060,7 +1291,7 @@ func (x *InForce) String() string {
 func (*InForce) ProtoMessage() {}
 
 func (x *InForce) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1073,7 +1304,7 @@ func (x *InForce) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InForce.ProtoReflect.Descriptor instead.
 func (*InForce) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *InForce) GetLimits() *Limits {
@@ -1153,6 +1384,13 @@ func (x *InForce) GetUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *InForce) GetSources() []*LimitInForce {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
 // TermStatus is what follows for a contract or a subscription from the others.
 type TermStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1167,7 +1405,7 @@ type TermStatus struct {
 
 func (x *TermStatus) Reset() {
 	*x = TermStatus{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1417,7 @@ func (x *TermStatus) String() string {
 func (*TermStatus) ProtoMessage() {}
 
 func (x *TermStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1430,7 @@ func (x *TermStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TermStatus.ProtoReflect.Descriptor instead.
 func (*TermStatus) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TermStatus) GetState() ContractState {
@@ -1231,7 +1469,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1481,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1494,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Notice) GetKind() NoticeKind {
@@ -1293,19 +1531,23 @@ type AccountView struct {
 	Account    *Account               `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
 	Registered bool                   `protobuf:"varint,2,opt,name=registered,proto3" json:"registered,omitempty"`
 	InForce    *InForce               `protobuf:"bytes,3,opt,name=in_force,json=inForce,proto3" json:"in_force,omitempty"`
-	// What applies next, from its "at" on; absent if nothing is scheduled.
+	// The next step with other limits or a suspension; absent if none is scheduled.
 	NextChange *InForce `protobuf:"bytes,4,opt,name=next_change,json=nextChange,proto3" json:"next_change,omitempty"`
 	// Up to 100 steps from in_force on, in order. A listing leaves it out.
 	Timeline []*InForce `protobuf:"bytes,5,rep,name=timeline,proto3" json:"timeline,omitempty"`
-	// The status of each contract and subscription, by id. A listing leaves it out.
-	Terms         map[string]*TermStatus `protobuf:"bytes,6,rep,name=terms,proto3" json:"terms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The status of each contract, subscription and top-up, by id. A listing leaves it out.
+	Terms map[string]*TermStatus `protobuf:"bytes,6,rep,name=terms,proto3" json:"terms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The account's own zone, or else the default one.
+	TimeZone string `protobuf:"bytes,7,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// The day, month and year that hold the moment of in_force. A listing leaves them out.
+	Periods       []*QuotaPeriod `protobuf:"bytes,8,rep,name=periods,proto3" json:"periods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AccountView) Reset() {
 	*x = AccountView{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1317,7 +1559,7 @@ func (x *AccountView) String() string {
 func (*AccountView) ProtoMessage() {}
 
 func (x *AccountView) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1330,7 +1572,7 @@ func (x *AccountView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountView.ProtoReflect.Descriptor instead.
 func (*AccountView) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{10}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AccountView) GetAccount() *Account {
@@ -1375,6 +1617,20 @@ func (x *AccountView) GetTerms() map[string]*TermStatus {
 	return nil
 }
 
+func (x *AccountView) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *AccountView) GetPeriods() []*QuotaPeriod {
+	if x != nil {
+		return x.Periods
+	}
+	return nil
+}
+
 // AccountChange is what a write did, or with dry_run what it would do.
 type AccountChange struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1391,7 +1647,7 @@ type AccountChange struct {
 
 func (x *AccountChange) Reset() {
 	*x = AccountChange{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1403,7 +1659,7 @@ func (x *AccountChange) String() string {
 func (*AccountChange) ProtoMessage() {}
 
 func (x *AccountChange) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1416,7 +1672,7 @@ func (x *AccountChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AccountChange.ProtoReflect.Descriptor instead.
 func (*AccountChange) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{11}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AccountChange) GetBefore() *AccountView {
@@ -1472,7 +1728,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1740,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1753,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{12}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Token) GetName() string {
@@ -1555,14 +1811,22 @@ type Settings struct {
 	Message *string `protobuf:"bytes,4,opt,name=message,proto3,oneof" json:"message,omitempty"`
 	// The page that explains the errors. Each error adds its code as the fragment,
 	// unless this has one.
-	DocUrl        *string `protobuf:"bytes,5,opt,name=doc_url,json=docUrl,proto3,oneof" json:"doc_url,omitempty"`
+	DocUrl *string `protobuf:"bytes,5,opt,name=doc_url,json=docUrl,proto3,oneof" json:"doc_url,omitempty"`
+	// The zone of the accounts that have none of their own, such as "Asia/Tokyo".
+	TimeZone *string `protobuf:"bytes,6,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
+	// How long a request in flight holds its slot, if its end is never reported.
+	SlotLifetimeSeconds *int32 `protobuf:"varint,7,opt,name=slot_lifetime_seconds,json=slotLifetimeSeconds,proto3,oneof" json:"slot_lifetime_seconds,omitempty"`
+	// How many leading bits of an IPv6 address are counted as one client.
+	Ipv6Prefix *int32 `protobuf:"varint,8,opt,name=ipv6_prefix,json=ipv6Prefix,proto3,oneof" json:"ipv6_prefix,omitempty"`
+	// Import and export only: each default zone that the service has had.
+	ZoneChanges   []*BillingChange `protobuf:"bytes,9,rep,name=zone_changes,json=zoneChanges,proto3" json:"zone_changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1574,7 +1838,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1587,7 +1851,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{13}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Settings) GetShadow() bool {
@@ -1625,6 +1889,34 @@ func (x *Settings) GetDocUrl() string {
 	return ""
 }
 
+func (x *Settings) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
+}
+
+func (x *Settings) GetSlotLifetimeSeconds() int32 {
+	if x != nil && x.SlotLifetimeSeconds != nil {
+		return *x.SlotLifetimeSeconds
+	}
+	return 0
+}
+
+func (x *Settings) GetIpv6Prefix() int32 {
+	if x != nil && x.Ipv6Prefix != nil {
+		return *x.Ipv6Prefix
+	}
+	return 0
+}
+
+func (x *Settings) GetZoneChanges() []*BillingChange {
+	if x != nil {
+		return x.ZoneChanges
+	}
+	return nil
+}
+
 // Subject is one stored record, without hashes, as it was or will be.
 type Subject struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1641,7 +1933,7 @@ type Subject struct {
 
 func (x *Subject) Reset() {
 	*x = Subject{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1653,7 +1945,7 @@ func (x *Subject) String() string {
 func (*Subject) ProtoMessage() {}
 
 func (x *Subject) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1666,7 +1958,7 @@ func (x *Subject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subject.ProtoReflect.Descriptor instead.
 func (*Subject) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{14}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Subject) GetKind() isSubject_Kind {
@@ -1749,7 +2041,8 @@ type AuditEntry struct {
 	// plan.set, plan.delete, account.subscribe, account.unsubscribe,
 	// account.shadow, account.delete, contract.add, contract.edit, contract.end,
 	// contract.boost, contract.renew, subscription.edit, subscription.end,
-	// account.suspend, account.resume, key.create, key.revoke, pass.start,
+	// contract.top-up, account.set, account.suspend, account.resume,
+	// key.create, key.edit, key.rotate, key.revoke, pass.start,
 	// pass.expire, usage.reset, token.create, token.revoke, settings.set,
 	// settings.shadow, audit.prune or import.
 	Action string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
@@ -1775,7 +2068,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[15]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1787,7 +2080,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_types_proto_msgTypes[15]
+	mi := &file_rlsd_admin_v1_types_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1800,7 +2093,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{15}
+	return file_rlsd_admin_v1_types_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
@@ -1884,15 +2177,7 @@ var File_rlsd_admin_v1_types_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/types.proto\x12\rrlsd.admin.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/change.proto\"\x8f\x02\n" +
-	"\x06Limits\x125\n" +
-	"\n" +
-	"per_minute\x18\x01 \x01(\v2\x16.google.protobuf.ValueR\tperMinute\x121\n" +
-	"\bper_hour\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\aperHour\x12/\n" +
-	"\aper_day\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x06perDay\x125\n" +
-	"\n" +
-	"per_second\x18\x04 \x01(\v2\x16.google.protobuf.ValueR\tperSecond\x123\n" +
-	"\tper_month\x18\x05 \x01(\v2\x16.google.protobuf.ValueR\bperMonth\"\xa7\x01\n" +
+	"\x19rlsd/admin/v1/types.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/change.proto\x1a\x1arlsd/admin/v1/limits.proto\"\xa7\x01\n" +
 	"\x04Plan\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12\x17\n" +
@@ -1923,7 +2208,26 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x05boost\x18\a \x01(\bH\x01R\x05boost\x88\x01\x01\x12-\n" +
 	"\x06origin\x18\b \x01(\x0e2\x15.rlsd.admin.v1.OriginR\x06originB\a\n" +
 	"\x05_lineB\b\n" +
-	"\x06_boost\"\xe1\x02\n" +
+	"\x06_boost\"\xde\x01\n" +
+	"\x05TopUp\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
+	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12.\n" +
+	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\x12\x17\n" +
+	"\x04line\x18\x06 \x01(\x05H\x00R\x04line\x88\x01\x01B\a\n" +
+	"\x05_line\"\xa8\x01\n" +
+	"\rBillingChange\x12.\n" +
+	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12&\n" +
+	"\fbilling_date\x18\x02 \x01(\tH\x00R\vbillingDate\x88\x01\x01\x12 \n" +
+	"\ttime_zone\x18\x03 \x01(\tH\x01R\btimeZone\x88\x01\x01B\x0f\n" +
+	"\r_billing_dateB\f\n" +
+	"\n" +
+	"_time_zone\"\x87\x01\n" +
+	"\vQuotaPeriod\x12\x16\n" +
+	"\x06window\x18\x01 \x01(\tR\x06window\x12.\n" +
+	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xf9\x03\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x124\n" +
@@ -1933,11 +2237,18 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x06sha256\x18\x06 \x01(\tH\x00R\x06sha256\x88\x01\x01\x12\x1b\n" +
 	"\x06secret\x18\a \x01(\tH\x01R\x06secret\x88\x01\x01\x12\x17\n" +
 	"\x04line\x18\b \x01(\x05H\x02R\x04line\x88\x01\x01\x12\x1b\n" +
-	"\x06suffix\x18\t \x01(\tH\x03R\x06suffix\x88\x01\x01B\t\n" +
+	"\x06suffix\x18\t \x01(\tH\x03R\x06suffix\x88\x01\x01\x12-\n" +
+	"\x06limits\x18\n" +
+	" \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12&\n" +
+	"\frotated_from\x18\v \x01(\tH\x04R\vrotatedFrom\x88\x01\x01\x12 \n" +
+	"\tlast_used\x18\f \x01(\tH\x05R\blastUsed\x88\x01\x01B\t\n" +
 	"\a_sha256B\t\n" +
 	"\a_secretB\a\n" +
 	"\x05_lineB\t\n" +
-	"\a_suffix\"\xc7\x03\n" +
+	"\a_suffixB\x0f\n" +
+	"\r_rotated_fromB\f\n" +
+	"\n" +
+	"_last_used\"\xa9\x06\n" +
 	"\aAccount\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12A\n" +
 	"\rsubscriptions\x18\x02 \x03(\v2\x1b.rlsd.admin.v1.SubscriptionR\rsubscriptions\x125\n" +
@@ -1949,11 +2260,22 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x04line\x18\b \x01(\x05H\x01R\x04line\x88\x01\x01\x12!\n" +
 	"\tsuspended\x18\t \x01(\bH\x02R\tsuspended\x88\x01\x01\x12?\n" +
 	"\rimported_rows\x18\n" +
-	" \x03(\v2\x1a.rlsd.admin.v1.ImportedRowR\fimportedRowsB\t\n" +
+	" \x03(\v2\x1a.rlsd.admin.v1.ImportedRowR\fimportedRows\x12-\n" +
+	"\atop_ups\x18\v \x03(\v2\x14.rlsd.admin.v1.TopUpR\x06topUps\x12&\n" +
+	"\fbilling_date\x18\f \x01(\tH\x03R\vbillingDate\x88\x01\x01\x12 \n" +
+	"\ttime_zone\x18\r \x01(\tH\x04R\btimeZone\x88\x01\x01\x12E\n" +
+	"\x0fbilling_changes\x18\x0e \x03(\v2\x1c.rlsd.admin.v1.BillingChangeR\x0ebillingChanges\x129\n" +
+	"\n" +
+	"suspend_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tsuspendAt\x120\n" +
+	"\x11suspension_reason\x18\x10 \x01(\tH\x05R\x10suspensionReason\x88\x01\x01B\t\n" +
 	"\a_shadowB\a\n" +
 	"\x05_lineB\f\n" +
 	"\n" +
-	"_suspended\"\x9f\x02\n" +
+	"_suspendedB\x0f\n" +
+	"\r_billing_dateB\f\n" +
+	"\n" +
+	"_time_zoneB\x14\n" +
+	"\x12_suspension_reason\"\x9f\x02\n" +
 	"\vImportedRow\x123\n" +
 	"\bcontract\x18\x01 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\x12?\n" +
 	"\fsubscription\x18\x02 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\x12\x1b\n" +
@@ -1964,7 +2286,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\a_sourceB\t\n" +
 	"\a_prunedB\t\n" +
 	"\a_pairedB\b\n" +
-	"\x06_by_id\"\xf6\x03\n" +
+	"\x06_by_id\"\xad\x04\n" +
 	"\aInForce\x12-\n" +
 	"\x06limits\x18\x01 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12-\n" +
 	"\x06source\x18\x02 \x01(\x0e2\x15.rlsd.admin.v1.SourceR\x06source\x12\x12\n" +
@@ -1977,7 +2299,8 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x06boosts\x18\t \x03(\v2\x17.rlsd.admin.v1.ContractR\x06boosts\x12\x1c\n" +
 	"\tsuspended\x18\n" +
 	" \x01(\bR\tsuspended\x120\n" +
-	"\x05until\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x8c\x01\n" +
+	"\x05until\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x125\n" +
+	"\asources\x18\f \x03(\v2\x1b.rlsd.admin.v1.LimitInForceR\asources\"\x8c\x01\n" +
 	"\n" +
 	"TermStatus\x122\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1c.rlsd.admin.v1.ContractStateR\x05state\x120\n" +
@@ -1987,7 +2310,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.rlsd.admin.v1.NoticeKindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
-	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x91\x03\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xe4\x03\n" +
 	"\vAccountView\x120\n" +
 	"\aaccount\x18\x01 \x01(\v2\x16.rlsd.admin.v1.AccountR\aaccount\x12\x1e\n" +
 	"\n" +
@@ -1997,7 +2320,9 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\vnext_change\x18\x04 \x01(\v2\x16.rlsd.admin.v1.InForceR\n" +
 	"nextChange\x122\n" +
 	"\btimeline\x18\x05 \x03(\v2\x16.rlsd.admin.v1.InForceR\btimeline\x12;\n" +
-	"\x05terms\x18\x06 \x03(\v2%.rlsd.admin.v1.AccountView.TermsEntryR\x05terms\x1aS\n" +
+	"\x05terms\x18\x06 \x03(\v2%.rlsd.admin.v1.AccountView.TermsEntryR\x05terms\x12\x1b\n" +
+	"\ttime_zone\x18\a \x01(\tR\btimeZone\x124\n" +
+	"\aperiods\x18\b \x03(\v2\x1a.rlsd.admin.v1.QuotaPeriodR\aperiods\x1aS\n" +
 	"\n" +
 	"TermsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
@@ -2016,19 +2341,28 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x04line\x18\x05 \x01(\x05H\x01R\x04line\x88\x01\x01\x124\n" +
 	"\arevoked\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\arevokedB\t\n" +
 	"\a_sha256B\a\n" +
-	"\x05_line\"\xf2\x01\n" +
+	"\x05_line\"\xec\x03\n" +
 	"\bSettings\x12\x16\n" +
 	"\x06shadow\x18\x01 \x01(\bR\x06shadow\x12&\n" +
 	"\fdefault_plan\x18\x02 \x01(\tH\x00R\vdefaultPlan\x88\x01\x01\x12,\n" +
 	"\x0fdefault_product\x18\x03 \x01(\tH\x01R\x0edefaultProduct\x88\x01\x01\x12\x1d\n" +
 	"\amessage\x18\x04 \x01(\tH\x02R\amessage\x88\x01\x01\x12\x1c\n" +
-	"\adoc_url\x18\x05 \x01(\tH\x03R\x06docUrl\x88\x01\x01B\x0f\n" +
+	"\adoc_url\x18\x05 \x01(\tH\x03R\x06docUrl\x88\x01\x01\x12 \n" +
+	"\ttime_zone\x18\x06 \x01(\tH\x04R\btimeZone\x88\x01\x01\x127\n" +
+	"\x15slot_lifetime_seconds\x18\a \x01(\x05H\x05R\x13slotLifetimeSeconds\x88\x01\x01\x12$\n" +
+	"\vipv6_prefix\x18\b \x01(\x05H\x06R\n" +
+	"ipv6Prefix\x88\x01\x01\x12?\n" +
+	"\fzone_changes\x18\t \x03(\v2\x1c.rlsd.admin.v1.BillingChangeR\vzoneChangesB\x0f\n" +
 	"\r_default_planB\x12\n" +
 	"\x10_default_productB\n" +
 	"\n" +
 	"\b_messageB\n" +
 	"\n" +
-	"\b_doc_url\"\xd5\x01\n" +
+	"\b_doc_urlB\f\n" +
+	"\n" +
+	"_time_zoneB\x18\n" +
+	"\x16_slot_lifetime_secondsB\x0e\n" +
+	"\f_ipv6_prefix\"\xd5\x01\n" +
 	"\aSubject\x122\n" +
 	"\aaccount\x18\x01 \x01(\v2\x16.rlsd.admin.v1.AccountH\x00R\aaccount\x12)\n" +
 	"\x04plan\x18\x02 \x01(\v2\x13.rlsd.admin.v1.PlanH\x00R\x04plan\x12,\n" +
@@ -2064,7 +2398,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x18CONTRACT_STATE_SCHEDULED\x10\x01\x12\x1b\n" +
 	"\x17CONTRACT_STATE_IN_FORCE\x10\x02\x12\x1d\n" +
 	"\x19CONTRACT_STATE_OVERRIDDEN\x10\x03\x12\x18\n" +
-	"\x14CONTRACT_STATE_ENDED\x10\x04*\xa8\x01\n" +
+	"\x14CONTRACT_STATE_ENDED\x10\x04*\xfe\x01\n" +
 	"\n" +
 	"NoticeKind\x12\x1b\n" +
 	"\x17NOTICE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
@@ -2072,7 +2406,10 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x0fNOTICE_KIND_GAP\x10\x02\x12\x19\n" +
 	"\x15NOTICE_KIND_NO_EFFECT\x10\x03\x12\x19\n" +
 	"\x15NOTICE_KIND_SCHEDULED\x10\x04\x12\x1a\n" +
-	"\x16NOTICE_KIND_SIMILAR_ID\x10\x05*N\n" +
+	"\x16NOTICE_KIND_SIMILAR_ID\x10\x05\x12\x1d\n" +
+	"\x19NOTICE_KIND_ENDLESS_TRIAL\x10\x06\x12\x1b\n" +
+	"\x17NOTICE_KIND_UNREACHABLE\x10\a\x12\x18\n" +
+	"\x14NOTICE_KIND_NEW_NAME\x10\b*N\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +
@@ -2093,97 +2430,108 @@ func file_rlsd_admin_v1_types_proto_rawDescGZIP() []byte {
 }
 
 var file_rlsd_admin_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rlsd_admin_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_rlsd_admin_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_rlsd_admin_v1_types_proto_goTypes = []any{
 	(Origin)(0),                   // 0: rlsd.admin.v1.Origin
 	(Source)(0),                   // 1: rlsd.admin.v1.Source
 	(ContractState)(0),            // 2: rlsd.admin.v1.ContractState
 	(NoticeKind)(0),               // 3: rlsd.admin.v1.NoticeKind
 	(Role)(0),                     // 4: rlsd.admin.v1.Role
-	(*Limits)(nil),                // 5: rlsd.admin.v1.Limits
-	(*Plan)(nil),                  // 6: rlsd.admin.v1.Plan
-	(*Subscription)(nil),          // 7: rlsd.admin.v1.Subscription
-	(*Contract)(nil),              // 8: rlsd.admin.v1.Contract
-	(*Key)(nil),                   // 9: rlsd.admin.v1.Key
-	(*Account)(nil),               // 10: rlsd.admin.v1.Account
-	(*ImportedRow)(nil),           // 11: rlsd.admin.v1.ImportedRow
-	(*InForce)(nil),               // 12: rlsd.admin.v1.InForce
-	(*TermStatus)(nil),            // 13: rlsd.admin.v1.TermStatus
-	(*Notice)(nil),                // 14: rlsd.admin.v1.Notice
-	(*AccountView)(nil),           // 15: rlsd.admin.v1.AccountView
-	(*AccountChange)(nil),         // 16: rlsd.admin.v1.AccountChange
-	(*Token)(nil),                 // 17: rlsd.admin.v1.Token
-	(*Settings)(nil),              // 18: rlsd.admin.v1.Settings
-	(*Subject)(nil),               // 19: rlsd.admin.v1.Subject
-	(*AuditEntry)(nil),            // 20: rlsd.admin.v1.AuditEntry
-	nil,                           // 21: rlsd.admin.v1.AccountView.TermsEntry
-	(*structpb.Value)(nil),        // 22: google.protobuf.Value
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*Change)(nil),                // 24: rlsd.admin.v1.Change
-	(*ImportSummary)(nil),         // 25: rlsd.admin.v1.ImportSummary
+	(*Plan)(nil),                  // 5: rlsd.admin.v1.Plan
+	(*Subscription)(nil),          // 6: rlsd.admin.v1.Subscription
+	(*Contract)(nil),              // 7: rlsd.admin.v1.Contract
+	(*TopUp)(nil),                 // 8: rlsd.admin.v1.TopUp
+	(*BillingChange)(nil),         // 9: rlsd.admin.v1.BillingChange
+	(*QuotaPeriod)(nil),           // 10: rlsd.admin.v1.QuotaPeriod
+	(*Key)(nil),                   // 11: rlsd.admin.v1.Key
+	(*Account)(nil),               // 12: rlsd.admin.v1.Account
+	(*ImportedRow)(nil),           // 13: rlsd.admin.v1.ImportedRow
+	(*InForce)(nil),               // 14: rlsd.admin.v1.InForce
+	(*TermStatus)(nil),            // 15: rlsd.admin.v1.TermStatus
+	(*Notice)(nil),                // 16: rlsd.admin.v1.Notice
+	(*AccountView)(nil),           // 17: rlsd.admin.v1.AccountView
+	(*AccountChange)(nil),         // 18: rlsd.admin.v1.AccountChange
+	(*Token)(nil),                 // 19: rlsd.admin.v1.Token
+	(*Settings)(nil),              // 20: rlsd.admin.v1.Settings
+	(*Subject)(nil),               // 21: rlsd.admin.v1.Subject
+	(*AuditEntry)(nil),            // 22: rlsd.admin.v1.AuditEntry
+	nil,                           // 23: rlsd.admin.v1.AccountView.TermsEntry
+	(*Limits)(nil),                // 24: rlsd.admin.v1.Limits
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*LimitInForce)(nil),          // 26: rlsd.admin.v1.LimitInForce
+	(*Change)(nil),                // 27: rlsd.admin.v1.Change
+	(*ImportSummary)(nil),         // 28: rlsd.admin.v1.ImportSummary
 }
 var file_rlsd_admin_v1_types_proto_depIdxs = []int32{
-	22, // 0: rlsd.admin.v1.Limits.per_minute:type_name -> google.protobuf.Value
-	22, // 1: rlsd.admin.v1.Limits.per_hour:type_name -> google.protobuf.Value
-	22, // 2: rlsd.admin.v1.Limits.per_day:type_name -> google.protobuf.Value
-	22, // 3: rlsd.admin.v1.Limits.per_second:type_name -> google.protobuf.Value
-	22, // 4: rlsd.admin.v1.Limits.per_month:type_name -> google.protobuf.Value
-	5,  // 5: rlsd.admin.v1.Plan.limits:type_name -> rlsd.admin.v1.Limits
-	23, // 6: rlsd.admin.v1.Subscription.from:type_name -> google.protobuf.Timestamp
-	23, // 7: rlsd.admin.v1.Subscription.until:type_name -> google.protobuf.Timestamp
-	0,  // 8: rlsd.admin.v1.Subscription.origin:type_name -> rlsd.admin.v1.Origin
-	5,  // 9: rlsd.admin.v1.Contract.limits:type_name -> rlsd.admin.v1.Limits
-	23, // 10: rlsd.admin.v1.Contract.from:type_name -> google.protobuf.Timestamp
-	23, // 11: rlsd.admin.v1.Contract.until:type_name -> google.protobuf.Timestamp
-	0,  // 12: rlsd.admin.v1.Contract.origin:type_name -> rlsd.admin.v1.Origin
-	23, // 13: rlsd.admin.v1.Key.created:type_name -> google.protobuf.Timestamp
-	23, // 14: rlsd.admin.v1.Key.until:type_name -> google.protobuf.Timestamp
-	23, // 15: rlsd.admin.v1.Key.revoked:type_name -> google.protobuf.Timestamp
-	7,  // 16: rlsd.admin.v1.Account.subscriptions:type_name -> rlsd.admin.v1.Subscription
-	8,  // 17: rlsd.admin.v1.Account.contracts:type_name -> rlsd.admin.v1.Contract
-	9,  // 18: rlsd.admin.v1.Account.keys:type_name -> rlsd.admin.v1.Key
-	23, // 19: rlsd.admin.v1.Account.expires:type_name -> google.protobuf.Timestamp
-	11, // 20: rlsd.admin.v1.Account.imported_rows:type_name -> rlsd.admin.v1.ImportedRow
-	8,  // 21: rlsd.admin.v1.ImportedRow.contract:type_name -> rlsd.admin.v1.Contract
-	7,  // 22: rlsd.admin.v1.ImportedRow.subscription:type_name -> rlsd.admin.v1.Subscription
-	5,  // 23: rlsd.admin.v1.InForce.limits:type_name -> rlsd.admin.v1.Limits
-	1,  // 24: rlsd.admin.v1.InForce.source:type_name -> rlsd.admin.v1.Source
-	8,  // 25: rlsd.admin.v1.InForce.contract:type_name -> rlsd.admin.v1.Contract
-	7,  // 26: rlsd.admin.v1.InForce.subscription:type_name -> rlsd.admin.v1.Subscription
-	23, // 27: rlsd.admin.v1.InForce.at:type_name -> google.protobuf.Timestamp
-	8,  // 28: rlsd.admin.v1.InForce.boosts:type_name -> rlsd.admin.v1.Contract
-	23, // 29: rlsd.admin.v1.InForce.until:type_name -> google.protobuf.Timestamp
-	2,  // 30: rlsd.admin.v1.TermStatus.state:type_name -> rlsd.admin.v1.ContractState
-	23, // 31: rlsd.admin.v1.TermStatus.until:type_name -> google.protobuf.Timestamp
-	3,  // 32: rlsd.admin.v1.Notice.kind:type_name -> rlsd.admin.v1.NoticeKind
-	23, // 33: rlsd.admin.v1.Notice.from:type_name -> google.protobuf.Timestamp
-	23, // 34: rlsd.admin.v1.Notice.until:type_name -> google.protobuf.Timestamp
-	10, // 35: rlsd.admin.v1.AccountView.account:type_name -> rlsd.admin.v1.Account
-	12, // 36: rlsd.admin.v1.AccountView.in_force:type_name -> rlsd.admin.v1.InForce
-	12, // 37: rlsd.admin.v1.AccountView.next_change:type_name -> rlsd.admin.v1.InForce
-	12, // 38: rlsd.admin.v1.AccountView.timeline:type_name -> rlsd.admin.v1.InForce
-	21, // 39: rlsd.admin.v1.AccountView.terms:type_name -> rlsd.admin.v1.AccountView.TermsEntry
-	15, // 40: rlsd.admin.v1.AccountChange.before:type_name -> rlsd.admin.v1.AccountView
-	15, // 41: rlsd.admin.v1.AccountChange.after:type_name -> rlsd.admin.v1.AccountView
-	14, // 42: rlsd.admin.v1.AccountChange.notices:type_name -> rlsd.admin.v1.Notice
-	4,  // 43: rlsd.admin.v1.Token.role:type_name -> rlsd.admin.v1.Role
-	23, // 44: rlsd.admin.v1.Token.created:type_name -> google.protobuf.Timestamp
-	23, // 45: rlsd.admin.v1.Token.revoked:type_name -> google.protobuf.Timestamp
-	10, // 46: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
-	6,  // 47: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
-	17, // 48: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
-	18, // 49: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
-	23, // 50: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	19, // 51: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
-	19, // 52: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
-	24, // 53: rlsd.admin.v1.AuditEntry.details:type_name -> rlsd.admin.v1.Change
-	25, // 54: rlsd.admin.v1.AuditEntry.import:type_name -> rlsd.admin.v1.ImportSummary
-	13, // 55: rlsd.admin.v1.AccountView.TermsEntry.value:type_name -> rlsd.admin.v1.TermStatus
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	24, // 0: rlsd.admin.v1.Plan.limits:type_name -> rlsd.admin.v1.Limits
+	25, // 1: rlsd.admin.v1.Subscription.from:type_name -> google.protobuf.Timestamp
+	25, // 2: rlsd.admin.v1.Subscription.until:type_name -> google.protobuf.Timestamp
+	0,  // 3: rlsd.admin.v1.Subscription.origin:type_name -> rlsd.admin.v1.Origin
+	24, // 4: rlsd.admin.v1.Contract.limits:type_name -> rlsd.admin.v1.Limits
+	25, // 5: rlsd.admin.v1.Contract.from:type_name -> google.protobuf.Timestamp
+	25, // 6: rlsd.admin.v1.Contract.until:type_name -> google.protobuf.Timestamp
+	0,  // 7: rlsd.admin.v1.Contract.origin:type_name -> rlsd.admin.v1.Origin
+	24, // 8: rlsd.admin.v1.TopUp.limits:type_name -> rlsd.admin.v1.Limits
+	25, // 9: rlsd.admin.v1.TopUp.from:type_name -> google.protobuf.Timestamp
+	25, // 10: rlsd.admin.v1.TopUp.until:type_name -> google.protobuf.Timestamp
+	25, // 11: rlsd.admin.v1.BillingChange.from:type_name -> google.protobuf.Timestamp
+	25, // 12: rlsd.admin.v1.QuotaPeriod.from:type_name -> google.protobuf.Timestamp
+	25, // 13: rlsd.admin.v1.QuotaPeriod.until:type_name -> google.protobuf.Timestamp
+	25, // 14: rlsd.admin.v1.Key.created:type_name -> google.protobuf.Timestamp
+	25, // 15: rlsd.admin.v1.Key.until:type_name -> google.protobuf.Timestamp
+	25, // 16: rlsd.admin.v1.Key.revoked:type_name -> google.protobuf.Timestamp
+	24, // 17: rlsd.admin.v1.Key.limits:type_name -> rlsd.admin.v1.Limits
+	6,  // 18: rlsd.admin.v1.Account.subscriptions:type_name -> rlsd.admin.v1.Subscription
+	7,  // 19: rlsd.admin.v1.Account.contracts:type_name -> rlsd.admin.v1.Contract
+	11, // 20: rlsd.admin.v1.Account.keys:type_name -> rlsd.admin.v1.Key
+	25, // 21: rlsd.admin.v1.Account.expires:type_name -> google.protobuf.Timestamp
+	13, // 22: rlsd.admin.v1.Account.imported_rows:type_name -> rlsd.admin.v1.ImportedRow
+	8,  // 23: rlsd.admin.v1.Account.top_ups:type_name -> rlsd.admin.v1.TopUp
+	9,  // 24: rlsd.admin.v1.Account.billing_changes:type_name -> rlsd.admin.v1.BillingChange
+	25, // 25: rlsd.admin.v1.Account.suspend_at:type_name -> google.protobuf.Timestamp
+	7,  // 26: rlsd.admin.v1.ImportedRow.contract:type_name -> rlsd.admin.v1.Contract
+	6,  // 27: rlsd.admin.v1.ImportedRow.subscription:type_name -> rlsd.admin.v1.Subscription
+	24, // 28: rlsd.admin.v1.InForce.limits:type_name -> rlsd.admin.v1.Limits
+	1,  // 29: rlsd.admin.v1.InForce.source:type_name -> rlsd.admin.v1.Source
+	7,  // 30: rlsd.admin.v1.InForce.contract:type_name -> rlsd.admin.v1.Contract
+	6,  // 31: rlsd.admin.v1.InForce.subscription:type_name -> rlsd.admin.v1.Subscription
+	25, // 32: rlsd.admin.v1.InForce.at:type_name -> google.protobuf.Timestamp
+	7,  // 33: rlsd.admin.v1.InForce.boosts:type_name -> rlsd.admin.v1.Contract
+	25, // 34: rlsd.admin.v1.InForce.until:type_name -> google.protobuf.Timestamp
+	26, // 35: rlsd.admin.v1.InForce.sources:type_name -> rlsd.admin.v1.LimitInForce
+	2,  // 36: rlsd.admin.v1.TermStatus.state:type_name -> rlsd.admin.v1.ContractState
+	25, // 37: rlsd.admin.v1.TermStatus.until:type_name -> google.protobuf.Timestamp
+	3,  // 38: rlsd.admin.v1.Notice.kind:type_name -> rlsd.admin.v1.NoticeKind
+	25, // 39: rlsd.admin.v1.Notice.from:type_name -> google.protobuf.Timestamp
+	25, // 40: rlsd.admin.v1.Notice.until:type_name -> google.protobuf.Timestamp
+	12, // 41: rlsd.admin.v1.AccountView.account:type_name -> rlsd.admin.v1.Account
+	14, // 42: rlsd.admin.v1.AccountView.in_force:type_name -> rlsd.admin.v1.InForce
+	14, // 43: rlsd.admin.v1.AccountView.next_change:type_name -> rlsd.admin.v1.InForce
+	14, // 44: rlsd.admin.v1.AccountView.timeline:type_name -> rlsd.admin.v1.InForce
+	23, // 45: rlsd.admin.v1.AccountView.terms:type_name -> rlsd.admin.v1.AccountView.TermsEntry
+	10, // 46: rlsd.admin.v1.AccountView.periods:type_name -> rlsd.admin.v1.QuotaPeriod
+	17, // 47: rlsd.admin.v1.AccountChange.before:type_name -> rlsd.admin.v1.AccountView
+	17, // 48: rlsd.admin.v1.AccountChange.after:type_name -> rlsd.admin.v1.AccountView
+	16, // 49: rlsd.admin.v1.AccountChange.notices:type_name -> rlsd.admin.v1.Notice
+	4,  // 50: rlsd.admin.v1.Token.role:type_name -> rlsd.admin.v1.Role
+	25, // 51: rlsd.admin.v1.Token.created:type_name -> google.protobuf.Timestamp
+	25, // 52: rlsd.admin.v1.Token.revoked:type_name -> google.protobuf.Timestamp
+	9,  // 53: rlsd.admin.v1.Settings.zone_changes:type_name -> rlsd.admin.v1.BillingChange
+	12, // 54: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
+	5,  // 55: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
+	19, // 56: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
+	20, // 57: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
+	25, // 58: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	21, // 59: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
+	21, // 60: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
+	27, // 61: rlsd.admin.v1.AuditEntry.details:type_name -> rlsd.admin.v1.Change
+	28, // 62: rlsd.admin.v1.AuditEntry.import:type_name -> rlsd.admin.v1.ImportSummary
+	15, // 63: rlsd.admin.v1.AccountView.TermsEntry.value:type_name -> rlsd.admin.v1.TermStatus
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_types_proto_init() }
@@ -2192,15 +2540,18 @@ func file_rlsd_admin_v1_types_proto_init() {
 		return
 	}
 	file_rlsd_admin_v1_change_proto_init()
+	file_rlsd_admin_v1_limits_proto_init()
+	file_rlsd_admin_v1_types_proto_msgTypes[0].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[1].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[2].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[3].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[4].OneofWrappers = []any{}
-	file_rlsd_admin_v1_types_proto_msgTypes[5].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[6].OneofWrappers = []any{}
-	file_rlsd_admin_v1_types_proto_msgTypes[12].OneofWrappers = []any{}
-	file_rlsd_admin_v1_types_proto_msgTypes[13].OneofWrappers = []any{}
-	file_rlsd_admin_v1_types_proto_msgTypes[14].OneofWrappers = []any{
+	file_rlsd_admin_v1_types_proto_msgTypes[7].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[8].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[14].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[15].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[16].OneofWrappers = []any{
 		(*Subject_Account)(nil),
 		(*Subject_Plan)(nil),
 		(*Subject_Token)(nil),
@@ -2212,7 +2563,7 @@ func file_rlsd_admin_v1_types_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_types_proto_rawDesc), len(file_rlsd_admin_v1_types_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1580,7 +1580,7 @@ var File_rlsd_admin_v1_usage_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/usage.proto\x12\rrlsd.admin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19rlsd/admin/v1/types.proto\"t\n" +
+	"\x19rlsd/admin/v1/usage.proto\x12\rrlsd.admin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/limits.proto\x1a\x19rlsd/admin/v1/types.proto\"t\n" +
 	"\x06Counts\x12\x16\n" +
 	"\x06minute\x18\x01 \x01(\x03R\x06minute\x12\x12\n" +
 	"\x04hour\x18\x02 \x01(\x03R\x04hour\x12\x10\n" +
@@ -1786,6 +1786,7 @@ func file_rlsd_admin_v1_usage_proto_init() {
 	if File_rlsd_admin_v1_usage_proto != nil {
 		return
 	}
+	file_rlsd_admin_v1_limits_proto_init()
 	file_rlsd_admin_v1_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

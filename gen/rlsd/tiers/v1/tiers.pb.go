@@ -129,16 +129,21 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{1}
 }
 
-// Limits are 0 to 4294967295, or the largest int64 for unlimited. In a boost, a
-// limit that is 0 or absent raises nothing.
+// Limits is a list of limits. An amount is the largest int64 for unlimited.
+//
+// Most plans and contracts limit just the requests' five usual windows, and are
+// stored in the first five fields, which take a third of the space. In a boost,
+// one of those that is 0 or absent raises nothing.
 type Limits struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Minute int64                  `protobuf:"varint,1,opt,name=minute,proto3" json:"minute,omitempty"`
 	Hour   int64                  `protobuf:"varint,2,opt,name=hour,proto3" json:"hour,omitempty"`
 	Day    int64                  `protobuf:"varint,3,opt,name=day,proto3" json:"day,omitempty"`
 	// These two are unlimited when absent.
-	Second        *int64 `protobuf:"varint,4,opt,name=second,proto3,oneof" json:"second,omitempty"`
-	Month         *int64 `protobuf:"varint,5,opt,name=month,proto3,oneof" json:"month,omitempty"`
+	Second *int64 `protobuf:"varint,4,opt,name=second,proto3,oneof" json:"second,omitempty"`
+	Month  *int64 `protobuf:"varint,5,opt,name=month,proto3,oneof" json:"month,omitempty"`
+	// If this is not empty, it holds all of the limits and the fields above are unused.
+	List          []*Limit `protobuf:"bytes,6,rep,name=list,proto3" json:"list,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -208,6 +213,83 @@ func (x *Limits) GetMonth() int64 {
 	return 0
 }
 
+func (x *Limits) GetList() []*Limit {
+	if x != nil {
+		return x.List
+	}
+	return nil
+}
+
+type Limit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for requests.
+	Meter string `protobuf:"bytes,1,opt,name=meter,proto3" json:"meter,omitempty"`
+	// The window's name, such as "month".
+	Window        string `protobuf:"bytes,2,opt,name=window,proto3" json:"window,omitempty"`
+	Amount        int64  `protobuf:"varint,3,opt,name=amount,proto3" json:"amount,omitempty"`
+	Overage       int64  `protobuf:"varint,4,opt,name=overage,proto3" json:"overage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limit) Reset() {
+	*x = Limit{}
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limit) ProtoMessage() {}
+
+func (x *Limit) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limit.ProtoReflect.Descriptor instead.
+func (*Limit) Descriptor() ([]byte, []int) {
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Limit) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
+func (x *Limit) GetWindow() string {
+	if x != nil {
+		return x.Window
+	}
+	return ""
+}
+
+func (x *Limit) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+func (x *Limit) GetOverage() int64 {
+	if x != nil {
+		return x.Overage
+	}
+	return 0
+}
+
 type Plan struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Limits        *Limits                `protobuf:"bytes,1,opt,name=limits,proto3" json:"limits,omitempty"`
@@ -218,7 +300,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[1]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -230,7 +312,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[1]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -243,7 +325,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{1}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Plan) GetLimits() *Limits {
@@ -272,14 +354,20 @@ type Account struct {
 	Expires   int64 `protobuf:"varint,5,opt,name=expires,proto3" json:"expires,omitempty"`
 	Suspended bool  `protobuf:"varint,6,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	// Only imports read or change these, so they outlive a term that was removed by hand.
-	ImportedRows  []*ImportedRow `protobuf:"bytes,7,rep,name=imported_rows,json=importedRows,proto3" json:"imported_rows,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ImportedRows []*ImportedRow `protobuf:"bytes,7,rep,name=imported_rows,json=importedRows,proto3" json:"imported_rows,omitempty"`
+	TopUps       []*TopUp       `protobuf:"bytes,8,rep,name=top_ups,json=topUps,proto3" json:"top_ups,omitempty"`
+	// In order of time. The last holds the present billing date and zone.
+	BillingChanges []*BillingChange `protobuf:"bytes,9,rep,name=billing_changes,json=billingChanges,proto3" json:"billing_changes,omitempty"`
+	// The account is also suspended from this time on.
+	SuspendAt        int64  `protobuf:"varint,10,opt,name=suspend_at,json=suspendAt,proto3" json:"suspend_at,omitempty"`
+	SuspensionReason string `protobuf:"bytes,11,opt,name=suspension_reason,json=suspensionReason,proto3" json:"suspension_reason,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[2]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -291,7 +379,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[2]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -304,7 +392,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{2}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Account) GetSubscriptions() []*Subscription {
@@ -356,6 +444,34 @@ func (x *Account) GetImportedRows() []*ImportedRow {
 	return nil
 }
 
+func (x *Account) GetTopUps() []*TopUp {
+	if x != nil {
+		return x.TopUps
+	}
+	return nil
+}
+
+func (x *Account) GetBillingChanges() []*BillingChange {
+	if x != nil {
+		return x.BillingChanges
+	}
+	return nil
+}
+
+func (x *Account) GetSuspendAt() int64 {
+	if x != nil {
+		return x.SuspendAt
+	}
+	return 0
+}
+
+func (x *Account) GetSuspensionReason() string {
+	if x != nil {
+		return x.SuspensionReason
+	}
+	return ""
+}
+
 type Subscription struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Product string                 `protobuf:"bytes,1,opt,name=product,proto3" json:"product,omitempty"`
@@ -373,7 +489,7 @@ type Subscription struct {
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[3]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +501,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[3]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +514,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{3}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Subscription) GetProduct() string {
@@ -473,7 +589,7 @@ type Contract struct {
 
 func (x *Contract) Reset() {
 	*x = Contract{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[4]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +601,7 @@ func (x *Contract) String() string {
 func (*Contract) ProtoMessage() {}
 
 func (x *Contract) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[4]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +614,7 @@ func (x *Contract) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contract.ProtoReflect.Descriptor instead.
 func (*Contract) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{4}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Contract) GetId() string {
@@ -550,6 +666,148 @@ func (x *Contract) GetOrigin() Origin {
 	return Origin_ORIGIN_UNSPECIFIED
 }
 
+// TopUp adds to the limits of the period that holds its start. The period's end
+// is not stored, because a change of billing date or zone moves it.
+type TopUp struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Limits []*Limit               `protobuf:"bytes,2,rep,name=limits,proto3" json:"limits,omitempty"`
+	From   int64                  `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
+	// Set if the top-up was ended early.
+	Until         int64  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
+	Note          string `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TopUp) Reset() {
+	*x = TopUp{}
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TopUp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TopUp) ProtoMessage() {}
+
+func (x *TopUp) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TopUp.ProtoReflect.Descriptor instead.
+func (*TopUp) Descriptor() ([]byte, []int) {
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *TopUp) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *TopUp) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *TopUp) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *TopUp) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
+func (x *TopUp) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+// BillingChange is a billing date and a time zone, and when they were set.
+type BillingChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	From  int64                  `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
+	// As YYYY-MM-DD, or empty for the calendar's own months and years.
+	BillingDate string `protobuf:"bytes,2,opt,name=billing_date,json=billingDate,proto3" json:"billing_date,omitempty"`
+	// An IANA name. Empty is the default zone for an account, and UTC in the settings.
+	TimeZone      string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BillingChange) Reset() {
+	*x = BillingChange{}
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BillingChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BillingChange) ProtoMessage() {}
+
+func (x *BillingChange) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BillingChange.ProtoReflect.Descriptor instead.
+func (*BillingChange) Descriptor() ([]byte, []int) {
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *BillingChange) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *BillingChange) GetBillingDate() string {
+	if x != nil {
+		return x.BillingDate
+	}
+	return ""
+}
+
+func (x *BillingChange) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
 // ImportedRow is a term as a file wrote it, with the id of the term that it made.
 type ImportedRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -570,7 +828,7 @@ type ImportedRow struct {
 
 func (x *ImportedRow) Reset() {
 	*x = ImportedRow{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[5]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +840,7 @@ func (x *ImportedRow) String() string {
 func (*ImportedRow) ProtoMessage() {}
 
 func (x *ImportedRow) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[5]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +853,7 @@ func (x *ImportedRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportedRow.ProtoReflect.Descriptor instead.
 func (*ImportedRow) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{5}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ImportedRow) GetSource() string {
@@ -649,14 +907,18 @@ type Key struct {
 	Revoked int64                  `protobuf:"varint,5,opt,name=revoked,proto3" json:"revoked,omitempty"`
 	Note    string                 `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
 	// The key's last characters, by which people recognise it.
-	Suffix        string `protobuf:"bytes,7,opt,name=suffix,proto3" json:"suffix,omitempty"`
+	Suffix string   `protobuf:"bytes,7,opt,name=suffix,proto3" json:"suffix,omitempty"`
+	Limits []*Limit `protobuf:"bytes,8,rep,name=limits,proto3" json:"limits,omitempty"`
+	// Set on a key that a rotation made: the id of the first key in its line,
+	// under which the whole line's usage is counted.
+	RotatedFrom   string `protobuf:"bytes,9,opt,name=rotated_from,json=rotatedFrom,proto3" json:"rotated_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[6]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +930,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[6]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +943,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Key) GetId() string {
@@ -733,6 +995,20 @@ func (x *Key) GetSuffix() string {
 	return ""
 }
 
+func (x *Key) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *Key) GetRotatedFrom() string {
+	if x != nil {
+		return x.RotatedFrom
+	}
+	return ""
+}
+
 // RevokedKey is stored under its hash, and outlives its account.
 type RevokedKey struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -744,7 +1020,7 @@ type RevokedKey struct {
 
 func (x *RevokedKey) Reset() {
 	*x = RevokedKey{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[7]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +1032,7 @@ func (x *RevokedKey) String() string {
 func (*RevokedKey) ProtoMessage() {}
 
 func (x *RevokedKey) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[7]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +1045,7 @@ func (x *RevokedKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokedKey.ProtoReflect.Descriptor instead.
 func (*RevokedKey) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RevokedKey) GetAccount() string {
@@ -800,7 +1076,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[8]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +1088,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[8]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +1101,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Token) GetSha256() []byte {
@@ -871,13 +1147,17 @@ type Settings struct {
 	DefaultProduct string                 `protobuf:"bytes,3,opt,name=default_product,json=defaultProduct,proto3" json:"default_product,omitempty"`
 	Message        string                 `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	DocUrl         string                 `protobuf:"bytes,5,opt,name=doc_url,json=docUrl,proto3" json:"doc_url,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// In order of time. The last holds the present default zone.
+	ZoneChanges         []*BillingChange `protobuf:"bytes,6,rep,name=zone_changes,json=zoneChanges,proto3" json:"zone_changes,omitempty"`
+	SlotLifetimeSeconds int32            `protobuf:"varint,7,opt,name=slot_lifetime_seconds,json=slotLifetimeSeconds,proto3" json:"slot_lifetime_seconds,omitempty"`
+	Ipv6Prefix          int32            `protobuf:"varint,8,opt,name=ipv6_prefix,json=ipv6Prefix,proto3" json:"ipv6_prefix,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[9]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +1169,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[9]
+	mi := &file_rlsd_tiers_v1_tiers_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +1182,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_tiers_v1_tiers_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Settings) GetShadow() bool {
@@ -940,22 +1220,49 @@ func (x *Settings) GetDocUrl() string {
 	return ""
 }
 
+func (x *Settings) GetZoneChanges() []*BillingChange {
+	if x != nil {
+		return x.ZoneChanges
+	}
+	return nil
+}
+
+func (x *Settings) GetSlotLifetimeSeconds() int32 {
+	if x != nil {
+		return x.SlotLifetimeSeconds
+	}
+	return 0
+}
+
+func (x *Settings) GetIpv6Prefix() int32 {
+	if x != nil {
+		return x.Ipv6Prefix
+	}
+	return 0
+}
+
 var File_rlsd_tiers_v1_tiers_proto protoreflect.FileDescriptor
 
 const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/tiers/v1/tiers.proto\x12\rrlsd.tiers.v1\"\x93\x01\n" +
+	"\x19rlsd/tiers/v1/tiers.proto\x12\rrlsd.tiers.v1\"\xbd\x01\n" +
 	"\x06Limits\x12\x16\n" +
 	"\x06minute\x18\x01 \x01(\x03R\x06minute\x12\x12\n" +
 	"\x04hour\x18\x02 \x01(\x03R\x04hour\x12\x10\n" +
 	"\x03day\x18\x03 \x01(\x03R\x03day\x12\x1b\n" +
 	"\x06second\x18\x04 \x01(\x03H\x00R\x06second\x88\x01\x01\x12\x19\n" +
-	"\x05month\x18\x05 \x01(\x03H\x01R\x05month\x88\x01\x01B\t\n" +
+	"\x05month\x18\x05 \x01(\x03H\x01R\x05month\x88\x01\x01\x12(\n" +
+	"\x04list\x18\x06 \x03(\v2\x14.rlsd.tiers.v1.LimitR\x04listB\t\n" +
 	"\a_secondB\b\n" +
-	"\x06_month\"I\n" +
+	"\x06_month\"g\n" +
+	"\x05Limit\x12\x14\n" +
+	"\x05meter\x18\x01 \x01(\tR\x05meter\x12\x16\n" +
+	"\x06window\x18\x02 \x01(\tR\x06window\x12\x16\n" +
+	"\x06amount\x18\x03 \x01(\x03R\x06amount\x12\x18\n" +
+	"\aoverage\x18\x04 \x01(\x03R\aoverage\"I\n" +
 	"\x04Plan\x12-\n" +
 	"\x06limits\x18\x01 \x01(\v2\x15.rlsd.tiers.v1.LimitsR\x06limits\x12\x12\n" +
-	"\x04rank\x18\x02 \x01(\x05R\x04rank\"\xbc\x02\n" +
+	"\x04rank\x18\x02 \x01(\x05R\x04rank\"\xfe\x03\n" +
 	"\aAccount\x12A\n" +
 	"\rsubscriptions\x18\x01 \x03(\v2\x1b.rlsd.tiers.v1.SubscriptionR\rsubscriptions\x125\n" +
 	"\tcontracts\x18\x02 \x03(\v2\x17.rlsd.tiers.v1.ContractR\tcontracts\x12&\n" +
@@ -963,7 +1270,13 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x06shadow\x18\x04 \x01(\bR\x06shadow\x12\x18\n" +
 	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x1c\n" +
 	"\tsuspended\x18\x06 \x01(\bR\tsuspended\x12?\n" +
-	"\rimported_rows\x18\a \x03(\v2\x1a.rlsd.tiers.v1.ImportedRowR\fimportedRows\"\xcf\x01\n" +
+	"\rimported_rows\x18\a \x03(\v2\x1a.rlsd.tiers.v1.ImportedRowR\fimportedRows\x12-\n" +
+	"\atop_ups\x18\b \x03(\v2\x14.rlsd.tiers.v1.TopUpR\x06topUps\x12E\n" +
+	"\x0fbilling_changes\x18\t \x03(\v2\x1c.rlsd.tiers.v1.BillingChangeR\x0ebillingChanges\x12\x1d\n" +
+	"\n" +
+	"suspend_at\x18\n" +
+	" \x01(\x03R\tsuspendAt\x12+\n" +
+	"\x11suspension_reason\x18\v \x01(\tR\x10suspensionReason\"\xcf\x01\n" +
 	"\fSubscription\x12\x18\n" +
 	"\aproduct\x18\x01 \x01(\tR\aproduct\x12\x12\n" +
 	"\x04plan\x18\x02 \x01(\tR\x04plan\x12\x12\n" +
@@ -980,14 +1293,24 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x12\n" +
 	"\x04note\x18\x05 \x01(\tR\x04note\x12\x14\n" +
 	"\x05boost\x18\x06 \x01(\bR\x05boost\x12-\n" +
-	"\x06origin\x18\a \x01(\x0e2\x15.rlsd.tiers.v1.OriginR\x06origin\"\xe0\x01\n" +
+	"\x06origin\x18\a \x01(\x0e2\x15.rlsd.tiers.v1.OriginR\x06origin\"\x83\x01\n" +
+	"\x05TopUp\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
+	"\x06limits\x18\x02 \x03(\v2\x14.rlsd.tiers.v1.LimitR\x06limits\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\x03R\x04from\x12\x14\n" +
+	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x12\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\"c\n" +
+	"\rBillingChange\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\x03R\x04from\x12!\n" +
+	"\fbilling_date\x18\x02 \x01(\tR\vbillingDate\x12\x1b\n" +
+	"\ttime_zone\x18\x03 \x01(\tR\btimeZone\"\xe0\x01\n" +
 	"\vImportedRow\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x16\n" +
 	"\x06pruned\x18\x02 \x01(\bR\x06pruned\x12\x16\n" +
 	"\x06paired\x18\x03 \x01(\bR\x06paired\x123\n" +
 	"\bcontract\x18\x04 \x01(\v2\x17.rlsd.tiers.v1.ContractR\bcontract\x12?\n" +
 	"\fsubscription\x18\x05 \x01(\v2\x1b.rlsd.tiers.v1.SubscriptionR\fsubscription\x12\x13\n" +
-	"\x05by_id\x18\x06 \x01(\bR\x04byId\"\xa3\x01\n" +
+	"\x05by_id\x18\x06 \x01(\bR\x04byId\"\xf4\x01\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\fR\x06sha256\x12\x18\n" +
@@ -995,7 +1318,9 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x18\n" +
 	"\arevoked\x18\x05 \x01(\x03R\arevoked\x12\x12\n" +
 	"\x04note\x18\x06 \x01(\tR\x04note\x12\x16\n" +
-	"\x06suffix\x18\a \x01(\tR\x06suffix\"L\n" +
+	"\x06suffix\x18\a \x01(\tR\x06suffix\x12,\n" +
+	"\x06limits\x18\b \x03(\v2\x14.rlsd.tiers.v1.LimitR\x06limits\x12!\n" +
+	"\frotated_from\x18\t \x01(\tR\vrotatedFrom\"L\n" +
 	"\n" +
 	"RevokedKey\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12$\n" +
@@ -1005,13 +1330,17 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.tiers.v1.RoleR\x04role\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\x03R\acreated\x12\x18\n" +
 	"\arevoked\x18\x04 \x01(\x03R\arevoked\x12\x12\n" +
-	"\x04name\x18\x05 \x01(\tR\x04name\"\xa1\x01\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\"\xb7\x02\n" +
 	"\bSettings\x12\x16\n" +
 	"\x06shadow\x18\x01 \x01(\bR\x06shadow\x12!\n" +
 	"\fdefault_plan\x18\x02 \x01(\tR\vdefaultPlan\x12'\n" +
 	"\x0fdefault_product\x18\x03 \x01(\tR\x0edefaultProduct\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\x17\n" +
-	"\adoc_url\x18\x05 \x01(\tR\x06docUrl*D\n" +
+	"\adoc_url\x18\x05 \x01(\tR\x06docUrl\x12?\n" +
+	"\fzone_changes\x18\x06 \x03(\v2\x1c.rlsd.tiers.v1.BillingChangeR\vzoneChanges\x122\n" +
+	"\x15slot_lifetime_seconds\x18\a \x01(\x05R\x13slotLifetimeSeconds\x12\x1f\n" +
+	"\vipv6_prefix\x18\b \x01(\x05R\n" +
+	"ipv6Prefix*D\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vORIGIN_HAND\x10\x01\x12\x11\n" +
@@ -1036,39 +1365,48 @@ func file_rlsd_tiers_v1_tiers_proto_rawDescGZIP() []byte {
 }
 
 var file_rlsd_tiers_v1_tiers_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rlsd_tiers_v1_tiers_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_rlsd_tiers_v1_tiers_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_rlsd_tiers_v1_tiers_proto_goTypes = []any{
-	(Origin)(0),          // 0: rlsd.tiers.v1.Origin
-	(Role)(0),            // 1: rlsd.tiers.v1.Role
-	(*Limits)(nil),       // 2: rlsd.tiers.v1.Limits
-	(*Plan)(nil),         // 3: rlsd.tiers.v1.Plan
-	(*Account)(nil),      // 4: rlsd.tiers.v1.Account
-	(*Subscription)(nil), // 5: rlsd.tiers.v1.Subscription
-	(*Contract)(nil),     // 6: rlsd.tiers.v1.Contract
-	(*ImportedRow)(nil),  // 7: rlsd.tiers.v1.ImportedRow
-	(*Key)(nil),          // 8: rlsd.tiers.v1.Key
-	(*RevokedKey)(nil),   // 9: rlsd.tiers.v1.RevokedKey
-	(*Token)(nil),        // 10: rlsd.tiers.v1.Token
-	(*Settings)(nil),     // 11: rlsd.tiers.v1.Settings
+	(Origin)(0),           // 0: rlsd.tiers.v1.Origin
+	(Role)(0),             // 1: rlsd.tiers.v1.Role
+	(*Limits)(nil),        // 2: rlsd.tiers.v1.Limits
+	(*Limit)(nil),         // 3: rlsd.tiers.v1.Limit
+	(*Plan)(nil),          // 4: rlsd.tiers.v1.Plan
+	(*Account)(nil),       // 5: rlsd.tiers.v1.Account
+	(*Subscription)(nil),  // 6: rlsd.tiers.v1.Subscription
+	(*Contract)(nil),      // 7: rlsd.tiers.v1.Contract
+	(*TopUp)(nil),         // 8: rlsd.tiers.v1.TopUp
+	(*BillingChange)(nil), // 9: rlsd.tiers.v1.BillingChange
+	(*ImportedRow)(nil),   // 10: rlsd.tiers.v1.ImportedRow
+	(*Key)(nil),           // 11: rlsd.tiers.v1.Key
+	(*RevokedKey)(nil),    // 12: rlsd.tiers.v1.RevokedKey
+	(*Token)(nil),         // 13: rlsd.tiers.v1.Token
+	(*Settings)(nil),      // 14: rlsd.tiers.v1.Settings
 }
 var file_rlsd_tiers_v1_tiers_proto_depIdxs = []int32{
-	2,  // 0: rlsd.tiers.v1.Plan.limits:type_name -> rlsd.tiers.v1.Limits
-	5,  // 1: rlsd.tiers.v1.Account.subscriptions:type_name -> rlsd.tiers.v1.Subscription
-	6,  // 2: rlsd.tiers.v1.Account.contracts:type_name -> rlsd.tiers.v1.Contract
-	8,  // 3: rlsd.tiers.v1.Account.keys:type_name -> rlsd.tiers.v1.Key
-	7,  // 4: rlsd.tiers.v1.Account.imported_rows:type_name -> rlsd.tiers.v1.ImportedRow
-	0,  // 5: rlsd.tiers.v1.Subscription.origin:type_name -> rlsd.tiers.v1.Origin
-	2,  // 6: rlsd.tiers.v1.Contract.limits:type_name -> rlsd.tiers.v1.Limits
-	0,  // 7: rlsd.tiers.v1.Contract.origin:type_name -> rlsd.tiers.v1.Origin
-	6,  // 8: rlsd.tiers.v1.ImportedRow.contract:type_name -> rlsd.tiers.v1.Contract
-	5,  // 9: rlsd.tiers.v1.ImportedRow.subscription:type_name -> rlsd.tiers.v1.Subscription
-	8,  // 10: rlsd.tiers.v1.RevokedKey.key:type_name -> rlsd.tiers.v1.Key
-	1,  // 11: rlsd.tiers.v1.Token.role:type_name -> rlsd.tiers.v1.Role
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	3,  // 0: rlsd.tiers.v1.Limits.list:type_name -> rlsd.tiers.v1.Limit
+	2,  // 1: rlsd.tiers.v1.Plan.limits:type_name -> rlsd.tiers.v1.Limits
+	6,  // 2: rlsd.tiers.v1.Account.subscriptions:type_name -> rlsd.tiers.v1.Subscription
+	7,  // 3: rlsd.tiers.v1.Account.contracts:type_name -> rlsd.tiers.v1.Contract
+	11, // 4: rlsd.tiers.v1.Account.keys:type_name -> rlsd.tiers.v1.Key
+	10, // 5: rlsd.tiers.v1.Account.imported_rows:type_name -> rlsd.tiers.v1.ImportedRow
+	8,  // 6: rlsd.tiers.v1.Account.top_ups:type_name -> rlsd.tiers.v1.TopUp
+	9,  // 7: rlsd.tiers.v1.Account.billing_changes:type_name -> rlsd.tiers.v1.BillingChange
+	0,  // 8: rlsd.tiers.v1.Subscription.origin:type_name -> rlsd.tiers.v1.Origin
+	2,  // 9: rlsd.tiers.v1.Contract.limits:type_name -> rlsd.tiers.v1.Limits
+	0,  // 10: rlsd.tiers.v1.Contract.origin:type_name -> rlsd.tiers.v1.Origin
+	3,  // 11: rlsd.tiers.v1.TopUp.limits:type_name -> rlsd.tiers.v1.Limit
+	7,  // 12: rlsd.tiers.v1.ImportedRow.contract:type_name -> rlsd.tiers.v1.Contract
+	6,  // 13: rlsd.tiers.v1.ImportedRow.subscription:type_name -> rlsd.tiers.v1.Subscription
+	3,  // 14: rlsd.tiers.v1.Key.limits:type_name -> rlsd.tiers.v1.Limit
+	11, // 15: rlsd.tiers.v1.RevokedKey.key:type_name -> rlsd.tiers.v1.Key
+	1,  // 16: rlsd.tiers.v1.Token.role:type_name -> rlsd.tiers.v1.Role
+	9,  // 17: rlsd.tiers.v1.Settings.zone_changes:type_name -> rlsd.tiers.v1.BillingChange
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_tiers_v1_tiers_proto_init() }
@@ -1083,7 +1421,7 @@ func file_rlsd_tiers_v1_tiers_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_tiers_v1_tiers_proto_rawDesc), len(file_rlsd_tiers_v1_tiers_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -76,7 +76,7 @@ func TestNoImportRevivesAKeyOrLiftsASuspension(t *testing.T) {
 	old.Accounts[1].Suspended = new(false)
 	Must(f.RevokeKey(f.Ctx, &adminv1.RevokeKeyRequest{Id: key.Key.Id}))
 	Must(f.DeleteAccount(f.Ctx, &adminv1.DeleteAccountRequest{Account: "acme"}))
-	Must(f.SetAccountSuspended(f.Ctx, &adminv1.SetAccountSuspendedRequest{Account: "globex", Suspended: true}))
+	Must(f.SetAccountSuspended(f.Ctx, &adminv1.SetAccountSuspendedRequest{Account: "globex", Suspended: new(true)}))
 	recent := f.Exported()
 
 	restore(f, old)

@@ -188,7 +188,7 @@ const (
 type AdminServiceClient interface {
 	// Lists the plans, lowest rank first.
 	ListPlans(context.Context, *v1.ListPlansRequest) (*v1.ListPlansResponse, error)
-	// Creates or replaces a plan.
+	// Creates a plan, or changes the given limits.
 	SetPlan(context.Context, *v1.SetPlanRequest) (*v1.SetPlanResponse, error)
 	// Deletes a plan that is not the default, and that no subscription gives now or later.
 	DeletePlan(context.Context, *v1.DeletePlanRequest) (*v1.DeletePlanResponse, error)
@@ -1234,7 +1234,7 @@ func (c *adminServiceClient) StreamExport(ctx context.Context, req *v1.StreamExp
 type AdminServiceHandler interface {
 	// Lists the plans, lowest rank first.
 	ListPlans(context.Context, *v1.ListPlansRequest) (*v1.ListPlansResponse, error)
-	// Creates or replaces a plan.
+	// Creates a plan, or changes the given limits.
 	SetPlan(context.Context, *v1.SetPlanRequest) (*v1.SetPlanResponse, error)
 	// Deletes a plan that is not the default, and that no subscription gives now or later.
 	DeletePlan(context.Context, *v1.DeletePlanRequest) (*v1.DeletePlanResponse, error)
