@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -32,14 +33,15 @@ const (
 	Ranking_RANKING_MINUTE      Ranking = 1
 	Ranking_RANKING_HOUR        Ranking = 2
 	Ranking_RANKING_DAY         Ranking = 3
-	// By the calls denied in this UTC day.
+	// By the calls denied in each account's present day.
 	Ranking_RANKING_DENIED Ranking = 4
 	Ranking_RANKING_SECOND Ranking = 5
 	Ranking_RANKING_MONTH  Ranking = 6
-	// By the calls that only shadow mode let through in this UTC day.
+	// By what only shadow mode let through in each account's present day.
 	Ranking_RANKING_SHADOW_DENIED Ranking = 7
 	// As RANKING_DENIED, but only the accounts whose next request would be denied too.
 	Ranking_RANKING_THROTTLED Ranking = 8
+	Ranking_RANKING_YEAR      Ranking = 9
 )
 
 // Enum value maps for Ranking.
@@ -54,6 +56,7 @@ var (
 		6: "RANKING_MONTH",
 		7: "RANKING_SHADOW_DENIED",
 		8: "RANKING_THROTTLED",
+		9: "RANKING_YEAR",
 	}
 	Ranking_value = map[string]int32{
 		"RANKING_UNSPECIFIED":   0,
@@ -65,6 +68,7 @@ var (
 		"RANKING_MONTH":         6,
 		"RANKING_SHADOW_DENIED": 7,
 		"RANKING_THROTTLED":     8,
+		"RANKING_YEAR":          9,
 	}
 )
 
@@ -104,6 +108,9 @@ const (
 	Period_PERIOD_DAY         Period = 1
 	// Sums the requested days that fall in each calendar month.
 	Period_PERIOD_MONTH Period = 2
+	// The invoice: each billing month that has one of the requested days, whole, and
+	// likewise each year of an annual limit.
+	Period_PERIOD_BILLING Period = 3
 )
 
 // Enum value maps for Period.
@@ -112,11 +119,13 @@ var (
 		0: "PERIOD_UNSPECIFIED",
 		1: "PERIOD_DAY",
 		2: "PERIOD_MONTH",
+		3: "PERIOD_BILLING",
 	}
 	Period_value = map[string]int32{
 		"PERIOD_UNSPECIFIED": 0,
 		"PERIOD_DAY":         1,
 		"PERIOD_MONTH":       2,
+		"PERIOD_BILLING":     3,
 	}
 )
 
@@ -155,6 +164,7 @@ type Counts struct {
 	Day           int64                  `protobuf:"varint,3,opt,name=day,proto3" json:"day,omitempty"`
 	Second        int64                  `protobuf:"varint,4,opt,name=second,proto3" json:"second,omitempty"`
 	Month         int64                  `protobuf:"varint,5,opt,name=month,proto3" json:"month,omitempty"`
+	Year          int64                  `protobuf:"varint,6,opt,name=year,proto3" json:"year,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -224,7 +234,15 @@ func (x *Counts) GetMonth() int64 {
 	return 0
 }
 
-// Usage is what an account has spent, now.
+func (x *Counts) GetYear() int64 {
+	if x != nil {
+		return x.Year
+	}
+	return 0
+}
+
+// Usage is what an account has spent, now. "windows" covers every meter, and the
+// fields before it are a short form for the requests meter.
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Used  *Counts                `protobuf:"bytes,1,opt,name=used,proto3" json:"used,omitempty"`
@@ -234,14 +252,19 @@ type Usage struct {
 	Remaining *Limits `protobuf:"bytes,3,opt,name=remaining,proto3" json:"remaining,omitempty"`
 	// Requests admitted in each of the last 60 seconds, oldest first.
 	LastMinute []int64 `protobuf:"varint,4,rep,packed,name=last_minute,json=lastMinute,proto3" json:"last_minute,omitempty"`
-	// Calls denied in this UTC day, and those that only shadow mode let through.
+	// Calls denied in the account's present day, and the requests that only shadow mode let through.
 	Denied       int64 `protobuf:"varint,5,opt,name=denied,proto3" json:"denied,omitempty"`
 	ShadowDenied int64 `protobuf:"varint,6,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
 	// Seconds until each spent window has room for a request, and 0 for the others.
 	// The largest is the customer's retry_after_seconds.
 	RetryAfterSeconds *Counts `protobuf:"bytes,7,opt,name=retry_after_seconds,json=retryAfterSeconds,proto3" json:"retry_after_seconds,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Each window, from the second to the year, of each meter that the account has
+	// used or has a limit on. Its limits on requests in flight are here too.
+	Windows []*WindowUsage `protobuf:"bytes,8,rep,name=windows,proto3" json:"windows,omitempty"`
+	// The keys that have limits of their own.
+	Keys          []*KeyUsage `protobuf:"bytes,9,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
@@ -323,6 +346,189 @@ func (x *Usage) GetRetryAfterSeconds() *Counts {
 	return nil
 }
 
+func (x *Usage) GetWindows() []*WindowUsage {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *Usage) GetKeys() []*KeyUsage {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+// WindowUsage is the usage of one meter in one window. A value is a number, or "unlimited".
+type WindowUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Meter string                 `protobuf:"bytes,1,opt,name=meter,proto3" json:"meter,omitempty"`
+	// "second", "minute", "hour", "day", "month", "year", or "concurrent" for the requests in flight.
+	Window string `protobuf:"bytes,2,opt,name=window,proto3" json:"window,omitempty"`
+	Used   int64  `protobuf:"varint,3,opt,name=used,proto3" json:"used,omitempty"`
+	// The limit in force, with its top-ups.
+	Included *structpb.Value `protobuf:"bytes,4,opt,name=included,proto3" json:"included,omitempty"`
+	// How much is admitted past that. Absent if nothing is.
+	OverageAllowed *structpb.Value `protobuf:"bytes,5,opt,name=overage_allowed,json=overageAllowed,proto3" json:"overage_allowed,omitempty"`
+	// What may still be admitted, overage included.
+	Remaining *structpb.Value `protobuf:"bytes,6,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	// The present period, for a day, a month or a year.
+	From  *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=from,proto3" json:"from,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=until,proto3" json:"until,omitempty"`
+	// Seconds until this window admits a unit again; 0 if it does now.
+	RetryAfterSeconds int64 `protobuf:"varint,9,opt,name=retry_after_seconds,json=retryAfterSeconds,proto3" json:"retry_after_seconds,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *WindowUsage) Reset() {
+	*x = WindowUsage{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WindowUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WindowUsage) ProtoMessage() {}
+
+func (x *WindowUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WindowUsage.ProtoReflect.Descriptor instead.
+func (*WindowUsage) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *WindowUsage) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
+func (x *WindowUsage) GetWindow() string {
+	if x != nil {
+		return x.Window
+	}
+	return ""
+}
+
+func (x *WindowUsage) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *WindowUsage) GetIncluded() *structpb.Value {
+	if x != nil {
+		return x.Included
+	}
+	return nil
+}
+
+func (x *WindowUsage) GetOverageAllowed() *structpb.Value {
+	if x != nil {
+		return x.OverageAllowed
+	}
+	return nil
+}
+
+func (x *WindowUsage) GetRemaining() *structpb.Value {
+	if x != nil {
+		return x.Remaining
+	}
+	return nil
+}
+
+func (x *WindowUsage) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *WindowUsage) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *WindowUsage) GetRetryAfterSeconds() int64 {
+	if x != nil {
+		return x.RetryAfterSeconds
+	}
+	return 0
+}
+
+// KeyUsage is what a key has spent of its own limits.
+type KeyUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key's id. Keys that a rotation links show the same usage.
+	Key           string         `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Windows       []*WindowUsage `protobuf:"bytes,2,rep,name=windows,proto3" json:"windows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyUsage) Reset() {
+	*x = KeyUsage{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyUsage) ProtoMessage() {}
+
+func (x *KeyUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyUsage.ProtoReflect.Descriptor instead.
+func (*KeyUsage) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *KeyUsage) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *KeyUsage) GetWindows() []*WindowUsage {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
 type GetUsageRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Account       string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
@@ -332,7 +538,7 @@ type GetUsageRequest struct {
 
 func (x *GetUsageRequest) Reset() {
 	*x = GetUsageRequest{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[2]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +550,7 @@ func (x *GetUsageRequest) String() string {
 func (*GetUsageRequest) ProtoMessage() {}
 
 func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[2]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +563,7 @@ func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
 func (*GetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{2}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetUsageRequest) GetAccount() string {
@@ -377,7 +583,7 @@ type GetUsageResponse struct {
 
 func (x *GetUsageResponse) Reset() {
 	*x = GetUsageResponse{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[3]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +595,7 @@ func (x *GetUsageResponse) String() string {
 func (*GetUsageResponse) ProtoMessage() {}
 
 func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[3]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +608,7 @@ func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageResponse.ProtoReflect.Descriptor instead.
 func (*GetUsageResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{3}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetUsageResponse) GetUsage() *Usage {
@@ -431,13 +637,15 @@ type TopUsageRequest struct {
 	// Keeps the accounts with this text, in any case, in their id.
 	Search           string `protobuf:"bytes,5,opt,name=search,proto3" json:"search,omitempty"`
 	UnregisteredOnly bool   `protobuf:"varint,6,opt,name=unregistered_only,json=unregisteredOnly,proto3" json:"unregistered_only,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The meter to rank by and to show. "requests" if empty.
+	Meter         string `protobuf:"bytes,7,opt,name=meter,proto3" json:"meter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TopUsageRequest) Reset() {
 	*x = TopUsageRequest{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[4]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +657,7 @@ func (x *TopUsageRequest) String() string {
 func (*TopUsageRequest) ProtoMessage() {}
 
 func (x *TopUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[4]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +670,7 @@ func (x *TopUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopUsageRequest.ProtoReflect.Descriptor instead.
 func (*TopUsageRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{4}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TopUsageRequest) GetBy() Ranking {
@@ -507,6 +715,13 @@ func (x *TopUsageRequest) GetUnregisteredOnly() bool {
 	return false
 }
 
+func (x *TopUsageRequest) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
 type TopUsageResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Accounts []*RankedAccount       `protobuf:"bytes,1,rep,name=accounts,proto3" json:"accounts,omitempty"`
@@ -520,7 +735,7 @@ type TopUsageResponse struct {
 
 func (x *TopUsageResponse) Reset() {
 	*x = TopUsageResponse{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[5]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +747,7 @@ func (x *TopUsageResponse) String() string {
 func (*TopUsageResponse) ProtoMessage() {}
 
 func (x *TopUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[5]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +760,7 @@ func (x *TopUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopUsageResponse.ProtoReflect.Descriptor instead.
 func (*TopUsageResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{5}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TopUsageResponse) GetAccounts() []*RankedAccount {
@@ -573,11 +788,11 @@ type RankedAccount struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
 	Used    *Counts                `protobuf:"bytes,2,opt,name=used,proto3" json:"used,omitempty"`
-	// Denials in this UTC day.
+	// Denials in the account's present day.
 	Denied int64   `protobuf:"varint,3,opt,name=denied,proto3" json:"denied,omitempty"`
 	Plan   string  `protobuf:"bytes,4,opt,name=plan,proto3" json:"plan,omitempty"`
 	Limits *Limits `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
-	// Calls that only shadow mode let through in this UTC day.
+	// What only shadow mode let through in that day.
 	ShadowDenied int64 `protobuf:"varint,6,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
 	// Seconds until a request would pass; 0 if one would now.
 	RetryAfterSeconds int64 `protobuf:"varint,7,opt,name=retry_after_seconds,json=retryAfterSeconds,proto3" json:"retry_after_seconds,omitempty"`
@@ -590,7 +805,7 @@ type RankedAccount struct {
 
 func (x *RankedAccount) Reset() {
 	*x = RankedAccount{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -602,7 +817,7 @@ func (x *RankedAccount) String() string {
 func (*RankedAccount) ProtoMessage() {}
 
 func (x *RankedAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -615,7 +830,7 @@ func (x *RankedAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RankedAccount.ProtoReflect.Descriptor instead.
 func (*RankedAccount) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RankedAccount) GetAccount() string {
@@ -685,21 +900,24 @@ type GetUsageHistoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// All accounts if empty.
 	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	// Every UTC day that has a moment from "from" and before "until" is included.
-	// By default they are the last 30, with today.
+	// These choose dates: each UTC date that has a moment from "from" and before
+	// "until". A row is an account's own day of that date, in its time zone.
+	// By default the dates are the last 30, with today.
 	From  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	Until *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
 	By    Period                 `protobuf:"varint,4,opt,name=by,proto3,enum=rlsd.admin.v1.Period" json:"by,omitempty"`
 	// 1000 if 0; at most 10000.
-	PageSize      int32  `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  int32  `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// If it is empty, days and months count "requests", and the invoice has every meter.
+	Meter         string `protobuf:"bytes,7,opt,name=meter,proto3" json:"meter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetUsageHistoryRequest) Reset() {
 	*x = GetUsageHistoryRequest{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +929,7 @@ func (x *GetUsageHistoryRequest) String() string {
 func (*GetUsageHistoryRequest) ProtoMessage() {}
 
 func (x *GetUsageHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +942,7 @@ func (x *GetUsageHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageHistoryRequest.ProtoReflect.Descriptor instead.
 func (*GetUsageHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetUsageHistoryRequest) GetAccount() string {
@@ -769,6 +987,13 @@ func (x *GetUsageHistoryRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *GetUsageHistoryRequest) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
 type GetUsageHistoryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the order of their day, and then of their account. A day with no calls has no row.
@@ -776,15 +1001,17 @@ type GetUsageHistoryResponse struct {
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The midnights between which the rows lie.
-	From          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
-	Until         *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	From  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	// For PERIOD_BILLING, in place of "rows". In the order of their account, meter and start.
+	Periods       []*InvoiceRow `protobuf:"bytes,5,rep,name=periods,proto3" json:"periods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetUsageHistoryResponse) Reset() {
 	*x = GetUsageHistoryResponse{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -796,7 +1023,7 @@ func (x *GetUsageHistoryResponse) String() string {
 func (*GetUsageHistoryResponse) ProtoMessage() {}
 
 func (x *GetUsageHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -809,7 +1036,7 @@ func (x *GetUsageHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUsageHistoryResponse.ProtoReflect.Descriptor instead.
 func (*GetUsageHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetUsageHistoryResponse) GetRows() []*UsageRow {
@@ -840,6 +1067,13 @@ func (x *GetUsageHistoryResponse) GetUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *GetUsageHistoryResponse) GetPeriods() []*InvoiceRow {
+	if x != nil {
+		return x.Periods
+	}
+	return nil
+}
+
 // UsageRow is what became of an account's calls in a day or a month.
 type UsageRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -850,15 +1084,19 @@ type UsageRow struct {
 	// The cost charged, less refunds.
 	Admitted int64 `protobuf:"varint,3,opt,name=admitted,proto3" json:"admitted,omitempty"`
 	Denied   int64 `protobuf:"varint,4,opt,name=denied,proto3" json:"denied,omitempty"`
-	// Calls that only shadow mode let through. They are not in "admitted".
-	ShadowDenied  int64 `protobuf:"varint,5,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
+	// The cost that only shadow mode let through. It is not in "admitted".
+	ShadowDenied int64  `protobuf:"varint,5,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
+	Meter        string `protobuf:"bytes,6,opt,name=meter,proto3" json:"meter,omitempty"`
+	// The parts of "admitted" that were overage of the month's limit, and of the year's.
+	Overage       int64 `protobuf:"varint,7,opt,name=overage,proto3" json:"overage,omitempty"`
+	AnnualOverage int64 `protobuf:"varint,8,opt,name=annual_overage,json=annualOverage,proto3" json:"annual_overage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UsageRow) Reset() {
 	*x = UsageRow{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +1108,7 @@ func (x *UsageRow) String() string {
 func (*UsageRow) ProtoMessage() {}
 
 func (x *UsageRow) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +1121,7 @@ func (x *UsageRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageRow.ProtoReflect.Descriptor instead.
 func (*UsageRow) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *UsageRow) GetDay() string {
@@ -921,6 +1159,151 @@ func (x *UsageRow) GetShadowDenied() int64 {
 	return 0
 }
 
+func (x *UsageRow) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
+func (x *UsageRow) GetOverage() int64 {
+	if x != nil {
+		return x.Overage
+	}
+	return 0
+}
+
+func (x *UsageRow) GetAnnualOverage() int64 {
+	if x != nil {
+		return x.AnnualOverage
+	}
+	return 0
+}
+
+// InvoiceRow is what an account used of one meter in one billing period.
+type InvoiceRow struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Meter   string                 `protobuf:"bytes,2,opt,name=meter,proto3" json:"meter,omitempty"`
+	From    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	Until   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	// The account's plan at the period's end, or now if the period has not ended.
+	Plan string `protobuf:"bytes,5,opt,name=plan,proto3" json:"plan,omitempty"`
+	// The period's limit at that time, with its top-ups: a number, or "unlimited".
+	// It and the plan are absent for a period that ended before rlsd recorded them.
+	Included *structpb.Value `protobuf:"bytes,6,opt,name=included,proto3" json:"included,omitempty"`
+	// The cost charged, less refunds.
+	Admitted int64 `protobuf:"varint,7,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	// The part of "admitted" that was past the limit then in force, and within the overage then allowed.
+	Overage int64 `protobuf:"varint,8,opt,name=overage,proto3" json:"overage,omitempty"`
+	// The cost that only shadow mode let through. It is not in "admitted".
+	ShadowDenied int64 `protobuf:"varint,9,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
+	// "month", or "year" for an annual limit. A year's usage is in its months' rows too.
+	Window        string `protobuf:"bytes,10,opt,name=window,proto3" json:"window,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InvoiceRow) Reset() {
+	*x = InvoiceRow{}
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InvoiceRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InvoiceRow) ProtoMessage() {}
+
+func (x *InvoiceRow) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InvoiceRow.ProtoReflect.Descriptor instead.
+func (*InvoiceRow) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *InvoiceRow) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *InvoiceRow) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
+func (x *InvoiceRow) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *InvoiceRow) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *InvoiceRow) GetPlan() string {
+	if x != nil {
+		return x.Plan
+	}
+	return ""
+}
+
+func (x *InvoiceRow) GetIncluded() *structpb.Value {
+	if x != nil {
+		return x.Included
+	}
+	return nil
+}
+
+func (x *InvoiceRow) GetAdmitted() int64 {
+	if x != nil {
+		return x.Admitted
+	}
+	return 0
+}
+
+func (x *InvoiceRow) GetOverage() int64 {
+	if x != nil {
+		return x.Overage
+	}
+	return 0
+}
+
+func (x *InvoiceRow) GetShadowDenied() int64 {
+	if x != nil {
+		return x.ShadowDenied
+	}
+	return 0
+}
+
+func (x *InvoiceRow) GetWindow() string {
+	if x != nil {
+		return x.Window
+	}
+	return ""
+}
+
 // ExportUsageHistoryRequest chooses rows as GetUsageHistoryRequest does.
 type ExportUsageHistoryRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -928,13 +1311,14 @@ type ExportUsageHistoryRequest struct {
 	From          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	Until         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
 	By            Period                 `protobuf:"varint,4,opt,name=by,proto3,enum=rlsd.admin.v1.Period" json:"by,omitempty"`
+	Meter         string                 `protobuf:"bytes,5,opt,name=meter,proto3" json:"meter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExportUsageHistoryRequest) Reset() {
 	*x = ExportUsageHistoryRequest{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +1330,7 @@ func (x *ExportUsageHistoryRequest) String() string {
 func (*ExportUsageHistoryRequest) ProtoMessage() {}
 
 func (x *ExportUsageHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +1343,7 @@ func (x *ExportUsageHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportUsageHistoryRequest.ProtoReflect.Descriptor instead.
 func (*ExportUsageHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{10}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExportUsageHistoryRequest) GetAccount() string {
@@ -990,9 +1374,19 @@ func (x *ExportUsageHistoryRequest) GetBy() Period {
 	return Period_PERIOD_UNSPECIFIED
 }
 
+func (x *ExportUsageHistoryRequest) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
 type ExportUsageHistoryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The next bytes of the file, whose columns are day, account, admitted, denied and shadow_denied.
+	// The next bytes of the file, whose columns are day, account, admitted, denied and
+	// shadow_denied. A request that names a meter adds meter, overage and annual_overage.
+	// For PERIOD_BILLING they are account, meter, from, until, plan, included, admitted,
+	// overage and shadow_denied.
 	Csv           []byte `protobuf:"bytes,1,opt,name=csv,proto3" json:"csv,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1000,7 +1394,7 @@ type ExportUsageHistoryResponse struct {
 
 func (x *ExportUsageHistoryResponse) Reset() {
 	*x = ExportUsageHistoryResponse{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1406,7 @@ func (x *ExportUsageHistoryResponse) String() string {
 func (*ExportUsageHistoryResponse) ProtoMessage() {}
 
 func (x *ExportUsageHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1419,7 @@ func (x *ExportUsageHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportUsageHistoryResponse.ProtoReflect.Descriptor instead.
 func (*ExportUsageHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{11}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExportUsageHistoryResponse) GetCsv() []byte {
@@ -1049,7 +1443,7 @@ type ListOftenLimitedRequest struct {
 
 func (x *ListOftenLimitedRequest) Reset() {
 	*x = ListOftenLimitedRequest{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1061,7 +1455,7 @@ func (x *ListOftenLimitedRequest) String() string {
 func (*ListOftenLimitedRequest) ProtoMessage() {}
 
 func (x *ListOftenLimitedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1074,7 +1468,7 @@ func (x *ListOftenLimitedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOftenLimitedRequest.ProtoReflect.Descriptor instead.
 func (*ListOftenLimitedRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{12}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListOftenLimitedRequest) GetDays() int32 {
@@ -1108,7 +1502,7 @@ type ListOftenLimitedResponse struct {
 
 func (x *ListOftenLimitedResponse) Reset() {
 	*x = ListOftenLimitedResponse{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1514,7 @@ func (x *ListOftenLimitedResponse) String() string {
 func (*ListOftenLimitedResponse) ProtoMessage() {}
 
 func (x *ListOftenLimitedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1527,7 @@ func (x *ListOftenLimitedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOftenLimitedResponse.ProtoReflect.Descriptor instead.
 func (*ListOftenLimitedResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{13}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListOftenLimitedResponse) GetAccounts() []*LimitedAccount {
@@ -1157,7 +1551,7 @@ type LimitedAccount struct {
 
 func (x *LimitedAccount) Reset() {
 	*x = LimitedAccount{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1563,7 @@ func (x *LimitedAccount) String() string {
 func (*LimitedAccount) ProtoMessage() {}
 
 func (x *LimitedAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1576,7 @@ func (x *LimitedAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LimitedAccount.ProtoReflect.Descriptor instead.
 func (*LimitedAccount) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{14}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *LimitedAccount) GetAccount() string {
@@ -1221,17 +1615,21 @@ func (x *LimitedAccount) GetShadowDenied() int64 {
 }
 
 type ResetUsageRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Account       string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun        bool                   `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	Reason  string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	DryRun  bool                   `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Every meter if empty.
+	Meter string `protobuf:"bytes,4,opt,name=meter,proto3" json:"meter,omitempty"`
+	// "second", "minute", "hour", "day", "month" or "year". Every window if empty.
+	Window        string `protobuf:"bytes,5,opt,name=window,proto3" json:"window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ResetUsageRequest) Reset() {
 	*x = ResetUsageRequest{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[15]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1641,7 @@ func (x *ResetUsageRequest) String() string {
 func (*ResetUsageRequest) ProtoMessage() {}
 
 func (x *ResetUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[15]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1654,7 @@ func (x *ResetUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetUsageRequest.ProtoReflect.Descriptor instead.
 func (*ResetUsageRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{15}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ResetUsageRequest) GetAccount() string {
@@ -1280,17 +1678,34 @@ func (x *ResetUsageRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *ResetUsageRequest) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
+func (x *ResetUsageRequest) GetWindow() string {
+	if x != nil {
+		return x.Window
+	}
+	return ""
+}
+
 type ResetUsageResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The usage that was cleared.
-	Before        *Usage `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
+	// The account's usage before the reset.
+	Before *Usage `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
+	// The windows of "before", and of its keys, whose usage was given back.
+	Cleared       []*WindowUsage `protobuf:"bytes,2,rep,name=cleared,proto3" json:"cleared,omitempty"`
+	ClearedKeys   []*KeyUsage    `protobuf:"bytes,3,rep,name=cleared_keys,json=clearedKeys,proto3" json:"cleared_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ResetUsageResponse) Reset() {
 	*x = ResetUsageResponse{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[16]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1717,7 @@ func (x *ResetUsageResponse) String() string {
 func (*ResetUsageResponse) ProtoMessage() {}
 
 func (x *ResetUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[16]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,12 +1730,26 @@ func (x *ResetUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetUsageResponse.ProtoReflect.Descriptor instead.
 func (*ResetUsageResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{16}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ResetUsageResponse) GetBefore() *Usage {
 	if x != nil {
 		return x.Before
+	}
+	return nil
+}
+
+func (x *ResetUsageResponse) GetCleared() []*WindowUsage {
+	if x != nil {
+		return x.Cleared
+	}
+	return nil
+}
+
+func (x *ResetUsageResponse) GetClearedKeys() []*KeyUsage {
+	if x != nil {
+		return x.ClearedKeys
 	}
 	return nil
 }
@@ -1333,7 +1762,7 @@ type GetClusterStatusRequest struct {
 
 func (x *GetClusterStatusRequest) Reset() {
 	*x = GetClusterStatusRequest{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[17]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1774,7 @@ func (x *GetClusterStatusRequest) String() string {
 func (*GetClusterStatusRequest) ProtoMessage() {}
 
 func (x *GetClusterStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[17]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1787,7 @@ func (x *GetClusterStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterStatusRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{17}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{20}
 }
 
 type GetClusterStatusResponse struct {
@@ -1381,7 +1810,7 @@ type GetClusterStatusResponse struct {
 
 func (x *GetClusterStatusResponse) Reset() {
 	*x = GetClusterStatusResponse{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[18]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1822,7 @@ func (x *GetClusterStatusResponse) String() string {
 func (*GetClusterStatusResponse) ProtoMessage() {}
 
 func (x *GetClusterStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[18]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1835,7 @@ func (x *GetClusterStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterStatusResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{18}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetClusterStatusResponse) GetMembers() []*Member {
@@ -1492,7 +1921,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[19]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1933,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[19]
+	mi := &file_rlsd_admin_v1_usage_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1946,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{19}
+	return file_rlsd_admin_v1_usage_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Member) GetId() string {
@@ -1580,13 +2009,14 @@ var File_rlsd_admin_v1_usage_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/usage.proto\x12\rrlsd.admin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/limits.proto\x1a\x19rlsd/admin/v1/types.proto\"t\n" +
+	"\x19rlsd/admin/v1/usage.proto\x12\rrlsd.admin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/limits.proto\x1a\x19rlsd/admin/v1/types.proto\"\x88\x01\n" +
 	"\x06Counts\x12\x16\n" +
 	"\x06minute\x18\x01 \x01(\x03R\x06minute\x12\x12\n" +
 	"\x04hour\x18\x02 \x01(\x03R\x04hour\x12\x10\n" +
 	"\x03day\x18\x03 \x01(\x03R\x03day\x12\x16\n" +
 	"\x06second\x18\x04 \x01(\x03R\x06second\x12\x14\n" +
-	"\x05month\x18\x05 \x01(\x03R\x05month\"\xbb\x02\n" +
+	"\x05month\x18\x05 \x01(\x03R\x05month\x12\x12\n" +
+	"\x04year\x18\x06 \x01(\x03R\x04year\"\x9e\x03\n" +
 	"\x05Usage\x12)\n" +
 	"\x04used\x18\x01 \x01(\v2\x15.rlsd.admin.v1.CountsR\x04used\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x123\n" +
@@ -1595,12 +2025,27 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"lastMinute\x12\x16\n" +
 	"\x06denied\x18\x05 \x01(\x03R\x06denied\x12#\n" +
 	"\rshadow_denied\x18\x06 \x01(\x03R\fshadowDenied\x12E\n" +
-	"\x13retry_after_seconds\x18\a \x01(\v2\x15.rlsd.admin.v1.CountsR\x11retryAfterSeconds\"+\n" +
+	"\x13retry_after_seconds\x18\a \x01(\v2\x15.rlsd.admin.v1.CountsR\x11retryAfterSeconds\x124\n" +
+	"\awindows\x18\b \x03(\v2\x1a.rlsd.admin.v1.WindowUsageR\awindows\x12+\n" +
+	"\x04keys\x18\t \x03(\v2\x17.rlsd.admin.v1.KeyUsageR\x04keys\"\x8c\x03\n" +
+	"\vWindowUsage\x12\x14\n" +
+	"\x05meter\x18\x01 \x01(\tR\x05meter\x12\x16\n" +
+	"\x06window\x18\x02 \x01(\tR\x06window\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\x03R\x04used\x122\n" +
+	"\bincluded\x18\x04 \x01(\v2\x16.google.protobuf.ValueR\bincluded\x12?\n" +
+	"\x0foverage_allowed\x18\x05 \x01(\v2\x16.google.protobuf.ValueR\x0eoverageAllowed\x124\n" +
+	"\tremaining\x18\x06 \x01(\v2\x16.google.protobuf.ValueR\tremaining\x12.\n" +
+	"\x04from\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12.\n" +
+	"\x13retry_after_seconds\x18\t \x01(\x03R\x11retryAfterSeconds\"R\n" +
+	"\bKeyUsage\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
+	"\awindows\x18\x02 \x03(\v2\x1a.rlsd.admin.v1.WindowUsageR\awindows\"+\n" +
 	"\x0fGetUsageRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\"q\n" +
 	"\x10GetUsageResponse\x12*\n" +
 	"\x05usage\x18\x01 \x01(\v2\x14.rlsd.admin.v1.UsageR\x05usage\x121\n" +
-	"\bin_force\x18\x02 \x01(\v2\x16.rlsd.admin.v1.InForceR\ainForce\"\xd6\x01\n" +
+	"\bin_force\x18\x02 \x01(\v2\x16.rlsd.admin.v1.InForceR\ainForce\"\xec\x01\n" +
 	"\x0fTopUsageRequest\x12&\n" +
 	"\x02by\x18\x01 \x01(\x0e2\x16.rlsd.admin.v1.RankingR\x02by\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x1d\n" +
@@ -1608,7 +2053,8 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12!\n" +
 	"\fover_percent\x18\x04 \x01(\x01R\voverPercent\x12\x16\n" +
 	"\x06search\x18\x05 \x01(\tR\x06search\x12+\n" +
-	"\x11unregistered_only\x18\x06 \x01(\bR\x10unregisteredOnly\"\x8a\x01\n" +
+	"\x11unregistered_only\x18\x06 \x01(\bR\x10unregisteredOnly\x12\x14\n" +
+	"\x05meter\x18\a \x01(\tR\x05meter\"\x8a\x01\n" +
 	"\x10TopUsageResponse\x128\n" +
 	"\baccounts\x18\x01 \x03(\v2\x1c.rlsd.admin.v1.RankedAccountR\baccounts\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x14\n" +
@@ -1624,7 +2070,7 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\n" +
 	"registered\x18\b \x01(\bR\n" +
 	"registered\x12\x18\n" +
-	"\apercent\x18\t \x01(\x01R\apercent\"\xf7\x01\n" +
+	"\apercent\x18\t \x01(\x01R\apercent\"\x8d\x02\n" +
 	"\x16GetUsageHistoryRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12.\n" +
 	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
@@ -1632,23 +2078,42 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\x02by\x18\x04 \x01(\x0e2\x15.rlsd.admin.v1.PeriodR\x02by\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x06 \x01(\tR\tpageToken\"\xd0\x01\n" +
+	"page_token\x18\x06 \x01(\tR\tpageToken\x12\x14\n" +
+	"\x05meter\x18\a \x01(\tR\x05meter\"\x85\x02\n" +
 	"\x17GetUsageHistoryResponse\x12+\n" +
 	"\x04rows\x18\x01 \x03(\v2\x17.rlsd.admin.v1.UsageRowR\x04rows\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
-	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x8f\x01\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x123\n" +
+	"\aperiods\x18\x05 \x03(\v2\x19.rlsd.admin.v1.InvoiceRowR\aperiods\"\xe6\x01\n" +
 	"\bUsageRow\x12\x10\n" +
 	"\x03day\x18\x01 \x01(\tR\x03day\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x1a\n" +
 	"\badmitted\x18\x03 \x01(\x03R\badmitted\x12\x16\n" +
 	"\x06denied\x18\x04 \x01(\x03R\x06denied\x12#\n" +
-	"\rshadow_denied\x18\x05 \x01(\x03R\fshadowDenied\"\xbe\x01\n" +
+	"\rshadow_denied\x18\x05 \x01(\x03R\fshadowDenied\x12\x14\n" +
+	"\x05meter\x18\x06 \x01(\tR\x05meter\x12\x18\n" +
+	"\aoverage\x18\a \x01(\x03R\aoverage\x12%\n" +
+	"\x0eannual_overage\x18\b \x01(\x03R\rannualOverage\"\xd9\x02\n" +
+	"\n" +
+	"InvoiceRow\x12\x18\n" +
+	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x14\n" +
+	"\x05meter\x18\x02 \x01(\tR\x05meter\x12.\n" +
+	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
+	"\x04plan\x18\x05 \x01(\tR\x04plan\x122\n" +
+	"\bincluded\x18\x06 \x01(\v2\x16.google.protobuf.ValueR\bincluded\x12\x1a\n" +
+	"\badmitted\x18\a \x01(\x03R\badmitted\x12\x18\n" +
+	"\aoverage\x18\b \x01(\x03R\aoverage\x12#\n" +
+	"\rshadow_denied\x18\t \x01(\x03R\fshadowDenied\x12\x16\n" +
+	"\x06window\x18\n" +
+	" \x01(\tR\x06window\"\xd4\x01\n" +
 	"\x19ExportUsageHistoryRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12.\n" +
 	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
 	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12%\n" +
-	"\x02by\x18\x04 \x01(\x0e2\x15.rlsd.admin.v1.PeriodR\x02by\".\n" +
+	"\x02by\x18\x04 \x01(\x0e2\x15.rlsd.admin.v1.PeriodR\x02by\x12\x14\n" +
+	"\x05meter\x18\x05 \x01(\tR\x05meter\".\n" +
 	"\x1aExportUsageHistoryResponse\x12\x10\n" +
 	"\x03csv\x18\x01 \x01(\fR\x03csv\"^\n" +
 	"\x17ListOftenLimitedRequest\x12\x12\n" +
@@ -1662,13 +2127,17 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\x04plan\x18\x02 \x01(\tR\x04plan\x12\x12\n" +
 	"\x04days\x18\x03 \x01(\x05R\x04days\x12\x16\n" +
 	"\x06denied\x18\x04 \x01(\x03R\x06denied\x12#\n" +
-	"\rshadow_denied\x18\x05 \x01(\x03R\fshadowDenied\"^\n" +
+	"\rshadow_denied\x18\x05 \x01(\x03R\fshadowDenied\"\x8c\x01\n" +
 	"\x11ResetUsageRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"B\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12\x14\n" +
+	"\x05meter\x18\x04 \x01(\tR\x05meter\x12\x16\n" +
+	"\x06window\x18\x05 \x01(\tR\x06window\"\xb4\x01\n" +
 	"\x12ResetUsageResponse\x12,\n" +
-	"\x06before\x18\x01 \x01(\v2\x14.rlsd.admin.v1.UsageR\x06before\"\x19\n" +
+	"\x06before\x18\x01 \x01(\v2\x14.rlsd.admin.v1.UsageR\x06before\x124\n" +
+	"\acleared\x18\x02 \x03(\v2\x1a.rlsd.admin.v1.WindowUsageR\acleared\x12:\n" +
+	"\fcleared_keys\x18\x03 \x03(\v2\x17.rlsd.admin.v1.KeyUsageR\vclearedKeys\"\x19\n" +
 	"\x17GetClusterStatusRequest\"\xf5\x02\n" +
 	"\x18GetClusterStatusResponse\x12/\n" +
 	"\amembers\x18\x01 \x03(\v2\x15.rlsd.admin.v1.MemberR\amembers\x12%\n" +
@@ -1690,7 +2159,7 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\x04self\x18\x05 \x01(\bR\x04self\x12\x14\n" +
 	"\x05share\x18\x06 \x01(\x01R\x05share\x12+\n" +
 	"\x03lag\x18\a \x01(\v2\x19.google.protobuf.DurationR\x03lag\x124\n" +
-	"\astarted\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\astarted*\xc6\x01\n" +
+	"\astarted\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\astarted*\xd8\x01\n" +
 	"\aRanking\x12\x17\n" +
 	"\x13RANKING_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eRANKING_MINUTE\x10\x01\x12\x10\n" +
@@ -1700,12 +2169,14 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\x0eRANKING_SECOND\x10\x05\x12\x11\n" +
 	"\rRANKING_MONTH\x10\x06\x12\x19\n" +
 	"\x15RANKING_SHADOW_DENIED\x10\a\x12\x15\n" +
-	"\x11RANKING_THROTTLED\x10\b*B\n" +
+	"\x11RANKING_THROTTLED\x10\b\x12\x10\n" +
+	"\fRANKING_YEAR\x10\t*V\n" +
 	"\x06Period\x12\x16\n" +
 	"\x12PERIOD_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"PERIOD_DAY\x10\x01\x12\x10\n" +
-	"\fPERIOD_MONTH\x10\x02B,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
+	"\fPERIOD_MONTH\x10\x02\x12\x12\n" +
+	"\x0ePERIOD_BILLING\x10\x03B,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
 
 var (
 	file_rlsd_admin_v1_usage_proto_rawDescOnce sync.Once
@@ -1720,65 +2191,83 @@ func file_rlsd_admin_v1_usage_proto_rawDescGZIP() []byte {
 }
 
 var file_rlsd_admin_v1_usage_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rlsd_admin_v1_usage_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_rlsd_admin_v1_usage_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_rlsd_admin_v1_usage_proto_goTypes = []any{
 	(Ranking)(0),                       // 0: rlsd.admin.v1.Ranking
 	(Period)(0),                        // 1: rlsd.admin.v1.Period
 	(*Counts)(nil),                     // 2: rlsd.admin.v1.Counts
 	(*Usage)(nil),                      // 3: rlsd.admin.v1.Usage
-	(*GetUsageRequest)(nil),            // 4: rlsd.admin.v1.GetUsageRequest
-	(*GetUsageResponse)(nil),           // 5: rlsd.admin.v1.GetUsageResponse
-	(*TopUsageRequest)(nil),            // 6: rlsd.admin.v1.TopUsageRequest
-	(*TopUsageResponse)(nil),           // 7: rlsd.admin.v1.TopUsageResponse
-	(*RankedAccount)(nil),              // 8: rlsd.admin.v1.RankedAccount
-	(*GetUsageHistoryRequest)(nil),     // 9: rlsd.admin.v1.GetUsageHistoryRequest
-	(*GetUsageHistoryResponse)(nil),    // 10: rlsd.admin.v1.GetUsageHistoryResponse
-	(*UsageRow)(nil),                   // 11: rlsd.admin.v1.UsageRow
-	(*ExportUsageHistoryRequest)(nil),  // 12: rlsd.admin.v1.ExportUsageHistoryRequest
-	(*ExportUsageHistoryResponse)(nil), // 13: rlsd.admin.v1.ExportUsageHistoryResponse
-	(*ListOftenLimitedRequest)(nil),    // 14: rlsd.admin.v1.ListOftenLimitedRequest
-	(*ListOftenLimitedResponse)(nil),   // 15: rlsd.admin.v1.ListOftenLimitedResponse
-	(*LimitedAccount)(nil),             // 16: rlsd.admin.v1.LimitedAccount
-	(*ResetUsageRequest)(nil),          // 17: rlsd.admin.v1.ResetUsageRequest
-	(*ResetUsageResponse)(nil),         // 18: rlsd.admin.v1.ResetUsageResponse
-	(*GetClusterStatusRequest)(nil),    // 19: rlsd.admin.v1.GetClusterStatusRequest
-	(*GetClusterStatusResponse)(nil),   // 20: rlsd.admin.v1.GetClusterStatusResponse
-	(*Member)(nil),                     // 21: rlsd.admin.v1.Member
-	(*Limits)(nil),                     // 22: rlsd.admin.v1.Limits
-	(*InForce)(nil),                    // 23: rlsd.admin.v1.InForce
-	(*timestamppb.Timestamp)(nil),      // 24: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),        // 25: google.protobuf.Duration
+	(*WindowUsage)(nil),                // 4: rlsd.admin.v1.WindowUsage
+	(*KeyUsage)(nil),                   // 5: rlsd.admin.v1.KeyUsage
+	(*GetUsageRequest)(nil),            // 6: rlsd.admin.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),           // 7: rlsd.admin.v1.GetUsageResponse
+	(*TopUsageRequest)(nil),            // 8: rlsd.admin.v1.TopUsageRequest
+	(*TopUsageResponse)(nil),           // 9: rlsd.admin.v1.TopUsageResponse
+	(*RankedAccount)(nil),              // 10: rlsd.admin.v1.RankedAccount
+	(*GetUsageHistoryRequest)(nil),     // 11: rlsd.admin.v1.GetUsageHistoryRequest
+	(*GetUsageHistoryResponse)(nil),    // 12: rlsd.admin.v1.GetUsageHistoryResponse
+	(*UsageRow)(nil),                   // 13: rlsd.admin.v1.UsageRow
+	(*InvoiceRow)(nil),                 // 14: rlsd.admin.v1.InvoiceRow
+	(*ExportUsageHistoryRequest)(nil),  // 15: rlsd.admin.v1.ExportUsageHistoryRequest
+	(*ExportUsageHistoryResponse)(nil), // 16: rlsd.admin.v1.ExportUsageHistoryResponse
+	(*ListOftenLimitedRequest)(nil),    // 17: rlsd.admin.v1.ListOftenLimitedRequest
+	(*ListOftenLimitedResponse)(nil),   // 18: rlsd.admin.v1.ListOftenLimitedResponse
+	(*LimitedAccount)(nil),             // 19: rlsd.admin.v1.LimitedAccount
+	(*ResetUsageRequest)(nil),          // 20: rlsd.admin.v1.ResetUsageRequest
+	(*ResetUsageResponse)(nil),         // 21: rlsd.admin.v1.ResetUsageResponse
+	(*GetClusterStatusRequest)(nil),    // 22: rlsd.admin.v1.GetClusterStatusRequest
+	(*GetClusterStatusResponse)(nil),   // 23: rlsd.admin.v1.GetClusterStatusResponse
+	(*Member)(nil),                     // 24: rlsd.admin.v1.Member
+	(*Limits)(nil),                     // 25: rlsd.admin.v1.Limits
+	(*structpb.Value)(nil),             // 26: google.protobuf.Value
+	(*timestamppb.Timestamp)(nil),      // 27: google.protobuf.Timestamp
+	(*InForce)(nil),                    // 28: rlsd.admin.v1.InForce
+	(*durationpb.Duration)(nil),        // 29: google.protobuf.Duration
 }
 var file_rlsd_admin_v1_usage_proto_depIdxs = []int32{
 	2,  // 0: rlsd.admin.v1.Usage.used:type_name -> rlsd.admin.v1.Counts
-	22, // 1: rlsd.admin.v1.Usage.limits:type_name -> rlsd.admin.v1.Limits
-	22, // 2: rlsd.admin.v1.Usage.remaining:type_name -> rlsd.admin.v1.Limits
+	25, // 1: rlsd.admin.v1.Usage.limits:type_name -> rlsd.admin.v1.Limits
+	25, // 2: rlsd.admin.v1.Usage.remaining:type_name -> rlsd.admin.v1.Limits
 	2,  // 3: rlsd.admin.v1.Usage.retry_after_seconds:type_name -> rlsd.admin.v1.Counts
-	3,  // 4: rlsd.admin.v1.GetUsageResponse.usage:type_name -> rlsd.admin.v1.Usage
-	23, // 5: rlsd.admin.v1.GetUsageResponse.in_force:type_name -> rlsd.admin.v1.InForce
-	0,  // 6: rlsd.admin.v1.TopUsageRequest.by:type_name -> rlsd.admin.v1.Ranking
-	8,  // 7: rlsd.admin.v1.TopUsageResponse.accounts:type_name -> rlsd.admin.v1.RankedAccount
-	2,  // 8: rlsd.admin.v1.RankedAccount.used:type_name -> rlsd.admin.v1.Counts
-	22, // 9: rlsd.admin.v1.RankedAccount.limits:type_name -> rlsd.admin.v1.Limits
-	24, // 10: rlsd.admin.v1.GetUsageHistoryRequest.from:type_name -> google.protobuf.Timestamp
-	24, // 11: rlsd.admin.v1.GetUsageHistoryRequest.until:type_name -> google.protobuf.Timestamp
-	1,  // 12: rlsd.admin.v1.GetUsageHistoryRequest.by:type_name -> rlsd.admin.v1.Period
-	11, // 13: rlsd.admin.v1.GetUsageHistoryResponse.rows:type_name -> rlsd.admin.v1.UsageRow
-	24, // 14: rlsd.admin.v1.GetUsageHistoryResponse.from:type_name -> google.protobuf.Timestamp
-	24, // 15: rlsd.admin.v1.GetUsageHistoryResponse.until:type_name -> google.protobuf.Timestamp
-	24, // 16: rlsd.admin.v1.ExportUsageHistoryRequest.from:type_name -> google.protobuf.Timestamp
-	24, // 17: rlsd.admin.v1.ExportUsageHistoryRequest.until:type_name -> google.protobuf.Timestamp
-	1,  // 18: rlsd.admin.v1.ExportUsageHistoryRequest.by:type_name -> rlsd.admin.v1.Period
-	16, // 19: rlsd.admin.v1.ListOftenLimitedResponse.accounts:type_name -> rlsd.admin.v1.LimitedAccount
-	3,  // 20: rlsd.admin.v1.ResetUsageResponse.before:type_name -> rlsd.admin.v1.Usage
-	21, // 21: rlsd.admin.v1.GetClusterStatusResponse.members:type_name -> rlsd.admin.v1.Member
-	25, // 22: rlsd.admin.v1.Member.lag:type_name -> google.protobuf.Duration
-	24, // 23: rlsd.admin.v1.Member.started:type_name -> google.protobuf.Timestamp
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	4,  // 4: rlsd.admin.v1.Usage.windows:type_name -> rlsd.admin.v1.WindowUsage
+	5,  // 5: rlsd.admin.v1.Usage.keys:type_name -> rlsd.admin.v1.KeyUsage
+	26, // 6: rlsd.admin.v1.WindowUsage.included:type_name -> google.protobuf.Value
+	26, // 7: rlsd.admin.v1.WindowUsage.overage_allowed:type_name -> google.protobuf.Value
+	26, // 8: rlsd.admin.v1.WindowUsage.remaining:type_name -> google.protobuf.Value
+	27, // 9: rlsd.admin.v1.WindowUsage.from:type_name -> google.protobuf.Timestamp
+	27, // 10: rlsd.admin.v1.WindowUsage.until:type_name -> google.protobuf.Timestamp
+	4,  // 11: rlsd.admin.v1.KeyUsage.windows:type_name -> rlsd.admin.v1.WindowUsage
+	3,  // 12: rlsd.admin.v1.GetUsageResponse.usage:type_name -> rlsd.admin.v1.Usage
+	28, // 13: rlsd.admin.v1.GetUsageResponse.in_force:type_name -> rlsd.admin.v1.InForce
+	0,  // 14: rlsd.admin.v1.TopUsageRequest.by:type_name -> rlsd.admin.v1.Ranking
+	10, // 15: rlsd.admin.v1.TopUsageResponse.accounts:type_name -> rlsd.admin.v1.RankedAccount
+	2,  // 16: rlsd.admin.v1.RankedAccount.used:type_name -> rlsd.admin.v1.Counts
+	25, // 17: rlsd.admin.v1.RankedAccount.limits:type_name -> rlsd.admin.v1.Limits
+	27, // 18: rlsd.admin.v1.GetUsageHistoryRequest.from:type_name -> google.protobuf.Timestamp
+	27, // 19: rlsd.admin.v1.GetUsageHistoryRequest.until:type_name -> google.protobuf.Timestamp
+	1,  // 20: rlsd.admin.v1.GetUsageHistoryRequest.by:type_name -> rlsd.admin.v1.Period
+	13, // 21: rlsd.admin.v1.GetUsageHistoryResponse.rows:type_name -> rlsd.admin.v1.UsageRow
+	27, // 22: rlsd.admin.v1.GetUsageHistoryResponse.from:type_name -> google.protobuf.Timestamp
+	27, // 23: rlsd.admin.v1.GetUsageHistoryResponse.until:type_name -> google.protobuf.Timestamp
+	14, // 24: rlsd.admin.v1.GetUsageHistoryResponse.periods:type_name -> rlsd.admin.v1.InvoiceRow
+	27, // 25: rlsd.admin.v1.InvoiceRow.from:type_name -> google.protobuf.Timestamp
+	27, // 26: rlsd.admin.v1.InvoiceRow.until:type_name -> google.protobuf.Timestamp
+	26, // 27: rlsd.admin.v1.InvoiceRow.included:type_name -> google.protobuf.Value
+	27, // 28: rlsd.admin.v1.ExportUsageHistoryRequest.from:type_name -> google.protobuf.Timestamp
+	27, // 29: rlsd.admin.v1.ExportUsageHistoryRequest.until:type_name -> google.protobuf.Timestamp
+	1,  // 30: rlsd.admin.v1.ExportUsageHistoryRequest.by:type_name -> rlsd.admin.v1.Period
+	19, // 31: rlsd.admin.v1.ListOftenLimitedResponse.accounts:type_name -> rlsd.admin.v1.LimitedAccount
+	3,  // 32: rlsd.admin.v1.ResetUsageResponse.before:type_name -> rlsd.admin.v1.Usage
+	4,  // 33: rlsd.admin.v1.ResetUsageResponse.cleared:type_name -> rlsd.admin.v1.WindowUsage
+	5,  // 34: rlsd.admin.v1.ResetUsageResponse.cleared_keys:type_name -> rlsd.admin.v1.KeyUsage
+	24, // 35: rlsd.admin.v1.GetClusterStatusResponse.members:type_name -> rlsd.admin.v1.Member
+	29, // 36: rlsd.admin.v1.Member.lag:type_name -> google.protobuf.Duration
+	27, // 37: rlsd.admin.v1.Member.started:type_name -> google.protobuf.Timestamp
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_usage_proto_init() }
@@ -1794,7 +2283,7 @@ func file_rlsd_admin_v1_usage_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_usage_proto_rawDesc), len(file_rlsd_admin_v1_usage_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   20,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
