@@ -2,7 +2,6 @@ package tiers
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
@@ -34,25 +33,6 @@ func StartOf(from, now int64) int64 {
 // EndOf makes a stored end comparable, since 0 means that there is none.
 func EndOf(until int64) int64 {
 	return cmp.Or(until, Never)
-}
-
-// Upgrade brings the subscriptions that format 1 stored up to date, with the same
-// limits at every date. Every replica derives the same result, so nothing need
-// be written. Format 1 kept them in order, and let none of a product's overlap.
-func Upgrade(id string, account *tiersv1.Account) {
-	for i, s := range account.Subscriptions {
-		if s.Id != "" {
-			continue
-		}
-		s.Id = SubscriptionID.New(id, fmt.Sprint(s.Product, "\x00", s.From))
-		// Format 1 wrote a move's start into the term before it as its end, which
-		// would now stay behind if the move were postponed or cancelled.
-		if !s.Trial && slices.ContainsFunc(account.Subscriptions[i+1:], func(move *tiersv1.Subscription) bool {
-			return move.Product == s.Product && !move.Trial && move.From == s.Until
-		}) {
-			s.Until = 0
-		}
-	}
 }
 
 // KeepAfterPass makes a day pass an ordinary account, so that what was sold to

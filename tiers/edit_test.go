@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/etcd/migrate"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/timeunit"
 )
@@ -211,7 +212,7 @@ func TestAMoveFromFormat1SurvivesAResendAndCanBeCancelled(t *testing.T) {
 	e := newEdit()
 	subscribeAsFormat1(e.Account, &tiersv1.Subscription{Product: "listings", Plan: "growth"})
 	subscribeAsFormat1(e.Account, &tiersv1.Subscription{Product: "listings", Plan: "launch", From: e.in(9)})
-	Upgrade(e.ID, e.Account)
+	migrate.Format1Subscriptions(e.ID, e.Account.Subscriptions)
 	before := proto.CloneOf(e.Account)
 	must(e.Subscribe(&tiersv1.Subscription{Plan: "growth"}))
 	require.True(t, proto.Equal(before, e.Account))

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/etcd/migrate"
 	"example.com/rlsd/internal/meter"
 )
 
@@ -141,7 +142,7 @@ func TestFormat1AccountsKeepTheirLimitsAtEveryDate(t *testing.T) {
 			}
 		}
 		upgraded := proto.CloneOf(account)
-		Upgrade("acme", upgraded)
+		migrate.Format1Subscriptions("acme", upgraded.Subscriptions)
 		ids := map[string]bool{}
 		for _, s := range upgraded.Subscriptions {
 			ids[s.Id] = true
@@ -156,7 +157,6 @@ func TestFormat1AccountsKeepTheirLimitsAtEveryDate(t *testing.T) {
 					names = append(names, s.Plan)
 				}
 			}
-			// Decisions read the record as it is stored, and all else the upgraded one.
 			for _, read := range []*tiersv1.Account{account, upgraded} {
 				_, limits := NewTimeline(read).At(catalog, second)
 				require.Equal(t, underContract(highest(names).Limits, account, second), limits, "seed %d at %d", seed, second)

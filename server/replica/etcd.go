@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -36,7 +37,7 @@ func (r *Replica) wireEtcd(ctx context.Context) error {
 	}
 	settings, root := r.config.Etcd, etcdclient.RootOf(r.config.Etcd.Prefix)
 	r.dataset = fence.New(fence.Config{
-		Etcd: etcdclient.UnderRoot(whole, root), Exclusive: settings.Embedded(), Log: r.log, Metrics: r.metrics,
+		Etcd: etcdclient.UnderRoot(whole, root), Exclusive: settings.Embedded(), Now: r.config.Now, Log: r.log, Metrics: r.metrics,
 		CheckNew: func(ctx context.Context) error { return etcdclient.CheckNewRoot(ctx, whole, root) },
 	})
 	r.etcd = r.dataset.Client()
@@ -47,7 +48,8 @@ func (r *Replica) wireEtcd(ctx context.Context) error {
 		Log: r.log, Metrics: r.metrics,
 	})
 	r.run(func(ctx context.Context) error {
-		r.space.Run(ctx, r.cluster.Leads)
+		// No replica leads until the data is open, and a conversion leaves much history behind.
+		r.space.Run(ctx, func() bool { return r.cluster.Leads() || errors.Is(r.dataset.Problem(), fence.ErrConverting) })
 		return nil
 	})
 	return nil

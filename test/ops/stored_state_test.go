@@ -3,6 +3,7 @@ package ops_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -43,6 +44,20 @@ func readStoredState(t *testing.T, format int) (state storedState) {
 	return state
 }
 
+// stateOfFormat is the stored state of a released format. The present format has no
+// file until it is released, and until then this release writes the state afresh.
+func stateOfFormat(t *testing.T, format int) storedState {
+	if format == record.Version && !isReleased(format) {
+		return writeState(t)
+	}
+	return readStoredState(t, format)
+}
+
+func isReleased(format int) bool {
+	_, err := os.Stat(storedStatePath(format))
+	return err == nil
+}
+
 // putInto leaves out the members, whose leases have ended.
 func (s storedState) putInto(t *testing.T, etcd *clientv3.Client) {
 	var puts []clientv3.Op
@@ -59,7 +74,7 @@ func TestStoredStateOfEveryFormatOpens(t *testing.T) {
 	t.Parallel()
 	for format := 1; format <= record.Version; format++ {
 		t.Run(filepath.Base(storedStatePath(format)), func(t *testing.T) {
-			state, etcd := readStoredState(t, format), harness.StartEtcd(t, 1)
+			state, etcd := stateOfFormat(t, format), harness.StartEtcd(t, 1)
 			state.putInto(t, etcd.Client(t))
 			replica := state.requireOpensWhole(t, etcd)
 			if format >= 2 {

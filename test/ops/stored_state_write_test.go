@@ -39,7 +39,10 @@ func TestEveryKindOfKeyIsDocumentedAndInTheStoredState(t *testing.T) {
 	}
 
 	documented := matches("[|,] `(/rlsd/[^<`]*)", readFile(t, "../../docs/storage.md"))
-	committed := readStoredState(t, record.Version).Values
+	committed := state.Values
+	if isReleased(record.Version) {
+		committed = readStoredState(t, record.Version).Values
+	}
 	kindOf := func(key string) string {
 		return regexp.MustCompile(`^/rlsd/(tiers/|cluster/|audit/)?[a-z-]+`).FindString(key)
 	}

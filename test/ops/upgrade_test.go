@@ -25,9 +25,9 @@ func TestTheUpgradeWaitsForTheLastReplicaOfFormat1AndThenBarsThem(t *testing.T) 
 	require.NoError(t, err)
 
 	replica := launchReplica(t, etcd)
-	waitForLog(t, replica, "a replica of the previous release still runs")
+	waitForLog(t, replica, "a replica of an earlier release still runs")
 	require.False(t, replica.Ready())
-	require.Contains(t, refusal(t, replica, "restore", writeFile(t, harness.StartRlsd(t, harness.RlsdOptions{}).Run(t, "backup", "-")), "--replace"), "previous release")
+	require.Contains(t, refusal(t, replica, "restore", writeFile(t, harness.StartRlsd(t, harness.RlsdOptions{}).Run(t, "backup", "-")), "--replace"), "earlier release")
 	secret, err := client.Get(t.Context(), "/rlsd/cluster/secret")
 	require.NoError(t, err)
 	require.Equal(t, registered.Header.Revision, secret.Header.Revision, "something was written")
@@ -38,7 +38,7 @@ func TestTheUpgradeWaitsForTheLastReplicaOfFormat1AndThenBarsThem(t *testing.T) 
 	require.True(t, keyWorks(t, replica, state.Key))
 	secret, err = client.Get(t.Context(), "/rlsd/cluster/secret")
 	require.NoError(t, err)
-	require.Equal(t, 2, record.FormatOf(secret.Kvs[0].Value), "format 1 does not start on a secret that it cannot read")
+	require.Equal(t, record.Version, record.FormatOf(secret.Kvs[0].Value), "format 1 does not start on a secret that it cannot read")
 }
 
 // Each start is killed one write later than the last, until one gets to be ready.
@@ -72,7 +72,7 @@ func TestTheUpgradeSurvivesAKillAfterEachOfItsWrites(t *testing.T) {
 		left[string(kv.Key)] = kv.Value
 	}
 	for key, value := range state.Values {
-		kept := strings.HasPrefix(key, "/rlsd/audit/") || strings.HasPrefix(key, "/rlsd/tiers/") && !strings.Contains(key, "pass-") && key != "/rlsd/tiers/head"
+		kept := strings.HasPrefix(key, "/rlsd/audit/") || strings.HasPrefix(key, "/rlsd/tiers/") && !strings.HasPrefix(key, "/rlsd/tiers/accounts/") && key != "/rlsd/tiers/head"
 		if kept {
 			require.Equal(t, string(value), string(left[key]), key)
 		}

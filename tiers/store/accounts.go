@@ -87,7 +87,6 @@ func (tx *Tx) PutAccount(id string, after *tiersv1.Account) {
 		tx.auditRecord(key, entry)
 	}
 	if after == nil {
-		tx.moveOutRevokedKeys(id, before)
 		tx.delete(key)
 		return
 	}

@@ -49,12 +49,8 @@ func newEntry(id string, version int64, account *tiersv1.Account, encoded []byte
 	packed = tiers.AppendTimeline(packed, account)
 	setField(timelineEndAt, offsetWidth, int64(len(packed)))
 	for _, key := range account.GetKeys() {
-		end := tiers.EndOf(key.Until)
-		if key.Revoked != 0 {
-			end = 0
-		}
 		packed = tiers.AppendNumber(packed, int64(bytes.Index(encoded, key.Sha256)), offsetWidth)
-		packed = tiers.AppendNumber(packed, end, tiers.NumberWidth)
+		packed = tiers.AppendNumber(packed, tiers.EndOf(key.Until), tiers.NumberWidth)
 	}
 	setField(keysEndAt, offsetWidth, int64(len(packed)))
 	setField(versionAt, flagsAt-versionAt, version)
@@ -131,7 +127,6 @@ func (e entry) account() *tiersv1.Account {
 	if err := record.Decode([]byte(e.encoded()), account); err != nil {
 		panic(fmt.Sprintf("account %q decoded when it was mirrored, and now does not: %v", e.id(), err))
 	}
-	tiers.Upgrade(e.id(), account)
 	return account
 }
 

@@ -39,8 +39,7 @@ func (s *State) setRevokedKey(old, next rawRecord) error {
 }
 
 // RevokedKeys yields an account's revoked keys, the latest first. For an empty
-// id it yields every account's, also those of deleted accounts. An account that
-// format 1 stored holds its revoked keys itself until its next write.
+// id it yields every account's, also those of deleted accounts.
 func (s *State) RevokedKeys(account string) iter.Seq[*tiersv1.RevokedKey] {
 	return func(yield func(*tiersv1.RevokedKey) bool) {
 		s.revocations.AscendGreaterOrEqual(revocation{account: account, second: tiers.Never}, func(r revocation) bool {
@@ -103,9 +102,6 @@ func (tx *Tx) PutRevokedKey(account string, key *tiersv1.Key) {
 }
 
 func (tx *Tx) moveOutRevokedKeys(id string, account *tiersv1.Account) {
-	if account == nil {
-		return
-	}
 	for _, key := range tiers.TakeRevokedKeys(account) {
 		tx.PutRevokedKey(id, key)
 	}

@@ -1,7 +1,6 @@
 package store_test
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	. "example.com/rlsd/test/admintest"
@@ -53,33 +51,4 @@ func TestDeletingAnAccountRevivesNoRevokedKey(t *testing.T) {
 	}
 	require.Equal(t, kept.Secret[len(kept.Secret)-4:], kept.Key.GetSuffix())
 	require.ErrorIs(t, ErrOf(f.FindKey(f.Ctx, &adminv1.FindKeyRequest{Secret: kept.Secret[1:]})), tiers.ErrNotFound)
-}
-
-func TestAFormat1AccountFullOfRevokedKeys(t *testing.T) {
-	f := Start(t)
-	secrets := map[string]string{}
-	for _, id := range []string{"rotating", "deleted"} {
-		account := &tiersv1.Account{Subscriptions: []*tiersv1.Subscription{{Product: "listings", Plan: "growth"}}}
-		for i := range tiers.MaxKeys {
-			secret, key := tiers.NewKey(fmt.Sprint(id, i))
-			key.Revoked, secrets[id] = 1, secret
-			account.Keys = append(account.Keys, key)
-		}
-		plant(f, "accounts/"+id, 1, account)
-	}
-	term := f.Show("rotating").Account.Subscriptions[0]
-	require.Equal(t, adminv1.Origin_ORIGIN_UNKNOWN, term.Origin)
-	RequireSame(t, term, f.Replica().Show("rotating").Account.Subscriptions[0])
-
-	require.True(t, works(f, Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "rotating"})).Secret))
-	require.Len(t, Must(f.ListKeys(f.Ctx, &adminv1.ListKeysRequest{Account: "rotating"})).Keys, tiers.MaxKeys+1)
-	RequireSame(t, term, f.Show("rotating").Account.Subscriptions[0])
-	stored, _ := f.State().Account("rotating")
-	require.Len(t, stored.Keys, 1)
-
-	Must(f.DeleteAccount(f.Ctx, &adminv1.DeleteAccountRequest{Account: "deleted"}))
-	for id, secret := range secrets {
-		f.ImportAccounts(&adminv1.Account{Id: id, Keys: []*adminv1.Key{{Secret: &secret}}})
-		require.False(t, works(f, secret), id)
-	}
 }

@@ -5,6 +5,8 @@
 // listing, is conditional on it. If etcd comes back empty, or a restore is under
 // way, the condition fails. To the rest of the replica that looks like an outage
 // of etcd, so it keeps its last copy and goes on answering.
+//
+// Data in an older format is converted before it is opened; see package migrate.
 package fence
 
 import (
@@ -31,8 +33,9 @@ const checkEvery = 250 * time.Millisecond
 var (
 	ErrLost = errors.New("etcd has lost rlsd's data, and the running replicas hold the only copy; keep them running, " +
 		"run 'rlsd backup FILE' against one, and then 'rlsd restore FILE'")
-	ErrRestoring = errors.New("a restore has begun and has not finished; if it was interrupted, run 'rlsd restore FILE --replace' again")
-	ErrFormat1   = errors.New("a replica of the previous release still runs; stop all of those, and this one will start")
+	ErrRestoring  = errors.New("a restore has begun and has not finished; if it was interrupted, run 'rlsd restore FILE --replace' again")
+	ErrOldReplica = errors.New("a replica of an earlier release still runs; stop all of those, and this one will start")
+	ErrConverting = errors.New("the stored data is being converted to this release's format")
 
 	errNotOpen  = errors.New("it has not opened its data in etcd yet; its log says if it cannot")
 	errReplaced = errors.New("etcd no longer holds the data that this replica loaded")
@@ -46,6 +49,7 @@ type Config struct {
 	Exclusive bool
 	// CheckNew may refuse to begin new data here. etcdclient.ErrNested stops the start.
 	CheckNew func(context.Context) error
+	Now      func() time.Time
 	Log      *slog.Logger
 	Metrics  prometheus.Registerer
 }
@@ -156,7 +160,7 @@ func (d *Dataset) check(ctx context.Context) error {
 		return err
 	case found.marker.GetOrigin() == storagev1.Origin_ORIGIN_RESTORING:
 		return d.refuse(ErrRestoring)
-	case mine == nil || !mine.exists():
+	case mine == nil:
 		return d.open(ctx, found)
 	case found.marker.GetId() != mine.GetId() && found.marker.GetOrigin() != storagev1.Origin_ORIGIN_RESTORED:
 		return errors.Join(d.refuse(ErrLost), d.postNotice(ctx, found))
@@ -166,8 +170,7 @@ func (d *Dataset) check(ctx context.Context) error {
 	} else if giveWay {
 		return errGaveWay
 	}
-	d.adopt(found.marker)
-	return nil
+	return d.use(ctx, found)
 }
 
 func (d *Dataset) refuse(problem error) error {

@@ -11,22 +11,58 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 )
 
-// marker is the marker key's value. Without one, both fields are empty.
+// marker is the marker key's value. If etcd has no marker, all its fields are empty.
 type marker struct {
 	*storagev1.Marker
 	encoded string
+	// format is the one that it was written in, or 0 if it is damaged.
+	format int
 }
 
-func newMarker(id string, origin storagev1.Origin) (*marker, error) {
-	message := &storagev1.Marker{Id: cmp.Or(id, rand.Text()), Origin: origin, Nonce: rand.Text(), Written: timestamppb.Now()}
-	encoded, err := record.Encode(message)
-	return &marker{message, string(encoded)}, err
+// successor returns what replaces a marker, for the same data.
+func (d *Dataset) successor(previous *marker, origin storagev1.Origin) *storagev1.Marker {
+	return &storagev1.Marker{Id: cmp.Or(previous.GetId(), d.ID(), rand.Text()), Origin: origin, Nonce: rand.Text(), Written: timestamppb.Now()}
+}
+
+// writeMarker replaces the marker, in one transaction with the other operations.
+func (d *Dataset) writeMarker(ctx context.Context, previous *marker, next *storagev1.Marker, operations ...clientv3.Op) (*marker, error) {
+	ctx, cancel := context.WithTimeout(ctx, etcdclient.PageTimeout)
+	defer cancel()
+	encoded, err := record.Encode(next)
+	if err != nil {
+		return nil, err
+	}
+	conditions := []clientv3.Cmp{previous.unchanged()}
+	operations = append(operations, clientv3.OpPut(layout.Marker, string(encoded)))
+	if previous.format < record.Version {
+		condition, bar, err := d.barOldReplicas(ctx)
+		if err != nil {
+			return nil, err
+		}
+		conditions, operations = append(conditions, condition), append(operations, bar)
+	}
+	response, err := d.config.Etcd.Txn(ctx).If(conditions...).Then(operations...).Commit()
+	if err != nil {
+		return nil, err
+	} else if !response.Succeeded {
+		return nil, etcdclient.ErrRaced
+	}
+	return &marker{next, string(encoded), record.Version}, nil
+}
+
+// fencedBy returns a client whose writes fail with the given error once the marker has changed.
+func (d *Dataset) fencedBy(m *marker, failed error) *clientv3.Client {
+	return etcdclient.WithKV(d.config.Etcd, etcdclient.Fence{
+		KV: d.config.Etcd.KV, Failed: failed,
+		Condition: func() (clientv3.Cmp, error) { return m.unchanged(), nil },
+	})
 }
 
 func (m *marker) exists() bool { return m.encoded != "" }
@@ -42,7 +78,9 @@ func (m *marker) unchanged() clientv3.Cmp {
 // reading is what etcd says about its data at one moment.
 type reading struct {
 	marker *marker
-	// written says that rlsd has stored plans here, in any format.
+	// format is that of the data. An empty etcd counts as being in the present format.
+	format int
+	// written says that rlsd has stored plans here.
 	written bool
 	notices []*mvccpb.KeyValue
 }
@@ -51,18 +89,32 @@ func (d *Dataset) read(ctx context.Context) (reading, error) {
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.Timeout)
 	defer cancel()
 	response, err := d.config.Etcd.Txn(ctx).Then(
-		clientv3.OpGet(layout.Marker), clientv3.OpGet(layout.TiersHead), clientv3.OpGet(layout.Holders, clientv3.WithPrefix()),
+		clientv3.OpGet(layout.Marker), clientv3.OpGet(layout.TiersHead), clientv3.OpGet(layout.Secret),
+		clientv3.OpGet(layout.Holders, clientv3.WithPrefix()),
 	).Commit()
 	if err != nil {
 		return reading{}, fmt.Errorf("read from etcd: %w", err)
 	}
 	answer := func(i int) []*mvccpb.KeyValue { return response.Responses[i].GetResponseRange().GetKvs() }
-	found := reading{marker: &marker{}, written: len(answer(1)) > 0, notices: answer(2)}
+	found := reading{marker: &marker{}, format: record.Version, written: len(answer(1)) > 0, notices: answer(3)}
+	if found.written {
+		found.format = 1 // That format stored plans without a marker.
+	}
 	for _, kv := range answer(0) {
-		found.marker = &marker{&storagev1.Marker{}, string(kv.Value)}
-		// A damaged marker has no id. It still serves a replica that starts on it.
-		if err := record.Decode(kv.Value, found.marker.Marker); errors.Is(err, record.ErrTooNew) {
+		found.marker = &marker{Marker: &storagev1.Marker{}, encoded: string(kv.Value)}
+		err := record.Decode(kv.Value, found.marker.Marker)
+		if errors.Is(err, record.ErrTooNew) {
 			return reading{}, fmt.Errorf("%s: %w", layout.Marker, err)
+		} else if err == nil {
+			found.marker.format = record.FormatOf(kv.Value)
+			found.format = found.marker.format
+		}
+	}
+	// A marker that is damaged, or was deleted by hand, names no format. The replicas' secret
+	// is written with each format's first marker, so it tells whether the data was converted.
+	for _, kv := range answer(2) {
+		if found.marker.format == 0 && record.Decode(kv.Value, &journalv1.Secret{}) == nil {
+			found.format = record.FormatOf(kv.Value)
 		}
 	}
 	return found, nil

@@ -12,10 +12,11 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Version is the format that this release writes, and the newest that it reads.
+// Version is the format that this release writes. Package migrate converts the
+// records of older formats whose meaning has changed, and the rest read as they are.
 // A new field or a new kind of record does not raise it: readers pass over what
 // they do not know, so releases of one format can run side by side.
-const Version = 2
+const Version = 3
 
 var (
 	// ErrDamaged marks bytes that no release of rlsd wrote.

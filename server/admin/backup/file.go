@@ -13,15 +13,14 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
+	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 )
 
 const (
-	// A batch is restored in one transaction, of which etcd takes 1.5 MiB by default.
-	// A record that is larger than this has a batch to itself.
-	batchBytes   = 512 << 10
-	batchRecords = 2048
+	// A batch is restored in one transaction.
+	batchBytes, batchRecords = etcdclient.BatchBytes, etcdclient.BatchWrites
 	// maxPartBytes has room for the largest value that etcd takes by default.
 	maxPartBytes = 2 << 20
 )

@@ -16,13 +16,8 @@ import (
 	"example.com/rlsd/internal/etcd/layout"
 )
 
-const (
-	// etcd takes 128 operations in a transaction, counted along each path through
-	// nested ones. So a batch goes as several nested transactions of this many.
-	putsPerGroup = 64
-	// recordOverhead is about what etcd spends on a record beyond its key and value.
-	recordOverhead = 64
-)
+// recordOverhead is about what etcd spends on a record beyond its key and value.
+const recordOverhead = 64
 
 // Check reads a whole file and writes nothing. It fails wherever Restore would refuse.
 func (s *Service) Check(ctx context.Context, in io.Reader, replace bool) (*adminv1.BackupSummary, error) {
@@ -50,7 +45,7 @@ func (s *Service) Restore(ctx context.Context, in io.Reader, checked *adminv1.Ba
 	if err := s.admit(ctx, checked, replace); err != nil {
 		return err
 	}
-	err = s.config.Dataset.Replace(ctx, func(etcd clientv3.KV) error {
+	err = s.config.Dataset.Replace(ctx, int(checked.GetFormat()), func(etcd clientv3.KV) error {
 		if err := s.clear(ctx, etcd, checked); err != nil {
 			return err
 		}
@@ -60,7 +55,7 @@ func (s *Service) Restore(ctx context.Context, in io.Reader, checked *adminv1.Ba
 		}
 		return err
 	})
-	if errors.Is(err, fence.ErrFormat1) {
+	if errors.Is(err, fence.ErrOldReplica) {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	} else if err != nil {
 		return err
@@ -70,6 +65,10 @@ func (s *Service) Restore(ctx context.Context, in io.Reader, checked *adminv1.Ba
 
 // admit refuses a restore that would overwrite accounts or rules unasked, or fill etcd.
 func (s *Service) admit(ctx context.Context, summary *adminv1.BackupSummary, replace bool) error {
+	// A partial backup keeps etcd's history, which must be in the present format by then.
+	if problem := s.config.Dataset.Problem(); summary.GetPartial() && errors.Is(problem, fence.ErrConverting) {
+		return fmt.Errorf("%w: %w", ErrRefused, problem)
+	}
 	stored, err := s.config.Dataset.HasAccountsOrRules(ctx)
 	if err != nil {
 		return fmt.Errorf("etcd did not answer, so nothing was restored: %w", err)
@@ -131,16 +130,9 @@ func spansWithout(prefixes, exceptions []string) (spans []span) {
 }
 
 func put(ctx context.Context, etcd clientv3.KV, entries []entry) error {
-	var groups []clientv3.Op
-	for group := range slices.Chunk(entries, putsPerGroup) {
-		puts := make([]clientv3.Op, len(group))
-		for i, e := range group {
-			puts[i] = clientv3.OpPut(e.key, string(e.value))
-		}
-		groups = append(groups, clientv3.OpTxn(nil, puts, nil))
+	puts := make([]clientv3.Op, len(entries))
+	for i, e := range entries {
+		puts[i] = clientv3.OpPut(e.key, string(e.value))
 	}
-	ctx, cancel := context.WithTimeout(ctx, etcdclient.PageTimeout)
-	defer cancel()
-	_, err := etcd.Txn(ctx).Then(groups...).Commit()
-	return err
+	return etcdclient.WriteBatch(ctx, etcd, puts)
 }

@@ -28,7 +28,7 @@ const (
 type Origin int32
 
 const (
-	// A first start, or the upgrade from format 1.
+	// The data was never restored from a backup.
 	Origin_ORIGIN_UNSPECIFIED Origin = 0
 	// A restore has begun and has not finished, so the data is incomplete.
 	Origin_ORIGIN_RESTORING Origin = 1
@@ -83,8 +83,10 @@ type Marker struct {
 	Id     string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Origin Origin `protobuf:"varint,2,opt,name=origin,proto3,enum=rlsd.storage.v1.Origin" json:"origin,omitempty"`
 	// Random, and new at each write, so that a later restore fences off an earlier one.
-	Nonce         string                 `protobuf:"bytes,3,opt,name=nonce,proto3" json:"nonce,omitempty"`
-	Written       *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=written,proto3" json:"written,omitempty"`
+	Nonce   string                 `protobuf:"bytes,3,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Written *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=written,proto3" json:"written,omitempty"`
+	// Set while the data is being converted from an older format.
+	Conversion    *Conversion `protobuf:"bytes,5,opt,name=conversion,proto3" json:"conversion,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,67 @@ func (x *Marker) GetWritten() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Marker) GetConversion() *Conversion {
+	if x != nil {
+		return x.Conversion
+	}
+	return nil
+}
+
+// Conversion says how far the chain of migrations has got.
+type Conversion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The position in the chain of the first step that has not finished.
+	NextStep      int32                  `protobuf:"varint,1,opt,name=next_step,json=nextStep,proto3" json:"next_step,omitempty"`
+	Began         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=began,proto3" json:"began,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Conversion) Reset() {
+	*x = Conversion{}
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Conversion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Conversion) ProtoMessage() {}
+
+func (x *Conversion) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Conversion.ProtoReflect.Descriptor instead.
+func (*Conversion) Descriptor() ([]byte, []int) {
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Conversion) GetNextStep() int32 {
+	if x != nil {
+		return x.NextStep
+	}
+	return 0
+}
+
+func (x *Conversion) GetBegan() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Began
+	}
+	return nil
+}
+
 // Notice says that a running replica holds data that etcd has lost.
 type Notice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -160,7 +223,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[1]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -172,7 +235,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[1]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -185,7 +248,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{1}
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Notice) GetDataset() string {
@@ -218,7 +281,7 @@ type BackupPart struct {
 
 func (x *BackupPart) Reset() {
 	*x = BackupPart{}
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[2]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -230,7 +293,7 @@ func (x *BackupPart) String() string {
 func (*BackupPart) ProtoMessage() {}
 
 func (x *BackupPart) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[2]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -243,7 +306,7 @@ func (x *BackupPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupPart.ProtoReflect.Descriptor instead.
 func (*BackupPart) Descriptor() ([]byte, []int) {
-	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{2}
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *BackupPart) GetPart() isBackupPart_Part {
@@ -314,7 +377,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[3]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -326,7 +389,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[3]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -339,7 +402,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{3}
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Batch) GetKeys() [][]byte {
@@ -360,12 +423,19 @@ var File_rlsd_storage_v1_storage_proto protoreflect.FileDescriptor
 
 const file_rlsd_storage_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x1drlsd/storage/v1/storage.proto\x12\x0frlsd.storage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/backup.proto\"\x95\x01\n" +
+	"\x1drlsd/storage/v1/storage.proto\x12\x0frlsd.storage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/backup.proto\"\xd2\x01\n" +
 	"\x06Marker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x17.rlsd.storage.v1.OriginR\x06origin\x12\x14\n" +
 	"\x05nonce\x18\x03 \x01(\tR\x05nonce\x124\n" +
-	"\awritten\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\awritten\"T\n" +
+	"\awritten\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\awritten\x12;\n" +
+	"\n" +
+	"conversion\x18\x05 \x01(\v2\x1b.rlsd.storage.v1.ConversionR\n" +
+	"conversion\"[\n" +
+	"\n" +
+	"Conversion\x12\x1b\n" +
+	"\tnext_step\x18\x01 \x01(\x05R\bnextStep\x120\n" +
+	"\x05began\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05began\"T\n" +
 	"\x06Notice\x12\x18\n" +
 	"\adataset\x18\x01 \x01(\tR\adataset\x120\n" +
 	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xb4\x01\n" +
@@ -396,28 +466,31 @@ func file_rlsd_storage_v1_storage_proto_rawDescGZIP() []byte {
 }
 
 var file_rlsd_storage_v1_storage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_rlsd_storage_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_rlsd_storage_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_rlsd_storage_v1_storage_proto_goTypes = []any{
 	(Origin)(0),                   // 0: rlsd.storage.v1.Origin
 	(*Marker)(nil),                // 1: rlsd.storage.v1.Marker
-	(*Notice)(nil),                // 2: rlsd.storage.v1.Notice
-	(*BackupPart)(nil),            // 3: rlsd.storage.v1.BackupPart
-	(*Batch)(nil),                 // 4: rlsd.storage.v1.Batch
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
-	(*v1.BackupSummary)(nil),      // 6: rlsd.admin.v1.BackupSummary
+	(*Conversion)(nil),            // 2: rlsd.storage.v1.Conversion
+	(*Notice)(nil),                // 3: rlsd.storage.v1.Notice
+	(*BackupPart)(nil),            // 4: rlsd.storage.v1.BackupPart
+	(*Batch)(nil),                 // 5: rlsd.storage.v1.Batch
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*v1.BackupSummary)(nil),      // 7: rlsd.admin.v1.BackupSummary
 }
 var file_rlsd_storage_v1_storage_proto_depIdxs = []int32{
 	0, // 0: rlsd.storage.v1.Marker.origin:type_name -> rlsd.storage.v1.Origin
-	5, // 1: rlsd.storage.v1.Marker.written:type_name -> google.protobuf.Timestamp
-	5, // 2: rlsd.storage.v1.Notice.since:type_name -> google.protobuf.Timestamp
-	6, // 3: rlsd.storage.v1.BackupPart.beginning:type_name -> rlsd.admin.v1.BackupSummary
-	4, // 4: rlsd.storage.v1.BackupPart.batch:type_name -> rlsd.storage.v1.Batch
-	6, // 5: rlsd.storage.v1.BackupPart.end:type_name -> rlsd.admin.v1.BackupSummary
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 1: rlsd.storage.v1.Marker.written:type_name -> google.protobuf.Timestamp
+	2, // 2: rlsd.storage.v1.Marker.conversion:type_name -> rlsd.storage.v1.Conversion
+	6, // 3: rlsd.storage.v1.Conversion.began:type_name -> google.protobuf.Timestamp
+	6, // 4: rlsd.storage.v1.Notice.since:type_name -> google.protobuf.Timestamp
+	7, // 5: rlsd.storage.v1.BackupPart.beginning:type_name -> rlsd.admin.v1.BackupSummary
+	5, // 6: rlsd.storage.v1.BackupPart.batch:type_name -> rlsd.storage.v1.Batch
+	7, // 7: rlsd.storage.v1.BackupPart.end:type_name -> rlsd.admin.v1.BackupSummary
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_storage_v1_storage_proto_init() }
@@ -425,7 +498,7 @@ func file_rlsd_storage_v1_storage_proto_init() {
 	if File_rlsd_storage_v1_storage_proto != nil {
 		return
 	}
-	file_rlsd_storage_v1_storage_proto_msgTypes[2].OneofWrappers = []any{
+	file_rlsd_storage_v1_storage_proto_msgTypes[3].OneofWrappers = []any{
 		(*BackupPart_Beginning)(nil),
 		(*BackupPart_Batch)(nil),
 		(*BackupPart_End)(nil),
@@ -436,7 +509,7 @@ func file_rlsd_storage_v1_storage_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_storage_v1_storage_proto_rawDesc), len(file_rlsd_storage_v1_storage_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -347,7 +347,7 @@ type Account struct {
 	// Terms are in the order in which they were added, which breaks ties.
 	Subscriptions []*Subscription `protobuf:"bytes,1,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
 	Contracts     []*Contract     `protobuf:"bytes,2,rep,name=contracts,proto3" json:"contracts,omitempty"`
-	// Format 1 kept revoked keys here too. The account's next write moves them out.
+	// A key that is revoked moves to a RevokedKey of its own.
 	Keys   []*Key `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
 	Shadow bool   `protobuf:"varint,4,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	// When a day pass is removed.
@@ -473,16 +473,15 @@ func (x *Account) GetSuspensionReason() string {
 }
 
 type Subscription struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Product string                 `protobuf:"bytes,1,opt,name=product,proto3" json:"product,omitempty"`
-	Plan    string                 `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
-	From    int64                  `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
-	Until   int64                  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
-	Trial   bool                   `protobuf:"varint,5,opt,name=trial,proto3" json:"trial,omitempty"`
-	Note    string                 `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
-	// Format 1 stored none, so one is derived whenever such a term is read.
-	Id            string `protobuf:"bytes,7,opt,name=id,proto3" json:"id,omitempty"`
-	Origin        Origin `protobuf:"varint,8,opt,name=origin,proto3,enum=rlsd.tiers.v1.Origin" json:"origin,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Product       string                 `protobuf:"bytes,1,opt,name=product,proto3" json:"product,omitempty"`
+	Plan          string                 `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
+	From          int64                  `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
+	Until         int64                  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
+	Trial         bool                   `protobuf:"varint,5,opt,name=trial,proto3" json:"trial,omitempty"`
+	Note          string                 `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
+	Id            string                 `protobuf:"bytes,7,opt,name=id,proto3" json:"id,omitempty"`
+	Origin        Origin                 `protobuf:"varint,8,opt,name=origin,proto3,enum=rlsd.tiers.v1.Origin" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -7,6 +7,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/etcd/migrate"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/rowmatch"
@@ -108,7 +109,7 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
 		subscriptions.Subscriptions, readable = append(subscriptions.Subscriptions, stored), append(readable, len(c.Problems) == problemsBefore)
 	}
 	if p.isFormat1Export && p.Source == "" {
-		tiers.Upgrade(p.id, &subscriptions)
+		migrate.Format1Subscriptions(p.id, subscriptions.Subscriptions)
 	}
 	for i, s := range given.GetSubscriptions() {
 		if c.Line = cmp.Or(s.GetLine(), given.GetLine()); readable[i] {

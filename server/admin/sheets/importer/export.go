@@ -105,7 +105,6 @@ func exportCatalog(s *store.State, withoutSecrets bool) *adminv1.State {
 }
 
 func exportAccount(state *store.State, id string, stored *tiersv1.Account, withoutSecrets bool) *adminv1.Account {
-	revoked := tiers.TakeRevokedKeys(stored)
 	keys := stored.Keys
 	stored.Keys = nil
 	account := adminmsg.Account(id, stored)
@@ -113,10 +112,10 @@ func exportAccount(state *store.State, id string, stored *tiersv1.Account, witho
 	if withoutSecrets {
 		return account
 	}
+	var revoked []*tiersv1.Key
 	for r := range state.RevokedKeys(id) {
 		revoked = append(revoked, r.Key)
 	}
-	// The order must not depend on whether format 1 left them in the account.
 	slices.SortFunc(revoked, func(a, b *tiersv1.Key) int {
 		return cmp.Or(cmp.Compare(a.Revoked, b.Revoked), bytes.Compare(a.Sha256, b.Sha256))
 	})
