@@ -3,6 +3,7 @@ package envoy
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"google.golang.org/grpc/codes"
@@ -20,9 +21,13 @@ func (a *Adapter) Check(ctx context.Context, request, response []byte) ([]byte, 
 	}
 	x := a.borrow()
 	defer a.giveBack(x, request)
-	if verdict := a.limiter.CheckKey(headers.authorization, headers.apiKey); verdict.Outcome == limiter.Allowed {
-		x.checkPassed(verdict.KeyOwner)
-	} else {
+	verdict := a.limiter.CheckKey(headers.authorization, headers.apiKey)
+	switch {
+	case headers.public:
+		x.checkPassed("", a.forged(headers.names))
+	case verdict.Outcome == limiter.Allowed:
+		x.checkPassed(verdict.KeyOwner, a.forged(headers.names))
+	default:
 		x.answer.Render(&verdict, answer.NoHeaders, cmp.Or(header(ctx, answer.RequestIDHeader), string(headers.requestID)))
 		x.checkFailed(&verdict)
 	}
@@ -30,32 +35,50 @@ func (a *Adapter) Check(ctx context.Context, request, response []byte) ([]byte, 
 }
 
 // checkedHeaders are those of the client's headers that a key check reads.
-type checkedHeaders struct{ authorization, apiKey, requestID []byte }
+type checkedHeaders struct {
+	authorization, apiKey, requestID []byte
+	// names has the name of every header.
+	names [][]byte
+	// public is set by the route's context extension rlsd.public, which a client cannot send.
+	public bool
+}
+
+// forged picks the headers that the gateway must remove. Contour cannot name them by a pattern itself.
+func (a *Adapter) forged(names [][]byte) [][]byte {
+	return slices.DeleteFunc(names, func(name []byte) bool { return !a.forgedHeaders.Match(name) })
+}
 
 func (c *checkedHeaders) decode(data []byte) (err error) {
-	const attributes, request, http, headers, headerMap = 1, 4, 2, 3, 13
-	c.readHeaders(read(data, &err), attributes, request, http, headers)
-	c.readHeaders(read(data, &err), attributes, request, http, headerMap, 1)
+	const attributes, contextExtensions, request, http, headers, headerMap = 1, 10, 4, 2, 3, 13
+	readPairs(read(data, &err), c.addHeader, attributes, request, http, headers)
+	readPairs(read(data, &err), c.addHeader, attributes, request, http, headerMap, 1)
+	readPairs(read(data, &err), func(name, value []byte) {
+		c.public = c.public || string(name) == "rlsd.public" && string(value) == "1"
+	}, attributes, contextExtensions)
 	return err
 }
 
-// readHeaders follows a path of field numbers down to a list of headers.
-func (c *checkedHeaders) readHeaders(r reader, path ...protowire.Number) {
+func (c *checkedHeaders) addHeader(name, value []byte) {
+	c.names = append(c.names, name)
+	switch string(name) {
+	case "authorization":
+		c.authorization = value
+	case "x-api-key":
+		c.apiKey = value
+	case answer.RequestIDHeader:
+		c.requestID = value
+	}
+}
+
+// readPairs follows a path of field numbers down to a list of names and values.
+func readPairs(r reader, add func(name, value []byte), path ...protowire.Number) {
 	for r.next() {
-		if !r.isBytes(path[0]) {
-			continue
-		}
-		if len(path) > 1 {
-			c.readHeaders(r.nested(), path[1:]...)
-			continue
-		}
-		switch name, value := r.pair(true); string(name) {
-		case "authorization":
-			c.authorization = value
-		case "x-api-key":
-			c.apiKey = value
-		case answer.RequestIDHeader:
-			c.requestID = value
+		switch {
+		case !r.isBytes(path[0]):
+		case len(path) > 1:
+			readPairs(r.nested(), add, path[1:]...)
+		default:
+			add(r.pair(true))
 		}
 	}
 }
@@ -68,9 +91,21 @@ const (
 	checkMetadataField  = 4
 )
 
-func (w *writer) checkPassed(account string) {
+// checkPassed lets a request in. One on a public route has no account.
+func (w *writer) checkPassed(account string, forged [][]byte) {
+	const headersToRemove = 5
 	w.wrapped(checkStatusField, int64(codes.OK))
 	ok := w.open(okResponseField)
+	for _, name := range forged {
+		// Envoy removes headers after it has set them, so naming this one would remove the true account.
+		if account == "" || string(name) != answer.AccountHeader {
+			w.bytes(headersToRemove, name)
+		}
+	}
+	if account == "" {
+		w.close(ok)
+		return
+	}
 	w.overwriteHeader(answer.AccountHeader, []byte(account))
 	w.close(ok)
 	metadata := w.open(checkMetadataField)

@@ -10,6 +10,8 @@ package envoy
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
 	"sync"
 
 	"example.com/rlsd/server/answer"
@@ -23,13 +25,14 @@ const maxPooledBytes = 64 << 10
 type Adapter struct {
 	limiter            *limiter.Limiter
 	style              answer.HeaderStyle
+	forgedHeaders      *regexp.Regexp
 	exchanges, batches sync.Pool
 }
 
 // New returns an Adapter whose answers have quota headers in this style.
 func New(l *limiter.Limiter, style answer.HeaderStyle) *Adapter {
 	return &Adapter{
-		limiter: l, style: style,
+		limiter: l, style: style, forgedHeaders: regexp.MustCompile("^(" + strings.Join(answer.ForgedHeaders(), "|") + ")$"),
 		exchanges: sync.Pool{New: func() any { return &exchange{} }},
 		batches:   sync.Pool{New: func() any { return &batch{} }},
 	}
