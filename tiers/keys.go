@@ -7,7 +7,8 @@ import (
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 )
 
-const suffixBytes = 4
+// KeySuffixBytes is the length of a key's suffix.
+const KeySuffixBytes = 4
 
 // NewKey returns an API key and its record, which holds only the hash and the suffix.
 func NewKey(id string) (secret string, key *tiersv1.Key) {
@@ -19,10 +20,10 @@ func NewKey(id string) (secret string, key *tiersv1.Key) {
 // KeySuffix is the end of a key, by which people recognise it. It is empty for a
 // key so short that showing any of it would help to guess the rest.
 func KeySuffix(secret string) string {
-	if len(secret) < 5*suffixBytes {
+	if len(secret) < 5*KeySuffixBytes {
 		return ""
 	}
-	return secret[len(secret)-suffixBytes:]
+	return secret[len(secret)-KeySuffixBytes:]
 }
 
 // AddKey adds a key that works from now.

@@ -60,16 +60,14 @@ func (m *methods) ListKeys(_ context.Context, request *adminv1.ListKeysRequest) 
 	return &adminv1.ListKeysResponse{Keys: withRevokedKeys(state, request.Account, adminmsg.Each(account.Keys, adminmsg.Key), maxRevokedListed)}, nil
 }
 
-// FindKey takes the last word of what was pasted, so a whole header will do.
 func (m *methods) FindKey(_ context.Context, request *adminv1.FindKeyRequest) (*adminv1.FindKeyResponse, error) {
-	words := strings.Fields(request.Secret)
-	if len(words) == 0 {
+	if strings.TrimSpace(request.Secret) == "" {
 		return nil, tiers.Invalid("secret", "the key is missing")
 	}
-	pasted := words[len(words)-1]
-	for _, secret := range []string{pasted, strings.Trim(pasted, "\"'`,;\uFEFF")} {
+	state := m.store.State()
+	for secret := range tiers.PastedSecrets(request.Secret) {
 		hash := tiers.HashSecret(secret)
-		if account, key := m.store.State().KeyByHash(hash[:]); key != nil {
+		if account, key := state.KeyByHash(hash[:]); key != nil {
 			return &adminv1.FindKeyResponse{Account: account, Key: adminmsg.Key(key)}, nil
 		}
 	}

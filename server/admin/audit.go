@@ -3,6 +3,8 @@ package admin
 import (
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
@@ -11,7 +13,18 @@ import (
 )
 
 func (m *methods) ListAudit(ctx context.Context, request *adminv1.ListAuditRequest) (*adminv1.ListAuditResponse, error) {
-	return m.store.Trail().List(ctx, request)
+	response, err := m.store.Trail().List(ctx, request)
+	if err != nil || request.Account == "" || len(response.Entries) > 0 || response.NextPageToken != "" {
+		return response, err
+	}
+	// Ids that differ in case are different accounts, so another case is tried only for an id that means nothing as it is.
+	id, found := m.store.State().AccountInAnyCase(request.Account)
+	if !found || id == request.Account {
+		return response, nil
+	}
+	respelt := proto.CloneOf(request)
+	respelt.Account = id
+	return m.store.Trail().List(ctx, respelt)
 }
 
 // PruneAudit is recorded first, so that the trail has no gap without an explanation.

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
@@ -118,7 +117,7 @@ func (m *methods) ListRules(_ context.Context, request *adminv1.ListRulesRequest
 	for _, domain := range domains {
 		for i, rule := range domain.Rules {
 			listedBefore := cmp.Or(cmp.Compare(domain.Name, page.Start.Name), cmp.Compare(i, page.Start.Index)) < 0
-			wanted := strings.Contains(rule.ID, search) || strings.Contains(rule.Name, search)
+			wanted := adminmsg.Matches(search, rule.ID, rule.Name)
 			if listedBefore || !wanted || (request.GetId() != "" && rule.ID != request.GetId()) {
 				continue
 			}

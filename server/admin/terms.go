@@ -155,6 +155,9 @@ func (m *methods) ListContracts(_ context.Context, request *adminv1.ListContract
 	}
 	response := &adminv1.ListContractsResponse{}
 	for next := range state.Contracts(filter) {
+		if !adminmsg.Matches(request.Search, next.Account, next.Contract.Id, next.Contract.Note) {
+			continue
+		}
 		if page.Full() {
 			response.NextPageToken = adminmsg.Cursor{Name: next.Account, Second: next.Second, Index: next.Index}.Token()
 			break

@@ -19,7 +19,7 @@ type auditPage struct {
 func showAudit(v *visit) error {
 	page := auditPage{Import: v.value("import"), Filters: []forms.Field{
 		{Name: "account", Label: "Account", Kind: "text"},
-		{Name: "actor", Label: "Person", IfEmpty: "The name of a token", Kind: "text"},
+		{Name: "actor", Label: "Person", IfEmpty: "A token’s name or an e-mail address", Kind: "text"},
 		{Name: "from", Label: "From", IfEmpty: "As 1 Mar 2030", Kind: "time"},
 		{Name: "until", Label: "Until", IfEmpty: "As 31 Mar 2030", Kind: "time"},
 	}}
@@ -40,6 +40,9 @@ func showAudit(v *visit) error {
 		return v.render(http.StatusBadRequest, "audit", "Audit trail", page)
 	} else if err != nil {
 		return err
+	}
+	if v.posted() && len(found.Entries) > 0 {
+		return v.redirect(link("/audit", append(filters, "page", v.value("page"))...))
 	}
 	page.Entries, page.Pager = found.Entries, v.pager(found.NextPageToken, filters...)
 	return v.render(http.StatusOK, "audit", "Audit trail", page)

@@ -55,10 +55,11 @@ func New(config Config) http.Handler {
 	mux.Handle("GET /account/history", c.private(downloadHistory))
 	mux.Handle("POST /search", c.private(search))
 	mux.Handle("GET /search", http.RedirectHandler("/accounts", http.StatusSeeOther))
-	mux.Handle("GET /contracts", c.private(showContracts))
-	mux.Handle("GET /rules", c.private(showRules))
+	for path, show := range map[string]func(*visit) error{"/contracts": showContracts, "/rules": showRules, "/audit": showAudit} {
+		mux.Handle("GET "+path, c.private(show))
+		mux.Handle("POST "+path, c.private(show))
+	}
 	mux.Handle("GET /rule", c.private(showRule))
-	mux.Handle("GET /audit", c.private(showAudit))
 	mux.Handle("GET /upload", c.uploads())
 	mux.Handle("POST /upload", c.uploads())
 	for _, form := range forms.All() {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/console/forms"
 	"example.com/rlsd/tiers"
 )
 
@@ -12,19 +13,6 @@ const (
 	unregisteredRows = 20
 )
 
-// pager holds the addresses of a listing's first and next pages, where they are not this one.
-type pager struct{ First, Next string }
-
-func (v *visit) pager(nextToken string, filters ...string) (p pager) {
-	if v.value("page") != "" {
-		p.First = link(v.r.URL.Path, filters...)
-	}
-	if nextToken != "" {
-		p.Next = link(v.r.URL.Path, append(filters, "page", nextToken)...)
-	}
-	return p
-}
-
 type accountsPage struct {
 	*adminv1.ListAccountsResponse
 	// Exact is the account whose id is the very text searched for, registered or not.
@@ -32,6 +20,8 @@ type accountsPage struct {
 	// Unregistered are the ids that match, and have made requests this month.
 	Unregistered *adminv1.TopUsageResponse
 	Pager        pager
+	// UnknownSecret is set if the text looks like a key or a token, and found nothing.
+	UnknownSecret bool
 }
 
 func showAccounts(v *visit) error {
@@ -47,8 +37,16 @@ func showAccounts(v *visit) error {
 			return err
 		}
 	}
-	if len(found.Accounts) == 1 && found.Accounts[0].Account.Id == search && page.Pager == (pager{}) && len(page.Unregistered.GetAccounts()) == 0 {
+	unregistered := len(page.Unregistered.GetAccounts())
+	switch {
+	case len(found.Accounts) == 1 && found.Accounts[0].Account.Id == search && found.NextPageToken == "" && page.Pager.First == "" && unregistered == 0:
 		return v.redirect(link("/account", "id", search))
+	case len(found.Accounts)+unregistered > 0 && v.posted():
+		return v.redirect(link("/accounts", "q", search))
+	case len(found.Accounts)+unregistered == 0 && tiers.HoldsOwnSecret(search):
+		v.r.Form.Del("q")
+		page.UnknownSecret = true
+		return v.render(http.StatusNotFound, "accounts", "Accounts", page)
 	}
 	if tiers.CheckAccountID(search) == nil {
 		exact, err := v.api.GetAccount(v.ctx, &adminv1.GetAccountRequest{Account: search})
@@ -61,14 +59,35 @@ func showAccounts(v *visit) error {
 }
 
 type contractsPage struct {
+	Filters   []forms.Field
+	Filtered  bool
 	Contracts []*adminv1.ListedContract
 	Pager     pager
 }
 
 func showContracts(v *visit) error {
-	found, err := v.api.ListContracts(v.ctx, &adminv1.ListContractsRequest{PageSize: listRows, PageToken: v.value("page")})
+	const daySeconds = 24 * 60 * 60
+	search, show := v.value("search"), v.value("show")
+	page := contractsPage{Filtered: search != "" || show != "", Filters: []forms.Field{
+		{Name: "search", Label: "Account or note", Kind: "text", Value: search},
+		{Name: "show", Label: "Show", Kind: "select", Value: show, Options: []forms.Option{
+			{Value: "", Label: "All that have not ended"},
+			{Value: "30", Label: "To renew within 30 days"},
+			{Value: "90", Label: "To renew within 90 days"},
+			{Value: "ended", Label: "Ended ones too"},
+		}},
+	}}
+	found, err := v.api.ListContracts(v.ctx, &adminv1.ListContractsRequest{
+		Search: search, EndingWithinSeconds: map[string]int64{"30": 30, "90": 90}[show] * daySeconds, IncludeEnded: show == "ended",
+		PageSize: listRows, PageToken: v.value("page"),
+	})
 	if err != nil {
 		return err
 	}
-	return v.render(http.StatusOK, "contracts", "Contracts", contractsPage{found.Contracts, v.pager(found.NextPageToken)})
+	filters := []string{"search", search, "show", show}
+	if v.posted() && (len(found.Contracts) > 0 || search == "") {
+		return v.redirect(link("/contracts", filters...))
+	}
+	page.Contracts, page.Pager = found.Contracts, v.pager(found.NextPageToken, filters...)
+	return v.render(http.StatusOK, "contracts", "Contracts", page)
 }

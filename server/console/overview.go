@@ -29,7 +29,10 @@ type overviewPage struct {
 	// OftenLimited is nil while the history cannot be read.
 	OftenLimited *adminv1.ListOftenLimitedResponse
 
-	Ending   *adminv1.ListContractsResponse
+	// Contracts are the first of those that end soon.
+	Contracts     []*adminv1.ListedContract
+	MoreContracts bool
+
 	Cluster  *adminv1.GetClusterStatusResponse
 	Settings *adminv1.GetSettingsResponse
 }
@@ -72,8 +75,9 @@ func showOverview(v *visit) error {
 		page.OftenLimited, _ = v.api.ListOftenLimited(ctx, &adminv1.ListOftenLimitedRequest{Days: recentDays, MinDays: oftenLimitedDays, Count: overviewRows})
 		return nil
 	})
-	calls.Go(func() (err error) {
-		page.Ending, err = v.api.ListContracts(ctx, &adminv1.ListContractsRequest{EndingWithinSeconds: endingSoonSeconds, PageSize: overviewRows})
+	calls.Go(func() error {
+		ending, err := v.api.ListContracts(ctx, &adminv1.ListContractsRequest{EndingWithinSeconds: endingSoonSeconds, PageSize: overviewRows})
+		page.Contracts, page.MoreContracts = ending.GetContracts(), ending.GetNextPageToken() != ""
 		return err
 	})
 	calls.Go(func() (err error) {

@@ -22,7 +22,11 @@ func showRules(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	page.Rules, page.Pager = found.GetRules(), v.pager(found.GetNextPageToken(), "domain", page.Domain, "search", page.Search)
+	filters := []string{"domain", page.Domain, "search", page.Search}
+	if v.posted() && (len(found.Rules) > 0 || page.Search == "") {
+		return v.redirect(link("/rules", filters...))
+	}
+	page.Rules, page.Pager = found.Rules, v.pager(found.NextPageToken, filters...)
 	return v.render(http.StatusOK, "rules", "Rules", page)
 }
 

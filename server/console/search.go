@@ -2,35 +2,59 @@ package console
 
 import (
 	"net/http"
-	"strings"
+	"slices"
 
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/tiers"
 )
 
-// search is a POST because the text may be an API key, which must stay out of
-// addresses and so out of the browser's history and any proxy's log.
+// Whatever is typed into a search or a filter may be an API key or a token, and an
+// address ends up in the browser's history and in the logs of proxies. So every
+// search is a POST. A text that finds something is part of what the console shows
+// anyway, and only then does the browser go on to an address that holds the text.
+
+// search serves the box at the top of every page.
 func search(v *visit) error {
-	text := v.value("q")
-	if text == "" {
+	if v.value("q") == "" {
 		return v.redirect("/accounts")
 	}
-	found, err := v.api.FindKey(v.ctx, &adminv1.FindKeyRequest{Secret: text})
-	switch code := connect.CodeOf(err); {
+	found, err := v.api.FindKey(v.ctx, &adminv1.FindKeyRequest{Secret: v.value("q")})
+	switch {
 	case err == nil:
 		return v.redirect(link("/account", "id", found.Account, "key", found.Key.Id))
-	case code != connect.CodeNotFound && code != connect.CodeInvalidArgument:
+	case connect.CodeOf(err) != connect.CodeNotFound:
 		return err
-	case looksSecret(text):
-		v.r.Form.Del("q")
-		return refusal{http.StatusNotFound, "no account has that key, and none had it; check that all of it was pasted"}
-	default:
-		return v.redirect(link("/accounts", "q", text))
 	}
+	v.revisit = "/accounts"
+	return showAccounts(v)
 }
 
-func looksSecret(text string) bool {
-	return strings.Contains(text, tiers.KeyPrefix) || strings.Contains(text, tiers.TokenPrefix)
+// posted reports whether the request comes from a form, so that its values are in no address yet.
+func (v *visit) posted() bool { return v.r.Method == http.MethodPost }
+
+// pager leads to a listing's first and next pages, where they are not this one.
+type pager struct {
+	First, Next string
+	// Posted takes the place of the addresses for a search that has found nothing so far, and may further on.
+	Posted []hiddenField
+}
+
+type hiddenField struct{ Name, Value string }
+
+// pager takes the listing's filters as pairs of a name and a value.
+func (v *visit) pager(nextToken string, filters ...string) (p pager) {
+	onward := append(slices.Clip(filters), "page", nextToken)
+	switch {
+	case nextToken != "" && v.posted():
+		for pair := range slices.Chunk(onward, 2) {
+			p.Posted = append(p.Posted, hiddenField{pair[0], pair[1]})
+		}
+	case nextToken != "":
+		p.Next = link(v.r.URL.Path, onward...)
+	}
+	if v.value("page") != "" && !v.posted() {
+		p.First = link(v.r.URL.Path, filters...)
+	}
+	return p
 }

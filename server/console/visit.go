@@ -69,7 +69,7 @@ func (v *visit) identify() error {
 	session := v.cookies.read(v.r, v.now())
 	v.ctx = withToken(v.ctx, session.Token)
 	// Whatever may change something first hears of any sign-out on another replica.
-	_, err := v.api.CheckSession(v.ctx, &adminv1.CheckSessionRequest{Session: session.message(), Latest: v.r.Method == http.MethodPost})
+	_, err := v.api.CheckSession(v.ctx, &adminv1.CheckSessionRequest{Session: session.message(), Latest: v.posted()})
 	if err == nil {
 		v.user, err = v.api.WhoAmI(v.ctx, &adminv1.WhoAmIRequest{})
 	}

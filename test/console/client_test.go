@@ -197,6 +197,9 @@ func (p *page) press(label string, pairs ...string) *page {
 	if name := attr(button, "name"); name != "" {
 		values.Set(name, attr(button, "value"))
 	}
+	if attr(form, "method") == "" {
+		return p.get(attr(form, "action") + "?" + values.Encode())
+	}
 	kind, body := "application/x-www-form-urlencoded", bytes.NewBufferString(values.Encode())
 	if attr(form, "enctype") == "multipart/form-data" {
 		kind, body = p.multipart(values)
@@ -224,6 +227,11 @@ func (p *page) multipart(values url.Values) (kind string, body *bytes.Buffer) {
 
 func (p *page) search(text string) *page {
 	form := p.find("the search", func(n *html.Node) bool { return attr(n, "class") == "search" }, "form")
+	return p.post(attr(form, "action"), "q", text)
+}
+
+// post sends a form that has one field and no button.
+func (u *user) post(path, name, value string) *page {
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
-	return p.send(http.MethodPost, attr(form, "action"), header, strings.NewReader(url.Values{"q": {text}}.Encode()))
+	return u.send(http.MethodPost, path, header, strings.NewReader(url.Values{name: {value}}.Encode()))
 }

@@ -118,8 +118,8 @@ func (l *listing) add(kv *mvccpb.KeyValue) bool {
 
 func (l *listing) matchesWrite(entry *adminv1.AuditEntry) bool {
 	group, _, _ := strings.Cut(entry.Action, ".")
-	return (l.request.Actor == "" || l.request.Actor == entry.Actor) &&
-		(l.request.Action == "" || l.request.Action == entry.Action || l.request.Action == group)
+	return (l.request.Actor == "" || strings.EqualFold(l.request.Actor, entry.Actor)) &&
+		(l.request.Action == "" || strings.EqualFold(l.request.Action, entry.Action) || strings.EqualFold(l.request.Action, group))
 }
 
 func (l *listing) matches(entry *adminv1.AuditEntry) bool {

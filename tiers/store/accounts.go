@@ -1,9 +1,7 @@
 package store
 
 import (
-	"iter"
 	"slices"
-	"strings"
 
 	"github.com/google/btree"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -60,18 +58,6 @@ func (s *State) CheckAccount(id string) error {
 
 // AccountCount is how many accounts are registered.
 func (s *State) AccountCount() int { return s.accounts.Len() }
-
-// Accounts yields the accounts in order, from an id on. If search is not empty,
-// it keeps those that have it, in any case, in their id or in a note.
-func (s *State) Accounts(from, search string) iter.Seq[Record[*tiersv1.Account]] {
-	search = strings.ToLower(search)
-	return func(yield func(Record[*tiersv1.Account]) bool) {
-		var folded []byte
-		s.accounts.AscendGreaterOrEqual(searchEntry(from), func(e entry) bool {
-			return search != "" && !e.matches(search, &folded) || yield(Record[*tiersv1.Account]{e.id(), e.version(), e.account()})
-		})
-	}
-}
 
 // PutAccount writes an account if it differs, or deletes it if after is nil.
 // Its revoked keys go to records of their own, where they stay for good.

@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"unicode"
-	"unicode/utf8"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/record"
@@ -128,32 +126,6 @@ func (e entry) account() *tiersv1.Account {
 		panic(fmt.Sprintf("account %q decoded when it was mirrored, and now does not: %v", e.id(), err))
 	}
 	return account
-}
-
-// matches looks for a text in lower case in the id and the notes. A search may
-// read a million entries, so it decodes only those whose bytes hold the text,
-// and uses one buffer for them all.
-func (e entry) matches(search string, buffer *[]byte) bool {
-	holds := func(text string) bool {
-		*buffer = appendLower((*buffer)[:0], text)
-		return bytes.Contains(*buffer, []byte(search))
-	}
-	return holds(e.id()) || e.has(notesFlag) && holds(e.encoded()) && anyNote(e.account(), holds)
-}
-
-func appendLower(buffer []byte, text string) []byte {
-	for _, r := range text {
-		switch {
-		case r < 'A' || r > 'Z' && r < utf8.RuneSelf:
-			buffer = append(buffer, byte(r))
-		case r == utf8.RuneError:
-			// A record's numbers and hashes are full of these, and looking up their case is slow.
-			buffer = append(buffer, string(utf8.RuneError)...)
-		default:
-			buffer = utf8.AppendRune(buffer, unicode.ToLower(r))
-		}
-	}
-	return buffer
 }
 
 func anyNote(account *tiersv1.Account, is func(note string) bool) bool {

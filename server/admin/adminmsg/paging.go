@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -60,4 +62,10 @@ func AddToPage[Item proto.Message](p *Page, items *[]Item, item Item) {
 	*items = append(*items, item)
 	p.room--
 	p.bytes += proto.Size(item)
+}
+
+// Matches reports whether one of the texts holds what a listing is searched for, in any case.
+func Matches(search string, texts ...string) bool {
+	search = strings.ToLower(search)
+	return search == "" || slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), search) })
 }

@@ -178,6 +178,7 @@ func contractListCommand(c *kit.AdminClient) *cobra.Command {
 		request.EndingWithinSeconds = int64(span / time.Second)
 		return err
 	})
+	flags.StringVar(&request.Search, "search", "", "only those with this `text` in their account, id or note")
 	flags.BoolVar(&request.IncludeEnded, "ended", false, "also list ended contracts, as one account's list always does")
 	pages.Bind(flags)
 	return cmd

@@ -486,7 +486,8 @@ func (x *GetAccountResponse) GetUsage() *Usage {
 
 type ListAccountsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Keeps the accounts with this text, in any case, in their id or in a note.
+	// Keeps the accounts with this text, in any case, in their id or in a note,
+	// or as the last four characters of a key.
 	Search string `protobuf:"bytes,1,opt,name=search,proto3" json:"search,omitempty"`
 	// 100 if 0; at most 1000.
 	PageSize int32 `protobuf:"varint,14,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
@@ -2564,6 +2565,8 @@ type ListContractsRequest struct {
 	// Also lists ended contracts, which one account's list always does. Ignored
 	// with ending_within_seconds.
 	IncludeEnded bool `protobuf:"varint,3,opt,name=include_ended,json=includeEnded,proto3" json:"include_ended,omitempty"`
+	// Keeps the contracts with this text, in any case, in their account, id or note.
+	Search string `protobuf:"bytes,4,opt,name=search,proto3" json:"search,omitempty"`
 	// 100 if 0; at most 1000.
 	PageSize int32 `protobuf:"varint,14,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the page before.
@@ -2621,6 +2624,13 @@ func (x *ListContractsRequest) GetIncludeEnded() bool {
 		return x.IncludeEnded
 	}
 	return false
+}
+
+func (x *ListContractsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
 }
 
 func (x *ListContractsRequest) GetPageSize() int32 {
@@ -3012,7 +3022,7 @@ func (x *ListKeysResponse) GetKeys() []*Key {
 
 type FindKeyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The API key itself, with or without a scheme such as "Bearer".
+	// The API key itself, or a text that holds it, such as a header or a URL.
 	Secret        string `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4084,9 +4094,11 @@ func (x *SetServiceShadowResponse) GetAfter() *Settings {
 }
 
 type ListAuditRequest struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
-	Actor   string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An id that is not registered and has no entries stands for the registered one that differs from it only in case.
+	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	// In any case, as the action is.
+	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
 	// An action such as "contract.add", or a group such as "contract".
 	Action string                 `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
 	From   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
@@ -4977,11 +4989,12 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x13EndContractResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x123\n" +
 	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\x12+\n" +
-	"\x06top_up\x18\x03 \x01(\v2\x14.rlsd.admin.v1.TopUpR\x05topUp\"\xc5\x01\n" +
+	"\x06top_up\x18\x03 \x01(\v2\x14.rlsd.admin.v1.TopUpR\x05topUp\"\xdd\x01\n" +
 	"\x14ListContractsRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x122\n" +
 	"\x15ending_within_seconds\x18\x02 \x01(\x03R\x13endingWithinSeconds\x12#\n" +
-	"\rinclude_ended\x18\x03 \x01(\bR\fincludeEnded\x12\x1b\n" +
+	"\rinclude_ended\x18\x03 \x01(\bR\fincludeEnded\x12\x16\n" +
+	"\x06search\x18\x04 \x01(\tR\x06search\x12\x1b\n" +
 	"\tpage_size\x18\x0e \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x0f \x01(\tR\tpageToken\"|\n" +

@@ -814,7 +814,7 @@ type ListRulesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every domain if empty.
 	Domain string `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
-	// Only rules whose id or name contains this.
+	// Only rules whose id or name contains this, in any case.
 	Search    string `protobuf:"bytes,2,opt,name=search,proto3" json:"search,omitempty"`
 	PageSize  int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`

@@ -1,0 +1,99 @@
+package store
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/tiers"
+)
+
+// Accounts yields the accounts in order, from an id on. If text is not empty, it keeps
+// those that have it, in any case, in their id or in a note, or as the suffix of a key.
+func (s *State) Accounts(from, text string) iter.Seq[Record[*tiersv1.Account]] {
+	return func(yield func(Record[*tiersv1.Account]) bool) {
+		wanted := s.newSearch(text)
+		s.accounts.AscendGreaterOrEqual(searchEntry(from), func(e entry) bool {
+			return text != "" && !wanted.matches(e) || yield(Record[*tiersv1.Account]{e.id(), e.version(), e.account()})
+		})
+	}
+}
+
+// AccountInAnyCase finds the registered account with this id, or else the only one whose id differs from it just in case.
+func (s *State) AccountInAnyCase(id string) (registered string, found bool) {
+	if s.entry(id) != "" {
+		return id, true
+	}
+	var alike []string
+	s.accounts.Ascend(func(e entry) bool {
+		if strings.EqualFold(e.id(), id) {
+			alike = append(alike, e.id())
+		}
+		return len(alike) < 2
+	})
+	if len(alike) != 1 {
+		return "", false
+	}
+	return alike[0], true
+}
+
+// search may read a million entries, so it decodes only those whose bytes hold
+// its text, and uses one buffer for them all.
+type search struct {
+	// text is in lower case.
+	text, buffer []byte
+	// suffix is what the text would be as the end of a key, or empty if it is not of that length.
+	suffix string
+	// revokedBy holds the accounts that had a key with that suffix.
+	revokedBy map[string]bool
+}
+
+func (s *State) newSearch(text string) *search {
+	wanted := &search{text: appendLower(nil, text), revokedBy: map[string]bool{}}
+	// People write the end of a key as "…ABCD" or "****ABCD".
+	if suffix := strings.TrimLeft(text, "….*•"); len(suffix) == tiers.KeySuffixBytes {
+		wanted.suffix = strings.ToLower(suffix)
+		for revoked := range s.RevokedKeys("") {
+			if wanted.endsKey(revoked.Key) {
+				wanted.revokedBy[revoked.Account] = true
+			}
+		}
+	}
+	return wanted
+}
+
+func (s *search) matches(e entry) bool {
+	if s.isIn(e.id()) || e.has(notesFlag) && s.isIn(e.encoded()) && anyNote(e.account(), s.isIn) {
+		return true
+	}
+	return s.suffix != "" &&
+		(s.revokedBy[e.id()] || s.holds(e.encoded(), []byte(s.suffix)) && slices.ContainsFunc(e.account().Keys, s.endsKey))
+}
+
+func (s *search) endsKey(key *tiersv1.Key) bool { return strings.EqualFold(key.Suffix, s.suffix) }
+
+func (s *search) isIn(text string) bool { return s.holds(text, s.text) }
+
+func (s *search) holds(text string, lower []byte) bool {
+	s.buffer = appendLower(s.buffer[:0], text)
+	return bytes.Contains(s.buffer, lower)
+}
+
+func appendLower(buffer []byte, text string) []byte {
+	for _, r := range text {
+		switch {
+		case r < 'A' || r > 'Z' && r < utf8.RuneSelf:
+			buffer = append(buffer, byte(r))
+		case r == utf8.RuneError:
+			// A record's numbers and hashes are full of these, and looking up their case is slow.
+			buffer = append(buffer, string(utf8.RuneError)...)
+		default:
+			buffer = utf8.AppendRune(buffer, unicode.ToLower(r))
+		}
+	}
+	return buffer
+}
