@@ -6,14 +6,15 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/audit/change"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
 
 func (m *methods) ListAudit(ctx context.Context, request *adminv1.ListAuditRequest) (*adminv1.ListAuditResponse, error) {
-	response, err := m.store.Trail().List(ctx, request)
+	response, err := m.listAudit(ctx, request)
 	if err != nil || request.Account == "" || len(response.Entries) > 0 || response.NextPageToken != "" {
 		return response, err
 	}
@@ -24,7 +25,48 @@ func (m *methods) ListAudit(ctx context.Context, request *adminv1.ListAuditReque
 	}
 	respelt := proto.CloneOf(request)
 	respelt.Account = id
-	return m.store.Trail().List(ctx, respelt)
+	return m.listAudit(ctx, respelt)
+}
+
+func (m *methods) listAudit(ctx context.Context, request *adminv1.ListAuditRequest) (*adminv1.ListAuditResponse, error) {
+	page, err := adminmsg.NewPage(request.PageSize, request.PageToken)
+	if err != nil {
+		return nil, err
+	}
+	query, err := auditQuery(request)
+	if err != nil {
+		return nil, err
+	}
+	query.Start = audit.Position{Batch: page.Start.Name, Index: page.Start.Index}
+	response := &adminv1.ListAuditResponse{}
+	next, err := m.store.Trail().List(ctx, query, func(listed audit.Listed) bool {
+		if page.Full() {
+			return false
+		}
+		entry := adminmsg.AuditEntry(listed.Entry)
+		entry.ImportId, entry.Import = listed.ImportID, adminmsg.ImportSummary(listed.Import)
+		adminmsg.AddToPage(page, &response.Entries, entry)
+		return true
+	})
+	if next != nil {
+		response.NextPageToken = adminmsg.Cursor{Name: next.Batch, Index: next.Index}.Token()
+	}
+	return response, err
+}
+
+func auditQuery(request *adminv1.ListAuditRequest) (audit.Query, error) {
+	var check tiers.Checker
+	query := audit.Query{
+		Account: request.Account, Actor: request.Actor, Action: request.Action, ImportID: request.ImportId, FoldImports: request.FoldImports,
+		From: adminmsg.ReadSecond(&check, "from", request.From), Until: adminmsg.ReadSecond(&check, "until", request.Until),
+	}
+	check.Span(query.From, query.Until)
+	if request.Account != "" {
+		check.AccountID(request.Account)
+	} else if request.ImportId != "" {
+		check.Name("import_id", request.ImportId)
+	}
+	return query, check.Err()
 }
 
 // PruneAudit is recorded first, so that the trail has no gap without an explanation.
@@ -40,12 +82,13 @@ func (m *methods) PruneAudit(ctx context.Context, request *adminv1.PruneAuditReq
 	urgent := intent("audit.prune", request)
 	urgent.Urgent = true
 	_, err := m.store.Write(ctx, urgent, func(tx *store.Tx) error {
-		pruned := &adminv1.FieldChange{Field: "entries before", Before: change.Time(request.Before)}
-		tx.Audit(&adminv1.AuditEntry{Details: []*adminv1.Change{{Kind: "audit", Type: change.Removed, Fields: []*adminv1.FieldChange{pruned}}}})
+		pruned := &auditv1.Field{Name: "entries before", Value: &auditv1.Field_Time{Time: request.Before}}
+		tx.Audit(&auditv1.Entry{Before: audit.Described("audit", "", pruned)})
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return m.store.Trail().Prune(ctx, before, request.DryRun)
+	pruned, err := m.store.Trail().Prune(ctx, before, request.DryRun)
+	return &adminv1.PruneAuditResponse{Entries: pruned}, err
 }

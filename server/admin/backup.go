@@ -9,6 +9,7 @@ import (
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/server/admin/backup"
 	"example.com/rlsd/tiers"
 )
@@ -16,7 +17,7 @@ import (
 const backupBytesPerMessage = 256 << 10
 
 func (m *methods) Backup(ctx context.Context, _ *adminv1.BackupRequest, stream *connect.ServerStream[adminv1.BackupResponse]) error {
-	sender := &backupSender{stream: stream, summary: &adminv1.BackupSummary{}}
+	sender := &backupSender{stream: stream, summary: &storagev1.BackupSummary{}}
 	out := bufio.NewWriterSize(sender, backupBytesPerMessage)
 	if err := m.backups.Take(ctx, out, sender.summary); err != nil {
 		return backupFailure(err)
@@ -34,7 +35,7 @@ func (m *methods) Restore(ctx context.Context, stream *connect.ClientStream[admi
 		return nil, check.Err()
 	}
 	file := &restoreReceiver{stream: stream, unread: request.GetData()}
-	summary, err := request.GetChecked(), error(nil)
+	summary, err := readBackupSummary(request.GetChecked()), error(nil)
 	if summary == nil {
 		summary, err = m.backups.Check(ctx, file, request.GetReplace())
 	} else {
@@ -45,7 +46,22 @@ func (m *methods) Restore(ctx context.Context, stream *connect.ClientStream[admi
 		_, _ = io.Copy(io.Discard, file)
 		return nil, backupFailure(err)
 	}
-	return &adminv1.RestoreResponse{Summary: summary}, nil
+	return &adminv1.RestoreResponse{Summary: backupSummary(summary)}, nil
+}
+
+func backupSummary(s *storagev1.BackupSummary) *adminv1.BackupSummary {
+	return &adminv1.BackupSummary{
+		Taken: s.Taken, Partial: s.Partial, Accounts: s.Accounts, Records: s.Records, Bytes: s.Bytes, Format: s.Format, Dataset: s.Dataset,
+	}
+}
+
+func readBackupSummary(s *adminv1.BackupSummary) *storagev1.BackupSummary {
+	if s == nil {
+		return nil
+	}
+	return &storagev1.BackupSummary{
+		Taken: s.Taken, Partial: s.Partial, Accounts: s.Accounts, Records: s.Records, Bytes: s.Bytes, Format: s.Format, Dataset: s.Dataset,
+	}
 }
 
 func backupFailure(err error) error {
@@ -64,11 +80,11 @@ func backupFailure(err error) error {
 // backupSender sends what is written to it.
 type backupSender struct {
 	stream  *connect.ServerStream[adminv1.BackupResponse]
-	summary *adminv1.BackupSummary
+	summary *storagev1.BackupSummary
 }
 
 func (s *backupSender) Write(data []byte) (int, error) {
-	if err := s.stream.Send(&adminv1.BackupResponse{Data: data, Summary: s.summary}); err != nil {
+	if err := s.stream.Send(&adminv1.BackupResponse{Data: data, Summary: backupSummary(s.summary)}); err != nil {
 		return 0, err
 	}
 	return len(data), nil

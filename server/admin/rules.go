@@ -58,20 +58,27 @@ func (m *methods) ApplyRules(ctx context.Context, request *adminv1.ApplyRulesReq
 			response.Warnings = append(response.Warnings, warning.String())
 		}
 	}
-	return response, m.writeRules(ctx, intent("rules.apply", request), func(tx *store.Tx) (err error) {
-		response.Domains, err = stored.Apply(tx, updates, request.GetPrune())
+	return response, m.writeRules(ctx, intent("rules.apply", request), func(tx *store.Tx) error {
+		changes, err := stored.Apply(tx, updates, request.GetPrune())
+		response.Domains = adminmsg.Each(changes, rulesChange)
 		return err
 	})
 }
 
 func (m *methods) DeleteRules(ctx context.Context, request *adminv1.DeleteRulesRequest) (*adminv1.DeleteRulesResponse, error) {
 	response := &adminv1.DeleteRulesResponse{}
-	return response, m.writeRules(ctx, intent("rules.delete", request), func(tx *store.Tx) (err error) {
-		if response.Change, err = stored.Delete(tx, request.GetDomain()); err != nil {
+	return response, m.writeRules(ctx, intent("rules.delete", request), func(tx *store.Tx) error {
+		deleted, err := stored.Delete(tx, request.GetDomain())
+		if err != nil {
 			return cmp.Or(m.refuseOtherSource(request.GetDomain()), err)
 		}
+		response.Change = rulesChange(deleted)
 		return nil
 	})
+}
+
+func rulesChange(c *stored.Change) *adminv1.RulesChange {
+	return &adminv1.RulesChange{Domain: c.Domain, Action: c.Action, Rules: int32(c.Rules), Changes: c.Lines}
 }
 
 // writeRules returns once this replica enforces the change.

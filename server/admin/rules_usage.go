@@ -16,6 +16,7 @@ import (
 	"example.com/rlsd/server/admin/reports"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/store"
 )
@@ -82,7 +83,7 @@ func (m *methods) ResetRuleUsage(ctx context.Context, request *adminv1.ResetRule
 	}
 	_, err = m.store.Write(ctx, intent("usage.reset", request), func(tx *store.Tx) error {
 		whose := cmp.Or(strings.Join(request.GetEntries(), " "), "every caller")
-		tx.Audit(&adminv1.AuditEntry{Changes: []string{fmt.Sprintf("- usage of rule %.200s in domain %.200s, for %.500q", rule.ID, domain.Name, whose)}})
+		tx.Audit(audit.Lines("", fmt.Sprintf("- usage of rule %.200s in domain %.200s, for %.500q", rule.ID, domain.Name, whose)))
 		return nil
 	})
 	if err == nil && !request.GetDryRun() {

@@ -12,6 +12,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/reports"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -41,7 +42,7 @@ func (m *methods) ResetUsage(ctx context.Context, request *adminv1.ResetUsageReq
 	}
 	_, err = m.store.Write(ctx, intent("usage.reset", request), func(tx *store.Tx) error {
 		cleared := fmt.Sprintf("- usage: %d this minute, %d this hour, %d today", before.Used.GetMinute(), before.Used.GetHour(), before.Used.GetDay())
-		tx.Audit(&adminv1.AuditEntry{Account: request.Account, Changes: []string{cleared}})
+		tx.Audit(audit.Lines(request.Account, cleared))
 		return nil
 	})
 	if err != nil {

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/server/admin/backup"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/rules/stored"
 	"example.com/rlsd/tiers/store"
 )
@@ -42,7 +43,7 @@ func (r backupPart) VisitTiers(visit backup.Visitor) error {
 	return nil
 }
 
-func (r backupPart) Restored(ctx context.Context, summary *adminv1.BackupSummary, reason string) error {
+func (r backupPart) Restored(ctx context.Context, summary *storagev1.BackupSummary, reason string) error {
 	ctx, cancel := context.WithTimeout(ctx, reloadTimeout)
 	defer cancel()
 	for !r.isReady() || r.tiers.Mirror().Sync(ctx) != nil || r.cluster.Sync(ctx) != nil {
@@ -54,7 +55,7 @@ func (r backupPart) Restored(ctx context.Context, summary *adminv1.BackupSummary
 	}
 	change := fmt.Sprintf("+ the backup of %s (accounts: %d, partial: %t)", summary.GetTaken().AsTime().Format(time.RFC3339), summary.GetAccounts(), summary.GetPartial())
 	_, err := r.tiers.Write(ctx, store.Intent{Action: "backup.restore", Reason: reason, Urgent: true}, func(tx *store.Tx) error {
-		tx.Audit(&adminv1.AuditEntry{Changes: []string{change}})
+		tx.Audit(audit.Lines("", change))
 		return nil
 	})
 	if err != nil {

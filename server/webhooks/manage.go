@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	notifyv1 "example.com/rlsd/gen/rlsd/notify/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/audit/change"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -55,7 +55,7 @@ func (n *Notifier) Add(ctx context.Context, intent store.Intent, options Options
 		added.Value.Created = tx.Now
 		tx.Exclusive()
 		stored.Put(tx, added.Name, added.Value)
-		tx.Audit(auditEntry(webhookOf(added), change.Added))
+		tx.Audit(&auditv1.Entry{After: auditSubject(webhookOf(added))})
 		return nil
 	})
 	return webhookOf(added), err
@@ -66,7 +66,7 @@ func (n *Notifier) Delete(ctx context.Context, intent store.Intent, id string) (
 	_, err = n.config.Store.Write(ctx, intent, func(tx *store.Tx) (err error) {
 		if deleted, err = find(tx.State, id); err == nil {
 			stored.Delete(tx, id)
-			tx.Audit(auditEntry(deleted, change.Removed))
+			tx.Audit(&auditv1.Entry{Before: auditSubject(deleted)})
 		}
 		return err
 	})
@@ -76,25 +76,20 @@ func (n *Notifier) Delete(ctx context.Context, intent store.Intent, id string) (
 	return deleted, err
 }
 
-func auditEntry(webhook Webhook, changeType adminv1.ChangeType) *adminv1.AuditEntry {
-	field := func(name, text string) *adminv1.FieldChange {
-		if changeType == change.Removed {
-			return &adminv1.FieldChange{Field: name, Before: change.Text(text)}
-		}
-		return &adminv1.FieldChange{Field: name, After: change.Text(text)}
-	}
-	fields := []*adminv1.FieldChange{field("host", webhook.Host()), field("events", strings.Join(webhook.Takes(), ","))}
+// auditSubject leaves out the URL and the secret.
+func auditSubject(webhook Webhook) *auditv1.Subject {
+	fields := []*auditv1.Field{audit.Text("host", webhook.Host()), audit.Text("events", strings.Join(webhook.Takes(), ","))}
 	if len(webhook.Percents) > 0 {
 		var percents []string
 		for _, percent := range webhook.Percents {
 			percents = append(percents, fmt.Sprint(percent))
 		}
-		fields = append(fields, field("at", strings.Join(percents, ",")))
+		fields = append(fields, audit.Text("at", strings.Join(percents, ",")))
 	}
 	if webhook.TextOnly {
-		fields = append(fields, field("text_only", "true"))
+		fields = append(fields, audit.Text("text_only", "true"))
 	}
-	return &adminv1.AuditEntry{Details: []*adminv1.Change{{Kind: "webhook", Id: webhook.ID, Type: changeType, Fields: fields}}}
+	return audit.Described("webhook", webhook.ID, fields...)
 }
 
 func find(state *store.State, id string) (Webhook, error) {

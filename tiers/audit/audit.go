@@ -13,25 +13,21 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"slices"
 	"strings"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/audit/change"
 )
 
-const (
-	// readSize is how many batches one request to etcd asks for.
-	readSize = 64
-)
+// readSize is how many batches one request to etcd asks for.
+const readSize = 64
 
 // Trail reads and prunes the entries.
 type Trail struct {
@@ -53,12 +49,11 @@ type Write struct {
 }
 
 // Operations store the transaction's entries as one batch, and point to it from
-// each account that it touches. Of an account, an entry keeps only what changed.
-func Operations(write Write, entries []*adminv1.AuditEntry) ([]clientv3.Op, error) {
+// each account that it touches.
+func Operations(write Write, entries []*auditv1.Entry) ([]clientv3.Op, error) {
 	name := batchName{own: fmt.Sprintf("%s-%016x-%.8s", timeName(write.Second), math.MaxInt64-write.Head, rand.Text())}
 	for _, entry := range entries {
-		entry.Time, entry.Actor, entry.Action, entry.Reason = adminmsg.Timestamp(write.Second), write.Actor, write.Action, write.Reason
-		change.Trim(entry.Before.GetAccount(), entry.After.GetAccount())
+		entry.Time, entry.Actor, entry.Action, entry.Reason = timestamppb.New(time.Unix(write.Second, 0)), write.Actor, write.Action, write.Reason
 	}
 	batch := &auditv1.AuditBatch{Entries: entries}
 	if write.Import != nil {
@@ -66,25 +61,14 @@ func Operations(write Write, entries []*adminv1.AuditEntry) ([]clientv3.Op, erro
 	}
 	encoded, err := record.Encode(batch)
 	keys, pointer := indexKeys(name, batch)
-	operations := adminmsg.Each(keys, func(key string) clientv3.Op { return clientv3.OpPut(key, pointer) })
-	if batch.Run == name.own {
-		operations = append(operations, clientv3.OpPut(layout.AuditImports+batch.Run, ""))
+	var operations []clientv3.Op
+	for _, key := range keys {
+		operations = append(operations, clientv3.OpPut(key, pointer))
+	}
+	if batch.Series == name.own {
+		operations = append(operations, clientv3.OpPut(layout.AuditSeries+batch.Series, ""))
 	}
 	return append(operations, clientv3.OpPut(layout.AuditLog+name.String(), string(encoded))), err
-}
-
-// Explain fills in an entry's details and lines, which are not stored where they follow from before and after.
-func Explain(entry *adminv1.AuditEntry) {
-	entry.Details = append(entry.Details, change.Between(entry.Before, entry.After)...)
-	entry.Changes = append(entry.Changes, change.Style{}.Lines(entry.Details)...)
-}
-
-// Creates says whether an entry is that of a new record.
-func Creates(entry *adminv1.AuditEntry) bool {
-	if len(entry.Changes) > 0 {
-		return strings.HasPrefix(entry.Changes[0], "+")
-	}
-	return entry.Before == nil && !slices.ContainsFunc(entry.Details, func(c *adminv1.Change) bool { return c.Type != change.Added })
 }
 
 // batchName is a batch's place in the log.

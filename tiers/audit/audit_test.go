@@ -12,9 +12,10 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/change"
 	. "example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/audit/change"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -65,7 +66,7 @@ func TestAuditKeepsOrderAcrossReads(t *testing.T) {
 	const writes = readSize + 6
 	for i := range int64(writes) {
 		Must(f.Write(f.Ctx, store.Intent{Action: "usage.reset", Reason: fmt.Sprint(i)}, func(tx *store.Tx) error {
-			tx.Audit(&adminv1.AuditEntry{Account: "acme"})
+			tx.Audit(audit.Lines("acme"))
 			return nil
 		}))
 	}
@@ -124,6 +125,22 @@ func TestEntryHoldsOnlyWhatChanged(t *testing.T) {
 	RequireSame(t, &adminv1.Change{Kind: "contract", Id: id, Type: change.Edited, Fields: []*adminv1.FieldChange{
 		{Field: "until", After: &adminv1.FieldValue{Kind: &adminv1.FieldValue_End{End: f.In(Day)}}},
 	}}, details[0])
+}
+
+func TestTheTrailHoldsNoHashOfASecret(t *testing.T) {
+	f := Start(t)
+	key := Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"}))
+	token := Must(f.CreateToken(f.Ctx, &adminv1.CreateTokenRequest{Name: "bo", Role: adminv1.Role_ROLE_VIEWER}))
+	Must(f.RevokeKey(f.Ctx, &adminv1.RevokeKeyRequest{Id: key.Key.Id}))
+	Must(f.RevokeToken(f.Ctx, &adminv1.RevokeTokenRequest{Name: "bo"}))
+	batches := Must(f.Etcd.Get(f.Ctx, layout.AuditLog, clientv3.WithPrefix())).Kvs
+	require.Len(t, batches, 1+4)
+	for _, batch := range batches {
+		for _, secret := range []string{key.Secret, token.Secret} {
+			hash := tiers.HashSecret(secret)
+			require.NotContains(t, string(batch.Value), string(hash[:]))
+		}
+	}
 }
 
 func TestImportIsOneEntryThatOpens(t *testing.T) {

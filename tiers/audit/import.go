@@ -8,7 +8,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
@@ -21,16 +20,16 @@ const maxImportPause = time.Hour
 // Import ties together the transactions of one import. Each of its batches holds
 // the counts so far, so its newest one can stand for them all.
 type Import struct {
-	// InRuns asks for the index that suits a large import, for the batches whose accounts are in order.
-	InRuns bool
+	// InSeries asks for the index that suits a large import, for the batches whose accounts are in order.
+	InSeries bool
 	// pending is what committed becomes if the present transaction commits.
 	committed, pending importState
 }
 
 type importState struct {
-	id               string
-	summary          *adminv1.ImportSummary
-	run, lastAccount string
+	id                  string
+	summary             *auditv1.ImportSummary
+	series, lastAccount string
 }
 
 // ID is the name of the import's first batch, and is empty until that is committed.
@@ -40,7 +39,7 @@ func importAt(state importState) *Import { return &Import{committed: state, pend
 
 // OpenImport starts an import, or goes on with the one that has this id. Only its
 // own actor can go on with one, and only soon, so nobody can file entries under another time or name.
-func (t *Trail) OpenImport(ctx context.Context, id string, summary *adminv1.ImportSummary, now time.Time) (*Import, error) {
+func (t *Trail) OpenImport(ctx context.Context, id string, summary *auditv1.ImportSummary, now time.Time) (*Import, error) {
 	fresh := importAt(importState{summary: summary})
 	if id == "" {
 		return fresh, nil
@@ -70,9 +69,9 @@ func (i *Import) add(name string, batch *auditv1.AuditBatch) string {
 			batch.Import.Updated++
 		}
 	}
-	if i.InRuns && inOrder(batch.Entries) {
-		if batch.Run = i.committed.run; batch.Run == "" || batch.Entries[0].Account <= i.committed.lastAccount {
-			batch.Run = name
+	if i.InSeries && inOrder(batch.Entries) {
+		if batch.Series = i.committed.series; batch.Series == "" || batch.Entries[0].Account <= i.committed.lastAccount {
+			batch.Series = name
 		}
 	}
 	i.pending = stateAfter(cmp.Or(i.committed.id, name), batch)
@@ -80,7 +79,7 @@ func (i *Import) add(name string, batch *auditv1.AuditBatch) string {
 }
 
 func stateAfter(id string, batch *auditv1.AuditBatch) importState {
-	return importState{id, batch.Import, batch.Run, lastAccount(batch.Entries)}
+	return importState{id, batch.Import, batch.Series, lastAccount(batch.Entries)}
 }
 
 // Committed says that the last transaction was written.

@@ -8,18 +8,16 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
-	"example.com/rlsd/server/admin/adminmsg"
 )
 
 // An account's entries are found through an index key for each of its batches.
 // For a large import those keys would be as many as the accounts, and would
-// double etcd's memory. So such an import writes its accounts in order, as a run
+// double etcd's memory. So such an import writes its accounts in order, as a series
 // of batches, and each batch has one key that names its last account. Finding an
-// account then takes one small read for each run.
+// account then takes one small read for each series.
 
 // operationsAtOnce keeps a transaction within the 128 that etcd takes.
 const operationsAtOnce = 100
@@ -27,12 +25,12 @@ const operationsAtOnce = 100
 // indexOf ends in a byte that no id holds, so it covers one account alone.
 func indexOf(account string) string { return layout.AuditAccounts + account + "\x00" }
 
-func rangesOf(run string) string { return layout.AuditRanges + run + "/" }
+func rangesOf(series string) string { return layout.AuditRanges + series + "/" }
 
 // indexKeys are the keys that point to a batch, and the value of each.
 func indexKeys(name batchName, batch *auditv1.AuditBatch) (keys []string, value string) {
-	if batch.Run != "" {
-		return []string{rangesOf(batch.Run) + lastAccount(batch.Entries)}, name.String()
+	if batch.Series != "" {
+		return []string{rangesOf(batch.Series) + lastAccount(batch.Entries)}, name.String()
 	}
 	for _, entry := range batch.Entries {
 		if entry.Account != "" {
@@ -43,7 +41,7 @@ func indexKeys(name batchName, batch *auditv1.AuditBatch) (keys []string, value 
 	return slices.Compact(keys), name.importID
 }
 
-func lastAccount(entries []*adminv1.AuditEntry) string {
+func lastAccount(entries []*auditv1.Entry) string {
 	if len(entries) == 0 {
 		return ""
 	}
@@ -51,7 +49,7 @@ func lastAccount(entries []*adminv1.AuditEntry) string {
 }
 
 // inOrder is true if every entry has an account, and those rise.
-func inOrder(entries []*adminv1.AuditEntry) bool {
+func inOrder(entries []*auditv1.Entry) bool {
 	var previous string
 	for _, entry := range entries {
 		if entry.Account <= previous {
@@ -62,16 +60,18 @@ func inOrder(entries []*adminv1.AuditEntry) bool {
 	return true
 }
 
-// firstInRuns lists the runs, and for each the batch that would hold the account, or nil if the run ends before it.
-func (t *Trail) firstInRuns(ctx context.Context, account string) (runs []*mvccpb.KeyValue, found [][]*mvccpb.KeyValue, err error) {
-	listed, err := t.etcd.Get(ctx, layout.AuditImports, clientv3.WithPrefix())
+// firstInEachSeries lists the series, and for each the batch that would hold the account, or nil if the series ends before it.
+func (t *Trail) firstInEachSeries(ctx context.Context, account string) (allSeries []*mvccpb.KeyValue, found [][]*mvccpb.KeyValue, err error) {
+	listed, err := t.etcd.Get(ctx, layout.AuditSeries, clientv3.WithPrefix())
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err = t.getAll(ctx, adminmsg.Each(listed.Kvs, func(run *mvccpb.KeyValue) clientv3.Op {
-		ranges := rangesOf(strings.TrimPrefix(string(run.Key), layout.AuditImports))
-		return clientv3.OpGet(ranges+account, clientv3.WithRange(clientv3.GetPrefixRangeEnd(ranges)), clientv3.WithLimit(1))
-	}))
+	var gets []clientv3.Op
+	for _, series := range listed.Kvs {
+		ranges := rangesOf(strings.TrimPrefix(string(series.Key), layout.AuditSeries))
+		gets = append(gets, clientv3.OpGet(ranges+account, clientv3.WithRange(clientv3.GetPrefixRangeEnd(ranges)), clientv3.WithLimit(1)))
+	}
+	found, err = t.getAll(ctx, gets)
 	return listed.Kvs, found, err
 }
 
@@ -95,12 +95,15 @@ func (t *Trail) readAccount(ctx context.Context, account, from, end string) (bat
 	if err != nil {
 		return nil, "", err
 	}
-	names := adminmsg.Each(listed.Kvs, func(kv *mvccpb.KeyValue) batchName { return batchName{string(kv.Value), string(kv.Key[len(prefix):])} })
-	_, inRuns, err := t.firstInRuns(ctx, account)
+	var names []batchName
+	for _, kv := range listed.Kvs {
+		names = append(names, batchName{string(kv.Value), string(kv.Key[len(prefix):])})
+	}
+	_, inSeries, err := t.firstInEachSeries(ctx, account)
 	if err != nil {
 		return nil, "", err
 	}
-	for _, kv := range slices.Concat(inRuns...) {
+	for _, kv := range slices.Concat(inSeries...) {
 		if name := parseName(string(kv.Value)); name.own >= from && name.own < end {
 			names = append(names, name)
 		}
@@ -109,19 +112,23 @@ func (t *Trail) readAccount(ctx context.Context, account, from, end string) (bat
 	if len(names) > readSize {
 		names, next = names[:readSize], names[readSize].own
 	}
-	found, err := t.getAll(ctx, adminmsg.Each(names, func(name batchName) clientv3.Op { return clientv3.OpGet(layout.AuditLog + name.String()) }))
+	var gets []clientv3.Op
+	for _, name := range names {
+		gets = append(gets, clientv3.OpGet(layout.AuditLog+name.String()))
+	}
+	found, err := t.getAll(ctx, gets)
 	return slices.Concat(found...), next, err
 }
 
-// forgetEmptyRuns deletes the runs whose batches have all been pruned.
-func (t *Trail) forgetEmptyRuns(ctx context.Context) error {
+// forgetEmptySeries deletes the series whose batches have all been pruned.
+func (t *Trail) forgetEmptySeries(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.LongTimeout)
 	defer cancel()
-	runs, first, err := t.firstInRuns(ctx, "")
+	allSeries, first, err := t.firstInEachSeries(ctx, "")
 	var deletes []clientv3.Op
 	for i := range first {
 		if len(first[i]) == 0 {
-			deletes = append(deletes, clientv3.OpDelete(string(runs[i].Key)))
+			deletes = append(deletes, clientv3.OpDelete(string(allSeries[i].Key)))
 		}
 	}
 	if err != nil {

@@ -7,123 +7,131 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
-	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 )
 
-// maxReads bounds the requests to etcd for one filtered page.
+// maxReads bounds the requests to etcd for one call of List, however few entries match.
 const maxReads = 32
 
-// listing is one page on its way.
+// Query says which entries to list. An empty field matches every entry.
+type Query struct {
+	Account, Actor, ImportID string
+	// Action is a whole one, such as contract.add, or the part before its dot.
+	Action string
+	// From and Until are Unix seconds.
+	From, Until int64
+	// FoldImports lists each import as one entry, unless an account or an import is asked for.
+	FoldImports bool
+	Start       Position
+}
+
+// Position is an entry's place in a listing. The zero value is the beginning.
+type Position struct {
+	Batch string
+	Index int
+}
+
+// Listed is an entry, with the import that it belongs to.
+type Listed struct {
+	*auditv1.Entry
+	ImportID string
+	// Import is set only on an entry that stands for a whole import.
+	Import *auditv1.ImportSummary
+}
+
+// listing is one call of List on its way.
 type listing struct {
 	*Trail
-	request  *adminv1.ListAuditRequest
-	page     *adminmsg.Page
-	response adminv1.ListAuditResponse
+	Query
+	take func(Listed) bool
 	// skipTo is the first name that may still be listed.
 	skipTo string
 }
 
-// List lists changes, newest first. An import's entries come together, at the time at which it began.
-func (t *Trail) List(ctx context.Context, request *adminv1.ListAuditRequest) (*adminv1.ListAuditResponse, error) {
-	page, err := adminmsg.NewPage(request.PageSize, request.PageToken)
-	if err != nil {
-		return nil, err
-	}
-	next, end, err := rangeOf(request)
-	if err != nil {
-		return nil, err
-	}
-	next = max(next, page.Start.Name)
+// List gives entries to take, newest first, until take declines one. An import's entries come
+// together, at the time at which it began. The result is where to go on, or nil at the end.
+func (t *Trail) List(ctx context.Context, query Query, take func(Listed) bool) (*Position, error) {
+	next, end := query.names()
+	next = max(next, query.Start.Batch)
 
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.LongTimeout)
 	defer cancel()
-	l := &listing{Trail: t, request: request, page: page}
+	l := &listing{Trail: t, Query: query, take: take}
 	for range maxReads {
 		batches, more, err := l.read(ctx, next, end)
 		if err != nil {
 			return nil, unreadable(err)
 		}
 		for _, kv := range batches {
-			if !l.add(kv) {
-				return &l.response, nil
+			if declined := l.offer(kv); declined != nil {
+				return declined, nil
 			}
 		}
-		if next = max(more, l.skipTo); more == "" || next >= end {
-			return &l.response, nil
+		next = max(more, l.skipTo)
+		if more == "" || next >= end {
+			return nil, nil
 		}
 	}
-	l.response.NextPageToken = adminmsg.Cursor{Name: next}.Token()
-	return &l.response, nil
+	return &Position{Batch: next}, nil
 }
 
 func (l *listing) read(ctx context.Context, from, end string) (batches []*mvccpb.KeyValue, next string, err error) {
-	if l.request.Account != "" {
-		return l.readAccount(ctx, l.request.Account, from, end)
+	if l.Account != "" {
+		return l.readAccount(ctx, l.Account, from, end)
 	}
 	return l.readLog(ctx, from, end)
 }
 
-// rangeOf gives the names of the batches to read.
-func rangeOf(request *adminv1.ListAuditRequest) (start, end string, err error) {
-	var check tiers.Checker
-	from, until := adminmsg.ReadSecond(&check, "from", request.From), adminmsg.ReadSecond(&check, "until", request.Until)
-	check.Span(from, until)
-	start, end = timeName(tiers.EndOf(until)-1), timeName(from)+"\xff"
-	if request.Account != "" {
-		check.AccountID(request.Account)
-	} else if request.ImportId != "" {
-		start, end = check.Name("import_id", request.ImportId)+"/", pastImport(request.ImportId)
+// names gives the range of the batches to read.
+func (q Query) names() (start, end string) {
+	if q.Account == "" && q.ImportID != "" {
+		return q.ImportID + "/", pastImport(q.ImportID)
 	}
-	return start, end, check.Err()
+	return timeName(tiers.EndOf(q.Until) - 1), timeName(q.From) + "\xff"
 }
 
-// add lists a batch's entries, and is false once the page is full.
-func (l *listing) add(kv *mvccpb.KeyValue) bool {
-	name, inLog := nameOf(kv), l.request.Account == ""
+// offer lists a batch's entries. If one is declined, it returns that one's position.
+func (l *listing) offer(kv *mvccpb.KeyValue) *Position {
+	name, inLog := nameOf(kv), l.Account == ""
 	position := name.own
 	if inLog {
 		position = name.String()
 	}
 	if position < l.skipTo {
-		return true
+		return nil
 	}
 	batch := l.decode(kv)
-	entries := batch.Entries
+	entries, listed := batch.Entries, Listed{ImportID: name.importID}
 	if inLog && name.importID != "" && len(entries) > 0 {
 		// All of an import's entries have one actor and one action, so its first speaks for the rest.
-		if first := entries[0]; !l.matchesWrite(first) {
+		first := entries[0]
+		if !l.matchesWrite(first) {
 			l.skipTo = pastImport(name.importID)
-		} else if l.request.FoldImports && l.request.ImportId == "" {
-			l.skipTo = pastImport(name.importID)
-			entries = []*adminv1.AuditEntry{{Time: first.Time, Actor: first.Actor, Action: first.Action, Reason: first.Reason, Import: batch.Import}}
+		} else if l.FoldImports && l.ImportID == "" {
+			l.skipTo, listed.Import = pastImport(name.importID), batch.Import
+			entries = []*auditv1.Entry{{Time: first.Time, Actor: first.Actor, Action: first.Action, Reason: first.Reason}}
 		}
 	}
 	for index, entry := range entries {
-		entry.ImportId = name.importID
-		if (position == l.page.Start.Name && index < l.page.Start.Index) || !l.matches(entry) {
-			continue
+		listed.Entry = entry
+		alreadyListed := position == l.Start.Batch && index < l.Start.Index
+		if !alreadyListed && l.matches(listed) && !l.take(listed) {
+			return &Position{position, index}
 		}
-		if l.page.Full() {
-			l.response.NextPageToken = adminmsg.Cursor{Name: position, Index: index}.Token()
-			return false
-		}
-		Explain(entry)
-		adminmsg.AddToPage(l.page, &l.response.Entries, entry)
 	}
-	return true
+	return nil
 }
 
-func (l *listing) matchesWrite(entry *adminv1.AuditEntry) bool {
+func (q Query) matchesWrite(entry *auditv1.Entry) bool {
 	group, _, _ := strings.Cut(entry.Action, ".")
-	return (l.request.Actor == "" || strings.EqualFold(l.request.Actor, entry.Actor)) &&
-		(l.request.Action == "" || strings.EqualFold(l.request.Action, entry.Action) || strings.EqualFold(l.request.Action, group))
+	return (q.Actor == "" || strings.EqualFold(q.Actor, entry.Actor)) &&
+		(q.Action == "" || strings.EqualFold(q.Action, entry.Action) || strings.EqualFold(q.Action, group))
 }
 
-func (l *listing) matches(entry *adminv1.AuditEntry) bool {
-	return l.matchesWrite(entry) &&
-		(l.request.Account == "" || l.request.Account == entry.Account) &&
-		(l.request.ImportId == "" || l.request.ImportId == entry.ImportId)
+func (q Query) matches(listed Listed) bool {
+	return q.matchesWrite(listed.Entry) &&
+		(q.Account == "" || q.Account == listed.Account) &&
+		(q.ImportID == "" || q.ImportID == listed.ImportID)
 }

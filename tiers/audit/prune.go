@@ -7,29 +7,27 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/tiers"
 )
 
-// Prune deletes the entries from before a second.
-func (t *Trail) Prune(ctx context.Context, before int64, dryRun bool) (_ *adminv1.PruneAuditResponse, err error) {
-	response := &adminv1.PruneAuditResponse{}
+// Prune deletes the entries from before a second, and returns how many those are.
+func (t *Trail) Prune(ctx context.Context, before int64, dryRun bool) (pruned int64, err error) {
 	for next := timeName(before - 1); next != ""; {
-		if next, err = t.pruneSome(ctx, next, before, dryRun, response); err != nil {
-			return nil, tiers.Fail(tiers.ErrUnavailable, "pruning stopped after %d entries (%v); run it again to finish", response.Entries, err)
+		if next, err = t.pruneSome(ctx, next, before, dryRun, &pruned); err != nil {
+			return 0, tiers.Fail(tiers.ErrUnavailable, "pruning stopped after %d entries (%v); run it again to finish", pruned, err)
 		}
 	}
 	if !dryRun {
-		if err := t.forgetEmptyRuns(ctx); err != nil {
-			return nil, unreadable(err)
+		if err := t.forgetEmptySeries(ctx); err != nil {
+			return 0, unreadable(err)
 		}
 	}
-	return response, nil
+	return pruned, nil
 }
 
 // pruneSome deletes one read's worth of batches, and says at which name to go on, if any.
-func (t *Trail) pruneSome(ctx context.Context, from string, before int64, dryRun bool, tally *adminv1.PruneAuditResponse) (next string, err error) {
+func (t *Trail) pruneSome(ctx context.Context, from string, before int64, dryRun bool, pruned *int64) (next string, err error) {
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.LongTimeout)
 	defer cancel()
 	batches, next, err := t.readLog(ctx, from, "\xff")
@@ -57,7 +55,7 @@ func (t *Trail) pruneSome(ctx context.Context, from string, before int64, dryRun
 			return "", err
 		}
 	}
-	tally.Entries += count
+	*pruned += count
 	return next, nil
 }
 

@@ -7,12 +7,10 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/layout"
-	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/audit/change"
+	"example.com/rlsd/tiers/audit"
 )
 
 func (s *State) entry(id string) entry {
@@ -67,9 +65,7 @@ func (tx *Tx) PutAccount(id string, after *tiersv1.Account) {
 	if proto.Equal(before, after) && tx.intact(key) == nil {
 		return
 	}
-	// What an import remembers of its rows and terms is no change to show, so it alone makes no entry.
-	entry := &adminv1.AuditEntry{Account: id, Before: adminmsg.AccountSubject(id, before), After: adminmsg.AccountSubject(id, after)}
-	if before == nil || after == nil || len(change.Between(entry.Before, entry.After)) > 0 {
+	if entry := audit.OfAccount(id, before, after); entry != nil {
 		tx.auditRecord(key, entry)
 	}
 	if after == nil {

@@ -7,12 +7,12 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit"
 )
 
 func (s *State) setCatalog(next *tiers.Catalog) {
@@ -63,7 +63,7 @@ func (tx *Tx) PutSettings(stored *tiersv1.Settings) {
 		return
 	}
 	after := tiers.SettingsOf(stored)
-	tx.auditRecord(layout.Settings, &adminv1.AuditEntry{Before: adminmsg.SettingsSubject(tx.Settings), After: adminmsg.SettingsSubject(after)})
+	tx.auditRecord(layout.Settings, &auditv1.Entry{Before: audit.Settings(tx.StoredSettings()), After: audit.Settings(stored)})
 	if proto.Size(stored) == 0 {
 		tx.delete(layout.Settings)
 	} else {
@@ -83,13 +83,22 @@ func (tx *Tx) PutPlan(plan *tiers.Plan) {
 	stored.Rank = plan.Rank
 	tiers.SetPlanLimits(stored, plan.Limits)
 	plans.Put(tx, plan.Name, stored)
-	tx.Audit(&adminv1.AuditEntry{Before: adminmsg.PlanSubject(before), After: adminmsg.PlanSubject(plan)})
+	tx.Audit(&auditv1.Entry{Before: tx.planSubject(plan.Name), After: audit.Plan(plan.Name, plan.Version, stored)})
+}
+
+// planSubject is a plan as the audit trail keeps it, or nil if there is none.
+func (s *State) planSubject(name string) *auditv1.Subject {
+	stored, found := plans.Get(s, name)
+	if !found {
+		return nil
+	}
+	return audit.Plan(name, stored.Version, stored.Value)
 }
 
 // DeletePlan deletes a plan that nothing needs, or a damaged one.
 func (tx *Tx) DeletePlan(name string) error {
 	plans.Delete(tx, name)
-	tx.auditRecord(plans.key(name), &adminv1.AuditEntry{Before: adminmsg.PlanSubject(tx.Plans[name])})
+	tx.auditRecord(plans.key(name), &auditv1.Entry{Before: tx.planSubject(name)})
 	switch {
 	case plans.Damaged(tx.State, name):
 		return nil

@@ -15,6 +15,7 @@ import (
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	. "example.com/rlsd/test/admintest"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -27,7 +28,7 @@ func TestAKindIsMirroredAndGuarded(t *testing.T) {
 		Must(f.Write(f.Ctx, store.Intent{Action: "greeting.add"}, func(tx *store.Tx) error {
 			old, _ := greetings.Get(tx.State, "a/b")
 			greetings.Put(tx, "a/b", wrapperspb.String(old.Value.GetValue()+text))
-			tx.Audit(&adminv1.AuditEntry{Changes: []string{"+ " + text}})
+			tx.Audit(audit.Lines("", "+ "+text))
 			return nil
 		}))
 	}

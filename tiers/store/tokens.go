@@ -7,10 +7,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit"
 )
 
 // Identify finds the named token with this secret.
@@ -60,14 +60,14 @@ func (s *State) TokenRevoked(hash []byte) bool {
 // PutToken creates or replaces a token.
 func (tx *Tx) PutToken(name string, after *tiersv1.Token) {
 	tokens.Put(tx, name, after)
-	tx.Audit(&adminv1.AuditEntry{Before: adminmsg.TokenSubject(name, tx.tokens[name]), After: adminmsg.TokenSubject(name, after)})
+	tx.Audit(&auditv1.Entry{Before: audit.Token(name, tx.tokens[name]), After: audit.Token(name, after)})
 }
 
 // RevokeToken revokes a named token, or deletes a damaged one and returns nil.
 func (tx *Tx) RevokeToken(name string) (*tiersv1.Token, error) {
 	if tokens.Damaged(tx.State, name) {
 		tokens.Delete(tx, name)
-		tx.auditRecord(tokens.key(name), &adminv1.AuditEntry{})
+		tx.auditRecord(tokens.key(name), &auditv1.Entry{})
 		return nil, nil
 	}
 	if tx.tokens[name] == nil {
@@ -81,9 +81,9 @@ func (tx *Tx) RevokeToken(name string) (*tiersv1.Token, error) {
 
 // PutRevokedToken records a revocation, and deletes the working token with its hash.
 func (tx *Tx) PutRevokedToken(revoked *tiersv1.Token) {
-	entry := &adminv1.AuditEntry{After: adminmsg.TokenSubject(revoked.Name, revoked)}
+	entry := &auditv1.Entry{After: audit.Token(revoked.Name, revoked)}
 	if name, works := tx.TokenWithHash(revoked.Sha256); works {
-		entry.Before = adminmsg.TokenSubject(name, tx.tokens[name])
+		entry.Before = audit.Token(name, tx.tokens[name])
 		tokens.Delete(tx, name)
 		// An import may go on to write this name, and etcd takes a key once a transaction.
 		tx.closed = true

@@ -8,7 +8,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/record"
 )
@@ -35,7 +35,7 @@ type Tx struct {
 
 	compares    []clientv3.Cmp
 	operations  []clientv3.Op
-	entries     []*adminv1.AuditEntry
+	entries     []*auditv1.Entry
 	neededPlans []string
 	exclusive   bool
 	// closed ends a batch early.
@@ -48,13 +48,13 @@ type Tx struct {
 func (s *State) Draft(now int64) *Tx { return &Tx{State: s, Now: now} }
 
 // Audit adds an entry to the audit trail. The write fills in who, when and why.
-func (tx *Tx) Audit(entry *adminv1.AuditEntry) {
+func (tx *Tx) Audit(entry *auditv1.Entry) {
 	tx.entries = append(tx.entries, entry)
 	tx.bytes += proto.Size(entry)
 }
 
 // Entries are the audit entries so far.
-func (tx *Tx) Entries() []*adminv1.AuditEntry { return tx.entries }
+func (tx *Tx) Entries() []*auditv1.Entry { return tx.entries }
 
 // Changed says whether there is anything to commit.
 func (tx *Tx) Changed() bool { return len(tx.operations)+len(tx.entries) > 0 }
@@ -72,9 +72,9 @@ func (tx *Tx) Full() bool {
 }
 
 // auditRecord is Audit for the entry of a record that may be damaged.
-func (tx *Tx) auditRecord(key string, entry *adminv1.AuditEntry) {
+func (tx *Tx) auditRecord(key string, entry *auditv1.Entry) {
 	if tx.intact(key) != nil {
-		entry.Changes = []string{fmt.Sprintf("- damaged record %q", key)}
+		entry.Lines = []string{fmt.Sprintf("- damaged record %q", key)}
 	}
 	tx.Audit(entry)
 }

@@ -18,6 +18,7 @@ import (
 	"example.com/rlsd/internal/etcd/record"
 	. "example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -101,7 +102,7 @@ func TestWriterInBetween(t *testing.T) {
 
 	// A write that changes no record must not look like one that came between.
 	Must(f.Write(f.Ctx, store.Intent{Action: "usage.reset"}, func(tx *store.Tx) error {
-		tx.Audit(&adminv1.AuditEntry{Account: "acme"})
+		tx.Audit(audit.Lines("acme"))
 		return nil
 	}))
 	keys := []*adminv1.Key{{Secret: new("one-key-for-two")}}

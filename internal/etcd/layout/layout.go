@@ -51,8 +51,8 @@ const (
 	Audit         = Root + "audit/"
 	AuditLog      = Audit + "log/"      // BATCH
 	AuditAccounts = Audit + "accounts/" // ACCOUNT, a zero byte, BATCH
-	AuditImports  = Audit + "runs/"     // IMPORT
-	AuditRanges   = Audit + "ranges/"   // IMPORT/LAST ACCOUNT OF A BATCH
+	AuditSeries   = Audit + "runs/"     // SERIES
+	AuditRanges   = Audit + "ranges/"   // SERIES/LAST ACCOUNT OF A BATCH
 )
 
 // Every replica watches all that is under Cluster. The members and the journal share

@@ -17,7 +17,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/fence"
 	"example.com/rlsd/internal/etcd/layout"
@@ -57,7 +57,7 @@ type Replica interface {
 	// VisitTiers gives, from memory, the other keys that inMemory lists.
 	VisitTiers(Visitor) error
 	// Restored returns once the replica enforces the restored data, and has recorded the restore.
-	Restored(ctx context.Context, summary *adminv1.BackupSummary, reason string) error
+	Restored(ctx context.Context, summary *storagev1.BackupSummary, reason string) error
 }
 
 // inMemory lists the prefixes that a partial backup holds, and its restore replaces.
@@ -76,7 +76,7 @@ func New(config Config) *Service {
 }
 
 // Take writes a backup's file to out, and keeps summary up to date as it goes.
-func (s *Service) Take(ctx context.Context, out io.Writer, summary *adminv1.BackupSummary) error {
+func (s *Service) Take(ctx context.Context, out io.Writer, summary *storagev1.BackupSummary) error {
 	etcdLacksUsage := s.config.Replica.SaveUsage(ctx) != nil
 	listing, unpin, err := mirror.Pin(ctx, s.etcd)
 	if err == nil {

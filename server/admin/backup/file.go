@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
@@ -26,7 +25,7 @@ const (
 )
 
 // count adds a record to a summary.
-func count(summary *adminv1.BackupSummary, key string, value []byte) {
+func count(summary *storagev1.BackupSummary, key string, value []byte) {
 	summary.Records++
 	summary.Bytes += int64(len(key) + len(value))
 	if strings.HasPrefix(key, layout.Accounts) {
@@ -37,12 +36,12 @@ func count(summary *adminv1.BackupSummary, key string, value []byte) {
 // writer makes a backup's file. gzip's checksum and length are what reveal damage.
 type writer struct {
 	zipped    *gzip.Writer
-	summary   *adminv1.BackupSummary
+	summary   *storagev1.BackupSummary
 	batch     *storagev1.Batch
 	batchSize int
 }
 
-func newWriter(out io.Writer, summary *adminv1.BackupSummary) (*writer, error) {
+func newWriter(out io.Writer, summary *storagev1.BackupSummary) (*writer, error) {
 	zipped, err := gzip.NewWriterLevel(out, gzip.BestSpeed)
 	if err != nil {
 		return nil, err
@@ -89,7 +88,7 @@ type entry struct {
 type reader struct {
 	parts *bufio.Reader
 	// summary describes what has been read so far.
-	summary *adminv1.BackupSummary
+	summary *storagev1.BackupSummary
 	local   []string
 }
 
@@ -153,7 +152,7 @@ func (r *reader) entriesOf(batch *storagev1.Batch) ([]entry, error) {
 	return entries, nil
 }
 
-func (r *reader) checkEnd(end *adminv1.BackupSummary) error {
+func (r *reader) checkEnd(end *storagev1.BackupSummary) error {
 	// gzip compares its checksum only when it is read to its end.
 	if _, err := r.parts.ReadByte(); err == nil {
 		return badFile(errors.New("something follows its end"))

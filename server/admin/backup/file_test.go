@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/test/etcdtest"
@@ -16,7 +16,7 @@ import (
 
 func fileOf(t require.TestingT, format int32, entries []entry) []byte {
 	var file bytes.Buffer
-	w, err := newWriter(&file, &adminv1.BackupSummary{Format: format})
+	w, err := newWriter(&file, &storagev1.BackupSummary{Format: format})
 	require.NoError(t, err)
 	for _, e := range entries {
 		require.NoError(t, w.add(e.key, e.value))

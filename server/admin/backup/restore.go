@@ -10,7 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/fence"
 	"example.com/rlsd/internal/etcd/layout"
@@ -20,7 +20,7 @@ import (
 const recordOverhead = 64
 
 // Check reads a whole file and writes nothing. It fails wherever Restore would refuse.
-func (s *Service) Check(ctx context.Context, in io.Reader, replace bool) (*adminv1.BackupSummary, error) {
+func (s *Service) Check(ctx context.Context, in io.Reader, replace bool) (*storagev1.BackupSummary, error) {
 	file, err := newReader(in)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (s *Service) Check(ctx context.Context, in io.Reader, replace bool) (*admin
 
 // Restore replaces the data with that of a file, for which Check has returned the summary.
 // The file is too large to be held between the two, so the caller reads it twice.
-func (s *Service) Restore(ctx context.Context, in io.Reader, checked *adminv1.BackupSummary, replace bool, reason string) error {
+func (s *Service) Restore(ctx context.Context, in io.Reader, checked *storagev1.BackupSummary, replace bool, reason string) error {
 	file, err := newReader(in)
 	if err != nil {
 		return err
@@ -64,7 +64,7 @@ func (s *Service) Restore(ctx context.Context, in io.Reader, checked *adminv1.Ba
 }
 
 // admit refuses a restore that would overwrite accounts or rules unasked, or fill etcd.
-func (s *Service) admit(ctx context.Context, summary *adminv1.BackupSummary, replace bool) error {
+func (s *Service) admit(ctx context.Context, summary *storagev1.BackupSummary, replace bool) error {
 	// A partial backup keeps etcd's history, which must be in the present format by then.
 	if problem := s.config.Dataset.Problem(); summary.GetPartial() && errors.Is(problem, fence.ErrConverting) {
 		return fmt.Errorf("%w: %w", ErrRefused, problem)
@@ -85,12 +85,12 @@ func (s *Service) admit(ctx context.Context, summary *adminv1.BackupSummary, rep
 }
 
 // spaceFor allows a fifth for the parts of etcd's pages that stay empty.
-func spaceFor(summary *adminv1.BackupSummary) int64 {
+func spaceFor(summary *storagev1.BackupSummary) int64 {
 	return (summary.GetBytes() + recordOverhead*summary.GetRecords()) * 6 / 5
 }
 
 // clear deletes what the backup replaces, a page at a time, since etcd does nothing else during a delete.
-func (s *Service) clear(ctx context.Context, etcd clientv3.KV, summary *adminv1.BackupSummary) error {
+func (s *Service) clear(ctx context.Context, etcd clientv3.KV, summary *storagev1.BackupSummary) error {
 	prefixes := []string{layout.Root}
 	if summary.GetPartial() {
 		prefixes = inMemory()

@@ -6,8 +6,8 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/change"
 	"example.com/rlsd/server/console/view"
-	"example.com/rlsd/tiers/audit/change"
 )
 
 // Outcome is what a form's call did, or would do. Each form sets its own parts.

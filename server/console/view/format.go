@@ -17,8 +17,8 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/change"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/audit/change"
 )
 
 // Funcs are what the templates format with.

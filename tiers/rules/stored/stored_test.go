@@ -32,7 +32,7 @@ func names(t *testing.T, f *admintest.Fixture) (domains []string) {
 	exported, err := stored.Export(admintest.Must(f.Sync(f.Ctx)))
 	require.NoError(t, err)
 	for _, each := range exported {
-		domains = append(domains, each.GetDomain())
+		domains = append(domains, each.Domain)
 	}
 	return domains
 }
@@ -92,7 +92,7 @@ func TestAnExportImportsAsUnchanged(t *testing.T) {
 	require.NoError(t, apply(f, false, file("a", 1)))
 	exported := admintest.Must(stored.Export(f.State()))
 	updates := admintest.Must(stored.PrepareImport(exported, "account"))
-	assert.Equal(t, stored.Unchanged, stored.Put(f.State().Draft(0), updates[0]).GetAction())
+	assert.Equal(t, stored.Unchanged, stored.Put(f.State().Draft(0), updates[0]).Action)
 
 	exported[0].Domain = "b"
 	admintest.RequireFails(t, admintest.ErrOf(stored.PrepareImport(exported, "account")), tiers.ErrInvalid, "must hold that one domain")

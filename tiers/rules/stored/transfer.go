@@ -1,14 +1,16 @@
 package stored
 
 import (
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/store"
 )
 
+// Exported is the rules of one domain, as an export holds them.
+type Exported struct{ Domain, YAML string }
+
 // Export returns every stored domain, in order of name.
-func Export(state *store.State) (exported []*adminv1.DomainRules, err error) {
+func Export(state *store.State) (exported []Exported, err error) {
 	for record := range Domains.All(state) {
 		domain, err := Decode(record)
 		if err != nil {
@@ -18,17 +20,17 @@ func Export(state *store.State) (exported []*adminv1.DomainRules, err error) {
 		if err != nil {
 			return nil, err
 		}
-		exported = append(exported, &adminv1.DomainRules{Domain: domain.Name, Yaml: string(text)})
+		exported = append(exported, Exported{Domain: domain.Name, YAML: string(text)})
 	}
 	return exported, nil
 }
 
 // PrepareImport checks what Export returned, all within the limits of one load,
 // and gives an Update for each element, for Put.
-func PrepareImport(imported []*adminv1.DomainRules, accountKey string) ([]Update, error) {
+func PrepareImport(imported []Exported, accountKey string) ([]Update, error) {
 	var files []rules.File
 	for _, each := range imported {
-		files = append(files, rules.File{Name: "the yaml of " + each.GetDomain(), Text: []byte(each.GetYaml())})
+		files = append(files, rules.File{Name: "the yaml of " + each.Domain, Text: []byte(each.YAML)})
 	}
 	domains, err := rules.Load(files, rules.Options{AccountKey: accountKey})
 	if err != nil {
@@ -36,7 +38,7 @@ func PrepareImport(imported []*adminv1.DomainRules, accountKey string) ([]Update
 	}
 	updates := make([]Update, len(domains))
 	for i, domain := range domains {
-		if i >= len(imported) || domain.Name != imported[i].GetDomain() {
+		if i >= len(imported) || domain.Name != imported[i].Domain {
 			return nil, tiers.Fail(tiers.ErrInvalid, "%s: it must hold that one domain, and has %.80q", domain.Config.At, domain.Name)
 		}
 		if updates[i], err = Prepare(domain); err != nil {

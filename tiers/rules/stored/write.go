@@ -10,14 +10,14 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	rulesv1 "example.com/rlsd/gen/rlsd/rules/v1"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/store"
 )
 
-// The actions of a RulesChange.
+// The actions of a Change.
 const (
 	Created   = "created"
 	Updated   = "updated"
@@ -30,6 +30,24 @@ const (
 	maxWriteBytes  = 1 << 20
 	maxDomainBytes = 256
 )
+
+// Change is what a write did to one domain.
+type Change struct {
+	Domain, Action string
+	// Rules is how many rules the domain has afterwards.
+	Rules int
+	// Lines are the first differences, each led by "+", "~" or "-".
+	Lines []string
+}
+
+// size is about how many bytes the change takes in the audit trail.
+func (c *Change) size() int {
+	size := len(c.Domain)
+	for _, line := range c.Lines {
+		size += len(line)
+	}
+	return size
+}
 
 // Update is a domain that is ready to be stored. Encoding a large one takes a
 // while, so it is done before the transaction begins.
@@ -56,14 +74,14 @@ func Prepare(domain *rules.Domain) (u Update, err error) {
 }
 
 // Apply stores all the updates. With prune, it deletes every other domain.
-func Apply(tx *store.Tx, updates []Update, prune bool) (changes []*adminv1.RulesChange, err error) {
+func Apply(tx *store.Tx, updates []Update, prune bool) (changes []*Change, err error) {
 	var size int
 	applied := map[string]bool{}
 	for _, update := range updates {
 		change := Put(tx, update)
-		changes, applied[change.GetDomain()] = append(changes, change), true
-		if change.GetAction() != Unchanged {
-			size += proto.Size(update.record) + proto.Size(change)
+		changes, applied[change.Domain] = append(changes, change), true
+		if change.Action != Unchanged {
+			size += proto.Size(update.record) + change.size()
 		}
 	}
 	if prune {
@@ -71,21 +89,21 @@ func Apply(tx *store.Tx, updates []Update, prune bool) (changes []*adminv1.Rules
 		for record := range Domains.All(tx.State) {
 			if !applied[record.Name] {
 				changes = append(changes, remove(tx, record.Name))
-				size += proto.Size(changes[len(changes)-1])
+				size += changes[len(changes)-1].size()
 			}
 		}
 	}
 	if size > maxWriteBytes+maxWriteBytes/4 {
 		return nil, tiers.Fail(tiers.ErrInvalid, "these changes are too large for one write to etcd; apply fewer domains at a time")
 	}
-	slices.SortFunc(changes, func(a, b *adminv1.RulesChange) int { return strings.Compare(a.GetDomain(), b.GetDomain()) })
+	slices.SortFunc(changes, func(a, b *Change) int { return strings.Compare(a.Domain, b.Domain) })
 	return changes, nil
 }
 
 // Put stores one update, unless etcd has these very rules.
-func Put(tx *store.Tx, update Update) *adminv1.RulesChange {
+func Put(tx *store.Tx, update Update) *Change {
 	name := update.domain.Name
-	change := &adminv1.RulesChange{Domain: name, Action: Created, Rules: int32(len(update.domain.Rules))}
+	change := &Change{Domain: name, Action: Created, Rules: len(update.domain.Rules)}
 	var before *rules.Domain
 	if record, found := Domains.Get(tx.State, name); found {
 		// A record that cannot be read is replaced, as if it had held no rules.
@@ -96,35 +114,35 @@ func Put(tx *store.Tx, update Update) *adminv1.RulesChange {
 		before, _ = Decode(record)
 		change.Action = Updated
 	}
-	if change.Changes = rules.Differences(before, update.domain); change.Changes == nil && before != nil {
-		change.Changes = []string{"~ order, exemptions, metadata or metrics"}
+	if change.Lines = rules.Differences(before, update.domain); change.Lines == nil && before != nil {
+		change.Lines = []string{"~ order, exemptions, metadata or metrics"}
 	}
 	Domains.Put(tx, name, update.record)
-	audit(tx, change)
+	auditChange(tx, change)
 	return change
 }
 
 // Delete deletes one domain, even a damaged one.
-func Delete(tx *store.Tx, name string) (*adminv1.RulesChange, error) {
+func Delete(tx *store.Tx, name string) (*Change, error) {
 	if _, found := Domains.Get(tx.State, name); !found && !Domains.Damaged(tx.State, name) {
 		return nil, tiers.Fail(tiers.ErrNotFound, "etcd has no rules for domain %.80q", name)
 	}
 	return remove(tx, name), nil
 }
 
-func remove(tx *store.Tx, name string) *adminv1.RulesChange {
-	change := &adminv1.RulesChange{Domain: name, Action: Deleted}
+func remove(tx *store.Tx, name string) *Change {
+	change := &Change{Domain: name, Action: Deleted}
 	if record, found := Domains.Get(tx.State, name); found {
 		before, _ := Decode(record) // One that cannot be read has no rules to list.
-		change.Changes = rules.Differences(before, nil)
+		change.Lines = rules.Differences(before, nil)
 	}
 	Domains.Delete(tx, name)
-	audit(tx, change)
+	auditChange(tx, change)
 	return change
 }
 
-func audit(tx *store.Tx, change *adminv1.RulesChange) {
-	mark := map[string]string{Created: "+", Updated: "~", Deleted: "-"}[change.GetAction()]
-	heading := fmt.Sprintf("%s rules of domain %s", mark, change.GetDomain())
-	tx.Audit(&adminv1.AuditEntry{Changes: append([]string{heading}, change.GetChanges()...)})
+func auditChange(tx *store.Tx, change *Change) {
+	mark := map[string]string{Created: "+", Updated: "~", Deleted: "-"}[change.Action]
+	heading := fmt.Sprintf("%s rules of domain %s", mark, change.Domain)
+	tx.Audit(audit.Lines("", append([]string{heading}, change.Lines...)...))
 }

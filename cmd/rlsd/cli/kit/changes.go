@@ -4,8 +4,8 @@ import (
 	"time"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/admin/change"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/audit/change"
 )
 
 // formatEnd prints an end at midnight as the last day that it includes, which is how --until reads a date.

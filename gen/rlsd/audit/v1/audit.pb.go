@@ -9,9 +9,10 @@
 package auditv1
 
 import (
-	v1 "example.com/rlsd/gen/rlsd/admin/v1"
+	v1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -24,15 +25,14 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// AuditBatch holds the changes of one transaction, without the lines and
-// details that follow from before and after. In format 1 those two held whole accounts.
+// AuditBatch holds the changes of one transaction.
 type AuditBatch struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
-	Entries []*v1.AuditEntry       `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	Entries []*Entry               `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	// In a batch of an import: what the import has done up to and with this batch.
-	Import *v1.ImportSummary `protobuf:"bytes,2,opt,name=import,proto3" json:"import,omitempty"`
-	// Set if the batch is indexed as one of a run, whose accounts are in order. It is the name of the first.
-	Run           string `protobuf:"bytes,3,opt,name=run,proto3" json:"run,omitempty"`
+	Import *ImportSummary `protobuf:"bytes,2,opt,name=import,proto3" json:"import,omitempty"`
+	// Set if the batch is indexed as one of a series, whose accounts are in order. It is the name of the first.
+	Series        string `protobuf:"bytes,3,opt,name=series,proto3" json:"series,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -67,23 +67,534 @@ func (*AuditBatch) Descriptor() ([]byte, []int) {
 	return file_rlsd_audit_v1_audit_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *AuditBatch) GetEntries() []*v1.AuditEntry {
+func (x *AuditBatch) GetEntries() []*Entry {
 	if x != nil {
 		return x.Entries
 	}
 	return nil
 }
 
-func (x *AuditBatch) GetImport() *v1.ImportSummary {
+func (x *AuditBatch) GetImport() *ImportSummary {
 	if x != nil {
 		return x.Import
 	}
 	return nil
 }
 
-func (x *AuditBatch) GetRun() string {
+func (x *AuditBatch) GetSeries() string {
 	if x != nil {
-		return x.Run
+		return x.Series
+	}
+	return ""
+}
+
+// Entry records one change. It holds the stored records themselves, and the admin
+// API puts their difference into words when the entry is read.
+type Entry struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Time   *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Actor  string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	Action string                 `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
+	// Empty if the change belongs to no account.
+	Account string `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
+	Reason  string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Absent when the thing was created.
+	Before *Subject `protobuf:"bytes,12,opt,name=before,proto3" json:"before,omitempty"`
+	// Absent when the thing was deleted.
+	After *Subject `protobuf:"bytes,13,opt,name=after,proto3" json:"after,omitempty"`
+	// What before and after cannot show. Each line starts with "+", "-" or "~".
+	Lines []string `protobuf:"bytes,8,rep,name=lines,proto3" json:"lines,omitempty"`
+	// Formats 1 and 2 stored the admin API's Subject and Change messages. They are
+	// kept as they are, since an audit trail should never be rewritten.
+	ApiBefore     []byte   `protobuf:"bytes,6,opt,name=api_before,json=apiBefore,proto3" json:"api_before,omitempty"`
+	ApiAfter      []byte   `protobuf:"bytes,7,opt,name=api_after,json=apiAfter,proto3" json:"api_after,omitempty"`
+	ApiDetails    [][]byte `protobuf:"bytes,9,rep,name=api_details,json=apiDetails,proto3" json:"api_details,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Entry) Reset() {
+	*x = Entry{}
+	mi := &file_rlsd_audit_v1_audit_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Entry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Entry) ProtoMessage() {}
+
+func (x *Entry) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_audit_v1_audit_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Entry.ProtoReflect.Descriptor instead.
+func (*Entry) Descriptor() ([]byte, []int) {
+	return file_rlsd_audit_v1_audit_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Entry) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Entry) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *Entry) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *Entry) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *Entry) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Entry) GetBefore() *Subject {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *Entry) GetAfter() *Subject {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *Entry) GetLines() []string {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *Entry) GetApiBefore() []byte {
+	if x != nil {
+		return x.ApiBefore
+	}
+	return nil
+}
+
+func (x *Entry) GetApiAfter() []byte {
+	if x != nil {
+		return x.ApiAfter
+	}
+	return nil
+}
+
+func (x *Entry) GetApiDetails() [][]byte {
+	if x != nil {
+		return x.ApiDetails
+	}
+	return nil
+}
+
+// Subject is a thing before or after a change. It never holds the hash of a secret.
+type Subject struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of a plan or a token, or the id of a described thing.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The version of a plan.
+	Version int64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*Subject_Account
+	//	*Subject_Plan
+	//	*Subject_Token
+	//	*Subject_Settings
+	//	*Subject_Key
+	//	*Subject_Description
+	Kind          isSubject_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Subject) Reset() {
+	*x = Subject{}
+	mi := &file_rlsd_audit_v1_audit_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Subject) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Subject) ProtoMessage() {}
+
+func (x *Subject) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_audit_v1_audit_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Subject.ProtoReflect.Descriptor instead.
+func (*Subject) Descriptor() ([]byte, []int) {
+	return file_rlsd_audit_v1_audit_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Subject) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Subject) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Subject) GetKind() isSubject_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *Subject) GetAccount() *v1.Account {
+	if x != nil {
+		if x, ok := x.Kind.(*Subject_Account); ok {
+			return x.Account
+		}
+	}
+	return nil
+}
+
+func (x *Subject) GetPlan() *v1.Plan {
+	if x != nil {
+		if x, ok := x.Kind.(*Subject_Plan); ok {
+			return x.Plan
+		}
+	}
+	return nil
+}
+
+func (x *Subject) GetToken() *v1.Token {
+	if x != nil {
+		if x, ok := x.Kind.(*Subject_Token); ok {
+			return x.Token
+		}
+	}
+	return nil
+}
+
+func (x *Subject) GetSettings() *v1.Settings {
+	if x != nil {
+		if x, ok := x.Kind.(*Subject_Settings); ok {
+			return x.Settings
+		}
+	}
+	return nil
+}
+
+func (x *Subject) GetKey() *v1.Key {
+	if x != nil {
+		if x, ok := x.Kind.(*Subject_Key); ok {
+			return x.Key
+		}
+	}
+	return nil
+}
+
+func (x *Subject) GetDescription() *Description {
+	if x != nil {
+		if x, ok := x.Kind.(*Subject_Description); ok {
+			return x.Description
+		}
+	}
+	return nil
+}
+
+type isSubject_Kind interface {
+	isSubject_Kind()
+}
+
+type Subject_Account struct {
+	// Of an account that was edited, only the terms and keys that changed.
+	Account *v1.Account `protobuf:"bytes,3,opt,name=account,proto3,oneof"`
+}
+
+type Subject_Plan struct {
+	Plan *v1.Plan `protobuf:"bytes,4,opt,name=plan,proto3,oneof"`
+}
+
+type Subject_Token struct {
+	Token *v1.Token `protobuf:"bytes,5,opt,name=token,proto3,oneof"`
+}
+
+type Subject_Settings struct {
+	Settings *v1.Settings `protobuf:"bytes,6,opt,name=settings,proto3,oneof"`
+}
+
+type Subject_Key struct {
+	// A revoked key that no account holds.
+	Key *v1.Key `protobuf:"bytes,7,opt,name=key,proto3,oneof"`
+}
+
+type Subject_Description struct {
+	Description *Description `protobuf:"bytes,8,opt,name=description,proto3,oneof"`
+}
+
+func (*Subject_Account) isSubject_Kind() {}
+
+func (*Subject_Plan) isSubject_Kind() {}
+
+func (*Subject_Token) isSubject_Kind() {}
+
+func (*Subject_Settings) isSubject_Kind() {}
+
+func (*Subject_Key) isSubject_Kind() {}
+
+func (*Subject_Description) isSubject_Kind() {}
+
+// Description stands for a thing whose record must not be copied into the trail,
+// such as a webhook with its secret, or that has no record.
+type Description struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Fields        []*Field               `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Description) Reset() {
+	*x = Description{}
+	mi := &file_rlsd_audit_v1_audit_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Description) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Description) ProtoMessage() {}
+
+func (x *Description) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_audit_v1_audit_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Description.ProtoReflect.Descriptor instead.
+func (*Description) Descriptor() ([]byte, []int) {
+	return file_rlsd_audit_v1_audit_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Description) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Description) GetFields() []*Field {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+type Field struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Types that are valid to be assigned to Value:
+	//
+	//	*Field_Text
+	//	*Field_Time
+	Value         isField_Value `protobuf_oneof:"value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Field) Reset() {
+	*x = Field{}
+	mi := &file_rlsd_audit_v1_audit_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Field) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Field) ProtoMessage() {}
+
+func (x *Field) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_audit_v1_audit_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Field.ProtoReflect.Descriptor instead.
+func (*Field) Descriptor() ([]byte, []int) {
+	return file_rlsd_audit_v1_audit_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Field) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Field) GetValue() isField_Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Field) GetText() string {
+	if x != nil {
+		if x, ok := x.Value.(*Field_Text); ok {
+			return x.Text
+		}
+	}
+	return ""
+}
+
+func (x *Field) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		if x, ok := x.Value.(*Field_Time); ok {
+			return x.Time
+		}
+	}
+	return nil
+}
+
+type isField_Value interface {
+	isField_Value()
+}
+
+type Field_Text struct {
+	Text string `protobuf:"bytes,2,opt,name=text,proto3,oneof"`
+}
+
+type Field_Time struct {
+	Time *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3,oneof"`
+}
+
+func (*Field_Text) isField_Value() {}
+
+func (*Field_Time) isField_Value() {}
+
+type ImportSummary struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Created       int32                  `protobuf:"varint,1,opt,name=created,proto3" json:"created,omitempty"`
+	Updated       int32                  `protobuf:"varint,2,opt,name=updated,proto3" json:"updated,omitempty"`
+	Source        string                 `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	FileName      string                 `protobuf:"bytes,4,opt,name=file_name,json=fileName,proto3" json:"file_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportSummary) Reset() {
+	*x = ImportSummary{}
+	mi := &file_rlsd_audit_v1_audit_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportSummary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportSummary) ProtoMessage() {}
+
+func (x *ImportSummary) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_audit_v1_audit_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportSummary.ProtoReflect.Descriptor instead.
+func (*ImportSummary) Descriptor() ([]byte, []int) {
+	return file_rlsd_audit_v1_audit_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ImportSummary) GetCreated() int32 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+func (x *ImportSummary) GetUpdated() int32 {
+	if x != nil {
+		return x.Updated
+	}
+	return 0
+}
+
+func (x *ImportSummary) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *ImportSummary) GetFileName() string {
+	if x != nil {
+		return x.FileName
 	}
 	return ""
 }
@@ -92,12 +603,50 @@ var File_rlsd_audit_v1_audit_proto protoreflect.FileDescriptor
 
 const file_rlsd_audit_v1_audit_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/audit/v1/audit.proto\x12\rrlsd.audit.v1\x1a\x1arlsd/admin/v1/change.proto\x1a\x19rlsd/admin/v1/types.proto\"\x89\x01\n" +
+	"\x19rlsd/audit/v1/audit.proto\x12\rrlsd.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19rlsd/tiers/v1/tiers.proto\"\x8a\x01\n" +
 	"\n" +
-	"AuditBatch\x123\n" +
-	"\aentries\x18\x01 \x03(\v2\x19.rlsd.admin.v1.AuditEntryR\aentries\x124\n" +
-	"\x06import\x18\x02 \x01(\v2\x1c.rlsd.admin.v1.ImportSummaryR\x06import\x12\x10\n" +
-	"\x03run\x18\x03 \x01(\tR\x03runB,Z*example.com/rlsd/gen/rlsd/audit/v1;auditv1b\x06proto3"
+	"AuditBatch\x12.\n" +
+	"\aentries\x18\x01 \x03(\v2\x14.rlsd.audit.v1.EntryR\aentries\x124\n" +
+	"\x06import\x18\x02 \x01(\v2\x1c.rlsd.audit.v1.ImportSummaryR\x06import\x12\x16\n" +
+	"\x06series\x18\x03 \x01(\tR\x06series\"\xf4\x02\n" +
+	"\x05Entry\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
+	"\x06action\x18\x03 \x01(\tR\x06action\x12\x18\n" +
+	"\aaccount\x18\x04 \x01(\tR\aaccount\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12.\n" +
+	"\x06before\x18\f \x01(\v2\x16.rlsd.audit.v1.SubjectR\x06before\x12,\n" +
+	"\x05after\x18\r \x01(\v2\x16.rlsd.audit.v1.SubjectR\x05after\x12\x14\n" +
+	"\x05lines\x18\b \x03(\tR\x05lines\x12\x1d\n" +
+	"\n" +
+	"api_before\x18\x06 \x01(\fR\tapiBefore\x12\x1b\n" +
+	"\tapi_after\x18\a \x01(\fR\bapiAfter\x12\x1f\n" +
+	"\vapi_details\x18\t \x03(\fR\n" +
+	"apiDetailsJ\x04\b\n" +
+	"\x10\vJ\x04\b\v\x10\f\"\xeb\x02\n" +
+	"\aSubject\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\x122\n" +
+	"\aaccount\x18\x03 \x01(\v2\x16.rlsd.tiers.v1.AccountH\x00R\aaccount\x12)\n" +
+	"\x04plan\x18\x04 \x01(\v2\x13.rlsd.tiers.v1.PlanH\x00R\x04plan\x12,\n" +
+	"\x05token\x18\x05 \x01(\v2\x14.rlsd.tiers.v1.TokenH\x00R\x05token\x125\n" +
+	"\bsettings\x18\x06 \x01(\v2\x17.rlsd.tiers.v1.SettingsH\x00R\bsettings\x12&\n" +
+	"\x03key\x18\a \x01(\v2\x12.rlsd.tiers.v1.KeyH\x00R\x03key\x12>\n" +
+	"\vdescription\x18\b \x01(\v2\x1a.rlsd.audit.v1.DescriptionH\x00R\vdescriptionB\x06\n" +
+	"\x04kind\"O\n" +
+	"\vDescription\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12,\n" +
+	"\x06fields\x18\x02 \x03(\v2\x14.rlsd.audit.v1.FieldR\x06fields\"l\n" +
+	"\x05Field\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x04text\x18\x02 \x01(\tH\x00R\x04text\x120\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x04timeB\a\n" +
+	"\x05value\"x\n" +
+	"\rImportSummary\x12\x18\n" +
+	"\acreated\x18\x01 \x01(\x05R\acreated\x12\x18\n" +
+	"\aupdated\x18\x02 \x01(\x05R\aupdated\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\x12\x1b\n" +
+	"\tfile_name\x18\x04 \x01(\tR\bfileNameB,Z*example.com/rlsd/gen/rlsd/audit/v1;auditv1b\x06proto3"
 
 var (
 	file_rlsd_audit_v1_audit_proto_rawDescOnce sync.Once
@@ -111,20 +660,40 @@ func file_rlsd_audit_v1_audit_proto_rawDescGZIP() []byte {
 	return file_rlsd_audit_v1_audit_proto_rawDescData
 }
 
-var file_rlsd_audit_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_rlsd_audit_v1_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_rlsd_audit_v1_audit_proto_goTypes = []any{
-	(*AuditBatch)(nil),       // 0: rlsd.audit.v1.AuditBatch
-	(*v1.AuditEntry)(nil),    // 1: rlsd.admin.v1.AuditEntry
-	(*v1.ImportSummary)(nil), // 2: rlsd.admin.v1.ImportSummary
+	(*AuditBatch)(nil),            // 0: rlsd.audit.v1.AuditBatch
+	(*Entry)(nil),                 // 1: rlsd.audit.v1.Entry
+	(*Subject)(nil),               // 2: rlsd.audit.v1.Subject
+	(*Description)(nil),           // 3: rlsd.audit.v1.Description
+	(*Field)(nil),                 // 4: rlsd.audit.v1.Field
+	(*ImportSummary)(nil),         // 5: rlsd.audit.v1.ImportSummary
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*v1.Account)(nil),            // 7: rlsd.tiers.v1.Account
+	(*v1.Plan)(nil),               // 8: rlsd.tiers.v1.Plan
+	(*v1.Token)(nil),              // 9: rlsd.tiers.v1.Token
+	(*v1.Settings)(nil),           // 10: rlsd.tiers.v1.Settings
+	(*v1.Key)(nil),                // 11: rlsd.tiers.v1.Key
 }
 var file_rlsd_audit_v1_audit_proto_depIdxs = []int32{
-	1, // 0: rlsd.audit.v1.AuditBatch.entries:type_name -> rlsd.admin.v1.AuditEntry
-	2, // 1: rlsd.audit.v1.AuditBatch.import:type_name -> rlsd.admin.v1.ImportSummary
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	1,  // 0: rlsd.audit.v1.AuditBatch.entries:type_name -> rlsd.audit.v1.Entry
+	5,  // 1: rlsd.audit.v1.AuditBatch.import:type_name -> rlsd.audit.v1.ImportSummary
+	6,  // 2: rlsd.audit.v1.Entry.time:type_name -> google.protobuf.Timestamp
+	2,  // 3: rlsd.audit.v1.Entry.before:type_name -> rlsd.audit.v1.Subject
+	2,  // 4: rlsd.audit.v1.Entry.after:type_name -> rlsd.audit.v1.Subject
+	7,  // 5: rlsd.audit.v1.Subject.account:type_name -> rlsd.tiers.v1.Account
+	8,  // 6: rlsd.audit.v1.Subject.plan:type_name -> rlsd.tiers.v1.Plan
+	9,  // 7: rlsd.audit.v1.Subject.token:type_name -> rlsd.tiers.v1.Token
+	10, // 8: rlsd.audit.v1.Subject.settings:type_name -> rlsd.tiers.v1.Settings
+	11, // 9: rlsd.audit.v1.Subject.key:type_name -> rlsd.tiers.v1.Key
+	3,  // 10: rlsd.audit.v1.Subject.description:type_name -> rlsd.audit.v1.Description
+	4,  // 11: rlsd.audit.v1.Description.fields:type_name -> rlsd.audit.v1.Field
+	6,  // 12: rlsd.audit.v1.Field.time:type_name -> google.protobuf.Timestamp
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_audit_v1_audit_proto_init() }
@@ -132,13 +701,25 @@ func file_rlsd_audit_v1_audit_proto_init() {
 	if File_rlsd_audit_v1_audit_proto != nil {
 		return
 	}
+	file_rlsd_audit_v1_audit_proto_msgTypes[2].OneofWrappers = []any{
+		(*Subject_Account)(nil),
+		(*Subject_Plan)(nil),
+		(*Subject_Token)(nil),
+		(*Subject_Settings)(nil),
+		(*Subject_Key)(nil),
+		(*Subject_Description)(nil),
+	}
+	file_rlsd_audit_v1_audit_proto_msgTypes[4].OneofWrappers = []any{
+		(*Field_Text)(nil),
+		(*Field_Time)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_audit_v1_audit_proto_rawDesc), len(file_rlsd_audit_v1_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

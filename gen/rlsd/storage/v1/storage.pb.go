@@ -9,7 +9,6 @@
 package storagev1
 
 import (
-	v1 "example.com/rlsd/gen/rlsd/admin/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -316,7 +315,7 @@ func (x *BackupPart) GetPart() isBackupPart_Part {
 	return nil
 }
 
-func (x *BackupPart) GetBeginning() *v1.BackupSummary {
+func (x *BackupPart) GetBeginning() *BackupSummary {
 	if x != nil {
 		if x, ok := x.Part.(*BackupPart_Beginning); ok {
 			return x.Beginning
@@ -334,7 +333,7 @@ func (x *BackupPart) GetBatch() *Batch {
 	return nil
 }
 
-func (x *BackupPart) GetEnd() *v1.BackupSummary {
+func (x *BackupPart) GetEnd() *BackupSummary {
 	if x != nil {
 		if x, ok := x.Part.(*BackupPart_End); ok {
 			return x.End
@@ -349,7 +348,7 @@ type isBackupPart_Part interface {
 
 type BackupPart_Beginning struct {
 	// The summary with no counts.
-	Beginning *v1.BackupSummary `protobuf:"bytes,1,opt,name=beginning,proto3,oneof"`
+	Beginning *BackupSummary `protobuf:"bytes,1,opt,name=beginning,proto3,oneof"`
 }
 
 type BackupPart_Batch struct {
@@ -357,7 +356,7 @@ type BackupPart_Batch struct {
 }
 
 type BackupPart_End struct {
-	End *v1.BackupSummary `protobuf:"bytes,3,opt,name=end,proto3,oneof"`
+	End *BackupSummary `protobuf:"bytes,3,opt,name=end,proto3,oneof"`
 }
 
 func (*BackupPart_Beginning) isBackupPart_Part() {}
@@ -365,6 +364,103 @@ func (*BackupPart_Beginning) isBackupPart_Part() {}
 func (*BackupPart_Batch) isBackupPart_Part() {}
 
 func (*BackupPart_End) isBackupPart_Part() {}
+
+// BackupSummary describes a backup's file.
+type BackupSummary struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Taken *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=taken,proto3" json:"taken,omitempty"`
+	// The backup came from a replica's memory, and lacks the audit trail and the usage history.
+	Partial  bool  `protobuf:"varint,2,opt,name=partial,proto3" json:"partial,omitempty"`
+	Accounts int64 `protobuf:"varint,3,opt,name=accounts,proto3" json:"accounts,omitempty"`
+	// How many of etcd's keys it holds, and their size with their values.
+	Records int64 `protobuf:"varint,4,opt,name=records,proto3" json:"records,omitempty"`
+	Bytes   int64 `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The stored format of the release that took it.
+	Format int32 `protobuf:"varint,6,opt,name=format,proto3" json:"format,omitempty"`
+	// The id of the marker of the data that it is a copy of.
+	Dataset       string `protobuf:"bytes,7,opt,name=dataset,proto3" json:"dataset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupSummary) Reset() {
+	*x = BackupSummary{}
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupSummary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupSummary) ProtoMessage() {}
+
+func (x *BackupSummary) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupSummary.ProtoReflect.Descriptor instead.
+func (*BackupSummary) Descriptor() ([]byte, []int) {
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *BackupSummary) GetTaken() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Taken
+	}
+	return nil
+}
+
+func (x *BackupSummary) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *BackupSummary) GetAccounts() int64 {
+	if x != nil {
+		return x.Accounts
+	}
+	return 0
+}
+
+func (x *BackupSummary) GetRecords() int64 {
+	if x != nil {
+		return x.Records
+	}
+	return 0
+}
+
+func (x *BackupSummary) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *BackupSummary) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *BackupSummary) GetDataset() string {
+	if x != nil {
+		return x.Dataset
+	}
+	return ""
+}
 
 // Batch is keys and their values, in lists of equal length. The keys lack the installation's prefix.
 type Batch struct {
@@ -377,7 +473,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[4]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +485,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[4]
+	mi := &file_rlsd_storage_v1_storage_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +498,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{4}
+	return file_rlsd_storage_v1_storage_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Batch) GetKeys() [][]byte {
@@ -423,7 +519,7 @@ var File_rlsd_storage_v1_storage_proto protoreflect.FileDescriptor
 
 const file_rlsd_storage_v1_storage_proto_rawDesc = "" +
 	"\n" +
-	"\x1drlsd/storage/v1/storage.proto\x12\x0frlsd.storage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/backup.proto\"\xd2\x01\n" +
+	"\x1drlsd/storage/v1/storage.proto\x12\x0frlsd.storage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd2\x01\n" +
 	"\x06Marker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12/\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x17.rlsd.storage.v1.OriginR\x06origin\x12\x14\n" +
@@ -438,13 +534,21 @@ const file_rlsd_storage_v1_storage_proto_rawDesc = "" +
 	"\x05began\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05began\"T\n" +
 	"\x06Notice\x12\x18\n" +
 	"\adataset\x18\x01 \x01(\tR\adataset\x120\n" +
-	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xb4\x01\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xb8\x01\n" +
 	"\n" +
-	"BackupPart\x12<\n" +
-	"\tbeginning\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.BackupSummaryH\x00R\tbeginning\x12.\n" +
-	"\x05batch\x18\x02 \x01(\v2\x16.rlsd.storage.v1.BatchH\x00R\x05batch\x120\n" +
-	"\x03end\x18\x03 \x01(\v2\x1c.rlsd.admin.v1.BackupSummaryH\x00R\x03endB\x06\n" +
-	"\x04part\"3\n" +
+	"BackupPart\x12>\n" +
+	"\tbeginning\x18\x01 \x01(\v2\x1e.rlsd.storage.v1.BackupSummaryH\x00R\tbeginning\x12.\n" +
+	"\x05batch\x18\x02 \x01(\v2\x16.rlsd.storage.v1.BatchH\x00R\x05batch\x122\n" +
+	"\x03end\x18\x03 \x01(\v2\x1e.rlsd.storage.v1.BackupSummaryH\x00R\x03endB\x06\n" +
+	"\x04part\"\xd9\x01\n" +
+	"\rBackupSummary\x120\n" +
+	"\x05taken\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05taken\x12\x18\n" +
+	"\apartial\x18\x02 \x01(\bR\apartial\x12\x1a\n" +
+	"\baccounts\x18\x03 \x01(\x03R\baccounts\x12\x18\n" +
+	"\arecords\x18\x04 \x01(\x03R\arecords\x12\x14\n" +
+	"\x05bytes\x18\x05 \x01(\x03R\x05bytes\x12\x16\n" +
+	"\x06format\x18\x06 \x01(\x05R\x06format\x12\x18\n" +
+	"\adataset\x18\a \x01(\tR\adataset\"3\n" +
 	"\x05Batch\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\fR\x06values*K\n" +
@@ -466,31 +570,32 @@ func file_rlsd_storage_v1_storage_proto_rawDescGZIP() []byte {
 }
 
 var file_rlsd_storage_v1_storage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_rlsd_storage_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_rlsd_storage_v1_storage_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_rlsd_storage_v1_storage_proto_goTypes = []any{
 	(Origin)(0),                   // 0: rlsd.storage.v1.Origin
 	(*Marker)(nil),                // 1: rlsd.storage.v1.Marker
 	(*Conversion)(nil),            // 2: rlsd.storage.v1.Conversion
 	(*Notice)(nil),                // 3: rlsd.storage.v1.Notice
 	(*BackupPart)(nil),            // 4: rlsd.storage.v1.BackupPart
-	(*Batch)(nil),                 // 5: rlsd.storage.v1.Batch
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*v1.BackupSummary)(nil),      // 7: rlsd.admin.v1.BackupSummary
+	(*BackupSummary)(nil),         // 5: rlsd.storage.v1.BackupSummary
+	(*Batch)(nil),                 // 6: rlsd.storage.v1.Batch
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
 }
 var file_rlsd_storage_v1_storage_proto_depIdxs = []int32{
 	0, // 0: rlsd.storage.v1.Marker.origin:type_name -> rlsd.storage.v1.Origin
-	6, // 1: rlsd.storage.v1.Marker.written:type_name -> google.protobuf.Timestamp
+	7, // 1: rlsd.storage.v1.Marker.written:type_name -> google.protobuf.Timestamp
 	2, // 2: rlsd.storage.v1.Marker.conversion:type_name -> rlsd.storage.v1.Conversion
-	6, // 3: rlsd.storage.v1.Conversion.began:type_name -> google.protobuf.Timestamp
-	6, // 4: rlsd.storage.v1.Notice.since:type_name -> google.protobuf.Timestamp
-	7, // 5: rlsd.storage.v1.BackupPart.beginning:type_name -> rlsd.admin.v1.BackupSummary
-	5, // 6: rlsd.storage.v1.BackupPart.batch:type_name -> rlsd.storage.v1.Batch
-	7, // 7: rlsd.storage.v1.BackupPart.end:type_name -> rlsd.admin.v1.BackupSummary
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	7, // 3: rlsd.storage.v1.Conversion.began:type_name -> google.protobuf.Timestamp
+	7, // 4: rlsd.storage.v1.Notice.since:type_name -> google.protobuf.Timestamp
+	5, // 5: rlsd.storage.v1.BackupPart.beginning:type_name -> rlsd.storage.v1.BackupSummary
+	6, // 6: rlsd.storage.v1.BackupPart.batch:type_name -> rlsd.storage.v1.Batch
+	5, // 7: rlsd.storage.v1.BackupPart.end:type_name -> rlsd.storage.v1.BackupSummary
+	7, // 8: rlsd.storage.v1.BackupSummary.taken:type_name -> google.protobuf.Timestamp
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_storage_v1_storage_proto_init() }
@@ -509,7 +614,7 @@ func file_rlsd_storage_v1_storage_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_storage_v1_storage_proto_rawDesc), len(file_rlsd_storage_v1_storage_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

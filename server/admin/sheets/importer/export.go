@@ -39,9 +39,11 @@ func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, send 
 		return err
 	}
 	first := &adminv1.StreamExportResponse{State: exportCatalog(state, withoutSecrets), Damaged: state.Damaged()}
-	if first.State.Rules, err = stored.Export(state); err != nil {
+	domains, err := stored.Export(state)
+	if err != nil {
 		return err
 	}
+	first.State.Rules = adminmsg.Each(domains, exportRules)
 	if err := send(first); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
@@ -119,12 +120,12 @@ type writer struct {
 }
 
 func (w *writer) write(ctx context.Context, phases ...[]pendingPatch) (err error) {
-	summary := &adminv1.ImportSummary{Source: w.request.GetSource(), FileName: w.request.GetFileName()}
+	summary := &auditv1.ImportSummary{Source: w.request.GetSource(), FileName: w.request.GetFileName()}
 	w.trail, err = w.store.Trail().OpenImport(ctx, w.request.GetPart().GetImportId(), summary, w.store.Now())
 	if err != nil {
 		return err
 	}
-	w.trail.InRuns = w.total >= largeImport
+	w.trail.InSeries = w.total >= largeImport
 	for _, pending := range phases {
 		for len(pending) > 0 {
 			staged, err := w.writeBatch(ctx, pending)

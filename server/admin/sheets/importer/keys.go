@@ -9,10 +9,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/audit/change"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -154,6 +155,6 @@ func (p revocationPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 	}
 	key := p.newKey(p.account, tx.Now)
 	tx.PutRevokedKey(p.account, key)
-	tx.Audit(&adminv1.AuditEntry{Account: p.account, Details: change.OfAccount(nil, &adminv1.Account{Keys: []*adminv1.Key{adminmsg.Key(key)}})})
+	tx.Audit(&auditv1.Entry{Account: p.account, After: audit.Key(key)})
 	return effect{}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
@@ -89,19 +90,19 @@ func (r *review) needed(patches []patch) (pending []pendingPatch) {
 	return pending
 }
 
-func (r *review) count(record record, entry *adminv1.AuditEntry) {
+func (r *review) count(record record, stored *auditv1.Entry) {
 	_, _ = fmt.Fprintf(r.versions, "%s %q %d\n", record.kind, record.name, record.version)
 	if r.request.GetReviewed() != "" && record.version > r.newestReviewed && len(r.response.ChangedSinceReview) < maxListed {
 		r.response.ChangedSinceReview = append(r.response.ChangedSinceReview, &adminv1.Difference{Kind: record.kind, Name: record.name})
 	}
-	created := audit.Creates(entry)
+	created := audit.Creates(stored)
 	if created {
 		r.response.Created++
 	} else {
 		r.response.Updated++
 	}
 	if len(r.response.Differences) != cmp.Or(int(r.request.GetMaxDifferences()), defaultMaxDifferences) && r.listedLines < maxListedLines {
-		audit.Explain(entry)
+		entry := adminmsg.AuditEntry(stored)
 		r.listedLines += 1 + len(entry.Changes)
 		r.response.Differences = append(r.response.Differences, &adminv1.Difference{
 			Kind: record.kind, Name: record.name, Created: created, Changes: entry.Changes, Details: entry.Details,

@@ -2,6 +2,7 @@ package importer
 
 import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules/stored"
 	"example.com/rlsd/tiers/store"
@@ -16,7 +17,7 @@ func (r *review) changedRules(f *file) (changed []*adminv1.DomainRules) {
 	exported, _ := stored.Export(r.state)
 	present := map[string]string{}
 	for _, domain := range exported {
-		present[domain.Domain] = domain.Yaml
+		present[domain.Domain] = domain.YAML
 	}
 	r.check.Line = 0
 	for _, given := range r.request.GetState().GetRules() {
@@ -35,7 +36,7 @@ func (r *review) rules(domains []*adminv1.DomainRules, options Options) []pendin
 		return nil
 	}
 	r.check.Line = 0
-	updates, err := stored.PrepareImport(domains, options.AccountKey)
+	updates, err := stored.PrepareImport(adminmsg.Each(domains, readRules), options.AccountKey)
 	if err != nil {
 		r.check.Fault("rules", "%v", err)
 	}
@@ -47,6 +48,14 @@ func (r *review) rules(domains []*adminv1.DomainRules, options Options) []pendin
 		patches = append(patches, rulesPatch{domains[i].GetDomain(), update})
 	}
 	return r.needed(patches)
+}
+
+func readRules(given *adminv1.DomainRules) stored.Exported {
+	return stored.Exported{Domain: given.GetDomain(), YAML: given.GetYaml()}
+}
+
+func exportRules(domain stored.Exported) *adminv1.DomainRules {
+	return &adminv1.DomainRules{Domain: domain.Domain, Yaml: domain.YAML}
 }
 
 type rulesPatch struct {

@@ -41,25 +41,3 @@ func identity(item proto.Message) string {
 	}
 	return id
 }
-
-// Trim removes from both sides of an account the terms and keys that did not change.
-func Trim(before, after *adminv1.Account) {
-	if before == nil || after == nil {
-		return
-	}
-	before.Subscriptions, after.Subscriptions = trimmed(before.Subscriptions, after.Subscriptions)
-	before.Contracts, after.Contracts = trimmed(before.Contracts, after.Contracts)
-	before.Keys, after.Keys = trimmed(before.Keys, after.Keys)
-}
-
-func trimmed[M proto.Message](before, after []M) (old, next []M) {
-	for _, pair := range differing(before, after) {
-		if pair.before.ProtoReflect().IsValid() {
-			old = append(old, pair.before)
-		}
-		if pair.after.ProtoReflect().IsValid() {
-			next = append(next, pair.after)
-		}
-	}
-	return old, next
-}

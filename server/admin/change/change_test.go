@@ -56,12 +56,3 @@ func TestAnEndIsPrintedInTheCallersStyle(t *testing.T) {
 	lastDay := Style{End: func(end time.Time) string { return end.Add(-time.Second).Format("2 January") }}
 	require.Contains(t, lastDay.Lines(Between(subject(t, accountBefore), subject(t, accountAfter))), "~ contract c1: per_minute 5 -> 6, until 31 December -> 30 June")
 }
-
-func TestTrimKeepsTheChangesAndNothingElse(t *testing.T) {
-	before, after := subject(t, accountBefore), subject(t, accountAfter)
-	want := Style{}.Lines(Between(before, after))
-	Trim(before.GetAccount(), after.GetAccount())
-	require.Equal(t, want, Style{}.Lines(Between(before, after)))
-	require.Len(t, before.GetAccount().Contracts, 1)
-	require.Len(t, after.GetAccount().Contracts, 1)
-}
