@@ -30,6 +30,8 @@ type Steady struct {
 	// claimed is the same by the wall clock, which has said so since the uptime claimedSince.
 	claimed      time.Time
 	claimedSince time.Duration
+	// witnessed is the same by another replica's Steady.
+	witnessed time.Time
 }
 
 // New returns a Steady that vouches for no time until Resume is called.
@@ -62,20 +64,34 @@ func (s *Steady) Resume(stored time.Time) {
 	}
 }
 
-// Witness takes a time that another replica's Steady vouched for. That spares a
-// replica which has just started from waiting a day to believe its own clock.
+// Witness takes the Now of another replica's Steady. A wall clock that agrees with a
+// witness is believed at once, so a replica that has just started need not wait a day.
 func (s *Steady) Witness(vouched time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	start := vouched.Round(0).Add(-s.uptime())
-	if !s.believed.IsZero() && start.After(s.believed) && vouched.Sub(s.now()) <= Tolerance {
-		s.believed = start
+	s.witnessed = vouched.Round(0).Add(-s.uptime())
+	if !s.believed.IsZero() && s.witnessed.After(s.believed) && vouched.Before(s.now()) {
+		s.believed = s.witnessed
 	}
+}
+
+// Now is the steady time, which is the wall clock's unless that has jumped within the last day.
+func (s *Steady) Now() time.Time {
+	steady, _ := s.read()
+	return steady
 }
 
 // Range returns the earliest and the latest time that it may be. They are the same
 // while the clocks agree. Before Resume, the earliest is the start of 1970.
 func (s *Steady) Range() (earliest, latest time.Time) {
+	steady, wall := s.read()
+	if steady.Before(wall) {
+		return steady, wall
+	}
+	return wall, steady
+}
+
+func (s *Steady) read() (steady, wall time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Round drops the monotonic reading, which would hide a jump from Sub.
@@ -84,18 +100,16 @@ func (s *Steady) Range() (earliest, latest time.Time) {
 		return time.Unix(0, 0), wall
 	}
 	start := wall.Add(-uptime)
-	if start.Sub(s.claimed).Abs() > Tolerance {
+	if !agree(start, s.claimed) {
 		s.claimed, s.claimedSince = start, uptime
 	}
-	if start.Sub(s.believed).Abs() <= Tolerance || uptime-s.claimedSince >= Patience {
+	if agree(start, s.believed) || agree(start, s.witnessed) || uptime-s.claimedSince >= Patience {
 		s.believed = start
 	}
-	steady := s.believed.Add(uptime)
-	if steady.Before(wall) {
-		return steady, wall
-	}
-	return wall, steady
+	return s.believed.Add(uptime), wall
 }
+
+func agree(a, b time.Time) bool { return a.Sub(b).Abs() <= Tolerance }
 
 // Horizon is a time that has passed by every clock. What ended before it may be destroyed.
 func (s *Steady) Horizon() time.Time {

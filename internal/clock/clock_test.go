@@ -72,3 +72,13 @@ func TestAWitnessEndsTheWaitUnlessItIsAheadOfTheWallClock(t *testing.T) {
 	m.Witness(m.now().Add(-time.Second))
 	assert.Equal(t, []time.Duration{0, 0}, m.errors())
 }
+
+func TestAClockThatWasWrongFromTheFirstStartIsBelievedOnceAWitnessAgrees(t *testing.T) {
+	right := time.Date(2028, 1, 11, 12, 0, 0, 0, time.UTC)
+	wall := right.AddDate(0, 0, 40)
+	steady := clock.New(func() time.Time { return wall }, func() time.Duration { return 0 })
+	steady.Resume(wall)
+	steady.Witness(right)
+	wall = right
+	assert.Equal(t, right, steady.Now())
+}

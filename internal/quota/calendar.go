@@ -17,7 +17,12 @@ func (p Period) Contains(second int64) bool { return p.Start <= second && second
 
 // Periods are the day, the month and the year that an account is in at one moment.
 // Wherever a *Periods is nil, they are those of UTC. A value is shared, and never changes.
-type Periods struct{ Day, Month, Year Period }
+type Periods struct {
+	Day, Month, Year Period
+	// Date is what the day is called in the account's zone, in days since 1970. The day's
+	// start does not tell, since zones that are 24 hours apart share their midnights.
+	Date int64
+}
 
 // Of is the period of any window at a second, which lies in p's day.
 func (p *Periods) Of(window Window, second int64) Period {
@@ -25,6 +30,11 @@ func (p *Periods) Of(window Window, second int64) Period {
 		return window.Period(second)
 	}
 	return [...]Period{p.Day, p.Month, p.Year}[window-Day]
+}
+
+// UTCPeriods spells out the periods that nil stands for at a second.
+func UTCPeriods(second int64) Periods {
+	return Periods{Day: Day.Period(second), Month: Month.Period(second), Year: Year.Period(second), Date: second / DaySeconds}
 }
 
 // Era is a time zone and a billing date, from the moment when they were chosen.
@@ -84,7 +94,10 @@ func (c *Calendar) Periods(second int64) *Periods {
 	if today := c.today.Load(); today != nil && today.Day.Contains(second) {
 		return today
 	}
-	periods := &Periods{c.period(Day, second), c.period(Month, second), c.period(Year, second)}
+	periods := &Periods{Day: c.period(Day, second), Month: c.period(Month, second), Year: c.period(Year, second)}
+	// A day is named by the zone that started it, even if another was chosen at that very moment.
+	_, offset := time.Unix(periods.Day.Start, 0).In(c.Zone(periods.Day.Start - 1)).Zone()
+	periods.Date = (periods.Day.Start + int64(offset)) / DaySeconds
 	c.today.Store(periods)
 	return periods
 }

@@ -1,0 +1,71 @@
+package counters
+
+import (
+	"errors"
+	"slices"
+)
+
+var (
+	// ErrUnavailable means that the replica has not joined yet, or was the last to leave.
+	ErrUnavailable = errors.New("this replica is starting or stopping, and has no count to answer from")
+	// ErrOverloaded means that a counter's owner is alive, but could not decide in time.
+	ErrOverloaded = errors.New("rlsd is overloaded: the counter's owner did not decide in time, and nothing was counted")
+)
+
+// Call is one decision over several distinct counters, which are charged all or nothing.
+type Call struct {
+	Requests []Request
+
+	// Decisions is filled with one decision for each request.
+	Decisions []Decision
+	// Denied is the verdict. A denied call keeps none of its charges.
+	Denied bool
+	// Err is why there is no verdict. Such a call keeps none of its charges either.
+	Err error
+}
+
+// Admitted is the verdict on a whole call, from the decisions for all of its counters.
+func Admitted(requests []Request, decisions []Decision) bool {
+	return !refused(requests, decisions, true, false)
+}
+
+// MustWait reports whether a whole call has no verdict yet, because the answer hangs
+// on other calls' undecided charges. If the call is denied whatever becomes of
+// those, MustWait clears Blocked, so that its decisions name only the real obstacles.
+func MustWait(requests []Request, decisions []Decision) bool {
+	return mustWait(requests, decisions, true)
+}
+
+func mustWait(requests []Request, decisions []Decision, whole bool) bool {
+	if !slices.ContainsFunc(decisions, func(d Decision) bool { return d.Blocked }) {
+		return false
+	}
+	if !refused(requests, decisions, whole, true) {
+		return true
+	}
+	for i := range decisions {
+		// The other kinds have yet to be applied, which their Blocked still says.
+		if d := &decisions[i]; d.Blocked && requests[i].Kind.CanBeDenied() {
+			d.Allowed, d.Blocked, d.Wait = true, false, 0
+		}
+	}
+	return false
+}
+
+// refused reports whether the decisions deny a call. The AnyOf requests can do so only
+// if they are the whole call's. With hopeful set, a blocked request counts as allowed.
+func refused(requests []Request, decisions []Decision, whole, hopeful bool) bool {
+	var oneFails, oneFits bool
+	for i := range requests {
+		allowed := decisions[i].Allowed || hopeful && decisions[i].Blocked
+		switch requests[i].Mode {
+		case Enforce:
+			if !allowed {
+				return true
+			}
+		case AnyOf:
+			oneFails, oneFits = oneFails || !allowed, oneFits || allowed
+		}
+	}
+	return whole && oneFails && !oneFits
+}

@@ -1,0 +1,111 @@
+package counters
+
+import "example.com/rlsd/internal/quota"
+
+// This file is how a table shares its counts: what it has decided goes out through
+// Drain, what others have decided comes in through Add, and Export copies the whole.
+
+// Add applies changes that were decided elsewhere, but not those that concern
+// history alone. Drain does not return them. It redates them in place (see Config.Redate).
+func (t *Table) Add(now int64, deltas ...Delta) {
+	t.config.Redate(deltas, now)
+	for i := range deltas {
+		delta := &deltas[i]
+		if delta.isMark() {
+			t.marks.apply(delta)
+		} else if key := delta.counterKey(); key != "" {
+			s, hash := t.lock(key, now)
+			s.apply(s.findOrInsert(key, hash, delta.Second), delta)
+			s.mu.Unlock()
+		}
+	}
+}
+
+// apply moves a counter no further than the delta's own second, since only the delta's periods are known.
+func (s *shard) apply(c *counter, delta *Delta) {
+	key, latest := s.counters.Key(c), int64(c.Value.latest)
+	if latest > s.time.now+MaxClockLead {
+		s.moveTo(c, s.time.now, s.table.config.periods(key, s.time.now))
+		latest = s.time.now
+	}
+	windows, periods := delta.Windows, delta.Periods
+	if windowOf(key) != 0 {
+		windows, periods = 0, nil
+	}
+	var t tally
+	if delta.Second >= latest {
+		t = s.moveTo(c, delta.Second, periods)
+	} else {
+		if s.time.doubts(latest) {
+			s.shelveLate(key, *s.stored(c).frame, delta)
+		}
+		t = s.stored(c)
+	}
+	s.add(c, &t, delta.Second, delta.Amount, windows)
+}
+
+// Drain appends the changes that this table has decided since the last Drain.
+func (t *Table) Drain(into []Delta) []Delta {
+	glance(t.shards[:], func(s *shard) {
+		into = append(into, s.pending...)
+		clear(s.pending)
+		s.pending, s.unmergedFrom = s.pending[:0], 0
+	})
+	return into
+}
+
+// Export passes on deltas that add up to the table, less what has yet to be drained
+// and what has surely ended. The slice is reused, and no lock is held during visit.
+func (t *Table) Export(now int64, visit func([]Delta)) {
+	var deltas []Delta
+	scan(t.shards[:], now, func(s *shard) { deltas = s.export(deltas[:0]) }, func() { visit(deltas) })
+	t.marks.sweep(t.config.timeAt(now), visit)
+}
+
+func (s *shard) export(into []Delta) []Delta {
+	s.tidyShelf()
+	for _, c := range s.counters.All() {
+		t := s.dropEnded(c)
+		into = t.appendDeltas(into, s.counters.Key(c))
+	}
+	for _, all := range s.shelf {
+		for _, part := range all {
+			into = append(into, part.Delta)
+		}
+	}
+	for _, undrained := range s.pending {
+		if key := undrained.counterKey(); key != "" {
+			undrained.Key, undrained.Amount, undrained.Effect, undrained.Joined = key, -undrained.Amount, CounterOnly, false
+			into = append(into, undrained)
+		}
+	}
+	return into
+}
+
+// appendDeltas lets the windows that have the same usage share a delta, as all of a new account's do.
+func (t *tally) appendDeltas(into []Delta, key string) []Delta {
+	first := len(into)
+parts:
+	for part := range t.shares() {
+		delta := t.delta(key, part)
+		for i := first; i < min(len(into), first+t.lanes); i++ {
+			if same := &into[i]; same.Second == delta.Second && same.Amount == delta.Amount {
+				same.Windows |= delta.Windows
+				continue parts
+			}
+		}
+		into = append(into, delta)
+	}
+	return into
+}
+
+// Note adds to an account's history what no counter holds: Denied calls, or ShadowDenied
+// units. key comes from MeterKey. The replica that answers a call notes them, since
+// only that one knows the verdict over all of the call's counters.
+func (t *Table) Note(key string, effect Effect, amount int64, periods *quota.Periods, now int64) {
+	s, hash := t.lock(key, now)
+	defer s.mu.Unlock()
+	now = s.time.now
+	c := s.findOrInsert(key, hash, now)
+	s.record(c, &Delta{Key: s.counters.Key(c), Second: now, Amount: clamp(amount), Periods: s.periodsAt(key, now, periods, false), Effect: effect})
+}

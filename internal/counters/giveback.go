@@ -1,0 +1,64 @@
+package counters
+
+import (
+	"slices"
+
+	"example.com/rlsd/internal/quota"
+)
+
+// replace changes an earlier charge to another amount, in the second in which it was made.
+// Undoing a charge, settling a reserved cost and freeing a slot are all this.
+func (s *shard) replace(c *counter, t *tally, receipt *Receipt, amount int64) {
+	second := max(min(receipt.Second, t.second), 0)
+	s.change(c, t, second, amount-min(receipt.Amount, MaxCost), Used, 0)
+	s.raiseToZero(c, t)
+}
+
+// raiseToZero follows giving usage back. If a reset came first, there was less to give
+// back than the history had, and a total below 0 would be quota for nothing.
+func (s *shard) raiseToZero(c *counter, t *tally) {
+	s.cancel(c, t, func(part share) bool { return part.amount < 0 })
+}
+
+func (s *shard) reset(c *counter, t *tally, windows WindowSet) {
+	s.cancel(c, t, func(part share) bool { return t.window != 0 || windows.hasLane(part.lane) })
+}
+
+// cancel brings the chosen parts of a counter to 0, and leaves history alone.
+func (s *shard) cancel(c *counter, t *tally, chosen func(share) bool) {
+	var parts []share
+	for part := range t.shares() {
+		if chosen(part) {
+			parts = append(parts, part)
+		}
+	}
+	for _, part := range parts {
+		s.change(c, t, part.second, -part.amount, CounterOnly, t.only(part.lane))
+	}
+}
+
+// refund gives back the latest hits. An account's earlier days are final, and stay.
+func (s *shard) refund(c *counter, t *tally, amount int64) {
+	take := func(second, available int64) {
+		taken := max(min(amount, available), 0)
+		s.change(c, t, second, -taken, Used, 0)
+		amount -= taken
+	}
+	for _, b := range slices.Backward(slices.Clone(t.buckets)) {
+		take(t.secondOf(b, t.second), amountOf(b))
+	}
+	// What is left is older than the rolling minute. Its seconds are not known, so it is
+	// dated at the start of the shortest window that has it.
+	takeOlder := func(lane int) { take(t.bounds[lane].Start, t.total[lane]) }
+	switch hour, day := laneOf(quota.Hour), laneOf(quota.Day); {
+	case t.window == 0:
+		// In some zones the day starts in the middle of an hour, which then holds yesterday's hits too.
+		if t.covers(day, t.bounds[hour].Start) {
+			takeOlder(hour)
+		}
+		takeOlder(day)
+	case t.rolling == noLane:
+		takeOlder(0)
+	}
+	s.raiseToZero(c, t)
+}

@@ -1,0 +1,88 @@
+package counters
+
+import "example.com/rlsd/internal/quota"
+
+// Len is the number of counters.
+func (t *Table) Len() (counters int) {
+	glance(t.shards[:], func(s *shard) { counters += s.counters.Len() })
+	return counters
+}
+
+// Forgotten is how many counters have been dropped to keep within the Budget while their usage still counted against a limit.
+func (t *Table) Forgotten() (accounts, rules int64) {
+	glance(t.accountShards(), func(s *shard) { accounts += s.forgotten })
+	glance(t.ruleShards(), func(s *shard) { rules += s.forgotten })
+	return accounts, rules
+}
+
+// Used is what a counter has used of each window.
+func (t *Table) Used(key string, now int64) (used Totals) {
+	t.read(key, now, func(tally *tally) { used = tally.totals() })
+	return used
+}
+
+// LastMinute is a meter's usage in each of the last 60 seconds, oldest first.
+func (t *Table) LastMinute(key string, now int64) (seconds [quota.MinuteSeconds]int64) {
+	t.read(key, now, func(tally *tally) {
+		for part := range tally.shares() {
+			if tally.windowIn(part.lane) == quota.Minute {
+				seconds[part.second-tally.bounds[part.lane].Start] = max(part.amount, 0)
+			}
+		}
+	})
+	return seconds
+}
+
+// read visits a counter's present usage, if the counter exists.
+func (t *Table) read(key string, now int64, visit func(*tally)) {
+	s, hash := t.lock(key, now)
+	defer s.mu.Unlock()
+	if c := s.counters.Find(key, hash); c != nil {
+		tally := s.peek(c, s.calendarOf(key), new(peekCells))
+		visit(&tally)
+	}
+}
+
+func (s *shard) calendarOf(key string) *quota.Calendar {
+	if windowOf(key) != 0 {
+		return nil
+	}
+	return s.table.config.account(AccountOf(key)).Calendar
+}
+
+// Summary is a counter's usage.
+type Summary struct {
+	Key  string
+	Used Totals
+}
+
+// EachMeter visits the accounts' own usage of each meter, where there is any. It does
+// so in no order, and with no lock held. AccountOf and MeterOf read a summary's key.
+func (t *Table) EachMeter(now int64, visit func(Summary)) {
+	each(t.accountShards(), now, isBilled, visit)
+}
+
+// EachOfRule visits a rule's counters that have usage, one for each window, as EachMeter does.
+func (t *Table) EachOfRule(rule RuleID, now int64, visit func(Summary)) {
+	each(t.ruleShards(), now, func(key string) bool { return ruleOf(key) == string(rule[:]) }, visit)
+}
+
+func each(shards []shard, now int64, chosen func(key string) bool, visit func(Summary)) {
+	var summaries []Summary
+	var cells peekCells
+	scan(shards, now, func(s *shard) {
+		summaries = summaries[:0]
+		for _, c := range s.counters.All() {
+			if key := s.counters.Key(c); chosen(key) {
+				t := s.peek(c, s.calendarOf(key), &cells)
+				summaries = append(summaries, Summary{key, t.totals()})
+			}
+		}
+	}, func() {
+		for _, summary := range summaries {
+			if summary.Used != (Totals{}) {
+				visit(summary)
+			}
+		}
+	})
+}
