@@ -2,6 +2,7 @@ package tiers
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
@@ -32,6 +33,8 @@ const MaxTokens = 1000
 type Caller struct {
 	Name string
 	Role Role
+	// Person marks someone who signed in to the console with the company's login, and so has no token.
+	Person bool
 }
 
 type callerKey struct{}
@@ -53,7 +56,14 @@ func (c Caller) Need(role Role, purpose string) error {
 		return nil
 	}
 	word := func(role Role) string { return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_")) }
-	return Fail(ErrForbidden, "%s needs the %s role, and the token %q has the %s role", purpose, word(role), c.Name, word(c.Role))
+	return Fail(ErrForbidden, "%s needs the %s role, and %s has the %s role", purpose, word(role), c, word(c.Role))
+}
+
+func (c Caller) String() string {
+	if c.Person {
+		return c.Name
+	}
+	return fmt.Sprintf("the token %q", c.Name)
 }
 
 // Token checks a token that would stand beside so many others.

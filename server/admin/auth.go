@@ -116,14 +116,27 @@ func (s *Service) Require(role tiers.Role, next http.Handler) http.Handler {
 	})
 }
 
-func (s *Service) authorize(r *http.Request, role tiers.Role) (tiers.Caller, error) {
+// authenticate finds the caller by the request's token. Only the console, which calls
+// within the process, can instead put a person into the request's context.
+func (s *Service) authenticate(r *http.Request) (tiers.Caller, error) {
+	if caller := tiers.CallerOf(r.Context()); caller.Person {
+		return caller, nil
+	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
-		return tiers.Caller{}, connect.NewError(connect.CodeUnauthenticated, errors.New(`an admin token is needed: send the header "Authorization: Bearer TOKEN"`))
+		return tiers.Caller{}, errors.New(`an admin token is needed: send the header "Authorization: Bearer TOKEN"`)
 	}
 	caller, known := s.Identify(token)
 	if !known {
-		return caller, connect.NewError(connect.CodeUnauthenticated, errors.New("the admin token is unknown or revoked; use the service's own, or ask an admin for a named one"))
+		return caller, errors.New("the admin token is unknown or revoked; use the service's own, or ask an admin for a named one")
+	}
+	return caller, nil
+}
+
+func (s *Service) authorize(r *http.Request, role tiers.Role) (tiers.Caller, error) {
+	caller, err := s.authenticate(r)
+	if err != nil {
+		return caller, connect.NewError(connect.CodeUnauthenticated, err)
 	}
 	if err := caller.Need(role, path.Base(r.URL.Path)); err != nil {
 		return caller, connect.NewError(connect.CodePermissionDenied, err)

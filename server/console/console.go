@@ -10,6 +10,7 @@ import (
 
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/server/console/forms"
+	"example.com/rlsd/server/console/identity"
 )
 
 const contentSecurityPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -21,16 +22,19 @@ type Config struct {
 	API http.Handler
 	// Secret seals the session cookies. Replicas with the same one share sessions.
 	Secret string
-	Log    *slog.Logger
-	Now    func() time.Time
+	// OIDC offers the company's login beside tokens, unless it is zero.
+	OIDC identity.Config
+	Log  *slog.Logger
+	Now  func() time.Time
 }
 
 type console struct {
-	api     adminv1connect.AdminServiceClient
-	cookies cookies
-	pages   pages
-	log     *slog.Logger
-	now     func() time.Time
+	api      adminv1connect.AdminServiceClient
+	cookies  cookies
+	provider *identity.Provider
+	pages    pages
+	log      *slog.Logger
+	now      func() time.Time
 }
 
 // New returns the console, to be mounted at "/".
@@ -39,13 +43,18 @@ func New(config Config) http.Handler {
 		config.Now = time.Now
 	}
 	c := &console{
-		api: newClient(config.API), cookies: newCookies(config.Secret), pages: parsePages(config.Now), log: cmp.Or(config.Log, slog.Default()), now: config.Now,
+		api: newClient(config.API), cookies: newCookies(config.Secret), provider: identity.New(config.OIDC),
+		pages: parsePages(config.Now), log: cmp.Or(config.Log, slog.Default()), now: config.Now,
 	}
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", staticFiles())
 	mux.Handle("GET /sign-in", c.public(showSignIn))
-	mux.Handle("POST /sign-in", c.public(signIn))
+	mux.Handle("POST /sign-in", c.public(signInWithToken))
+	if c.provider.Enabled() {
+		mux.Handle("GET /sign-in/provider", c.public(goToProvider))
+		mux.Handle("GET "+callbackPath, c.public(returnFromProvider))
+	}
 	mux.Handle("POST /sign-out", c.public(signOut))
 	mux.Handle("GET /sign-out", http.RedirectHandler("/", http.StatusSeeOther))
 	mux.Handle("GET /{$}", c.private(showOverview))

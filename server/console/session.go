@@ -16,18 +16,20 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/console/identity"
 	"example.com/rlsd/tiers"
 )
 
 const (
-	cookieName = "rlsd_session"
+	sessionCookie = "rlsd_session"
 	// A person may have chosen the secret, and anyone with a cookie can test guesses at it.
 	keyIterations = 200_000
 )
 
-// session is one sign-in.
+// session is one sign-in, with either a token or the company's login.
 type session struct {
 	ID, Token string
+	Person    *identity.Person
 	Started   int64
 }
 
@@ -36,7 +38,7 @@ func (s session) message() *adminv1.Session {
 }
 
 // cookies keeps the whole session in the browser, so any replica can serve the
-// next request and a revoked token ends its sessions. The session is sealed
+// next request and a revoked token ends its sessions. Each cookie is sealed
 // because a browser sends cookies to every port of a host.
 type cookies struct{ sealer func() cipher.AEAD }
 
@@ -47,38 +49,56 @@ func newCookies(secret string) cookies {
 	})}
 }
 
-func (c cookies) start(w http.ResponseWriter, r *http.Request, token string, now time.Time) {
-	plain := must(json.Marshal(session{ID: rand.Text(), Token: token, Started: now.Unix()}))
-	setCookie(w, r, base64.RawURLEncoding.EncodeToString(c.sealer().Seal(nil, nil, plain, nil)), int(tiers.SessionLength.Seconds()))
+func (c cookies) startSession(w http.ResponseWriter, s session, secure bool, now time.Time) {
+	s.ID, s.Started = rand.Text(), now.Unix()
+	c.set(w, sessionCookie, s, tiers.SessionLength, secure)
 }
 
-func (cookies) clear(w http.ResponseWriter, r *http.Request) { setCookie(w, r, "", -1) }
-
-// read gives a session with no token if the request has none, or one that has run out.
-func (c cookies) read(r *http.Request, now time.Time) (s session) {
-	cookie, err := r.Cookie(cookieName)
-	if err != nil {
-		return session{}
-	}
-	sealed, err := base64.RawURLEncoding.DecodeString(cookie.Value)
-	if err != nil {
-		return session{}
-	}
-	plain, err := c.sealer().Open(nil, nil, sealed, nil)
-	if err != nil || json.Unmarshal(plain, &s) != nil || now.Sub(time.Unix(s.Started, 0)) >= tiers.SessionLength {
+// session gives the zero session if the request has none, or one that has run out.
+func (c cookies) session(r *http.Request, now time.Time) (s session) {
+	if !c.read(r, sessionCookie, &s) || now.Sub(time.Unix(s.Started, 0)) >= tiers.SessionLength {
 		return session{}
 	}
 	return s
 }
 
-func setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+// set seals the cookie's name with its value, so that one kind of cookie cannot pass for another.
+func (c cookies) set(w http.ResponseWriter, name string, value any, life time.Duration, secure bool) {
+	sealed := c.sealer().Seal(nil, nil, must(json.Marshal(value)), []byte(name))
+	setCookie(w, name, base64.RawURLEncoding.EncodeToString(sealed), int(life.Seconds()), secure)
+}
+
+func (c cookies) read(r *http.Request, name string, into any) (found bool) {
+	cookie, err := r.Cookie(name)
+	if err != nil {
+		return false
+	}
+	sealed, err := base64.RawURLEncoding.DecodeString(cookie.Value)
+	if err != nil {
+		return false
+	}
+	plain, err := c.sealer().Open(nil, nil, sealed, []byte(name))
+	return err == nil && json.Unmarshal(plain, into) == nil
+}
+
+func (cookies) clear(w http.ResponseWriter, r *http.Request, name string) {
+	setCookie(w, name, "", -1, usesTLS(r))
+}
+
+func setCookie(w http.ResponseWriter, name, value string, maxAge int, secure bool) {
 	http.SetCookie(w, &http.Cookie{
-		Name: cookieName, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true,
+		Name: name, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, Secure: secure,
 		// Lax lets a link in a ticket open an account. No GET changes anything.
 		SameSite: http.SameSiteLaxMode,
-		// Origin tells what the browser sees when a load balancer ends TLS.
-		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://"),
 	})
+}
+
+// usesTLS reports whether the browser sees an https address. Where a proxy ends
+// TLS, the browser says so in the Origin of a form or the Referer of a link.
+func usesTLS(r *http.Request) bool {
+	own := "https://" + r.Host
+	return r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://") ||
+		strings.HasPrefix(r.Referer(), own+"/") || r.Header.Get("X-Forwarded-Proto") == "https"
 }
 
 // must is for calls that fail only on arguments that are fixed in the source.

@@ -21,7 +21,7 @@ type visit struct {
 	*console
 	w http.ResponseWriter
 	r *http.Request
-	// ctx carries the user's token to the admin API.
+	// ctx carries the session's token or person to the admin API.
 	ctx context.Context
 	// user is nil on a public page.
 	user *adminv1.WhoAmIResponse
@@ -59,15 +59,15 @@ func (c *console) signedIn(role adminv1.Role, serve func(*visit) error) http.Han
 			return err
 		}
 		if v.user.Role < role {
-			return refusal{http.StatusForbidden, "this needs the " + adminmsg.EnumWord(role) + " role, and your token may only read"}
+			return refusal{http.StatusForbidden, "this needs the " + adminmsg.EnumWord(role) + " role, and you may only read"}
 		}
 		return serve(v)
 	})
 }
 
 func (v *visit) identify() error {
-	session := v.cookies.read(v.r, v.now())
-	v.ctx = withToken(v.ctx, session.Token)
+	session := v.cookies.session(v.r, v.now())
+	v.ctx = v.actingAs(session)
 	// Whatever may change something first hears of any sign-out on another replica.
 	_, err := v.api.CheckSession(v.ctx, &adminv1.CheckSessionRequest{Session: session.message(), Latest: v.posted()})
 	if err == nil {

@@ -29,7 +29,7 @@ func (r *Replica) wireAdmin(context.Context) error {
 	})
 	api.Register(managed)
 	managed.Handle("/debug/pprof/", api.Require(tiers.Admin, profiles()))
-	managed.Handle("/", console.New(console.Config{API: managed, Secret: r.config.RootToken, Log: r.log, Now: r.config.Now}))
+	managed.Handle("/", console.New(console.Config{API: managed, Secret: r.config.RootToken, OIDC: r.config.OIDC, Log: r.log, Now: r.config.Now}))
 
 	mux := http.NewServeMux()
 	mux.Handle("/", r.config.TLS.requireClientCert(r.onceReady(managed)))

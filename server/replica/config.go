@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/console/identity"
 )
 
 // Config is everything that a replica needs. The replica closes the listeners.
@@ -29,6 +30,8 @@ type Config struct {
 
 	// RootToken has the admin role. RootTokenSource tells a person where to find it.
 	RootToken, RootTokenSource string
+	// OIDC lets people sign in to the console with the company's login.
+	OIDC identity.Config
 
 	// AccountKey names the descriptor entry that holds the account.
 	AccountKey string

@@ -66,3 +66,33 @@ func TestByKeyboardFromSignInToAContractThatEnvoyEnforces(t *testing.T) {
 	r.Run(t, "token", "revoke", "sales")
 	b.waitForText("main", "These figures have stopped updating")
 }
+
+func TestByKeyboardThroughTheCompanysLogin(t *testing.T) {
+	p := newProvider(t)
+	r := harness.StartRlsd(t, p.options())
+	p.start(r.AdminURL)
+	b := startBrowser(t)
+	logIn := func(name string) {
+		b.press(companyLogin)
+		b.fill("Username:", name)
+		b.fill("Password:", password)
+		b.enter()
+	}
+
+	b.load(chromedp.Navigate(r.AdminURL + accountPath("acme")))
+	logIn("nick")
+	require.Contains(t, b.text("[role=alert]"), "nick@example.com, who has no role")
+	require.Equal(t, r.AdminURL+"/sign-in", evaluate[string](b, "location.href"))
+	b.checkLayout("sign-in-refused")
+
+	logIn("sam+sales")
+	require.Equal(t, "acme", b.text("h1"))
+	b.press("Suspend")
+	b.press(reviewButton)
+	b.press("Suspend account")
+	require.Contains(t, b.text("#audit"), "sam@example.com account.suspend")
+	require.Len(t, b.cookies(), 1, "only the session is left")
+
+	b.press("Sign out")
+	require.Equal(t, "Sign in", b.text("h1"))
+}

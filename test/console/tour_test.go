@@ -23,21 +23,22 @@ const layoutFaults = `[
 	...[...document.querySelectorAll("html, .card")].filter((e) => e.scrollWidth > e.clientWidth),
 ].map((e) => e.tagName + "#" + e.id)`
 
-// TestEveryPageFitsWideAndNarrow also saves pictures, if CONSOLE_SCREENSHOTS names a directory.
-func TestEveryPageFitsWideAndNarrow(t *testing.T) {
-	pictures := os.Getenv("CONSOLE_SCREENSHOTS")
-	r := harness.StartRlsd(t, harness.RlsdOptions{})
-	b := startBrowser(t)
-	check := func(name string) {
-		t.Helper()
-		for _, width := range []int64{375, 1280} {
-			b.do(chromedp.EmulateViewport(width, 800))
-			require.Empty(t, evaluate[[]string](b, "%s", layoutFaults), "%s at %d px", name, width)
-			if pictures != "" {
-				b.savePictures(filepath.Join(pictures, fmt.Sprint(name, "-", width)))
-			}
+// checkLayout looks at the page on a phone and on a desktop. It also saves pictures, if CONSOLE_SCREENSHOTS names a directory.
+func (b *browser) checkLayout(name string) {
+	b.t.Helper()
+	for _, width := range []int64{375, 1280} {
+		b.do(chromedp.EmulateViewport(width, 800))
+		require.Empty(b.t, evaluate[[]string](b, "%s", layoutFaults), "%s at %d px", name, width)
+		if pictures := os.Getenv("CONSOLE_SCREENSHOTS"); pictures != "" {
+			b.savePictures(filepath.Join(pictures, fmt.Sprint(name, "-", width)))
 		}
 	}
+}
+
+func TestEveryPageFitsWideAndNarrow(t *testing.T) {
+	r := harness.StartRlsd(t, harness.RlsdOptions{})
+	b := startBrowser(t)
+	check := b.checkLayout
 	open := func(path, name string) {
 		t.Helper()
 		b.load(chromedp.Navigate(r.AdminURL + path))
@@ -63,7 +64,7 @@ func TestEveryPageFitsWideAndNarrow(t *testing.T) {
 	open("/nowhere", "error")
 
 	addCustomers(t, r)
-	if pictures != "" {
+	if os.Getenv("CONSOLE_SCREENSHOTS") != "" {
 		makeAMinuteOfTraffic(t, r)
 	}
 	open(accountPath("northwind-homes"), "account")

@@ -126,7 +126,9 @@ func (l *listing) offer(kv *mvccpb.KeyValue) *Position {
 
 func (q Query) matchesWrite(entry *auditv1.Entry) bool {
 	group, _, _ := strings.Cut(entry.Action, ".")
-	return (q.Actor == "" || strings.EqualFold(q.Actor, entry.Actor)) &&
+	// A person with no verified address is named "USERNAME (SUBJECT)", and people search for the first part.
+	username, _, _ := strings.Cut(entry.Actor, " (")
+	return (q.Actor == "" || strings.EqualFold(q.Actor, entry.Actor) || strings.EqualFold(q.Actor, username)) &&
 		(q.Action == "" || strings.EqualFold(q.Action, entry.Action) || strings.EqualFold(q.Action, group))
 }
 

@@ -16,15 +16,15 @@ import (
 
 const (
 	maxIDBytes = 64
-	// maxRemembered bounds what one token can store. Past it, the token's oldest sessions all end.
+	// maxRemembered bounds what one caller can store. Past it, the caller's oldest sessions all end.
 	maxRemembered = 200
 
 	ended store.Kind[*sessionsv1.Ended] = layout.KindEndedSessions
 )
 
-// Ended reports whether the session was signed out of under the token's name.
-func Ended(state *store.State, token string, session *sessionsv1.Session) bool {
-	record, _ := ended.Get(state, token)
+// Ended reports whether the session was signed out of under the name of a token or a person.
+func Ended(state *store.State, caller string, session *sessionsv1.Session) bool {
+	record, _ := ended.Get(state, caller)
 	return covers(record.Value, session)
 }
 
@@ -33,10 +33,10 @@ func End(ctx context.Context, s *store.Store, session *sessionsv1.Session) error
 	if session.Id == "" || len(session.Id) > maxIDBytes {
 		return tiers.Invalid("session", "give an id of 1 to %d bytes", maxIDBytes)
 	}
-	token := tiers.CallerOf(ctx).Name
+	caller := tiers.CallerOf(ctx).Name
 	_, err := s.Write(ctx, store.Intent{Action: "session.end", Urgent: true}, func(tx *store.Tx) error {
-		if record, _ := ended.Get(tx.State, token); !covers(record.Value, session) {
-			ended.Put(tx, token, with(cmp.Or(record.Value, &sessionsv1.Ended{}), session, tx.Now))
+		if record, _ := ended.Get(tx.State, caller); !covers(record.Value, session) {
+			ended.Put(tx, caller, with(cmp.Or(record.Value, &sessionsv1.Ended{}), session, tx.Now))
 		}
 		return nil
 	})

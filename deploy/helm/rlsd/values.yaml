@@ -16,6 +16,20 @@ adminToken:
   # upgrades. Tools that only render the chart, such as Argo CD, need an existing one.
   existingSecret: ""
 
+# Lets people sign in to the console with the company's login. See docs/sign-in.md.
+oidc:
+  issuer: ""
+  clientID: ""
+  # A Secret with the key `clientSecret`.
+  existingSecret: ""
+  # Each member is group:NAME, a verified e-mail address, or *@DOMAIN.
+  admins: []
+  editors: []
+  viewers: []
+  groupsClaim: groups
+  # Asked for besides the usual ones.
+  scopes: []
+
 # rlsd answers only gateways that it trusts. With neither a token nor mutual TLS, the chart
 # trusts the network while networkPolicy is enabled.
 gatewayToken:

@@ -42,6 +42,7 @@ func (o *options) flagGroups() []flagGroup {
 		o.gatewayFlags,
 		o.etcdFlags,
 		o.tlsFlags,
+		o.oidcFlags,
 		o.decisionFlags,
 		o.rulesFlags,
 		o.clusterFlags,

@@ -6,6 +6,8 @@
 {{- $rules := .Values.rules }}
 {{- if and $rules.xds.tlsSecret (not $rules.xds.address) }}{{ fail "rules.xds.tlsSecret needs rules.xds.address" }}{{ end }}
 {{- if and $rules.xds.address (ne (empty $rules.xds.tlsSecret) $rules.xds.plaintext) }}{{ fail "set either rules.xds.tlsSecret or rules.xds.plaintext" }}{{ end }}
+{{- $oidc := .Values.oidc }}
+{{- if ne (empty $oidc.issuer) (empty (concat $oidc.admins $oidc.editors $oidc.viewers)) }}{{ fail "oidc.issuer goes with oidc.admins, oidc.editors or oidc.viewers" }}{{ end }}
 {{- $authenticated := or .Values.gatewayToken.existingSecret (and $tls.secret $tls.mutual) }}
 {{- if not (or $authenticated .Values.networkPolicy.enabled .Values.trustNetwork) }}
 {{- fail "without the network policy any pod could refund any account; set tls.secret with tls.mutual, gatewayToken.existingSecret, or trustNetwork" }}
@@ -60,6 +62,19 @@ spec:
         - { name: RLSD_DRAIN, value: "{{ .Values.drainSeconds }}s" }
         - name: RLSD_ADMIN_TOKEN
           valueFrom: { secretKeyRef: { name: {{ include "rlsd.tokenSecret" . | quote }}, key: token } }
+        {{- if $oidc.issuer }}
+        - { name: RLSD_OIDC_ISSUER, value: {{ quote $oidc.issuer }} }
+        - { name: RLSD_OIDC_CLIENT_ID, value: {{ required "oidc.issuer needs oidc.clientID" $oidc.clientID | quote }} }
+        - name: RLSD_OIDC_CLIENT_SECRET
+          valueFrom: { secretKeyRef: { name: {{ required "oidc.issuer needs oidc.existingSecret" $oidc.existingSecret | quote }}, key: clientSecret } }
+        - { name: RLSD_OIDC_GROUPS_CLAIM, value: {{ quote $oidc.groupsClaim }} }
+        {{- range $name, $items := pick $oidc "admins" "editors" "viewers" "scopes" }}
+        {{- /* A list is a line of CSV. Each item is quoted, since a group's name may hold commas. */}}
+        {{- $cells := list }}
+        {{- range $items }}{{ $cells = append $cells (printf "\"%s\"" (replace "\"" "\"\"" .)) }}{{ end }}
+        - { name: RLSD_OIDC_{{ upper $name }}, value: {{ join "," $cells | quote }} }
+        {{- end }}
+        {{- end }}
         {{- with .Values.gatewayToken.existingSecret }}
         - name: RLSD_GATEWAY_TOKEN
           valueFrom: { secretKeyRef: { name: {{ quote . }}, key: token } }
