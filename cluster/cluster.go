@@ -84,6 +84,7 @@ type Cluster struct {
 	rounds     sync.Pool
 	secret     atomic.Pointer[secret]
 	unlisted   chan struct{} // says that the member key must be written again
+	answerers  sync.Map      // an Answerer for each topic
 	adopting   sync.Mutex    // held while a peer's records go into the journal
 
 	// running ends with Run, and so do the links and the machine's tasks.
@@ -108,7 +109,7 @@ func New(config Config) *Cluster {
 	c := &Cluster{
 		config: config, log: config.Log, started: time.Now(),
 		self: &journalv1.Member{
-			Run: rand.Text(), Hostname: hostname, Version: config.Version, StartedUnix: time.Now().Unix(),
+			Run: rand.Text(), Hostname: hostname, Version: config.Version, StartedUnix: time.Now().Unix(), Protocol: peer.Protocol,
 		},
 		ready: make(chan struct{}), unlisted: make(chan struct{}, 1),
 		members: map[string]*journalv1.Member{}, remotes: map[string]*remote{}, stopDuties: func() {},

@@ -44,7 +44,9 @@ func (c *Cluster) step(event ownership.Event) (granted bool) {
 	if c.running.Err() != nil {
 		return false
 	}
+	clockBefore := c.machine.Clock()
 	actions := c.machine.Step(c.uptime(), health, event)
+	c.logClock(clockBefore, c.machine.Clock())
 	for _, action := range actions {
 		if action.Kind == ownership.Connect {
 			c.connect(action.Peer)
@@ -87,8 +89,20 @@ func (c *Cluster) publish(next *ownership.View) {
 	previous := c.view.Swap(v)
 	c.admitting.Unlock()
 	close(previous.changed)
-	if next.Role == ownership.Standby && previous.Role != ownership.Standby {
+	if next.Role == ownership.Standby && previous.Role != ownership.Standby && !c.machine.Clock().Outvoted {
 		c.log.Warn("this replica cannot keep up with etcd or register there; forwarding to the others")
+	}
+}
+
+// logClock reports a change in what the peers' clocks say about this replica's.
+func (c *Cluster) logClock(before, now ownership.ClockVerdict) {
+	switch {
+	case now.Outvoted && !before.Outvoted:
+		c.log.Error("this replica's clock is wrong by most replicas' clocks; forwarding to them until it is set right", "ahead_by", now.Error.Round(time.Second))
+	case now.Error != 0 && before.Error == 0:
+		c.log.Warn("this replica's clock is far from its peers', and no majority says which is right", "ahead_by", now.Error.Round(time.Second))
+	case now.Error == 0 && before.Error != 0:
+		c.log.Info("this replica's clock no longer differs from its peers'")
 	}
 }
 
@@ -147,7 +161,7 @@ func (c *Cluster) runTask(task ownership.Action, to *remote) error {
 		return to.link.Claim(ctx, task.Claim)
 	case ownership.HandOff:
 		caughtUp, err := to.link.HandOff(ctx, c.journal.Unwritten())
-		if err == nil && !caughtUp && !task.Leaving {
+		if err == nil && !caughtUp && !task.MustYield {
 			return errEtcdSilent
 		}
 		return err

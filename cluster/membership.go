@@ -39,7 +39,7 @@ func (c *Cluster) member() ownership.Member {
 }
 
 func (c *Cluster) identity() peer.Identity {
-	return peer.Identity{Run: c.self.Run, Secret: func() string { return c.secret.Load().value }}
+	return peer.Identity{Run: c.self.Run, Now: c.config.Now, Secret: func() string { return c.secret.Load().value }}
 }
 
 func (c *Cluster) dropEarlierRuns(ctx context.Context) {
@@ -63,6 +63,9 @@ func (c *Cluster) keepMembership(ctx context.Context) {
 		err := r.renew(ctx)
 		if ctx.Err() != nil {
 			return
+		}
+		if errors.Is(err, etcdclient.ErrRaced) {
+			continue // another replica registered at the same moment
 		}
 		problem.Report(err)
 		if errors.Is(err, rpctypes.ErrNoSpace) && c.view.Load().Role == ownership.Starting {
@@ -116,12 +119,35 @@ func (r *registration) register(ctx context.Context) error {
 		(r.ever || holder.Hostname != r.self.Hostname || r.answersAtOwnAddress(ctx, holder.Run)) {
 		return fmt.Errorf("a replica on %s also advertises %s; give each its own --advertise", holder.Hostname, r.config.Address)
 	}
-	if err := r.replace(ctx, r.memberKey(), revision, r.self, clientv3.WithLease(r.lease)); err != nil {
+	stillNone, err := r.noForeignMembers(ctx)
+	if err != nil {
+		return err
+	}
+	conditions := []clientv3.Cmp{etcdclient.Unchanged(r.memberKey(), revision), stillNone}
+	if err := r.putIf(ctx, conditions, r.memberKey(), r.self, clientv3.WithLease(r.lease)); err != nil {
 		return err
 	}
 	r.written, r.ever = true, true
 	r.step(ownership.Registered{})
 	return nil
+}
+
+// noForeignMembers fails if another member speaks another version of the peer protocol.
+// Otherwise it returns a condition that holds until any replica registers.
+func (c *Cluster) noForeignMembers(ctx context.Context) (clientv3.Cmp, error) {
+	members, err := c.config.Etcd.Get(ctx, layout.Members, clientv3.WithPrefix())
+	if err != nil {
+		return clientv3.Cmp{}, err
+	}
+	for _, kv := range members.Kvs {
+		var member journalv1.Member
+		running := record.Decode(kv.Value, &member) == nil && member.Run != "" && !member.Left
+		if running && member.Protocol != peer.Protocol && string(kv.Key) != c.memberKey() {
+			return clientv3.Cmp{}, fmt.Errorf("the replica at %s (rlsd %s) speaks version %d of the peer protocol, and this one speaks version %d; waiting for it to stop",
+				kv.Key[len(layout.Members):], member.Version, member.Protocol, peer.Protocol)
+		}
+	}
+	return clientv3.Compare(clientv3.ModRevision(layout.Members), "<", members.Header.Revision+1).WithPrefix(), nil
 }
 
 // answersAtOwnAddress reports whether the address that this replica advertises leads to that other run.
@@ -182,11 +208,16 @@ func (c *Cluster) read(ctx context.Context, key string, message proto.Message) (
 
 // replace writes a key that is still at revision, and waits until the mirror has it.
 func (c *Cluster) replace(ctx context.Context, key string, revision int64, message proto.Message, options ...clientv3.OpOption) error {
+	return c.putIf(ctx, []clientv3.Cmp{etcdclient.Unchanged(key, revision)}, key, message, options...)
+}
+
+// putIf writes a key if all the conditions hold, and waits until the mirror has it.
+func (c *Cluster) putIf(ctx context.Context, conditions []clientv3.Cmp, key string, message proto.Message, options ...clientv3.OpOption) error {
 	value, err := record.Encode(message)
 	if err != nil {
 		return err
 	}
-	response, err := c.commit(ctx, []clientv3.Cmp{etcdclient.Unchanged(key, revision)}, clientv3.OpPut(key, string(value), options...))
+	response, err := c.commit(ctx, conditions, clientv3.OpPut(key, string(value), options...))
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/cluster/ownership"
+	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
@@ -108,6 +109,38 @@ func TestAnAddressOnThisHostIsTakenOnlyFromARunThatIsGone(t *testing.T) {
 	holder.crash()
 	require.False(t, twin.answersAtOwnAddress(t.Context(), holder.self.Run))
 	r.start()
+}
+
+func TestReplicasOfDifferentProtocolsNeverBothAdmit(t *testing.T) {
+	r := newRig(t)
+	n := r.start()
+	foreign, err := record.Encode(&journalv1.Member{Run: "other", Version: "v9", Protocol: peer.Protocol + 1})
+	require.NoError(t, err)
+	_, err = n.commit(t.Context(), nil, clientv3.OpDelete(n.memberKey()), clientv3.OpPut(layout.Members+"newer:8081", string(foreign)))
+	require.NoError(t, err)
+	require.NoError(t, n.Sync(t.Context()))
+	require.ErrorContains(t, (&registration{Cluster: n.Cluster}).register(t.Context()), "newer:8081 (rlsd v9) speaks version 4 of the peer protocol")
+	call := meter.Call{Requests: []meter.Request{request("acme", meter.Charge, 1)}}
+	require.ErrorIs(t, n.Decide(t.Context(), &call, r.now()), meter.ErrUnavailable)
+
+	_, err = n.commit(t.Context(), nil, clientv3.OpDelete(layout.Members+"newer:8081"))
+	require.NoError(t, err)
+	harness.WaitFor(t, "the replica to own again", func() bool { return n.Owns("acme") })
+}
+
+func TestEveryReplicaIsAskedAndThoseThatDoNotAnswerAreNamed(t *testing.T) {
+	r := newRig(t)
+	nodes := r.startThree()
+	var want [][]byte
+	for _, n := range nodes[:2] {
+		n.Answer("echo", func(_ context.Context, question []byte) ([]byte, error) {
+			return fmt.Appendf(nil, "%s %s", question, n.config.Address), nil
+		})
+		want = append(want, []byte("hello "+n.config.Address))
+	}
+	answers, missing := nodes[0].AskAll(t.Context(), "echo", []byte("hello"))
+	require.ElementsMatch(t, want, answers)
+	require.Equal(t, []string{nodes[2].config.Address}, missing)
 }
 
 func TestAnAddressThatAnotherHostHoldsIsRefused(t *testing.T) {

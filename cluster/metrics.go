@@ -28,6 +28,8 @@ func newMetrics(c *Cluster) *metrics {
 			}
 			return 0
 		})
+	gauge("rlsd_clock_error_seconds", "How far this replica's clock is ahead of its peers', or 0 if they agree within 5 s.",
+		func() float64 { return forPeers{c}.Heartbeat("").ClockError.Seconds() })
 	return &metrics{
 		forwarded: counter("rlsd_forwarded_calls_total", "Calls sent to an owner. One with several owners counts for each."),
 		ownerless: counter("rlsd_ownerless_decisions_total", "Calls decided from the local copy because an owner had stopped answering."),

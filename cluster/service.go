@@ -106,6 +106,10 @@ func (c forPeers) Save(ctx context.Context, caller string) error {
 	return err
 }
 
+func (c forPeers) Ask(ctx context.Context, topic string, question []byte) ([]byte, error) {
+	return c.answerHere(ctx, topic, question)
+}
+
 func (c *Cluster) adopt(records []journal.Record) error {
 	c.adopting.Lock()
 	defer c.adopting.Unlock()

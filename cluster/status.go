@@ -27,6 +27,8 @@ type MemberStatus struct {
 	// Lag is how old its copy of the journal may be.
 	Lag     time.Duration
 	Started time.Time
+	// ClockError is how far its clock is ahead of its peers', or 0 if they agree.
+	ClockError time.Duration
 }
 
 // Status lists the members by address.
@@ -36,7 +38,7 @@ func (c *Cluster) Status() Status {
 	add := func(p ownership.Peer, member *journalv1.Member) {
 		status.Members = append(status.Members, MemberStatus{
 			ID: p.Run, Address: p.Address, Version: member.Version, State: stateOf(p), Self: member == c.self,
-			Share: shares[p.Address], Lag: p.Heartbeat.Etcd.Staleness, Started: time.Unix(member.StartedUnix, 0),
+			Share: shares[p.Address], Lag: p.Heartbeat.Etcd.Staleness, Started: time.Unix(member.StartedUnix, 0), ClockError: p.Heartbeat.ClockError,
 		})
 	}
 	add(ownership.Peer{Member: c.member(), Reachable: true, Heartbeat: forPeers{c}.Heartbeat("")}, c.self)

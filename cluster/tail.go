@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"example.com/rlsd/cluster/ownership"
+	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
@@ -80,8 +81,9 @@ func (t tail) setSecret(stored string) {
 func (t tail) noteMember(address string, member *journalv1.Member) ownership.MemberChanged {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.members[address] = member; member.Run == "" {
+	t.members[address] = member
+	if member.Run == "" {
 		delete(t.members, address)
 	}
-	return ownership.MemberChanged{Member: ownership.Member{Address: address, Run: member.Run}, Left: member.Left}
+	return ownership.MemberChanged{Member: ownership.Member{Address: address, Run: member.Run}, Left: member.Left, Foreign: member.Protocol != peer.Protocol}
 }

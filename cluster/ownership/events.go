@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"math"
+	"time"
 
 	"example.com/rlsd/internal/etcd/etcdhealth"
 )
@@ -22,6 +23,10 @@ type Heartbeat struct {
 	// HandedOff means that it has left without etcd, and its peers have all its counts.
 	HandedOff bool
 	Etcd      etcdhealth.Health
+	// ClockError is the Error of its own ClockVerdict.
+	ClockError time.Duration
+	// ClockLead is how far its wall clock is ahead of the pinging replica's. The pinging side measures it.
+	ClockLead time.Duration
 }
 
 // Event is something that happened to a replica.
@@ -37,6 +42,8 @@ type (
 	MemberChanged struct {
 		Member
 		Left bool
+		// Foreign means that the member speaks another version of the peer protocol.
+		Foreign bool
 	}
 	// MembersListed is all the member keys, from a new listing.
 	MembersListed struct{ Members []MemberChanged }
@@ -72,9 +79,9 @@ type Action struct {
 	Peer Member
 	// Claim is the number of a SendClaim.
 	Claim uint64
-	// Leaving lets a HandOff succeed even if the peer cannot catch up. A replica
-	// that stays has a better choice, which is to go on owning.
-	Leaving bool
+	// MustYield is set when the replica is leaving or has a wrong clock. A HandOff then succeeds
+	// even if the peer cannot catch up with etcd. Otherwise it is better to go on owning.
+	MustYield bool
 }
 
 // ActionKind says what an action is.
@@ -111,7 +118,7 @@ const (
 func (Tick) apply(m *Machine) { m.awakeUntil = m.now + m.peerTimeout - TickEvery }
 
 func (Registered) apply(m *Machine) {
-	if m.role == Starting {
+	if m.role == Starting && len(m.foreign) == 0 {
 		m.role = Syncing
 	}
 	m.claimWanted = true

@@ -14,6 +14,8 @@ func (m *Machine) beginHandover() {
 		m.leave()
 	case m.role == Syncing, m.role == Owning && m.claimWanted, m.role == Standby && m.mayEndStandby():
 		m.claim()
+	case m.role == Owning && m.clock.Outvoted:
+		m.handOff(func() { m.role = Standby })
 	case m.role == Owning && m.cutOffFromEtcd():
 		m.standBy()
 	}
@@ -31,7 +33,7 @@ func (m *Machine) claim() {
 	}
 	finish := func(current bool) {
 		if wasOwning || m.mayOwn(current) {
-			m.settle(Owning)
+			m.endClaim(Owning)
 		} else {
 			m.giveUpClaim()
 		}
@@ -58,11 +60,12 @@ func (m *Machine) claim() {
 // giveUpClaim goes on standby. After a short freeze the peers may still take this
 // replica for the owner, so they first get the counts that only it knows.
 func (m *Machine) giveUpClaim() {
-	m.awaitEach(HandOff, m.successors(), func(bool) { m.settle(Standby) })
+	m.awaitEach(HandOff, m.successors(), func(bool) { m.endClaim(Standby) })
 }
 
-func (m *Machine) settle(role Role) {
-	if m.role = role; !m.ready {
+func (m *Machine) endClaim(role Role) {
+	m.role = role
+	if !m.ready {
 		m.ready = true
 		m.emit(Action{Kind: BecomeReady})
 	}
@@ -71,6 +74,9 @@ func (m *Machine) settle(role Role) {
 // mayOwn says whether to own counters. Without a current copy the answer is
 // still yes if no peer has one either: then etcd is down, and nobody knows better.
 func (m *Machine) mayOwn(current bool) bool {
+	if m.clock.Outvoted {
+		return false
+	}
 	if current {
 		return m.listed || len(m.peers) == 0
 	}

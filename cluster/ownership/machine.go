@@ -37,6 +37,8 @@ type Machine struct {
 	role       Role
 	listed     bool // etcd has this replica's member key
 	peers      []*Peer
+	foreign    []string // the addresses of the members that speak another protocol
+	clock      ClockVerdict
 	view       *View
 	awakeUntil time.Duration
 
@@ -73,6 +75,7 @@ func (m *Machine) Step(now time.Duration, etcd etcdhealth.Health, event Event) [
 		m.wake()
 	}
 	event.apply(m)
+	m.compareClocks()
 	for m.awaited.then != nil && len(m.awaited.tasks) == 0 {
 		done := m.awaited
 		m.awaited = awaited{}
@@ -114,7 +117,7 @@ func (m *Machine) awaitEach(kind ActionKind, peers []Member, then func(allOK boo
 	m.awaited = awaited{then: then}
 	for _, peer := range peers {
 		m.lastTask++
-		task := Action{Kind: kind, Task: m.lastTask, Peer: peer, Claim: m.claims, Leaving: m.stopping}
+		task := Action{Kind: kind, Task: m.lastTask, Peer: peer, Claim: m.claims, MustYield: m.stopping || m.clock.Outvoted}
 		m.awaited.tasks = append(m.awaited.tasks, task)
 		m.emit(task)
 	}

@@ -32,7 +32,7 @@ func (m *Machine) Peers() []Peer {
 func (m *Machine) Heartbeat(run string, etcd etcdhealth.Health) Heartbeat {
 	p := m.peer(run)
 	return Heartbeat{
-		Role: m.role, Claims: m.claims, HandedOff: m.handedOff, Etcd: etcd,
+		Role: m.role, Claims: m.claims, HandedOff: m.handedOff, Etcd: etcd, ClockError: m.clock.Error,
 		AwaitsClaim: p != nil && p.Reachable && p.PassedOver,
 	}
 }
@@ -57,12 +57,14 @@ func (m *Machine) peersThat(match func(*Peer) bool) (members []Member) {
 
 func (e MemberChanged) apply(m *Machine) {
 	if e.Address == m.self.Address {
-		if m.listed = e.Member == m.self; !m.listed {
+		m.listed = e.Member == m.self
+		if !m.listed {
 			m.emit(Action{Kind: Register})
 		}
 		return
 	}
 	gone := e.Run == ""
+	m.noteForeign(e.Address, e.Foreign && !gone && !e.Left)
 	if i := slices.IndexFunc(m.peers, func(p *Peer) bool { return p.Address == e.Address }); i >= 0 {
 		switch p := m.peers[i]; {
 		case gone && !p.PassedOver:
@@ -77,16 +79,38 @@ func (e MemberChanged) apply(m *Machine) {
 			m.remove(p)
 		}
 	}
-	if !gone && !e.Left {
+	if !gone && !e.Left && !e.Foreign {
 		m.peers = append(m.peers, &Peer{Member: e.Member, Reachable: true, listed: true})
 		m.emit(Action{Kind: Connect, Peer: e.Member})
 	}
 }
 
+// noteForeign keeps this replica from answering while etcd lists a member that speaks
+// another protocol. The two cannot hand counters over, so each would admit the whole
+// quota. No replica registers beside a foreign member, so this is only for one that is
+// starting, or whose own key had expired when the other came.
+func (m *Machine) noteForeign(address string, foreign bool) {
+	switch known := slices.Index(m.foreign, address); {
+	case foreign && known < 0:
+		m.foreign = append(m.foreign, address)
+		m.role, m.awaited = Starting, awaited{}
+		if m.stopping {
+			m.role = Left
+		}
+	case !foreign && known >= 0:
+		m.foreign = slices.Delete(m.foreign, known, known+1)
+		m.emit(Action{Kind: Register})
+	}
+}
+
 func (e MembersListed) apply(m *Machine) {
-	for _, known := range append(m.peersThat(func(*Peer) bool { return true }), m.self) {
-		if !slices.ContainsFunc(e.Members, func(listed MemberChanged) bool { return listed.Address == known.Address }) {
-			MemberChanged{Member: Member{Address: known.Address}}.apply(m)
+	known := slices.Clone(m.foreign)
+	for _, p := range m.peers {
+		known = append(known, p.Address)
+	}
+	for _, address := range append(known, m.self.Address) {
+		if !slices.ContainsFunc(e.Members, func(listed MemberChanged) bool { return listed.Address == address }) {
+			MemberChanged{Member: Member{Address: address}}.apply(m)
 		}
 	}
 	for _, listed := range e.Members {
@@ -131,7 +155,8 @@ func (e ClaimReceived) apply(m *Machine) {
 }
 
 func (m *Machine) passOver(p *Peer) {
-	if p.PassedOver = true; !p.listed {
+	p.PassedOver = true
+	if !p.listed {
 		m.remove(p)
 	}
 }

@@ -23,6 +23,8 @@ type replica struct {
 	// excused means that peers passed it over, so they may lack its last admissions.
 	excused bool
 
+	clockError time.Duration
+
 	cutFromEtcd, cutFromPeers bool
 	watched                   int // how much of etcd's history it has applied
 	etcdSince, etcdLast       time.Duration
@@ -138,6 +140,8 @@ func (r *replica) tick() {
 	} else if m != nil && m.Member == r.Member {
 		m.expires = w.now + leaseTTL
 		return
+	} else if slices.ContainsFunc(w.members, func(m *membership) bool { return m.Foreign }) {
+		return
 	}
 	w.putMember(MemberChanged{Member: r.Member})
 	r.catchUp(func(bool) { r.step(Registered{}) })
@@ -157,7 +161,9 @@ func (r *replica) ping() {
 		dropped := l.unanswered < 4 && w.random.Float64() < w.lossRate
 		if !l.to.dead && r.reaches(l.to) && !dropped {
 			l.unanswered, l.down = 0, false
-			events = append(events, PeerHeard{l.to.Member, l.to.machine.Heartbeat(r.Run, l.to.health())})
+			heartbeat := l.to.machine.Heartbeat(r.Run, l.to.health())
+			heartbeat.ClockLead = l.to.clockError - r.clockError
+			events = append(events, PeerHeard{l.to.Member, heartbeat})
 		} else if l.unanswered++; l.to.dead || l.unanswered > int(peerTimeout/TickEvery) {
 			l.down, l.to.excused = true, l.to.machine.View().Role != Left
 			events = append(events, PeerLost{l.to.Member})
@@ -261,12 +267,12 @@ func (r *replica) act(action Action) {
 	case kind == Flush:
 		r.flush(ended)
 	case kind == AnnounceLeft:
-		r.askEtcd(func() { w.putMember(MemberChanged{r.Member, true}) }, ended)
+		r.askEtcd(func() { w.putMember(MemberChanged{Member: r.Member, Left: true}) }, ended)
 	case kind == SendClaim:
 		r.send(peer, ended, func() { peer.grant(r, action.Claim, w.now+peerTimeout, ended) })
 	case kind == HandOff:
 		unwritten := r.usage
-		r.send(peer, ended, func() { peer.adopt(unwritten, action.Leaving, ended) })
+		r.send(peer, ended, func() { peer.adopt(unwritten, action.MustYield, ended) })
 	}
 }
 
@@ -295,7 +301,7 @@ func (r *replica) grant(claimant *replica, claim uint64, deadline time.Duration,
 	}
 }
 
-func (r *replica) adopt(unwritten [maxRuns]span, leaving bool, answer func(ok bool)) {
+func (r *replica) adopt(unwritten [maxRuns]span, mustYield bool, answer func(ok bool)) {
 	if role := r.machine.View().Role; role == Starting || role == Left {
 		answer(false)
 		return
@@ -308,5 +314,5 @@ func (r *replica) adopt(unwritten [maxRuns]span, leaving bool, answer func(ok bo
 			own.upTo = given.upTo
 		}
 	}
-	r.catchUp(func(current bool) { answer(current || leaving) })
+	r.catchUp(func(current bool) { answer(current || mustYield) })
 }

@@ -56,6 +56,13 @@ func (w *world) play(t *testing.T, command string, arguments []string) (results 
 		w.settle()
 	case "etcd":
 		w.etcdDown = arguments[0] == "down"
+	case "set-clock":
+		clockError, err := time.ParseDuration(arguments[1])
+		require.NoError(t, err)
+		w.at(arguments[0]).clockError = clockError
+	case "foreign-member":
+		leaves := arguments[1] == "leaves"
+		w.putMember(MemberChanged{Member: Member{arguments[0], "foreign"}, Foreign: !leaves, Left: leaves})
 	case "owners":
 		return []string{w.owners()}
 	default:
@@ -66,13 +73,17 @@ func (w *world) play(t *testing.T, command string, arguments []string) (results 
 	return nil
 }
 
+func (w *world) at(address string) *replica {
+	alive := w.alive()
+	return alive[slices.IndexFunc(alive, func(r *replica) bool { return r.Address == address })]
+}
+
 func (w *world) playOn(t *testing.T, command, address string) {
 	if command == "start" {
 		w.start(address)
 		return
 	}
-	alive := w.alive()
-	r := alive[slices.IndexFunc(alive, func(r *replica) bool { return r.Address == address })]
+	r := w.at(address)
 	do, known := map[string]func(){
 		"stop":                 r.stop,
 		"kill":                 func() { r.dead, r.excused = true, true },

@@ -25,6 +25,14 @@ func (w *world) episodes() map[string]func(victim, other *replica) {
 			w.wait(TickEvery)
 		}
 	}
+	wrongClock := func(r *replica) {
+		r.clockError = (2*ClockTolerance + w.upTo(1000*time.Hour)) * time.Duration(1-2*w.random.IntN(2))
+		w.wait(2 * time.Second)
+		if r.machine.View().Role != Standby {
+			w.fail("%s is %v with a wrong clock", r.Address, r.machine.View().Role)
+		}
+		r.clockError = 0
+	}
 	return map[string]func(victim, other *replica){
 		"two join":  func(_, _ *replica) { join(); pause(100 * time.Millisecond); join() },
 		"two leave": func(victim, other *replica) { victim.stop(); pause(100 * time.Millisecond); other.stop() },
@@ -78,6 +86,12 @@ func (w *world) episodes() map[string]func(victim, other *replica) {
 			victim.cutFromEtcd, other.cutFromEtcd = true, true
 			pause(2 * time.Second)
 			victim.cutFromEtcd, other.cutFromEtcd = false, false
+		},
+		"wrong clock": func(victim, _ *replica) { wrongClock(victim) },
+		"restart with a wrong clock": func(victim, _ *replica) {
+			victim.stop()
+			gone(victim)
+			wrongClock(w.start(victim.Address))
 		},
 		"partition": func(victim, _ *replica) {
 			victim.cutFromPeers, w.split = true, true

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/subtle"
 	"net/url"
+	"strconv"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -15,10 +17,19 @@ import (
 	"example.com/rlsd/internal/etcd/etcdclient"
 )
 
+// Protocol is the version of what replicas say to each other. Replicas of different
+// versions refuse each other, and only those of one version are members at a time.
+//
+// A new field, window or meter does not raise it, so those can come in a rolling upgrade.
+// A replica passes over a field that it does not know, and answers NotUnderstood to just
+// those calls that it cannot decide. Raise it only if an older replica would count wrongly.
+const Protocol = 3
+
 const (
-	secretHeader = "rlsd-secret"
-	callerHeader = "rlsd-caller"
-	calleeHeader = "rlsd-callee"
+	protocolHeader = "rlsd-protocol"
+	secretHeader   = "rlsd-secret"
+	callerHeader   = "rlsd-caller"
+	calleeHeader   = "rlsd-callee"
 	// linkHeader names a link. A replica that drops a peer and meets it again has a
 	// new link to it, which numbers its streams and calls from the start.
 	linkHeader = "rlsd-link"
@@ -31,15 +42,27 @@ type Identity struct {
 	Run string
 	// Secret returns the cluster's secret, which is empty until the replica has read it.
 	Secret func() string
+	// Now is the replica's wall clock, which peers compare with theirs.
+	Now func() time.Time
 }
 
 // introduce adds the proof of membership, and names the run that the call is meant for.
 func (id Identity) introduce(ctx context.Context, callee ownership.Member) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, secretHeader, id.Secret(), callerHeader, id.Run, calleeHeader, callee.Run)
+	return metadata.AppendToOutgoingContext(ctx, protocolHeader, strconv.Itoa(Protocol), secretHeader, id.Secret(),
+		callerHeader, id.Run, calleeHeader, callee.Run)
 }
 
 func (l *Link) introduce(ctx context.Context) context.Context {
 	return l.config.Self.introduce(ctx, l.config.Peer)
+}
+
+// admit authenticates a caller and checks that it speaks this replica's protocol.
+func (id Identity) admit(ctx context.Context) (run string, err error) {
+	run, err = id.authenticate(ctx)
+	if spoken := header(ctx, protocolHeader); err == nil && spoken != strconv.Itoa(Protocol) {
+		return "", status.Errorf(codes.FailedPrecondition, "this replica speaks version %d of the peer protocol, and not version %q; run one release on all replicas", Protocol, spoken)
+	}
+	return run, err
 }
 
 // authenticate returns the calling replica's run.

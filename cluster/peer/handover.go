@@ -35,7 +35,7 @@ func (l *Link) Claim(ctx context.Context, number uint64) error {
 
 // Claim implements the peer service.
 func (s *Server) Claim(ctx context.Context, request *peerv1.ClaimRequest) (*peerv1.ClaimResponse, error) {
-	caller, err := s.self.authenticate(ctx)
+	caller, err := s.self.admit(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func sendRecord(stream peerv1.PeerService_HandOffClient, r journal.Record) (err 
 
 // HandOff implements the peer service.
 func (s *Server) HandOff(stream peerv1.PeerService_HandOffServer) error {
-	if _, err := s.self.authenticate(stream.Context()); err != nil {
+	if _, err := s.self.admit(stream.Context()); err != nil {
 		return err
 	}
 	var records []journal.Record
@@ -113,7 +113,7 @@ func (l *Link) Save(ctx context.Context) error {
 
 // Save implements the peer service.
 func (s *Server) Save(ctx context.Context, _ *peerv1.SaveRequest) (*peerv1.SaveResponse, error) {
-	caller, err := s.self.authenticate(ctx)
+	caller, err := s.self.admit(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -116,7 +116,7 @@ func (l *Link) stream(ctx context.Context, number int) (heard bool, err error) {
 			if heard = true; !l.closed.Load() {
 				l.down.Store(false)
 			}
-			l.config.Heard(heartbeatFrom(response.Heartbeat))
+			l.config.Heard(heartbeatFrom(response.Heartbeat, l.config.Self.Now()))
 		}
 	}
 	stop(err)
@@ -126,7 +126,7 @@ func (l *Link) stream(ctx context.Context, number int) (heard bool, err error) {
 // keepPinging returns why the stream should end.
 func (l *Link) keepPinging(ctx context.Context) error {
 	for {
-		l.ping.Store(true)
+		l.ping.Store(&peerv1.Ping{UnixMillis: l.config.Self.Now().UnixMilli()})
 		l.sweep()
 		l.signal()
 		if !wait.Sleep(ctx, ownership.TickEvery) {

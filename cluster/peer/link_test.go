@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"example.com/rlsd/cluster/journal"
@@ -267,7 +268,7 @@ func TestOnlyAPeerWithTheSecretIsServed(t *testing.T) {
 			secret, callee string
 			want           codes.Code
 		}{{"", "owner", codes.Unauthenticated}, {"wrong", "owner", codes.Unauthenticated}, {"secret", "an earlier run", codes.FailedPrecondition}} {
-			self, callee := Identity{"stranger", func() string { return test.secret }}, ownership.Member{Run: test.callee}
+			self, callee := Identity{"stranger", func() string { return test.secret }, time.Now}, ownership.Member{Run: test.callee}
 			ctx, client := self.introduce(t.Context(), callee), r.link.client
 			forward, err := client.Forward(ctx)
 			require.NoError(t, err)
@@ -277,10 +278,36 @@ func TestOnlyAPeerWithTheSecretIsServed(t *testing.T) {
 			_, handOffErr := handOff.CloseAndRecv()
 			_, claimErr := client.Claim(ctx, &peerv1.ClaimRequest{})
 			_, identifyErr := client.Identify(ctx, &peerv1.IdentifyRequest{})
-			require.False(t, slices.ContainsFunc([]error{forwardErr, handOffErr, claimErr, identifyErr}, func(err error) bool { return status.Code(err) != test.want }))
+			_, askErr := client.Ask(ctx, &peerv1.AskRequest{})
+			require.False(t, slices.ContainsFunc([]error{askErr, forwardErr, handOffErr, claimErr, identifyErr}, func(err error) bool { return status.Code(err) != test.want }))
 		}
 		require.True(t, Answers(t.Context(), r.link.config.Self, r.link.config.Peer, r.link.config.DialOptions))
 	})
+}
+
+func TestAPeerWithAnotherProtocolIsRefusedAndToldWhy(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		ctx := metadata.AppendToOutgoingContext(t.Context(), protocolHeader, "4", secretHeader, "secret", calleeHeader, "owner")
+		forward, err := r.link.client.Forward(ctx)
+		require.NoError(t, err)
+		_, err = forward.Recv()
+		require.ErrorContains(t, err, `speaks version 3 of the peer protocol, and not version "4"`)
+		_, err = r.link.client.Claim(ctx, &peerv1.ClaimRequest{})
+		require.Equal(t, codes.FailedPrecondition, status.Code(err))
+	})
+}
+
+func TestASlowHeartbeatIsNotAWrongClock(t *testing.T) {
+	sent := time.Unix(someSecond, 0)
+	lead := func(peerRead, arrived time.Duration) time.Duration {
+		message := heartbeatMessage(ownership.Heartbeat{}, &peerv1.Ping{UnixMillis: sent.UnixMilli()}, sent.Add(peerRead))
+		return heartbeatFrom(message, sent.Add(arrived)).ClockLead
+	}
+	require.Zero(t, lead(0, time.Hour))
+	require.Zero(t, lead(time.Hour, time.Hour))
+	require.Zero(t, lead(-time.Hour, -time.Hour), "both clocks were set back meanwhile")
+	require.Equal(t, 59*time.Second, lead(time.Minute, time.Second))
+	require.Equal(t, -time.Minute, lead(-time.Minute, time.Second))
 }
 
 func BenchmarkForward(b *testing.B) {

@@ -27,7 +27,7 @@ const (
 type queue struct {
 	inbox atomic.Pointer[Forward] // newest first
 	down  atomic.Bool             // the peer is lost, so forwards end at once
-	ping  atomic.Bool
+	ping  atomic.Pointer[peerv1.Ping]
 	// wake has room for one signal that there is something to send.
 	wake chan struct{}
 
@@ -224,8 +224,8 @@ func (q *queue) nextBatch() *peerv1.ForwardRequest {
 	defer q.mu.Unlock()
 	q.collect()
 	// An expiry cannot be sent before the peer's clock is known.
-	hasCalls, ping := q.unsent < len(q.window) && !q.peerStart.IsZero(), q.ping.Swap(false)
-	if !hasCalls && !ping && len(q.takeBacks) == 0 {
+	hasCalls, ping := q.unsent < len(q.window) && !q.peerStart.IsZero(), q.ping.Swap(nil)
+	if !hasCalls && ping == nil && len(q.takeBacks) == 0 {
 		return nil
 	}
 	taken := min(len(q.takeBacks), maxBatchTakeBacks)

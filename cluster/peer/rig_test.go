@@ -97,7 +97,7 @@ func withRig(t *testing.T, test func(t *testing.T, r *rig)) {
 func newRig(t testing.TB) *rig {
 	r := &rig{t: t, table: meter.NewTable(meter.Room{})}
 	secret := func() string { return "secret" }
-	r.server = NewServer(Identity{"owner", secret}, r)
+	r.server = NewServer(Identity{"owner", secret, time.Now}, r)
 	listener, server := bufconn.Listen(1<<20), grpc.NewServer(grpc.MaxRecvMsgSize(256<<10))
 	peerv1.RegisterPeerServiceServer(server, r.server)
 	connect := func(ctx context.Context, _ string) (net.Conn, error) {
@@ -110,7 +110,7 @@ func newRig(t testing.TB) *rig {
 		return conn, err
 	}
 	r.link = NewLink(LinkConfig{
-		Self: Identity{"caller", secret}, Peer: ownership.Member{Address: "[::1]:8081", Run: "owner"}, Timeout: timeout,
+		Self: Identity{"caller", secret, time.Now}, Peer: ownership.Member{Address: "[::1]:8081", Run: "owner"}, Timeout: timeout,
 		DialOptions: []grpc.DialOption{grpc.WithContextDialer(connect), grpc.WithTransportCredentials(insecure.NewCredentials())},
 		Heard:       func(ownership.Heartbeat) {}, Lost: func(error) { r.lost.Add(1) }, Reopened: r.reopened.Store,
 	})
@@ -193,6 +193,8 @@ func (r *rig) GrantClaim(context.Context, string, uint64) error {
 	}
 	return nil
 }
+
+func (r *rig) Ask(context.Context, string, []byte) ([]byte, error) { return nil, nil }
 
 func (r *rig) Save(context.Context, string) error { return nil }
 

@@ -41,6 +41,8 @@ type Replica interface {
 	Adopt(ctx context.Context, records []journal.Record) (caughtUp bool, err error)
 	// Save is the other end of Link.Save.
 	Save(ctx context.Context, caller string) error
+	// Ask is the other end of Link.Ask.
+	Ask(ctx context.Context, topic string, question []byte) ([]byte, error)
 }
 
 // Server answers the other replicas' links.
@@ -80,7 +82,7 @@ func (s *Server) Identify(ctx context.Context, _ *peerv1.IdentifyRequest) (*peer
 
 // Forward implements the peer service.
 func (s *Server) Forward(stream peerv1.PeerService_ForwardServer) error {
-	caller, err := s.self.authenticate(stream.Context())
+	caller, err := s.self.admit(stream.Context())
 	if err != nil {
 		return err
 	}
@@ -103,8 +105,8 @@ func (s *Server) Forward(stream peerv1.PeerService_ForwardServer) error {
 		if !session.apply(out, batch, calls) {
 			return status.Error(codes.Aborted, "a newer stream has replaced this one")
 		}
-		if batch.Ping {
-			heartbeat := heartbeatMessage(s.replica.Heartbeat(caller))
+		if batch.Ping != nil {
+			heartbeat := heartbeatMessage(s.replica.Heartbeat(caller), batch.Ping, s.self.Now())
 			session.post(func(next *peerv1.ForwardResponse) { next.Heartbeat = heartbeat })
 		}
 		session.flush()

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"example.com/rlsd/cluster/ownership"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
-	"example.com/rlsd/internal/etcd/etcdhealth"
 	"example.com/rlsd/internal/meter"
 )
 
@@ -157,24 +155,6 @@ func decodeTakeBack(encoded int64) (id int64, verdict Verdict) {
 		return encoded / 2, TakeBackAll
 	}
 	return encoded / 2, TakeBackCharges
-}
-
-func heartbeatMessage(h ownership.Heartbeat) *peerv1.Heartbeat {
-	return &peerv1.Heartbeat{
-		Role: uint32(h.Role), Claims: h.Claims, AwaitsClaim: h.AwaitsClaim, HandedOff: h.HandedOff,
-		EtcdSilenceMillis: h.Etcd.Silence.Milliseconds(), EtcdSteadyMillis: h.Etcd.Steady.Milliseconds(), StalenessMillis: h.Etcd.Staleness.Milliseconds(),
-	}
-}
-
-func heartbeatFrom(h *peerv1.Heartbeat) ownership.Heartbeat {
-	return ownership.Heartbeat{
-		Role: ownership.Role(min(h.Role, uint32(ownership.Left))), Claims: h.Claims, AwaitsClaim: h.AwaitsClaim, HandedOff: h.HandedOff,
-		Etcd: etcdhealth.Health{
-			Silence:   time.Duration(h.EtcdSilenceMillis) * time.Millisecond,
-			Steady:    time.Duration(h.EtcdSteadyMillis) * time.Millisecond,
-			Staleness: time.Duration(h.StalenessMillis) * time.Millisecond,
-		},
-	}
 }
 
 func number(flag bool) int64 {

@@ -1912,9 +1912,11 @@ type Member struct {
 	// This is the replica that answered.
 	Self bool `protobuf:"varint,5,opt,name=self,proto3" json:"self,omitempty"`
 	// The part of all accounts that it owns, from 0 to 1.
-	Share         float64                `protobuf:"fixed64,6,opt,name=share,proto3" json:"share,omitempty"`
-	Lag           *durationpb.Duration   `protobuf:"bytes,7,opt,name=lag,proto3" json:"lag,omitempty"`
-	Started       *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=started,proto3" json:"started,omitempty"`
+	Share   float64                `protobuf:"fixed64,6,opt,name=share,proto3" json:"share,omitempty"`
+	Lag     *durationpb.Duration   `protobuf:"bytes,7,opt,name=lag,proto3" json:"lag,omitempty"`
+	Started *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=started,proto3" json:"started,omitempty"`
+	// How far its clock is ahead of its peers', or behind if negative. Absent if they agree within 5 s.
+	ClockError    *durationpb.Duration `protobuf:"bytes,9,opt,name=clock_error,json=clockError,proto3" json:"clock_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2001,6 +2003,13 @@ func (x *Member) GetLag() *durationpb.Duration {
 func (x *Member) GetStarted() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Started
+	}
+	return nil
+}
+
+func (x *Member) GetClockError() *durationpb.Duration {
+	if x != nil {
+		return x.ClockError
 	}
 	return nil
 }
@@ -2150,7 +2159,7 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\adamaged\x18\a \x03(\tR\adamaged\x12\x1d\n" +
 	"\n" +
 	"etcd_alarm\x18\b \x01(\bR\tetcdAlarm\x12#\n" +
-	"\retcd_problems\x18\t \x03(\tR\fetcdProblems\"\xef\x01\n" +
+	"\retcd_problems\x18\t \x03(\tR\fetcdProblems\"\xab\x02\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
@@ -2159,7 +2168,9 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\x04self\x18\x05 \x01(\bR\x04self\x12\x14\n" +
 	"\x05share\x18\x06 \x01(\x01R\x05share\x12+\n" +
 	"\x03lag\x18\a \x01(\v2\x19.google.protobuf.DurationR\x03lag\x124\n" +
-	"\astarted\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\astarted*\xd8\x01\n" +
+	"\astarted\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x12:\n" +
+	"\vclock_error\x18\t \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"clockError*\xd8\x01\n" +
 	"\aRanking\x12\x17\n" +
 	"\x13RANKING_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eRANKING_MINUTE\x10\x01\x12\x10\n" +
@@ -2263,11 +2274,12 @@ var file_rlsd_admin_v1_usage_proto_depIdxs = []int32{
 	24, // 35: rlsd.admin.v1.GetClusterStatusResponse.members:type_name -> rlsd.admin.v1.Member
 	29, // 36: rlsd.admin.v1.Member.lag:type_name -> google.protobuf.Duration
 	27, // 37: rlsd.admin.v1.Member.started:type_name -> google.protobuf.Timestamp
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	29, // 38: rlsd.admin.v1.Member.clock_error:type_name -> google.protobuf.Duration
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_usage_proto_init() }

@@ -117,7 +117,9 @@ type Member struct {
 	Version     string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	StartedUnix int64  `protobuf:"varint,4,opt,name=started_unix,json=startedUnix,proto3" json:"started_unix,omitempty"`
 	// Set in order after the replica's last journal record.
-	Left          bool `protobuf:"varint,5,opt,name=left,proto3" json:"left,omitempty"`
+	Left bool `protobuf:"varint,5,opt,name=left,proto3" json:"left,omitempty"`
+	// The version of the peer protocol that it speaks.
+	Protocol      uint32 `protobuf:"varint,6,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,6 +187,13 @@ func (x *Member) GetLeft() bool {
 		return x.Left
 	}
 	return false
+}
+
+func (x *Member) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
 }
 
 // Snapshot points to the chunks that hold every folded journal record.
@@ -315,13 +324,14 @@ const file_rlsd_journal_v1_journal_proto_rawDesc = "" +
 	"keyLengths\x12!\n" +
 	"\fsecond_steps\x18\x03 \x03(\x12R\vsecondSteps\x12\x18\n" +
 	"\aamounts\x18\x04 \x03(\x12R\aamounts\x12\x18\n" +
-	"\aeffects\x18\x05 \x01(\fR\aeffects\"\x87\x01\n" +
+	"\aeffects\x18\x05 \x01(\fR\aeffects\"\xa3\x01\n" +
 	"\x06Member\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12!\n" +
 	"\fstarted_unix\x18\x04 \x01(\x03R\vstartedUnix\x12\x12\n" +
-	"\x04left\x18\x05 \x01(\bR\x04left\"\x83\x01\n" +
+	"\x04left\x18\x05 \x01(\bR\x04left\x12\x1a\n" +
+	"\bprotocol\x18\x06 \x01(\rR\bprotocol\"\x83\x01\n" +
 	"\bSnapshot\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\tR\n" +

@@ -34,8 +34,7 @@ type ForwardRequest struct {
 	// Then for each counter: the length of its key, kind, mode, cost, and a limit
 	// for each window.
 	Calls []int64 `protobuf:"varint,2,rep,packed,name=calls,proto3" json:"calls,omitempty"`
-	// Asks for a heartbeat.
-	Ping bool `protobuf:"varint,3,opt,name=ping,proto3" json:"ping,omitempty"`
+	Ping  *Ping   `protobuf:"bytes,3,opt,name=ping,proto3" json:"ping,omitempty"`
 	// Calls to take back: twice the id, plus 1 if late costs go back too.
 	TakeBacks []int64 `protobuf:"varint,4,rep,packed,name=take_backs,json=takeBacks,proto3" json:"take_backs,omitempty"`
 	// No call with a lower id will be sent again or taken back.
@@ -88,11 +87,11 @@ func (x *ForwardRequest) GetCalls() []int64 {
 	return nil
 }
 
-func (x *ForwardRequest) GetPing() bool {
+func (x *ForwardRequest) GetPing() *Ping {
 	if x != nil {
 		return x.Ping
 	}
-	return false
+	return nil
 }
 
 func (x *ForwardRequest) GetTakeBacks() []int64 {
@@ -192,6 +191,52 @@ func (x *ForwardResponse) GetReopened() []uint64 {
 	return nil
 }
 
+// Ping asks for a heartbeat.
+type Ping struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The caller's wall clock.
+	UnixMillis    int64 `protobuf:"varint,1,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ping) Reset() {
+	*x = Ping{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ping) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ping) ProtoMessage() {}
+
+func (x *Ping) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ping.ProtoReflect.Descriptor instead.
+func (*Ping) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Ping) GetUnixMillis() int64 {
+	if x != nil {
+		return x.UnixMillis
+	}
+	return 0
+}
+
 // Heartbeat answers a ping. Package ownership explains the fields.
 type Heartbeat struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
@@ -202,13 +247,18 @@ type Heartbeat struct {
 	EtcdSilenceMillis int64                  `protobuf:"varint,5,opt,name=etcd_silence_millis,json=etcdSilenceMillis,proto3" json:"etcd_silence_millis,omitempty"`
 	EtcdSteadyMillis  int64                  `protobuf:"varint,6,opt,name=etcd_steady_millis,json=etcdSteadyMillis,proto3" json:"etcd_steady_millis,omitempty"`
 	StalenessMillis   int64                  `protobuf:"varint,7,opt,name=staleness_millis,json=stalenessMillis,proto3" json:"staleness_millis,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The callee's wall clock.
+	UnixMillis int64 `protobuf:"varint,8,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
+	// The time in the ping that this answers.
+	PingUnixMillis   int64 `protobuf:"varint,9,opt,name=ping_unix_millis,json=pingUnixMillis,proto3" json:"ping_unix_millis,omitempty"`
+	ClockErrorMillis int64 `protobuf:"varint,10,opt,name=clock_error_millis,json=clockErrorMillis,proto3" json:"clock_error_millis,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -220,7 +270,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -233,7 +283,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Heartbeat) GetRole() uint32 {
@@ -285,6 +335,27 @@ func (x *Heartbeat) GetStalenessMillis() int64 {
 	return 0
 }
 
+func (x *Heartbeat) GetUnixMillis() int64 {
+	if x != nil {
+		return x.UnixMillis
+	}
+	return 0
+}
+
+func (x *Heartbeat) GetPingUnixMillis() int64 {
+	if x != nil {
+		return x.PingUnixMillis
+	}
+	return 0
+}
+
+func (x *Heartbeat) GetClockErrorMillis() int64 {
+	if x != nil {
+		return x.ClockErrorMillis
+	}
+	return 0
+}
+
 type ClaimRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many claims the caller has begun, with this one.
@@ -295,7 +366,7 @@ type ClaimRequest struct {
 
 func (x *ClaimRequest) Reset() {
 	*x = ClaimRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +378,7 @@ func (x *ClaimRequest) String() string {
 func (*ClaimRequest) ProtoMessage() {}
 
 func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +391,7 @@ func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ClaimRequest) GetClaims() uint64 {
@@ -338,7 +409,7 @@ type ClaimResponse struct {
 
 func (x *ClaimResponse) Reset() {
 	*x = ClaimResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -350,7 +421,7 @@ func (x *ClaimResponse) String() string {
 func (*ClaimResponse) ProtoMessage() {}
 
 func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -363,7 +434,7 @@ func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimResponse.ProtoReflect.Descriptor instead.
 func (*ClaimResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 // HandOffRequest is the next part of a record, which may be too large for one message.
@@ -379,7 +450,7 @@ type HandOffRequest struct {
 
 func (x *HandOffRequest) Reset() {
 	*x = HandOffRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -391,7 +462,7 @@ func (x *HandOffRequest) String() string {
 func (*HandOffRequest) ProtoMessage() {}
 
 func (x *HandOffRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -404,7 +475,7 @@ func (x *HandOffRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOffRequest.ProtoReflect.Descriptor instead.
 func (*HandOffRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *HandOffRequest) GetWriter() string {
@@ -445,7 +516,7 @@ type HandOffResponse struct {
 
 func (x *HandOffResponse) Reset() {
 	*x = HandOffResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -457,7 +528,7 @@ func (x *HandOffResponse) String() string {
 func (*HandOffResponse) ProtoMessage() {}
 
 func (x *HandOffResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -470,7 +541,7 @@ func (x *HandOffResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOffResponse.ProtoReflect.Descriptor instead.
 func (*HandOffResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *HandOffResponse) GetCaughtUp() bool {
@@ -488,7 +559,7 @@ type SaveRequest struct {
 
 func (x *SaveRequest) Reset() {
 	*x = SaveRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +571,7 @@ func (x *SaveRequest) String() string {
 func (*SaveRequest) ProtoMessage() {}
 
 func (x *SaveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +584,7 @@ func (x *SaveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveRequest.ProtoReflect.Descriptor instead.
 func (*SaveRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 type SaveResponse struct {
@@ -524,7 +595,7 @@ type SaveResponse struct {
 
 func (x *SaveResponse) Reset() {
 	*x = SaveResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +607,7 @@ func (x *SaveResponse) String() string {
 func (*SaveResponse) ProtoMessage() {}
 
 func (x *SaveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +620,104 @@ func (x *SaveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveResponse.ProtoReflect.Descriptor instead.
 func (*SaveResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+}
+
+type AskRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The topic says how the question and its answer are encoded.
+	Topic         string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Question      []byte `protobuf:"bytes,2,opt,name=question,proto3" json:"question,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AskRequest) Reset() {
+	*x = AskRequest{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AskRequest) ProtoMessage() {}
+
+func (x *AskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AskRequest.ProtoReflect.Descriptor instead.
+func (*AskRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *AskRequest) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *AskRequest) GetQuestion() []byte {
+	if x != nil {
+		return x.Question
+	}
+	return nil
+}
+
+type AskResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Answer        []byte                 `protobuf:"bytes,1,opt,name=answer,proto3" json:"answer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AskResponse) Reset() {
+	*x = AskResponse{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AskResponse) ProtoMessage() {}
+
+func (x *AskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AskResponse.ProtoReflect.Descriptor instead.
+func (*AskResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *AskResponse) GetAnswer() []byte {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
 }
 
 type IdentifyRequest struct {
@@ -560,7 +728,7 @@ type IdentifyRequest struct {
 
 func (x *IdentifyRequest) Reset() {
 	*x = IdentifyRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +740,7 @@ func (x *IdentifyRequest) String() string {
 func (*IdentifyRequest) ProtoMessage() {}
 
 func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +753,7 @@ func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdentifyRequest.ProtoReflect.Descriptor instead.
 func (*IdentifyRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 type IdentifyResponse struct {
@@ -596,7 +764,7 @@ type IdentifyResponse struct {
 
 func (x *IdentifyResponse) Reset() {
 	*x = IdentifyResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +776,7 @@ func (x *IdentifyResponse) String() string {
 func (*IdentifyResponse) ProtoMessage() {}
 
 func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,18 +789,18 @@ func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdentifyResponse.ProtoReflect.Descriptor instead.
 func (*IdentifyResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 var File_rlsd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x17rlsd/peer/v1/peer.proto\x12\frlsd.peer.v1\"\x92\x01\n" +
+	"\x17rlsd/peer/v1/peer.proto\x12\frlsd.peer.v1\"\xa6\x01\n" +
 	"\x0eForwardRequest\x12\x12\n" +
 	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x14\n" +
-	"\x05calls\x18\x02 \x03(\x03R\x05calls\x12\x12\n" +
-	"\x04ping\x18\x03 \x01(\bR\x04ping\x12\x1d\n" +
+	"\x05calls\x18\x02 \x03(\x03R\x05calls\x12&\n" +
+	"\x04ping\x18\x03 \x01(\v2\x12.rlsd.peer.v1.PingR\x04ping\x12\x1d\n" +
 	"\n" +
 	"take_backs\x18\x04 \x03(\x03R\ttakeBacks\x12#\n" +
 	"\rsettled_below\x18\x05 \x01(\x03R\fsettledBelow\"\xc0\x01\n" +
@@ -642,7 +810,10 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"taken_back\x18\x03 \x03(\x03R\ttakenBack\x12!\n" +
 	"\fclock_micros\x18\x04 \x01(\x03R\vclockMicros\x12\x1a\n" +
-	"\breopened\x18\x05 \x03(\x06R\breopened\"\x82\x02\n" +
+	"\breopened\x18\x05 \x03(\x06R\breopened\"'\n" +
+	"\x04Ping\x12\x1f\n" +
+	"\vunix_millis\x18\x01 \x01(\x03R\n" +
+	"unixMillis\"\xfb\x02\n" +
 	"\tHeartbeat\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\rR\x04role\x12\x16\n" +
 	"\x06claims\x18\x02 \x01(\x04R\x06claims\x12!\n" +
@@ -651,7 +822,12 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"handed_off\x18\x04 \x01(\bR\thandedOff\x12.\n" +
 	"\x13etcd_silence_millis\x18\x05 \x01(\x03R\x11etcdSilenceMillis\x12,\n" +
 	"\x12etcd_steady_millis\x18\x06 \x01(\x03R\x10etcdSteadyMillis\x12)\n" +
-	"\x10staleness_millis\x18\a \x01(\x03R\x0fstalenessMillis\"&\n" +
+	"\x10staleness_millis\x18\a \x01(\x03R\x0fstalenessMillis\x12\x1f\n" +
+	"\vunix_millis\x18\b \x01(\x03R\n" +
+	"unixMillis\x12(\n" +
+	"\x10ping_unix_millis\x18\t \x01(\x03R\x0epingUnixMillis\x12,\n" +
+	"\x12clock_error_millis\x18\n" +
+	" \x01(\x03R\x10clockErrorMillis\"&\n" +
 	"\fClaimRequest\x12\x16\n" +
 	"\x06claims\x18\x01 \x01(\x04R\x06claims\"\x0f\n" +
 	"\rClaimResponse\"u\n" +
@@ -663,14 +839,21 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\x0fHandOffResponse\x12\x1b\n" +
 	"\tcaught_up\x18\x01 \x01(\bR\bcaughtUp\"\r\n" +
 	"\vSaveRequest\"\x0e\n" +
-	"\fSaveResponse\"\x11\n" +
+	"\fSaveResponse\">\n" +
+	"\n" +
+	"AskRequest\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1a\n" +
+	"\bquestion\x18\x02 \x01(\fR\bquestion\"%\n" +
+	"\vAskResponse\x12\x16\n" +
+	"\x06answer\x18\x01 \x01(\fR\x06answer\"\x11\n" +
 	"\x0fIdentifyRequest\"\x12\n" +
-	"\x10IdentifyResponse2\xef\x02\n" +
+	"\x10IdentifyResponse2\xab\x03\n" +
 	"\vPeerService\x12J\n" +
 	"\aForward\x12\x1c.rlsd.peer.v1.ForwardRequest\x1a\x1d.rlsd.peer.v1.ForwardResponse(\x010\x01\x12@\n" +
 	"\x05Claim\x12\x1a.rlsd.peer.v1.ClaimRequest\x1a\x1b.rlsd.peer.v1.ClaimResponse\x12H\n" +
 	"\aHandOff\x12\x1c.rlsd.peer.v1.HandOffRequest\x1a\x1d.rlsd.peer.v1.HandOffResponse(\x01\x12=\n" +
-	"\x04Save\x12\x19.rlsd.peer.v1.SaveRequest\x1a\x1a.rlsd.peer.v1.SaveResponse\x12I\n" +
+	"\x04Save\x12\x19.rlsd.peer.v1.SaveRequest\x1a\x1a.rlsd.peer.v1.SaveResponse\x12:\n" +
+	"\x03Ask\x12\x18.rlsd.peer.v1.AskRequest\x1a\x19.rlsd.peer.v1.AskResponse\x12I\n" +
 	"\bIdentify\x12\x1d.rlsd.peer.v1.IdentifyRequest\x1a\x1e.rlsd.peer.v1.IdentifyResponseB*Z(example.com/rlsd/gen/rlsd/peer/v1;peerv1b\x06proto3"
 
 var (
@@ -685,37 +868,43 @@ func file_rlsd_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_rlsd_peer_v1_peer_proto_rawDescData
 }
 
-var file_rlsd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_rlsd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_rlsd_peer_v1_peer_proto_goTypes = []any{
 	(*ForwardRequest)(nil),   // 0: rlsd.peer.v1.ForwardRequest
 	(*ForwardResponse)(nil),  // 1: rlsd.peer.v1.ForwardResponse
-	(*Heartbeat)(nil),        // 2: rlsd.peer.v1.Heartbeat
-	(*ClaimRequest)(nil),     // 3: rlsd.peer.v1.ClaimRequest
-	(*ClaimResponse)(nil),    // 4: rlsd.peer.v1.ClaimResponse
-	(*HandOffRequest)(nil),   // 5: rlsd.peer.v1.HandOffRequest
-	(*HandOffResponse)(nil),  // 6: rlsd.peer.v1.HandOffResponse
-	(*SaveRequest)(nil),      // 7: rlsd.peer.v1.SaveRequest
-	(*SaveResponse)(nil),     // 8: rlsd.peer.v1.SaveResponse
-	(*IdentifyRequest)(nil),  // 9: rlsd.peer.v1.IdentifyRequest
-	(*IdentifyResponse)(nil), // 10: rlsd.peer.v1.IdentifyResponse
+	(*Ping)(nil),             // 2: rlsd.peer.v1.Ping
+	(*Heartbeat)(nil),        // 3: rlsd.peer.v1.Heartbeat
+	(*ClaimRequest)(nil),     // 4: rlsd.peer.v1.ClaimRequest
+	(*ClaimResponse)(nil),    // 5: rlsd.peer.v1.ClaimResponse
+	(*HandOffRequest)(nil),   // 6: rlsd.peer.v1.HandOffRequest
+	(*HandOffResponse)(nil),  // 7: rlsd.peer.v1.HandOffResponse
+	(*SaveRequest)(nil),      // 8: rlsd.peer.v1.SaveRequest
+	(*SaveResponse)(nil),     // 9: rlsd.peer.v1.SaveResponse
+	(*AskRequest)(nil),       // 10: rlsd.peer.v1.AskRequest
+	(*AskResponse)(nil),      // 11: rlsd.peer.v1.AskResponse
+	(*IdentifyRequest)(nil),  // 12: rlsd.peer.v1.IdentifyRequest
+	(*IdentifyResponse)(nil), // 13: rlsd.peer.v1.IdentifyResponse
 }
 var file_rlsd_peer_v1_peer_proto_depIdxs = []int32{
-	2,  // 0: rlsd.peer.v1.ForwardResponse.heartbeat:type_name -> rlsd.peer.v1.Heartbeat
-	0,  // 1: rlsd.peer.v1.PeerService.Forward:input_type -> rlsd.peer.v1.ForwardRequest
-	3,  // 2: rlsd.peer.v1.PeerService.Claim:input_type -> rlsd.peer.v1.ClaimRequest
-	5,  // 3: rlsd.peer.v1.PeerService.HandOff:input_type -> rlsd.peer.v1.HandOffRequest
-	7,  // 4: rlsd.peer.v1.PeerService.Save:input_type -> rlsd.peer.v1.SaveRequest
-	9,  // 5: rlsd.peer.v1.PeerService.Identify:input_type -> rlsd.peer.v1.IdentifyRequest
-	1,  // 6: rlsd.peer.v1.PeerService.Forward:output_type -> rlsd.peer.v1.ForwardResponse
-	4,  // 7: rlsd.peer.v1.PeerService.Claim:output_type -> rlsd.peer.v1.ClaimResponse
-	6,  // 8: rlsd.peer.v1.PeerService.HandOff:output_type -> rlsd.peer.v1.HandOffResponse
-	8,  // 9: rlsd.peer.v1.PeerService.Save:output_type -> rlsd.peer.v1.SaveResponse
-	10, // 10: rlsd.peer.v1.PeerService.Identify:output_type -> rlsd.peer.v1.IdentifyResponse
-	6,  // [6:11] is the sub-list for method output_type
-	1,  // [1:6] is the sub-list for method input_type
-	1,  // [1:1] is the sub-list for extension type_name
-	1,  // [1:1] is the sub-list for extension extendee
-	0,  // [0:1] is the sub-list for field type_name
+	2,  // 0: rlsd.peer.v1.ForwardRequest.ping:type_name -> rlsd.peer.v1.Ping
+	3,  // 1: rlsd.peer.v1.ForwardResponse.heartbeat:type_name -> rlsd.peer.v1.Heartbeat
+	0,  // 2: rlsd.peer.v1.PeerService.Forward:input_type -> rlsd.peer.v1.ForwardRequest
+	4,  // 3: rlsd.peer.v1.PeerService.Claim:input_type -> rlsd.peer.v1.ClaimRequest
+	6,  // 4: rlsd.peer.v1.PeerService.HandOff:input_type -> rlsd.peer.v1.HandOffRequest
+	8,  // 5: rlsd.peer.v1.PeerService.Save:input_type -> rlsd.peer.v1.SaveRequest
+	10, // 6: rlsd.peer.v1.PeerService.Ask:input_type -> rlsd.peer.v1.AskRequest
+	12, // 7: rlsd.peer.v1.PeerService.Identify:input_type -> rlsd.peer.v1.IdentifyRequest
+	1,  // 8: rlsd.peer.v1.PeerService.Forward:output_type -> rlsd.peer.v1.ForwardResponse
+	5,  // 9: rlsd.peer.v1.PeerService.Claim:output_type -> rlsd.peer.v1.ClaimResponse
+	7,  // 10: rlsd.peer.v1.PeerService.HandOff:output_type -> rlsd.peer.v1.HandOffResponse
+	9,  // 11: rlsd.peer.v1.PeerService.Save:output_type -> rlsd.peer.v1.SaveResponse
+	11, // 12: rlsd.peer.v1.PeerService.Ask:output_type -> rlsd.peer.v1.AskResponse
+	13, // 13: rlsd.peer.v1.PeerService.Identify:output_type -> rlsd.peer.v1.IdentifyResponse
+	8,  // [8:14] is the sub-list for method output_type
+	2,  // [2:8] is the sub-list for method input_type
+	2,  // [2:2] is the sub-list for extension type_name
+	2,  // [2:2] is the sub-list for extension extendee
+	0,  // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_peer_v1_peer_proto_init() }
@@ -729,7 +918,7 @@ func file_rlsd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_peer_v1_peer_proto_rawDesc), len(file_rlsd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	PeerService_Claim_FullMethodName    = "/rlsd.peer.v1.PeerService/Claim"
 	PeerService_HandOff_FullMethodName  = "/rlsd.peer.v1.PeerService/HandOff"
 	PeerService_Save_FullMethodName     = "/rlsd.peer.v1.PeerService/Save"
+	PeerService_Ask_FullMethodName      = "/rlsd.peer.v1.PeerService/Ask"
 	PeerService_Identify_FullMethodName = "/rlsd.peer.v1.PeerService/Identify"
 )
 
@@ -43,6 +44,8 @@ type PeerServiceClient interface {
 	// Save returns once the callee has written what it admitted, or has handed
 	// that off to the caller.
 	Save(ctx context.Context, in *SaveRequest, opts ...grpc.CallOption) (*SaveResponse, error)
+	// Ask answers a question from the callee's memory, and changes nothing.
+	Ask(ctx context.Context, in *AskRequest, opts ...grpc.CallOption) (*AskResponse, error)
 	// Identify succeeds if the callee is the run that the caller names.
 	Identify(ctx context.Context, in *IdentifyRequest, opts ...grpc.CallOption) (*IdentifyResponse, error)
 }
@@ -101,6 +104,16 @@ func (c *peerServiceClient) Save(ctx context.Context, in *SaveRequest, opts ...g
 	return out, nil
 }
 
+func (c *peerServiceClient) Ask(ctx context.Context, in *AskRequest, opts ...grpc.CallOption) (*AskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AskResponse)
+	err := c.cc.Invoke(ctx, PeerService_Ask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) Identify(ctx context.Context, in *IdentifyRequest, opts ...grpc.CallOption) (*IdentifyResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(IdentifyResponse)
@@ -126,6 +139,8 @@ type PeerServiceServer interface {
 	// Save returns once the callee has written what it admitted, or has handed
 	// that off to the caller.
 	Save(context.Context, *SaveRequest) (*SaveResponse, error)
+	// Ask answers a question from the callee's memory, and changes nothing.
+	Ask(context.Context, *AskRequest) (*AskResponse, error)
 	// Identify succeeds if the callee is the run that the caller names.
 	Identify(context.Context, *IdentifyRequest) (*IdentifyResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
@@ -149,6 +164,9 @@ func (UnimplementedPeerServiceServer) HandOff(grpc.ClientStreamingServer[HandOff
 }
 func (UnimplementedPeerServiceServer) Save(context.Context, *SaveRequest) (*SaveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Save not implemented")
+}
+func (UnimplementedPeerServiceServer) Ask(context.Context, *AskRequest) (*AskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ask not implemented")
 }
 func (UnimplementedPeerServiceServer) Identify(context.Context, *IdentifyRequest) (*IdentifyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Identify not implemented")
@@ -224,6 +242,24 @@ func _PeerService_Save_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Ask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Ask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Ask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Ask(ctx, req.(*AskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_Identify_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(IdentifyRequest)
 	if err := dec(in); err != nil {
@@ -256,6 +292,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Save",
 			Handler:    _PeerService_Save_Handler,
+		},
+		{
+			MethodName: "Ask",
+			Handler:    _PeerService_Ask_Handler,
 		},
 		{
 			MethodName: "Identify",
