@@ -16,8 +16,9 @@ import (
 	"example.com/rlsd/tiers/store"
 )
 
-// maxApplyBytes is about as much YAML as etcd can hold once it is compressed.
-const maxApplyBytes = 24 << 20
+// maxApplyBytes fits the most that one load may hold, even as base64 in JSON,
+// so that it is the loader that refuses a file, with an error that names the limit.
+const maxApplyBytes = rules.MaxBytes * 3 / 2
 
 // Rules is what the methods on rules need.
 type Rules struct {

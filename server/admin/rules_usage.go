@@ -24,27 +24,6 @@ import (
 // countersPerCall keeps each call to the cluster as small as a gateway's may be.
 const countersPerCall = 500
 
-func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRulesRequest) (*adminv1.ExplainRulesResponse, error) {
-	domain, err := m.ruleDomain(request.GetDomain())
-	if err != nil {
-		return nil, err
-	}
-	entries, err := rules.ParseEntries(request.GetEntries())
-	if err != nil {
-		return nil, tiers.Invalid("entries", "%v", err)
-	}
-	response := &adminv1.ExplainRulesResponse{}
-	if i := slices.IndexFunc(entries, func(e rules.Entry) bool { return string(e.Key) == m.rules.AccountKey }); i >= 0 && domain.AccountQuota {
-		response.Account = string(entries[i].Value)
-	}
-	var rule *rules.Rule
-	if rule, response.Steps = domain.Explain(entries); rule != nil {
-		response.Rule = adminmsg.Rule(domain, rule)
-		response.Usage, err = m.lookAt(ctx, rule, limiter.RuleCounters(rule, entries, m.rules.AccountKey))
-	}
-	return response, err
-}
-
 // TopRuleUsage ranks this replica's copy of the counters, and asks their owners for the figures.
 func (m *methods) TopRuleUsage(ctx context.Context, request *adminv1.TopRuleUsageRequest) (*adminv1.TopRuleUsageResponse, error) {
 	count, err := reports.TopCount(request.GetCount())
@@ -111,11 +90,16 @@ func (m *methods) countersToReset(request *adminv1.ResetRuleUsageRequest) (domai
 	if err != nil {
 		return nil, nil, nil, tiers.Invalid("entries", "%v", err)
 	}
-	rule, steps := domain.Explain(entries)
-	if rule == nil {
+	matcher := m.matcher()
+	matches := matcher.Append(nil, domain, entries)
+	if len(matches) == 0 {
+		steps := matcher.Explain(domain, entries)
 		return nil, nil, nil, tiers.Fail(tiers.ErrNotFound, "no rule matches: %s", steps[len(steps)-1])
 	}
-	return domain, rule, limiter.RuleCounters(rule, entries, m.rules.AccountKey), nil
+	for _, match := range matches {
+		counters = append(counters, limiter.RuleCounters(match.Rule, match.Entries, m.rules.AccountKey)...)
+	}
+	return domain, matches[0].Rule, counters, nil
 }
 
 // findRule takes a rule's id, or a name that only one rule has.
@@ -148,7 +132,7 @@ func (m *methods) eachCounter(rule *rules.Rule, visit func(counter meter.Request
 	m.cluster.Table().EachOfRule(rule.Digest, m.now().Unix(), func(summary meter.Summary) {
 		key, _ := meter.ParseRuleKey(summary.Key)
 		for _, limit := range rule.Limits {
-			if key.Span == (meter.Span{Unit: limit.Unit, Multiplier: limit.Multiplier}) {
+			if key.Span.String() == limit.Window.String() {
 				visit(meter.Request{Key: summary.Key, Limits: meter.RuleLimit(int64(limit.Requests))}, summary.Used[meter.RuleWindow])
 			}
 		}

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers/rules"
 )
@@ -63,7 +63,7 @@ func requireDecodedAs(t *testing.T, want *rlsv3.RateLimitRequest, data []byte) {
 		got := call.Descriptors[i]
 		require.Equal(t, []any{d.HitsAddend.GetValue(), d.HitsAddend != nil, d.IsNegativeHits}, []any{got.Cost, got.HasCost, got.Refund})
 		require.Equal(t, rules.Limit{
-			Requests: d.Limit.GetRequestsPerUnit(), Unit: timeunit.FromNumber(int32(d.Limit.GetUnit())), Multiplier: d.Limit.GetUnitMultiplier().GetValue(),
+			Requests: d.Limit.GetRequestsPerUnit(), Window: quota.WindowFromEnvoy(int32(d.Limit.GetUnit())).Times(d.Limit.GetUnitMultiplier().GetValue()),
 		}, got.Limit)
 		require.Len(t, got.Entries, len(d.Entries))
 		for e, entry := range d.Entries {

@@ -1,7 +1,7 @@
 package envoy
 
 import (
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers/rules"
 )
@@ -49,10 +49,10 @@ func decodeLimit(r reader, limit *rules.Limit) {
 		case r.isNumber(requestsPerUnit):
 			limit.Requests = uint32(r.value)
 		case r.isNumber(unit):
-			limit.Unit = timeunit.FromNumber(int32(r.value))
+			limit.Window = quota.WindowFromEnvoy(int32(r.value)).Times(limit.Window.Multiplier())
 		case r.isBytes(unitMultiplier):
 			if multiplier, present := r.wrapped(); present {
-				limit.Multiplier = uint32(multiplier)
+				limit.Window = limit.Window.Times(uint32(multiplier))
 			}
 		}
 	}

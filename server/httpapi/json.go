@@ -10,7 +10,7 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/answer"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers/rules"
@@ -55,7 +55,7 @@ func fillCall(call *limiter.Call, request *rlsv3.RateLimitRequest) {
 		d.Cost, d.HasCost, d.Refund = given.GetHitsAddend().GetValue(), given.GetHitsAddend() != nil, given.GetIsNegativeHits()
 		limit := given.GetLimit()
 		d.Limit = rules.Limit{
-			Requests: limit.GetRequestsPerUnit(), Unit: timeunit.FromNumber(int32(limit.GetUnit())), Multiplier: limit.GetUnitMultiplier().GetValue(),
+			Requests: limit.GetRequestsPerUnit(), Window: quota.WindowFromEnvoy(int32(limit.GetUnit())).Times(limit.GetUnitMultiplier().GetValue()),
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"example.com/rlsd/server/limiter"
 )
 
-type quota struct {
+type quotaReport struct {
 	Account string        `json:"account"`
 	Plan    string        `json:"plan"`
 	Windows []quotaWindow `json:"windows"`
@@ -36,7 +36,7 @@ func (a *API) Quota(w http.ResponseWriter, r *http.Request, _ []byte) error {
 		writeAnswer(w, &x.answer)
 		return nil
 	}
-	report := quota{Account: verdict.KeyOwner, Plan: verdict.Plan, Windows: []quotaWindow{}}
+	report := quotaReport{Account: verdict.KeyOwner, Plan: verdict.Plan, Windows: []quotaWindow{}}
 	for _, window := range verdict.Windows {
 		row := quotaWindow{Window: window.Span.String(), Used: window.Used, ResetSeconds: window.Reset}
 		if window.Limited() {

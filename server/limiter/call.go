@@ -80,6 +80,8 @@ type workspace struct {
 	// targets and matched have one element for each descriptor.
 	targets []target
 	matched []*rules.Rule
+	matcher rules.Matcher
+	matches []rules.Match
 	// places holds the targets' lists of places in counters.
 	places []int
 	// keyOwner is Verdict.KeyOwner, in the form that an entry takes.
@@ -91,7 +93,7 @@ type workspace struct {
 func (c *Call) Reset() {
 	c.Domain, c.Descriptors, c.Cost, c.Stage, c.IdempotencyKey = nil, c.Descriptors[:0], 0, Unmarked, ""
 	c.Verdict = Verdict{Statuses: c.Verdict.Statuses[:0], Windows: c.Verdict.Windows[:0]}
-	c.Err, c.excess = nil, 0
+	c.Err, c.excess, c.matches = nil, 0, c.matches[:0]
 	c.charge = meter.Call{Requests: c.charge.Requests[:0], Decisions: c.charge.Decisions[:0]}
 	c.counters, c.byKey, c.targets, c.matched, c.places = c.counters[:0], nil, c.targets[:0], c.matched[:0], c.places[:0]
 }

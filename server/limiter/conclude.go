@@ -76,7 +76,7 @@ func (c *Call) obstacles() (enforced, shadowed obstacle) {
 			continue
 		}
 		switch o := c.ruleObstacle(i); {
-		case !c.matched[i].Quota:
+		case !c.matched[i].AnyOf:
 			meet(o)
 		case c.matched[i].Shadow:
 			meet(o)

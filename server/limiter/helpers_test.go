@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/test/limitertest"
 	"example.com/rlsd/tiers/rules"
@@ -41,7 +41,7 @@ func newCall(stage limiter.Stage, descriptors ...string) *limiter.Call {
 			case '+', '-':
 				d.Cost, d.HasCost, d.Refund = number, true, part[0] == '-'
 			case '@':
-				d.Limit = rules.Limit{Requests: uint32(number), Unit: timeunit.Minute}
+				d.Limit = rules.Limit{Requests: uint32(number), Window: quota.Minute}
 			default:
 				key, value, _ := strings.Cut(part, "=")
 				d.Add([]byte(key), []byte(value))

@@ -59,11 +59,10 @@ func (c *Call) recordRules() {
 		if kind != meter.Refund && (!fitted || !uncharged) {
 			rule.Count(d.Entries, outcome, uint64(cost))
 		}
-		if outcome == rules.Denied {
-			c.matched[i] = nil
+		if outcome != rules.Denied {
+			c.Verdict.Metadata = rule.MergeMetadata(c.Verdict.Metadata)
 		}
 	}
-	c.Verdict.Metadata = rules.MergeMetadata(c.matched)
 }
 
 func (c *Call) ruleOutcome(i int) rules.Outcome {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -52,20 +53,27 @@ func (b *keyBuilder) request(limit rules.Limit) meter.Request {
 }
 
 func spanOf(limit rules.Limit) meter.Span {
-	return meter.Span{Unit: limit.Unit, Multiplier: limit.Multiplier}
+	return meter.Span{Unit: timeunit.FromNumber(int32(limit.Window.Unit())), Multiplier: limit.Window.Multiplier()}
 }
 
 // match finds each descriptor's rule. A bad key matches only where auth=failed
 // stands for it, so that strangers cannot spend a limit that customers share.
 func (c *Call) match(domain *rules.Domain) {
+	c.matcher.Reset(rules.DefaultIPv6Prefix)
 	for i := range c.Descriptors {
-		var rule *rules.Rule
+		found := len(c.matches)
 		switch d := &c.Descriptors[i]; {
 		case c.Verdict.Outcome == Unauthorized && !c.targets[i].hasKey:
-		case d.Limit.Unit.Valid():
-			rule = domain.OwnLimit()
+		case d.Limit.Window.Valid():
+			c.matches = append(c.matches, c.matcher.OwnLimit(domain, d.Entries))
 		default:
-			rule = domain.Match(d.Entries)
+			c.matches = c.matcher.Append(c.matches, domain, d.Entries)
+		}
+		var rule *rules.Rule
+		if len(c.matches) > found {
+			c.matches = c.matches[:found+1]
+			rule = c.matches[found].Rule
+			copy(c.Descriptors[i].Entries, c.matches[found].Entries)
 		}
 		c.matched = append(c.matched, rule)
 	}
@@ -73,7 +81,13 @@ func (c *Call) match(domain *rules.Domain) {
 
 // addRules adds a counter for each window of each rule that is left once replacements are made.
 func (l *Limiter) addRules(call *Call) {
-	rules.DropReplaced(call.matched)
+	rules.DropReplaced(call.matches)
+	left := call.matches
+	for i, rule := range call.matched {
+		if rule != nil {
+			call.matched[i], left = left[0].Rule, left[1:]
+		}
+	}
 	shadowsAll := l.config.Shadow || call.Verdict.Settings.Shadow
 	quotaMode := meter.Quota
 	if call.hasShadowQuota() {
@@ -84,7 +98,7 @@ func (l *Limiter) addRules(call *Call) {
 			continue
 		}
 		d, limits := &call.Descriptors[i], rule.Limits
-		if d.Limit.Unit.Valid() {
+		if d.Limit.Window.Valid() {
 			limits = []rules.Limit{d.Limit}
 		}
 		kind, cost := call.demand(d)
@@ -97,7 +111,7 @@ func (l *Limiter) addRules(call *Call) {
 		for _, limit := range limits {
 			request := call.keys.request(limit)
 			request.Kind, request.Cost = kind, cost
-			if rule.Quota {
+			if rule.AnyOf {
 				request.Mode = quotaMode
 			}
 			place := call.find(request.Key)
@@ -115,7 +129,7 @@ func (l *Limiter) addRules(call *Call) {
 // hasShadowQuota reports whether a quota rule of the call is in shadow mode.
 // Such a rule always passes, so the call's quota rules cannot all be spent.
 func (w *workspace) hasShadowQuota() bool {
-	return slices.ContainsFunc(w.matched, func(rule *rules.Rule) bool { return rule != nil && rule.Quota && rule.Shadow })
+	return slices.ContainsFunc(w.matched, func(rule *rules.Rule) bool { return rule != nil && rule.AnyOf && rule.Shadow })
 }
 
 // addUp joins what two descriptors ask of one rule's counter. Each counts in

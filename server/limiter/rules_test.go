@@ -162,7 +162,7 @@ func TestRuleCountersAreThoseThatACallCharges(t *testing.T) {
 	domain := f.SetRules(t, "domain: api\naccount_quota: true\ndescriptors:"+mixedRules)
 	call := newCall(limiter.Unmarked, "account=acme,path=/export")
 	entries := call.Descriptors[0].Entries
-	looks := limiter.RuleCounters(domain.Match(entries), entries, "account")
+	looks := limiter.RuleCounters(domain.Rule("account,path=/export"), entries, "account")
 	require.Equal(t, "acme", meter.OwnerKey(looks[0].Key))
 	f.BeforeDecide = func(charge *meter.Call) error {
 		require.Equal(t, looks[0].Key, charge.Requests[1].Key)

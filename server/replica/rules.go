@@ -18,6 +18,8 @@ type Rules struct {
 	XDSAddress, XDSNode string
 	// XDSServerName is the name to expect in the server's certificate. Empty is its host.
 	XDSServerName string
+	// XDSOptional lets the replica become ready before it has heard from the server.
+	XDSOptional bool
 }
 
 // wireRules follows the sources of rules. The replica is not ready before it has their first.
@@ -47,7 +49,9 @@ func (r *Replica) wireRules(context.Context) error {
 			return fmt.Errorf("--rules-xds: %w", err)
 		}
 		r.run(xds.Run)
-		loading = append(loading, xds.Started())
+		if !settings.XDSOptional {
+			loading = append(loading, xds.Started())
+		}
 	}
 
 	r.loaded = make(chan struct{})

@@ -128,14 +128,30 @@ func TestNoRulesAreTakenFromAnXDSServerOfAnotherAuthority(t *testing.T) {
 	plane := newControlPlane(t, theirs)
 	plane.publish(t, "1", 0, xdsv3.RateLimitUnit_YEAR)
 	plane.serve(t)
-	replica := harness.NewRlsd(t, harness.RlsdOptions{Flags: plane.flags(ours, theirs.issue(t, "rlsd"))})
-	replica.Launch(t)
+	replica := harness.StartRlsd(t, harness.RlsdOptions{Flags: append(plane.flags(ours, theirs.issue(t, "rlsd")), "--rules-xds-optional")})
 
-	// Accounts do not depend on the server, so the replica starts in the end.
-	replica.WaitReady(t)
-	assert.Contains(t, replica.Logs(), "unknown authority")
-	assert.Contains(t, replica.Logs(), "starting without the rules of the xDS server")
+	waitForLog(t, replica, "unknown authority")
 	assert.Equal(t, 1.0, replica.Metric(t, "rlsd_rules_load_failing", "source=xds"))
 	assert.Nil(t, callRoute(t, replica, "ann").GetCurrentLimit())
 	assert.True(t, replica.Hit(t, "acme"))
+}
+
+func TestAReplicaWaitsForItsXDSServerButNotForAFirstPolicy(t *testing.T) {
+	t.Parallel()
+	authority := newAuthority(t)
+	plane := newControlPlane(t, authority)
+	replica := harness.NewRlsd(t, harness.RlsdOptions{Flags: plane.flags(authority, authority.issue(t, "rlsd"))})
+	replica.Launch(t)
+
+	// The replica tries once a second, so this outlasts the silence that would count as having no rules.
+	waitForLog(t, replica, "xDS from "+plane.address)
+	harness.WaitFor(t, "seven failures", func() bool { return replica.Metric(t, "rlsd_rules_loads_total", "source=xds", "result=error") >= 7 })
+	assert.False(t, replica.Ready())
+
+	plane.serve(t)
+	replica.WaitReady(t)
+	assert.Contains(t, replica.Logs(), "the xDS server has no rules for this node yet")
+	assert.Zero(t, replica.Metric(t, "rlsd_rules_load_failing", "source=xds"))
+	plane.publish(t, "1", 1, xdsv3.RateLimitUnit_YEAR)
+	harness.WaitFor(t, "the first rules", func() bool { return callRoute(t, replica, "ann").GetCurrentLimit() != nil })
 }

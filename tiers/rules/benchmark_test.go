@@ -24,6 +24,15 @@ func manyRules(written string, count int) string {
 	return text.String()
 }
 
+func manyOneLineRules(count int) string {
+	var text strings.Builder
+	text.WriteString("domain: d\ndescriptors:\n")
+	for i := range count {
+		fmt.Fprintf(&text, "  - { key: tenant, value: t%d, rate_limit: { name: t%[1]d, unit: minute, requests_per_unit: 100 } }\n", i)
+	}
+	return text.String()
+}
+
 // BenchmarkMatch sends descriptors for 100 rules picked at random, and then for
 // all of them evenly, which mostly measures the processor's cache.
 func BenchmarkMatch(b *testing.B) {
@@ -37,13 +46,32 @@ func BenchmarkMatch(b *testing.B) {
 				for i := range sent {
 					sent[i] = descriptor(fmt.Sprintf("path="+shape.sent, random.IntN(size.rules)))
 				}
+				var matcher Matcher
+				var matches []Match
 				for i := 0; b.Loop(); i++ {
-					if registry.Domain(name).Match(sent[i%len(sent)]) == nil {
+					matcher.Reset(DefaultIPv6Prefix)
+					matches = matcher.Append(matches[:0], registry.Domain(name), sent[i%len(sent)])
+					if len(matches) == 0 {
 						b.Fatal("no match")
 					}
 				}
 			})
 		}
+	}
+}
+
+func BenchmarkLoadMost(b *testing.B) {
+	text := manyOneLineRules(maxDescriptors)
+	for b.Loop() {
+		load(b, text)
+	}
+}
+
+func BenchmarkYAML50000(b *testing.B) {
+	domain := load(b, manyOneLineRules(50_000))
+	b.ReportAllocs()
+	for b.Loop() {
+		asYAML(b, domain)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 )
 
 // These bound the memory that one load can take.
@@ -17,6 +17,7 @@ const (
 	maxDescriptors = 250_000
 	maxDepth       = 32
 	maxWindows     = 8
+	maxMeters      = 32
 	maxValueBytes  = 4 << 10
 	// maxPathBytes bounds the paths of all nodes together, since each repeats its parent's.
 	maxPathBytes = 64 << 20
@@ -63,12 +64,13 @@ type builder struct {
 	namesAccounts bool
 }
 
-// path is what a node inherits from those above it.
-type path struct {
+// lineage is what a node inherits from those above it.
+type lineage struct {
 	id       string
 	last     *step
 	depth    int
 	shared   [][]byte
+	ranges   uint32
 	varying  uint32
 	detailed uint32
 }
@@ -98,15 +100,18 @@ func (b *builder) oneForEachDomain(configs []*Config) (distinct []*Config) {
 
 func (b *builder) build(config *Config) *Domain {
 	d := &Domain{
-		Name:         config.Domain,
-		AccountQuota: config.AccountQuota == nil || *config.AccountQuota,
-		Config:       config,
-		ownLimit:     &Rule{Domain: config.Domain, ID: OwnLimitID},
+		Name:           config.Domain,
+		AccountQuota:   config.AccountQuota == nil || *config.AccountQuota,
+		Config:         config,
+		meters:         map[string]bool{},
+		ownLimit:       &Rule{Domain: config.Domain, ID: OwnLimitID},
+		unreadablePath: &Rule{Domain: config.Domain, ID: UnreadablePathID, Limits: []Limit{{Window: quota.Minute}}},
 	}
 	b.domain, b.namesAccounts = d, false
-	b.addChildren(&d.root, path{}, config.Descriptors)
+	b.warnOfOddBlanks(config.At, config.Domain)
+	b.addChildren(&d.root, lineage{}, config.Descriptors)
 
-	d.byID = make(map[string]*Rule, len(d.Rules)+1)
+	d.byID = make(map[string]*Rule, len(d.Rules))
 	budget := &seriesBudget{}
 	for _, rule := range d.counted() {
 		d.byID[rule.ID], rule.tally = rule, &tally{budget: budget}
@@ -116,7 +121,7 @@ func (b *builder) build(config *Config) *Domain {
 	return d
 }
 
-func (b *builder) addChildren(parent *node, above path, descriptors []Descriptor) {
+func (b *builder) addChildren(parent *node, above lineage, descriptors []Descriptor) {
 	for i := range descriptors {
 		descriptor := &descriptors[i]
 		if b.problems.full() || b.tooLarge() {
@@ -128,10 +133,19 @@ func (b *builder) addChildren(parent *node, above path, descriptors []Descriptor
 			continue
 		}
 		child := &node{order: b.nodes, source: descriptor, rule: b.rule(descriptor, here)}
-		if twin := parent.adopt(child); twin != nil {
+		if descriptor.Key == EndpointKey && descriptor.Value != "" {
+			var err error
+			if child.endpoint, err = parseEndpointPattern(descriptor.Value); err != nil {
+				b.problems.add(descriptor.At, "invalid endpoint %.80q: %v", descriptor.Value, err)
+				continue
+			}
+		}
+		twin, alias := parent.adopt(child)
+		if twin != nil {
 			b.problems.add(descriptor.At, "duplicate descriptor %.200s: it is also at %s; to give it several windows, list them under rate_limits",
 				here.id, twin.source.At)
 		}
+		b.warnOfValue(child, alias)
 		before := len(b.domain.Rules)
 		b.addChildren(child, here, descriptor.Descriptors)
 		if child.rule == nil {
@@ -140,16 +154,40 @@ func (b *builder) addChildren(parent *node, above path, descriptors []Descriptor
 	}
 }
 
+// warnOfValue is for a value that matches less than it seems to.
+func (b *builder) warnOfValue(n, alias *node) {
+	d, warnings := n.source, &b.domain.Warnings
+	b.warnOfOddBlanks(d.At, d.Key, d.Value)
+	switch {
+	case alias != nil:
+		warnings.add(d.At, "%.80s is another spelling of %.80s, which comes first and wins", d.Value, alias.source.Value)
+	case d.Key == AddressKey && d.Value != "" && !isWildcard(d.Value):
+		if _, ok := addressRange(d); !ok {
+			warnings.add(d.At, "%.80q is neither an address nor a range such as 10.0.0.0/8, so no client matches it", d.Value)
+		}
+	case n.endpoint == nil:
+	case strings.Contains(d.Value, "/{") || strings.Contains(d.Value, "/:") || strings.Contains(d.Value, "/<"):
+		warnings.add(d.At, "%.80q matches only that very text; write * for a part of the path that varies", d.Value)
+	case n.endpoint.byFormat && n.rule != nil && n.rule.exempts():
+		warnings.add(d.At, "%.80q exempts no request, since any path can be given that suffix; name a directory instead", d.Value)
+	}
+}
+
+// exempts reports whether the rule frees a request from a limit or a charge.
+func (r *Rule) exempts() bool {
+	return r.Unlimited || len(r.Replaces) > 0 || slices.ContainsFunc(r.Charges, func(c Charge) bool { return c.Amount == 0 && !c.Reserved })
+}
+
 // warnOfModes is for a descriptor with no limit, whose modes can only have been meant for the rules below it.
 func (b *builder) warnOfModes(d *Descriptor, below []*Rule) {
-	if i := slices.IndexFunc(below, func(r *Rule) bool { return (d.ShadowMode && !r.Shadow) || (d.QuotaMode && !r.Quota) }); i >= 0 {
+	if i := slices.IndexFunc(below, func(r *Rule) bool { return (d.ShadowMode && !r.Shadow) || (d.QuotaMode && !r.AnyOf) }); i >= 0 {
 		b.domain.Warnings.add(d.At, "shadow_mode and quota_mode do nothing here, since %.200s does not inherit them; set them beside its rate_limit", below[i].ID)
 	}
 }
 
 func (b *builder) tooLarge() bool { return b.nodes > maxDescriptors || b.pathBytes > maxPathBytes }
 
-func (b *builder) check(d *Descriptor, here path) (usable bool) {
+func (b *builder) check(d *Descriptor, here lineage) (usable bool) {
 	if d.Key == b.AccountKey && d.Key != "" && b.domain.Config.AccountQuota == nil && !b.namesAccounts {
 		b.namesAccounts = true
 		advice := `beside "domain", add "account_quota: true" for both, or "account_quota: false" for the rules alone`
@@ -167,8 +205,8 @@ func (b *builder) check(d *Descriptor, here path) (usable bool) {
 		b.problems.add(d.At, "a key or a value may have up to %d bytes", maxValueBytes)
 	case here.depth > maxDepth:
 		b.problems.add(d.At, "descriptors may be nested up to %d deep", maxDepth)
-	case d.ShareThreshold && !isWildcard(d.Value):
-		b.problems.add(d.At, "share_threshold needs a value with a wildcard (*), and %.200s has none", here.id)
+	case d.ShareThreshold && !isWildcard(d.Value) && !isRange(d) && (d.Key != EndpointKey || d.Value == ""):
+		b.problems.add(d.At, "share_threshold needs a value with a wildcard (*) or a range of addresses, and %.200s has neither", here.id)
 	case d.RateLimit != nil && len(d.RateLimits) > 0:
 		b.problems.add(d.At, "the descriptor has both rate_limit and rate_limits; list all its windows under rate_limits")
 	case len(d.RateLimits) > maxWindows:
@@ -181,17 +219,20 @@ func (b *builder) check(d *Descriptor, here path) (usable bool) {
 
 func isWildcard(value string) bool { return strings.Contains(value, "*") }
 
-func (p path) extend(d *Descriptor) path {
+func (p lineage) extend(d *Descriptor) lineage {
 	if p.depth > 0 {
 		p.id += ","
 	}
 	p.id += FormatEntry(d.Key, d.Value)
-	if d.ShareThreshold {
+	if isRange(d) {
+		p.ranges |= 1 << p.depth
+	}
+	if d.ShareThreshold || (d.Key == EndpointKey && d.Value != "") {
 		shared := make([][]byte, p.depth+1)
 		copy(shared, p.shared)
 		shared[p.depth] = []byte(d.Value)
 		p.shared = shared
-	} else if d.Value == "" || isWildcard(d.Value) {
+	} else if d.Value == "" || isWildcard(d.Value) || isRange(d) {
 		p.varying |= 1 << p.depth
 	}
 	if d.ValueToMetric {
@@ -211,56 +252,27 @@ func FormatEntry(key, value string) string {
 		}
 		return text
 	}
-	if key = quoted(key, `,"=(`); value == "" {
+	key = quoted(key, `,"=(`)
+	if value == "" {
 		return key
 	}
 	return key + "=" + quoted(value, `,"`)
 }
 
-// adopt adds a child, unless there is one with the same key and value, which it returns.
-func (n *node) adopt(child *node) (twin *node) {
-	key, value := child.source.Key, child.source.Value
-	if n.children == nil {
-		n.children = map[string]*siblings{}
-	}
-	s := n.children[key]
-	if s == nil {
-		s = &siblings{}
-		n.children[key] = s
-	}
-	if value == "" {
-		twin, s.anyValue = s.anyValue, cmp.Or(s.anyValue, child)
-		return twin
-	}
-	if twin = s.byValue[value]; twin != nil {
-		return twin
-	}
-	if s.byValue == nil {
-		s.byValue = map[string]*node{}
-	}
-	s.byValue[value] = child
-	if isWildcard(value) {
-		if s.wildcards == nil {
-			s.wildcards = &trie{}
-		}
-		s.wildcards.add(value, child)
-	}
-	return nil
-}
-
-// rule returns nil for a descriptor with no limit.
-func (b *builder) rule(d *Descriptor, here path) *Rule {
+// rule returns nil for a descriptor with no limit and no charge.
+func (b *builder) rule(d *Descriptor, here lineage) *Rule {
 	windows := d.RateLimits
 	if d.RateLimit != nil {
 		windows = []RateLimit{*d.RateLimit}
 	}
-	if len(windows) == 0 {
+	charges := b.charges(d)
+	if len(windows) == 0 && len(charges) == 0 {
 		return nil
 	}
 
 	rule := &Rule{
-		Domain: b.domain.Name, ID: here.id, Shadow: d.ShadowMode, Quota: d.QuotaMode, At: d.At,
-		last: here.last, shared: here.shared, varying: here.varying, detailed: here.detailed,
+		Domain: b.domain.Name, ID: here.id, Shadow: d.ShadowMode, Charges: charges, AnyOf: d.QuotaMode, At: d.At,
+		last: here.last, shared: here.shared, ranges: here.ranges, varying: here.varying, detailed: here.detailed,
 	}
 	if d.DetailedMetric {
 		rule.detailed = 1<<here.depth - 1
@@ -291,17 +303,20 @@ func (b *builder) addWindow(rule *Rule, window *RateLimit, all []RateLimit) {
 		rule.Replaces = append(rule.Replaces, replaced.Name)
 	}
 
-	limit := Limit{Unit: timeunit.FromName(window.Unit), Multiplier: max(window.UnitMultiplier, 1), Name: cmp.Or(window.Name, rule.Name)}
+	unit := quota.WindowNamed(window.Unit)
+	limit := Limit{Window: unit.Times(window.UnitMultiplier), Name: cmp.Or(window.Name, rule.Name)}
 	switch {
-	case window.Unlimited && limit.Unit.Valid():
+	case window.Unlimited && unit.Valid():
 		b.problems.add(window.At, "an unlimited rule has no unit; remove one of the two")
 	case window.Unlimited && len(all) > 1:
 		b.problems.add(window.At, "an unlimited rule has no other windows; leave out the window that should not limit")
 	case window.Unlimited:
 		rule.Unlimited = true
-	case !limit.Unit.Valid():
+	case unit == quota.Concurrent:
+		b.problems.add(window.At, "a rule cannot limit requests in flight; charge a meter here, and give the plan a limit such as reports=2/concurrent")
+	case !unit.Valid():
 		b.problems.add(window.At, "invalid unit %.40q; use second, minute, hour, day, week, month or year", window.Unit)
-	case slices.ContainsFunc(rule.Limits, func(l Limit) bool { return l.Unit == limit.Unit && l.Multiplier == limit.Multiplier }):
+	case slices.ContainsFunc(rule.Limits, func(l Limit) bool { return l.Window == limit.Window }):
 		b.problems.add(window.At, "rate_limits has two windows of the same length")
 	default:
 		if window.RequestsPerUnit != nil {

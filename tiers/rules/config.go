@@ -12,18 +12,20 @@ type Config struct {
 
 // Descriptor is a node of the tree. With no Value it matches any value of its Key.
 type Descriptor struct {
-	Key            string         `json:"key" yaml:"key"`
-	Value          string         `json:"value,omitempty" yaml:"value,omitempty"`
-	RateLimit      *RateLimit     `json:"rate_limit,omitempty" yaml:"rate_limit,omitempty"`
-	RateLimits     []RateLimit    `json:"rate_limits,omitempty" yaml:"rate_limits,omitempty"`
-	ShadowMode     bool           `json:"shadow_mode,omitempty" yaml:"shadow_mode,omitempty"`
-	QuotaMode      bool           `json:"quota_mode,omitempty" yaml:"quota_mode,omitempty"`
-	ShareThreshold bool           `json:"share_threshold,omitempty" yaml:"share_threshold,omitempty"`
-	DetailedMetric bool           `json:"detailed_metric,omitempty" yaml:"detailed_metric,omitempty"`
-	ValueToMetric  bool           `json:"value_to_metric,omitempty" yaml:"value_to_metric,omitempty"`
-	Metadata       map[string]any `json:"metadata,omitempty" yaml:"metadata,omitempty"`
-	Descriptors    []Descriptor   `json:"descriptors,omitempty" yaml:"descriptors,omitempty"`
-	At             Position       `json:"-" yaml:"-"`
+	Key            string           `json:"key" yaml:"key"`
+	Value          string           `json:"value,omitempty" yaml:"value,omitempty"`
+	RateLimit      *RateLimit       `json:"rate_limit,omitempty" yaml:"rate_limit,omitempty"`
+	RateLimits     []RateLimit      `json:"rate_limits,omitempty" yaml:"rate_limits,omitempty"`
+	Charge         map[string]int64 `json:"charge,omitempty" yaml:"charge,omitempty"`
+	Reserve        map[string]int64 `json:"reserve,omitempty" yaml:"reserve,omitempty"`
+	ShadowMode     bool             `json:"shadow_mode,omitempty" yaml:"shadow_mode,omitempty"`
+	QuotaMode      bool             `json:"quota_mode,omitempty" yaml:"quota_mode,omitempty"`
+	ShareThreshold bool             `json:"share_threshold,omitempty" yaml:"share_threshold,omitempty"`
+	DetailedMetric bool             `json:"detailed_metric,omitempty" yaml:"detailed_metric,omitempty"`
+	ValueToMetric  bool             `json:"value_to_metric,omitempty" yaml:"value_to_metric,omitempty"`
+	Metadata       map[string]any   `json:"metadata,omitempty" yaml:"metadata,omitempty"`
+	Descriptors    []Descriptor     `json:"descriptors,omitempty" yaml:"descriptors,omitempty"`
+	At             Position         `json:"-" yaml:"-"`
 }
 
 // RateLimit is one window of a Descriptor.

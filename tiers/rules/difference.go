@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -15,14 +16,17 @@ func (r *Rule) Summary() string {
 	for _, limit := range r.Limits {
 		parts = append(parts, limit.String())
 	}
+	for _, charge := range r.Charges {
+		parts = append(parts, charge.String())
+	}
 	for _, part := range []struct {
 		applies bool
 		text    string
 	}{
 		{r.Unlimited, "unlimited"},
 		{r.Shadow, "shadow mode"},
-		{r.Quota, "quota mode"},
-		{len(r.shared) > 0, "shared threshold"},
+		{r.AnyOf, "quota mode"},
+		{slices.ContainsFunc(r.path(), func(d *Descriptor) bool { return d.ShareThreshold }), "shared threshold"},
 		{r.Name != "", "named " + r.Name},
 		{len(r.Replaces) > 0, "replaces " + strings.Join(r.Replaces, " and ")},
 	} {

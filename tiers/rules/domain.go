@@ -1,5 +1,10 @@
 package rules
 
+import (
+	"cmp"
+	"net/netip"
+)
+
 // Domain is the checked and indexed rules of one domain. Treat it as read-only.
 type Domain struct {
 	Name string
@@ -14,10 +19,18 @@ type Domain struct {
 	// Warnings name settings that are valid, and unlikely to do what was meant.
 	Warnings Problems
 
-	root     node
-	byID     map[string]*Rule
+	root node
+	byID map[string]*Rule
+	// meters are those that the rules charge or reserve.
+	meters map[string]bool
+	// ownLimit stands for every descriptor that brings a limit of its own.
 	ownLimit *Rule
+	// unreadablePath denies a request whose path has too many readings to tell which endpoints it may reach.
+	unreadablePath *Rule
 }
+
+// Rule returns the rule with this ID, or nil.
+func (d *Domain) Rule(id string) *Rule { return d.byID[id] }
 
 // node is a Descriptor in the index.
 type node struct {
@@ -26,47 +39,93 @@ type node struct {
 	// order is the node's place in its file, which decides between wildcards.
 	order  int
 	source *Descriptor
+	// endpoint is set if the node's key is EndpointKey and it has a value.
+	endpoint *endpointPattern
+	// sameWildcard is another node whose wildcard ends at the same place in a trie.
+	sameWildcard *node
 }
 
 // siblings are the children of a node that have one key.
 type siblings struct {
 	byValue   map[string]*node
+	ranges    *rangeIndex
 	wildcards *trie
+	// endpoints takes the place of the three indexes above where the key is EndpointKey.
+	endpoints *trie
 	anyValue  *node
 }
 
-// Match returns the rule for a descriptor, or nil. Each entry picks a child of
-// the node before it, with no going back, and the last node must have a limit.
-// It takes no lock and allocates nothing.
-func (d *Domain) Match(entries []Entry) *Rule {
-	at := &d.root
-	for i := range entries {
-		if at = at.child(&entries[i]); at == nil {
-			return nil
-		}
-	}
-	return at.rule
-}
-
-// child prefers the exact value, then the first wildcard, then the key alone.
-func (n *node) child(entry *Entry) *node {
-	candidates := n.children[string(entry.Key)]
-	if candidates == nil {
-		return nil
-	}
-	if exact := candidates.byValue[string(entry.Value)]; exact != nil {
+// pick prefers the exact value, then the narrowest range, then the first wildcard, then the key alone.
+func (s *siblings) pick(entry *Entry) *node {
+	if exact := s.byValue[string(entry.Value)]; exact != nil {
 		return exact
 	}
-	if candidates.wildcards != nil {
-		if wildcard := candidates.wildcards.first(entry.Value); wildcard != nil {
-			return wildcard
+	value := entry.Value
+	if s.ranges != nil || (s.wildcards != nil && string(entry.Key) == AddressKey && !isPlainIPv4(value)) {
+		if address, ok := ParseAddress(string(value)); ok {
+			return s.pickAddress(address)
 		}
 	}
-	return candidates.anyValue
+	return s.pickWildcard(value)
 }
 
-// OwnLimit returns the rule that stands for every descriptor that brings a limit of its own.
-func (d *Domain) OwnLimit() *Rule { return d.ownLimit }
+func (s *siblings) pickAddress(address netip.Addr) *node {
+	if s.ranges != nil {
+		if narrowest := s.ranges.narrowest(address); narrowest != nil {
+			return narrowest
+		}
+	}
+	var text [64]byte
+	return s.pickWildcard(address.AppendTo(text[:0]))
+}
 
-// Rule returns the rule with this ID, or nil.
-func (d *Domain) Rule(id string) *Rule { return d.byID[id] }
+func (s *siblings) pickWildcard(value []byte) *node {
+	if s.wildcards == nil {
+		return s.anyValue
+	}
+	return cmp.Or(s.wildcards.first(value), s.anyValue)
+}
+
+// adopt adds a child, unless there is one with the same key and value, which it returns as
+// the twin. If an earlier child has the same addresses in another spelling, it is the alias.
+func (n *node) adopt(child *node) (twin, alias *node) {
+	key, value := child.source.Key, child.source.Value
+	if n.children == nil {
+		n.children = map[string]*siblings{}
+	}
+	s := n.children[key]
+	if s == nil {
+		s = &siblings{}
+		n.children[key] = s
+		if key == EndpointKey {
+			s.endpoints = &trie{}
+		}
+	}
+	if value == "" {
+		twin, s.anyValue = s.anyValue, cmp.Or(s.anyValue, child)
+		return twin, nil
+	}
+	if twin = s.byValue[value]; twin != nil {
+		return twin, nil
+	}
+	if s.byValue == nil {
+		s.byValue = map[string]*node{}
+	}
+	s.byValue[value] = child
+
+	switch prefix, isAddresses := addressRange(child.source); {
+	case child.endpoint != nil:
+		s.endpoints.add(child.endpoint.folded, child)
+	case isAddresses:
+		if s.ranges == nil {
+			s.ranges = &rangeIndex{}
+		}
+		alias = s.ranges.add(prefix, child)
+	case isWildcard(value):
+		if s.wildcards == nil {
+			s.wildcards = &trie{}
+		}
+		s.wildcards.add(value, child)
+	}
+	return nil, alias
+}

@@ -28,6 +28,20 @@ func descriptor(text string) (entries []Entry) {
 	return entries
 }
 
+func matchesOf(domain *Domain, entries []Entry) []Match {
+	var matcher Matcher
+	matcher.Reset(DefaultIPv6Prefix)
+	return matcher.Append(nil, domain, entries)
+}
+
+// only returns the rule of a descriptor that has no endpoint, or nil.
+func only(domain *Domain, entries []Entry) *Rule {
+	if matches := matchesOf(domain, entries); len(matches) == 1 {
+		return matches[0].Rule
+	}
+	return nil
+}
+
 const shop = `
 domain: shop
 descriptors:
@@ -72,7 +86,7 @@ func TestMatch(t *testing.T) {
 		"":                              "",
 	} {
 		var got string
-		if rule := domain.Match(descriptor(entries)); rule != nil {
+		if rule := only(domain, descriptor(entries)); rule != nil {
 			got = rule.ID
 		}
 		assert.Equal(t, want, got, entries)
@@ -81,22 +95,25 @@ func TestMatch(t *testing.T) {
 
 func TestShareThresholdCoversTheRulesBelowIt(t *testing.T) {
 	domain := load(t, shop)
-	shared := domain.Match(descriptor("path=/v2/users/7 address=1"))
+	shared := only(domain, descriptor("path=/v2/users/7 address=1"))
 	assert.Equal(t, []bool{false, true}, []bool{shared.Varies(0), shared.Varies(1)})
 	assert.Equal(t, []string{"path=/v*/users/*", "address=1"}, shared.Entries([]string{"1"}))
-	assert.True(t, domain.Match(descriptor("path=/a.zip")).Varies(0))
-	assert.False(t, domain.Match(descriptor("path=/files/index")).Varies(0))
-	assert.True(t, domain.OwnLimit().Varies(40))
+	assert.True(t, only(domain, descriptor("path=/a.zip")).Varies(0))
+	assert.False(t, only(domain, descriptor("path=/files/index")).Varies(0))
+	assert.True(t, domain.ownLimit.Varies(40))
 }
 
 func TestMatchAndCountAllocateNothing(t *testing.T) {
 	registry := NewRegistry()
 	registry.Replace(Files, []*Domain{load(t, strings.Replace(shop, "share_threshold", "value_to_metric", 1))})
 	name, entries := []byte("shop"), descriptor("path=/v2/users/7 address=1")
+	var matcher Matcher
+	var matches []Match
 	assert.Zero(t, testing.AllocsPerRun(100, func() {
-		matched := [1]*Rule{registry.Domain(name).Match(entries)}
-		DropReplaced(matched[:])
-		matched[0].Count(entries, Allowed, 1)
+		matcher.Reset(DefaultIPv6Prefix)
+		matches = matcher.Append(matches[:0], registry.Domain(name), entries)
+		DropReplaced(matches)
+		matches[0].Rule.Count(matches[0].Entries, Allowed, 1)
 	}))
 }
 
@@ -104,8 +121,8 @@ func TestMatchAndCountAllocateNothing(t *testing.T) {
 func TestManyStarsAgainstALongValue(t *testing.T) {
 	domain := load(t, `{domain: d, descriptors: [{key: k, value: "`+strings.Repeat("*a", 30)+`*b", rate_limit: {unlimited: true}}]}`)
 	long := "k=" + strings.Repeat("a", 10_000)
-	assert.Nil(t, domain.Match(descriptor(long)))
-	assert.NotNil(t, domain.Match(descriptor(long+"b")))
+	assert.Nil(t, only(domain, descriptor(long)))
+	assert.NotNil(t, only(domain, descriptor(long+"b")))
 }
 
 func TestExplain(t *testing.T) {
@@ -116,9 +133,8 @@ func TestExplain(t *testing.T) {
 		"host=x":                     "host=x matches nothing: the rules here have the keys a_b, path, route/*",
 		"a_b=d":                      "a_b=d matches nothing: the rules for this key are for other values",
 	} {
-		rule, steps := domain.Explain(descriptor(entries))
+		steps := new(Matcher).Explain(domain, descriptor(entries))
 		assert.Equal(t, want, strings.Join(steps, "; "))
-		assert.Same(t, domain.Match(descriptor(entries)), rule)
 	}
 }
 
@@ -194,7 +210,7 @@ func TestMatchAgreesWithItsNaiveTwin(t *testing.T) {
 				want = found.RateLimit.Name
 				matches++
 			}
-			if rule := domain.Match(entries); rule != nil {
+			if rule := only(domain, entries); rule != nil {
 				got = rule.Name
 			}
 			require.Equal(t, want, got, "seed %d, descriptor %q, rules:\n%s", seed, entries, text)

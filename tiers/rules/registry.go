@@ -65,6 +65,16 @@ func (r *Registry) domains() map[string]*Domain {
 	return nil
 }
 
+// NamesMeter reports whether a rule in force charges or reserves a meter.
+func (r *Registry) NamesMeter(name string) bool {
+	for _, domain := range r.domains() {
+		if domain.meters[name] {
+			return true
+		}
+	}
+	return false
+}
+
 // Domains returns the domains in force, by name.
 func (r *Registry) Domains() []*Domain {
 	return slices.SortedFunc(maps.Values(r.domains()), func(a, b *Domain) int { return strings.Compare(a.Name, b.Name) })

@@ -44,8 +44,8 @@ descriptors:
 `
 
 func count(registry *Registry, text string, outcome Outcome) {
-	entries := descriptor(text)
-	registry.Domain([]byte("d")).Match(entries).Count(entries, outcome, 1)
+	match := matchesOf(registry.Domain([]byte("d")), descriptor(text))[0]
+	match.Rule.Count(match.Entries, outcome, 1)
 }
 
 func TestMetricsOutliveReloadsAndFailures(t *testing.T) {

@@ -12,33 +12,32 @@ import (
 
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 )
 
 // Entry is one key and value of a descriptor. Its bytes are never kept, so
 // they may point into a request's buffer.
 type Entry struct{ Key, Value []byte }
 
-// Limit allows so many requests in a window of Multiplier units.
+// Limit allows so many requests in a window.
 type Limit struct {
-	Requests   uint32
-	Unit       timeunit.Unit
-	Multiplier uint32
+	Requests uint32
+	Window   quota.Window
 	// Name is the window's own name, or else its rule's.
 	Name string
 }
 
-func (l Limit) String() string {
-	if l.Multiplier > 1 {
-		return fmt.Sprintf("%d per %d %ss", l.Requests, l.Multiplier, l.Unit)
-	}
-	return fmt.Sprintf("%d per %s", l.Requests, l.Unit)
-}
+func (l Limit) String() string { return fmt.Sprintf("%d per %s", l.Requests, l.Window) }
 
-// OwnLimitID is the ID of the rule that Domain.OwnLimit returns.
-const OwnLimitID = "(own limit)"
+// The IDs of the rules that every domain has, and no file holds.
+const (
+	// OwnLimitID stands for the descriptors that bring a limit of their own.
+	OwnLimitID = "(own limit)"
+	// UnreadablePathID denies a request whose path can be read in too many ways.
+	UnreadablePathID = "(unreadable path)"
+)
 
-// Rule is a node of a domain's tree that has a limit. Treat it as read-only.
+// Rule is a node of a domain's tree that has a limit or a charge. Treat it as read-only.
 type Rule struct {
 	Domain string
 	// ID is the rule's path in the tree, such as "path=/login,remote_address".
@@ -50,17 +49,21 @@ type Rule struct {
 	// Limits has one element for each window, and none if the rule is Unlimited.
 	Limits    []Limit
 	Unlimited bool
+	// Charges go to the meters of the call's account, in order of meter.
+	Charges []Charge
 	// Shadow rules are counted, and never deny.
 	Shadow bool
-	// Quota rules deny a call only if all of the call's quota rules are spent.
-	Quota    bool
+	// AnyOf is quota_mode: such rules deny a call only if all of them that it matches are spent.
+	AnyOf    bool
 	Replaces []string
 	Metadata *structpb.Struct
 	At       Position
 
 	last *step
-	// shared holds, for each entry, the wildcard whose values share one counter.
+	// shared holds, for each entry, the wildcard, range or endpoint whose values share one counter.
 	shared [][]byte
+	// ranges has a bit for each entry that a range of addresses matches.
+	ranges uint32
 	// varying has a bit for each entry whose value tells the rule's counters apart.
 	varying uint32
 	// detailed has a bit for each entry whose value gets series of its own in the metrics.
@@ -78,21 +81,33 @@ type step struct {
 func (r *Rule) Label() string { return cmp.Or(r.Name, r.ID) }
 
 // Varies reports whether each value of entry i has a counter of its own. It is
-// false where the rule has an exact value, or a wildcard with share_threshold.
+// false where the rule has an exact value, an endpoint, or share_threshold.
 func (r *Rule) Varies(i int) bool { return r.varying>>i&1 != 0 || r.ID == OwnLimitID }
 
-// Entries returns a descriptor that matches the rule, as "key=value" texts.
-// values are for the entries that vary, in order. Any that are missing stay empty.
-func (r *Rule) Entries(values []string) (entries []string) {
-	var path []*Descriptor
+// path returns the nodes from the top of the tree down to the rule's.
+func (r *Rule) path() (path []*Descriptor) {
 	for s := r.last; s != nil; s = s.above {
 		path = append(path, s.descriptor)
 	}
 	slices.Reverse(path)
-	for i, d := range path {
+	return path
+}
+
+func (r *Rule) keys() (keys []string) {
+	for _, d := range r.path() {
+		keys = append(keys, d.Key)
+	}
+	return keys
+}
+
+// Entries returns a descriptor that matches the rule, as "key=value" texts.
+// values are for the entries that vary, in order. Any that are missing stay empty.
+func (r *Rule) Entries(values []string) (entries []string) {
+	for i, d := range r.path() {
 		value := d.Value
 		if r.Varies(i) {
-			if value = ""; len(values) > 0 {
+			value = ""
+			if len(values) > 0 {
 				value, values = values[0], values[1:]
 			}
 		}
@@ -101,44 +116,14 @@ func (r *Rule) Entries(values []string) (entries []string) {
 	return entries
 }
 
-// DropReplaced takes the rules that one call matched, and sets to nil those
-// that another of them replaces. Elements may be nil.
-func DropReplaced(matched []*Rule) {
-	if !slices.ContainsFunc(matched, func(r *Rule) bool { return r != nil && len(r.Replaces) > 0 }) {
-		return
+// MergeMetadata adds the rule's metadata to that of earlier rules, which may be nil.
+// Where both set one field, the earlier wins, and structs are merged in turn.
+// An unlimited rule adds none. The result is read-only.
+func (r *Rule) MergeMetadata(earlier *structpb.Struct) *structpb.Struct {
+	if r.Metadata == nil || r.Unlimited {
+		return earlier
 	}
-	replaced := map[string]bool{}
-	for _, rule := range matched {
-		if rule != nil {
-			for _, name := range rule.Replaces {
-				replaced[name] = true
-			}
-		}
-	}
-	isReplaced := func(l Limit) bool { return replaced[l.Name] }
-	for i, rule := range matched {
-		if rule == nil || !slices.ContainsFunc(rule.Limits, isReplaced) {
-			continue
-		}
-		matched[i] = nil
-		if slices.ContainsFunc(rule.Limits, func(l Limit) bool { return !isReplaced(l) }) {
-			rest := *rule
-			rest.Limits = slices.DeleteFunc(slices.Clone(rule.Limits), isReplaced)
-			matched[i] = &rest
-		}
-	}
-}
-
-// MergeMetadata joins the metadata of rules, or returns nil if none has any.
-// Where two set one field, the first wins, and structs are merged in turn.
-// Unlimited rules add none. Elements may be nil. The result is read-only.
-func MergeMetadata(passed []*Rule) (merged *structpb.Struct) {
-	for _, rule := range passed {
-		if rule != nil && rule.Metadata != nil && !rule.Unlimited {
-			merged = mergeStructs(merged, rule.Metadata)
-		}
-	}
-	return merged
+	return mergeStructs(earlier, r.Metadata)
 }
 
 // mergeStructs changes neither argument, since both belong to rules that other calls read.

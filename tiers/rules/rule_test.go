@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 )
 
 func TestDropReplaced(t *testing.T) {
@@ -22,14 +22,21 @@ descriptors:
       - {name: daily, unit: day, requests_per_unit: 4}
 `)
 	base, gold, staff, ban, two := domain.Rules[0], domain.Rules[1], domain.Rules[2], domain.Rules[3], domain.Rules[4]
-	left := func(matched ...*Rule) []*Rule {
-		DropReplaced(matched)
-		return matched
+	left := func(matched ...*Rule) (kept []*Rule) {
+		var matches []Match
+		for _, rule := range matched {
+			matches = append(matches, Match{Rule: rule})
+		}
+		DropReplaced(matches)
+		for _, match := range matches {
+			kept = append(kept, match.Rule)
+		}
+		return kept
 	}
-	assert.Equal(t, []*Rule{nil, nil, gold}, left(base, nil, gold))
+	assert.Equal(t, []*Rule{nil, gold}, left(base, gold))
 	assert.Equal(t, []*Rule{nil, nil, staff}, left(base, gold, staff), "a replaced rule still replaces")
 	assert.Equal(t, []*Rule{staff, ban}, left(staff, ban), "an unlimited rule stays")
-	assert.Equal(t, []Limit{{4, timeunit.Day, 1, "daily"}}, left(two, staff)[0].Limits)
+	assert.Equal(t, []Limit{{4, quota.Day, "daily"}}, left(two, staff)[0].Limits)
 	assert.Len(t, two.Limits, 2)
 }
 
@@ -42,10 +49,10 @@ descriptors:
   - {key: c, rate_limit: {unlimited: true}, metadata: {exempt: true}}
 `)
 	assert.Equal(t, map[string]any{"tier": "first", "backends": map[string]any{"a": 1.0, "b": []any{true, "no", 1.5, nil}}},
-		MergeMetadata(domain.Rules).AsMap())
+		domain.Rules[2].MergeMetadata(domain.Rules[1].MergeMetadata(domain.Rules[0].MergeMetadata(nil))).AsMap())
 	assert.Equal(t, map[string]any{"tier": "first", "backends": map[string]any{"a": 1.0}}, domain.Rules[0].Metadata.AsMap(),
 		"one call's merge must not reach the next")
-	assert.Nil(t, MergeMetadata([]*Rule{nil, domain.Rules[2]}))
+	assert.Nil(t, domain.Rules[2].MergeMetadata(nil))
 }
 
 func TestIDsCannotCollide(t *testing.T) {
@@ -62,5 +69,5 @@ descriptors:
 		assert.Same(t, rule, domain.Rule(rule.ID))
 		digests[rule.Digest] = true
 	}
-	assert.Len(t, digests, 5)
+	assert.Len(t, digests, 6)
 }

@@ -58,7 +58,7 @@ type tally struct {
 	budget   *seriesBudget
 }
 
-// Count records hits on the rule for the metrics.
+// Count records hits on the rule for the metrics. The entries are those of its Match.
 func (r *Rule) Count(entries []Entry, outcome Outcome, hits uint64) {
 	counts := &r.tally.plain
 	if r.detailed != 0 {
@@ -74,7 +74,7 @@ func (r *Rule) appendValues(label []byte, entries []Entry) []byte {
 		if r.detailed>>i&1 == 0 {
 			continue
 		}
-		for _, part := range [...][]byte{[]byte(",")[:min(len(label), 1)], entry.Key, []byte("="), r.labelValue(i, entry.Value)} {
+		for _, part := range [...][]byte{[]byte(",")[:min(len(label), 1)], entry.Key, []byte("="), entry.Value} {
 			label = append(label, part[:min(len(part), cap(label)-len(label))]...)
 		}
 	}
@@ -82,14 +82,6 @@ func (r *Rule) appendValues(label []byte, entries []Entry) []byte {
 		return bytes.ToValidUTF8(label, []byte("?"))
 	}
 	return label
-}
-
-// labelValue gives the wildcard in place of the values that share its counter.
-func (r *Rule) labelValue(i int, value []byte) []byte {
-	if i < len(r.shared) && r.shared[i] != nil {
-		return r.shared[i]
-	}
-	return value
 }
 
 func (t *tally) series(label []byte) *hitCounts {
@@ -142,7 +134,7 @@ func (r *Rule) Traffic() (total Traffic) {
 }
 
 // counted returns every rule that can have traffic.
-func (d *Domain) counted() []*Rule { return append(slices.Clip(d.Rules), d.ownLimit) }
+func (d *Domain) counted() []*Rule { return append(slices.Clip(d.Rules), d.ownLimit, d.unreadablePath) }
 
 // inheritTraffic keeps the metrics of rules that a reload left in place from starting again at zero.
 func (d *Domain) inheritTraffic(previous *Domain) {

@@ -17,7 +17,7 @@ type trie struct {
 	// rest is the text between the parent and this node, after its first byte.
 	rest      string
 	afterStar *trie
-	// end is the wildcard that ends here, and openEnd the one that ends here with a star.
+	// end lists the wildcards that end here, and openEnd those that end here with a star.
 	end, openEnd *node
 }
 
@@ -41,9 +41,9 @@ func (t *trie) add(pattern string, n *node) {
 	t, after = t.descend(literal), strings.TrimLeft(after, "*")
 	switch {
 	case !hasStar:
-		t.end = earlier(t.end, n)
+		n.sameWildcard, t.end = t.end, n
 	case after == "":
-		t.openEnd = earlier(t.openEnd, n)
+		n.sameWildcard, t.openEnd = t.openEnd, n
 	default:
 		if t.afterStar == nil {
 			t.afterStar = &trie{}
@@ -77,44 +77,55 @@ func (t *trie) descend(text string) *trie {
 }
 
 // first returns, of the wildcards that match value, the one that was written first.
-func (t *trie) first(value []byte) *node { return t.walk(value, 0, nil) }
+func (t *trie) first(value []byte) (first *node) {
+	t.each(value, func(n *node) {
+		if first == nil || n.order < first.order {
+			first = n
+		}
+	})
+	return first
+}
+
+// each visits the wildcards that match value.
+func (t *trie) each(value []byte, visit func(*node)) { t.walk(value, 0, visit) }
 
 // walk follows value[start:] down the tree. The bytes before start are those
 // that the star above this trie has taken.
-func (t *trie) walk(value []byte, start int, best *node) *node {
+func (t *trie) walk(value []byte, start int, visit func(*node)) {
 	for at := start; ; at += len(t.rest) {
-		best = earlier(best, t.openEnd)
-		// Only the first occurrence of the text between two stars is followed. A later
-		// one can match nothing more, and trying them all would take exponential time.
-		if t.afterStar != nil && (start == 0 || bytes.LastIndex(value[:at-1], value[start:at]) < 0) {
-			best = t.afterStar.scan(value[at:], best)
+		// Only the first occurrence of the text before a star is followed. A later one
+		// can match nothing more, and trying them all would take exponential time.
+		if (t.openEnd != nil || t.afterStar != nil) && (start == 0 || bytes.LastIndex(value[:at-1], value[start:at]) < 0) {
+			visitList(t.openEnd, visit)
+			if t.afterStar != nil {
+				t.afterStar.scan(value[at:], visit)
+			}
 		}
 		if at == len(value) {
-			return earlier(best, t.end)
+			visitList(t.end, visit)
+			return
 		}
 		if !t.firstBytes.has(value[at]) {
-			return best
+			return
 		}
 		t, at = &t.children[t.firstBytes.rank(value[at])], at+1
 		if end := at + len(t.rest); end > at && (end > len(value) || string(value[at:end]) != t.rest) {
-			return best
+			return
 		}
 	}
 }
 
 // scan lets a star take every possible part of the front of value.
-func (t *trie) scan(value []byte, best *node) *node {
+func (t *trie) scan(value []byte, visit func(*node)) {
 	for start, first := range value {
 		if t.firstBytes.has(first) {
-			best = t.walk(value, start, best)
+			t.walk(value, start, visit)
 		}
 	}
-	return best
 }
 
-func earlier(a, b *node) *node {
-	if a == nil || (b != nil && b.order < a.order) {
-		return b
+func visitList(n *node, visit func(*node)) {
+	for ; n != nil; n = n.sameWildcard {
+		visit(n)
 	}
-	return a
 }

@@ -9,6 +9,8 @@ import (
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
+
+	"example.com/rlsd/internal/quota"
 )
 
 // File is a YAML file. Each of its documents is one Config.
@@ -30,15 +32,23 @@ func ParseYAML(files []File) ([]*Config, error) {
 	var size, items int
 	for _, file := range files {
 		r.file = file.Name
-		if size += len(file.Text); size > MaxBytes {
+		size += len(file.Text)
+		if size > MaxBytes {
 			r.problems.add(Position{File: file.Name}, "the rules are too large: the limit is %d MiB in all", MaxBytes>>20)
 			break
 		}
-		if items += countItems(file.Text); items > maxItems {
-			r.problems.add(Position{File: file.Name}, "the rules are too large: the limit is %d settings and list items in all", maxItems)
+		fileItems := countItems(file.Text)
+		items += fileItems
+		if items > maxItems {
+			r.problems.add(Position{File: file.Name}, "the rules are too large: the limit is %d colons, commas, dashes and opening brackets in all", maxItems)
 			break
 		}
-		configs = append(configs, r.documents(file.Text)...)
+		// A file may always be read once, whatever its size. The budget is for what aliases add.
+		r.budget += len(file.Text) + 2*nodeCost*fileItems
+		configs = append(configs, r.readFile(file)...)
+		if r.stopped() {
+			break
+		}
 	}
 	if r.problems != nil {
 		return nil, r.problems
@@ -46,13 +56,16 @@ func ParseYAML(files []File) ([]*Config, error) {
 	return configs, nil
 }
 
-// YAML writes the config as a file that ParseYAML reads back.
-func (c *Config) YAML() ([]byte, error) {
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(c), encoder.Close())
-	return text.Bytes(), err
+// readFile blames a file's problems on its odd blanks, if it has any.
+func (r *yamlReader) readFile(file File) []*Config {
+	earlier := len(r.problems)
+	configs := r.documents(file.Text)
+	if len(r.problems) > earlier {
+		if blanks := oddBlanks(file); blanks != nil {
+			r.problems = append(r.problems[:earlier], blanks[:min(len(blanks), maxProblems-earlier)]...)
+		}
+	}
+	return configs
 }
 
 func (r *yamlReader) documents(text []byte) (configs []*Config) {
@@ -93,6 +106,9 @@ func (r *yamlReader) config(n *yaml.Node) *Config {
 		switch key.Value {
 		case "domain":
 			c.Domain, c.At = r.text(key, value), r.at(key)
+		case "name":
+			// Envoy Gateway writes the name of its xDS resource here. It has no effect on the rules.
+			r.text(key, value)
 		case "account_quota":
 			if !isNull(value) {
 				c.AccountQuota = new(r.flag(key, value))
@@ -111,7 +127,8 @@ func (r *yamlReader) descriptors(key, list *yaml.Node, depth int) []Descriptor {
 	if len(items) == 0 {
 		return nil
 	}
-	if r.nodes += len(items); r.nodes > maxDescriptors {
+	r.nodes += len(items)
+	if r.nodes > maxDescriptors {
 		r.stop(key, "there are too many descriptors: the limit is %d, once aliases are expanded", maxDescriptors)
 		return nil
 	}
@@ -146,6 +163,10 @@ func (r *yamlReader) descriptor(d *Descriptor, n *yaml.Node, depth int) {
 			}
 		case "descriptors":
 			d.Descriptors = r.descriptors(key, value, depth+1)
+		case "charge":
+			d.Charge = r.amounts(key, value)
+		case "reserve":
+			d.Reserve = r.amounts(key, value)
 		case "shadow_mode":
 			d.ShadowMode = r.flag(key, value)
 		case "quota_mode":
@@ -175,10 +196,10 @@ func (r *yamlReader) rateLimit(n *yaml.Node) RateLimit {
 		case "unit":
 			limit.Unit, limit.At = r.text(key, value), r.at(key)
 		case "unit_multiplier":
-			limit.UnitMultiplier = r.number(key, value, 1)
+			limit.UnitMultiplier = uint32(r.number(key, value, 1, math.MaxUint32))
 		case "requests_per_unit":
 			if !isNull(value) {
-				limit.RequestsPerUnit = new(r.number(key, value, 0))
+				limit.RequestsPerUnit = new(uint32(r.number(key, value, 0, math.MaxUint32)))
 			}
 		case "unlimited":
 			limit.Unlimited = r.flag(key, value)
@@ -191,6 +212,21 @@ func (r *yamlReader) rateLimit(n *yaml.Node) RateLimit {
 		}
 	}
 	return limit
+}
+
+// amounts reads the amount of each meter under charge or reserve.
+func (r *yamlReader) amounts(key, n *yaml.Node) map[string]int64 {
+	if n.Kind != yaml.MappingNode {
+		if !isNull(n) {
+			r.problems.add(r.at(key), "%s needs a meter and an amount, as in \"%[1]s: { tokens: 100 }\"", key.Value)
+		}
+		return nil
+	}
+	amounts := map[string]int64{}
+	for meter, amount := range r.fields(n, key.Value) {
+		amounts[meter.Value] = int64(r.number(meter, amount, 0, quota.MaxAmount))
+	}
+	return amounts
 }
 
 func (r *yamlReader) replaced(n *yaml.Node) Replaced {
@@ -211,7 +247,7 @@ func (r *yamlReader) unexpected(key *yaml.Node) {
 	switch key.Value {
 	case "domain", "account_quota":
 		home = "at the top of the file"
-	case "key", "value", "rate_limit", "rate_limits", "descriptors", "shadow_mode", "quota_mode",
+	case "key", "value", "rate_limit", "rate_limits", "charge", "reserve", "descriptors", "shadow_mode", "quota_mode",
 		"share_threshold", "detailed_metric", "value_to_metric", "metadata":
 		home = `in a descriptor, level with its "key"`
 	case "name", "unit", "unit_multiplier", "requests_per_unit", "unlimited", "replaces":
@@ -236,7 +272,8 @@ func (r *yamlReader) anything(n *yaml.Node, depth int) any {
 	if depth > maxDepth {
 		r.stop(n, "metadata may be nested up to %d deep", maxDepth)
 	}
-	if r.spend(n, metadataCost); r.stopped() {
+	r.spend(n, metadataCost)
+	if r.stopped() {
 		return nil
 	}
 	switch n.Kind {

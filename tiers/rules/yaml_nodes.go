@@ -3,7 +3,6 @@ package rules
 import (
 	"bytes"
 	"iter"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,8 +12,9 @@ import (
 
 const (
 	// maxItems bounds the YAML library's tree, which takes some 300 bytes for
-	// each item, however short. A typical rule has six.
-	maxItems = 1_500_000
+	// each item, however short. A rule counts as six items, or as eleven if it is
+	// written on one line, so this leaves room for maxDescriptors rules in either style.
+	maxItems = 16 * maxDescriptors
 
 	// An alias is read again wherever it is used, so a small file can stand for a
 	// huge one. Each node that is read therefore spends its length and a fixed
@@ -55,7 +55,7 @@ func (r *yamlReader) stop(n *yaml.Node, format string, args ...any) {
 
 func (r *yamlReader) spend(n *yaml.Node, cost int) {
 	if cost > r.budget {
-		r.stop(n, "the rules are too large once their aliases are expanded")
+		r.stop(n, "the rules are too large once their aliases and metadata are expanded: the limit is %d MiB of memory", expansionBudget>>20)
 	} else {
 		r.budget -= cost
 	}
@@ -142,7 +142,7 @@ func (r *yamlReader) flag(key, value *yaml.Node) (flag bool) {
 	return flag
 }
 
-func (r *yamlReader) number(key, value *yaml.Node, least uint64) uint32 {
+func (r *yamlReader) number(key, value *yaml.Node, least, most uint64) uint64 {
 	digits := strings.TrimPrefix(value.Value, "+")
 	// Helm writes a million as 1e+06. A plain 1.000 is refused, since some mean a thousand by it.
 	if strings.ContainsAny(digits, "eE") {
@@ -150,9 +150,9 @@ func (r *yamlReader) number(key, value *yaml.Node, least uint64) uint32 {
 			digits = strconv.FormatFloat(float, 'f', -1, 64)
 		}
 	}
-	number, err := strconv.ParseUint(digits, 0, 32)
-	if err != nil || number < least {
-		r.problems.add(r.at(key), "%s must be a whole number from %d to %d, not %.40q", key.Value, least, uint32(math.MaxUint32), value.Value)
+	number, err := strconv.ParseUint(digits, 0, 64)
+	if err != nil || number < least || number > most {
+		r.problems.add(r.at(key), "%s must be a whole number from %d to %d, not %.40q", key.Value, least, most, value.Value)
 	}
-	return uint32(number)
+	return number
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,12 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 )
 
 const everySetting = `
 domain: shop
-account_quota: false
+account_quota: true
 descriptors:
   - key: account
     shadow_mode: true
@@ -31,20 +32,35 @@ descriptors:
     value_to_metric: true
     descriptors:
       - {key: version, value: "1.10", rate_limit: {unlimited: true}}
+  - {key: rlsd.endpoint, value: "POST /chat", charge: {requests: 0, cents: 9007199254740991}, reserve: {tokens: 2000}}
 `
 
 func TestEverySettingIsReadAndWrittenBack(t *testing.T) {
 	domain := load(t, everySetting)
-	assert.False(t, domain.AccountQuota)
+	assert.True(t, domain.AccountQuota)
 	rule := domain.Rule("account")
-	assert.Equal(t, []Limit{{10, timeunit.Second, 1, "each"}, {0, timeunit.Minute, 5, "each"}}, rule.Limits)
-	assert.Equal(t, []any{true, true, []string{"other"}, "each"}, []any{rule.Shadow, rule.Quota, rule.Replaces, rule.Label()})
+	assert.Equal(t, []Limit{{10, quota.Second, "each"}, {0, quota.Minute.Times(5), "each"}}, rule.Limits)
+	assert.Equal(t, []any{true, true, []string{"other"}, "each"}, []any{rule.Shadow, rule.AnyOf, rule.Replaces, rule.Label()})
 	assert.True(t, domain.Rule("file=*.zip,version=1.10").Unlimited)
+	assert.Equal(t, "charges 9007199254740991 cents, charges 0 requests, reserves 2000 tokens", domain.Rule("rlsd.endpoint=POST /chat").Summary())
 	assert.Empty(t, domain.Warnings)
 
 	written := asYAML(t, domain)
 	assert.YAMLEq(t, everySetting, written)
 	assert.Equal(t, written, asYAML(t, load(t, written)))
+}
+
+func TestLongListsAreWrittenInPartsThatReadAsOne(t *testing.T) {
+	many := make([]Descriptor, 3*descriptorsPerPart)
+	for i := range many {
+		many[i] = Descriptor{Key: "k", Value: fmt.Sprintf(" %d\nlines\n\n", i), RateLimit: &RateLimit{Unlimited: true}}
+	}
+	config := &Config{Domain: "d", Descriptors: slices.Concat(many, []Descriptor{{Key: "a", Descriptors: []Descriptor{{Key: "b", Descriptors: many}, {Key: "c"}}}, {Key: "z"}})}
+	inParts, err := config.YAML()
+	require.NoError(t, err)
+	atOnce, err := encodeYAML(config)
+	require.NoError(t, err)
+	assert.Equal(t, string(atOnce), string(inParts))
 }
 
 func asYAML(t testing.TB, domain *Domain) string {
@@ -58,21 +74,22 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	require.NoError(t, err)
 	for name, text := range map[string]string{
-		"Windows":         "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"UTF-16":          utf16,
-		"empty documents": "---\n# from a chart\n---\n" + clean + "---\n",
-		"a bare number":   strings.Replace(clean, `"010"`, "010", 1),
-		"yes for true":    strings.Replace(clean, "true", "yes", 1),
-		"a quoted limit":  strings.Replace(clean, "1000", `"1000"`, 1),
-		"grouped digits":  strings.Replace(clean, "1000", "1_000", 1),
-		"a chart's float": strings.Replace(clean, "1000", "1e+03", 1),
-		"empty settings":  clean + "    descriptors:\n    metadata:\n    quota_mode:\n",
-		"JSON":            `{"domain":"d","descriptors":[{"key":"code","value":"010","shadow_mode":true,"rate_limit":{"unit":"day","requests_per_unit":1000}}]}`,
-		"a merge key":     strings.Replace(clean, "unit: day", "<<: [{unit: day}, {unit: hour, requests_per_unit: 1}]", 1),
+		"Windows":           "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"UTF-16":            utf16,
+		"empty documents":   "---\n# from a chart\n---\n" + clean + "---\n",
+		"a name at the top": "name: default/eg/http\n" + clean,
+		"a bare number":     strings.Replace(clean, `"010"`, "010", 1),
+		"yes for true":      strings.Replace(clean, "true", "yes", 1),
+		"a quoted limit":    strings.Replace(clean, "1000", `"1000"`, 1),
+		"grouped digits":    strings.Replace(clean, "1000", "1_000", 1),
+		"a chart's float":   strings.Replace(clean, "1000", "1e+03", 1),
+		"empty settings":    clean + "    descriptors:\n    metadata:\n    quota_mode:\n",
+		"JSON":              `{"domain":"d","descriptors":[{"key":"code","value":"010","shadow_mode":true,"rate_limit":{"unit":"day","requests_per_unit":1000}}]}`,
+		"a merge key":       strings.Replace(clean, "unit: day", "<<: [{unit: day}, {unit: hour, requests_per_unit: 1}]", 1),
 	} {
 		assert.Equal(t, clean, asYAML(t, load(t, text)), name)
 	}
-	assert.Equal(t, timeunit.Day, load(t, strings.Replace(clean, "day", "DAY", 1)).Rules[0].Limits[0].Unit)
+	assert.Equal(t, quota.Day, load(t, strings.Replace(clean, "day", "DAY", 1)).Rules[0].Limits[0].Window)
 }
 
 func TestMistakesAreRefusedByFileAndLine(t *testing.T) {
@@ -108,6 +125,21 @@ func TestMistakesAreRefusedByFileAndLine(t *testing.T) {
 		start + "    rate_limit: {requests_per_unit: 1.000}":     "f.yaml:4: requests_per_unit must be a whole number",
 		start + "    rate_limit: {requests_per_unit: 1e10}":      "f.yaml:4: requests_per_unit must be a whole number",
 		start + "    rate_limit: {unit_multiplier: 0}":           "f.yaml:4: unit_multiplier must be a whole number from 1",
+		"domain:\u00a0d\ndescriptors: []":                        "f.yaml:1: column 8 has a no-break space",
+		start + "\u00a0\u00a0  value: v":                         "f.yaml:4: column 1 has a no-break space",
+		start + "    \u200bvalue: v":                             "f.yaml:4: column 5 has an invisible character (U+200B)",
+		start + "    rate_limit: {unit: day,\u00a0name: a}":      "f.yaml:4: column 28 has a no-break space",
+		start + "    charge: 5":                                  "f.yaml:4: charge needs a meter and an amount",
+		start + "    charge: {tokens: -1}":                       "f.yaml:4: tokens must be a whole number from 0 to 9007199254740991",
+		start + "    charge: {Tokens: 1}":                        `f.yaml:3: write the meter "Tokens" as tokens`,
+		start + "    reserve: {a b: 1}":                          `f.yaml:3: "a b" is not a meter's name`,
+		start + "    reserve: {a: 1}\n    charge: {a: 1}":        "f.yaml:3: the meter a is under both",
+		start + "    charge: {a: 1}\n    shadow_mode: true":      "f.yaml:3: shadow_mode cannot cover charge",
+		start + "    charge: {a: 1}\naccount_quota: false":       "f.yaml:3: charge and reserve add to an account's meters",
+		start + "    rate_limit: {unit: concurrent}":             "f.yaml:4: a rule cannot limit requests in flight",
+		start + "  - {key: rlsd.endpoint, value: /login}":        "f.yaml:4: invalid endpoint \"/login\": write a method or *",
+		start + "  - {key: rlsd.endpoint, value: PSOT /login}":   `"PSOT" is no HTTP method`,
+		start + "  - {key: rlsd.endpoint, value: 'GET /a?b=c'}":  "leave out the query",
 		limit:                             `f.yaml:5: invalid unit ""`,
 		limit + "      unit: fortnight":   `f.yaml:6: invalid unit "fortnight"`,
 		limit + "      shadow_mode: true": "f.yaml:6: shadow_mode is misplaced: it belongs in a descriptor",
@@ -125,6 +157,26 @@ func TestSettingsThatDoNothingOrDenyAllAreWarnedOf(t *testing.T) {
 	domain := load(t, "domain: d\ndescriptors:\n- key: a\n  shadow_mode: true\n  descriptors:\n  - key: b\n    rate_limit: {unit: day}")
 	assert.Regexp(t, `^rules.yaml:7: a,b has no requests_per_unit.*\nrules.yaml:3: shadow_mode .* a,b does not inherit them`, domain.Warnings.Error())
 	assert.False(t, domain.Rules[0].Shadow)
+}
+
+func TestValuesThatMatchLessThanTheySeemToAreWarnedOf(t *testing.T) {
+	for node, want := range map[string]string{
+		"{key: k, value: a\u00a0}":                                                  "has a no-break space",
+		"{key: remote_address, value: 10.0.0.0/33}":                                 "neither an address nor a range",
+		"{key: remote_address, value: '::1'}, {key: remote_address, value: '0::1'}": "0::1 is another spelling of ::1",
+		"{key: rlsd.endpoint, value: 'GET /users/{id}'}":                            "write * for a part of the path that varies",
+		"{key: rlsd.endpoint, value: 'GET /*.css', charge: {requests: 0}}":          "exempts no request",
+	} {
+		assert.ErrorContains(t, load(t, "{domain: d, descriptors: ["+node+"]}").Warnings, want)
+	}
+}
+
+// The text is only counted here. BenchmarkLoadMost loads it, which takes seconds.
+func TestTheMostRulesAreWithinEveryOtherLimit(t *testing.T) {
+	for _, text := range []string{manyRules("/tenants/%d", maxDescriptors), manyOneLineRules(maxDescriptors)} {
+		assert.LessOrEqual(t, countItems([]byte(text)), maxItems)
+		assert.LessOrEqual(t, len(text), MaxBytes)
+	}
 }
 
 func TestMergeDomains(t *testing.T) {
@@ -159,7 +211,7 @@ func TestHostileFilesAreRefusedInBoundedMemory(t *testing.T) {
 		start + "- {key: k, metadata: &self {a: *self}}":                                                  "nested up to 32 deep",
 		start + "- &self {<<: *self}":                                                                     "too large once their aliases",
 		start + "- {key: k, value: " + strings.Repeat("x", 5000) + "}":                                    "up to 4096 bytes",
-		start + " [" + strings.Repeat("a,", maxItems) + "]":                                               "the limit is 1500000 settings",
+		start + " [" + strings.Repeat("a,", maxItems) + "]":                                               "the limit is 4000000 colons",
 		strings.Repeat(" ", MaxBytes+1):                                                                   "the limit is 32 MiB",
 		start + strings.Repeat("- nonsense: 1\n", 1000):                                                   "unknown key",
 	} {

@@ -30,7 +30,7 @@ func RuleSource(status rules.Status) *adminv1.RuleSource {
 func Rule(domain *rules.Domain, rule *rules.Rule) *adminv1.Rule {
 	traffic := rule.Traffic()
 	message := &adminv1.Rule{
-		Domain: domain.Name, Id: rule.ID, Name: rule.Name, ShadowMode: rule.Shadow, QuotaMode: rule.Quota,
+		Domain: domain.Name, Id: rule.ID, Name: rule.Name, ShadowMode: rule.Shadow, QuotaMode: rule.AnyOf,
 		Summary: rule.Summary(), Source: domain.Source.String(), Position: strings.ToValidUTF8(rule.At.String(), "?"),
 		Traffic: &adminv1.RuleTraffic{
 			Allowed:      int64(traffic[rules.Allowed] + traffic[rules.NearLimit]),
@@ -39,7 +39,10 @@ func Rule(domain *rules.Domain, rule *rules.Rule) *adminv1.Rule {
 		},
 	}
 	for _, limit := range rule.Limits {
-		message.Limits = append(message.Limits, &adminv1.RuleLimit{RequestsPerUnit: limit.Requests, Unit: limit.Unit.String(), UnitMultiplier: limit.Multiplier})
+		message.Limits = append(message.Limits, &adminv1.RuleLimit{RequestsPerUnit: limit.Requests, Unit: limit.Window.Unit().String(), UnitMultiplier: limit.Window.Multiplier()})
+	}
+	for _, charge := range rule.Charges {
+		message.Charges = append(message.Charges, &adminv1.RuleCharge{Meter: charge.Meter, Amount: charge.Amount, Reserved: charge.Reserved})
 	}
 	return message
 }

@@ -61,7 +61,8 @@ func (f *Files) read() reading {
 }
 
 func (f *Files) load(r reading) error {
-	if f.tried = r; r.err != nil {
+	f.tried = r
+	if r.err != nil {
 		return r.err
 	}
 	domains, err := rules.Load(r.files, f.Options)

@@ -17,7 +17,7 @@ var notRules = regexp.MustCompile(`(?i)^[.#]|~$|\.(bak|md|new|old|orig|swp|tmp|t
 
 // ReadFiles reads files, and the rules files in and below directories, in order of name.
 func ReadFiles(paths ...string) ([]rules.File, error) {
-	r := fileReader{seen: map[string]bool{}, room: rules.MaxBytes}
+	r := fileReader{seen: map[string]bool{}, remaining: rules.MaxBytes}
 	for _, path := range paths {
 		if err := r.visit(path, true); err != nil {
 			return nil, err
@@ -30,7 +30,8 @@ type fileReader struct {
 	files []rules.File
 	// seen holds real paths, since links may lead to one file twice, or in a circle.
 	seen map[string]bool
-	room int64
+	// remaining is how many more bytes the files may have.
+	remaining int64
 }
 
 func (r *fileReader) visit(path string, named bool) error {
@@ -69,8 +70,9 @@ func (r *fileReader) file(path string) error {
 		return err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, r.room+1))
-	if r.room -= int64(len(text)); r.room < 0 {
+	text, err := io.ReadAll(io.LimitReader(file, r.remaining+1))
+	r.remaining -= int64(len(text))
+	if r.remaining < 0 {
 		return fmt.Errorf("%s: the rules are too large: the limit is %d MiB in all", path, rules.MaxBytes>>20)
 	}
 	r.files = append(r.files, rules.File{Name: path, Text: text})

@@ -23,10 +23,12 @@ const (
 	xdsRetryEvery   = time.Second
 	xdsMaxReconnect = 5 * time.Second
 	// xdsPingEvery is as often as a gRPC server allows by default.
-	xdsPingEvery = 5 * time.Minute
-	// xdsFirstLoadWait is how long a starting replica waits for its rules. It then
-	// starts without them, as Envoy would, so that accounts do not depend on the server.
-	xdsFirstLoadWait = 10 * time.Second
+	xdsPingEvery      = 5 * time.Minute
+	xdsConnectTimeout = 10 * time.Second
+	// xdsSilenceMeansNone is how long a server may stay silent on an open stream before that
+	// is taken to mean that it has no rules. The protocol has no other way to say so, and
+	// Envoy Gateway sends nothing until its first policy exists.
+	xdsSilenceMeansNone = 5 * time.Second
 )
 
 // XDS follows the RateLimitConfig resources of a management server, over ADS.
@@ -44,7 +46,7 @@ func OpenXDS(address, node string, config Config, options ...grpc.DialOption) (*
 	reconnect := backoff.DefaultConfig
 	reconnect.MaxDelay = xdsMaxReconnect
 	conn, err := grpc.NewClient(address, append(options,
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: xdsFirstLoadWait}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: xdsConnectTimeout}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: xdsPingEvery}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(rules.MaxBytes)),
 	)...)
@@ -53,22 +55,13 @@ func OpenXDS(address, node string, config Config, options ...grpc.DialOption) (*
 	return x, err
 }
 
-// Started is closed once the first rules are in force, or the wait for them is over.
+// Started is closed once the first rules are in force, or the server has shown that it has none.
+// It stays open while the server cannot be reached, or sends rules that cannot be loaded.
 func (x *XDS) Started() <-chan struct{} { return x.started }
 
 // Run follows the server until ctx ends, and connects again after any failure.
 func (x *XDS) Run(ctx context.Context) error {
 	defer x.conn.Close()
-	giveUp := time.AfterFunc(xdsFirstLoadWait, func() {
-		select {
-		case <-x.started:
-		default:
-			x.Registry.Fail(rules.XDS, fmt.Errorf("%s has sent no usable rules for the node %q", x.conn.Target(), x.node))
-			x.Log.Error("starting without the rules of the xDS server, which has sent no usable ones yet", "server", x.conn.Target(), "node", x.node)
-			x.start()
-		}
-	})
-	defer giveUp.Stop()
 	for {
 		if err := x.follow(ctx); ctx.Err() == nil {
 			x.fail(fmt.Errorf("xDS from %s: %w", x.conn.Target(), err))
@@ -85,9 +78,15 @@ func (x *XDS) follow(ctx context.Context) error {
 	// A new client claims no version, so the server sends its rules at once, and that clears a failure.
 	client := sotw.NewADSClient(ctx, &corev3.Node{Id: x.node, UserAgentName: "rlsd"}, resource.RateLimitConfigType)
 	err := client.InitConnect(x.conn)
+	if err != nil {
+		return err
+	}
+	silence := time.AfterFunc(xdsSilenceMeansNone, x.startWithNoRules)
 	for err == nil {
 		var response *sotw.Response
-		if response, err = client.Fetch(); err != nil {
+		response, err = client.Fetch()
+		silence.Stop()
+		if err != nil {
 			break
 		}
 		if domains, refusal := x.build(response.Resources); refusal == nil {
@@ -102,6 +101,16 @@ func (x *XDS) follow(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+func (x *XDS) startWithNoRules() {
+	select {
+	case <-x.started:
+	default:
+		x.Log.Warn("the xDS server has no rules for this node yet, so the replica starts with none", "server", x.conn.Target(), "node", x.node)
+		x.Registry.Replace(rules.XDS, nil)
+		x.start()
+	}
 }
 
 func (x *XDS) build(resources []*anypb.Any) ([]*rules.Domain, error) {

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -19,9 +20,11 @@ const mergeDomainsUsage = "join files that have the same domain, which are other
 func checkCommand(out *kit.Output) *cobra.Command {
 	var options rules.Options
 	cmd := &cobra.Command{
-		Use:     "check PATH...",
-		Short:   "Check rules files, with no server",
-		Long:    "Check rules files, or directories of them, as 'rlsd serve --rules' would load them. It needs no server.",
+		Use:   "check PATH...",
+		Short: "Check rules files, with no server",
+		Long: `Check rules files, or directories of them, as 'rlsd serve --rules' would load them. It needs no server.
+
+It also warns of rules in the domain api, or beside an endpoint, that the shipped gateway configurations never match.`,
 		Example: "  rlsd rules check config/",
 		Args:    kit.ArgsFromUse,
 		RunE: func(_ *cobra.Command, paths []string) error {
@@ -36,7 +39,7 @@ func checkCommand(out *kit.Output) *cobra.Command {
 			var result adminv1.ListRuleDomainsResponse
 			for _, domain := range domains {
 				result.Domains = append(result.Domains, adminmsg.RuleDomain(domain))
-				for _, warning := range domain.Warnings {
+				for _, warning := range slices.Concat(domain.Warnings, domain.Unreachable(options.AccountKey)) {
 					out.Remark("Warning: %s", warning)
 				}
 			}

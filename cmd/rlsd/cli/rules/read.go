@@ -85,20 +85,26 @@ func showCommand(c *kit.AdminClient) *cobra.Command {
 }
 
 func explainCommand(c *kit.AdminClient) *cobra.Command {
-	return c.Command(&cobra.Command{
-		Use:     "explain DOMAIN KEY=VALUE...",
-		Short:   "Say which rule matches a descriptor, why, and its usage",
-		Long:    "Say which rule matches a descriptor, why, and its usage. Give the entries in the order in which Envoy sends them. It charges nothing.",
-		Example: "  rlsd rules explain api path=/login remote_address=203.0.113.7",
+	var endpoint string
+	cmd := c.Command(&cobra.Command{
+		Use:   "explain DOMAIN [KEY=VALUE...]",
+		Short: "Say which rules match a descriptor or a request, why, and their usage",
+		Long: `Say which rules match a descriptor or a request, why, and their usage. It charges nothing.
+
+For one descriptor, give its entries in the order in which Envoy sends them.
+For a request through a shipped gateway, give --endpoint, and its account and remote_address if they matter.`,
+		Example: `  rlsd rules explain api path=/login remote_address=203.0.113.7
+  rlsd rules explain api --endpoint "POST /login" remote_address=203.0.113.7`,
 	}, func(ctx context.Context, args []string) error {
-		response, err := c.ExplainRules(ctx, &adminv1.ExplainRulesRequest{Domain: args[0], Entries: args[1:]})
+		response, err := c.ExplainRules(ctx, &adminv1.ExplainRulesRequest{Domain: args[0], Entries: args[1:], Endpoint: endpoint})
 		if err != nil {
 			return err
 		}
 		return c.Print(response, func(t *kit.Table) {
-			if rule := response.GetRule(); rule != nil {
+			for _, rule := range response.GetRules() {
 				t.Line("Rule %s, from %s: %s.", rule.GetId(), rule.GetSource(), rule.GetSummary())
-			} else {
+			}
+			if len(response.GetRules()) == 0 {
 				t.Line("No rule matches.")
 			}
 			for _, step := range response.GetSteps() {
@@ -113,4 +119,6 @@ func explainCommand(c *kit.AdminClient) *cobra.Command {
 			}
 		})
 	})
+	cmd.Flags().StringVar(&endpoint, "endpoint", "", "the request's `\"METHOD /path\"`")
+	return cmd
 }

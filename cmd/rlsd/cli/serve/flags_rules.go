@@ -21,11 +21,12 @@ func (o *options) rulesFlags(flags *pflag.FlagSet) func() error {
 	flags.StringVar(&files.Cert, "rules-xds-cert", "", "PEM `file` of the certificate to present to the xDS server")
 	flags.StringVar(&files.Key, "rules-xds-key", "", "PEM `file` of that certificate's key")
 	flags.StringVar(&o.Rules.XDSServerName, "rules-xds-server-name", "", "`name` to expect in the xDS server's certificate (default: its host)")
+	flags.BoolVar(&o.Rules.XDSOptional, "rules-xds-optional", false, "become ready without waiting for the xDS server's rules")
 	plaintext := flags.Bool("rules-xds-plaintext", false, "take rules from an xDS server on another host without TLS")
 	return func() (err error) {
 		address, secured := o.Rules.XDSAddress, files != certs.Files{} || o.Rules.XDSServerName != ""
 		if address == "" {
-			if secured || *plaintext {
+			if secured || *plaintext || o.Rules.XDSOptional {
 				return errors.New("the --rules-xds-* flags need --rules-xds")
 			}
 			return nil

@@ -183,8 +183,10 @@ type Rule struct {
 	// "files", "xds" or "etcd".
 	Source string `protobuf:"bytes,8,opt,name=source,proto3" json:"source,omitempty"`
 	// Its file and line, or its xDS resource.
-	Position      string       `protobuf:"bytes,9,opt,name=position,proto3" json:"position,omitempty"`
-	Traffic       *RuleTraffic `protobuf:"bytes,10,opt,name=traffic,proto3" json:"traffic,omitempty"`
+	Position string       `protobuf:"bytes,9,opt,name=position,proto3" json:"position,omitempty"`
+	Traffic  *RuleTraffic `protobuf:"bytes,10,opt,name=traffic,proto3" json:"traffic,omitempty"`
+	// What the rule adds to the meters of the call's account.
+	Charges       []*RuleCharge `protobuf:"bytes,15,rep,name=charges,proto3" json:"charges,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +291,75 @@ func (x *Rule) GetTraffic() *RuleTraffic {
 	return nil
 }
 
+func (x *Rule) GetCharges() []*RuleCharge {
+	if x != nil {
+		return x.Charges
+	}
+	return nil
+}
+
+// RuleCharge is an amount of a meter, from a rule's charge or reserve.
+type RuleCharge struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Meter  string                 `protobuf:"bytes,1,opt,name=meter,proto3" json:"meter,omitempty"`
+	Amount int64                  `protobuf:"varint,2,opt,name=amount,proto3" json:"amount,omitempty"`
+	// The amount is an estimate, which the API replaces with the true cost.
+	Reserved      bool `protobuf:"varint,3,opt,name=reserved,proto3" json:"reserved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RuleCharge) Reset() {
+	*x = RuleCharge{}
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RuleCharge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RuleCharge) ProtoMessage() {}
+
+func (x *RuleCharge) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RuleCharge.ProtoReflect.Descriptor instead.
+func (*RuleCharge) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RuleCharge) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
+func (x *RuleCharge) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+func (x *RuleCharge) GetReserved() bool {
+	if x != nil {
+		return x.Reserved
+	}
+	return false
+}
+
 // RuleLimit allows so many requests in a window of unit_multiplier units.
 type RuleLimit struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -302,7 +373,7 @@ type RuleLimit struct {
 
 func (x *RuleLimit) Reset() {
 	*x = RuleLimit{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[3]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -314,7 +385,7 @@ func (x *RuleLimit) String() string {
 func (*RuleLimit) ProtoMessage() {}
 
 func (x *RuleLimit) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[3]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -327,7 +398,7 @@ func (x *RuleLimit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleLimit.ProtoReflect.Descriptor instead.
 func (*RuleLimit) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{3}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RuleLimit) GetRequestsPerUnit() uint32 {
@@ -363,7 +434,7 @@ type RuleTraffic struct {
 
 func (x *RuleTraffic) Reset() {
 	*x = RuleTraffic{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[4]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +446,7 @@ func (x *RuleTraffic) String() string {
 func (*RuleTraffic) ProtoMessage() {}
 
 func (x *RuleTraffic) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[4]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +459,7 @@ func (x *RuleTraffic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleTraffic.ProtoReflect.Descriptor instead.
 func (*RuleTraffic) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{4}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RuleTraffic) GetAllowed() int64 {
@@ -428,7 +499,7 @@ type RulesChange struct {
 
 func (x *RulesChange) Reset() {
 	*x = RulesChange{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[5]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +511,7 @@ func (x *RulesChange) String() string {
 func (*RulesChange) ProtoMessage() {}
 
 func (x *RulesChange) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[5]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +524,7 @@ func (x *RulesChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RulesChange.ProtoReflect.Descriptor instead.
 func (*RulesChange) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{5}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RulesChange) GetDomain() string {
@@ -484,7 +555,7 @@ func (x *RulesChange) GetChanges() []string {
 	return nil
 }
 
-// ApplyRulesRequest may be up to 24 MiB.
+// ApplyRulesRequest may hold up to 32 MiB of files.
 type ApplyRulesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The content of files in envoyproxy/ratelimit's YAML, by name. They are read in order of name.
@@ -501,7 +572,7 @@ type ApplyRulesRequest struct {
 
 func (x *ApplyRulesRequest) Reset() {
 	*x = ApplyRulesRequest{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -513,7 +584,7 @@ func (x *ApplyRulesRequest) String() string {
 func (*ApplyRulesRequest) ProtoMessage() {}
 
 func (x *ApplyRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -526,7 +597,7 @@ func (x *ApplyRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRulesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRulesRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ApplyRulesRequest) GetFiles() map[string][]byte {
@@ -575,7 +646,7 @@ type ApplyRulesResponse struct {
 
 func (x *ApplyRulesResponse) Reset() {
 	*x = ApplyRulesResponse{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -587,7 +658,7 @@ func (x *ApplyRulesResponse) String() string {
 func (*ApplyRulesResponse) ProtoMessage() {}
 
 func (x *ApplyRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -600,7 +671,7 @@ func (x *ApplyRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRulesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyRulesResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ApplyRulesResponse) GetDomains() []*RulesChange {
@@ -628,7 +699,7 @@ type DeleteRulesRequest struct {
 
 func (x *DeleteRulesRequest) Reset() {
 	*x = DeleteRulesRequest{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +711,7 @@ func (x *DeleteRulesRequest) String() string {
 func (*DeleteRulesRequest) ProtoMessage() {}
 
 func (x *DeleteRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +724,7 @@ func (x *DeleteRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRulesRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRulesRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DeleteRulesRequest) GetDomain() string {
@@ -686,7 +757,7 @@ type DeleteRulesResponse struct {
 
 func (x *DeleteRulesResponse) Reset() {
 	*x = DeleteRulesResponse{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +769,7 @@ func (x *DeleteRulesResponse) String() string {
 func (*DeleteRulesResponse) ProtoMessage() {}
 
 func (x *DeleteRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +782,7 @@ func (x *DeleteRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRulesResponse.ProtoReflect.Descriptor instead.
 func (*DeleteRulesResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeleteRulesResponse) GetChange() *RulesChange {
@@ -729,7 +800,7 @@ type ListRuleDomainsRequest struct {
 
 func (x *ListRuleDomainsRequest) Reset() {
 	*x = ListRuleDomainsRequest{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +812,7 @@ func (x *ListRuleDomainsRequest) String() string {
 func (*ListRuleDomainsRequest) ProtoMessage() {}
 
 func (x *ListRuleDomainsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +825,7 @@ func (x *ListRuleDomainsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRuleDomainsRequest.ProtoReflect.Descriptor instead.
 func (*ListRuleDomainsRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{10}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{11}
 }
 
 type ListRuleDomainsResponse struct {
@@ -768,7 +839,7 @@ type ListRuleDomainsResponse struct {
 
 func (x *ListRuleDomainsResponse) Reset() {
 	*x = ListRuleDomainsResponse{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +851,7 @@ func (x *ListRuleDomainsResponse) String() string {
 func (*ListRuleDomainsResponse) ProtoMessage() {}
 
 func (x *ListRuleDomainsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +864,7 @@ func (x *ListRuleDomainsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRuleDomainsResponse.ProtoReflect.Descriptor instead.
 func (*ListRuleDomainsResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{11}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListRuleDomainsResponse) GetDomains() []*RuleDomain {
@@ -826,7 +897,7 @@ type ListRulesRequest struct {
 
 func (x *ListRulesRequest) Reset() {
 	*x = ListRulesRequest{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +909,7 @@ func (x *ListRulesRequest) String() string {
 func (*ListRulesRequest) ProtoMessage() {}
 
 func (x *ListRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +922,7 @@ func (x *ListRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRulesRequest.ProtoReflect.Descriptor instead.
 func (*ListRulesRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{12}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListRulesRequest) GetDomain() string {
@@ -900,7 +971,7 @@ type ListRulesResponse struct {
 
 func (x *ListRulesResponse) Reset() {
 	*x = ListRulesResponse{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +983,7 @@ func (x *ListRulesResponse) String() string {
 func (*ListRulesResponse) ProtoMessage() {}
 
 func (x *ListRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +996,7 @@ func (x *ListRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRulesResponse.ProtoReflect.Descriptor instead.
 func (*ListRulesResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{13}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListRulesResponse) GetRules() []*Rule {
@@ -951,7 +1022,7 @@ type GetRulesRequest struct {
 
 func (x *GetRulesRequest) Reset() {
 	*x = GetRulesRequest{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1034,7 @@ func (x *GetRulesRequest) String() string {
 func (*GetRulesRequest) ProtoMessage() {}
 
 func (x *GetRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1047,7 @@ func (x *GetRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRulesRequest.ProtoReflect.Descriptor instead.
 func (*GetRulesRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{14}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetRulesRequest) GetDomain() string {
@@ -997,7 +1068,7 @@ type GetRulesResponse struct {
 
 func (x *GetRulesResponse) Reset() {
 	*x = GetRulesResponse{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[15]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1080,7 @@ func (x *GetRulesResponse) String() string {
 func (*GetRulesResponse) ProtoMessage() {}
 
 func (x *GetRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[15]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1093,7 @@ func (x *GetRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRulesResponse.ProtoReflect.Descriptor instead.
 func (*GetRulesResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{15}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetRulesResponse) GetDomain() *RuleDomain {
@@ -1043,14 +1114,17 @@ type ExplainRulesRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Domain string                 `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
 	// The descriptor's entries in order, each as "key=value".
-	Entries       []string `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	Entries []string `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	// A method and a path, such as "POST /login". With this, the entries may give the account
+	// and remote_address, and the answer covers every descriptor that rlsd makes for such a request.
+	Endpoint      string `protobuf:"bytes,3,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExplainRulesRequest) Reset() {
 	*x = ExplainRulesRequest{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[16]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1136,7 @@ func (x *ExplainRulesRequest) String() string {
 func (*ExplainRulesRequest) ProtoMessage() {}
 
 func (x *ExplainRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[16]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1149,7 @@ func (x *ExplainRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRulesRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRulesRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{16}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ExplainRulesRequest) GetDomain() string {
@@ -1092,23 +1166,32 @@ func (x *ExplainRulesRequest) GetEntries() []string {
 	return nil
 }
 
+func (x *ExplainRulesRequest) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
 type ExplainRulesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A sentence for each step of the match.
 	Steps []string `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
-	// Absent if no rule matches.
+	// The first of rules; absent if no rule matches.
 	Rule *Rule `protobuf:"bytes,2,opt,name=rule,proto3" json:"rule,omitempty"`
-	// The descriptor's usage in each window of the rule.
+	// The descriptor's usage in each window of each rule.
 	Usage []*RuleCounter `protobuf:"bytes,3,rep,name=usage,proto3" json:"usage,omitempty"`
 	// The account that the descriptor names, if its plan applies as well.
-	Account       string `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
+	Account string `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
+	// Every rule that applies. Only an endpoint can match several.
+	Rules         []*Rule `protobuf:"bytes,5,rep,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExplainRulesResponse) Reset() {
 	*x = ExplainRulesResponse{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[17]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1203,7 @@ func (x *ExplainRulesResponse) String() string {
 func (*ExplainRulesResponse) ProtoMessage() {}
 
 func (x *ExplainRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[17]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1216,7 @@ func (x *ExplainRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRulesResponse.ProtoReflect.Descriptor instead.
 func (*ExplainRulesResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{17}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ExplainRulesResponse) GetSteps() []string {
@@ -1164,6 +1247,13 @@ func (x *ExplainRulesResponse) GetAccount() string {
 	return ""
 }
 
+func (x *ExplainRulesResponse) GetRules() []*Rule {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
 // RuleCounter is one caller's usage of one window of a rule.
 type RuleCounter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1183,7 +1273,7 @@ type RuleCounter struct {
 
 func (x *RuleCounter) Reset() {
 	*x = RuleCounter{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[18]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1285,7 @@ func (x *RuleCounter) String() string {
 func (*RuleCounter) ProtoMessage() {}
 
 func (x *RuleCounter) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[18]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1298,7 @@ func (x *RuleCounter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleCounter.ProtoReflect.Descriptor instead.
 func (*RuleCounter) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{18}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RuleCounter) GetEntries() []string {
@@ -1266,7 +1356,7 @@ type TopRuleUsageRequest struct {
 
 func (x *TopRuleUsageRequest) Reset() {
 	*x = TopRuleUsageRequest{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[19]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1368,7 @@ func (x *TopRuleUsageRequest) String() string {
 func (*TopRuleUsageRequest) ProtoMessage() {}
 
 func (x *TopRuleUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[19]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1381,7 @@ func (x *TopRuleUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopRuleUsageRequest.ProtoReflect.Descriptor instead.
 func (*TopRuleUsageRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{19}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TopRuleUsageRequest) GetDomain() string {
@@ -1328,7 +1418,7 @@ type TopRuleUsageResponse struct {
 
 func (x *TopRuleUsageResponse) Reset() {
 	*x = TopRuleUsageResponse{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[20]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1430,7 @@ func (x *TopRuleUsageResponse) String() string {
 func (*TopRuleUsageResponse) ProtoMessage() {}
 
 func (x *TopRuleUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[20]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1443,7 @@ func (x *TopRuleUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopRuleUsageResponse.ProtoReflect.Descriptor instead.
 func (*TopRuleUsageResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{20}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *TopRuleUsageResponse) GetRule() *Rule {
@@ -1393,7 +1483,7 @@ type ResetRuleUsageRequest struct {
 
 func (x *ResetRuleUsageRequest) Reset() {
 	*x = ResetRuleUsageRequest{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[21]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1405,7 +1495,7 @@ func (x *ResetRuleUsageRequest) String() string {
 func (*ResetRuleUsageRequest) ProtoMessage() {}
 
 func (x *ResetRuleUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[21]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1418,7 +1508,7 @@ func (x *ResetRuleUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetRuleUsageRequest.ProtoReflect.Descriptor instead.
 func (*ResetRuleUsageRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{21}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ResetRuleUsageRequest) GetDomain() string {
@@ -1467,7 +1557,7 @@ type ResetRuleUsageResponse struct {
 
 func (x *ResetRuleUsageResponse) Reset() {
 	*x = ResetRuleUsageResponse{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[22]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1569,7 @@ func (x *ResetRuleUsageResponse) String() string {
 func (*ResetRuleUsageResponse) ProtoMessage() {}
 
 func (x *ResetRuleUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[22]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1582,7 @@ func (x *ResetRuleUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetRuleUsageResponse.ProtoReflect.Descriptor instead.
 func (*ResetRuleUsageResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{22}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResetRuleUsageResponse) GetRule() *Rule {
@@ -1521,7 +1611,7 @@ type DomainRules struct {
 
 func (x *DomainRules) Reset() {
 	*x = DomainRules{}
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[23]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1623,7 @@ func (x *DomainRules) String() string {
 func (*DomainRules) ProtoMessage() {}
 
 func (x *DomainRules) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[23]
+	mi := &file_rlsd_admin_v1_rules_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1636,7 @@ func (x *DomainRules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DomainRules.ProtoReflect.Descriptor instead.
 func (*DomainRules) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{23}
+	return file_rlsd_admin_v1_rules_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DomainRules) GetDomain() string {
@@ -1581,7 +1671,7 @@ const file_rlsd_admin_v1_rules_proto_rawDesc = "" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x1e\n" +
 	"\n" +
 	"overridden\x18\x04 \x03(\tR\n" +
-	"overridden\"\xb8\x02\n" +
+	"overridden\"\xed\x02\n" +
 	"\x04Rule\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
@@ -1595,7 +1685,13 @@ const file_rlsd_admin_v1_rules_proto_rawDesc = "" +
 	"\x06source\x18\b \x01(\tR\x06source\x12\x1a\n" +
 	"\bposition\x18\t \x01(\tR\bposition\x124\n" +
 	"\atraffic\x18\n" +
-	" \x01(\v2\x1a.rlsd.admin.v1.RuleTrafficR\atraffic\"t\n" +
+	" \x01(\v2\x1a.rlsd.admin.v1.RuleTrafficR\atraffic\x123\n" +
+	"\acharges\x18\x0f \x03(\v2\x19.rlsd.admin.v1.RuleChargeR\acharges\"V\n" +
+	"\n" +
+	"RuleCharge\x12\x14\n" +
+	"\x05meter\x18\x01 \x01(\tR\x05meter\x12\x16\n" +
+	"\x06amount\x18\x02 \x01(\x03R\x06amount\x12\x1a\n" +
+	"\breserved\x18\x03 \x01(\bR\breserved\"t\n" +
 	"\tRuleLimit\x12*\n" +
 	"\x11requests_per_unit\x18\x01 \x01(\rR\x0frequestsPerUnit\x12\x12\n" +
 	"\x04unit\x18\x02 \x01(\tR\x04unit\x12'\n" +
@@ -1646,15 +1742,17 @@ const file_rlsd_admin_v1_rules_proto_rawDesc = "" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\"Y\n" +
 	"\x10GetRulesResponse\x121\n" +
 	"\x06domain\x18\x01 \x01(\v2\x19.rlsd.admin.v1.RuleDomainR\x06domain\x12\x12\n" +
-	"\x04yaml\x18\x02 \x01(\tR\x04yaml\"G\n" +
+	"\x04yaml\x18\x02 \x01(\tR\x04yaml\"c\n" +
 	"\x13ExplainRulesRequest\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x18\n" +
-	"\aentries\x18\x02 \x03(\tR\aentries\"\xa1\x01\n" +
+	"\aentries\x18\x02 \x03(\tR\aentries\x12\x1a\n" +
+	"\bendpoint\x18\x03 \x01(\tR\bendpoint\"\xcc\x01\n" +
 	"\x14ExplainRulesResponse\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\tR\x05steps\x12'\n" +
 	"\x04rule\x18\x02 \x01(\v2\x13.rlsd.admin.v1.RuleR\x04rule\x120\n" +
 	"\x05usage\x18\x03 \x03(\v2\x1a.rlsd.admin.v1.RuleCounterR\x05usage\x12\x18\n" +
-	"\aaccount\x18\x04 \x01(\tR\aaccount\"\xac\x01\n" +
+	"\aaccount\x18\x04 \x01(\tR\aaccount\x12)\n" +
+	"\x05rules\x18\x05 \x03(\v2\x13.rlsd.admin.v1.RuleR\x05rules\"\xac\x01\n" +
 	"\vRuleCounter\x12\x18\n" +
 	"\aentries\x18\x01 \x03(\tR\aentries\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\tR\x06window\x12\x12\n" +
@@ -1695,56 +1793,59 @@ func file_rlsd_admin_v1_rules_proto_rawDescGZIP() []byte {
 	return file_rlsd_admin_v1_rules_proto_rawDescData
 }
 
-var file_rlsd_admin_v1_rules_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_rlsd_admin_v1_rules_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_rlsd_admin_v1_rules_proto_goTypes = []any{
 	(*RuleDomain)(nil),              // 0: rlsd.admin.v1.RuleDomain
 	(*RuleSource)(nil),              // 1: rlsd.admin.v1.RuleSource
 	(*Rule)(nil),                    // 2: rlsd.admin.v1.Rule
-	(*RuleLimit)(nil),               // 3: rlsd.admin.v1.RuleLimit
-	(*RuleTraffic)(nil),             // 4: rlsd.admin.v1.RuleTraffic
-	(*RulesChange)(nil),             // 5: rlsd.admin.v1.RulesChange
-	(*ApplyRulesRequest)(nil),       // 6: rlsd.admin.v1.ApplyRulesRequest
-	(*ApplyRulesResponse)(nil),      // 7: rlsd.admin.v1.ApplyRulesResponse
-	(*DeleteRulesRequest)(nil),      // 8: rlsd.admin.v1.DeleteRulesRequest
-	(*DeleteRulesResponse)(nil),     // 9: rlsd.admin.v1.DeleteRulesResponse
-	(*ListRuleDomainsRequest)(nil),  // 10: rlsd.admin.v1.ListRuleDomainsRequest
-	(*ListRuleDomainsResponse)(nil), // 11: rlsd.admin.v1.ListRuleDomainsResponse
-	(*ListRulesRequest)(nil),        // 12: rlsd.admin.v1.ListRulesRequest
-	(*ListRulesResponse)(nil),       // 13: rlsd.admin.v1.ListRulesResponse
-	(*GetRulesRequest)(nil),         // 14: rlsd.admin.v1.GetRulesRequest
-	(*GetRulesResponse)(nil),        // 15: rlsd.admin.v1.GetRulesResponse
-	(*ExplainRulesRequest)(nil),     // 16: rlsd.admin.v1.ExplainRulesRequest
-	(*ExplainRulesResponse)(nil),    // 17: rlsd.admin.v1.ExplainRulesResponse
-	(*RuleCounter)(nil),             // 18: rlsd.admin.v1.RuleCounter
-	(*TopRuleUsageRequest)(nil),     // 19: rlsd.admin.v1.TopRuleUsageRequest
-	(*TopRuleUsageResponse)(nil),    // 20: rlsd.admin.v1.TopRuleUsageResponse
-	(*ResetRuleUsageRequest)(nil),   // 21: rlsd.admin.v1.ResetRuleUsageRequest
-	(*ResetRuleUsageResponse)(nil),  // 22: rlsd.admin.v1.ResetRuleUsageResponse
-	(*DomainRules)(nil),             // 23: rlsd.admin.v1.DomainRules
-	nil,                             // 24: rlsd.admin.v1.ApplyRulesRequest.FilesEntry
-	(*timestamppb.Timestamp)(nil),   // 25: google.protobuf.Timestamp
+	(*RuleCharge)(nil),              // 3: rlsd.admin.v1.RuleCharge
+	(*RuleLimit)(nil),               // 4: rlsd.admin.v1.RuleLimit
+	(*RuleTraffic)(nil),             // 5: rlsd.admin.v1.RuleTraffic
+	(*RulesChange)(nil),             // 6: rlsd.admin.v1.RulesChange
+	(*ApplyRulesRequest)(nil),       // 7: rlsd.admin.v1.ApplyRulesRequest
+	(*ApplyRulesResponse)(nil),      // 8: rlsd.admin.v1.ApplyRulesResponse
+	(*DeleteRulesRequest)(nil),      // 9: rlsd.admin.v1.DeleteRulesRequest
+	(*DeleteRulesResponse)(nil),     // 10: rlsd.admin.v1.DeleteRulesResponse
+	(*ListRuleDomainsRequest)(nil),  // 11: rlsd.admin.v1.ListRuleDomainsRequest
+	(*ListRuleDomainsResponse)(nil), // 12: rlsd.admin.v1.ListRuleDomainsResponse
+	(*ListRulesRequest)(nil),        // 13: rlsd.admin.v1.ListRulesRequest
+	(*ListRulesResponse)(nil),       // 14: rlsd.admin.v1.ListRulesResponse
+	(*GetRulesRequest)(nil),         // 15: rlsd.admin.v1.GetRulesRequest
+	(*GetRulesResponse)(nil),        // 16: rlsd.admin.v1.GetRulesResponse
+	(*ExplainRulesRequest)(nil),     // 17: rlsd.admin.v1.ExplainRulesRequest
+	(*ExplainRulesResponse)(nil),    // 18: rlsd.admin.v1.ExplainRulesResponse
+	(*RuleCounter)(nil),             // 19: rlsd.admin.v1.RuleCounter
+	(*TopRuleUsageRequest)(nil),     // 20: rlsd.admin.v1.TopRuleUsageRequest
+	(*TopRuleUsageResponse)(nil),    // 21: rlsd.admin.v1.TopRuleUsageResponse
+	(*ResetRuleUsageRequest)(nil),   // 22: rlsd.admin.v1.ResetRuleUsageRequest
+	(*ResetRuleUsageResponse)(nil),  // 23: rlsd.admin.v1.ResetRuleUsageResponse
+	(*DomainRules)(nil),             // 24: rlsd.admin.v1.DomainRules
+	nil,                             // 25: rlsd.admin.v1.ApplyRulesRequest.FilesEntry
+	(*timestamppb.Timestamp)(nil),   // 26: google.protobuf.Timestamp
 }
 var file_rlsd_admin_v1_rules_proto_depIdxs = []int32{
-	25, // 0: rlsd.admin.v1.RuleSource.loaded:type_name -> google.protobuf.Timestamp
-	3,  // 1: rlsd.admin.v1.Rule.limits:type_name -> rlsd.admin.v1.RuleLimit
-	4,  // 2: rlsd.admin.v1.Rule.traffic:type_name -> rlsd.admin.v1.RuleTraffic
-	24, // 3: rlsd.admin.v1.ApplyRulesRequest.files:type_name -> rlsd.admin.v1.ApplyRulesRequest.FilesEntry
-	5,  // 4: rlsd.admin.v1.ApplyRulesResponse.domains:type_name -> rlsd.admin.v1.RulesChange
-	5,  // 5: rlsd.admin.v1.DeleteRulesResponse.change:type_name -> rlsd.admin.v1.RulesChange
-	0,  // 6: rlsd.admin.v1.ListRuleDomainsResponse.domains:type_name -> rlsd.admin.v1.RuleDomain
-	1,  // 7: rlsd.admin.v1.ListRuleDomainsResponse.sources:type_name -> rlsd.admin.v1.RuleSource
-	2,  // 8: rlsd.admin.v1.ListRulesResponse.rules:type_name -> rlsd.admin.v1.Rule
-	0,  // 9: rlsd.admin.v1.GetRulesResponse.domain:type_name -> rlsd.admin.v1.RuleDomain
-	2,  // 10: rlsd.admin.v1.ExplainRulesResponse.rule:type_name -> rlsd.admin.v1.Rule
-	18, // 11: rlsd.admin.v1.ExplainRulesResponse.usage:type_name -> rlsd.admin.v1.RuleCounter
-	2,  // 12: rlsd.admin.v1.TopRuleUsageResponse.rule:type_name -> rlsd.admin.v1.Rule
-	18, // 13: rlsd.admin.v1.TopRuleUsageResponse.counters:type_name -> rlsd.admin.v1.RuleCounter
-	2,  // 14: rlsd.admin.v1.ResetRuleUsageResponse.rule:type_name -> rlsd.admin.v1.Rule
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	26, // 0: rlsd.admin.v1.RuleSource.loaded:type_name -> google.protobuf.Timestamp
+	4,  // 1: rlsd.admin.v1.Rule.limits:type_name -> rlsd.admin.v1.RuleLimit
+	5,  // 2: rlsd.admin.v1.Rule.traffic:type_name -> rlsd.admin.v1.RuleTraffic
+	3,  // 3: rlsd.admin.v1.Rule.charges:type_name -> rlsd.admin.v1.RuleCharge
+	25, // 4: rlsd.admin.v1.ApplyRulesRequest.files:type_name -> rlsd.admin.v1.ApplyRulesRequest.FilesEntry
+	6,  // 5: rlsd.admin.v1.ApplyRulesResponse.domains:type_name -> rlsd.admin.v1.RulesChange
+	6,  // 6: rlsd.admin.v1.DeleteRulesResponse.change:type_name -> rlsd.admin.v1.RulesChange
+	0,  // 7: rlsd.admin.v1.ListRuleDomainsResponse.domains:type_name -> rlsd.admin.v1.RuleDomain
+	1,  // 8: rlsd.admin.v1.ListRuleDomainsResponse.sources:type_name -> rlsd.admin.v1.RuleSource
+	2,  // 9: rlsd.admin.v1.ListRulesResponse.rules:type_name -> rlsd.admin.v1.Rule
+	0,  // 10: rlsd.admin.v1.GetRulesResponse.domain:type_name -> rlsd.admin.v1.RuleDomain
+	2,  // 11: rlsd.admin.v1.ExplainRulesResponse.rule:type_name -> rlsd.admin.v1.Rule
+	19, // 12: rlsd.admin.v1.ExplainRulesResponse.usage:type_name -> rlsd.admin.v1.RuleCounter
+	2,  // 13: rlsd.admin.v1.ExplainRulesResponse.rules:type_name -> rlsd.admin.v1.Rule
+	2,  // 14: rlsd.admin.v1.TopRuleUsageResponse.rule:type_name -> rlsd.admin.v1.Rule
+	19, // 15: rlsd.admin.v1.TopRuleUsageResponse.counters:type_name -> rlsd.admin.v1.RuleCounter
+	2,  // 16: rlsd.admin.v1.ResetRuleUsageResponse.rule:type_name -> rlsd.admin.v1.Rule
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_rules_proto_init() }
@@ -1758,7 +1859,7 @@ func file_rlsd_admin_v1_rules_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_rules_proto_rawDesc), len(file_rlsd_admin_v1_rules_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

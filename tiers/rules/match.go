@@ -1,0 +1,176 @@
+package rules
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+)
+
+// Match is a rule that applies to a descriptor.
+type Match struct {
+	Rule *Rule
+	// Entries is the descriptor as the rule counts it: an address names its
+	// client, and an endpoint has one spelling and no query.
+	Entries []Entry
+	// Doubtful is set where the rule's endpoint matches only some readings of the
+	// request. Such a rule limits and charges the request, and exempts it from nothing.
+	Doubtful bool
+}
+
+// Matcher finds the rules for the descriptors of one call. Its results are valid until
+// it is reset. Once it has been used, it allocates only to parse an address.
+type Matcher struct {
+	ipv6Prefix int
+
+	// The descriptors of a call mostly share one endpoint, so the last one is kept:
+	// its value, its readings, and the branches that it took among some siblings.
+	value        []byte
+	request      endpoint
+	readable     bool
+	siblings     *siblings
+	lastBranches []branch
+
+	// These are the memory of the results.
+	branches []branch
+	entries  []Entry
+	text     []byte
+}
+
+// branch is a node that an endpoint matches.
+type branch struct {
+	node     *node
+	doubtful bool
+}
+
+// Reset prepares the Matcher for a call. An IPv6 client is counted as its network of ipv6Prefix bits.
+func (m *Matcher) Reset(ipv6Prefix int) {
+	m.ipv6Prefix, m.value, m.siblings = ipv6Prefix, nil, nil
+	m.branches, m.entries, m.text = m.branches[:0], m.entries[:0], m.text[:0]
+}
+
+// Append appends the rules that apply to a descriptor. Each entry picks a child of the
+// node before it, with no going back, and the last node gives the rule. Only an endpoint
+// can pick several children, and so give several rules.
+func (m *Matcher) Append(matches []Match, d *Domain, entries []Entry) []Match {
+	return m.descend(matches, d, branch{node: &d.root}, entries, 0)
+}
+
+// OwnLimit is the match of a descriptor that brings a limit of its own.
+func (m *Matcher) OwnLimit(d *Domain, entries []Entry) Match {
+	return Match{Rule: d.ownLimit, Entries: m.counted(d.ownLimit, entries)}
+}
+
+func (m *Matcher) descend(matches []Match, d *Domain, at branch, entries []Entry, depth int) []Match {
+	for ; depth < len(entries); depth++ {
+		entry := &entries[depth]
+		candidates := at.node.children[string(entry.Key)]
+		if candidates == nil {
+			return matches
+		}
+		if candidates.endpoints == nil {
+			at.node = candidates.pick(entry)
+			if at.node == nil {
+				return matches
+			}
+			continue
+		}
+		if !m.read(entry.Value) {
+			return append(matches, Match{Rule: d.unreadablePath})
+		}
+		for _, next := range m.branch(candidates) {
+			next.doubtful = next.doubtful || at.doubtful
+			matches = m.descend(matches, d, next, entries, depth+1)
+		}
+		return matches
+	}
+	rule := at.node.rule
+	if rule == nil || (at.doubtful && len(rule.Limits) == 0 && len(rule.Charges) == 0) {
+		return matches
+	}
+	return append(matches, Match{Rule: rule, Entries: m.counted(rule, entries), Doubtful: at.doubtful})
+}
+
+// read makes value the Matcher's endpoint. It reports false if the path has too many readings.
+func (m *Matcher) read(value []byte) bool {
+	if m.value == nil || !bytes.Equal(m.value, value) {
+		m.value, m.siblings, m.readable = value, nil, m.request.read(value)
+	}
+	return m.readable
+}
+
+// branch returns the nodes that the Matcher's endpoint matches, in the order in which they
+// were written. The node with no value is among them unless another one is beyond doubt.
+func (m *Matcher) branch(candidates *siblings) []branch {
+	if m.siblings == candidates {
+		return m.lastBranches
+	}
+	start := len(m.branches)
+	candidates.eachEndpoint(&m.request, func(n *node) { m.branches = append(m.branches, branch{node: n}) })
+	slices.SortFunc(m.branches[start:], func(a, b branch) int { return cmp.Compare(a.node.order, b.node.order) })
+	m.branches = m.branches[:start+len(slices.Compact(m.branches[start:]))]
+
+	allDoubtful := true
+	for i := start; i < len(m.branches); i++ {
+		b := &m.branches[i]
+		b.doubtful = !b.node.endpoint.matchesEvery(&m.request)
+		allDoubtful = allDoubtful && b.doubtful
+	}
+	if allDoubtful && candidates.anyValue != nil {
+		m.branches = append(m.branches, branch{node: candidates.anyValue, doubtful: len(m.branches) > start})
+	}
+	m.siblings, m.lastBranches = candidates, m.branches[start:]
+	return m.lastBranches
+}
+
+// counted copies a descriptor, with the values under which the rule counts it.
+func (m *Matcher) counted(rule *Rule, entries []Entry) []Entry {
+	first := len(m.entries)
+	for i, entry := range entries {
+		start := len(m.text)
+		switch {
+		case i < len(rule.shared) && rule.shared[i] != nil:
+			entry.Value = rule.shared[i]
+		case string(entry.Key) == EndpointKey:
+			m.read(entry.Value)
+			m.text = m.request.appendName(m.text, entry.Value)
+			entry.Value = m.text[start:]
+		case (string(entry.Key) == AddressKey || rule.ranges>>i&1 != 0) && !isPlainIPv4(entry.Value):
+			m.text = AppendClient(m.text, entry.Value, m.ipv6Prefix)
+			entry.Value = m.text[start:]
+		}
+		m.entries = append(m.entries, entry)
+	}
+	return m.entries[first:]
+}
+
+// DropReplaced takes the matches of one call, and drops the limits that another of them
+// replaces. Where nothing is left of a rule, its match's Rule becomes nil.
+func DropReplaced(matches []Match) {
+	var replaced map[string]bool
+	for _, match := range matches {
+		if match.Doubtful {
+			continue
+		}
+		for _, name := range match.Rule.Replaces {
+			if replaced == nil {
+				replaced = map[string]bool{}
+			}
+			replaced[name] = true
+		}
+	}
+	if replaced == nil {
+		return
+	}
+	isReplaced := func(l Limit) bool { return replaced[l.Name] }
+	for i, match := range matches {
+		if !slices.ContainsFunc(match.Rule.Limits, isReplaced) {
+			continue
+		}
+		rest := *match.Rule
+		rest.Limits = slices.DeleteFunc(slices.Clone(rest.Limits), isReplaced)
+		matches[i].Rule = &rest
+		if len(rest.Limits) == 0 && len(rest.Charges) == 0 {
+			matches[i].Rule = nil
+		}
+	}
+}
