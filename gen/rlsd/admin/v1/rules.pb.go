@@ -422,7 +422,7 @@ func (x *RuleLimit) GetUnitMultiplier() uint32 {
 	return 0
 }
 
-// RuleTraffic is the hits that the replica that answered has seen since it started.
+// RuleTraffic is the hits that all replicas have seen, each since it started.
 type RuleTraffic struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Allowed       int64                  `protobuf:"varint,1,opt,name=allowed,proto3" json:"allowed,omitempty"`
@@ -885,7 +885,7 @@ type ListRulesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every domain if empty.
 	Domain string `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
-	// Only rules whose id or name contains this, in any case.
+	// Only rules whose id or name contains this, in any case. An IP address also finds the rules that hold it.
 	Search    string `protobuf:"bytes,2,opt,name=search,proto3" json:"search,omitempty"`
 	PageSize  int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -1266,7 +1266,9 @@ type RuleCounter struct {
 	Limit     int64  `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	Remaining int64  `protobuf:"varint,5,opt,name=remaining,proto3" json:"remaining,omitempty"`
 	// The seconds until the window next frees any quota.
-	ResetSeconds  int64 `protobuf:"varint,6,opt,name=reset_seconds,json=resetSeconds,proto3" json:"reset_seconds,omitempty"`
+	ResetSeconds int64 `protobuf:"varint,6,opt,name=reset_seconds,json=resetSeconds,proto3" json:"reset_seconds,omitempty"`
+	// Only in a ranking: the calls that it denied in the last 15 minutes.
+	RecentDenials int64 `protobuf:"varint,20,opt,name=recent_denials,json=recentDenials,proto3" json:"recent_denials,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1343,13 +1345,22 @@ func (x *RuleCounter) GetResetSeconds() int64 {
 	return 0
 }
 
+func (x *RuleCounter) GetRecentDenials() int64 {
+	if x != nil {
+		return x.RecentDenials
+	}
+	return 0
+}
+
 type TopRuleUsageRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Domain string                 `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
 	// The rule's id or name.
 	Rule string `protobuf:"bytes,2,opt,name=rule,proto3" json:"rule,omitempty"`
 	// 10 if 0; at most 1000.
-	Count         int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Count int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// Keeps the callers with this text, in any case, in a value. For an IP address, it keeps that client.
+	Search        string `protobuf:"bytes,20,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1405,12 +1416,19 @@ func (x *TopRuleUsageRequest) GetCount() int32 {
 	return 0
 }
 
+func (x *TopRuleUsageRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
 type TopRuleUsageResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Rule  *Rule                  `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
-	// The counters that have used most of their limits, through all replicas.
+	// Those that denied most calls lately, and then those that have used most of their limits.
 	Counters []*RuleCounter `protobuf:"bytes,2,rep,name=counters,proto3" json:"counters,omitempty"`
-	// How many of the rule's counters have any usage.
+	// How many of the rule's counters have any usage or recent denials.
 	Total         int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1752,18 +1770,20 @@ const file_rlsd_admin_v1_rules_proto_rawDesc = "" +
 	"\x04rule\x18\x02 \x01(\v2\x13.rlsd.admin.v1.RuleR\x04rule\x120\n" +
 	"\x05usage\x18\x03 \x03(\v2\x1a.rlsd.admin.v1.RuleCounterR\x05usage\x12\x18\n" +
 	"\aaccount\x18\x04 \x01(\tR\aaccount\x12)\n" +
-	"\x05rules\x18\x05 \x03(\v2\x13.rlsd.admin.v1.RuleR\x05rules\"\xac\x01\n" +
+	"\x05rules\x18\x05 \x03(\v2\x13.rlsd.admin.v1.RuleR\x05rules\"\xd3\x01\n" +
 	"\vRuleCounter\x12\x18\n" +
 	"\aentries\x18\x01 \x03(\tR\aentries\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\tR\x06window\x12\x12\n" +
 	"\x04used\x18\x03 \x01(\x03R\x04used\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\x03R\x05limit\x12\x1c\n" +
 	"\tremaining\x18\x05 \x01(\x03R\tremaining\x12#\n" +
-	"\rreset_seconds\x18\x06 \x01(\x03R\fresetSeconds\"W\n" +
+	"\rreset_seconds\x18\x06 \x01(\x03R\fresetSeconds\x12%\n" +
+	"\x0erecent_denials\x18\x14 \x01(\x03R\rrecentDenials\"o\n" +
 	"\x13TopRuleUsageRequest\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x05R\x05count\"\x8d\x01\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x16\n" +
+	"\x06search\x18\x14 \x01(\tR\x06search\"\x8d\x01\n" +
 	"\x14TopRuleUsageResponse\x12'\n" +
 	"\x04rule\x18\x01 \x01(\v2\x13.rlsd.admin.v1.RuleR\x04rule\x126\n" +
 	"\bcounters\x18\x02 \x03(\v2\x1a.rlsd.admin.v1.RuleCounterR\bcounters\x12\x14\n" +

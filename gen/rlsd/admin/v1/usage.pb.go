@@ -39,7 +39,7 @@ const (
 	Ranking_RANKING_MONTH  Ranking = 6
 	// By what only shadow mode let through in each account's present day.
 	Ranking_RANKING_SHADOW_DENIED Ranking = 7
-	// As RANKING_DENIED, but only the accounts whose next request would be denied too.
+	// By the calls denied in the last 15 minutes, for any cause.
 	Ranking_RANKING_THROTTLED Ranking = 8
 	Ranking_RANKING_YEAR      Ranking = 9
 )
@@ -262,9 +262,13 @@ type Usage struct {
 	// used or has a limit on. Its limits on requests in flight are here too.
 	Windows []*WindowUsage `protobuf:"bytes,8,rep,name=windows,proto3" json:"windows,omitempty"`
 	// The keys that have limits of their own.
-	Keys          []*KeyUsage `protobuf:"bytes,9,rep,name=keys,proto3" json:"keys,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Keys []*KeyUsage `protobuf:"bytes,9,rep,name=keys,proto3" json:"keys,omitempty"`
+	// Why calls were denied lately, the most frequent cause first.
+	RecentDenials []*RecentDenials `protobuf:"bytes,20,rep,name=recent_denials,json=recentDenials,proto3" json:"recent_denials,omitempty"`
+	// How many replicas did not answer, so that their denials are missing.
+	SilentReplicas int32 `protobuf:"varint,21,opt,name=silent_replicas,json=silentReplicas,proto3" json:"silent_replicas,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
@@ -358,6 +362,20 @@ func (x *Usage) GetKeys() []*KeyUsage {
 		return x.Keys
 	}
 	return nil
+}
+
+func (x *Usage) GetRecentDenials() []*RecentDenials {
+	if x != nil {
+		return x.RecentDenials
+	}
+	return nil
+}
+
+func (x *Usage) GetSilentReplicas() int32 {
+	if x != nil {
+		return x.SilentReplicas
+	}
+	return 0
 }
 
 // WindowUsage is the usage of one meter in one window. A value is a number, or "unlimited".
@@ -728,9 +746,11 @@ type TopUsageResponse struct {
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// How many accounts all the pages hold.
-	Total         int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Total int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	// For RANKING_THROTTLED: how many replicas did not answer, so that their denials are missing.
+	SilentReplicas int32 `protobuf:"varint,20,opt,name=silent_replicas,json=silentReplicas,proto3" json:"silent_replicas,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *TopUsageResponse) Reset() {
@@ -784,6 +804,13 @@ func (x *TopUsageResponse) GetTotal() int64 {
 	return 0
 }
 
+func (x *TopUsageResponse) GetSilentReplicas() int32 {
+	if x != nil {
+		return x.SilentReplicas
+	}
+	return 0
+}
+
 type RankedAccount struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
@@ -798,7 +825,9 @@ type RankedAccount struct {
 	RetryAfterSeconds int64 `protobuf:"varint,7,opt,name=retry_after_seconds,json=retryAfterSeconds,proto3" json:"retry_after_seconds,omitempty"`
 	Registered        bool  `protobuf:"varint,8,opt,name=registered,proto3" json:"registered,omitempty"`
 	// The percentage used of the ranking's window, or else of the account's fullest.
-	Percent       float64 `protobuf:"fixed64,9,opt,name=percent,proto3" json:"percent,omitempty"`
+	Percent float64 `protobuf:"fixed64,9,opt,name=percent,proto3" json:"percent,omitempty"`
+	// For RANKING_THROTTLED: why calls were denied lately, the most frequent cause first.
+	RecentDenials []*RecentDenials `protobuf:"bytes,20,rep,name=recent_denials,json=recentDenials,proto3" json:"recent_denials,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -894,6 +923,13 @@ func (x *RankedAccount) GetPercent() float64 {
 		return x.Percent
 	}
 	return 0
+}
+
+func (x *RankedAccount) GetRecentDenials() []*RecentDenials {
+	if x != nil {
+		return x.RecentDenials
+	}
+	return nil
 }
 
 type GetUsageHistoryRequest struct {
@@ -2018,14 +2054,14 @@ var File_rlsd_admin_v1_usage_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/usage.proto\x12\rrlsd.admin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/limits.proto\x1a\x19rlsd/admin/v1/types.proto\"\x88\x01\n" +
+	"\x19rlsd/admin/v1/usage.proto\x12\rrlsd.admin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1brlsd/admin/v1/denials.proto\x1a\x1arlsd/admin/v1/limits.proto\x1a\x19rlsd/admin/v1/types.proto\"\x88\x01\n" +
 	"\x06Counts\x12\x16\n" +
 	"\x06minute\x18\x01 \x01(\x03R\x06minute\x12\x12\n" +
 	"\x04hour\x18\x02 \x01(\x03R\x04hour\x12\x10\n" +
 	"\x03day\x18\x03 \x01(\x03R\x03day\x12\x16\n" +
 	"\x06second\x18\x04 \x01(\x03R\x06second\x12\x14\n" +
 	"\x05month\x18\x05 \x01(\x03R\x05month\x12\x12\n" +
-	"\x04year\x18\x06 \x01(\x03R\x04year\"\x9e\x03\n" +
+	"\x04year\x18\x06 \x01(\x03R\x04year\"\x8c\x04\n" +
 	"\x05Usage\x12)\n" +
 	"\x04used\x18\x01 \x01(\v2\x15.rlsd.admin.v1.CountsR\x04used\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x123\n" +
@@ -2036,7 +2072,9 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\rshadow_denied\x18\x06 \x01(\x03R\fshadowDenied\x12E\n" +
 	"\x13retry_after_seconds\x18\a \x01(\v2\x15.rlsd.admin.v1.CountsR\x11retryAfterSeconds\x124\n" +
 	"\awindows\x18\b \x03(\v2\x1a.rlsd.admin.v1.WindowUsageR\awindows\x12+\n" +
-	"\x04keys\x18\t \x03(\v2\x17.rlsd.admin.v1.KeyUsageR\x04keys\"\x8c\x03\n" +
+	"\x04keys\x18\t \x03(\v2\x17.rlsd.admin.v1.KeyUsageR\x04keys\x12C\n" +
+	"\x0erecent_denials\x18\x14 \x03(\v2\x1c.rlsd.admin.v1.RecentDenialsR\rrecentDenials\x12'\n" +
+	"\x0fsilent_replicas\x18\x15 \x01(\x05R\x0esilentReplicas\"\x8c\x03\n" +
 	"\vWindowUsage\x12\x14\n" +
 	"\x05meter\x18\x01 \x01(\tR\x05meter\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\tR\x06window\x12\x12\n" +
@@ -2063,11 +2101,12 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\fover_percent\x18\x04 \x01(\x01R\voverPercent\x12\x16\n" +
 	"\x06search\x18\x05 \x01(\tR\x06search\x12+\n" +
 	"\x11unregistered_only\x18\x06 \x01(\bR\x10unregisteredOnly\x12\x14\n" +
-	"\x05meter\x18\a \x01(\tR\x05meter\"\x8a\x01\n" +
+	"\x05meter\x18\a \x01(\tR\x05meter\"\xb3\x01\n" +
 	"\x10TopUsageResponse\x128\n" +
 	"\baccounts\x18\x01 \x03(\v2\x1c.rlsd.admin.v1.RankedAccountR\baccounts\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x14\n" +
-	"\x05total\x18\x03 \x01(\x03R\x05total\"\xbe\x02\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total\x12'\n" +
+	"\x0fsilent_replicas\x18\x14 \x01(\x05R\x0esilentReplicas\"\x83\x03\n" +
 	"\rRankedAccount\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12)\n" +
 	"\x04used\x18\x02 \x01(\v2\x15.rlsd.admin.v1.CountsR\x04used\x12\x16\n" +
@@ -2079,7 +2118,8 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\n" +
 	"registered\x18\b \x01(\bR\n" +
 	"registered\x12\x18\n" +
-	"\apercent\x18\t \x01(\x01R\apercent\"\x8d\x02\n" +
+	"\apercent\x18\t \x01(\x01R\apercent\x12C\n" +
+	"\x0erecent_denials\x18\x14 \x03(\v2\x1c.rlsd.admin.v1.RecentDenialsR\rrecentDenials\"\x8d\x02\n" +
 	"\x16GetUsageHistoryRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12.\n" +
 	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
@@ -2230,10 +2270,11 @@ var file_rlsd_admin_v1_usage_proto_goTypes = []any{
 	(*GetClusterStatusResponse)(nil),   // 23: rlsd.admin.v1.GetClusterStatusResponse
 	(*Member)(nil),                     // 24: rlsd.admin.v1.Member
 	(*Limits)(nil),                     // 25: rlsd.admin.v1.Limits
-	(*structpb.Value)(nil),             // 26: google.protobuf.Value
-	(*timestamppb.Timestamp)(nil),      // 27: google.protobuf.Timestamp
-	(*InForce)(nil),                    // 28: rlsd.admin.v1.InForce
-	(*durationpb.Duration)(nil),        // 29: google.protobuf.Duration
+	(*RecentDenials)(nil),              // 26: rlsd.admin.v1.RecentDenials
+	(*structpb.Value)(nil),             // 27: google.protobuf.Value
+	(*timestamppb.Timestamp)(nil),      // 28: google.protobuf.Timestamp
+	(*InForce)(nil),                    // 29: rlsd.admin.v1.InForce
+	(*durationpb.Duration)(nil),        // 30: google.protobuf.Duration
 }
 var file_rlsd_admin_v1_usage_proto_depIdxs = []int32{
 	2,  // 0: rlsd.admin.v1.Usage.used:type_name -> rlsd.admin.v1.Counts
@@ -2242,44 +2283,46 @@ var file_rlsd_admin_v1_usage_proto_depIdxs = []int32{
 	2,  // 3: rlsd.admin.v1.Usage.retry_after_seconds:type_name -> rlsd.admin.v1.Counts
 	4,  // 4: rlsd.admin.v1.Usage.windows:type_name -> rlsd.admin.v1.WindowUsage
 	5,  // 5: rlsd.admin.v1.Usage.keys:type_name -> rlsd.admin.v1.KeyUsage
-	26, // 6: rlsd.admin.v1.WindowUsage.included:type_name -> google.protobuf.Value
-	26, // 7: rlsd.admin.v1.WindowUsage.overage_allowed:type_name -> google.protobuf.Value
-	26, // 8: rlsd.admin.v1.WindowUsage.remaining:type_name -> google.protobuf.Value
-	27, // 9: rlsd.admin.v1.WindowUsage.from:type_name -> google.protobuf.Timestamp
-	27, // 10: rlsd.admin.v1.WindowUsage.until:type_name -> google.protobuf.Timestamp
-	4,  // 11: rlsd.admin.v1.KeyUsage.windows:type_name -> rlsd.admin.v1.WindowUsage
-	3,  // 12: rlsd.admin.v1.GetUsageResponse.usage:type_name -> rlsd.admin.v1.Usage
-	28, // 13: rlsd.admin.v1.GetUsageResponse.in_force:type_name -> rlsd.admin.v1.InForce
-	0,  // 14: rlsd.admin.v1.TopUsageRequest.by:type_name -> rlsd.admin.v1.Ranking
-	10, // 15: rlsd.admin.v1.TopUsageResponse.accounts:type_name -> rlsd.admin.v1.RankedAccount
-	2,  // 16: rlsd.admin.v1.RankedAccount.used:type_name -> rlsd.admin.v1.Counts
-	25, // 17: rlsd.admin.v1.RankedAccount.limits:type_name -> rlsd.admin.v1.Limits
-	27, // 18: rlsd.admin.v1.GetUsageHistoryRequest.from:type_name -> google.protobuf.Timestamp
-	27, // 19: rlsd.admin.v1.GetUsageHistoryRequest.until:type_name -> google.protobuf.Timestamp
-	1,  // 20: rlsd.admin.v1.GetUsageHistoryRequest.by:type_name -> rlsd.admin.v1.Period
-	13, // 21: rlsd.admin.v1.GetUsageHistoryResponse.rows:type_name -> rlsd.admin.v1.UsageRow
-	27, // 22: rlsd.admin.v1.GetUsageHistoryResponse.from:type_name -> google.protobuf.Timestamp
-	27, // 23: rlsd.admin.v1.GetUsageHistoryResponse.until:type_name -> google.protobuf.Timestamp
-	14, // 24: rlsd.admin.v1.GetUsageHistoryResponse.periods:type_name -> rlsd.admin.v1.InvoiceRow
-	27, // 25: rlsd.admin.v1.InvoiceRow.from:type_name -> google.protobuf.Timestamp
-	27, // 26: rlsd.admin.v1.InvoiceRow.until:type_name -> google.protobuf.Timestamp
-	26, // 27: rlsd.admin.v1.InvoiceRow.included:type_name -> google.protobuf.Value
-	27, // 28: rlsd.admin.v1.ExportUsageHistoryRequest.from:type_name -> google.protobuf.Timestamp
-	27, // 29: rlsd.admin.v1.ExportUsageHistoryRequest.until:type_name -> google.protobuf.Timestamp
-	1,  // 30: rlsd.admin.v1.ExportUsageHistoryRequest.by:type_name -> rlsd.admin.v1.Period
-	19, // 31: rlsd.admin.v1.ListOftenLimitedResponse.accounts:type_name -> rlsd.admin.v1.LimitedAccount
-	3,  // 32: rlsd.admin.v1.ResetUsageResponse.before:type_name -> rlsd.admin.v1.Usage
-	4,  // 33: rlsd.admin.v1.ResetUsageResponse.cleared:type_name -> rlsd.admin.v1.WindowUsage
-	5,  // 34: rlsd.admin.v1.ResetUsageResponse.cleared_keys:type_name -> rlsd.admin.v1.KeyUsage
-	24, // 35: rlsd.admin.v1.GetClusterStatusResponse.members:type_name -> rlsd.admin.v1.Member
-	29, // 36: rlsd.admin.v1.Member.lag:type_name -> google.protobuf.Duration
-	27, // 37: rlsd.admin.v1.Member.started:type_name -> google.protobuf.Timestamp
-	29, // 38: rlsd.admin.v1.Member.clock_error:type_name -> google.protobuf.Duration
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	26, // 6: rlsd.admin.v1.Usage.recent_denials:type_name -> rlsd.admin.v1.RecentDenials
+	27, // 7: rlsd.admin.v1.WindowUsage.included:type_name -> google.protobuf.Value
+	27, // 8: rlsd.admin.v1.WindowUsage.overage_allowed:type_name -> google.protobuf.Value
+	27, // 9: rlsd.admin.v1.WindowUsage.remaining:type_name -> google.protobuf.Value
+	28, // 10: rlsd.admin.v1.WindowUsage.from:type_name -> google.protobuf.Timestamp
+	28, // 11: rlsd.admin.v1.WindowUsage.until:type_name -> google.protobuf.Timestamp
+	4,  // 12: rlsd.admin.v1.KeyUsage.windows:type_name -> rlsd.admin.v1.WindowUsage
+	3,  // 13: rlsd.admin.v1.GetUsageResponse.usage:type_name -> rlsd.admin.v1.Usage
+	29, // 14: rlsd.admin.v1.GetUsageResponse.in_force:type_name -> rlsd.admin.v1.InForce
+	0,  // 15: rlsd.admin.v1.TopUsageRequest.by:type_name -> rlsd.admin.v1.Ranking
+	10, // 16: rlsd.admin.v1.TopUsageResponse.accounts:type_name -> rlsd.admin.v1.RankedAccount
+	2,  // 17: rlsd.admin.v1.RankedAccount.used:type_name -> rlsd.admin.v1.Counts
+	25, // 18: rlsd.admin.v1.RankedAccount.limits:type_name -> rlsd.admin.v1.Limits
+	26, // 19: rlsd.admin.v1.RankedAccount.recent_denials:type_name -> rlsd.admin.v1.RecentDenials
+	28, // 20: rlsd.admin.v1.GetUsageHistoryRequest.from:type_name -> google.protobuf.Timestamp
+	28, // 21: rlsd.admin.v1.GetUsageHistoryRequest.until:type_name -> google.protobuf.Timestamp
+	1,  // 22: rlsd.admin.v1.GetUsageHistoryRequest.by:type_name -> rlsd.admin.v1.Period
+	13, // 23: rlsd.admin.v1.GetUsageHistoryResponse.rows:type_name -> rlsd.admin.v1.UsageRow
+	28, // 24: rlsd.admin.v1.GetUsageHistoryResponse.from:type_name -> google.protobuf.Timestamp
+	28, // 25: rlsd.admin.v1.GetUsageHistoryResponse.until:type_name -> google.protobuf.Timestamp
+	14, // 26: rlsd.admin.v1.GetUsageHistoryResponse.periods:type_name -> rlsd.admin.v1.InvoiceRow
+	28, // 27: rlsd.admin.v1.InvoiceRow.from:type_name -> google.protobuf.Timestamp
+	28, // 28: rlsd.admin.v1.InvoiceRow.until:type_name -> google.protobuf.Timestamp
+	27, // 29: rlsd.admin.v1.InvoiceRow.included:type_name -> google.protobuf.Value
+	28, // 30: rlsd.admin.v1.ExportUsageHistoryRequest.from:type_name -> google.protobuf.Timestamp
+	28, // 31: rlsd.admin.v1.ExportUsageHistoryRequest.until:type_name -> google.protobuf.Timestamp
+	1,  // 32: rlsd.admin.v1.ExportUsageHistoryRequest.by:type_name -> rlsd.admin.v1.Period
+	19, // 33: rlsd.admin.v1.ListOftenLimitedResponse.accounts:type_name -> rlsd.admin.v1.LimitedAccount
+	3,  // 34: rlsd.admin.v1.ResetUsageResponse.before:type_name -> rlsd.admin.v1.Usage
+	4,  // 35: rlsd.admin.v1.ResetUsageResponse.cleared:type_name -> rlsd.admin.v1.WindowUsage
+	5,  // 36: rlsd.admin.v1.ResetUsageResponse.cleared_keys:type_name -> rlsd.admin.v1.KeyUsage
+	24, // 37: rlsd.admin.v1.GetClusterStatusResponse.members:type_name -> rlsd.admin.v1.Member
+	30, // 38: rlsd.admin.v1.Member.lag:type_name -> google.protobuf.Duration
+	28, // 39: rlsd.admin.v1.Member.started:type_name -> google.protobuf.Timestamp
+	30, // 40: rlsd.admin.v1.Member.clock_error:type_name -> google.protobuf.Duration
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_usage_proto_init() }
@@ -2287,6 +2330,7 @@ func file_rlsd_admin_v1_usage_proto_init() {
 	if File_rlsd_admin_v1_usage_proto != nil {
 		return
 	}
+	file_rlsd_admin_v1_denials_proto_init()
 	file_rlsd_admin_v1_limits_proto_init()
 	file_rlsd_admin_v1_types_proto_init()
 	type x struct{}
