@@ -15,7 +15,8 @@ type Catalog struct {
 	// ReplicaShadow is this replica's own switch. It is not stored, and so not exported.
 	ReplicaShadow bool
 	// fallback is the default plan, or Launch's published numbers while that is damaged.
-	fallback *Plan
+	fallback  *Plan
+	calendars *calendars
 }
 
 // NewCatalog returns a catalog of these plans, with the default settings.
@@ -30,7 +31,8 @@ func NewCatalog(plans ...*Plan) *Catalog {
 // WithPlan returns the catalog once a plan is written, or deleted if it is nil.
 func (c Catalog) WithPlan(name string, plan *Plan) *Catalog {
 	c.Plans = maps.Clone(c.Plans)
-	if c.Plans[name] = plan; plan == nil {
+	c.Plans[name] = plan
+	if plan == nil {
 		delete(c.Plans, name)
 	}
 	return c.WithSettings(c.Settings)
@@ -38,6 +40,9 @@ func (c Catalog) WithPlan(name string, plan *Plan) *Catalog {
 
 // WithSettings returns the catalog with other settings.
 func (c Catalog) WithSettings(settings *Settings) *Catalog {
+	if settings != c.Settings {
+		c.calendars = newCalendars(settings.ZoneChanges)
+	}
 	c.Settings, c.fallback = settings, cmp.Or(c.Plans[settings.DefaultPlan], launch())
 	return &c
 }

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 )
 
 // The limits on what one record holds.
@@ -82,8 +82,8 @@ func (c *Checker) AccountID(id string) {
 	switch {
 	case id == "":
 		c.Fault("account", "the account is missing: give its id")
-	case len(id) > meter.MaxAccountBytes:
-		c.Fault("account", "the id has %d bytes: keep it within %d", len(id), meter.MaxAccountBytes)
+	case len(id) > quota.MaxAccountBytes:
+		c.Fault("account", "the id has %d bytes: keep it within %d", len(id), quota.MaxAccountBytes)
 	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) || id != strings.TrimSpace(id):
 		c.Fault("account", "the id %q cannot be sent in a header: use UTF-8 with no control character and no space at either end", id)
 	default:
@@ -149,10 +149,13 @@ func (c *Checker) Subscription(s *tiersv1.Subscription, catalog *Catalog, now in
 func (c *Checker) Contract(contract *tiersv1.Contract, now int64) {
 	c.Text("note", contract.Note)
 	c.termSpan(contract.Id, contract.From, contract.Until, now)
+	limits := ContractLimits(contract)
 	if !contract.Boost {
+		c.Limits(limits)
 		return
 	}
-	if ContractLimits(contract) == (meter.Limits{}) {
+	c.LimitsWithoutOverage("boost", limits)
+	if len(limits) == 0 {
 		c.Fault("per_minute", "a boost needs at least one limit to raise")
 	}
 	if contract.Until == 0 {
@@ -188,7 +191,8 @@ func (c *Checker) Size(account *tiersv1.Account) {
 			keys--
 		}
 	}
-	if c.Counts(len(account.Subscriptions), len(account.Contracts), keys) && proto.Size(account) > maxRecordBytes/2 {
+	fits := c.Counts(len(account.Subscriptions), len(account.Contracts), keys) && c.atMost("top-ups", len(account.TopUps), MaxTopUps)
+	if fits && proto.Size(account) > maxRecordBytes/2 {
 		// An import's rows repeat its terms, so they have as much room again.
 		c.atMost("bytes", sizeOnceEnded(account), maxRecordBytes)
 		c.atMost("bytes of imported rows", proto.Size(&tiersv1.Account{ImportedRows: account.ImportedRows}), maxRecordBytes)
@@ -223,5 +227,10 @@ func sizeOnceEnded(account *tiersv1.Account) int {
 	for _, contract := range ended.Contracts {
 		contract.Until = MaxSecond
 	}
+	for _, topUp := range ended.TopUps {
+		topUp.Until = MaxSecond
+	}
+	// A full account can still be suspended, with a reason.
+	ended.Suspended, ended.SuspendAt, ended.SuspensionReason = false, 0, ""
 	return proto.Size(ended)
 }

@@ -5,18 +5,19 @@ import (
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/quota"
 )
 
 // ErrResent comes with the term that an earlier sending of the same request
 // made. The account is unchanged.
 var ErrResent = errors.New("already done")
 
-// AddContract adds a contract or a boost. requestID may be empty.
-func (e *Edit) AddContract(contract *tiersv1.Contract, requestID string) (*tiersv1.Contract, error) {
-	id := ContractID.New(e.ID, requestID)
+// AddContract adds a contract or a boost.
+func (e *Edit) AddContract(contract *tiersv1.Contract) (*tiersv1.Contract, error) {
+	id := e.newID(ContractID)
 	if first := Find(e.Account.Contracts, id); first != nil && !e.Check.Failed() {
 		// Dates are not compared: a span from now gives others at each sending.
-		if ContractLimits(first) != ContractLimits(contract) || first.Boost != contract.Boost || first.Note != contract.Note {
+		if !sameLimits(first, contract) || first.Boost != contract.Boost || first.Note != contract.Note {
 			return nil, Fail(ErrExists, "this request id already added the contract %s, which has other limits or another note; edit it, or use a new request id", id)
 		}
 		return first, ErrResent
@@ -34,8 +35,9 @@ func (e *Edit) appendContract(id string, contract *tiersv1.Contract) error {
 }
 
 // RenewContract adds the contract that starts when another ends. It has the old
-// limits until change, which also gives it its end, sets others.
-func (e *Edit) RenewContract(id string, change func(*tiersv1.Contract)) (*tiersv1.Contract, error) {
+// limits until change, which also gives it its end, sets others. hasReason says
+// that the request carries a reason, which would be lost if nothing were written.
+func (e *Edit) RenewContract(id string, hasReason bool, change func(*tiersv1.Contract)) (*tiersv1.Contract, error) {
 	old, err := e.contract(id)
 	switch {
 	case err != nil:
@@ -47,22 +49,42 @@ func (e *Edit) RenewContract(id string, change func(*tiersv1.Contract)) (*tiersv
 	}
 	next := &tiersv1.Contract{From: old.Until}
 	SetContractLimits(next, ContractLimits(old))
-	if change(next); next.Until == 0 {
+	change(next)
+	if next.Until == 0 {
 		e.Check.Fault("until", "a renewal needs an end")
 	}
 	if e.Check.Failed() {
 		return nil, e.Check.Err()
 	}
+	nextID := e.newID(ContractID)
+	if first := Find(e.Account.Contracts, nextID); first != nil {
+		if first.From != next.From || !sameLimits(first, next) || first.Note != next.Note {
+			return nil, Fail(ErrExists, "this request id already added the contract %s, which has other terms; edit it, or use a new request id", nextID)
+		}
+		return first, ErrResent
+	}
 	for _, other := range e.Account.Contracts {
+		isTheSame := other.From == next.From && other.Until == next.Until && sameLimits(other, next)
 		switch {
-		case other.Boost || other.From < next.From || other.From >= next.Until || other.From == other.Until:
-		case other.From == next.From && other.Until == next.Until && ContractLimits(other) == ContractLimits(next):
+		case !competes(other, next) || other.From < next.From || other.From >= next.Until || other.From == other.Until:
+		case isTheSame && !hasReason && (next.Note == "" || next.Note == other.Note):
 			return other, ErrResent
+		case isTheSame:
+			return nil, Fail(ErrExists, "contract %s already renews this one on the same terms, so nothing was saved; edit that one to change its note", other.Id)
 		case other.From == next.From || EndOf(other.Until) >= next.Until:
 			return nil, Fail(ErrRefused, "contract %s already follows this one, and a renewal would overlap it; renew, edit or end that one", other.Id)
 		}
 	}
-	return next, e.appendContract(ContractID.New(e.ID, ""), next)
+	return next, e.appendContract(nextID, next)
+}
+
+func sameLimits(a, b *tiersv1.Contract) bool {
+	return slices.Equal(ContractLimits(a), ContractLimits(b))
+}
+
+// competes reports whether two contracts, neither of them a boost, name some of the same limits.
+func competes(a, b *tiersv1.Contract) bool {
+	return !a.Boost && !b.Boost && namedBy(ContractLimits(a), ContractLimits(b)) > 0
 }
 
 // EditContract lets change alter one contract, and checks the result.
@@ -72,7 +94,8 @@ func (e *Edit) EditContract(id string, change func(*tiersv1.Contract)) (*tiersv1
 		return nil, err
 	}
 	from := contract.From
-	if change(contract); contract.From != from {
+	change(contract)
+	if contract.From != from {
 		contract.From = StartOf(contract.From, e.Now)
 	}
 	e.Check.Contract(contract, e.Now)
@@ -95,9 +118,18 @@ func (e *Edit) contract(id string) (*tiersv1.Contract, error) {
 	return nil, Fail(ErrNotFound, "account %q has no contract %.70q; list its contracts to see their ids", e.ID, id)
 }
 
-// Renewed says whether a later contract goes on from this one's end.
+// Renewed reports whether a later contract for the same limits goes on from this one's end.
+//
+// A contract that starts before that end may be a renewal that was signed early,
+// or a short throttle that happens to outlast it. It counts as a renewal if it goes
+// on for another four weeks, or for as long again as the first one lasted.
 func Renewed(account *tiersv1.Account, contract *tiersv1.Contract) bool {
-	return !contract.Boost && contract.Until != 0 && slices.ContainsFunc(account.Contracts, func(next *tiersv1.Contract) bool {
-		return !next.Boost && next.From > contract.From && next.From <= contract.Until && EndOf(next.Until) > contract.Until
+	const fourWeeks = 28 * quota.DaySeconds
+	return contract.Until != 0 && slices.ContainsFunc(account.Contracts, func(next *tiersv1.Contract) bool {
+		extension := EndOf(next.Until) - contract.Until
+		if next.From <= contract.From || next.From > contract.Until || extension <= 0 {
+			return false
+		}
+		return (next.From == contract.Until || extension >= min(fourWeeks, contract.Until-contract.From)) && competes(contract, next)
 	})
 }

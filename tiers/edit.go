@@ -2,10 +2,11 @@ package tiers
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 )
 
 // Edit is a change to one account. Its methods change Account in place, and
@@ -15,6 +16,12 @@ type Edit struct {
 	Account *tiersv1.Account
 	Catalog *Catalog
 	Now     int64
+	// Horizon is a second that has passed by every clock. Only what ended before it may be discarded.
+	Horizon int64
+	// RequestID, if there is one, gives what the edit adds its id, so that a resend finds it.
+	RequestID string
+	// Version is that of the stored account.
+	Version int64
 	// Check may already hold the problems of reading the request. A method
 	// reports them with its own.
 	Check Checker
@@ -24,7 +31,7 @@ type Edit struct {
 // and so does today's date, since a term from midnight would lie beneath one that
 // was added earlier today.
 func StartOf(from, now int64) int64 {
-	if from == 0 || from == now-now%timeunit.DaySeconds {
+	if from == 0 || from == now-now%quota.DaySeconds {
 		return now
 	}
 	return from
@@ -41,13 +48,53 @@ func KeepAfterPass(account *tiersv1.Account) {
 	account.Expires = 0
 }
 
+// newID is the id for what the edit adds. Without a request id it follows from the
+// account's version, so that a dry run shows the id that the write will then give.
+func (e *Edit) newID(kind IDKind) string {
+	if e.RequestID != "" {
+		return kind.New(e.ID, e.RequestID)
+	}
+	for attempt := 0; ; attempt++ {
+		id := kind.New(e.ID, fmt.Sprint("\x00", e.Version, attempt))
+		if Find(e.Account.Subscriptions, id) == nil && Find(e.Account.Contracts, id) == nil && Find(e.Account.TopUps, id) == nil {
+			return id
+		}
+	}
+}
+
+// Suspend refuses the account's requests from a second on, or from now if that is 0.
+// Scheduling a suspension never lifts one that has already begun.
+func (e *Edit) Suspend(from int64, reason string) {
+	switch {
+	case from <= e.Now:
+		e.Account.Suspended, e.Account.SuspendAt = true, 0
+	case SuspendedFrom(e.Account) > e.Now:
+		e.Account.SuspendAt = from
+	}
+	e.Account.SuspensionReason = cmp.Or(reason, e.Account.SuspensionReason)
+}
+
+// Resume lifts a suspension, or cancels a scheduled one.
+func (e *Edit) Resume() {
+	e.Account.Suspended, e.Account.SuspendAt, e.Account.SuspensionReason = false, 0, ""
+}
+
+// SuspendedFrom is the second from which an account's requests are refused: 0 if
+// it was suspended at once, and Never if no suspension is in force or scheduled.
+func SuspendedFrom(account *tiersv1.Account) int64 {
+	if account.GetSuspended() {
+		return 0
+	}
+	return EndOf(account.GetSuspendAt())
+}
+
 // finish checks the whole account after a change that may have added to it.
 func (e *Edit) finish() error {
 	e.Check.Size(e.Account)
 	return e.Check.Err()
 }
 
-// identified is a term or a key.
+// identified is a term, a top-up or a key.
 type identified interface{ GetId() string }
 
 // Find returns the term or key with this id, or nil.

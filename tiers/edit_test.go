@@ -11,24 +11,22 @@ import (
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/migrate"
-	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 )
 
 func newEdit() *Edit {
 	return &Edit{ID: "acme", Account: &tiersv1.Account{}, Catalog: NewCatalog(BuiltInPlans()...), Now: epoch().Unix()}
 }
 
-func (e *Edit) in(days int64) int64 { return e.Now + days*timeunit.DaySeconds }
+func (e *Edit) in(days int64) int64 { return e.Now + days*quota.DaySeconds }
 
 func (e *Edit) perMinute(days int64) int64 {
-	_, limits := NewTimeline(e.Account).At(e.Catalog, e.in(days))
-	return limits[meter.Minute]
+	return NewTimeline(e.Account).At(e.Catalog, e.in(days)).Limits.Amount(quota.Requests, quota.Minute)
 }
 
 func contractOf(perMinute, from, until int64) *tiersv1.Contract {
 	contract := &tiersv1.Contract{From: from, Until: until}
-	SetContractLimits(contract, meter.LimitsOf(perMinute, 100_000, 1_000_000))
+	SetContractLimits(contract, UsualLimits(perMinute, 100_000, 1_000_000))
 	return contract
 }
 
@@ -62,11 +60,11 @@ func randomChange(d dice, e *Edit) (string, error) {
 	case 3:
 		return id(e.EndSubscription(subscription))
 	case 4, 5:
-		return id(e.AddContract(d.contract(), ""))
+		return id(e.AddContract(d.contract()))
 	case 6:
 		return id(e.EditContract(contract, func(c *tiersv1.Contract) { c.From, c.Until = oneOf(d, c.From, from), oneOf(d, c.Until, until) }))
 	case 7:
-		return id(e.RenewContract(contract, func(c *tiersv1.Contract) { c.Until = until }))
+		return id(e.RenewContract(contract, false, func(c *tiersv1.Contract) { c.Until = until }))
 	default:
 		return id(e.EndContract(contract))
 	}
@@ -103,7 +101,7 @@ func requireTrueNotices(t *testing.T, edit *Edit, before *tiersv1.Account, where
 	for second := edit.Now; second < horizon+2; second++ {
 		_, was := naiveAt(before, second)
 		_, is := naiveAt(edit.Account, second)
-		lowered, differs = lowered || raised(is, was) != is, differs || was != is
+		lowered, differs = lowered || lowers(was, is), differs || !slices.Equal(was, is)
 	}
 	notices := edit.Catalog.Notices(before, edit.Account, edit.Now)
 	says := func(kind NoticeKind) bool {
@@ -119,37 +117,37 @@ func TestNotices(t *testing.T) {
 		change func(e *Edit, contract string)
 		want   []string
 	}{
-		"a raise": {func(e *Edit, _ string) { must(e.AddContract(contractOf(900, 0, e.in(5)), "")) }, nil},
+		"a raise": {func(e *Edit, _ string) { must(e.AddContract(contractOf(900, 0, e.in(5)))) }, nil},
 		"a note": {func(e *Edit, id string) {
 			must(e.EditContract(id, func(c *tiersv1.Contract) { c.Note = "signed" }))
 		}, nil},
 		"a throttle": {
-			func(e *Edit, _ string) { must(e.AddContract(contractOf(100, 0, e.in(10)), "")) },
+			func(e *Edit, _ string) { must(e.AddContract(contractOf(100, 0, e.in(10)))) },
 			[]string{"This lowers the limits now, until " + march11 + ": 500 to 100 a minute."},
 		},
 		"a smaller renewal": {
-			func(e *Edit, _ string) { must(e.AddContract(contractOf(300, e.in(10), 0), "")) },
+			func(e *Edit, _ string) { must(e.AddContract(contractOf(300, e.in(10), 0))) },
 			[]string{"This lowers the limits from " + march11 + ": 500 to 300 a minute."},
 		},
 		"a better plan to fall back on": {func(e *Edit, _ string) {
-			e.Catalog = e.Catalog.WithPlan("scale", &Plan{Name: "scale", Limits: meter.LimitsOf(200, 9000, 90_000), Rank: 50})
+			e.Catalog = e.Catalog.WithPlan("scale", &Plan{Name: "scale", Limits: quota.RequestLimits(200, 9000, 90_000), Rank: 50})
 			must(e.Subscribe(&tiersv1.Subscription{Plan: "scale"}))
 		}, nil},
 		"a boost that outlasts the contract": {func(e *Edit, _ string) {
-			must(e.AddContract(&tiersv1.Contract{Boost: true, Limits: contractOf(100, 0, 0).Limits, Until: e.in(20)}, ""))
+			must(e.AddContract(&tiersv1.Contract{Boost: true, Limits: contractOf(100, 0, 0).Limits, Until: e.in(20)}))
 		}, nil},
 		"a late renewal": {
-			func(e *Edit, _ string) { must(e.AddContract(contractOf(500, e.in(20), 0), "")) },
+			func(e *Edit, _ string) { must(e.AddContract(contractOf(500, e.in(20), 0))) },
 			[]string{"This leaves a gap with no contract from " + march11 + ", until " + march21 + "."},
 		},
 		"a contract beneath another": {
-			func(e *Edit, _ string) { must(e.AddContract(contractOf(900, e.in(-5), e.in(5)), "")) },
+			func(e *Edit, _ string) { must(e.AddContract(contractOf(900, e.in(-5), e.in(5)))) },
 			[]string{"This has no effect on the limits at any time from now on."},
 		},
 	} {
 		e := newEdit()
 		must(e.Subscribe(&tiersv1.Subscription{Plan: "growth"}))
-		id := must(e.AddContract(contractOf(500, 0, e.in(10)), "")).Id
+		id := must(e.AddContract(contractOf(500, 0, e.in(10)))).Id
 		before := proto.CloneOf(e.Account)
 		test.change(e, id)
 		var messages []string
@@ -162,10 +160,10 @@ func TestNotices(t *testing.T) {
 
 func TestBoostDoesNotHideASmallerRenewal(t *testing.T) {
 	e := newEdit()
-	id := must(e.AddContract(contractOf(500, 0, e.in(10)), "")).Id
-	must(e.AddContract(&tiersv1.Contract{Boost: true, Limits: contractOf(900, 0, 0).Limits, Until: e.in(20)}, ""))
+	id := must(e.AddContract(contractOf(500, 0, e.in(10)))).Id
+	must(e.AddContract(&tiersv1.Contract{Boost: true, Limits: contractOf(900, 0, 0).Limits, Until: e.in(20)}))
 	before := proto.CloneOf(e.Account)
-	must(e.RenewContract(id, func(c *tiersv1.Contract) { c.Until, c.Limits.Minute = e.in(30), 400 }))
+	must(e.RenewContract(id, false, func(c *tiersv1.Contract) { c.Until, c.Limits.Minute = e.in(30), 400 }))
 	notices := e.Catalog.Notices(before, e.Account, e.Now)
 	require.Len(t, notices, 1)
 	require.Contains(t, notices[0].Message, "500 to 400 a minute")
@@ -182,16 +180,16 @@ func TestPlanSentAgainWithItsFirstDateChangesNothing(t *testing.T) {
 
 func TestTodaysDateMeansNow(t *testing.T) {
 	e := newEdit()
-	must(e.AddContract(contractOf(500, 0, 0), ""))
+	must(e.AddContract(contractOf(500, 0, 0)))
 	e.Now += 60
 	midnight := must(ParseTime("2027-03-01", epoch())).Unix()
-	require.Equal(t, e.Now, must(e.AddContract(contractOf(900, midnight, 0), "")).From)
+	require.Equal(t, e.Now, must(e.AddContract(contractOf(900, midnight, 0))).From)
 	require.EqualValues(t, 900, e.perMinute(0))
 }
 
 func TestAPlanBoughtDuringATrialAppliesIfItIsHigher(t *testing.T) {
 	e := newEdit()
-	e.Catalog = e.Catalog.WithPlan("scale", &Plan{Name: "scale", Limits: meter.LimitsOf(200, 9000, 90_000), Rank: 50})
+	e.Catalog = e.Catalog.WithPlan("scale", &Plan{Name: "scale", Limits: quota.RequestLimits(200, 9000, 90_000), Rank: 50})
 	must(e.Subscribe(&tiersv1.Subscription{Plan: "growth", Trial: true, Until: e.in(14)}))
 	must(e.Subscribe(&tiersv1.Subscription{Plan: "launch", From: e.in(1)}))
 	must(e.Subscribe(&tiersv1.Subscription{Plan: "scale", From: e.in(3)}))
@@ -223,14 +221,14 @@ func TestAMoveFromFormat1SurvivesAResendAndCanBeCancelled(t *testing.T) {
 func TestRenewRefusesWhatWouldOverlap(t *testing.T) {
 	e := newEdit()
 	renew := func(id string, days int64) error {
-		return errOf(e.RenewContract(id, func(c *tiersv1.Contract) { c.Until = e.in(days) }))
+		return errOf(e.RenewContract(id, false, func(c *tiersv1.Contract) { c.Until = e.in(days) }))
 	}
-	first := must(e.AddContract(contractOf(500, 0, e.in(10)), ""))
+	first := must(e.AddContract(contractOf(500, 0, e.in(10))))
 	require.NoError(t, renew(first.Id, 100))
 	require.True(t, Renewed(e.Account, first))
 	require.ErrorIs(t, renew(first.Id, 100), ErrResent)
 	require.ErrorContains(t, renew(first.Id, 200), "already follows")
-	require.ErrorContains(t, renew(must(e.AddContract(contractOf(1, e.in(300), 0), "")).Id, 400), "has no end")
+	require.ErrorContains(t, renew(must(e.AddContract(contractOf(1, e.in(300), 0))).Id, 400), "has no end")
 	require.ErrorContains(t, renew(first.Id, 5), "not after the start")
 }
 
@@ -238,7 +236,7 @@ func TestExpiredKeysMakeRoom(t *testing.T) {
 	e := newEdit()
 	for i := range MaxKeys + 100 {
 		_, key := NewKey(fmt.Sprint(i))
-		key.Until, e.Now = e.in(2), e.in(1)
+		key.Until, e.Now, e.Horizon = e.in(2), e.in(1), e.in(1)
 		require.NoError(t, e.AddKey(key))
 		TakeRevokedKeys(e.Account)
 	}
@@ -247,10 +245,10 @@ func TestExpiredKeysMakeRoom(t *testing.T) {
 
 func TestNewPlansAreRankedByTheirLimits(t *testing.T) {
 	catalog := NewCatalog(BuiltInPlans()...)
-	for name, limits := range map[string]meter.Limits{
-		"free": meter.LimitsOf(2, meter.Unlimited, meter.Unlimited), "bursty": meter.LimitsOf(1000, 1000, 1000),
-		"team": meter.LimitsOf(20, 1200, 14_400), "plus": meter.LimitsOf(30, 1800, 20_000),
-		"scale": meter.LimitsOf(200, 12_000, 144_000), "tiny": meter.LimitsOf(1, 1, 1),
+	for name, limits := range map[string]quota.Limits{
+		"free": quota.RequestLimits(2, quota.Unlimited, quota.Unlimited), "bursty": quota.RequestLimits(1000, 1000, 1000),
+		"team": quota.RequestLimits(20, 1200, 14_400), "plus": quota.RequestLimits(30, 1800, 20_000),
+		"scale": quota.RequestLimits(200, 12_000, 144_000), "tiny": quota.RequestLimits(1, 1, 1),
 	} {
 		catalog = catalog.WithPlan(name, new(Checker).Plan(name, limits, nil, catalog))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/quota"
 )
 
 // KeySuffixBytes is the length of a key's suffix.
@@ -29,19 +30,73 @@ func KeySuffix(secret string) string {
 // AddKey adds a key that works from now.
 func (e *Edit) AddKey(key *tiersv1.Key) error {
 	key.Created = e.Now
-	e.Check.Text("note", key.Note)
+	e.Check.Key(key)
 	e.Check.Span(key.Created, key.Until)
 	e.Account.Keys = append(e.Account.Keys, key)
-	// An account that rotates its keys by letting them expire must not run out of room.
-	var room Checker
-	if room.Size(e.Account); room.Failed() {
+	// An account that rotates its keys by letting them expire must not fill up with them.
+	var size Checker
+	size.Size(e.Account)
+	if size.Failed() {
 		for _, old := range e.Account.Keys {
-			if EndOf(old.Until) <= e.Now {
+			if EndOf(old.Until) <= e.Horizon {
 				old.Revoked = cmp.Or(old.Revoked, old.Until)
 			}
 		}
 	}
 	return e.finish()
+}
+
+// Key checks a key's note and limits.
+func (c *Checker) Key(key *tiersv1.Key) {
+	c.Text("note", key.Note)
+	c.LimitsWithoutOverage("key", LimitsOf(key.Limits))
+}
+
+// SetKeyLimits gives a key limits of its own. An unlimited one is the same as none, and is left out.
+func SetKeyLimits(key *tiersv1.Key, limits quota.Limits) {
+	key.Limits = StoredLimits(without(limits, func(limit quota.Limit) bool { return isUnlimited(limit) && limit.Overage == 0 }))
+}
+
+// LineOf is the id of the first key in a key's line of rotations. See KeyGrant.Line.
+func LineOf(key *tiersv1.Key) string { return cmp.Or(key.RotatedFrom, key.Id) }
+
+// EditKey lets change alter a key, and then gives its limits to the other keys of its line.
+func (e *Edit) EditKey(key *tiersv1.Key, change func(*tiersv1.Key)) error {
+	if key.Revoked != 0 {
+		return Fail(ErrRefused, "key %s is revoked, and cannot be changed; create another", key.Id)
+	}
+	until := key.Until
+	change(key)
+	if key.Until != until {
+		key.UntilBeforeRotation = nil
+		e.Check.Span(key.Created, key.Until)
+	}
+	e.Check.Key(key)
+	for _, other := range e.Account.Keys {
+		if LineOf(other) == LineOf(key) {
+			other.Limits = key.Limits
+		}
+	}
+	return e.finish()
+}
+
+// RotateKey adds next in place of old, which works for at most grace seconds more.
+// The new key has the old one's limits, usage, note and end.
+func (e *Edit) RotateKey(old, next *tiersv1.Key, grace int64) error {
+	switch {
+	case old.Revoked != 0:
+		return Fail(ErrRefused, "key %s is revoked, and cannot be rotated; create another", old.Id)
+	case EndOf(old.Until) <= e.Now:
+		return Fail(ErrRefused, "key %s has ended, and cannot be rotated; create another", old.Id)
+	case grace < 0 || grace > MaxSecond-e.Now:
+		return Invalid("grace_seconds", "give 0 or more seconds, ending before the year 10000")
+	}
+	next.Until = *cmp.Or(old.UntilBeforeRotation, &old.Until)
+	next.Note, next.Limits, next.RotatedFrom = old.Note, old.Limits, LineOf(old)
+	if end := e.Now + grace; end < EndOf(old.Until) {
+		old.UntilBeforeRotation, old.Until = new(next.Until), end
+	}
+	return e.AddKey(next)
 }
 
 // TakeRevokedKeys removes the revoked keys from an account, and returns them.

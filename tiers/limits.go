@@ -3,93 +3,240 @@ package tiers
 import (
 	"cmp"
 	"fmt"
-	"strconv"
+	"iter"
+	"slices"
 	"strings"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 )
 
-// UnlimitedWord is how people read and write meter.Unlimited.
-const UnlimitedWord = "unlimited"
+const (
+	// MaxLimits is how many limits one plan, contract or key may name.
+	MaxLimits = 100
+	// MaxMeters is how many meters the plans, contracts and keys may name in all, besides requests.
+	MaxMeters = 100
+)
 
-// PlanLimits are the limits of a stored plan.
-func PlanLimits(plan *tiersv1.Plan) meter.Limits {
-	return readLimits(plan.GetLimits(), meter.Unlimited)
+// UsualLimits are those of a contract that gives requests a minute, an hour and a day.
+// Such a contract also names the second and the month, and lifts any limit on them.
+func UsualLimits(minute, hour, day int64) quota.Limits {
+	return usualLimits(quota.Unlimited, minute, hour, day, quota.Unlimited)
 }
 
-// ContractLimits are a contract's limits. A boost's are 0 where it raises nothing.
-func ContractLimits(contract *tiersv1.Contract) meter.Limits {
-	return readLimits(contract.GetLimits(), LeftOut(contract))
+func usualLimits(second, minute, hour, day, month int64) quota.Limits {
+	limits := make(quota.Limits, 0, 5)
+	for i, amount := range [...]int64{second, minute, hour, day, month} {
+		limits = append(limits, quota.Limit{Meter: quota.Requests, Window: quota.Second + quota.Window(i), Amount: amount})
+	}
+	return limits
+}
+
+// IsUsual reports whether a limit is on requests, in a window from the second to the month.
+func IsUsual(limit quota.Limit) bool {
+	return limit.Meter == quota.Requests && limit.Window <= quota.Month
+}
+
+// NamesAllUsual reports whether a list names each of the five usual limits.
+func NamesAllUsual(limits quota.Limits) bool { return len(limits) >= 5 && IsUsual(limits[4]) }
+
+// PlanLimits are the limits of a stored plan.
+func PlanLimits(plan *tiersv1.Plan) quota.Limits {
+	return normalPlanLimits(readLimits(plan.GetLimits(), quota.Unlimited))
+}
+
+// normalPlanLimits gives equal plans equal lists. An unlimited amount of another
+// meter stays, because naming a meter is what makes it counted.
+func normalPlanLimits(limits quota.Limits) quota.Limits {
+	return without(limits, func(limit quota.Limit) bool { return limit.Meter == quota.Requests && isUnlimited(limit) })
 }
 
 // SetPlanLimits is the reverse of PlanLimits.
-func SetPlanLimits(plan *tiersv1.Plan, limits meter.Limits) {
-	plan.Limits = writeLimits(plan.Limits, limits, meter.Unlimited)
+func SetPlanLimits(plan *tiersv1.Plan, limits quota.Limits) {
+	plan.Limits = writeLimits(plan.Limits, limits, quota.Unlimited)
 }
 
-// SetContractLimits is the reverse of ContractLimits.
-func SetContractLimits(contract *tiersv1.Contract, limits meter.Limits) {
-	contract.Limits = writeLimits(contract.Limits, limits, LeftOut(contract))
-}
-
-// LeftOut is the limit that stands for a window that a contract does not mention.
-func LeftOut(contract *tiersv1.Contract) int64 {
+// ContractLimits are the limits that a contract names, unlimited ones included.
+func ContractLimits(contract *tiersv1.Contract) quota.Limits {
 	if contract.GetBoost() {
-		return 0
+		return without(readLimits(contract.GetLimits(), 0), isZero)
 	}
-	return meter.Unlimited
+	return readLimits(contract.GetLimits(), quota.Unlimited)
 }
 
-func readLimits(stored *tiersv1.Limits, leftOut int64) meter.Limits {
-	limits := meter.LimitsOf(stored.GetMinute(), stored.GetHour(), stored.GetDay())
-	limits[meter.Second], limits[meter.Month] = leftOut, leftOut
-	if stored != nil {
-		limits[meter.Second], limits[meter.Month] = *cmp.Or(stored.Second, &leftOut), *cmp.Or(stored.Month, &leftOut)
+// SetContractLimits is the reverse of ContractLimits. A boost does not keep an amount of 0, which raises nothing.
+func SetContractLimits(contract *tiersv1.Contract, limits quota.Limits) {
+	switch {
+	case contract.Boost:
+		contract.Limits = writeLimits(contract.Limits, without(limits, isZero), 0)
+	case NamesAllUsual(limits):
+		contract.Limits = writeLimits(contract.Limits, limits, quota.Unlimited)
+	default:
+		contract.Limits = &tiersv1.Limits{List: StoredLimits(limits)}
 	}
-	return limits
 }
 
-func writeLimits(stored *tiersv1.Limits, limits meter.Limits, leftOut int64) *tiersv1.Limits {
-	optional := func(limit int64) *int64 {
-		if limit == leftOut {
-			return nil
-		}
-		return &limit
+// readLimits reads either stored form. leftOut is the amount of a second or a month that the short form omits.
+func readLimits(stored *tiersv1.Limits, leftOut int64) quota.Limits {
+	if len(stored.GetList()) > 0 {
+		return LimitsOf(stored.List)
 	}
 	stored = cmp.Or(stored, &tiersv1.Limits{})
-	stored.Minute, stored.Hour, stored.Day = limits[meter.Minute], limits[meter.Hour], limits[meter.Day]
-	stored.Second, stored.Month = optional(limits[meter.Second]), optional(limits[meter.Month])
+	return usualLimits(*cmp.Or(stored.Second, &leftOut), stored.Minute, stored.Hour, stored.Day, *cmp.Or(stored.Month, &leftOut))
+}
+
+// writeLimits uses the short form if that can hold the limits. leftOut then stands for a window that they do not name.
+func writeLimits(stored *tiersv1.Limits, limits quota.Limits, leftOut int64) *tiersv1.Limits {
+	if slices.ContainsFunc(limits, func(limit quota.Limit) bool { return !IsUsual(limit) || limit.Overage != 0 }) {
+		return &tiersv1.Limits{List: StoredLimits(limits)}
+	}
+	amount := func(window quota.Window) int64 {
+		if limit, named := limits.Find(quota.Requests, window); named {
+			return limit.Amount
+		}
+		return leftOut
+	}
+	optional := func(window quota.Window) *int64 {
+		if amount(window) == leftOut {
+			return nil
+		}
+		return new(amount(window))
+	}
+	stored = cmp.Or(stored, &tiersv1.Limits{})
+	stored.Minute, stored.Hour, stored.Day = amount(quota.Minute), amount(quota.Hour), amount(quota.Day)
+	stored.Second, stored.Month, stored.List = optional(quota.Second), optional(quota.Month), nil
 	return stored
 }
 
-// PerWindow is "a minute", "an hour" and so on.
-func PerWindow(window meter.Window) string {
-	if window == meter.Hour {
-		return "an hour"
+// LimitsOf reads a stored list. It passes over a window that only a later release knows.
+func LimitsOf(stored []*tiersv1.Limit) quota.Limits {
+	var limits []quota.Limit
+	for _, limit := range stored {
+		if window, err := quota.ParseWindow(limit.Window); err == nil && len(limit.Meter) <= quota.MaxMeterBytes {
+			limits = append(limits, quota.Limit{Meter: cmp.Or(limit.Meter, quota.Requests), Window: window, Amount: limit.Amount, Overage: limit.Overage})
+		}
 	}
-	return "a " + window.String()
+	return quota.NewLimits(limits...)
 }
 
-// describeCuts names the windows in which after is lower, and is empty if there are none.
-func describeCuts(before, after meter.Limits) string {
-	var cuts []string
-	for window := range meter.Windows {
-		if after[window] < before[window] {
-			from := strconv.FormatInt(before[window], 10)
-			if before[window] == meter.Unlimited {
-				from = UnlimitedWord
+// StoredLimits is the reverse of LimitsOf.
+func StoredLimits(limits quota.Limits) (stored []*tiersv1.Limit) {
+	for _, limit := range limits {
+		if limit.Meter == quota.Requests {
+			limit.Meter = ""
+		}
+		stored = append(stored, &tiersv1.Limit{Meter: limit.Meter, Window: limit.Window.String(), Amount: limit.Amount, Overage: limit.Overage})
+	}
+	return stored
+}
+
+// MetersOf lists the meters other than requests that an account's contracts, top-ups and keys name.
+func MetersOf(account *tiersv1.Account) (meters []string) {
+	add := func(limits []*tiersv1.Limit) {
+		for _, limit := range limits {
+			if limit.Meter != "" && !slices.Contains(meters, limit.Meter) {
+				meters = append(meters, limit.Meter)
 			}
-			cuts = append(cuts, fmt.Sprintf("%s to %d %s", from, after[window], PerWindow(window)))
+		}
+	}
+	for _, contract := range account.GetContracts() {
+		add(contract.Limits.GetList())
+	}
+	for _, topUp := range account.GetTopUps() {
+		add(topUp.Limits)
+	}
+	for _, key := range account.GetKeys() {
+		add(key.Limits)
+	}
+	return meters
+}
+
+// Limits checks the limits of a plan or a contract.
+func (c *Checker) Limits(limits quota.Limits) {
+	if len(limits) > MaxLimits {
+		c.Fault("limits", "there are %d limits, and the most is %d", len(limits), MaxLimits)
+	}
+	for _, limit := range limits {
+		switch {
+		case limit.Overage == 0:
+		case limit.Window != quota.Month && limit.Window != quota.Year:
+			c.Fault("limits", "%s cannot have an overage: only a month or a year can", limit)
+		case isUnlimited(limit):
+			c.Fault("limits", "%s cannot have an overage: give it an amount first", limit)
+		}
+	}
+}
+
+// LimitsWithoutOverage checks the limits of a boost, a top-up or a key. holder says which.
+func (c *Checker) LimitsWithoutOverage(holder string, limits quota.Limits) {
+	if slices.ContainsFunc(limits, func(limit quota.Limit) bool { return limit.Overage != 0 }) {
+		c.Fault("limits", "a %s cannot have an overage: put it on the plan or the contract", holder)
+		return
+	}
+	c.Limits(limits)
+}
+
+func isUnlimited(limit quota.Limit) bool { return limit.Amount == quota.Unlimited }
+
+func isZero(limit quota.Limit) bool { return limit.Amount == 0 && limit.Overage == 0 }
+
+func without(limits quota.Limits, unwanted func(quota.Limit) bool) quota.Limits {
+	return slices.DeleteFunc(slices.Clone(limits), unwanted)
+}
+
+// namedBy counts the limits of one list that another also names.
+func namedBy(limits, other quota.Limits) (count int) {
+	for _, limit := range limits {
+		if _, named := other.Find(limit.Meter, limit.Window); named {
+			count++
+		}
+	}
+	return count
+}
+
+// sideBySide yields what two lists have for each meter and window that either names.
+func sideBySide(a, b quota.Limits) iter.Seq2[quota.Limit, quota.Limit] {
+	return func(yield func(inA, inB quota.Limit) bool) {
+		for a, b := a, b; len(a)+len(b) > 0; {
+			var inA, inB quota.Limit
+			switch {
+			case len(b) == 0 || len(a) > 0 && quota.Compare(a[0], b[0]) < 0:
+				inA, inB, a = a[0], lifted(a[0]), a[1:]
+			case len(a) == 0 || quota.Compare(a[0], b[0]) > 0:
+				inA, inB, b = lifted(b[0]), b[0], b[1:]
+			default:
+				inA, inB, a, b = a[0], b[0], a[1:], b[1:]
+			}
+			if !yield(inA, inB) {
+				return
+			}
+		}
+	}
+}
+
+func lifted(limit quota.Limit) quota.Limit {
+	return quota.Limit{Meter: limit.Meter, Window: limit.Window, Amount: quota.Unlimited}
+}
+
+// lowers reports whether describeCuts would find any.
+func lowers(before, after quota.Limits) bool {
+	for was, is := range sideBySide(before, after) {
+		if is.Amount < was.Amount || is.Enforced() < was.Enforced() {
+			return true
+		}
+	}
+	return false
+}
+
+// describeCuts names each limit that is lower in after, and is empty if none is.
+func describeCuts(before, after quota.Limits) string {
+	var cuts []string
+	for was, is := range sideBySide(before, after) {
+		if is.Amount < was.Amount {
+			cuts = append(cuts, quota.AmountWords(was.Amount)+" to "+is.Words())
+		} else if is.Enforced() < was.Enforced() {
+			cuts = append(cuts, fmt.Sprintf("%s to %s", was.Words(), is.Words()))
 		}
 	}
 	return strings.Join(cuts, ", ")
-}
-
-// raised has the higher of the two limits in each window.
-func raised(limits, boost meter.Limits) meter.Limits {
-	for window := range limits {
-		limits[window] = max(limits[window], boost[window])
-	}
-	return limits
 }

@@ -1,12 +1,12 @@
 package tiers
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/quota"
 )
 
 // NoticeKind is what a notice is about.
@@ -18,6 +18,10 @@ const (
 	Gap
 	NoEffect
 	StillScheduled
+	_ // Only imports give notices about similar ids.
+	EndlessTrial
+	Unreachable
+	NewName
 )
 
 // maxNoticesOfAKind keeps a review short. The timeline shows the rest.
@@ -31,11 +35,11 @@ type Notice struct {
 	From, Until int64
 }
 
-// Notices says whether a change to an account lowers its limits now or later,
-// leaves a gap, or has no effect at any time. Either side may be nil.
+// Notices tells the author of a change to an account what they may not have meant,
+// such as lower limits now or later, a gap, or no effect at all. Either side may be nil.
 func (c *Catalog) Notices(before, after *tiersv1.Account, now int64) (notices []Notice) {
-	if after.GetSuspended() && !before.GetSuspended() {
-		notices = append(notices, Notice{Kind: Lowers, Message: "This lowers the limits to nothing now: every request is refused until the account is resumed."})
+	if from := SuspendedFrom(after); max(from, now) < max(SuspendedFrom(before), now) {
+		notices = append(notices, stretchNotice(Lowers, max(from, now), 0, now, "This lowers the limits to nothing %s: every request is refused until the account is resumed."))
 	}
 	if sameTerms(before, after) {
 		return notices
@@ -45,11 +49,11 @@ func (c *Catalog) Notices(before, after *tiersv1.Account, now int64) (notices []
 	if differs {
 		notices = append(notices, c.cuts(old, next, now)...)
 	}
-	notices = append(notices, gaps(before, after, now)...)
+	notices = slices.Concat(notices, gaps(before, after, now), subscriptionNotices(before, after, now), c.newlyUnreachable(old, next, now))
 	switch {
 	case !differs:
 		notices = append(notices, Notice{Kind: NoEffect, Message: "This has no effect on the limits at any time from now on."})
-	case before.GetSuspended() && after.GetSuspended():
+	case SuspendedFrom(before) <= now && SuspendedFrom(after) <= now:
 		notices = append(notices, Notice{Kind: NoEffect, Message: "The account is suspended, so this has no effect until it is resumed."})
 	}
 	return notices
@@ -58,30 +62,43 @@ func (c *Catalog) Notices(before, after *tiersv1.Account, now int64) (notices []
 // sameTerms passes over notes, ids and origins.
 func sameTerms(a, b *tiersv1.Account) bool {
 	return slices.EqualFunc(a.GetContracts(), b.GetContracts(), func(a, b *tiersv1.Contract) bool {
-		return a.From == b.From && a.Until == b.Until && a.Boost == b.Boost && ContractLimits(a) == ContractLimits(b)
+		return a.From == b.From && a.Until == b.Until && a.Boost == b.Boost && sameLimits(a, b)
 	}) && slices.EqualFunc(a.GetSubscriptions(), b.GetSubscriptions(), func(a, b *tiersv1.Subscription) bool {
 		return a.From == b.From && a.Until == b.Until && a.Trial == b.Trial && a.Product == b.Product && a.Plan == b.Plan
+	}) && slices.EqualFunc(a.GetTopUps(), b.GetTopUps(), func(a, b *tiersv1.TopUp) bool {
+		return a.Id == b.Id && a.Until == b.Until
 	})
 }
 
-// differ also counts a first subscription to the default plan, which is no mistake.
+// edges lists now, and then each later second at which either timeline may change.
+func (c *Catalog) edges(now int64, old, next Timeline) (seconds []int64) {
+	for second := now; second != Never; second = min(old.At(c, second).Until, next.At(c, second).Until) {
+		seconds = append(seconds, second)
+	}
+	return seconds
+}
+
+// differ reports whether two timelines give other limits at any time from now on.
+// It also counts a first subscription to the default plan, which is no mistake.
 func (c *Catalog) differ(old, next Timeline, now int64) bool {
-	return slices.ContainsFunc(edges(now, old, next), func(second int64) bool {
-		_, was := old.At(c, second)
-		_, is := next.At(c, second)
-		chosen := next.choose(c, second)
-		return was != is || chosen.contract == "" && chosen.subscription != "" && old.choose(c, second).subscription == ""
+	return slices.ContainsFunc(c.edges(now, old, next), func(second int64) bool {
+		was, _ := old.choose(c, second, nil)
+		is, layers := next.choose(c, second, nil)
+		isFirstSubscription := is.subscription != "" && was.subscription == "" && len(contractsAmong(layers)) == 0
+		return isFirstSubscription || !slices.Equal(old.At(c, second).Limits, next.At(c, second).Limits)
 	})
+}
+
+func contractsAmong(layers []packedSpan) []packedSpan {
+	return slices.DeleteFunc(layers, func(layer packedSpan) bool { return layer.kind() != contractTerm })
 }
 
 // cuts finds the stretches in which limits are lower than they would have been,
 // and those in which a term starts with a step down that the change brings, as a smaller renewal does.
 func (c *Catalog) cuts(old, next Timeline, now int64) (notices []Notice) {
-	seconds := edges(now, old, next)
+	seconds := c.edges(now, old, next)
 	for i, second := range seconds {
-		_, was := old.At(c, second)
-		_, is := next.At(c, second)
-		cuts := describeCuts(was, is)
+		cuts := describeCuts(old.At(c, second).Limits, next.At(c, second).Limits)
 		if cuts == "" && second > now {
 			cuts = c.stepDown(old, next, second)
 		}
@@ -105,17 +122,85 @@ func (c *Catalog) cuts(old, next Timeline, now int64) (notices []Notice) {
 	return notices
 }
 
-// stepDown describes the cuts with which a term takes over at this second, if the change brings them.
-// It passes over boosts, which only put such a step off.
+// stepDown describes the cuts with which a term takes over at this second, if the
+// change brings them. It passes over boosts and top-ups, which only put such a step off.
 func (c *Catalog) stepDown(old, next Timeline, second int64) string {
-	earlier, later := next.choose(c, second-1), next.choose(c, second)
-	if starts := cmp.Or(later.contract, later.subscription); starts == "" || starts.from() != second {
+	agreed := func(timeline Timeline, second int64) quota.Limits {
+		chosen, layers := timeline.choose(c, second, nil)
+		return layered(nil, chosen.plan, contractsAmong(layers))
+	}
+	chosen, layers := next.choose(c, second, nil)
+	startsNow := func(term packedSpan) bool { return term != "" && term.from() == second }
+	if !startsNow(chosen.subscription) && !slices.ContainsFunc(contractsAmong(layers), startsNow) {
 		return ""
 	}
-	if earlier.unboosted() != old.choose(c, second-1).unboosted() || later.unboosted() == old.choose(c, second).unboosted() {
+	earlier, later := agreed(next, second-1), agreed(next, second)
+	if !slices.Equal(earlier, agreed(old, second-1)) || slices.Equal(later, agreed(old, second)) {
 		return ""
 	}
-	return describeCuts(earlier.unboosted(), later.unboosted())
+	return describeCuts(earlier, later)
+}
+
+// newlyUnreachable finds the limits that the change puts out of reach, now or later.
+func (c *Catalog) newlyUnreachable(old, next Timeline, now int64) (notices []Notice) {
+	for _, second := range c.edges(now, old, next) {
+		known := UnreachableLimits(old.At(c, second).Limits)
+		for _, notice := range UnreachableLimits(next.At(c, second).Limits) {
+			if !slices.Contains(known, notice) && !slices.Contains(notices, notice) && len(notices) < maxNoticesOfAKind {
+				notices = append(notices, notice)
+			}
+		}
+	}
+	return notices
+}
+
+// UnreachableLimits has a notice for each limit that is above that of a longer window.
+func UnreachableLimits(limits quota.Limits) (notices []Notice) {
+	for _, meter := range limits.Meters() {
+		windows := limits.Of(meter)
+		for i, limit := range windows {
+			longer := slices.IndexFunc(windows[i+1:], func(longer quota.Limit) bool { return longer.Enforced() < limit.Amount })
+			if longer >= 0 && !isUnlimited(limit) {
+				message := fmt.Sprintf("The limit of %s can never be reached, because only %s are allowed.", limit.Words(), windows[i+1+longer].Words())
+				notices = append(notices, Notice{Kind: Unreachable, Message: message})
+			}
+		}
+	}
+	return notices
+}
+
+// subscriptionNotices looks at the subscriptions that are new, or whose end or mark
+// as a trial has changed. It finds a trial with no end, and a subscription that was
+// perhaps meant as a trial: one whose end is also the end of a paid plan before it.
+func subscriptionNotices(before, after *tiersv1.Account, now int64) (notices []Notice) {
+	for _, s := range after.GetSubscriptions() {
+		old := Find(before.GetSubscriptions(), s.Id)
+		if old != nil && old.Trial == s.Trial && old.Until == s.Until || len(notices) == maxNoticesOfAKind {
+			continue
+		}
+		if s.Trial && s.Until == 0 {
+			notices = append(notices, Notice{Kind: EndlessTrial, Message: fmt.Sprintf("The trial of %s has no end, so it lasts until someone ends it.", s.Plan)})
+		}
+		if s.Trial || s.Until <= now || paidAt(after, s.Product, s.Until) != nil {
+			continue
+		}
+		if paid := paidAt(before, s.Product, s.Until); paid != nil && paid.Id != s.Id {
+			message := fmt.Sprintf("This ends the paid %s plan for good: from %s the account has no subscription to %s. After a trial, the plan would return.",
+				paid.Plan, FormatSecond(s.Until), s.Product)
+			notices = append(notices, Notice{Kind: Gap, Message: message, From: s.Until})
+		}
+	}
+	return notices
+}
+
+// paidAt finds the subscription, other than a trial, that a product has at a second.
+func paidAt(account *tiersv1.Account, product string, second int64) *tiersv1.Subscription {
+	for _, term := range appendTerms(nil, account) {
+		if term.kind == paidTerm && term.product == product && term.holds(second) {
+			return account.Subscriptions[term.index]
+		}
+	}
+	return nil
 }
 
 // stretchNotice puts the stretch's dates in place of the format's %s.
@@ -183,15 +268,19 @@ func CatalogNotices(before, after *Catalog, accounts iter.Seq2[string, Timeline]
 	}
 	var count int
 	var example string
+	var was, is Grant
 	for id, timeline := range accounts {
-		for _, second := range edges(now, timeline) {
-			_, was := timeline.At(before, second)
-			if _, is := timeline.At(after, second); raised(is, was) != is {
-				if count++; example == "" {
-					example = fmt.Sprintf("%q: %s", id, describeCuts(was, is))
-				}
-				break
+		for second := now; second != Never; second = min(was.Until, is.Until) {
+			timeline.Read(&was, before, second)
+			timeline.Read(&is, after, second)
+			if !lowers(was.Limits, is.Limits) {
+				continue
 			}
+			count++
+			if example == "" {
+				example = fmt.Sprintf("%q: %s", id, describeCuts(was.Limits, is.Limits))
+			}
+			break
 		}
 	}
 	if count > 0 {

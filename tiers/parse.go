@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"example.com/rlsd/internal/quota"
 )
 
 const (
@@ -79,3 +81,6 @@ func FormatSecond(second int64) string {
 func NormalName(name string) string {
 	return strings.ToLower(name)
 }
+
+// IsMidnight reports whether a second begins a UTC day.
+func IsMidnight(second int64) bool { return second%quota.DaySeconds == 0 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // Plan is a named set of limits.
 type Plan struct {
 	Name   string
-	Limits meter.Limits
+	Limits quota.Limits
 	// Rank decides between the plans of an account's products. The highest applies.
 	Rank int32
 	// Version is that of the stored record, or 0.
@@ -34,24 +34,23 @@ type Plan struct {
 // BuiltInPlans are the plans that a new service starts with.
 func BuiltInPlans() []*Plan {
 	return []*Plan{
-		{Name: SandboxPlan, Limits: meter.LimitsOf(10, 100, 500), Rank: 10},
+		{Name: SandboxPlan, Limits: quota.RequestLimits(10, 100, 500), Rank: 10},
 		launch(),
-		{Name: "growth", Limits: meter.LimitsOf(50, 3000, 36000), Rank: 30},
-		{Name: EnterprisePlan, Limits: meter.LimitsOf(50, 3000, 36000), Rank: 40},
+		{Name: "growth", Limits: quota.RequestLimits(50, 3000, 36000), Rank: 30},
+		{Name: EnterprisePlan, Limits: quota.RequestLimits(50, 3000, 36000), Rank: 40},
 	}
 }
 
 func launch() *Plan {
-	return &Plan{Name: launchPlan, Limits: meter.LimitsOf(10, 600, 7200), Rank: 20}
+	return &Plan{Name: launchPlan, Limits: quota.RequestLimits(10, 600, 7200), Rank: 20}
 }
 
 // SameAs compares everything but the versions. other may be nil.
 func (p *Plan) SameAs(other *Plan) bool {
-	return other != nil && comparePlans(p, other) == 0
+	return other != nil && p.Name == other.Name && p.Rank == other.Rank && slices.Equal(p.Limits, other.Limits)
 }
 
-// comparePlans orders by rank. Of two with one rank, the one with more for the
-// minute is higher, and then the other windows decide.
+// comparePlans orders by rank. Of two plans with one rank, the one with the higher limits is higher.
 func comparePlans(a, b *Plan) int {
 	if a.Rank != b.Rank {
 		return cmp.Compare(a.Rank, b.Rank)
@@ -59,14 +58,25 @@ func comparePlans(a, b *Plan) int {
 	return cmp.Or(compareLimits(a.Limits, b.Limits), strings.Compare(a.Name, b.Name))
 }
 
-func compareLimits(a, b meter.Limits) int {
-	return cmp.Or(slices.Compare(a[meter.Minute:], b[meter.Minute:]), cmp.Compare(a[meter.Second], b[meter.Second]))
+// compareLimits goes by the first limit in which two lists differ. The requests'
+// second comes last, because it only smooths bursts.
+func compareLimits(a, b quota.Limits) (bySecond int) {
+	for inA, inB := range sideBySide(a, b) {
+		order := cmp.Compare(inA.Amount, inB.Amount)
+		if inA.Meter == quota.Requests && inA.Window == quota.Second {
+			bySecond = order
+		} else if order != 0 {
+			return order
+		}
+	}
+	return bySecond
 }
 
 // Plan checks a plan that is to be written. With no rank, it keeps the one that
 // it has, and a new plan is ranked by its limits.
-func (c *Checker) Plan(name string, limits meter.Limits, rank *int32, catalog *Catalog) *Plan {
-	plan := &Plan{Name: c.Name("name", NormalName(name)), Limits: limits}
+func (c *Checker) Plan(name string, limits quota.Limits, rank *int32, catalog *Catalog) *Plan {
+	plan := &Plan{Name: c.Name("name", NormalName(name)), Limits: normalPlanLimits(limits)}
+	c.Limits(limits)
 	existing := catalog.Plans[plan.Name]
 	switch {
 	case rank != nil:
@@ -84,7 +94,7 @@ func (c *Checker) Plan(name string, limits meter.Limits, rank *int32, catalog *C
 
 // rankFor places a new plan just below the lowest one that admits as much, so
 // that adding a smaller plan to an account never takes a larger one away.
-func (c *Catalog) rankFor(limits meter.Limits) int32 {
+func (c *Catalog) rankFor(limits quota.Limits) int32 {
 	plans := c.RankedPlans()
 	above := slices.IndexFunc(plans, func(plan *Plan) bool {
 		return cmp.Or(cmp.Compare(sustainedRate(plan.Limits), sustainedRate(limits)), compareLimits(plan.Limits, limits)) >= 0
@@ -104,10 +114,20 @@ func (c *Catalog) rankFor(limits meter.Limits) int32 {
 }
 
 // sustainedRate is the requests a second that the tightest window allows in the long run.
-func sustainedRate(limits meter.Limits) float64 {
+func sustainedRate(limits quota.Limits) float64 {
 	rate := math.Inf(1)
-	for window := range meter.Windows {
-		rate = min(rate, float64(limits[window])/float64(window.Seconds()))
+	for _, limit := range limits.Of(quota.Requests) {
+		if !isUnlimited(limit) {
+			rate = min(rate, float64(limit.Amount)/float64(limit.Window.Seconds()))
+		}
 	}
 	return rate
+}
+
+// Meters lists the meters other than requests that a plan names. The plan may be nil.
+func (p *Plan) Meters() []string {
+	if p == nil {
+		return nil
+	}
+	return slices.DeleteFunc(p.Limits.Meters(), func(meter string) bool { return meter == quota.Requests })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"strings"
+	"time"
 	"unicode"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
@@ -14,6 +15,12 @@ const (
 	DefaultProduct = "listings"
 
 	maxSettingBytes = 500
+
+	defaultSlotSeconds = 600
+	maxSlotSeconds     = 3600
+	defaultIPv6Prefix  = 64
+	minIPv6Prefix      = 16
+	maxIPv6Prefix      = 128
 )
 
 // Settings apply to the whole service.
@@ -27,6 +34,14 @@ type Settings struct {
 	Message string
 	// DocURL is the page that explains the errors.
 	DocURL string
+	// TimeZone is the zone of the accounts that have none of their own.
+	TimeZone string
+	// ZoneChanges are the zones that have been the default, in order of time. They must not be altered.
+	ZoneChanges []*tiersv1.BillingChange
+	// SlotLifetime is how long a request in flight holds its slot, if its end is never reported.
+	SlotLifetime time.Duration
+	// IPv6Prefix is how many leading bits of an IPv6 address are counted as one client.
+	IPv6Prefix int
 }
 
 // DefaultSettings give the published 429.
@@ -40,6 +55,10 @@ func SettingsOf(stored *tiersv1.Settings) *Settings {
 		DefaultProduct: cmp.Or(stored.GetDefaultProduct(), DefaultProduct),
 		Message:        cmp.Or(stored.GetMessage(), "Too many requests. Slow down."),
 		DocURL:         cmp.Or(stored.GetDocUrl(), "https://listingsapi.com/docs/error-codes"),
+		TimeZone:       cmp.Or(Billing(stored.GetZoneChanges()).GetTimeZone(), "UTC"),
+		ZoneChanges:    stored.GetZoneChanges(),
+		SlotLifetime:   time.Duration(cmp.Or(stored.GetSlotLifetimeSeconds(), defaultSlotSeconds)) * time.Second,
+		IPv6Prefix:     int(cmp.Or(stored.GetIpv6Prefix(), defaultIPv6Prefix)),
 	}
 }
 
@@ -51,7 +70,13 @@ func (c *Checker) Settings(stored *tiersv1.Settings, catalog *Catalog) {
 		c.KnownPlan("default_plan", settings.DefaultPlan, catalog)
 	}
 	c.Name("default_product", settings.DefaultProduct)
-	// Both go into every denial's body, and into a header for nginx.
+	if seconds := stored.SlotLifetimeSeconds; seconds < 0 || seconds > maxSlotSeconds {
+		c.Fault("slot_lifetime_seconds", "give 1 to %d seconds", maxSlotSeconds)
+	}
+	if settings.IPv6Prefix < minIPv6Prefix || settings.IPv6Prefix > maxIPv6Prefix {
+		c.Fault("ipv6_prefix", "give %d to %d bits", minIPv6Prefix, maxIPv6Prefix)
+	}
+	// The message and the URL go into every denial's body, and into a header for nginx.
 	oneLine := func(field, text string) bool {
 		if len(text) > maxSettingBytes || strings.ContainsFunc(text, unicode.IsControl) {
 			c.Fault(field, "give one line of up to %d bytes", maxSettingBytes)
@@ -65,4 +90,12 @@ func (c *Checker) Settings(stored *tiersv1.Settings, catalog *Catalog) {
 			c.Fault("doc_url", "%.70q is not a page's address: give one that starts with https://", settings.DocURL)
 		}
 	}
+}
+
+// SetDefaultZone changes the stored settings' zone from now on. An empty name restores UTC.
+func (c *Checker) SetDefaultZone(stored *tiersv1.Settings, zone string, now int64) {
+	if zone == "UTC" {
+		zone = ""
+	}
+	stored.ZoneChanges = c.AddBillingChange(stored.ZoneChanges, &tiersv1.BillingChange{From: now, TimeZone: zone})
 }

@@ -6,24 +6,33 @@ import (
 	"strings"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/quota"
 )
 
-// termKind says how a term lies among the others.
-type termKind uint8
+// spanKind says what a stretch of a Timeline stands for.
+type spanKind uint8
 
+// The first three are in the order in which they are laid over a plan's limits.
 const (
-	contractTerm termKind = iota
+	contractTerm spanKind = iota
 	boostTerm
+	topUpSpan
 	paidTerm
 	trialTerm
+	suspensionSpan
+	billingSpan
 )
 
-// span is a term, or a stretch of it in which nothing lies over it.
+func (k spanKind) isSubscription() bool { return k == paidTerm || k == trialTerm }
+
+// span is a term, or a stretch of it that no other term hides.
 type span struct {
-	kind termKind
-	// index is the term's place among the account's contracts, or its subscriptions.
+	kind spanKind
+	// index is the term's place among the account's contracts, subscriptions or top-ups.
 	index int
-	// product is empty for a contract or a boost.
+	// order is the term's place in the list that appendTerms makes.
+	order int
+	// product is set for a subscription.
 	product     string
 	from, until int64
 }
@@ -51,6 +60,7 @@ func appendTerms(terms []span, account *tiersv1.Account) []span {
 	slices.SortStableFunc(terms, func(a, b span) int { return cmp.Or(strings.Compare(a.product, b.product), cmp.Compare(a.from, b.from)) })
 	var next span
 	for i, term := range slices.Backward(terms) {
+		terms[i].order = i
 		if term.kind == paidTerm {
 			if next.kind == paidTerm && next.product == term.product {
 				terms[i].until = min(term.until, next.from)
@@ -61,26 +71,54 @@ func appendTerms(terms []span, account *tiersv1.Account) []span {
 	return terms
 }
 
-// appendSpans cuts out of each term what lies over it: a later contract over a
-// contract, and a later trial over a subscription. A subscription that is bought
-// during a trial stands beside it, so the customer gets the higher of the two.
-func appendSpans(spans, terms []span) []span {
+// appendSpans cuts out of each term the times at which another hides it. A later
+// trial hides a subscription, and a later contract hides one whose limits it names
+// in full. A subscription that is bought during a trial stands beside it, so the
+// customer gets the higher of the two.
+func appendSpans(spans, terms []span, account *tiersv1.Account) []span {
+	// Few accounts have contracts that overlap, so their limits are read only on demand.
+	var limits []quota.Limits
+	hides := func(later, earlier span) bool {
+		if later.kind != contractTerm {
+			return later.kind == trialTerm
+		}
+		for _, contract := range account.Contracts[len(limits):] {
+			limits = append(limits, ContractLimits(contract))
+		}
+		return namedBy(limits[earlier.index], limits[later.index]) == len(limits[earlier.index])
+	}
 	for i, rest := range terms {
 		for _, later := range terms[i+1:] {
-			if rest.kind == boostTerm || later.product != rest.product || later.from >= rest.until {
+			if rest.kind == boostTerm || later.product != rest.product || max(later.from, rest.from) >= rest.until {
 				break
 			}
-			if later.kind == boostTerm || later.kind == paidTerm || later.from >= later.until {
+			if later.from >= later.until || !hides(later, rest) {
 				continue
 			}
 			if later.from > rest.from {
-				spans = append(spans, span{rest.kind, rest.index, rest.product, rest.from, later.from})
+				uncovered := rest
+				uncovered.until = later.from
+				spans = append(spans, uncovered)
 			}
 			rest.from = max(rest.from, later.until)
 		}
 		if rest.from < rest.until {
 			spans = append(spans, rest)
 		}
+	}
+	return spans
+}
+
+// appendOtherSpans adds the stretches that are not terms: the billing changes, a suspension, and the top-ups.
+func appendOtherSpans(spans []span, account *tiersv1.Account) []span {
+	if len(account.GetBillingChanges()) > 0 {
+		spans = append(spans, span{kind: billingSpan, until: Never})
+	}
+	if from := SuspendedFrom(account); from != Never {
+		spans = append(spans, span{kind: suspensionSpan, from: from, until: Never})
+	}
+	for index, topUp := range account.GetTopUps() {
+		spans = append(spans, span{kind: topUpSpan, index: index, from: topUp.From, until: latestEnd(topUp)})
 	}
 	return spans
 }
@@ -92,7 +130,7 @@ type State uint8
 const (
 	Scheduled State = iota + 1
 	Applies
-	// Overridden is within its dates, but beneath a later contract or a trial.
+	// Overridden is within its dates, but a trial lies over it, or later contracts name all of its limits.
 	Overridden
 	Ended
 )
@@ -109,15 +147,23 @@ type Status struct {
 // Statuses gives the status of each of an account's terms, by id.
 func Statuses(account *tiersv1.Account, second int64) map[string]Status {
 	idOf := func(term span) string {
-		if term.kind < paidTerm {
+		if !term.kind.isSubscription() {
 			return account.Contracts[term.index].Id
 		}
 		return account.Subscriptions[term.index].Id
 	}
 	terms := appendTerms(nil, account)
 	applies := map[string]bool{}
-	for _, s := range appendSpans(nil, terms) {
-		if s.holds(second) {
+	// named holds what the later contracts name. A contract applies if it names anything else.
+	var named quota.Limits
+	for _, s := range slices.Backward(appendSpans(nil, terms, account)) {
+		switch {
+		case !s.holds(second):
+		case s.kind == contractTerm:
+			limits := ContractLimits(account.Contracts[s.index])
+			applies[idOf(s)] = namedBy(limits, named) < len(limits)
+			named = named.With(limits...)
+		default:
 			applies[idOf(s)] = true
 		}
 	}

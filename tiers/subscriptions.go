@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 )
 
 // Subscribe adds a subscription. If the product already is on that plan until
@@ -15,14 +15,23 @@ import (
 // that term and changes at most its note.
 func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, error) {
 	next.Product, next.From = cmp.Or(next.Product, e.Catalog.Settings.DefaultProduct), StartOf(next.From, e.Now)
-	if e.Check.Subscription(next, e.Catalog, e.Now); e.Check.Failed() {
+	id := e.newID(SubscriptionID)
+	if first := Find(e.Account.Subscriptions, id); first != nil && !e.Check.Failed() {
+		// Dates are not compared: a span from now gives others at each sending.
+		if first.Product != NormalName(next.Product) || first.Plan != NormalName(next.Plan) || first.Trial != next.Trial {
+			return nil, Fail(ErrExists, "this request id already added the subscription %s, which has other terms; edit it, or use a new request id", id)
+		}
+		return first, ErrResent
+	}
+	e.Check.Subscription(next, e.Catalog, e.Now)
+	if e.Check.Failed() {
 		return nil, e.Check.Err()
 	}
 	if same := e.sameSubscription(next); same != nil {
 		same.Note = cmp.Or(next.Note, same.Note)
 		return same, e.finish()
 	}
-	next.Id, next.Origin = SubscriptionID.New(e.ID, ""), tiersv1.Origin_ORIGIN_HAND
+	next.Id, next.Origin = id, tiersv1.Origin_ORIGIN_HAND
 	e.Account.Subscriptions = append(e.Account.Subscriptions, next)
 	KeepAfterPass(e.Account)
 	return next, e.finish()
@@ -31,9 +40,9 @@ func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, err
 // sameSubscription finds the term that already says what next does.
 func (e *Edit) sameSubscription(next *tiersv1.Subscription) *tiersv1.Subscription {
 	same := e.sameSubscriptionAt(next, next.From)
-	if same == nil && next.From < e.Now && timeunit.IsMidnight(next.From) {
+	if same == nil && next.From < e.Now && IsMidnight(next.From) {
 		// A date meant "now" on its own day, so the term that it made then starts later in that day.
-		return e.sameSubscriptionAt(next, min(next.From+timeunit.DaySeconds-1, e.Now))
+		return e.sameSubscriptionAt(next, min(next.From+quota.DaySeconds-1, e.Now))
 	}
 	return same
 }
@@ -60,7 +69,8 @@ func (e *Edit) EditSubscription(id string, change func(*tiersv1.Subscription)) (
 		return nil, err
 	}
 	before := proto.CloneOf(s)
-	if change(s); s.From != before.From {
+	change(s)
+	if s.From != before.From {
 		s.From = StartOf(s.From, e.Now)
 	}
 	if NormalName(s.Plan) != before.Plan {
@@ -104,7 +114,7 @@ func (e *Edit) StartPass(key *tiersv1.Key, note string) error {
 	if e.Catalog.Plans[SandboxPlan] == nil {
 		return Fail(ErrRefused, "a day pass is on the plan %q, which does not exist; create it first", SandboxPlan)
 	}
-	end := e.Now + timeunit.DaySeconds
+	end := e.Now + quota.DaySeconds
 	if _, err := e.Subscribe(&tiersv1.Subscription{Plan: SandboxPlan, Until: end, Note: note}); err != nil {
 		return err
 	}

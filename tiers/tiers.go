@@ -8,11 +8,16 @@
 // release added survive an edit.
 package tiers
 
-import "example.com/rlsd/internal/meter"
+import "example.com/rlsd/internal/quota"
 
-// Grant is what a decision needs to know about an account.
+// Grant is what a decision needs to know about an account at one second.
 type Grant struct {
-	Limits meter.Limits
+	// Limits include boosts and top-ups. A window with no limit is left out.
+	Limits quota.Limits
+	// Calendar places the account's days, months and years.
+	Calendar *quota.Calendar
+	// Until is the next second at which the limits or the suspension may change, or Never.
+	Until int64
 	// Plan is the account's own plan, also under a contract or a boost.
 	Plan       string
 	Registered bool
@@ -20,4 +25,16 @@ type Grant struct {
 	Shadow bool
 	// Suspended refuses every request, in shadow mode too.
 	Suspended bool
+}
+
+// KeyGrant is what a decision needs to know about an API key.
+type KeyGrant struct {
+	Account, ID string
+	// Line is the id under which the key's usage is counted. A key and those that
+	// were rotated from it form a line, which has the id of its first key.
+	Line string
+	// Until is when the key stops working, or Never.
+	Until int64
+	// Limits apply as well as the account's. Most keys have none.
+	Limits quota.Limits
 }

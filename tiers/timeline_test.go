@@ -2,7 +2,6 @@ package tiers
 
 import (
 	"cmp"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -12,7 +11,7 @@ import (
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/migrate"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 )
 
 // horizon is so near that random dates often meet.
@@ -28,9 +27,17 @@ func (d dice) second() int64 { return max(0, d.Int64N(horizon+5)-4) }
 
 func (d dice) contract() *tiersv1.Contract {
 	contract := &tiersv1.Contract{From: d.second(), Until: d.second(), Boost: d.IntN(3) == 0}
-	var limits meter.Limits
-	for window := range limits {
-		limits[window] = oneOf[int64](d, 0, 1, 500, meter.MaxLimit, meter.Unlimited)
+	amount := func() int64 { return oneOf[int64](d, 0, 1, 500, quota.MaxAmount, quota.Unlimited) }
+	var limits quota.Limits
+	if d.IntN(2) == 0 {
+		limits = usualLimits(amount(), amount(), amount(), amount(), amount())
+	}
+	for len(limits) == 0 || d.IntN(2) == 0 {
+		limit := quota.Limit{Meter: oneOf(d, quota.Requests, "tokens"), Window: oneOf(d, quota.Minute, quota.Month, quota.Concurrent), Amount: amount()}
+		if limit.Window == quota.Month && !contract.Boost && !isUnlimited(limit) {
+			limit.Overage = amount()
+		}
+		limits = limits.With(limit)
 	}
 	SetContractLimits(contract, limits)
 	return contract
@@ -55,19 +62,18 @@ func highest(names []string) *Plan {
 	return launch()
 }
 
-// underContract lays the contract that started last over a plan's limits.
-func underContract(limits meter.Limits, account *tiersv1.Account, second int64) meter.Limits {
-	var start int64
-	for _, contract := range account.Contracts {
-		if !contract.Boost && within(contract.From, contract.Until, second) && contract.From >= start {
-			limits, start = ContractLimits(contract), contract.From
+// underContracts lays the contracts over a plan's limits, in the order of their starts.
+func underContracts(limits quota.Limits, account *tiersv1.Account, second int64) quota.Limits {
+	for _, contract := range slices.SortedStableFunc(slices.Values(account.Contracts), func(a, b *tiersv1.Contract) int { return cmp.Compare(a.From, b.From) }) {
+		if !contract.Boost && within(contract.From, contract.Until, second) {
+			limits = limits.With(ContractLimits(contract)...)
 		}
 	}
-	return limits
+	return without(limits, isUnlimited)
 }
 
 // naiveAt is the documented rule, written for plainness.
-func naiveAt(account *tiersv1.Account, second int64) (string, meter.Limits) {
+func naiveAt(account *tiersv1.Account, second int64) (string, quota.Limits) {
 	byStart := slices.SortedStableFunc(slices.Values(account.Subscriptions), func(a, b *tiersv1.Subscription) int { return cmp.Compare(a.From, b.From) })
 	paid, trial := map[string]string{}, map[string]string{}
 	for _, s := range byStart {
@@ -81,15 +87,17 @@ func naiveAt(account *tiersv1.Account, second int64) (string, meter.Limits) {
 		}
 	}
 	plan := highest([]string{paid["listings"], paid["social"], trial["listings"], trial["social"]})
-	limits := underContract(plan.Limits, account, second)
+	limits := underContracts(plan.Limits, account, second)
 	for _, boost := range account.Contracts {
 		if boost.Boost && within(boost.From, boost.Until, second) {
-			for window, limit := range ContractLimits(boost) {
-				limits[window] = max(limits[window], limit)
+			for i, limit := range limits {
+				if raised, named := ContractLimits(boost).Find(limit.Meter, limit.Window); named {
+					limits[i].Amount = max(limit.Amount, raised.Amount)
+				}
 			}
 		}
 	}
-	return plan.Name, limits
+	return plan.Name, without(limits, isUnlimited)
 }
 
 func TestTimelineAgreesWithNaiveTwin(t *testing.T) {
@@ -107,9 +115,16 @@ func TestTimelineAgreesWithNaiveTwin(t *testing.T) {
 			for len(steps) > 1 && steps[1].At <= second {
 				steps = steps[1:]
 			}
-			want := fmt.Sprint(naiveAt(account, second))
-			require.Equal(t, want, fmt.Sprint(timeline.At(catalog, second)), "seed %d at %d", seed, second)
-			require.Equal(t, want, fmt.Sprint(steps[0].Plan, steps[0].Limits), "the steps of seed %d at %d", seed, second)
+			plan, limits := naiveAt(account, second)
+			var explained quota.Limits
+			for _, source := range steps[0].Sources {
+				explained = append(explained, source.Limit)
+			}
+			for _, grant := range []Grant{timeline.At(catalog, second), steps[0].Grant, {Plan: plan, Limits: without(explained, isUnlimited)}} {
+				if grant.Plan != plan || !slices.Equal(grant.Limits, limits) {
+					t.Fatalf("seed %d at %d gives %s %+v, not %s %+v", seed, second, grant.Plan, grant.Limits.Words(), plan, limits.Words())
+				}
+			}
 		}
 	}
 }
@@ -132,8 +147,7 @@ func TestFormat1AccountsKeepTheirLimitsAtEveryDate(t *testing.T) {
 	for seed := range 3000 {
 		d, account := seeded(seed), &tiersv1.Account{}
 		for range d.IntN(4) {
-			limits := d.contract().Limits
-			limits.Second, limits.Month = nil, nil
+			limits := &tiersv1.Limits{Minute: d.Int64N(3), Hour: oneOf[int64](d, 5, quota.Unlimited), Day: d.Int64N(100)}
 			account.Contracts = append(account.Contracts, &tiersv1.Contract{From: d.second(), Until: d.second(), Limits: limits})
 		}
 		for range d.IntN(8) {
@@ -158,8 +172,8 @@ func TestFormat1AccountsKeepTheirLimitsAtEveryDate(t *testing.T) {
 				}
 			}
 			for _, read := range []*tiersv1.Account{account, upgraded} {
-				_, limits := NewTimeline(read).At(catalog, second)
-				require.Equal(t, underContract(highest(names).Limits, account, second), limits, "seed %d at %d", seed, second)
+				limits := NewTimeline(read).At(catalog, second).Limits
+				require.Equal(t, underContracts(highest(names).Limits, account, second), limits, "seed %d at %d", seed, second)
 			}
 		}
 	}
@@ -172,7 +186,8 @@ func BenchmarkTimelineAt(b *testing.B) {
 		account.Subscriptions = append(account.Subscriptions, &tiersv1.Subscription{Product: "listings", Plan: "growth", From: month})
 	}
 	timeline := NewTimeline(account)
+	var grant Grant
 	for b.Loop() {
-		timeline.At(catalog, 1000)
+		timeline.Read(&grant, catalog, 1000)
 	}
 }

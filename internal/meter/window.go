@@ -6,6 +6,7 @@ package meter
 import (
 	"math"
 
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/internal/timeunit"
 )
 
@@ -97,4 +98,20 @@ func (l Limits) Fullest(used [Windows]int64) (fullest Window, share float64) {
 		}
 	}
 	return fullest, share
+}
+
+// FromQuota keeps the limits that this package can hold: those on requests, from the second to the month.
+func FromQuota(limits quota.Limits) (usual Limits) {
+	for w := range Windows {
+		usual[w] = limits.Amount(quota.Requests, quota.Second+quota.Window(w))
+	}
+	return usual
+}
+
+// Quota is the reverse of FromQuota.
+func (l Limits) Quota() (limits quota.Limits) {
+	for w, amount := range l {
+		limits = append(limits, quota.Limit{Meter: quota.Requests, Window: quota.Second + quota.Window(w), Amount: amount})
+	}
+	return limits
 }

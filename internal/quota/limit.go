@@ -14,6 +14,8 @@ const (
 	MaxAmount = 1<<53 - 1
 	// Unlimited is the amount of a limit, or of an overage, that never denies.
 	Unlimited = math.MaxInt64
+	// MaxAccountBytes is the length of the longest id that an account may be registered under.
+	MaxAccountBytes = 256
 )
 
 // Limit is an amount of a meter in a window.

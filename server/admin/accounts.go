@@ -151,8 +151,9 @@ func registered(state *store.State, id string) (*tiersv1.Account, error) {
 // accountWrite says how one account is to be changed.
 type accountWrite struct {
 	store.Intent
-	id       string
-	expected *int64
+	id        string
+	requestID string
+	expected  *int64
 	// creates says that an unregistered account is registered, not refused.
 	creates bool
 }
@@ -172,7 +173,8 @@ func (m *methods) changeAccount(ctx context.Context, w accountWrite, apply func(
 		if before == nil && !w.creates {
 			return unregistered(w.id)
 		}
-		edit := &tiers.Edit{ID: w.id, Account: cmp.Or(proto.CloneOf(before), &tiersv1.Account{}), Catalog: tx.Catalog, Now: tx.Now}
+		edit := tx.Edit(w.id)
+		edit.RequestID = w.requestID
 		// A resend finds the version moved by its own first sending.
 		switch err := apply(edit, tx.State); {
 		case errors.Is(err, tiers.ErrResent):

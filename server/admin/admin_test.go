@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -30,6 +31,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/webhooks"
 	"example.com/rlsd/test/etcdtest"
@@ -210,9 +212,9 @@ func TestJSON(t *testing.T) {
 	f := newFixture(t)
 	const limits = `"limits": {"per_minute": 500, "per_hour": 4294967295, "per_day": "unlimited"}`
 	f.call("AddContract", `{"account": "acme", "reason": "signed", `+limits+`}`, &adminv1.AddContractResponse{})
-	require.Equal(t, meter.LimitsOf(500, meter.MaxLimit, meter.Unlimited), f.store.Limits("acme", now()).Limits)
+	require.Equal(t, quota.RequestLimits(500, math.MaxUint32, 0)[:2], f.store.Limits("acme", now()).Limits)
 	_, answer := f.post("GetAccount", rootToken, `{"account": "acme"}`)
-	require.Contains(t, strings.ReplaceAll(answer, " ", ""), strings.ReplaceAll(limits, " ", ""))
+	require.Contains(t, strings.ReplaceAll(answer, " ", ""), strings.ReplaceAll(strings.TrimSuffix(limits, "}"), " ", ""))
 	require.NotContains(t, answer, `"line"`, "what only an import has is left out")
 
 	for _, refusal := range []struct{ method, body, code, cause string }{
@@ -241,7 +243,7 @@ func TestUsage(t *testing.T) {
 			if call >= 10 {
 				f.cluster.NoteDenial(account, false, now().Unix())
 			}
-			err := f.cluster.Decide(t.Context(), &meter.Call{Requests: []meter.Request{{Key: account, Limits: f.store.Limits(account, now()).Limits, Cost: 1}}}, now())
+			err := f.cluster.Decide(t.Context(), &meter.Call{Requests: []meter.Request{{Key: account, Limits: meter.FromQuota(f.store.Limits(account, now()).Limits), Cost: 1}}}, now())
 			require.NoError(t, err)
 		}
 	}

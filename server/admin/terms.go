@@ -80,14 +80,14 @@ func (m *methods) Unsubscribe(ctx context.Context, request *adminv1.UnsubscribeR
 
 func (m *methods) AddContract(ctx context.Context, request *adminv1.AddContractRequest) (*adminv1.AddContractResponse, error) {
 	var contract *tiersv1.Contract
-	write := accountWrite{Intent: intent("contract.add", request), id: request.Account, expected: request.ExpectedVersion, creates: true}
+	write := accountWrite{Intent: intent("contract.add", request), id: request.Account, requestID: request.RequestId, expected: request.ExpectedVersion, creates: true}
 	if request.Boost {
 		write.Action = "contract.boost"
 	}
 	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) (err error) {
 		contract, err = edit.AddContract(adminmsg.ReadContract(&edit.Check, &adminv1.Contract{
 			Limits: request.Limits, From: request.From, Until: request.Until, Note: request.Note, Boost: &request.Boost,
-		}), request.RequestId)
+		}))
 		return err
 	})
 	return &adminv1.AddContractResponse{Change: change, Contract: adminmsg.Contract(contract)}, err
@@ -111,7 +111,7 @@ func (m *methods) RenewContract(ctx context.Context, request *adminv1.RenewContr
 	var contract *tiersv1.Contract
 	write := accountWrite{Intent: intent("contract.renew", request), id: request.Account, expected: request.ExpectedVersion}
 	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) (err error) {
-		contract, err = edit.RenewContract(request.Id, func(c *tiersv1.Contract) {
+		contract, err = edit.RenewContract(request.Id, request.Reason != "", func(c *tiersv1.Contract) {
 			tiers.SetContractLimits(c, adminmsg.ReadLimitsOver(&edit.Check, request.Limits, tiers.ContractLimits(c)))
 			c.Until, c.Note = adminmsg.ReadSecond(&edit.Check, "until", request.Until), request.Note
 		})

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/console/view"
 )
 
@@ -43,8 +43,8 @@ type busyAccount struct {
 }
 
 func showOverview(v *visit) error {
-	page, chosen := overviewPage{At: timestamppb.New(v.now())}, meter.Minute
-	for window := meter.Minute; window < meter.Windows; window++ {
+	page, chosen := overviewPage{At: timestamppb.New(v.now())}, quota.Minute
+	for window := quota.Minute; window <= quota.Month; window++ {
 		page.Windows = append(page.Windows, window.String())
 		if v.value("window") == window.String() {
 			chosen = window
@@ -61,9 +61,9 @@ func showOverview(v *visit) error {
 		})
 	}
 	var busiest *adminv1.TopUsageResponse
-	rank(map[meter.Window]adminv1.Ranking{
-		meter.Minute: adminv1.Ranking_RANKING_MINUTE, meter.Hour: adminv1.Ranking_RANKING_HOUR,
-		meter.Day: adminv1.Ranking_RANKING_DAY, meter.Month: adminv1.Ranking_RANKING_MONTH,
+	rank(map[quota.Window]adminv1.Ranking{
+		quota.Minute: adminv1.Ranking_RANKING_MINUTE, quota.Hour: adminv1.Ranking_RANKING_HOUR,
+		quota.Day: adminv1.Ranking_RANKING_DAY, quota.Month: adminv1.Ranking_RANKING_MONTH,
 	}[chosen], &busiest)
 	rank(adminv1.Ranking_RANKING_THROTTLED, &page.ThrottledNow)
 	rank(adminv1.Ranking_RANKING_DENIED, &page.ThrottledToday)

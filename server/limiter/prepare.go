@@ -113,7 +113,7 @@ func (l *Limiter) addAccounts(call *Call, domain *rules.Domain, now time.Time) {
 				l.suspend(verdict, account, grant.Plan)
 				return
 			}
-			place = call.add(meter.Request{Key: account, Limits: grant.Limits, Kind: kind, Cost: cost},
+			place = call.add(meter.Request{Key: account, Limits: meter.FromQuota(grant.Limits), Kind: kind, Cost: cost},
 				counter{isAccount: true, plan: grant.Plan, shadow: grant.Shadow})
 		} else if r := &call.charge.Requests[place]; precedence(kind) > precedence(r.Kind) || kind == r.Kind && cost > r.Cost {
 			// Every request costs an account once, however many descriptors name it.

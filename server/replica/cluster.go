@@ -24,7 +24,7 @@ func (r *Replica) wireCluster(context.Context) error {
 			EachRule:     ruleBytes, AllRules: 2 * ruleBytes,
 			Account: func(key string) (meter.Limits, bool) {
 				grant := r.tiers.Limits(key, c.Now())
-				return grant.Limits, grant.Registered
+				return meter.FromQuota(grant.Limits), grant.Registered
 			},
 		},
 		Version: c.Version, Now: c.Now, Log: r.log, Metrics: r.metrics,

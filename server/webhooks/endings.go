@@ -141,7 +141,7 @@ func (o occasion) event(ending store.Ending, now time.Time) Event {
 	}
 	return Event{
 		Type: o.eventType, Timestamp: now, Data: data,
-		Text: fmt.Sprintf("%s for account %s ends %s. The account then gets %s.", what, literal(o.account), endText(o.end), limitsText(ending.Then.Limits)),
+		Text: fmt.Sprintf("%s for account %s ends %s. The account then gets %s.", what, literal(o.account), endText(o.end), limitsText(meter.FromQuota(ending.Then.Limits))),
 		id:   eventID(o.eventType, o.account, o.term, o.end, o.daysBefore), obsolete: o.end + timeunit.DaySeconds,
 	}
 }

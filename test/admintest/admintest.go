@@ -21,7 +21,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/internal/etcd/layout"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/etcdtest"
@@ -104,7 +104,7 @@ func (f *Fixture) In(span time.Duration) *timestamppb.Timestamp {
 
 // PerMinute is the limit that a decision would use now.
 func (f *Fixture) PerMinute(account string) int64 {
-	return f.Store.Limits(account, f.Now()).Limits[meter.Minute]
+	return f.Store.Limits(account, f.Now()).Limits.Amount(quota.Requests, quota.Minute)
 }
 
 // PutOn subscribes an account from now.
@@ -240,7 +240,7 @@ func (b *lockedBuffer) String() string {
 
 // Limits has the given minute, and room in the other windows.
 func Limits(perMinute int64) *adminv1.Limits {
-	return adminmsg.Limits(meter.LimitsOf(perMinute, 100_000, meter.Unlimited))
+	return adminmsg.Limits(quota.RequestLimits(perMinute, 100_000, quota.Unlimited))
 }
 
 // Must panics on an error.

@@ -78,7 +78,7 @@ func startFleet(t *testing.T, s setup) *fleet {
 	}
 	f.start(f.replicas...)
 	if s.limits != (meter.Limits{}) {
-		_, err := f.replicas[0].Admin().SetPlan(t.Context(), &adminv1.SetPlanRequest{Name: "launch", Limits: adminmsg.Limits(s.limits)})
+		_, err := f.replicas[0].Admin().SetPlan(t.Context(), &adminv1.SetPlanRequest{Name: "launch", Limits: adminmsg.Limits(s.limits.Quota())})
 		require.NoError(t, err)
 	}
 	f.settle()
@@ -219,7 +219,7 @@ func (r *replica) usage(t *testing.T, account string) *adminv1.Usage {
 }
 
 func (r *replica) addContract(t *testing.T, account string, limits meter.Limits) (id string) {
-	response, err := r.Admin().AddContract(t.Context(), &adminv1.AddContractRequest{Account: account, Limits: adminmsg.Limits(limits)})
+	response, err := r.Admin().AddContract(t.Context(), &adminv1.AddContractRequest{Account: account, Limits: adminmsg.Limits(limits.Quota())})
 	require.NoError(t, err)
 	return response.GetContract().GetId()
 }

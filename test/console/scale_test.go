@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/harness"
 )
@@ -60,7 +60,7 @@ func BenchmarkMillionAccounts(b *testing.B) {
 
 func registerCustomers(b *testing.B, r *harness.Rlsd) {
 	const perImport = 20_000
-	limits := adminmsg.Limits(meter.LimitsOf(500, 30_000, 360_000))
+	limits := adminmsg.Limits(quota.RequestLimits(500, 30_000, 360_000))
 	for first := 0; first < manyAccounts; first += perImport {
 		state := &adminv1.State{}
 		for i := first; i < first+perImport; i++ {

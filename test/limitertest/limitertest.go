@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
@@ -97,7 +98,7 @@ func (f *Fixture) EditGrant(account string, edit func(*tiers.Grant)) {
 
 // SetLimits gives an account limits of its own.
 func (f *Fixture) SetLimits(account string, limits meter.Limits) {
-	f.EditGrant(account, func(g *tiers.Grant) { g.Limits = limits })
+	f.EditGrant(account, func(g *tiers.Grant) { g.Limits = limits.Quota() })
 }
 
 // AddKey puts an API key in force.
@@ -163,7 +164,7 @@ func (a accounts) Limits(account string, _ time.Time) tiers.Grant {
 	defer a.mu.RUnlock()
 	grant, ok := a.grants[account]
 	if !ok {
-		grant = tiers.Grant{Limits: meter.LimitsOf(10, 600, 7200), Plan: "launch"}
+		grant = tiers.Grant{Limits: quota.RequestLimits(10, 600, 7200), Plan: "launch"}
 	}
 	grant.Shadow = grant.Shadow || a.Settings().Shadow
 	return grant

@@ -19,7 +19,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/harness"
 )
@@ -132,7 +132,7 @@ func writeTiers(t *testing.T, api adminv1connect.AdminServiceClient, now func() 
 	must := func(_ any, err error) { require.NoError(t, err); tick() }
 	days := func(n int) *timestamppb.Timestamp { return timestamppb.New(now().AddDate(0, 0, n)) }
 	limits := func(minute, hour, day int64) *adminv1.Limits {
-		return adminmsg.Limits(meter.LimitsOf(minute, hour, day))
+		return adminmsg.Limits(quota.RequestLimits(minute, hour, day))
 	}
 
 	must(api.SetPlan(ctx, &adminv1.SetPlanRequest{Name: "partner", Limits: limits(20, 200, 2_000), Rank: new(int32(25))}))
@@ -140,7 +140,7 @@ func writeTiers(t *testing.T, api adminv1connect.AdminServiceClient, now func() 
 	must(api.SetAccountShadow(ctx, &adminv1.SetAccountShadowRequest{Account: "müller & söhne/1", Shadow: new(true)}))
 	must(api.Subscribe(ctx, &adminv1.SubscribeRequest{Account: "acme", Product: "listings", Plan: "growth", Reason: "signed up"}))
 	must(api.AddContract(ctx, &adminv1.AddContractRequest{Account: "acme", Limits: limits(100, 5_000, 50_000), Until: days(365), Note: "a year", Reason: "signed"}))
-	must(api.AddContract(ctx, &adminv1.AddContractRequest{Account: "acme", Limits: limits(900, meter.Unlimited, 500_000), Until: days(1), Reason: "launch week"}))
+	must(api.AddContract(ctx, &adminv1.AddContractRequest{Account: "acme", Limits: limits(900, quota.Unlimited, 500_000), Until: days(1), Reason: "launch week"}))
 	must(api.SetServiceShadow(ctx, &adminv1.SetServiceShadowRequest{Shadow: new(true)}))
 	key, err := api.CreateKey(ctx, &adminv1.CreateKeyRequest{Account: "acme", Reason: "first key"})
 	require.NoError(t, err)

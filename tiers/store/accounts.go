@@ -1,6 +1,7 @@
 package store
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/google/btree"
@@ -31,7 +32,9 @@ func (s *State) setAccount(id string, kv *mvccpb.KeyValue) (err error) {
 		old, _ = s.accounts.Delete(searchEntry(id))
 	}
 	s.lookup.replace(old, next)
-	indexEndings(s.endings, old, old.account(), (*btree.BTreeG[ending]).Delete)
+	oldAccount := old.account()
+	s.countMeters(tiers.MetersOf(oldAccount), tiers.MetersOf(account))
+	indexEndings(s.endings, old, oldAccount, (*btree.BTreeG[ending]).Delete)
 	indexEndings(s.endings, next, account, (*btree.BTreeG[ending]).ReplaceOrInsert)
 	return err
 }
@@ -41,6 +44,18 @@ func (s *State) setAccount(id string, kv *mvccpb.KeyValue) (err error) {
 func (s *State) Account(id string) (account *tiersv1.Account, version int64) {
 	found := s.entry(id)
 	return found.account(), found.version()
+}
+
+// Grant says what this state gives an account, registered or not, at any second.
+func (s *State) Grant(id string, second int64) tiers.Grant {
+	return s.entry(id).grant(s.Catalog, second)
+}
+
+// AccountIDs yields the ids of the registered accounts in order, from an id on.
+func (s *State) AccountIDs(from string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		s.accounts.AscendGreaterOrEqual(searchEntry(from), func(e entry) bool { return yield(e.id()) })
+	}
 }
 
 // AccountVersion is 0 for an account that is not registered.
@@ -76,6 +91,7 @@ func (tx *Tx) PutAccount(id string, after *tiersv1.Account) {
 	tx.moveOutRevokedKeys(id, after)
 	after.Keys = slices.DeleteFunc(after.Keys, func(key *tiersv1.Key) bool { return tx.version(revokedKeys.key(hashName(key.Sha256))) != 0 })
 	tx.put(key, after)
+	tx.needMeters(tiers.MetersOf(after))
 	for plan := range tiers.NewTimeline(after).LivePlans(tx.Now) {
 		tx.needPlan(plan)
 	}

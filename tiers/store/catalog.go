@@ -26,6 +26,7 @@ func (s *State) setPlan(name string, raw rawRecord) error {
 	if err == nil {
 		plan = &tiers.Plan{Name: name, Limits: tiers.PlanLimits(stored.Value), Rank: stored.Value.Rank, Version: stored.Version}
 	}
+	s.countMeters(s.Plans[name].Meters(), plan.Meters())
 	s.setCatalog(s.WithPlan(name, plan))
 	return err
 }
@@ -83,6 +84,7 @@ func (tx *Tx) PutPlan(plan *tiers.Plan) {
 	stored.Rank = plan.Rank
 	tiers.SetPlanLimits(stored, plan.Limits)
 	plans.Put(tx, plan.Name, stored)
+	tx.needMeters(plan.Meters())
 	tx.Audit(&auditv1.Entry{Before: tx.planSubject(plan.Name), After: audit.Plan(plan.Name, plan.Version, stored)})
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/packed"
 )
 
 // entry is one account in memory. It is a single string, so that a million of
@@ -27,13 +29,21 @@ const (
 	headerWidth   = flagsAt + 1
 
 	offsetWidth = 3
-	// A key's row is where its hash lies in the record, and when it stops working.
-	keyRowWidth = offsetWidth + tiers.NumberWidth
+)
+
+// Where the fields of a key's row start. The key's hash and id are in the record, so
+// the row holds just their offsets. The rest of it is empty for most keys, and
+// otherwise holds the id of the key's line and its limits.
+const (
+	keyHashAt       = 0
+	keyIDAt         = keyHashAt + offsetWidth
+	keyUntilAt      = keyIDAt + offsetWidth
+	keyRestLengthAt = keyUntilAt + packed.TimeWidth
+	keyRestAt       = keyRestLengthAt + 2
 )
 
 const (
 	shadowFlag = 1 << iota
-	suspendedFlag
 	// notesFlag spares a search the records that have no note.
 	notesFlag
 	// openEndedFlag marks an account with a contract that never ends.
@@ -41,24 +51,39 @@ const (
 )
 
 func newEntry(id string, version int64, account *tiersv1.Account, encoded []byte) entry {
-	packed := append(make([]byte, headerWidth, 512), id...)
-	setField := func(at, width int, value int64) { tiers.AppendNumber(packed[:at], value, width) }
-	setField(idEndAt, offsetWidth, int64(len(packed)))
-	packed = tiers.AppendTimeline(packed, account)
-	setField(timelineEndAt, offsetWidth, int64(len(packed)))
+	buffer := append(make([]byte, headerWidth, 512), id...)
+	setField := func(at, width int, value int64) { packed.AppendNumber(buffer[:at], value, width) }
+	setField(idEndAt, offsetWidth, int64(len(buffer)))
+	buffer = tiers.AppendTimeline(buffer, account)
+	setField(timelineEndAt, offsetWidth, int64(len(buffer)))
 	for _, key := range account.GetKeys() {
-		packed = tiers.AppendNumber(packed, int64(bytes.Index(encoded, key.Sha256)), offsetWidth)
-		packed = tiers.AppendNumber(packed, tiers.EndOf(key.Until), tiers.NumberWidth)
+		buffer = appendKeyRow(buffer, key, encoded)
 	}
-	setField(keysEndAt, offsetWidth, int64(len(packed)))
+	setField(keysEndAt, offsetWidth, int64(len(buffer)))
 	setField(versionAt, flagsAt-versionAt, version)
-	hasNote := anyNote(account, func(note string) bool { return note != "" })
-	for bit, set := range [...]bool{account.GetShadow(), account.GetSuspended(), hasNote, slices.ContainsFunc(account.GetContracts(), isOpenEnded)} {
-		if set {
-			packed[flagsAt] |= 1 << bit
-		}
+	if account.GetShadow() {
+		buffer[flagsAt] |= shadowFlag
 	}
-	return entry(append(packed, encoded...))
+	if anyNote(account, func(note string) bool { return note != "" }) {
+		buffer[flagsAt] |= notesFlag
+	}
+	if slices.ContainsFunc(account.GetContracts(), isOpenEnded) {
+		buffer[flagsAt] |= openEndedFlag
+	}
+	return entry(append(buffer, encoded...))
+}
+
+func appendKeyRow(buffer []byte, key *tiersv1.Key, encoded []byte) []byte {
+	var rest []byte
+	if key.RotatedFrom != "" || len(key.Limits) > 0 {
+		rest = packed.AppendLimits(packed.AppendText(nil, key.RotatedFrom), tiers.LimitsOf(key.Limits))
+	}
+	// Protobuf writes a short text after one byte for its length, just as packed does.
+	id := packed.AppendText(make([]byte, 0, 1+tiers.MaxNameBytes), key.Id)
+	buffer = packed.AppendNumber(buffer, int64(bytes.Index(encoded, key.Sha256)), offsetWidth)
+	buffer = packed.AppendNumber(buffer, int64(bytes.Index(encoded, id)), offsetWidth)
+	buffer = packed.AppendNumber(buffer, tiers.EndOf(key.Until), packed.TimeWidth)
+	return append(packed.AppendNumber(buffer, int64(len(rest)), keyRestAt-keyRestLengthAt), rest...)
 }
 
 // searchEntry is an entry good only for finding an id's place among the others.
@@ -80,7 +105,7 @@ func (e entry) version() int64 {
 	if e == "" {
 		return 0
 	}
-	return tiers.Number(string(e[versionAt:flagsAt]))
+	return packed.Number(string(e[versionAt:flagsAt]))
 }
 
 func (e entry) has(flag byte) bool {
@@ -98,20 +123,56 @@ func (e entry) encoded() string {
 	return string(e[e.offset(keysEndAt):])
 }
 
+func (e entry) readGrant(grant *tiers.Grant, catalog *tiers.Catalog, second int64) {
+	e.timeline().Read(grant, catalog, second)
+	grant.Registered, grant.Shadow = e != "", catalog.ShadowsAll() || e.has(shadowFlag)
+}
+
 func (e entry) grant(catalog *tiers.Catalog, second int64) (grant tiers.Grant) {
-	grant.Plan, grant.Limits = e.timeline().At(catalog, second)
-	grant.Registered, grant.Shadow, grant.Suspended = e != "", catalog.ShadowsAll() || e.has(shadowFlag), e.has(suspendedFlag)
+	e.readGrant(&grant, catalog, second)
 	return grant
 }
 
-// keys is an iterator over each key's hash and the second when it stops working.
-func (e entry) keys(yield func(hash string, end int64) bool) {
+// keyRow is one key of an entry.
+type keyRow struct {
+	owner entry
+	row   string
+}
+
+// keys is an iterator over the keys that are not revoked.
+func (e entry) keys(yield func(keyRow) bool) {
 	if e == "" {
 		return
 	}
-	for row := e.offset(timelineEndAt); row < e.offset(keysEndAt); row += keyRowWidth {
-		if !yield(e.encoded()[e.offset(row):][:sha256.Size], tiers.Number(string(e[row+offsetWidth:row+keyRowWidth]))) {
+	for rest := string(e[e.offset(timelineEndAt):e.offset(keysEndAt)]); rest != ""; {
+		length := keyRestAt + packed.Number(rest[keyRestLengthAt:keyRestAt])
+		if !yield(keyRow{e, rest[:length]}) {
 			return
+		}
+		rest = rest[length:]
+	}
+}
+
+func (k keyRow) hash() string {
+	return k.owner.encoded()[packed.Number(k.row[keyHashAt:keyIDAt]):][:sha256.Size]
+}
+
+func (k keyRow) id() string {
+	id, _ := packed.CutText(k.owner.encoded()[packed.Number(k.row[keyIDAt:keyUntilAt]):])
+	return id
+}
+
+// until is the second at which the key stops working.
+func (k keyRow) until() int64 { return packed.Number(k.row[keyUntilAt:keyRestLengthAt]) }
+
+func (k keyRow) read(grant *tiers.KeyGrant) {
+	id := k.id()
+	*grant = tiers.KeyGrant{Account: k.owner.id(), ID: id, Line: id, Until: k.until(), Limits: grant.Limits[:0]}
+	if rest := k.row[keyRestAt:]; rest != "" {
+		rotatedFrom, limits := packed.CutText(rest)
+		grant.Line = cmp.Or(rotatedFrom, id)
+		for limit := range packed.Limits(limits) {
+			grant.Limits = append(grant.Limits, limit)
 		}
 	}
 }
@@ -131,6 +192,7 @@ func (e entry) account() *tiersv1.Account {
 func anyNote(account *tiersv1.Account, is func(note string) bool) bool {
 	return slices.ContainsFunc(account.GetSubscriptions(), func(s *tiersv1.Subscription) bool { return is(s.Note) }) ||
 		slices.ContainsFunc(account.GetContracts(), func(c *tiersv1.Contract) bool { return is(c.Note) }) ||
+		slices.ContainsFunc(account.GetTopUps(), func(t *tiersv1.TopUp) bool { return is(t.Note) }) ||
 		slices.ContainsFunc(account.GetKeys(), func(k *tiersv1.Key) bool { return is(k.Note) })
 }
 
@@ -141,8 +203,10 @@ func decodeAccount(id string, encoded []byte) (*tiersv1.Account, error) {
 		return nil, err
 	}
 	badPlan := func(s *tiersv1.Subscription) bool { return s.Plan == "" || len(s.Plan) > tiers.MaxNameBytes }
-	badHash := func(k *tiersv1.Key) bool { return len(k.Sha256) != sha256.Size }
-	if tiers.CheckAccountID(id) != nil || slices.ContainsFunc(account.Subscriptions, badPlan) || slices.ContainsFunc(account.Keys, badHash) {
+	badKey := func(k *tiersv1.Key) bool {
+		return len(k.Sha256) != sha256.Size || k.Id == "" || max(len(k.Id), len(k.RotatedFrom)) > tiers.MaxNameBytes
+	}
+	if tiers.CheckAccountID(id) != nil || slices.ContainsFunc(account.Subscriptions, badPlan) || slices.ContainsFunc(account.Keys, badKey) {
 		return nil, fmt.Errorf("%w: it is not an account", record.ErrDamaged)
 	}
 	return account, nil

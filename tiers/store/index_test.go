@@ -60,8 +60,8 @@ func BenchmarkIndexAgainstMap(b *testing.B) {
 		byID, byKeyHash := map[string]entry{}, map[string]entry{}
 		for _, e := range entries {
 			byID[e.id()] = e
-			for hash := range e.keys {
-				byKeyHash[hash] = e
+			for key := range e.keys {
+				byKeyHash[key.hash()] = e
 			}
 		}
 		return func(id string) entry {

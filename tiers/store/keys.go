@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/hex"
 	"iter"
-	"slices"
 	"strings"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
@@ -34,6 +33,7 @@ func (s *State) setRevokedKey(old, next rawRecord) error {
 	added, err := revokedKeys.decode(next)
 	if err == nil && added.Value.Key != nil {
 		s.revocations.ReplaceOrInsert(place(added))
+		s.lookup.addRevokedKey(added.Value.Key)
 	}
 	return err
 }
@@ -57,11 +57,8 @@ func (s *State) KeyByHash(hash []byte) (account string, key *tiersv1.Key) {
 	if revoked, found := revokedKeys.Get(s, hashName(hash)); found {
 		return revoked.Value.Account, revoked.Value.Key
 	}
-	owner, _ := s.lookup.key(string(hash))
-	for _, key := range owner.account().GetKeys() {
-		if slices.Equal(key.Sha256, hash) {
-			return owner.id(), key
-		}
+	if row, found := s.lookup.key(string(hash)); found {
+		return row.owner.id(), tiers.Find(row.owner.account().Keys, row.id())
 	}
 	return "", nil
 }
@@ -76,8 +73,10 @@ func (s *State) KeyRevoked(hash []byte) bool {
 // had one. It reads them all: revoking is too rare to earn an index.
 func (s *State) KeyOwners(id string) (owners []string) {
 	s.accounts.Ascend(func(e entry) bool {
-		if strings.Contains(e.encoded(), id) && tiers.Find(e.account().Keys, id) != nil {
-			owners = append(owners, e.id())
+		for key := range e.keys {
+			if key.id() == id {
+				owners = append(owners, e.id())
+			}
 		}
 		return true
 	})

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"crypto/sha256"
 	"sync"
 
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/tiers"
 )
 
@@ -13,10 +15,12 @@ type lookup struct {
 	catalog   *tiers.Catalog
 	byID      *index
 	byKeyHash *index
+	// revokedIDs has the id of each revoked key, by its hash.
+	revokedIDs map[[sha256.Size]byte]string
 }
 
 func newLookup(catalog *tiers.Catalog) *lookup {
-	return &lookup{catalog: catalog, byID: newIndex(), byKeyHash: newIndex()}
+	return &lookup{catalog: catalog, byID: newIndex(), byKeyHash: newIndex(), revokedIDs: map[[sha256.Size]byte]string{}}
 }
 
 func (l *lookup) account(id string) (entry, *tiers.Catalog) {
@@ -25,20 +29,38 @@ func (l *lookup) account(id string) (entry, *tiers.Catalog) {
 	return l.byID.find(id, func(e entry) bool { return e.id() == id }), l.catalog
 }
 
-// key finds a key's account, and the second when the key stops working.
-func (l *lookup) key(hash string) (owner entry, end int64) {
+// key finds a key that is not revoked, though it may have ended.
+func (l *lookup) key(hash string) (key keyRow, found bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	owner = l.byKeyHash.find(hash, func(e entry) bool {
-		for candidate, candidateEnd := range e.keys {
-			if candidate == hash {
-				end = candidateEnd
+	owner := l.byKeyHash.find(hash, func(e entry) bool {
+		for key = range e.keys {
+			if key.hash() == hash {
 				return true
 			}
 		}
 		return false
 	})
-	return owner, end
+	if owner == "" {
+		return keyRow{}, false
+	}
+	return key, true
+}
+
+func (l *lookup) revokedKey(hash [sha256.Size]byte) (id string, found bool) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	id, found = l.revokedIDs[hash]
+	return id, found
+}
+
+// addRevokedKey has no reverse, because a key is revoked for good.
+func (l *lookup) addRevokedKey(key *tiersv1.Key) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(key.Sha256) == sha256.Size {
+		l.revokedIDs[[sha256.Size]byte(key.Sha256)] = key.Id
+	}
 }
 
 func (l *lookup) setCatalog(next *tiers.Catalog) {
@@ -60,7 +82,7 @@ func (l *lookup) file(e entry, apply func(*index, string, entry)) {
 		return
 	}
 	apply(l.byID, e.id(), e)
-	for hash := range e.keys {
-		apply(l.byKeyHash, hash, e)
+	for key := range e.keys {
+		apply(l.byKeyHash, key.hash(), e)
 	}
 }

@@ -29,7 +29,9 @@ type State struct {
 	damaged map[string]int64
 
 	// These are indexes of the above.
-	tokens      map[string]*tiersv1.Token
+	tokens map[string]*tiersv1.Token
+	// meters counts the plans and accounts that name each meter.
+	meters      map[string]int
 	endings     *btree.BTreeG[ending]
 	revocations *btree.BTreeG[revocation]
 	// lookup is shared with later states, and so may be ahead of this one.
@@ -50,6 +52,7 @@ func emptyState(replicaShadow bool) *State {
 		records:     btree.NewG(treeDegree, func(a, b rawRecord) bool { return a.key < b.key }),
 		damaged:     map[string]int64{},
 		tokens:      map[string]*tiersv1.Token{},
+		meters:      map[string]int{},
 		endings:     btree.NewG(treeDegree, ending.before),
 		revocations: btree.NewG(treeDegree, revocation.before),
 		lookup:      newLookup(catalog),
@@ -60,7 +63,7 @@ func emptyState(replicaShadow bool) *State {
 // clone is cheap: its parts are copied as they are written.
 func (s State) clone() *State {
 	s.accounts, s.records, s.endings, s.revocations = s.accounts.Clone(), s.records.Clone(), s.endings.Clone(), s.revocations.Clone()
-	s.damaged, s.changedAt = maps.Clone(s.damaged), maps.Clone(s.changedAt)
+	s.damaged, s.changedAt, s.meters = maps.Clone(s.damaged), maps.Clone(s.changedAt), maps.Clone(s.meters)
 	return &s
 }
 

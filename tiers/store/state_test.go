@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/layout"
@@ -20,7 +21,6 @@ import (
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/etcdtest"
 	"example.com/rlsd/tiers"
-	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
 func TestStateAgreesWithAMap(t *testing.T) {
@@ -65,7 +65,7 @@ func TestStateAgreesWithAMap(t *testing.T) {
 			id = strings.ToUpper(id)
 			byID, _ := state.lookup.account(id)
 			byKey, _ := state.lookup.key(string(account.Keys[0].Sha256))
-			require.Equal(t, [3]int64{model[id], model[id], model[id]}, [3]int64{byID.version(), byKey.version(), state.entry(id).version()})
+			require.Equal(t, [3]int64{model[id], model[id], model[id]}, [3]int64{byID.version(), byKey.owner.version(), state.entry(id).version()})
 			require.Equal(t, publishedModel[id], published.entry(id).version(), "a clone must not see later writes")
 			if model[id] != 0 {
 				contracts += len(account.Contracts)

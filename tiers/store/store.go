@@ -25,6 +25,8 @@ type Config struct {
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
 	Now     func() time.Time
+	// Horizon is a time that has passed by every clock. Nothing that ended after it is discarded. It defaults to Now.
+	Horizon func() time.Time
 	// Shadow turns shadow mode on for this replica, whatever is stored.
 	Shadow bool
 	// CheckWrite may refuse any write but a dry run. urgent is Intent.Urgent.
@@ -36,6 +38,7 @@ type Store struct {
 	etcd       *clientv3.Client
 	log        *slog.Logger
 	now        func() time.Time
+	horizon    func() time.Time
 	checkWrite func(ctx context.Context, urgent bool) error
 	mirror     *mirror.Mirror
 	copy       *mirrored
@@ -48,11 +51,14 @@ type Store struct {
 // New returns a store that is empty until Run has loaded it.
 func New(config Config) *Store {
 	s := &Store{
-		etcd: config.Etcd, log: cmp.Or(config.Log, slog.Default()), now: config.Now, checkWrite: config.CheckWrite,
+		etcd: config.Etcd, log: cmp.Or(config.Log, slog.Default()), now: config.Now, horizon: config.Horizon, checkWrite: config.CheckWrite,
 		ready: make(chan struct{}), writing: make(chan struct{}, 1),
 	}
 	if s.now == nil {
 		s.now = time.Now
+	}
+	if s.horizon == nil {
+		s.horizon = s.now
 	}
 	s.copy = newMirrored(s.log, config.Shadow)
 	s.mirror = mirror.New(s.etcd, layout.Tiers, s.copy, s.log)
@@ -93,27 +99,6 @@ func (s *Store) Trail() *audit.Trail { return audit.NewTrail(s.etcd, s.log) }
 
 // Settings returns the same pointer until the settings change.
 func (s *Store) Settings() *tiers.Settings { return s.State().Settings }
-
-// Limits says what applies to an account, registered or not. It neither
-// allocates nor keeps account.
-func (s *Store) Limits(account string, now time.Time) tiers.Grant {
-	found, catalog := s.State().lookup.account(account)
-	return found.grant(catalog, now.Unix())
-}
-
-// Authenticate finds the account of an API key that is in force, whether the
-// account is suspended or not. It does not allocate.
-func (s *Store) Authenticate(key string, now time.Time) (account string, ok bool) {
-	if len(key) > tiers.MaxSecretBytes {
-		return "", false
-	}
-	hash := tiers.HashSecret(key)
-	owner, end := s.State().lookup.key(string(hash[:]))
-	if owner == "" || now.Unix() >= end {
-		return "", false
-	}
-	return owner.id(), true
-}
 
 // Accounts is how many accounts are registered.
 func (s *Store) Accounts() int { return s.State().AccountCount() }

@@ -13,7 +13,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin"
 	"example.com/rlsd/server/admin/adminmsg"
 	. "example.com/rlsd/test/admintest"
@@ -25,12 +25,12 @@ import (
 func TestPlansAndSubscriptions(t *testing.T) {
 	f := Start(t)
 	for _, nobody := range []string{"", "nobody"} {
-		require.Equal(t, tiers.Grant{Limits: meter.LimitsOf(10, 600, 7200), Plan: "launch"}, f.Limits(nobody, f.Now()))
+		require.Equal(t, tiers.Grant{Limits: quota.RequestLimits(10, 600, 7200), Until: tiers.Never, Plan: "launch"}, f.Limits(nobody, f.Now()))
 	}
 	require.True(t, f.PutOn("acme", "listings", "launch").Created)
 	require.False(t, f.PutOn("acme", "Social", "Growth").Created)
 	require.False(t, f.PutOn("acme", "social", "growth").Changed)
-	require.Equal(t, tiers.Grant{Limits: meter.LimitsOf(50, 3000, 36000), Plan: "growth", Registered: true}, f.Limits("acme", f.Now()))
+	require.Equal(t, tiers.Grant{Limits: quota.RequestLimits(50, 3000, 36000), Until: tiers.Never, Plan: "growth", Registered: true}, f.Limits("acme", f.Now()))
 	require.EqualValues(t, 10, f.PerMinute("Acme"))
 
 	Must(f.SetPlan(f.Ctx, &adminv1.SetPlanRequest{Name: "growth", Limits: Limits(70)}))
@@ -72,7 +72,7 @@ func TestContractLife(t *testing.T) {
 	require.EqualValues(t, 500, f.PerMinute("acme"))
 
 	Must(f.EditContract(f.Ctx, &adminv1.EditContractRequest{Account: "acme", Id: long, ClearUntil: true, Limits: &adminv1.Limits{PerHour: Must(adminmsg.ParseLimit("7"))}}))
-	require.Equal(t, meter.LimitsOf(500, 7, meter.Unlimited), f.Limits("acme", f.Now()).Limits)
+	require.Equal(t, quota.RequestLimits(500, 7, 0)[:2], f.Limits("acme", f.Now()).Limits)
 	require.Equal(t, []float64{0, 0}, f.Gauges("rlsd_contracts_ending"))
 
 	for _, id := range []string{long, future, f.Sign("acme", 1, nil, nil)} {
@@ -107,7 +107,7 @@ func TestKeysAndDayPasses(t *testing.T) {
 	revoked := Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"}))
 	pass := Must(f.StartDayPass(f.Ctx, &adminv1.StartDayPassRequest{}))
 	sold := Must(f.StartDayPass(f.Ctx, &adminv1.StartDayPassRequest{}))
-	RequireSame(t, adminmsg.Limits(meter.LimitsOf(10, 100, 500)), pass.InForce.Limits)
+	RequireSame(t, adminmsg.Limits(quota.RequestLimits(10, 100, 500)), pass.InForce.Limits)
 	require.Equal(t, "acme", owner(revoked.Secret))
 	Must(f.RevokeKey(f.Ctx, &adminv1.RevokeKeyRequest{Id: revoked.Key.Id}))
 	f.PutOn(sold.Account, "social", "growth")
@@ -144,10 +144,17 @@ func TestDecisionsDoNotAllocate(t *testing.T) {
 	Must(f.AddContract(f.Ctx, &adminv1.AddContractRequest{Account: "acme", Limits: Limits(9), Boost: true, Until: f.In(time.Hour)}))
 	secret := Must(f.CreateKey(f.Ctx, &adminv1.CreateKeyRequest{Account: "acme"})).Secret
 	var sum int64
+	var key tiers.KeyGrant
+	var grant tiers.Grant
+	perMinute := func(account string, now time.Time) int64 {
+		f.ReadGrant(&grant, account, now)
+		return grant.Limits.Amount(quota.Requests, quota.Minute)
+	}
 	// The average is rounded down, which hides what etcd allocates meanwhile.
 	require.Zero(t, testing.AllocsPerRun(100_000, func() {
-		account, _ := f.Authenticate(secret, Epoch())
-		sum = f.PerMinute(account) + f.Limits(account, Epoch().Add(Day)).Limits[meter.Minute] + f.PerMinute("nobody")
+		f.ReadKey(&key, secret, Epoch())
+		f.KeyID("not one of our keys")
+		sum = perMinute(key.Account, Epoch()) + perMinute(key.Account, Epoch().Add(Day)) + perMinute("nobody", Epoch())
 	}))
 	require.EqualValues(t, 9+50+10, sum)
 }
@@ -237,14 +244,14 @@ func TestEndingContractsAndTrials(t *testing.T) {
 	contracts := slices.Collect(f.State().EndingContracts(now, f.In(7*Day).Seconds))
 	require.Len(t, contracts, 1)
 	require.Equal(t, ending, contracts[0].Contract.Id)
-	require.EqualValues(t, 50, contracts[0].Then.Limits[meter.Minute])
+	require.EqualValues(t, 50, contracts[0].Then.Limits.Amount(quota.Requests, quota.Minute))
 	trials := slices.Collect(f.State().EndingTrials(now, f.In(3*Day).Seconds))
 	require.Len(t, trials, 1)
 	require.Equal(t, "trying "+trial.Id, trials[0].Account+" "+trials[0].Subscription.Id)
 	require.Empty(t, slices.Collect(f.State().EndingTrials(f.In(3*Day).Seconds, tiers.Never)))
 
 	view := f.Show("ending")
-	require.Equal(t, tiers.Grant{Limits: meter.LimitsOf(900, 100_000, meter.Unlimited), Plan: "growth", Registered: true}, f.Limits("ending", f.Now()))
+	require.Equal(t, quota.RequestLimits(900, 100_000, 0)[:2], f.Limits("ending", f.Now()).Limits)
 	require.Equal(t, []string{"900", "500", "50"}, adminmsg.Each(view.Timeline, func(step *adminv1.InForce) string { return adminmsg.FormatLimit(step.Limits.PerMinute) }))
 	RequireSame(t, view.Timeline[1].At, view.Timeline[0].Until)
 }

@@ -9,8 +9,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/tiers"
 )
 
 // By default etcd takes 1.5 MiB in a transaction, and 128 conditions or
@@ -32,11 +34,14 @@ type Tx struct {
 	*State
 	// Now is the second of the write.
 	Now int64
+	// Horizon is a second that has passed by every clock. It is 0 in a draft.
+	Horizon int64
 
 	compares    []clientv3.Cmp
 	operations  []clientv3.Op
 	entries     []*auditv1.Entry
 	neededPlans []string
+	newMeters   []string
 	exclusive   bool
 	// closed ends a batch early.
 	closed bool
@@ -46,6 +51,12 @@ type Tx struct {
 
 // Draft returns a transaction that is never committed, to see what a write would do.
 func (s *State) Draft(now int64) *Tx { return &Tx{State: s, Now: now} }
+
+// Edit starts a change to a copy of an account, which is empty if the account is not registered.
+func (tx *Tx) Edit(id string) *tiers.Edit {
+	account, version := tx.Account(id)
+	return &tiers.Edit{ID: id, Account: cmp.Or(account, &tiersv1.Account{}), Version: version, Catalog: tx.Catalog, Now: tx.Now, Horizon: tx.Horizon}
+}
 
 // Audit adds an entry to the audit trail. The write fills in who, when and why.
 func (tx *Tx) Audit(entry *auditv1.Entry) {

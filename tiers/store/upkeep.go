@@ -51,19 +51,20 @@ func (s *Store) writeMissingPlans(ctx context.Context) error {
 	return err
 }
 
-// RemoveEndedPasses deletes the day passes that have ended. Run does so every second.
+// RemoveEndedPasses deletes the day passes that have ended by every clock. Run does so every second.
 func (s *Store) RemoveEndedPasses(ctx context.Context) error {
 	remove := func(tx *Tx) error {
-		for pass := range between(tx.endings, passEnding, Position{}, tx.Now) {
-			if tx.PutAccount(pass.account.id(), nil); tx.Full() {
+		for pass := range between(tx.endings, passEnding, Position{}, tx.Horizon) {
+			tx.PutAccount(pass.account.id(), nil)
+			if tx.Full() {
 				break
 			}
 		}
 		return nil
 	}
 	for {
-		// A draft asks nothing of etcd, which is all that most seconds need.
-		draft := s.State().Draft(s.now().Unix())
+		// Most seconds have nothing to remove, and finding that out asks nothing of etcd.
+		draft := s.begin()
 		if err := remove(draft); err != nil || !draft.Changed() {
 			return err
 		}

@@ -52,7 +52,7 @@ func (s *Store) Write(ctx context.Context, intent Intent, build func(*Tx) error)
 		} else if err != nil {
 			return 0, unreachable(err)
 		}
-		tx := s.State().Draft(s.now().Unix())
+		tx := s.begin()
 		if err := cmp.Or(build(tx), tx.err); err != nil || intent.DryRun || !tx.Changed() {
 			return 0, err
 		}
@@ -69,6 +69,11 @@ func (s *Store) Write(ctx context.Context, intent Intent, build func(*Tx) error)
 			return revision, err
 		}
 	}
+}
+
+func (s *Store) begin() *Tx {
+	now := s.now().Unix()
+	return &Tx{State: s.State(), Now: now, Horizon: min(s.horizon().Unix(), now)}
 }
 
 // commit returns 0 and no error if the transaction lost to another. head is the

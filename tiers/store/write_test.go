@@ -34,7 +34,7 @@ func TestRefusalsAndDryRunsWriteNothing(t *testing.T) {
 		return ErrOf(f.AddContract(f.Ctx, request))
 	}
 	RequireFails(t, add(&adminv1.AddContractRequest{Limits: Limits(-1)}), tiers.ErrInvalid, "per_minute: the limit -1 is negative")
-	RequireFails(t, add(&adminv1.AddContractRequest{Limits: Limits(1 << 32)}), tiers.ErrInvalid, "too large")
+	RequireFails(t, add(&adminv1.AddContractRequest{Limits: Limits(1 << 53)}), tiers.ErrInvalid, "too large")
 	RequireFails(t, add(&adminv1.AddContractRequest{}), tiers.ErrInvalid, "per_day: the limit is missing")
 	RequireFails(t, add(&adminv1.AddContractRequest{Limits: Limits(1), From: f.In(Day), Until: f.In(Day)}), tiers.ErrInvalid, "not after the start")
 	RequireFails(t, add(&adminv1.AddContractRequest{Limits: Limits(1), Until: f.In(-Day)}), tiers.ErrInvalid, "not after the start")

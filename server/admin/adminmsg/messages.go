@@ -58,28 +58,54 @@ func Contract(c *tiersv1.Contract) *adminv1.Contract {
 	if c == nil {
 		return nil
 	}
-	limits := Limits(tiers.ContractLimits(c))
+	limits := ContractLimits(tiers.ContractLimits(c))
 	if c.Boost {
-		limits = boostLimits(tiers.ContractLimits(c))
+		limits = NamedLimits(tiers.ContractLimits(c))
 	}
 	return &adminv1.Contract{Id: c.Id, Limits: limits, From: Timestamp(c.From), Until: Timestamp(c.Until), Note: c.Note, Boost: IfSet(c.Boost), Origin: origin(c.Origin)}
 }
 
 // Key converts a key.
 func Key(k *tiersv1.Key) *adminv1.Key {
-	return &adminv1.Key{Id: k.Id, Note: k.Note, Created: Timestamp(k.Created), Until: Timestamp(k.Until), Revoked: Timestamp(k.Revoked), Suffix: IfSet(k.Suffix)}
+	key := &adminv1.Key{
+		Id: k.Id, Note: k.Note, Created: Timestamp(k.Created), Until: Timestamp(k.Until), Revoked: Timestamp(k.Revoked),
+		Suffix: IfSet(k.Suffix), RotatedFrom: IfSet(k.RotatedFrom),
+	}
+	if len(k.Limits) > 0 {
+		key.Limits = NamedLimits(tiers.LimitsOf(k.Limits))
+	}
+	return key
+}
+
+// TopUp converts a top-up, or nil.
+func TopUp(t *tiersv1.TopUp) *adminv1.TopUp {
+	if t == nil {
+		return nil
+	}
+	return &adminv1.TopUp{Id: t.Id, Limits: NamedLimits(tiers.LimitsOf(t.Limits)), From: Timestamp(t.From), Until: Timestamp(t.Until), Note: t.Note}
+}
+
+// BillingChange converts a change of billing date or zone, as an export gives it.
+func BillingChange(c *tiersv1.BillingChange) *adminv1.BillingChange {
+	return &adminv1.BillingChange{From: Timestamp(c.From), BillingDate: IfSet(c.BillingDate), TimeZone: IfSet(c.TimeZone)}
 }
 
 // Account converts an account, which is nil if it is not registered.
 func Account(id string, account *tiersv1.Account) *adminv1.Account {
+	billing := tiers.Billing(account.GetBillingChanges())
 	return &adminv1.Account{
-		Id:            id,
-		Subscriptions: Each(account.GetSubscriptions(), Subscription),
-		Contracts:     Each(account.GetContracts(), Contract),
-		Keys:          Each(account.GetKeys(), Key),
-		Expires:       Timestamp(account.GetExpires()),
-		Shadow:        IfSet(account.GetShadow()),
-		Suspended:     IfSet(account.GetSuspended()),
+		Id:               id,
+		Subscriptions:    Each(account.GetSubscriptions(), Subscription),
+		Contracts:        Each(account.GetContracts(), Contract),
+		Keys:             Each(account.GetKeys(), Key),
+		Expires:          Timestamp(account.GetExpires()),
+		Shadow:           IfSet(account.GetShadow()),
+		Suspended:        IfSet(account.GetSuspended()),
+		SuspendAt:        Timestamp(account.GetSuspendAt()),
+		SuspensionReason: IfSet(account.GetSuspensionReason()),
+		TopUps:           Each(account.GetTopUps(), TopUp),
+		BillingDate:      IfSet(billing.GetBillingDate()),
+		TimeZone:         IfSet(billing.GetTimeZone()),
 	}
 }
 
@@ -98,7 +124,10 @@ func Token(name string, t *tiersv1.Token) *adminv1.Token {
 
 // Settings converts the settings, with every one given.
 func Settings(s *tiers.Settings) *adminv1.Settings {
-	return &adminv1.Settings{Shadow: s.Shadow, DefaultPlan: new(s.DefaultPlan), DefaultProduct: new(s.DefaultProduct), Message: new(s.Message), DocUrl: new(s.DocURL)}
+	return &adminv1.Settings{
+		Shadow: s.Shadow, DefaultPlan: new(s.DefaultPlan), DefaultProduct: new(s.DefaultProduct), Message: new(s.Message), DocUrl: new(s.DocURL),
+		TimeZone: new(s.TimeZone), SlotLifetimeSeconds: new(int32(s.SlotLifetime.Seconds())), Ipv6Prefix: new(int32(s.IPv6Prefix)),
+	}
 }
 
 // Notices converts the notices of a write.

@@ -9,6 +9,7 @@ import (
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/internal/rank"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
@@ -133,7 +134,8 @@ func (r Reports) score(request *adminv1.TopUsageRequest, visit func(scored)) err
 }
 
 // percentUsed is of the limit in a ranking's window, or else in the account's fullest.
-func percentUsed(limits meter.Limits, used [meter.Windows]int64, by adminv1.Ranking) float64 {
+func percentUsed(granted quota.Limits, used [meter.Windows]int64, by adminv1.Ranking) float64 {
+	limits := meter.FromQuota(granted)
 	window, found := windowOf(by)
 	if !found {
 		window, _ = limits.Fullest(used)
@@ -143,8 +145,8 @@ func percentUsed(limits meter.Limits, used [meter.Windows]int64, by adminv1.Rank
 }
 
 // next is how this replica's copy would answer an account's next request.
-func (r Reports) next(account string, limits meter.Limits) meter.Decision {
-	return r.Counters.Table().Decide(&meter.Request{Key: account, Limits: limits, Kind: meter.Look, Cost: 1}, r.Now.Unix())
+func (r Reports) next(account string, limits quota.Limits) meter.Decision {
+	return r.Counters.Table().Decide(&meter.Request{Key: account, Limits: meter.FromQuota(limits), Kind: meter.Look, Cost: 1}, r.Now.Unix())
 }
 
 func (r Reports) describe(account string, today history.Tally, by adminv1.Ranking) *adminv1.RankedAccount {

@@ -36,7 +36,7 @@ func (r Reports) today() history.Day { return history.DayOf(r.Now.Unix()) }
 
 // Account asks an account's owner what it has used, at no cost to it.
 func (r Reports) Account(ctx context.Context, account string) (*adminv1.Usage, error) {
-	limits := r.Limits(account, r.Now).Limits
+	limits := meter.FromQuota(r.Limits(account, r.Now).Limits)
 	next, err := r.Counters.Look(ctx, account, limits)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (r Reports) Account(ctx context.Context, account string) (*adminv1.Usage, e
 	lastMinute := r.Counters.Table().LastMinute(account, r.Now.Unix())
 	today := r.Counters.Ledger().Tally(r.today(), account)
 	return &adminv1.Usage{
-		Used: adminmsg.Counts(next.Used), Limits: adminmsg.Limits(limits), Remaining: adminmsg.Limits(remaining), LastMinute: lastMinute[:],
+		Used: adminmsg.Counts(next.Used), Limits: adminmsg.Limits(limits.Quota()), Remaining: adminmsg.Limits(remaining.Quota()), LastMinute: lastMinute[:],
 		Denied: today.Denied, ShadowDenied: today.ShadowDenied, RetryAfterSeconds: adminmsg.Counts(waits),
 	}, nil
 }

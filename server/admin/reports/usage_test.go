@@ -14,6 +14,7 @@ import (
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/test/etcdtest"
 	"example.com/rlsd/tiers"
 )
@@ -34,7 +35,7 @@ func newRig(t *testing.T) *rig {
 	}
 	r.Reports = Reports{Counters: counters{r}, Now: time.Date(2028, 2, 2, 12, 0, 0, 0, time.UTC), Limits: func(account string, _ time.Time) tiers.Grant {
 		return tiers.Grant{
-			Plan: "launch", Limits: meter.LimitsOf(10, 600, 100),
+			Plan: "launch", Limits: quota.RequestLimits(10, 600, 100),
 			Shadow: strings.HasPrefix(account, "trying"), Registered: !strings.HasPrefix(account, "stranger"),
 		}
 	}}
@@ -47,7 +48,7 @@ func (c counters) Table() *meter.Table     { return c.table }
 func (c counters) Ledger() *history.Ledger { return c.ledger }
 
 func (c counters) Look(_ context.Context, key string, limits meter.Limits) (meter.Decision, error) {
-	return c.next(key, limits), nil
+	return c.next(key, limits.Quota()), nil
 }
 
 func (c counters) History(ctx context.Context, q history.Query, visit func(history.Day, history.Row) error) error {

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/console/view"
 )
@@ -42,11 +42,11 @@ func fieldNamed(fields []Field, name string) *Field {
 }
 
 // windowsInForms has the three that every plan has first.
-func windowsInForms() []meter.Window {
-	return []meter.Window{meter.Minute, meter.Hour, meter.Day, meter.Second, meter.Month}
+func windowsInForms() []quota.Window {
+	return []quota.Window{quota.Minute, quota.Hour, quota.Day, quota.Second, quota.Month}
 }
 
-func limitField(window meter.Window, limit *structpb.Value) Field {
+func limitField(window quota.Window, limit *structpb.Value) Field {
 	return Field{Name: adminmsg.LimitField(window), Label: "Per " + window.String(), Kind: "limit", Value: adminmsg.FormatLimit(limit)}
 }
 

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/fileformat"
 	"example.com/rlsd/server/console/view"
@@ -54,7 +54,7 @@ func ifTouched[T any](in *Input, name string, value *T) *T {
 
 func (in *Input) limits() *adminv1.Limits {
 	limits := &adminv1.Limits{}
-	for window := range meter.Windows {
+	for _, window := range adminmsg.UsualWindows() {
 		adminmsg.SetLimit(limits, window, in.limit(window))
 	}
 	return limits
@@ -64,13 +64,13 @@ func (in *Input) limits() *adminv1.Limits {
 // is left out, so one that was emptied is sent as the given value.
 func (in *Input) editedLimits(emptied *structpb.Value) *adminv1.Limits {
 	limits := &adminv1.Limits{}
-	for window := range meter.Windows {
+	for _, window := range adminmsg.UsualWindows() {
 		adminmsg.SetLimit(limits, window, ifTouched(in, adminmsg.LimitField(window), cmp.Or(in.limit(window), emptied)))
 	}
 	return limits
 }
 
-func (in *Input) limit(window meter.Window) *structpb.Value {
+func (in *Input) limit(window quota.Window) *structpb.Value {
 	f := fieldNamed(in.fields, adminmsg.LimitField(window))
 	if f.Value == "" && !f.Required {
 		return nil

@@ -4,7 +4,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/change"
 	"example.com/rlsd/server/console/view"
@@ -34,7 +34,7 @@ type Review struct {
 }
 
 type limitChange struct {
-	Window        meter.Window
+	Window        quota.Window
 	Before, After *structpb.Value
 	// Direction is "raised", "lowered" or empty.
 	Direction string
@@ -61,14 +61,14 @@ func NewReview(result Outcome) *Review {
 }
 
 func limitChanges(before, after *adminv1.Limits) (changes []limitChange) {
-	for window := range meter.Windows {
+	for _, window := range adminmsg.UsualWindows() {
 		c := limitChange{Window: window, Before: adminmsg.LimitIn(before, window), After: adminmsg.LimitIn(after, window)}
 		switch was, will := view.Size(c.Before), view.Size(c.After); {
 		case will > was:
 			c.Direction = "raised"
 		case will < was:
 			c.Direction = "lowered"
-		case will == meter.Unlimited && view.Optional(window):
+		case will == quota.Unlimited && view.Optional(window):
 			continue
 		}
 		changes = append(changes, c)

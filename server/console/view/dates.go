@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers"
 )
 
@@ -21,7 +21,7 @@ const (
 
 var minutesOnly = regexp.MustCompile(`^(\d+)m$`)
 
-func isMidnight(moment time.Time) bool { return timeunit.IsMidnight(moment.Unix()) }
+func isMidnight(moment time.Time) bool { return tiers.IsMidnight(moment.Unix()) }
 
 func momentText(moment time.Time) string {
 	if isMidnight(moment) {
@@ -86,7 +86,7 @@ func CheckNotMonths(text string) error {
 
 // relativeText counts in seconds, because a Duration cannot hold the centuries to "9999-12-31".
 func relativeText(moment, now time.Time) string {
-	const minute, hour, day, year = 60, 60 * 60, timeunit.DaySeconds, 365 * timeunit.DaySeconds
+	const minute, hour, day, year = 60, 60 * 60, quota.DaySeconds, 365 * quota.DaySeconds
 	ahead := moment.Unix() - now.Unix()
 	span, unit, name := max(ahead, -ahead), int64(minute), "minute"
 	switch {

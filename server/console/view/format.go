@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/change"
 	"example.com/rlsd/tiers"
@@ -46,7 +46,7 @@ func Funcs(now func() time.Time) template.FuncMap {
 }
 
 // Optional windows do not limit unless a plan or a contract says so.
-func Optional(window meter.Window) bool { return window == meter.Second || window == meter.Month }
+func Optional(window quota.Window) bool { return window == quota.Second || window == quota.Month }
 
 type windowLimit struct {
 	Window string
@@ -55,7 +55,7 @@ type windowLimit struct {
 
 // statedWindows leaves out the windows that limits has nothing for.
 func statedWindows(limits *adminv1.Limits) (stated []windowLimit) {
-	for window := range meter.Windows {
+	for _, window := range adminmsg.UsualWindows() {
 		if limit := adminmsg.LimitIn(limits, window); limit != nil {
 			stated = append(stated, windowLimit{window.String(), limit})
 		}
@@ -74,7 +74,7 @@ func Size(limit *structpb.Value) int64 {
 	if number, ok := finite(limit); ok {
 		return number
 	}
-	return meter.Unlimited
+	return quota.Unlimited
 }
 
 func LimitText(limit *structpb.Value) string {

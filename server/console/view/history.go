@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 )
 
 // History is the chart of an account's days, today the last.
@@ -38,7 +38,7 @@ func NewHistory(rows []*adminv1.UsageRow, steps []*adminv1.InForce, from, until,
 	}
 	h := &History{}
 	for day := from; day.Before(until); day = day.AddDate(0, 0, 1) {
-		h.add(timestamppb.New(day), byDay[day.Format(time.DateOnly)], dayLimitAt(steps, min(day.Unix()+timeunit.DaySeconds-1, now.Unix())))
+		h.add(timestamppb.New(day), byDay[day.Format(time.DateOnly)], dayLimitAt(steps, min(day.Unix()+quota.DaySeconds-1, now.Unix())))
 	}
 	h.draw()
 	return h

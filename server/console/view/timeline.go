@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 )
 
@@ -70,7 +70,7 @@ func NewTimeline(view *adminv1.AccountView) Timeline {
 		first, last = min(first, from, until), max(last, from, until)
 	}
 	// The margins are where open ends run on to.
-	margin := max(last-first, timeunit.DaySeconds) / 12
+	margin := max(last-first, quota.DaySeconds) / 12
 	first, last = first-margin, last+margin
 	place := func(second int64) float64 { return float64(1000*(second-first)/(last-first)) / 10 }
 	for i := range terms {

@@ -4,7 +4,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 )
 
@@ -55,13 +55,13 @@ func NewUsage(given *adminv1.Usage) *Usage {
 		return nil
 	}
 	u := &Usage{Denied: given.Denied, ShadowDenied: given.ShadowDenied}
-	for window := range meter.Windows {
+	for _, window := range adminmsg.UsualWindows() {
 		g := NewGauge(window, given.Used, given.Limits)
-		if g.Left = adminmsg.LimitIn(given.Remaining, window); window == meter.Second && Size(g.Limit) == meter.Unlimited {
+		if g.Left = adminmsg.LimitIn(given.Remaining, window); window == quota.Second && Size(g.Limit) == quota.Unlimited {
 			continue
 		}
 		u.Gauges = append(u.Gauges, g)
-		wait := countOf(given.RetryAfterSeconds, window)
+		wait := adminmsg.CountIn(given.RetryAfterSeconds, window)
 		if g.Level == "spent" && (u.Spent == nil || g.Closed() || !u.Spent.Closed() && wait >= u.RetryAfter) {
 			u.Spent = &g
 		}
@@ -76,13 +76,9 @@ func NewUsage(given *adminv1.Usage) *Usage {
 	return u
 }
 
-func countOf(counts *adminv1.Counts, window meter.Window) int64 {
-	return [...]int64{counts.GetSecond(), counts.GetMinute(), counts.GetHour(), counts.GetDay(), counts.GetMonth()}[window]
-}
-
-func NewGauge(window meter.Window, used *adminv1.Counts, limits *adminv1.Limits) Gauge {
-	labels := [meter.Windows]string{"This second", "Last 60 seconds", "This hour", "Today", "This month"}
-	g := Gauge{Window: window.String(), Label: labels[window], Used: countOf(used, window), Limit: adminmsg.LimitIn(limits, window), Level: "ok"}
+func NewGauge(window quota.Window, used *adminv1.Counts, limits *adminv1.Limits) Gauge {
+	labels := [...]string{quota.Second: "This second", "Last 60 seconds", "This hour", "Today", "This month"}
+	g := Gauge{Window: window.String(), Label: labels[window], Used: adminmsg.CountIn(used, window), Limit: adminmsg.LimitIn(limits, window), Level: "ok"}
 	if most, ok := finite(g.Limit); ok && g.Used >= most {
 		g.Percent, g.Level = 100, "spent"
 	} else if ok {

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 )
@@ -23,13 +23,13 @@ func FormatTime(moment *timestamppb.Timestamp) string {
 }
 
 // LimitColumns are the windows that a table of limits shows.
-type LimitColumns []meter.Window
+type LimitColumns []quota.Window
 
 // ColumnsFor has the minute, the hour and the day, and any other window that some row limits.
 func ColumnsFor[Row any](rows []Row, limitsOf func(Row) *adminv1.Limits) (columns LimitColumns) {
-	for window := range meter.Windows {
+	for _, window := range adminmsg.UsualWindows() {
 		limited := func(row Row) bool { return adminmsg.LimitIn(limitsOf(row), window) != nil }
-		if window >= meter.Minute && window <= meter.Day || slices.ContainsFunc(rows, limited) {
+		if window >= quota.Minute && window <= quota.Day || slices.ContainsFunc(rows, limited) {
 			columns = append(columns, window)
 		}
 	}
@@ -38,20 +38,20 @@ func ColumnsFor[Row any](rows []Row, limitsOf func(Row) *adminv1.Limits) (column
 
 // Headings names the columns.
 func (c LimitColumns) Headings() Cells {
-	return adminmsg.Each(c, func(window meter.Window) any { return strings.ToUpper(window.String()) })
+	return adminmsg.Each(c, func(window quota.Window) any { return strings.ToUpper(window.String()) })
 }
 
 // Cells is one row's limits.
 func (c LimitColumns) Cells(limits *adminv1.Limits) Cells {
-	return adminmsg.Each(c, func(window meter.Window) any { return adminmsg.FormatLimit(adminmsg.LimitIn(limits, window)) })
+	return adminmsg.Each(c, func(window quota.Window) any { return adminmsg.FormatLimit(adminmsg.LimitIn(limits, window)) })
 }
 
 // DescribeLimits names the limits that are given, as in "10 a minute, 600 an hour".
 func DescribeLimits(limits *adminv1.Limits) string {
 	var parts []string
-	for window := range meter.Windows {
+	for _, window := range adminmsg.UsualWindows() {
 		if limit := adminmsg.LimitIn(limits, window); limit != nil {
-			parts = append(parts, adminmsg.FormatLimit(limit)+" "+tiers.PerWindow(window))
+			parts = append(parts, adminmsg.FormatLimit(limit)+" "+window.Per())
 		}
 	}
 	return strings.Join(parts, ", ")

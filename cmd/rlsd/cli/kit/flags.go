@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 )
@@ -74,7 +73,7 @@ func BindOptional(flags *pflag.FlagSet, text **string, name, usage string) {
 // BindLimits adds a flag for each window, and returns their names. A limit that
 // is not given stays nil.
 func BindLimits(flags *pflag.FlagSet, limits *adminv1.Limits) (names []string) {
-	for window := range meter.Windows {
+	for _, window := range adminmsg.UsualWindows() {
 		names = append(names, window.String())
 		flags.Func(window.String(), "requests per "+window.String()+": `N`, or unlimited", func(text string) error {
 			limit, err := adminmsg.ParseLimit(text)

@@ -8,7 +8,7 @@ import (
 
 	"example.com/rlsd/cmd/rlsd/cli/kit"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 )
 
@@ -60,12 +60,12 @@ func Rows(t *kit.Table, usage *adminv1.Usage) {
 	}
 	t.Row("WINDOW", "USED", "LIMIT", "REMAINING")
 	var wait int64
-	for window := range meter.Windows {
+	for _, window := range adminmsg.UsualWindows() {
 		limit, remaining := adminmsg.LimitIn(usage.GetLimits(), window), adminmsg.LimitIn(usage.GetRemaining(), window)
 		used := adminmsg.CountIn(usage.GetUsed(), window)
 		if limit != nil {
 			t.Row(window, used, adminmsg.FormatLimit(limit), adminmsg.FormatLimit(remaining))
-		} else if window != meter.Second { // A single second says little unless it is limited.
+		} else if window != quota.Second { // A single second says little unless it is limited.
 			t.Row(window, used, "unlimited", "unlimited")
 		}
 		wait = max(wait, adminmsg.CountIn(usage.GetRetryAfterSeconds(), window))

@@ -910,9 +910,12 @@ type Key struct {
 	Limits []*Limit `protobuf:"bytes,8,rep,name=limits,proto3" json:"limits,omitempty"`
 	// Set on a key that a rotation made: the id of the first key in its line,
 	// under which the whole line's usage is counted.
-	RotatedFrom   string `protobuf:"bytes,9,opt,name=rotated_from,json=rotatedFrom,proto3" json:"rotated_from,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RotatedFrom string `protobuf:"bytes,9,opt,name=rotated_from,json=rotatedFrom,proto3" json:"rotated_from,omitempty"`
+	// Set when a rotation brought the key's end forward: the end that it had before.
+	// A second rotation of the same key gives that end to its new key too.
+	UntilBeforeRotation *int64 `protobuf:"varint,10,opt,name=until_before_rotation,json=untilBeforeRotation,proto3,oneof" json:"until_before_rotation,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Key) Reset() {
@@ -1006,6 +1009,13 @@ func (x *Key) GetRotatedFrom() string {
 		return x.RotatedFrom
 	}
 	return ""
+}
+
+func (x *Key) GetUntilBeforeRotation() int64 {
+	if x != nil && x.UntilBeforeRotation != nil {
+		return *x.UntilBeforeRotation
+	}
+	return 0
 }
 
 // RevokedKey is stored under its hash, and outlives its account.
@@ -1309,7 +1319,7 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x06paired\x18\x03 \x01(\bR\x06paired\x123\n" +
 	"\bcontract\x18\x04 \x01(\v2\x17.rlsd.tiers.v1.ContractR\bcontract\x12?\n" +
 	"\fsubscription\x18\x05 \x01(\v2\x1b.rlsd.tiers.v1.SubscriptionR\fsubscription\x12\x13\n" +
-	"\x05by_id\x18\x06 \x01(\bR\x04byId\"\xf4\x01\n" +
+	"\x05by_id\x18\x06 \x01(\bR\x04byId\"\xc7\x02\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\fR\x06sha256\x12\x18\n" +
@@ -1319,7 +1329,10 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x04note\x18\x06 \x01(\tR\x04note\x12\x16\n" +
 	"\x06suffix\x18\a \x01(\tR\x06suffix\x12,\n" +
 	"\x06limits\x18\b \x03(\v2\x14.rlsd.tiers.v1.LimitR\x06limits\x12!\n" +
-	"\frotated_from\x18\t \x01(\tR\vrotatedFrom\"L\n" +
+	"\frotated_from\x18\t \x01(\tR\vrotatedFrom\x127\n" +
+	"\x15until_before_rotation\x18\n" +
+	" \x01(\x03H\x00R\x13untilBeforeRotation\x88\x01\x01B\x18\n" +
+	"\x16_until_before_rotation\"L\n" +
 	"\n" +
 	"RevokedKey\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12$\n" +
@@ -1414,6 +1427,7 @@ func file_rlsd_tiers_v1_tiers_proto_init() {
 		return
 	}
 	file_rlsd_tiers_v1_tiers_proto_msgTypes[0].OneofWrappers = []any{}
+	file_rlsd_tiers_v1_tiers_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -14,7 +14,7 @@ func TestLimitSpellings(t *testing.T) {
 		require.NoError(t, err, text)
 		require.Equal(t, "1007200", adminmsg.FormatLimit(limit), text)
 	}
-	for _, text := range []string{"7,2", "7.20", "0.200", "1.23457E+06", "1.5E+00", "1E+10", "1,007.200", "7200.000", "1.23E+09", "-1,000", "4,294,967,296", "7k", "inf", ""} {
+	for _, text := range []string{"7,2", "7.20", "0.200", "1.23457E+06", "1.5E+00", "1E+16", "1,007.200", "7200.000", "1.23E+09", "-1,000", "9,007,199,254,740,992", "7k", "inf", ""} {
 		_, err := ReadLimit(text)
 		require.Error(t, err, text)
 	}

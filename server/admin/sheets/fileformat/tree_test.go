@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 )
 
@@ -24,7 +24,7 @@ func sampleAccount(id, note string) *adminv1.Account {
 	return &adminv1.Account{
 		Id:            id,
 		Subscriptions: []*adminv1.Subscription{{Product: "listings", Plan: "growth", Trial: new(true)}},
-		Contracts:     []*adminv1.Contract{{Id: "c1", Limits: adminmsg.Limits(meter.LimitsOf(0, meter.MaxLimit, meter.Unlimited)), Until: moment, Note: note}},
+		Contracts:     []*adminv1.Contract{{Id: "c1", Limits: adminmsg.Limits(quota.RequestLimits(0, quota.MaxAmount, quota.Unlimited)), Until: moment, Note: note}},
 		Keys:          []*adminv1.Key{{Id: "k1", Sha256: new(strings.Repeat("01", 32)), Created: moment}},
 	}
 }
@@ -35,7 +35,7 @@ func TestBackupReadsBackEqual(t *testing.T) {
 		id := text.Draw(t, "id")
 		state := &adminv1.State{
 			Settings: &adminv1.Settings{Shadow: rapid.Bool().Draw(t, "shadow")},
-			Plans:    []*adminv1.Plan{{Name: "growth", Limits: adminmsg.Limits(meter.LimitsOf(1, 2, 3)), Rank: new(rapid.Int32().Draw(t, "rank"))}},
+			Plans:    []*adminv1.Plan{{Name: "growth", Limits: adminmsg.Limits(quota.RequestLimits(1, 2, 3)), Rank: new(rapid.Int32().Draw(t, "rank"))}},
 			Tokens:   []*adminv1.Token{{Name: "ops", Role: adminv1.Role_ROLE_EDITOR}},
 			Accounts: []*adminv1.Account{sampleAccount(id, text.Draw(t, "note"))},
 		}

@@ -8,7 +8,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/migrate"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/rowmatch"
 	"example.com/rlsd/tiers"
@@ -119,10 +119,11 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
 	for _, contract := range given.GetContracts() {
 		c.Line = cmp.Or(contract.GetLine(), given.GetLine())
 		problemsBefore, term := len(c.Problems), rowmatch.Term{ID: contract.GetId(), IsContract: true, Special: contract.GetBoost(), Note: contract.GetNote()}
-		term.Limits = adminmsg.ReadLimitsOver(c, contract.GetLimits(), meter.Limits{})
-		for window := range meter.Windows {
-			if adminmsg.LimitIn(contract.GetLimits(), window) == nil {
-				term.Limits[window] = rowmatch.Blank
+		limits := adminmsg.ReadLimitsOver(c, contract.GetLimits(), nil)
+		for i, window := range adminmsg.UsualWindows() {
+			term.Limits[i] = rowmatch.Blank
+			if limit, named := limits.Find(quota.Requests, window); named {
+				term.Limits[i] = limit.Amount
 			}
 		}
 		term.From, term.Until = adminmsg.ReadSecond(c, "from", contract.GetFrom()), adminmsg.ReadSecond(c, "until", contract.GetUntil())

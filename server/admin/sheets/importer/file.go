@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/rowmatch"
 	"example.com/rlsd/tiers"
@@ -35,8 +34,8 @@ func readOptions(request *adminv1.ImportRequest) (*file, error) {
 	f := &file{Options: rowmatch.Options{Source: request.GetSource(), Prune: request.GetPrune(), InSheet: request.GetSheet() != nil}, seen: map[identity]int32{}}
 	lacks := func(field string) bool { return slices.Contains(request.GetSheet().GetAbsentFields(), field) }
 	f.Absent = rowmatch.Absent{From: lacks("from"), Until: lacks("until"), Note: lacks("note"), Product: lacks("product"), Trial: lacks("trial"), Boost: lacks("boost")}
-	for window := range meter.Windows {
-		f.Absent.Limits[window] = lacks(adminmsg.LimitField(window))
+	for i, window := range adminmsg.UsualWindows() {
+		f.Absent.Limits[i] = lacks(adminmsg.LimitField(window))
 	}
 	f.HasFormat1Columns = lacks("id") && lacks("boost") && !slices.ContainsFunc([]string{"product", "plan", "from", "until", "note"}, lacks)
 	f.isFormat1Export = isFormat1Export(request.GetState())

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 )
 
 // end ends a term on the file's behalf, so that its row applies again if it comes back.
@@ -48,7 +48,7 @@ func HasSource(account *tiersv1.Account, source string) bool {
 // endContractsThatLostTheirLimits finds the rows that were a contract's and now
 // keep only a plan. A sheet with no columns for limits says nothing of contracts.
 func (m *merge) endContractsThatLostTheirLimits(rows []*entry) {
-	if !m.options.InSheet || m.options.Absent.Limits[meter.Minute] {
+	if !m.options.InSheet || m.options.Absent.Limits[quota.Minute-quota.Second] {
 		return
 	}
 	for _, r := range rows {

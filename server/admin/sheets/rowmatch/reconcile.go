@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/timeunit"
 	"example.com/rlsd/tiers"
 )
 
@@ -159,7 +158,7 @@ func (m *merge) refuseRepeats(rows []*entry) {
 		return
 	}
 	settled := func(r *entry) bool {
-		return r.ID != "" || r.likeness >= migratedExact || (m.options.HasFormat1Columns && r.IsContract && !timeunit.IsMidnight(r.From) && r.From <= m.Now)
+		return r.ID != "" || r.likeness >= migratedExact || (m.options.HasFormat1Columns && r.IsContract && !tiers.IsMidnight(r.From) && r.From <= m.Now)
 	}
 	first := map[Term]*entry{}
 	for _, r := range rows {

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers"
 )
 
@@ -37,7 +37,7 @@ func (h *history) randomRow() Row {
 		From: pick[int64](h, 0, 0, today-9*day, today, today+3*day), Until: pick[int64](h, 0, today-day, today+2*day, today+9*day, today+30*day),
 	}}
 	if row.IsContract {
-		row.Limits = meter.LimitsOf(pick[int64](h, 1, 2, 3), 100, 1000)
+		row.Limits = Amounts{quota.Unlimited, pick[int64](h, 1, 2, 3), 100, 1000, quota.Unlimited}
 	} else {
 		row.Product, row.Plan = pick(h, "listings", "listings", "social"), pick(h, "launch", "growth")
 	}
@@ -93,7 +93,7 @@ func (h *history) editByHand() {
 	var err error
 	switch choice := h.IntN(4); {
 	case choice == 0 && row.IsContract:
-		_, err = edit.AddContract(row.intoContract(&tiersv1.Contract{}), "")
+		_, err = edit.AddContract(row.intoContract(&tiersv1.Contract{}))
 	case choice == 0:
 		_, err = edit.Subscribe(row.intoSubscription(&tiersv1.Subscription{}))
 	case choice == 1:

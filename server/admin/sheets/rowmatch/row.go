@@ -4,8 +4,7 @@ import (
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/tiers"
+	"example.com/rlsd/internal/quota"
 )
 
 // Blank stands for a limit that a row does not give.
@@ -27,7 +26,7 @@ type Row struct {
 // but a missing column leaves it as it is.
 type Absent struct {
 	From, Until, Note, Product, Trial, Boost bool
-	Limits                                   [meter.Windows]bool
+	Limits                                   [len(Amounts{})]bool
 }
 
 // over completes a row from the term or the earlier row that it stands for. Without an id, a
@@ -57,14 +56,14 @@ func (r Row) over(base Term, absent Absent) Term {
 		term.Special = base.Special
 	}
 	for window, limit := range term.Limits {
-		switch optional := window == int(meter.Second) || window == int(meter.Month); {
+		switch optional := window == 0 || window == len(term.Limits)-1; {
 		case limit != Blank:
 		case absent.Limits[window] && base.IsContract && base.Special == term.Special && (byID || optional):
 			term.Limits[window] = base.Limits[window]
 		case term.Special:
 			term.Limits[window] = 0
 		case optional:
-			term.Limits[window] = meter.Unlimited
+			term.Limits[window] = quota.Unlimited
 		}
 	}
 	return term
@@ -101,9 +100,9 @@ func (m *merge) checkRow(r *entry) bool {
 		check.Subscription(r.written.intoSubscription(&tiersv1.Subscription{}), m.Catalog, m.Now)
 		return len(check.Problems) == problemsBefore
 	}
-	for window := range meter.Windows {
-		if r.written.Limits[window] == Blank {
-			check.Fault("per_"+window.String(), `the limit is missing: give a whole number, or %q`, tiers.UnlimitedWord)
+	for _, limit := range r.written.Limits.limits() {
+		if limit.Amount == Blank {
+			check.Fault("per_"+limit.Window.String(), `the limit is missing: give a whole number, or %q`, quota.UnlimitedWord)
 		}
 	}
 	check.Contract(r.written.intoContract(&tiersv1.Contract{}), m.Now)

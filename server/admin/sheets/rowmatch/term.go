@@ -5,8 +5,7 @@ import (
 	"time"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers"
 )
 
@@ -24,12 +23,31 @@ type Term struct {
 // Entitlement is what a term gives: a plan for a product, or limits.
 type Entitlement struct {
 	Product, Plan string
-	Limits        meter.Limits
+	Limits        Amounts
+}
+
+// Amounts are a contract's limits on requests, from the second to the month. A boost has 0 where it raises nothing.
+type Amounts [5]int64
+
+func amountsOf(c *tiersv1.Contract) (amounts Amounts) {
+	for i := range amounts {
+		if limit, named := tiers.ContractLimits(c).Find(quota.Requests, quota.Second+quota.Window(i)); named || !c.Boost {
+			amounts[i] = limit.Amount
+		}
+	}
+	return amounts
+}
+
+func (a Amounts) limits() (limits quota.Limits) {
+	for i, amount := range a {
+		limits = append(limits, quota.Limit{Meter: quota.Requests, Window: quota.Second + quota.Window(i), Amount: amount})
+	}
+	return limits
 }
 
 // OfContract gives a stored contract as a Term.
 func OfContract(c *tiersv1.Contract) Term {
-	return Term{ID: c.Id, IsContract: true, Special: c.Boost, From: c.From, Until: c.Until, Note: c.Note, Entitlement: Entitlement{Limits: tiers.ContractLimits(c)}}
+	return Term{ID: c.Id, IsContract: true, Special: c.Boost, From: c.From, Until: c.Until, Note: c.Note, Entitlement: Entitlement{Limits: amountsOf(c)}}
 }
 
 // OfSubscription gives a stored subscription as a Term.
@@ -39,7 +57,7 @@ func OfSubscription(s *tiersv1.Subscription) Term {
 
 func (t Term) intoContract(c *tiersv1.Contract) *tiersv1.Contract {
 	c.Id, c.Boost, c.From, c.Until, c.Note = t.ID, t.Special, t.From, t.Until, t.Note
-	tiers.SetContractLimits(c, t.Limits)
+	tiers.SetContractLimits(c, t.Limits.limits())
 	return c
 }
 
@@ -74,13 +92,13 @@ func (t Term) name() string {
 // dates names whole days as a sheet does, so that its 30 June is not named as 1 July.
 func (t Term) dates() string {
 	from := "from " + tiers.FormatSecond(t.From)
-	if timeunit.IsMidnight(t.From) {
+	if tiers.IsMidnight(t.From) {
 		from = "from " + dayOf(t.From)
 	}
 	switch {
 	case t.Until == 0:
 		return from + ", with no end"
-	case timeunit.IsMidnight(t.Until):
+	case tiers.IsMidnight(t.Until):
 		return from + " through " + dayOf(t.Until-1)
 	}
 	return from + " until " + tiers.FormatSecond(t.Until)

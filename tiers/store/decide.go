@@ -1,0 +1,77 @@
+package store
+
+import (
+	"time"
+
+	"example.com/rlsd/tiers"
+)
+
+// This file is what decisions ask. The answers come from memory, and only Limits allocates.
+
+// ReadGrant says what applies to an account, registered or not. It reuses the grant's
+// list of limits, and does not keep account.
+func (s *Store) ReadGrant(grant *tiers.Grant, account string, now time.Time) {
+	found, catalog := s.State().lookup.account(account)
+	found.readGrant(grant, catalog, now.Unix())
+}
+
+// Limits is ReadGrant into a new grant.
+func (s *Store) Limits(account string, now time.Time) (grant tiers.Grant) {
+	s.ReadGrant(&grant, account, now)
+	return grant
+}
+
+// ReadKey describes an API key, and reports whether it is in force. Its account may
+// be suspended. It reuses the grant's list of limits, and does not keep secret.
+func (s *Store) ReadKey(grant *tiers.KeyGrant, secret string, now time.Time) bool {
+	key, works := s.workingKey(secret, now)
+	if works {
+		key.read(grant)
+	}
+	return works
+}
+
+// Authenticate is ReadKey for a caller that needs only the account.
+func (s *Store) Authenticate(secret string, now time.Time) (account string, ok bool) {
+	if key, works := s.workingKey(secret, now); works {
+		return key.owner.id(), true
+	}
+	return "", false
+}
+
+func (s *Store) workingKey(secret string, now time.Time) (key keyRow, works bool) {
+	if len(secret) > tiers.MaxSecretBytes {
+		return keyRow{}, false
+	}
+	hash := tiers.HashSecret(secret)
+	key, found := s.State().lookup.key(string(hash[:]))
+	return key, found && now.Unix() < key.until()
+}
+
+// ReadKeyByID is ReadKey for a key that a gateway has already had checked.
+func (s *Store) ReadKeyByID(grant *tiers.KeyGrant, account, id string, now time.Time) bool {
+	found, _ := s.State().lookup.account(account)
+	for key := range found.keys {
+		if key.id() == id && now.Unix() < key.until() {
+			key.read(grant)
+			return true
+		}
+	}
+	return false
+}
+
+// KeyID reports whether a text is one of our API keys, be it in force, ended or revoked.
+// Such a text must never be stored or shown, and the key's id can stand for it.
+func (s *Store) KeyID(text string) (id string, ours bool) {
+	if len(text) < tiers.MinSecretBytes || len(text) > tiers.MaxSecretBytes {
+		return "", false
+	}
+	state, hash := s.State(), tiers.HashSecret(text)
+	if key, found := state.lookup.key(string(hash[:])); found {
+		return key.id(), true
+	}
+	return state.lookup.revokedKey(hash)
+}
+
+// KnownMeter reports whether a meter is requests, or is named by a plan, a contract, a top-up or a key.
+func (s *Store) KnownMeter(name string) bool { return s.State().KnownMeter(name) }
