@@ -65,6 +65,8 @@ func roles() map[string]tiers.Role {
 		adminv1connect.AdminServiceStartDayPassProcedure:        editor,
 		adminv1connect.AdminServiceResetRuleUsageProcedure:      editor,
 		adminv1connect.AdminServiceResetUsageProcedure:          editor,
+		adminv1connect.AdminServiceGetColumnMappingProcedure:    editor,
+		adminv1connect.AdminServiceSetColumnMappingProcedure:    editor,
 		adminv1connect.AdminServiceImportProcedure:              editor,
 		adminv1connect.AdminServiceStreamImportProcedure:        editor,
 

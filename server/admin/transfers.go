@@ -10,6 +10,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/sheets/importer"
+	"example.com/rlsd/server/admin/sheets/mappings"
 )
 
 const (
@@ -70,4 +71,13 @@ func (m *methods) Export(ctx context.Context, request *adminv1.ExportRequest) (*
 
 func (m *methods) StreamExport(ctx context.Context, request *adminv1.StreamExportRequest, stream *connect.ServerStream[adminv1.StreamExportResponse]) error {
 	return importer.ExportParts(ctx, m.store, request.WithoutSecrets, stream.Send)
+}
+
+func (m *methods) GetColumnMapping(ctx context.Context, request *adminv1.GetColumnMappingRequest) (*adminv1.GetColumnMappingResponse, error) {
+	choices, err := mappings.Recall(ctx, m.store, request.GetHeadings())
+	return &adminv1.GetColumnMappingResponse{Choices: choices}, err
+}
+
+func (m *methods) SetColumnMapping(ctx context.Context, request *adminv1.SetColumnMappingRequest) (*adminv1.SetColumnMappingResponse, error) {
+	return &adminv1.SetColumnMappingResponse{}, mappings.Remember(ctx, m.store, request.GetHeadings(), request.GetChoices())
 }

@@ -38,7 +38,7 @@ type uploadPage struct {
 	FileName, Content string
 	Error             string
 	Remarks           []string
-	Problems          fileformat.Problems
+	Problems          fileformat.Faults
 	// Result is that of the dry run, or if Applied of the import.
 	Result  *adminv1.ImportResponse
 	Applied bool
@@ -92,7 +92,7 @@ func (c *console) uploads() http.Handler {
 func submitUpload(v *visit) (page *uploadPage, status int) {
 	page, status = newUploadPage(v), http.StatusOK
 	err := page.run(v)
-	if problems, ok := errors.AsType[fileformat.Problems](err); ok {
+	if problems, ok := errors.AsType[fileformat.Faults](err); ok {
 		page.Problems = problems[:min(len(problems), maxListed)]
 		for i, problem := range page.Problems {
 			if problem.Option != "" {

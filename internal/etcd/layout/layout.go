@@ -33,14 +33,15 @@ const (
 
 // These are the kinds of record under Tiers.
 const (
-	KindAccounts      = "accounts"
-	KindPlans         = "plans"
-	KindTokens        = "tokens"
-	KindRevokedTokens = "revoked-tokens"
-	KindRevokedKeys   = "revoked-keys"
-	KindRules         = "rules"
-	KindWebhooks      = "webhooks"
-	KindEndedSessions = "ended-sessions"
+	KindAccounts       = "accounts"
+	KindPlans          = "plans"
+	KindTokens         = "tokens"
+	KindRevokedTokens  = "revoked-tokens"
+	KindRevokedKeys    = "revoked-keys"
+	KindRules          = "rules"
+	KindWebhooks       = "webhooks"
+	KindEndedSessions  = "ended-sessions"
+	KindColumnMappings = "column-mappings"
 )
 
 // Record returns the key of a record under Tiers.

@@ -31,6 +31,7 @@ func newImportCommand() *cobra.Command {
 	request := &adminv1.ImportRequest{}
 	format := kit.Choice{Allowed: []string{"yaml", "json", "csv", "xlsx"}}
 	dateOrder := kit.Choice{Allowed: []string{string(fileformat.MonthFirst), string(fileformat.DayFirst)}}
+	hidden := kit.Choice{Allowed: []string{string(fileformat.ReadHidden), string(fileformat.SkipHidden)}}
 	cmd := c.Command(&cobra.Command{
 		Use:   "import FILE",
 		Short: "Merge accounts, contracts and keys in from a sheet, YAML or JSON",
@@ -50,7 +51,7 @@ per_day, per_month, boost, from, until, note and id. A row with limits is a cont
 			return kit.UsageError(c.Cmd, errors.New("--prune needs --source, which says whose terms to end"))
 		}
 		options.Format = fileformat.Format(cmp.Or(format.Value, string(fileformat.FormatOf(args[0]))))
-		options.DateOrder = fileformat.DateOrder(dateOrder.Value)
+		options.DateOrder, options.Hidden = fileformat.DateOrder(dateOrder.Value), fileformat.Hidden(hidden.Value)
 		for _, heading := range skipped {
 			options.Columns = append(options.Columns, fileformat.Mapping{Heading: heading})
 		}
@@ -59,7 +60,7 @@ per_day, per_month, boost, from, until, note and id. A row with limits is a cont
 			request.MaxDifferences = -1
 		}
 		result, err := importFile(ctx, &c, args[0], options, request)
-		if problems, ok := errors.AsType[fileformat.Problems](err); ok {
+		if problems, ok := errors.AsType[fileformat.Faults](err); ok {
 			return reportProblems(&c, args[0], problems)
 		} else if err != nil {
 			return err
@@ -69,6 +70,7 @@ per_day, per_month, boost, from, until, note and id. A row with limits is a cont
 	c.Standalone(cmd)
 	format.Bind(cmd, "format", "", "the file's `format`, if its name does not say")
 	dateOrder.Bind(cmd, "date-order", "", "the `order` in which to read a date such as 03/04/2027")
+	hidden.Bind(cmd, "hidden", "", "the `action` for a workbook's hidden rows and columns, which are otherwise refused")
 	flags := cmd.Flags()
 	flags.StringVar(&options.Encoding, "encoding", "", "the file's `encoding` if not UTF-8, such as windows-1252 or gbk")
 	flags.Func("column", "what a sheet's column holds, as `Heading=field`; may be repeated", func(text string) error {

@@ -19,10 +19,11 @@ func flagsFor(option fileformat.Option) string {
 		fileformat.EncodingOption:  " (--encoding windows-1252 for English or German Excel, gbk for Simplified Chinese, big5 for Traditional)",
 		fileformat.ColumnsOption:   ` (--column "Heading=field", --skip-column "Heading")`,
 		fileformat.SheetOption:     " (--sheet NAME)",
+		fileformat.HiddenOption:    " (--hidden read or skip)",
 	}[option]
 }
 
-func reportProblems(c *kit.AdminClient, name string, problems fileformat.Problems) error {
+func reportProblems(c *kit.AdminClient, name string, problems fileformat.Faults) error {
 	for i, problem := range problems {
 		problems[i].Message += flagsFor(problem.Option)
 	}
@@ -38,7 +39,7 @@ func reportProblems(c *kit.AdminClient, name string, problems fileformat.Problem
 	switch len(problems) {
 	case 1:
 		return fmt.Errorf("nothing was imported: %s: %s", name, problems[0])
-	case fileformat.MaxProblems:
+	case fileformat.MaxFaults:
 		return fmt.Errorf("nothing was imported; checking stopped at these %d faults, so correct them and run the import again", len(problems))
 	}
 	return fmt.Errorf("nothing was imported; correct these %d faults and run the import again", len(problems))

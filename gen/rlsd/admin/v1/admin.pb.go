@@ -5161,7 +5161,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\"A\n" +
 	"\x13RevokeTokenResponse\x12*\n" +
-	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xac'\n" +
+	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xf6(\n" +
 	"\fAdminService\x12N\n" +
 	"\tListPlans\x12\x1f.rlsd.admin.v1.ListPlansRequest\x1a .rlsd.admin.v1.ListPlansResponse\x12H\n" +
 	"\aSetPlan\x12\x1d.rlsd.admin.v1.SetPlanRequest\x1a\x1e.rlsd.admin.v1.SetPlanResponse\x12Q\n" +
@@ -5228,7 +5228,9 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06Import\x12\x1c.rlsd.admin.v1.ImportRequest\x1a\x1d.rlsd.admin.v1.ImportResponse\x12Y\n" +
 	"\fStreamImport\x12\".rlsd.admin.v1.StreamImportRequest\x1a#.rlsd.admin.v1.StreamImportResponse0\x01\x12E\n" +
 	"\x06Export\x12\x1c.rlsd.admin.v1.ExportRequest\x1a\x1d.rlsd.admin.v1.ExportResponse\x12Y\n" +
-	"\fStreamExport\x12\".rlsd.admin.v1.StreamExportRequest\x1a#.rlsd.admin.v1.StreamExportResponse0\x01B,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
+	"\fStreamExport\x12\".rlsd.admin.v1.StreamExportRequest\x1a#.rlsd.admin.v1.StreamExportResponse0\x01\x12c\n" +
+	"\x10GetColumnMapping\x12&.rlsd.admin.v1.GetColumnMappingRequest\x1a'.rlsd.admin.v1.GetColumnMappingResponse\x12c\n" +
+	"\x10SetColumnMapping\x12&.rlsd.admin.v1.SetColumnMappingRequest\x1a'.rlsd.admin.v1.SetColumnMappingResponseB,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
 
 var (
 	file_rlsd_admin_v1_admin_proto_rawDescOnce sync.Once
@@ -5359,33 +5361,37 @@ var file_rlsd_admin_v1_admin_proto_goTypes = []any{
 	(*StreamImportRequest)(nil),         // 112: rlsd.admin.v1.StreamImportRequest
 	(*ExportRequest)(nil),               // 113: rlsd.admin.v1.ExportRequest
 	(*StreamExportRequest)(nil),         // 114: rlsd.admin.v1.StreamExportRequest
-	(*ApplyRulesResponse)(nil),          // 115: rlsd.admin.v1.ApplyRulesResponse
-	(*DeleteRulesResponse)(nil),         // 116: rlsd.admin.v1.DeleteRulesResponse
-	(*ListRuleDomainsResponse)(nil),     // 117: rlsd.admin.v1.ListRuleDomainsResponse
-	(*ListRulesResponse)(nil),           // 118: rlsd.admin.v1.ListRulesResponse
-	(*GetRulesResponse)(nil),            // 119: rlsd.admin.v1.GetRulesResponse
-	(*ExplainRulesResponse)(nil),        // 120: rlsd.admin.v1.ExplainRulesResponse
-	(*TopRuleUsageResponse)(nil),        // 121: rlsd.admin.v1.TopRuleUsageResponse
-	(*ResetRuleUsageResponse)(nil),      // 122: rlsd.admin.v1.ResetRuleUsageResponse
-	(*GetUsageResponse)(nil),            // 123: rlsd.admin.v1.GetUsageResponse
-	(*TopUsageResponse)(nil),            // 124: rlsd.admin.v1.TopUsageResponse
-	(*GetUsageHistoryResponse)(nil),     // 125: rlsd.admin.v1.GetUsageHistoryResponse
-	(*ExportUsageHistoryResponse)(nil),  // 126: rlsd.admin.v1.ExportUsageHistoryResponse
-	(*ListOftenLimitedResponse)(nil),    // 127: rlsd.admin.v1.ListOftenLimitedResponse
-	(*ResetUsageResponse)(nil),          // 128: rlsd.admin.v1.ResetUsageResponse
-	(*GetClusterStatusResponse)(nil),    // 129: rlsd.admin.v1.GetClusterStatusResponse
-	(*BackupResponse)(nil),              // 130: rlsd.admin.v1.BackupResponse
-	(*RestoreResponse)(nil),             // 131: rlsd.admin.v1.RestoreResponse
-	(*CheckSessionResponse)(nil),        // 132: rlsd.admin.v1.CheckSessionResponse
-	(*EndSessionResponse)(nil),          // 133: rlsd.admin.v1.EndSessionResponse
-	(*AddWebhookResponse)(nil),          // 134: rlsd.admin.v1.AddWebhookResponse
-	(*ListWebhooksResponse)(nil),        // 135: rlsd.admin.v1.ListWebhooksResponse
-	(*TestWebhookResponse)(nil),         // 136: rlsd.admin.v1.TestWebhookResponse
-	(*DeleteWebhookResponse)(nil),       // 137: rlsd.admin.v1.DeleteWebhookResponse
-	(*ImportResponse)(nil),              // 138: rlsd.admin.v1.ImportResponse
-	(*StreamImportResponse)(nil),        // 139: rlsd.admin.v1.StreamImportResponse
-	(*ExportResponse)(nil),              // 140: rlsd.admin.v1.ExportResponse
-	(*StreamExportResponse)(nil),        // 141: rlsd.admin.v1.StreamExportResponse
+	(*GetColumnMappingRequest)(nil),     // 115: rlsd.admin.v1.GetColumnMappingRequest
+	(*SetColumnMappingRequest)(nil),     // 116: rlsd.admin.v1.SetColumnMappingRequest
+	(*ApplyRulesResponse)(nil),          // 117: rlsd.admin.v1.ApplyRulesResponse
+	(*DeleteRulesResponse)(nil),         // 118: rlsd.admin.v1.DeleteRulesResponse
+	(*ListRuleDomainsResponse)(nil),     // 119: rlsd.admin.v1.ListRuleDomainsResponse
+	(*ListRulesResponse)(nil),           // 120: rlsd.admin.v1.ListRulesResponse
+	(*GetRulesResponse)(nil),            // 121: rlsd.admin.v1.GetRulesResponse
+	(*ExplainRulesResponse)(nil),        // 122: rlsd.admin.v1.ExplainRulesResponse
+	(*TopRuleUsageResponse)(nil),        // 123: rlsd.admin.v1.TopRuleUsageResponse
+	(*ResetRuleUsageResponse)(nil),      // 124: rlsd.admin.v1.ResetRuleUsageResponse
+	(*GetUsageResponse)(nil),            // 125: rlsd.admin.v1.GetUsageResponse
+	(*TopUsageResponse)(nil),            // 126: rlsd.admin.v1.TopUsageResponse
+	(*GetUsageHistoryResponse)(nil),     // 127: rlsd.admin.v1.GetUsageHistoryResponse
+	(*ExportUsageHistoryResponse)(nil),  // 128: rlsd.admin.v1.ExportUsageHistoryResponse
+	(*ListOftenLimitedResponse)(nil),    // 129: rlsd.admin.v1.ListOftenLimitedResponse
+	(*ResetUsageResponse)(nil),          // 130: rlsd.admin.v1.ResetUsageResponse
+	(*GetClusterStatusResponse)(nil),    // 131: rlsd.admin.v1.GetClusterStatusResponse
+	(*BackupResponse)(nil),              // 132: rlsd.admin.v1.BackupResponse
+	(*RestoreResponse)(nil),             // 133: rlsd.admin.v1.RestoreResponse
+	(*CheckSessionResponse)(nil),        // 134: rlsd.admin.v1.CheckSessionResponse
+	(*EndSessionResponse)(nil),          // 135: rlsd.admin.v1.EndSessionResponse
+	(*AddWebhookResponse)(nil),          // 136: rlsd.admin.v1.AddWebhookResponse
+	(*ListWebhooksResponse)(nil),        // 137: rlsd.admin.v1.ListWebhooksResponse
+	(*TestWebhookResponse)(nil),         // 138: rlsd.admin.v1.TestWebhookResponse
+	(*DeleteWebhookResponse)(nil),       // 139: rlsd.admin.v1.DeleteWebhookResponse
+	(*ImportResponse)(nil),              // 140: rlsd.admin.v1.ImportResponse
+	(*StreamImportResponse)(nil),        // 141: rlsd.admin.v1.StreamImportResponse
+	(*ExportResponse)(nil),              // 142: rlsd.admin.v1.ExportResponse
+	(*StreamExportResponse)(nil),        // 143: rlsd.admin.v1.StreamExportResponse
+	(*GetColumnMappingResponse)(nil),    // 144: rlsd.admin.v1.GetColumnMappingResponse
+	(*SetColumnMappingResponse)(nil),    // 145: rlsd.admin.v1.SetColumnMappingResponse
 }
 var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
 	71,  // 0: rlsd.admin.v1.ListPlansResponse.plans:type_name -> rlsd.admin.v1.Plan
@@ -5527,66 +5533,70 @@ var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
 	112, // 136: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
 	113, // 137: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
 	114, // 138: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
-	1,   // 139: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
-	3,   // 140: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
-	5,   // 141: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
-	7,   // 142: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
-	9,   // 143: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
-	11,  // 144: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
-	13,  // 145: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
-	15,  // 146: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
-	17,  // 147: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
-	19,  // 148: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
-	21,  // 149: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
-	25,  // 150: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
-	27,  // 151: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
-	29,  // 152: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
-	31,  // 153: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
-	35,  // 154: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
-	37,  // 155: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
-	40,  // 156: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
-	42,  // 157: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
-	44,  // 158: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
-	50,  // 159: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
-	52,  // 160: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
-	115, // 161: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
-	116, // 162: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
-	117, // 163: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
-	118, // 164: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
-	119, // 165: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
-	120, // 166: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
-	121, // 167: rlsd.admin.v1.AdminService.TopRuleUsage:output_type -> rlsd.admin.v1.TopRuleUsageResponse
-	122, // 168: rlsd.admin.v1.AdminService.ResetRuleUsage:output_type -> rlsd.admin.v1.ResetRuleUsageResponse
-	123, // 169: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
-	124, // 170: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
-	125, // 171: rlsd.admin.v1.AdminService.GetUsageHistory:output_type -> rlsd.admin.v1.GetUsageHistoryResponse
-	126, // 172: rlsd.admin.v1.AdminService.ExportUsageHistory:output_type -> rlsd.admin.v1.ExportUsageHistoryResponse
-	127, // 173: rlsd.admin.v1.AdminService.ListOftenLimited:output_type -> rlsd.admin.v1.ListOftenLimitedResponse
-	128, // 174: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
-	129, // 175: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
-	130, // 176: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
-	131, // 177: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
-	54,  // 178: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
-	56,  // 179: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
-	58,  // 180: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
-	60,  // 181: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
-	62,  // 182: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
-	64,  // 183: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
-	66,  // 184: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
-	68,  // 185: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
-	70,  // 186: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
-	132, // 187: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
-	133, // 188: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
-	134, // 189: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
-	135, // 190: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
-	136, // 191: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
-	137, // 192: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
-	138, // 193: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
-	139, // 194: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
-	140, // 195: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
-	141, // 196: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
-	139, // [139:197] is the sub-list for method output_type
-	81,  // [81:139] is the sub-list for method input_type
+	115, // 139: rlsd.admin.v1.AdminService.GetColumnMapping:input_type -> rlsd.admin.v1.GetColumnMappingRequest
+	116, // 140: rlsd.admin.v1.AdminService.SetColumnMapping:input_type -> rlsd.admin.v1.SetColumnMappingRequest
+	1,   // 141: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
+	3,   // 142: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
+	5,   // 143: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
+	7,   // 144: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
+	9,   // 145: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
+	11,  // 146: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
+	13,  // 147: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
+	15,  // 148: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
+	17,  // 149: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
+	19,  // 150: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
+	21,  // 151: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
+	25,  // 152: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
+	27,  // 153: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
+	29,  // 154: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
+	31,  // 155: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
+	35,  // 156: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
+	37,  // 157: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
+	40,  // 158: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
+	42,  // 159: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
+	44,  // 160: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
+	50,  // 161: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
+	52,  // 162: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
+	117, // 163: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
+	118, // 164: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
+	119, // 165: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
+	120, // 166: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
+	121, // 167: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
+	122, // 168: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
+	123, // 169: rlsd.admin.v1.AdminService.TopRuleUsage:output_type -> rlsd.admin.v1.TopRuleUsageResponse
+	124, // 170: rlsd.admin.v1.AdminService.ResetRuleUsage:output_type -> rlsd.admin.v1.ResetRuleUsageResponse
+	125, // 171: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
+	126, // 172: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
+	127, // 173: rlsd.admin.v1.AdminService.GetUsageHistory:output_type -> rlsd.admin.v1.GetUsageHistoryResponse
+	128, // 174: rlsd.admin.v1.AdminService.ExportUsageHistory:output_type -> rlsd.admin.v1.ExportUsageHistoryResponse
+	129, // 175: rlsd.admin.v1.AdminService.ListOftenLimited:output_type -> rlsd.admin.v1.ListOftenLimitedResponse
+	130, // 176: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
+	131, // 177: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
+	132, // 178: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
+	133, // 179: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
+	54,  // 180: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
+	56,  // 181: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
+	58,  // 182: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
+	60,  // 183: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
+	62,  // 184: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
+	64,  // 185: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
+	66,  // 186: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
+	68,  // 187: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
+	70,  // 188: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
+	134, // 189: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
+	135, // 190: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
+	136, // 191: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
+	137, // 192: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
+	138, // 193: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
+	139, // 194: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
+	140, // 195: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
+	141, // 196: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
+	142, // 197: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
+	143, // 198: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
+	144, // 199: rlsd.admin.v1.AdminService.GetColumnMapping:output_type -> rlsd.admin.v1.GetColumnMappingResponse
+	145, // 200: rlsd.admin.v1.AdminService.SetColumnMapping:output_type -> rlsd.admin.v1.SetColumnMappingResponse
+	141, // [141:201] is the sub-list for method output_type
+	81,  // [81:141] is the sub-list for method input_type
 	81,  // [81:81] is the sub-list for extension type_name
 	81,  // [81:81] is the sub-list for extension extendee
 	0,   // [0:81] is the sub-list for field type_name

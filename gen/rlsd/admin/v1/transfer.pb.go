@@ -300,9 +300,14 @@ func (x *ImportRequest) GetPart() *ImportPart {
 // what the account falls back on.
 type Sheet struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The fields that the sheet has no column for. An empty cell clears a field of
-	// a term, but these are left as they are.
-	AbsentFields  []string `protobuf:"bytes,1,rep,name=absent_fields,json=absentFields,proto3" json:"absent_fields,omitempty"`
+	// Those of these fields that the sheet has no column for: product, plan, trial,
+	// boost, from, until, note, id, and per_second to per_month. An empty cell clears
+	// a field of a term, but these are left as they are.
+	AbsentFields []string `protobuf:"bytes,1,rep,name=absent_fields,json=absentFields,proto3" json:"absent_fields,omitempty"`
+	// The other fields that the sheet has a column for. "limits" and "overage" can hold
+	// any limit, and a field such as "tokens_per_month" holds one. The limits that
+	// the sheet has no column for are left as they are.
+	FurtherFields []string `protobuf:"bytes,2,rep,name=further_fields,json=furtherFields,proto3" json:"further_fields,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -340,6 +345,13 @@ func (*Sheet) Descriptor() ([]byte, []int) {
 func (x *Sheet) GetAbsentFields() []string {
 	if x != nil {
 		return x.AbsentFields
+	}
+	return nil
+}
+
+func (x *Sheet) GetFurtherFields() []string {
+	if x != nil {
+		return x.FurtherFields
 	}
 	return nil
 }
@@ -1062,6 +1074,244 @@ func (x *StreamExportResponse) GetDamaged() []string {
 	return nil
 }
 
+// ColumnChoice says how to read the column with some heading.
+type ColumnChoice struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Heading string                 `protobuf:"bytes,1,opt,name=heading,proto3" json:"heading,omitempty"`
+	// A field such as "until" or "tokens_per_month". Empty to pass the column over.
+	Field         string `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ColumnChoice) Reset() {
+	*x = ColumnChoice{}
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ColumnChoice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ColumnChoice) ProtoMessage() {}
+
+func (x *ColumnChoice) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ColumnChoice.ProtoReflect.Descriptor instead.
+func (*ColumnChoice) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ColumnChoice) GetHeading() string {
+	if x != nil {
+		return x.Heading
+	}
+	return ""
+}
+
+func (x *ColumnChoice) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+type GetColumnMappingRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All the headings of the sheet, in any order.
+	Headings      []string `protobuf:"bytes,1,rep,name=headings,proto3" json:"headings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetColumnMappingRequest) Reset() {
+	*x = GetColumnMappingRequest{}
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetColumnMappingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetColumnMappingRequest) ProtoMessage() {}
+
+func (x *GetColumnMappingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetColumnMappingRequest.ProtoReflect.Descriptor instead.
+func (*GetColumnMappingRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *GetColumnMappingRequest) GetHeadings() []string {
+	if x != nil {
+		return x.Headings
+	}
+	return nil
+}
+
+// GetColumnMappingResponse has the choices that were made for a sheet with these
+// headings. A sheet that has gained columns since then gets them too.
+type GetColumnMappingResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if no such sheet is remembered.
+	Choices       []*ColumnChoice `protobuf:"bytes,1,rep,name=choices,proto3" json:"choices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetColumnMappingResponse) Reset() {
+	*x = GetColumnMappingResponse{}
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetColumnMappingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetColumnMappingResponse) ProtoMessage() {}
+
+func (x *GetColumnMappingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetColumnMappingResponse.ProtoReflect.Descriptor instead.
+func (*GetColumnMappingResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GetColumnMappingResponse) GetChoices() []*ColumnChoice {
+	if x != nil {
+		return x.Choices
+	}
+	return nil
+}
+
+// SetColumnMappingRequest replaces what is remembered for these headings. The
+// 100 sheets that were mapped last are kept.
+type SetColumnMappingRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All the headings of the sheet, up to 200.
+	Headings []string `protobuf:"bytes,1,rep,name=headings,proto3" json:"headings,omitempty"`
+	// The columns that are not read as their headings say.
+	Choices       []*ColumnChoice `protobuf:"bytes,2,rep,name=choices,proto3" json:"choices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetColumnMappingRequest) Reset() {
+	*x = SetColumnMappingRequest{}
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetColumnMappingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetColumnMappingRequest) ProtoMessage() {}
+
+func (x *SetColumnMappingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetColumnMappingRequest.ProtoReflect.Descriptor instead.
+func (*SetColumnMappingRequest) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SetColumnMappingRequest) GetHeadings() []string {
+	if x != nil {
+		return x.Headings
+	}
+	return nil
+}
+
+func (x *SetColumnMappingRequest) GetChoices() []*ColumnChoice {
+	if x != nil {
+		return x.Choices
+	}
+	return nil
+}
+
+type SetColumnMappingResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetColumnMappingResponse) Reset() {
+	*x = SetColumnMappingResponse{}
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetColumnMappingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetColumnMappingResponse) ProtoMessage() {}
+
+func (x *SetColumnMappingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetColumnMappingResponse.ProtoReflect.Descriptor instead.
+func (*SetColumnMappingResponse) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{19}
+}
+
 var File_rlsd_admin_v1_transfer_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
@@ -1089,9 +1339,10 @@ const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
 	"\tfile_name\x18\b \x01(\tR\bfileName\x12*\n" +
 	"\x05sheet\x18\t \x01(\v2\x14.rlsd.admin.v1.SheetR\x05sheet\x12-\n" +
 	"\x04part\x18\n" +
-	" \x01(\v2\x19.rlsd.admin.v1.ImportPartR\x04part\",\n" +
+	" \x01(\v2\x19.rlsd.admin.v1.ImportPartR\x04part\"S\n" +
 	"\x05Sheet\x12#\n" +
-	"\rabsent_fields\x18\x01 \x03(\tR\fabsentFields\"o\n" +
+	"\rabsent_fields\x18\x01 \x03(\tR\fabsentFields\x12%\n" +
+	"\x0efurther_fields\x18\x02 \x03(\tR\rfurtherFields\"o\n" +
 	"\n" +
 	"ImportPart\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x16\n" +
@@ -1141,7 +1392,18 @@ const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
 	"\x0fwithout_secrets\x18\x01 \x01(\bR\x0ewithoutSecrets\"\\\n" +
 	"\x14StreamExportResponse\x12*\n" +
 	"\x05state\x18\x01 \x01(\v2\x14.rlsd.admin.v1.StateR\x05state\x12\x18\n" +
-	"\adamaged\x18\x02 \x03(\tR\adamagedB,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
+	"\adamaged\x18\x02 \x03(\tR\adamaged\">\n" +
+	"\fColumnChoice\x12\x18\n" +
+	"\aheading\x18\x01 \x01(\tR\aheading\x12\x14\n" +
+	"\x05field\x18\x02 \x01(\tR\x05field\"5\n" +
+	"\x17GetColumnMappingRequest\x12\x1a\n" +
+	"\bheadings\x18\x01 \x03(\tR\bheadings\"Q\n" +
+	"\x18GetColumnMappingResponse\x125\n" +
+	"\achoices\x18\x01 \x03(\v2\x1b.rlsd.admin.v1.ColumnChoiceR\achoices\"l\n" +
+	"\x17SetColumnMappingRequest\x12\x1a\n" +
+	"\bheadings\x18\x01 \x03(\tR\bheadings\x125\n" +
+	"\achoices\x18\x02 \x03(\v2\x1b.rlsd.admin.v1.ColumnChoiceR\achoices\"\x1a\n" +
+	"\x18SetColumnMappingResponseB,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
 
 var (
 	file_rlsd_admin_v1_transfer_proto_rawDescOnce sync.Once
@@ -1155,40 +1417,45 @@ func file_rlsd_admin_v1_transfer_proto_rawDescGZIP() []byte {
 	return file_rlsd_admin_v1_transfer_proto_rawDescData
 }
 
-var file_rlsd_admin_v1_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_rlsd_admin_v1_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_rlsd_admin_v1_transfer_proto_goTypes = []any{
-	(*State)(nil),                // 0: rlsd.admin.v1.State
-	(*RevokedKey)(nil),           // 1: rlsd.admin.v1.RevokedKey
-	(*ImportRequest)(nil),        // 2: rlsd.admin.v1.ImportRequest
-	(*Sheet)(nil),                // 3: rlsd.admin.v1.Sheet
-	(*ImportPart)(nil),           // 4: rlsd.admin.v1.ImportPart
-	(*ImportResponse)(nil),       // 5: rlsd.admin.v1.ImportResponse
-	(*ImportNotice)(nil),         // 6: rlsd.admin.v1.ImportNotice
-	(*Problem)(nil),              // 7: rlsd.admin.v1.Problem
-	(*Difference)(nil),           // 8: rlsd.admin.v1.Difference
-	(*StreamImportRequest)(nil),  // 9: rlsd.admin.v1.StreamImportRequest
-	(*StreamImportResponse)(nil), // 10: rlsd.admin.v1.StreamImportResponse
-	(*ExportRequest)(nil),        // 11: rlsd.admin.v1.ExportRequest
-	(*ExportResponse)(nil),       // 12: rlsd.admin.v1.ExportResponse
-	(*StreamExportRequest)(nil),  // 13: rlsd.admin.v1.StreamExportRequest
-	(*StreamExportResponse)(nil), // 14: rlsd.admin.v1.StreamExportResponse
-	(*Settings)(nil),             // 15: rlsd.admin.v1.Settings
-	(*Plan)(nil),                 // 16: rlsd.admin.v1.Plan
-	(*Token)(nil),                // 17: rlsd.admin.v1.Token
-	(*DomainRules)(nil),          // 18: rlsd.admin.v1.DomainRules
-	(*Account)(nil),              // 19: rlsd.admin.v1.Account
-	(*Key)(nil),                  // 20: rlsd.admin.v1.Key
-	(*Notice)(nil),               // 21: rlsd.admin.v1.Notice
-	(*Change)(nil),               // 22: rlsd.admin.v1.Change
+	(*State)(nil),                    // 0: rlsd.admin.v1.State
+	(*RevokedKey)(nil),               // 1: rlsd.admin.v1.RevokedKey
+	(*ImportRequest)(nil),            // 2: rlsd.admin.v1.ImportRequest
+	(*Sheet)(nil),                    // 3: rlsd.admin.v1.Sheet
+	(*ImportPart)(nil),               // 4: rlsd.admin.v1.ImportPart
+	(*ImportResponse)(nil),           // 5: rlsd.admin.v1.ImportResponse
+	(*ImportNotice)(nil),             // 6: rlsd.admin.v1.ImportNotice
+	(*Problem)(nil),                  // 7: rlsd.admin.v1.Problem
+	(*Difference)(nil),               // 8: rlsd.admin.v1.Difference
+	(*StreamImportRequest)(nil),      // 9: rlsd.admin.v1.StreamImportRequest
+	(*StreamImportResponse)(nil),     // 10: rlsd.admin.v1.StreamImportResponse
+	(*ExportRequest)(nil),            // 11: rlsd.admin.v1.ExportRequest
+	(*ExportResponse)(nil),           // 12: rlsd.admin.v1.ExportResponse
+	(*StreamExportRequest)(nil),      // 13: rlsd.admin.v1.StreamExportRequest
+	(*StreamExportResponse)(nil),     // 14: rlsd.admin.v1.StreamExportResponse
+	(*ColumnChoice)(nil),             // 15: rlsd.admin.v1.ColumnChoice
+	(*GetColumnMappingRequest)(nil),  // 16: rlsd.admin.v1.GetColumnMappingRequest
+	(*GetColumnMappingResponse)(nil), // 17: rlsd.admin.v1.GetColumnMappingResponse
+	(*SetColumnMappingRequest)(nil),  // 18: rlsd.admin.v1.SetColumnMappingRequest
+	(*SetColumnMappingResponse)(nil), // 19: rlsd.admin.v1.SetColumnMappingResponse
+	(*Settings)(nil),                 // 20: rlsd.admin.v1.Settings
+	(*Plan)(nil),                     // 21: rlsd.admin.v1.Plan
+	(*Token)(nil),                    // 22: rlsd.admin.v1.Token
+	(*DomainRules)(nil),              // 23: rlsd.admin.v1.DomainRules
+	(*Account)(nil),                  // 24: rlsd.admin.v1.Account
+	(*Key)(nil),                      // 25: rlsd.admin.v1.Key
+	(*Notice)(nil),                   // 26: rlsd.admin.v1.Notice
+	(*Change)(nil),                   // 27: rlsd.admin.v1.Change
 }
 var file_rlsd_admin_v1_transfer_proto_depIdxs = []int32{
-	15, // 0: rlsd.admin.v1.State.settings:type_name -> rlsd.admin.v1.Settings
-	16, // 1: rlsd.admin.v1.State.plans:type_name -> rlsd.admin.v1.Plan
-	17, // 2: rlsd.admin.v1.State.tokens:type_name -> rlsd.admin.v1.Token
-	18, // 3: rlsd.admin.v1.State.rules:type_name -> rlsd.admin.v1.DomainRules
+	20, // 0: rlsd.admin.v1.State.settings:type_name -> rlsd.admin.v1.Settings
+	21, // 1: rlsd.admin.v1.State.plans:type_name -> rlsd.admin.v1.Plan
+	22, // 2: rlsd.admin.v1.State.tokens:type_name -> rlsd.admin.v1.Token
+	23, // 3: rlsd.admin.v1.State.rules:type_name -> rlsd.admin.v1.DomainRules
 	1,  // 4: rlsd.admin.v1.State.revoked_keys:type_name -> rlsd.admin.v1.RevokedKey
-	19, // 5: rlsd.admin.v1.State.accounts:type_name -> rlsd.admin.v1.Account
-	20, // 6: rlsd.admin.v1.RevokedKey.key:type_name -> rlsd.admin.v1.Key
+	24, // 5: rlsd.admin.v1.State.accounts:type_name -> rlsd.admin.v1.Account
+	25, // 6: rlsd.admin.v1.RevokedKey.key:type_name -> rlsd.admin.v1.Key
 	0,  // 7: rlsd.admin.v1.ImportRequest.state:type_name -> rlsd.admin.v1.State
 	3,  // 8: rlsd.admin.v1.ImportRequest.sheet:type_name -> rlsd.admin.v1.Sheet
 	4,  // 9: rlsd.admin.v1.ImportRequest.part:type_name -> rlsd.admin.v1.ImportPart
@@ -1196,17 +1463,19 @@ var file_rlsd_admin_v1_transfer_proto_depIdxs = []int32{
 	8,  // 11: rlsd.admin.v1.ImportResponse.differences:type_name -> rlsd.admin.v1.Difference
 	6,  // 12: rlsd.admin.v1.ImportResponse.notices:type_name -> rlsd.admin.v1.ImportNotice
 	8,  // 13: rlsd.admin.v1.ImportResponse.changed_since_review:type_name -> rlsd.admin.v1.Difference
-	21, // 14: rlsd.admin.v1.ImportNotice.notice:type_name -> rlsd.admin.v1.Notice
-	22, // 15: rlsd.admin.v1.Difference.details:type_name -> rlsd.admin.v1.Change
+	26, // 14: rlsd.admin.v1.ImportNotice.notice:type_name -> rlsd.admin.v1.Notice
+	27, // 15: rlsd.admin.v1.Difference.details:type_name -> rlsd.admin.v1.Change
 	2,  // 16: rlsd.admin.v1.StreamImportRequest.import:type_name -> rlsd.admin.v1.ImportRequest
 	5,  // 17: rlsd.admin.v1.StreamImportResponse.result:type_name -> rlsd.admin.v1.ImportResponse
 	0,  // 18: rlsd.admin.v1.ExportResponse.state:type_name -> rlsd.admin.v1.State
 	0,  // 19: rlsd.admin.v1.StreamExportResponse.state:type_name -> rlsd.admin.v1.State
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	15, // 20: rlsd.admin.v1.GetColumnMappingResponse.choices:type_name -> rlsd.admin.v1.ColumnChoice
+	15, // 21: rlsd.admin.v1.SetColumnMappingRequest.choices:type_name -> rlsd.admin.v1.ColumnChoice
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_transfer_proto_init() }
@@ -1223,7 +1492,7 @@ func file_rlsd_admin_v1_transfer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_transfer_proto_rawDesc), len(file_rlsd_admin_v1_transfer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,6 +9,8 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+
+	"example.com/rlsd/server/admin/sheets/fileformat/workbook"
 )
 
 // maxRowBytes bounds what the CSV reader holds at once, which is up to 50 times a row's bytes.
@@ -28,17 +30,17 @@ func (f *File) readCSV(text string, options Options) error {
 	}
 	text = text[len(delimiterLine.FindString(text)):]
 	var best sheet
-	var bestHeader record
-	var bestScore int
+	var bestHeader header
 	var unreadable error
 	for _, delimiter := range ",;\t|" {
 		candidate := sheet{records: csvRecords(text, delimiter), splitAtCommas: delimiter == ','}
-		header, score, err := candidate.findHeader(options.Columns)
-		if unreadable = cmp.Or(unreadable, err); score > bestScore || (bestScore == 0 && len(header.cells) > len(bestHeader.cells)) {
-			best, bestHeader, bestScore = candidate, header, score
+		found, err := candidate.findHeader(options.Columns)
+		unreadable = cmp.Or(unreadable, err)
+		if found.beats(bestHeader) {
+			best, bestHeader = candidate, found
 		}
 	}
-	if bestScore == 0 && unreadable != nil {
+	if bestHeader.score == 0 && unreadable != nil {
 		return unreadable
 	}
 	return f.readSheet(best, bestHeader, options)
@@ -65,16 +67,16 @@ func csvRecords(text string, delimiter rune) iter.Seq2[record, error] {
 				next.cells, err = readBareQuotes(written, delimiter)
 			}
 			if err != nil {
-				next.fault, next.faultCell = errStrayQuote, len(cells)+1
+				next.splitErr, next.splitCell = errStrayQuote, len(cells)+1
 			}
 			switch {
 			case source.N == 0:
 				yield(next, stopAt(Position{Line: number}, errLongRow))
 				return
 			case len(next.cells) > maxColumns && !isBlank(next.cells[maxColumns:]):
-				yield(next, tooWide(number))
+				yield(next, stopAt(Position{Line: number}, workbook.ErrTooWide))
 				return
-			case (next.fault != nil || !isBlank(next.cells)) && !yield(next, nil):
+			case (next.splitErr != nil || !isBlank(next.cells)) && !yield(next, nil):
 				return
 			}
 		}

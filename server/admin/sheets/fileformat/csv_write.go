@@ -3,62 +3,135 @@ package fileformat
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/csv"
+	"slices"
+	"strings"
 	"unicode"
 
+	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 )
 
-// csvWriter gives a row for each subscription and contract. Times stay in RFC
-// 3339, which a spreadsheet keeps as text instead of rewriting it. A sheet has no
-// place for a mark that says it is whole, so nothing is written until the end.
+// csvWriter gives a row for each subscription, contract and top-up. Times stay in
+// RFC 3339, which a spreadsheet keeps as text instead of rewriting it. A sheet has
+// no place for a mark that says it is whole, so nothing is written until the end.
 type csvWriter struct {
-	out  *bufio.Writer
-	held bytes.Buffer
-	rows *csv.Writer
+	out     *bufio.Writer
+	columns []column
+	// held has the rows with all the columns. The further ones are cut off again if no row needs them.
+	held         bytes.Buffer
+	rows         *csv.Writer
+	rowEnds      []int
+	needsFurther bool
 }
 
 func newCSVWriter(out *bufio.Writer) *csvWriter {
-	w := &csvWriter{out: out}
+	w := &csvWriter{out: out, columns: slices.Concat(usualColumns(), furtherColumns())}
 	w.rows = csv.NewWriter(&w.held)
 	return w
 }
 
-func (w *csvWriter) catalog(*adminv1.State) error { return w.rows.Write(Fields()) }
+func (w *csvWriter) catalog(*adminv1.State) error { return nil }
 
-func (w *csvWriter) account(account *adminv1.Account) error {
-	id := guardText(account.GetId())
-	for _, s := range account.GetSubscriptions() {
-		cells := [columnCount]string{
-			accountColumn: id, idColumn: guardText(s.GetId()), trialColumn: yesIf(s.GetTrial()),
-			productColumn: guardText(s.GetProduct()), planColumn: guardText(s.GetPlan()),
-			fromColumn: writeTime(s.GetFrom()), untilColumn: writeTime(s.GetUntil()), noteColumn: guardText(s.GetNote()),
-		}
-		_ = w.rows.Write(cells[:])
-	}
-	for _, c := range account.GetContracts() {
-		cells := [columnCount]string{
-			accountColumn: id, idColumn: guardText(c.GetId()), boostColumn: yesIf(c.GetBoost()),
-			secondColumn: adminmsg.FormatLimit(c.GetLimits().GetPerSecond()),
-			minuteColumn: adminmsg.FormatLimit(c.GetLimits().GetPerMinute()),
-			hourColumn:   adminmsg.FormatLimit(c.GetLimits().GetPerHour()),
-			dayColumn:    adminmsg.FormatLimit(c.GetLimits().GetPerDay()),
-			monthColumn:  adminmsg.FormatLimit(c.GetLimits().GetPerMonth()),
-			fromColumn:   writeTime(c.GetFrom()), untilColumn: writeTime(c.GetUntil()), noteColumn: guardText(c.GetNote()),
-		}
-		_ = w.rows.Write(cells[:])
+func (w *csvWriter) accounts(accounts []*adminv1.Account) error {
+	for _, account := range accounts {
+		w.account(account)
 	}
 	return w.rows.Error()
 }
 
-func (w *csvWriter) end() {
+func (w *csvWriter) account(account *adminv1.Account) {
+	cells, rowsBefore := map[column]string{}, len(w.rowEnds)
+	write := func() {
+		cells[accountColumn], cells[billingDateColumn], cells[timeZoneColumn] = guardText(account.GetId()), account.GetBillingDate(), guardText(account.GetTimeZone())
+		w.write(cells)
+		clear(cells)
+	}
+	for _, s := range account.GetSubscriptions() {
+		cells[productColumn], cells[planColumn], cells[trialColumn] = guardText(s.GetProduct()), guardText(s.GetPlan()), yesIf(s.GetTrial())
+		putTerm(cells, s, nil)
+		write()
+	}
+	for _, c := range account.GetContracts() {
+		cells[boostColumn] = yesIf(c.GetBoost())
+		putTerm(cells, c, c.GetLimits())
+		write()
+	}
+	for _, t := range account.GetTopUps() {
+		cells[topUpColumn] = yesIf(true)
+		putTerm(cells, t, t.GetLimits())
+		write()
+	}
+	if len(w.rowEnds) == rowsBefore && account.GetBillingDate()+account.GetTimeZone() != "" {
+		write()
+	}
+}
+
+// term is what subscriptions, contracts and top-ups have in common.
+type term interface {
+	GetId() string
+	GetFrom() *timestamppb.Timestamp
+	GetUntil() *timestamppb.Timestamp
+	GetNote() string
+}
+
+func putTerm(cells map[column]string, t term, limits *adminv1.Limits) {
+	cells[idColumn], cells[noteColumn] = guardText(t.GetId()), guardText(t.GetNote())
+	cells[fromColumn], cells[untilColumn] = writeTime(t.GetFrom()), writeTime(t.GetUntil())
+	if limits == nil {
+		return
+	}
+	cells[secondColumn], cells[minuteColumn] = adminmsg.FormatLimit(limits.GetPerSecond()), adminmsg.FormatLimit(limits.GetPerMinute())
+	cells[hourColumn], cells[dayColumn] = adminmsg.FormatLimit(limits.GetPerHour()), adminmsg.FormatLimit(limits.GetPerDay())
+	cells[monthColumn] = adminmsg.FormatLimit(limits.GetPerMonth())
+	cells[limitsColumn], cells[overageColumn] = listLimits(limits, (*adminv1.Limit).GetAmount), listLimits(limits, (*adminv1.Limit).GetOverage)
+}
+
+// listLimits writes the amounts, or the overages, of the limits that have no column of their own.
+func listLimits(limits *adminv1.Limits, amountOf func(*adminv1.Limit) *structpb.Value) string {
+	var texts []string
+	for _, limit := range limits.GetList() {
+		if amount := amountOf(limit); amount != nil {
+			text := cmp.Or(limit.GetMeter(), quota.Requests) + "=" + adminmsg.FormatLimit(amount) + "/" + limit.GetWindow()
+			texts = append(texts, strings.TrimPrefix(text, quota.Requests+"="))
+		}
+	}
+	return strings.Join(texts, " ")
+}
+
+func (w *csvWriter) write(cells map[column]string) {
+	row := make([]string, len(w.columns))
+	for i, c := range w.columns {
+		row[i] = cells[c]
+	}
+	w.needsFurther = w.needsFurther || !isBlank(row[len(usualColumns()):])
+	_ = w.rows.Write(row)
 	w.rows.Flush()
+	w.rowEnds = append(w.rowEnds, w.held.Len())
+}
+
+func (w *csvWriter) end() {
 	// Without the mark Excel garbles what is not ASCII; with it some scripts trip.
 	if bytes.ContainsFunc(w.held.Bytes(), func(r rune) bool { return r > unicode.MaxASCII }) {
 		_, _ = w.out.WriteString("\ufeff")
 	}
-	_, _ = w.held.WriteTo(w.out)
+	// Each column that no row needs is one comma at the end of every row.
+	unneeded := len(furtherColumns())
+	if w.needsFurther {
+		unneeded = 0
+	}
+	_, _ = w.out.WriteString(strings.Join(Fields()[:len(w.columns)-unneeded], ",") + "\n")
+	var start int
+	for _, end := range w.rowEnds {
+		_, _ = w.out.Write(w.held.Bytes()[start : end-unneeded-len("\n")])
+		_ = w.out.WriteByte('\n')
+		start = end
+	}
 }
 
 func yesIf(flag bool) string {

@@ -86,7 +86,8 @@ func plainTime(text string, order DateOrder) (string, error) {
 	}
 	hour, half, zone := number(match[2]), strings.ToUpper(match[6]), match[7]
 	if half != "" && hour <= 12 {
-		if hour %= 12; half == "PM" {
+		hour %= 12
+		if half == "PM" {
 			hour += 12
 		}
 	}

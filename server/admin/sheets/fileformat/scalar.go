@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/width"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 )
 
@@ -68,4 +69,17 @@ func readBool(text string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("%.40q is neither true nor false; write one of those", text)
+}
+
+// readListedLimit is quota.ParseLimit for an amount in any form that ReadLimit takes.
+func readListedLimit(text string) (quota.Limit, error) {
+	start, end := strings.IndexByte(text, '=')+1, strings.LastIndexByte(text, '/')
+	if start < end {
+		amount, err := ReadLimit(strings.TrimSpace(text[start:end]))
+		if err != nil {
+			return quota.Limit{}, err
+		}
+		text = text[:start] + adminmsg.FormatLimit(amount) + text[end:]
+	}
+	return quota.ParseLimit(text)
 }

@@ -28,12 +28,12 @@ type Sender func(request *adminv1.ImportRequest, progress func(done, total int))
 
 // Import sends the file with the reason, dry-run mark and so on of request, in
 // as many parts as it needs. If the file has any fault, nothing is written and
-// the error is its Problems. progress may be nil.
+// the error is its Faults. progress may be nil.
 func (f *File) Import(request *adminv1.ImportRequest, send Sender, progress func(done, total int)) (*adminv1.ImportResponse, error) {
 	if progress == nil {
 		progress = func(int, int) {}
 	}
-	return (&sending{f, splitAccounts(f.State.GetAccounts(), partRecords), request, send, progress}).run()
+	return (&sending{f, splitAccounts(f.State.GetAccounts(), f.partRecords), request, send, progress}).run()
 }
 
 // sending is one import of a file.
@@ -47,7 +47,7 @@ type sending struct {
 
 func (s *sending) run() (*adminv1.ImportResponse, error) {
 	// The server checks a request whole, so one part with no known fault needs no check first.
-	if len(s.parts) == 1 && len(s.Problems) == 0 {
+	if len(s.parts) == 1 && len(s.Faults) == 0 {
 		return s.sendParts(s.request.GetDryRun(), false)
 	}
 	checked, err := s.sendParts(true, false)
@@ -84,10 +84,10 @@ func (s *sending) sendParts(dryRun, checked bool) (*adminv1.ImportResponse, erro
 			return nil, err
 		}
 		reviews[i] = result.GetReview()
-		addResult(total, result, int(cmp.Or(s.request.GetMaxDifferences(), MaxProblems)))
+		addResult(total, result, int(cmp.Or(s.request.GetMaxDifferences(), MaxFaults)))
 		if found := len(total.GetProblems()); found > 0 && checked {
-			return nil, fmt.Errorf("the import stopped part of the way, since a record was changed meanwhile; run it again: %s", s.allProblems(total.GetProblems())[0])
-		} else if found >= MaxProblems {
+			return nil, fmt.Errorf("the import stopped part of the way, since a record was changed meanwhile; run it again: %s", s.allFaults(total.GetProblems())[0])
+		} else if found >= MaxFaults {
 			break
 		}
 		if checked {
@@ -95,8 +95,8 @@ func (s *sending) sendParts(dryRun, checked bool) (*adminv1.ImportResponse, erro
 			s.progress(sent, len(s.State.GetAccounts()))
 		}
 	}
-	if problems := s.allProblems(total.GetProblems()); len(problems) > 0 {
-		return nil, problems
+	if faults := s.allFaults(total.GetProblems()); len(faults) > 0 {
+		return nil, faults
 	}
 	total.Review = strings.Join(reviews, ",")
 	return total, nil
@@ -114,7 +114,7 @@ func (s *sending) partRequest(index int) *adminv1.ImportRequest {
 		request.Part.Before = s.parts[index+1][0].GetId()
 	}
 	if s.layout != nil {
-		request.Sheet = &adminv1.Sheet{AbsentFields: s.layout.absent()}
+		request.Sheet = s.layout.describe()
 	}
 	request.State.Accounts = s.parts[index]
 	return request
@@ -128,8 +128,8 @@ func addResult(total, part *adminv1.ImportResponse, maxDifferences int) {
 	total.Unchanged += part.GetUnchanged()
 	total.NoticeCount += part.GetNoticeCount()
 	total.Problems = append(total.Problems, part.GetProblems()...)
-	total.Notices = appendUpTo(total.Notices, part.GetNotices(), MaxProblems)
-	total.ChangedSinceReview = appendUpTo(total.ChangedSinceReview, part.GetChangedSinceReview(), MaxProblems)
+	total.Notices = appendUpTo(total.Notices, part.GetNotices(), MaxFaults)
+	total.ChangedSinceReview = appendUpTo(total.ChangedSinceReview, part.GetChangedSinceReview(), MaxFaults)
 	total.Differences = appendUpTo(total.Differences, part.GetDifferences(), maxDifferences)
 }
 
@@ -167,7 +167,7 @@ func splitAccounts(accounts []*adminv1.Account, maxRecords int) [][]*adminv1.Acc
 }
 
 // keysInTwoParts finds the one fault that the server cannot see in any single part.
-func (s *sending) keysInTwoParts() (problems []*adminv1.Problem) {
+func (s *sending) keysInTwoParts() (faults []*adminv1.Problem) {
 	partOf := map[string]int{}
 	for i, part := range s.parts {
 		for _, account := range part {
@@ -177,12 +177,12 @@ func (s *sending) keysInTwoParts() (problems []*adminv1.Problem) {
 					sum := sha256.Sum256([]byte(key.GetSecret()))
 					hash = hex.EncodeToString(sum[:])
 				}
-				if first, seen := partOf[hash]; seen && first != i && len(problems) < MaxProblems {
-					problems = append(problems, &adminv1.Problem{Line: key.GetLine(), Account: account.GetId(), Message: "another account in the file has the same key: give it once"})
+				if first, seen := partOf[hash]; seen && first != i && len(faults) < MaxFaults {
+					faults = append(faults, &adminv1.Problem{Line: key.GetLine(), Account: account.GetId(), Message: "another account in the file has the same key: give it once"})
 				}
 				partOf[hash] = i
 			}
 		}
 	}
-	return problems
+	return faults
 }

@@ -1,4 +1,4 @@
-package fileformat
+package fileformat_test
 
 import (
 	"strings"
@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	. "example.com/rlsd/server/admin/sheets/fileformat"
 	"example.com/rlsd/test/admintest"
 )
 
@@ -15,11 +16,6 @@ func startStore(t *testing.T) (*admintest.Fixture, Sender) {
 	return f, func(request *adminv1.ImportRequest, _ func(int, int)) (*adminv1.ImportResponse, error) {
 		return f.Import(f.Ctx, request)
 	}
-}
-
-// importByAccount sends each account in a part of its own.
-func importByAccount(file *File, request *adminv1.ImportRequest, send Sender) (*adminv1.ImportResponse, error) {
-	return (&sending{file, splitAccounts(file.State.GetAccounts(), 1), request, send, func(int, int) {}}).run()
 }
 
 func TestFileLargerThanOneRequestActsAsOne(t *testing.T) {
@@ -33,7 +29,7 @@ accounts:
 `
 	store, send := startStore(t)
 	importInParts := func(text string, dryRun bool) (*adminv1.ImportResponse, error) {
-		return importByAccount(mustRead(t, text, Options{Format: YAML}), &adminv1.ImportRequest{DryRun: dryRun}, send)
+		return admintest.Must(Read(strings.NewReader(text), Options{Format: YAML, PartRecords: 1})).Import(&adminv1.ImportRequest{DryRun: dryRun}, send, nil)
 	}
 	counts := func(r *adminv1.ImportResponse) []int32 {
 		return []int32{r.GetCreated(), r.GetUpdated(), r.GetUnchanged()}
@@ -77,7 +73,7 @@ accounts:
 `), Options{Format: YAML})
 	require.NoError(t, err)
 	_, err = file.Import(&adminv1.ImportRequest{}, send, nil)
-	require.Equal(t, file.Problems, err)
-	require.Len(t, file.Problems, 2)
+	require.Equal(t, file.Faults, err)
+	require.Len(t, file.Faults, 2)
 	require.Zero(t, store.Accounts())
 }

@@ -5,14 +5,16 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
+	"strings"
 
 	"example.com/rlsd/server/admin/sheets/fileformat/workbook"
 )
 
 const (
-	// maxTitleRows bounds the search for the header, empty rows aside.
-	maxTitleRows = 50
-	maxColumns   = workbook.MaxColumns
+	maxColumns = workbook.MaxColumns
+	// maxListed bounds the rows, columns or cells that one remark names.
+	maxListed = 30
 )
 
 // record is one row of a CSV file or a worksheet, still as text.
@@ -20,11 +22,28 @@ type record struct {
 	// number is the row's number as a spreadsheet shows it.
 	number int
 	cells  []string
-	// shown holds the cells as a worksheet formats them, where cells has their bare values.
-	shown []string
-	// fault is set if the row could not be split, and faultCell says where.
-	fault     error
-	faultCell int
+	// formatted holds a worksheet's cells in full. CSV has none.
+	formatted []workbook.Cell
+	hidden    bool
+	// splitErr is set if the row could not be split, and splitCell says where.
+	splitErr  error
+	splitCell int
+}
+
+// cellAt takes a cell's number, from 1. A cell that the row lacks is empty.
+func (r record) cellAt(number int) string {
+	if number > 0 && number <= len(r.cells) {
+		return r.cells[number-1]
+	}
+	return ""
+}
+
+// formattedAt is like cellAt. In CSV, a cell shows just what it holds.
+func (r record) formattedAt(number int) workbook.Cell {
+	if number > 0 && number <= len(r.formatted) {
+		return r.formatted[number-1]
+	}
+	return workbook.Cell{Value: r.cellAt(number), Shown: r.cellAt(number)}
 }
 
 // sheet is a table of any origin.
@@ -33,82 +52,131 @@ type sheet struct {
 	records iter.Seq2[record, error]
 	// splitAtCommas is set where a number such as 7,200 can fall into two cells.
 	splitAtCommas bool
-	from1904      bool
+	// worksheet is nil for CSV.
+	worksheet *workbook.Sheet
+	from1904  bool
 }
 
-// findHeader picks the row that names the most columns, so that title rows need
-// no rule of their own. If none names any, it picks the first of the widest.
-func (s sheet) findHeader(mappings []Mapping) (header record, score int, err error) {
-	var searched int
-	for r, err := range s.records {
-		if err != nil {
-			return header, score, err
-		}
-		if next := headerScore(r.cells, mappings); next > score || (score == 0 && len(r.cells) > len(header.cells)) {
-			header, score = r, next
-		}
-		if searched++; searched > maxTitleRows {
-			break
-		}
-	}
-	return header, score, nil
+// sheetReader turns the rows below a header into accounts.
+type sheetReader struct {
+	*File
+	sheet
+	options Options
+	totals  runningTotals
+	// These list the rows that were passed over, by cause.
+	hiddenRows, formulaRows, bannerRows listing
 }
 
-func (f *File) readSheet(s sheet, header record, options Options) (err error) {
-	f.layout, err = newLayout(header, options.Columns)
-	if f.Columns = f.layout.columns(header); headerScore(header.cells, options.Columns) == 0 {
+func (f *File) readSheet(s sheet, header header, options Options) (err error) {
+	f.layout, err = newLayout(header.record, options.Columns)
+	f.Columns = f.layout.columns(header.record)
+	if header.score == 0 {
 		return noHeader()
 	} else if err != nil {
 		return err
 	}
+	reader := &sheetReader{File: f, sheet: s, options: options}
+	reader.checkHiddenColumns(header)
 	var rows int
 	for next, err := range s.records {
-		r := &row{record: next, sheet: s, layout: f.layout, order: options.DateOrder}
+		r := &row{record: next, sheetReader: reader}
 		switch {
 		case err != nil:
 			return err
-		case r.number < header.number:
-			f.passTitle(r)
-		case slices.Equal(r.cells, header.cells):
-			// Tables that were pasted together repeat their header.
+		case r.number < header.firstRow:
+			reader.passTitle(r)
+		case r.number <= header.number || header.isRepeatedBy(next):
 		default:
-			if rows++; rows > options.MaxRows && options.MaxRows > 0 {
+			rows++
+			if options.MaxRows > 0 && rows > options.MaxRows {
 				return stopAt(Position{}, fmt.Errorf("the sheet has more than %d rows; split it and import each part", options.MaxRows))
 			}
-			f.addRow(r)
+			reader.addRow(r)
 		}
-		if f.Problems.full() {
+		if f.Faults.full() {
 			break
 		}
 	}
+	f.remark("These rows are hidden, and were passed over", reader.hiddenRows)
+	f.remark("These rows hold only formulas and no account, and were passed over", reader.formulaRows)
+	f.remark("These rows are merged across the table, and were passed over as titles", reader.bannerRows)
 	return f.settleUnknown(header.number)
 }
 
-func (f *File) addRow(r *row) {
-	for _, unknown := range f.layout.unknown {
-		unknown.sample(r.cells)
+func (s *sheetReader) checkHiddenColumns(header header) {
+	if s.worksheet == nil || s.options.Hidden != "" {
+		return
 	}
-	if account := r.account(); len(r.problems) == 0 {
-		f.State.Accounts = append(f.State.Accounts, account)
+	for _, read := range s.layout.read {
+		if s.worksheet.HidesColumn(read.cell) {
+			s.Faults.add(newFault(Position{header.number, read.cell}, string(read.column), HiddenOption.errorf(
+				"this column is hidden; show or delete it, or say whether to read or skip what is hidden")))
+		}
 	}
-	f.Problems.add(r.problems...)
+}
+
+func (s *sheetReader) addRow(r *row) {
+	number := strconv.Itoa(r.number)
+	switch {
+	case r.hidden && s.options.Hidden == SkipHidden:
+		s.hiddenRows.add(number)
+		return
+	case r.isFilledDown():
+		s.formulaRows.add(number)
+		return
+	case r.isBanner():
+		s.bannerRows.add(number)
+		return
+	}
+	s.layout.sampleUnknown(r.record)
+	switch {
+	case r.isBesideTable():
+	case r.hidden && s.options.Hidden == "":
+		r.refuseCell(0, "", HiddenOption.errorf("this row is hidden; show or delete it, or say whether to read or skip what is hidden"))
+	default:
+		if account := r.account(); len(r.faults) == 0 {
+			s.State.Accounts = append(s.State.Accounts, account)
+		}
+	}
+	s.Faults.add(r.faults...)
 }
 
 // passTitle makes sure that what is above the header is no data: sorting a
 // sheet can move its header down.
-func (f *File) passTitle(r *row) {
-	if account := r.account(); len(r.problems) == 0 && len(account.GetContracts())+len(account.GetSubscriptions()) > 0 {
+func (s *sheetReader) passTitle(r *row) {
+	if account := r.account(); len(r.faults) == 0 && len(account.GetContracts())+len(account.GetSubscriptions()) > 0 {
 		r.refuseCell(0, "", errors.New("this row reads as data but is above the header; move it below, or delete it"))
-		f.Problems.add(r.problems...)
+		s.Faults.add(r.faults...)
 	} else {
-		f.Remarks = append(f.Remarks, fmt.Sprintf("Row %d is above the header, and was passed over as a title.", r.number))
+		s.Remarks = append(s.Remarks, fmt.Sprintf("Row %d is above the header, and was passed over as a title.", r.number))
 	}
+}
+
+// listing names the first few of any number of things.
+type listing struct {
+	names []string
+	count int
+}
+
+func (l *listing) add(name string) {
+	l.count++
+	if l.count <= maxListed {
+		l.names = append(l.names, name)
+	}
+}
+
+// remark adds nothing if the listing is empty.
+func (f *File) remark(lead string, listed listing) {
+	if listed.count == 0 {
+		return
+	}
+	names := strings.Join(listed.names, ", ")
+	if more := listed.count - len(listed.names); more > 0 {
+		names += fmt.Sprintf(", and %d more", more)
+	}
+	f.Remarks = append(f.Remarks, lead+": "+names+".")
 }
 
 func isBlank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return trimCell(cell) != "" })
-}
-
-func tooWide(row int) error {
-	return stopAt(Position{Line: row}, fmt.Errorf("the row has more than %d columns; delete those that are not needed", maxColumns))
 }

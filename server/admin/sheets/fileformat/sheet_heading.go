@@ -1,53 +1,24 @@
 package fileformat
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/width"
+
+	"example.com/rlsd/internal/quota"
 )
 
-// column is what a sheet's column holds. They are in the order of an export.
-type column int
-
-const (
-	accountColumn column = iota
-	productColumn
-	planColumn
-	minuteColumn
-	hourColumn
-	dayColumn
-	fromColumn
-	untilColumn
-	noteColumn
-	trialColumn
-	idColumn
-	boostColumn
-	secondColumn
-	monthColumn
-	columnCount
-)
-
-// maxHeadingBytes keeps a long cell of a title from being searched for words.
-const maxHeadingBytes = 200
-
-// Fields lists what a sheet's columns can hold, by the headings that an export writes.
-func Fields() []string {
-	return []string{"account", "product", "plan", "per_minute", "per_hour", "per_day", "from", "until", "note", "trial", "id", "boost", "per_second", "per_month"}
-}
-
-func (c column) String() string { return Fields()[c] }
-
-func (c column) isLimit() bool {
-	return c == secondColumn || c == minuteColumn || c == hourColumn || c == dayColumn || c == monthColumn
-}
+// MaxHeadingBytes keeps a long cell of a title from being searched for words.
+const MaxHeadingBytes = 200
 
 // Mapping says what the column with a heading holds.
 type Mapping struct {
 	Heading string
-	// Field is one of Fields, or empty for a column to pass over.
+	// Field is one of Fields or a LimitField, or empty for a column to pass over.
 	Field string
 	// IfPresent lets a sheet lack the heading, which is otherwise taken for a slip.
 	IfPresent bool
@@ -59,11 +30,32 @@ func ParseMapping(text string) (Mapping, error) {
 	if at < 1 {
 		return Mapping{}, fmt.Errorf("write %.60q as Heading=field, such as Customer number=account", text)
 	}
-	c, fit := columnNamed(text[at+1:])
-	if fit == noFit {
-		return Mapping{}, fmt.Errorf("%.60q is not a field; choose from %s", text[at+1:], strings.Join(Fields(), ", "))
+	c, found := fieldNamed(text[at+1:])
+	if !found {
+		return Mapping{}, fmt.Errorf("%.60q is not a field; choose from %s, or a limit such as tokens_per_month", text[at+1:], strings.Join(Fields(), ", "))
 	}
-	return Mapping{Heading: strings.TrimSpace(text[:at]), Field: c.String()}, nil
+	return Mapping{Heading: strings.TrimSpace(text[:at]), Field: string(c)}, nil
+}
+
+// fieldNamed reads a mapping's field. Unlike a heading, that may name any meter.
+func fieldNamed(name string) (column, bool) {
+	name = strings.TrimSpace(name)
+	if column(name).isLimit() {
+		return column(name), true
+	}
+	c, fit := columnNamed(name)
+	return c, fit != noFit
+}
+
+// nameHeading lets a mapping overrule what a heading says.
+func nameHeading(heading string, mappings []Mapping) (column, fit) {
+	for _, mapping := range mappings {
+		if sameHeading(mapping.Heading, heading) {
+			c, _ := fieldNamed(mapping.Field)
+			return c, mappedFit
+		}
+	}
+	return columnNamed(heading)
 }
 
 // fit says how surely a heading names a column. Of two headings for one column, the surer is read.
@@ -79,7 +71,7 @@ const (
 
 // headingWords splits "Start date", "start_date" and "StartDate" alike.
 func headingWords(heading string) []string {
-	if len(heading) > maxHeadingBytes {
+	if len(heading) > MaxHeadingBytes {
 		return nil
 	}
 	var spaced strings.Builder
@@ -94,17 +86,21 @@ func headingWords(heading string) []string {
 	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
-func sameHeading(a, b string) bool {
-	words := strings.Join(headingWords(a), "")
-	return a == b || (words != "" && words == strings.Join(headingWords(b), ""))
+// NormalHeading is the same for headings that differ only in case, spaces or punctuation.
+func NormalHeading(heading string) string {
+	return cmp.Or(strings.Join(headingWords(heading), ""), heading)
 }
+
+func sameHeading(a, b string) bool { return NormalHeading(a) == NormalHeading(b) }
 
 // columnNamed knows the export's headings, and the usual wordings of each.
 func columnNamed(heading string) (column, fit) {
 	words := headingWords(heading)
 	joined := strings.Join(words, "")
-	if i := slices.IndexFunc(Fields(), func(field string) bool { return joined == strings.ReplaceAll(field, "_", "") }); i >= 0 {
-		return column(i), exactFit
+	for _, field := range Fields() {
+		if joined == strings.ReplaceAll(field, "_", "") {
+			return column(field), exactFit
+		}
 	}
 	switch joined {
 	case "accountid":
@@ -130,34 +126,82 @@ func columnNamed(heading string) (column, fit) {
 		return boostColumn, closeFit
 	case "contractid", "termid", "subscriptionid":
 		return idColumn, closeFit
+	case "otherlimits":
+		return limitsColumn, closeFit
+	case "billinganchor", "billinganchordate", "billingstartdate":
+		return billingDateColumn, closeFit
+	case "tz", "billingtimezone":
+		return timeZoneColumn, closeFit
 	}
-	if c, found := windowNamed(strings.Join(slices.DeleteFunc(slices.Clone(words), isLimitWord), "")); found {
-		// "Month" or "Day" alone is more often a period or a date than a limit.
-		if len(words) > 1 || (c != dayColumn && c != monthColumn) || strings.HasSuffix(joined, "ly") || strings.HasPrefix(joined, "rp") {
-			return c, closeFit
-		}
+	if field, found := limitNamed(words); found {
+		return column(field.String()), closeFit
+	}
+	// Any other meter must be spelt exactly, since "Lookups per day" may be just another word for requests.
+	if field, found := ParseLimitField(heading); found && !isAboutOtherNumbers(headingWords(field.Meter)) {
+		return column(heading), closeFit
 	}
 	return dateNamed(strings.Join(slices.DeleteFunc(words, isDateFiller), ""), joined)
 }
 
-func windowNamed(word string) (column, bool) {
+// limitNamed knows the usual wordings of a limit on requests or on tokens.
+func limitNamed(words []string) (field LimitField, found bool) {
+	field.Meter = quota.Requests
+	var rest string
+	for _, word := range words {
+		switch {
+		case word == "token" || word == "tokens":
+			field.Meter = "tokens"
+		case word == "tpm" || word == "tpd":
+			field.Meter, rest = "tokens", rest+"r"+word[1:]
+		case word == "overage":
+			field.Overage = true
+		case !isLimitWord(word):
+			rest += word
+		}
+	}
+	field.Window, found = windowNamed(rest)
+	// "Day", "Month" or "Year" alone is more often a period or a date than a limit.
+	isBare := len(words) == 1 && field.Window.FollowsCalendar() && !strings.HasSuffix(rest, "ly") && !strings.HasPrefix(rest, "rp")
+	return field, found && !isBare
+}
+
+func windowNamed(word string) (quota.Window, bool) {
 	switch word {
 	case "second", "sec", "s", "rps", "qps":
-		return secondColumn, true
+		return quota.Second, true
 	case "minute", "min", "rpm", "qpm":
-		return minuteColumn, true
+		return quota.Minute, true
 	case "hour", "hr", "h", "hourly", "rph":
-		return hourColumn, true
+		return quota.Hour, true
 	case "day", "daily", "rpd":
-		return dayColumn, true
+		return quota.Day, true
 	case "month", "mo", "monthly":
-		return monthColumn, true
+		return quota.Month, true
+	case "year", "yr", "yearly", "annual", "annually":
+		return quota.Year, true
+	case "concurrent", "concurrency", "inflight":
+		return quota.Concurrent, true
 	}
 	return 0, false
 }
 
 func isLimitWord(word string) bool {
-	return slices.Contains([]string{"per", "a", "an", "limit", "limits", "quota", "rate", "max", "maximum", "cap", "allowance", "api", "request", "requests", "req", "reqs", "calls"}, word)
+	return slices.Contains([]string{
+		"per", "a", "an", "limit", "limits", "quota", "rate", "max", "maximum", "cap", "allowance",
+		"api", "request", "requests", "req", "reqs", "calls", "queries", "hits",
+	}, word)
+}
+
+// isAboutOtherNumbers is true of a heading for money, for usage, or for what a limit once was.
+func isAboutOtherNumbers(words []string) bool {
+	return mentions(words, "fee", "price", "cost", "revenue", "spend", "amount", "credit", "usd", "eur", "used", "usage", "avg", "average", "peak", "old", "previous")
+}
+
+// mentions is true if a word starts with one of the stems.
+func mentions(words []string, stems ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool {
+		return slices.ContainsFunc(stems, func(stem string) bool { return strings.HasPrefix(word, stem) })
+	})
 }
 
 func dateNamed(essence, whole string) (column, fit) {
@@ -170,7 +214,7 @@ func dateNamed(essence, whole string) (column, fit) {
 	if whole == "effective" || whole == "effectivedate" {
 		return fromColumn, looseFit
 	}
-	return 0, noFit
+	return skippedColumn, noFit
 }
 
 func isDateFiller(word string) bool {

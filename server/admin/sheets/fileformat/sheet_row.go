@@ -3,176 +3,220 @@ package fileformat
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/sheets/fileformat/workbook"
 )
+
+// defaultWord takes an account's own billing date or zone away. An empty cell cannot, since an account has many rows.
+const defaultWord = "default"
 
 // row reads one record of a sheet, and gathers all that is wrong with it.
 type row struct {
 	record
-	sheet    sheet
-	layout   *layout
-	order    DateOrder
-	problems Problems
+	*sheetReader
+	faults Faults
 }
 
-// account gives the row as an account with a contract, a subscription or both.
+// account gives the row as an account with a contract, a subscription, both, or a top-up.
 func (r *row) account() *adminv1.Account {
-	if !r.isAligned() {
+	if !r.isAligned() || r.isTotal() {
 		return nil
 	}
 	account := &adminv1.Account{Id: r.text(accountColumn, cleanID), Line: new(int32(r.number))}
-	if written := trimCell(r.cell(accountColumn)); isTotalLabel(written) {
-		r.refuse(accountColumn, fmt.Errorf("this looks like a row of totals; delete it, or write '%s for an account of that name", written))
-		return nil
-	} else if account.Id == "" && len(r.problems) == 0 {
+	if account.Id == "" && len(r.faults) == 0 {
 		r.refuse(accountColumn, errors.New("the account is missing; fill it in on every row"))
 	}
-	id, note := r.text(idColumn, cleanID), r.text(noteColumn, cleanNote)
-	from, until, boost := r.time(fromColumn), r.time(untilColumn), r.flag(boostColumn)
+	account.BillingDate, account.TimeZone = r.billingDate(), ownOrDefault(r.text(timeZoneColumn, cleanValue))
+	id, note := r.text(idColumn, cleanID), r.note()
+	from, until, boost, topUp := r.time(fromColumn), r.time(untilColumn), r.flag(boostColumn), r.flag(topUpColumn)
 	subscription := &adminv1.Subscription{Product: r.text(productColumn, cleanValue), Plan: r.text(planColumn, cleanValue), Trial: r.flag(trialColumn)}
 	if subscription.Plan != "" {
 		account.Subscriptions = []*adminv1.Subscription{subscription}
 	}
 	switch limits := r.limits(); {
+	case isSet(topUp) && (limits == nil || isSet(boost) || subscription.Plan != ""):
+		r.refuse(topUpColumn, errors.New("a top-up has limits, and neither a plan nor a boost; give it a row of its own, or empty this cell"))
+	case isSet(topUp):
+		account.TopUps = []*adminv1.TopUp{{Id: id, Limits: limits, From: from, Until: until, Note: note}}
 	case limits != nil:
 		account.Contracts = []*adminv1.Contract{{Id: id, Limits: limits, From: from, Until: until, Note: note, Boost: boost}}
-	case boost != nil && *boost:
+		r.checkTypedTotal(account)
+	case isSet(boost):
 		r.refuse(boostColumn, errors.New("a boost needs at least one limit; give one, or empty this cell"))
 	case subscription.Plan != "":
 		subscription.Id, subscription.From, subscription.Until, subscription.Note = id, from, until, note
-	case !r.layout.isList() && len(r.problems) == 0:
+	case (account.BillingDate != nil || account.TimeZone != nil) && from == nil && until == nil && id == "":
+	case len(r.faults) == 0 && !r.layout.listsAccounts():
 		// Only a plain list of accounts registers them bare; here it would hide a gap or a footer.
 		r.refuse(planColumn, errors.New("the row has neither a plan nor limits; give a plan, or the limits of a contract, or delete the row"))
 	}
 	return account
 }
 
-// isAligned refuses a row whose cells have slid from under their headings, as
-// nothing on it can then be trusted.
-func (r *row) isAligned() bool {
-	if r.fault != nil {
-		r.refuseCell(r.faultCell, "", r.fault)
-		return false
-	}
-	beyond := slices.IndexFunc(r.cells[min(r.layout.width, len(r.cells)):], func(cell string) bool { return trimCell(cell) != "" })
-	if c, found := r.splitNumber(beyond >= 0); found {
-		r.refuse(c, fmt.Errorf(`%s,%s looks like one number that its comma has split into two cells; write it as %[1]s%[2]s, or put quotes around it`,
-			r.cell(c), r.cellAt(r.layout.cell[c]+1)))
-	} else if beyond >= 0 {
-		at := r.layout.width + beyond + 1
-		r.refuseCell(at, "", fmt.Errorf(`%.40q is under no heading; name its column, or put quotes around a cell that holds the delimiter, as in "7,200"`, r.cellAt(at)))
-	}
-	return len(r.problems) == 0
-}
-
-// splitNumber finds a limit such as 30,000 that was written with no quotes. Cells
-// such as 50 and 500 are also two limits, so it needs a further sign of that.
-func (r *row) splitNumber(overflows bool) (split column, found bool) {
-	if !r.sheet.splitAtCommas {
-		return 0, false
-	}
-	var lastLimit int
-	for c := range columnCount {
-		if !c.isLimit() || !r.layout.has(c) {
-			continue
-		}
-		lastLimit = max(lastLimit, r.layout.cell[c])
-		if head, tail := r.cell(c), r.cellAt(r.layout.cell[c]+1); len(head) <= 3 && len(tail) == 3 && isDigits(head) && isDigits(tail) {
-			if split, found = c, true; tail[0] == '0' {
-				return c, true
-			}
-		}
-	}
-	if !found {
-		return 0, false
-	}
-	_, err := ReadLimit(r.cellAt(lastLimit + 1))
-	minute, hour, day := number(r.cell(minuteColumn)), number(r.cell(hourColumn)), number(r.cell(dayColumn))
-	inProportion := minute <= hour && hour <= 60*minute && (hour <= day || !isDigits(r.cell(dayColumn)))
-	return split, (overflows || err == nil) && !inProportion
-}
-
-func isDigits(text string) bool {
-	return text != "" && strings.Trim(text, "0123456789") == ""
-}
-
-func (r *row) cellAt(number int) string {
-	if number > 0 && number <= len(r.cells) {
-		return r.cells[number-1]
-	}
-	return ""
-}
+func isSet(flag *bool) bool { return flag != nil && *flag }
 
 func (r *row) cell(c column) string { return r.cellAt(r.layout.cell[c]) }
 
 func (r *row) refuseCell(cell int, field string, cause error) {
-	problem := newProblem(Position{r.number, cell}, field, cause)
-	if field != accountColumn.String() {
-		problem.Account, _ = readText(r.cell(accountColumn), cleanID)
+	fault := newFault(Position{r.number, cell}, field, cause)
+	if field != string(accountColumn) {
+		fault.Account, _ = readText(r.cell(accountColumn), cleanID)
 	}
-	r.problems.add(problem)
+	r.faults.add(fault)
 }
 
 // refuse does nothing if cause is nil.
 func (r *row) refuse(c column, cause error) {
 	if cause != nil {
-		r.refuseCell(r.layout.cell[c], c.String(), cause)
+		r.refuseCell(r.layout.cell[c], string(c), cause)
 	}
 }
 
+// trusted gives a column's cell, or refuses it and gives an empty one.
+func (r *row) trusted(c column) workbook.Cell {
+	cell := r.formattedAt(r.layout.cell[c])
+	switch {
+	case cell.Doubt != nil:
+		r.refuse(c, cell.Doubt)
+	// "Unlimited" across several limits holds for each of them. Nothing else can be in two columns at once.
+	case cell.FromColumn != 0 && !cell.IsEmpty() && (!c.isLimit() || !isUnlimited(cell.Shown)):
+		r.refuse(c, fmt.Errorf("the cell is merged with the one in column %d, so one value stands under two headings; unmerge them", cell.FromColumn))
+	default:
+		return cell
+	}
+	return workbook.Cell{}
+}
+
+func isUnlimited(text string) bool {
+	limit, err := ReadLimit(trimCell(text))
+	return err == nil && limit.GetStringValue() != ""
+}
+
 func (r *row) text(c column, clean func(string) (string, error)) string {
-	cell := r.cell(c)
-	if cell == "" {
-		return ""
+	text, err := r.trusted(c).Name()
+	if text != "" {
+		text, err = readText(text, clean)
 	}
-	// A worksheet's format can be part of the text, as in the id 00123.
-	if at := r.layout.cell[c]; at <= len(r.shown) && !roundedNumber.MatchString(r.shown[at-1]) {
-		cell = r.shown[at-1]
-	}
-	text, err := readText(cell, clean)
 	r.refuse(c, err)
 	return text
 }
 
-// value is the text of a cell that holds a number, a date or a flag.
-func (r *row) value(c column) string {
-	text, err := cleanValue(trimCell(r.cell(c)))
+// note takes whatever its cell shows, since nothing depends on it.
+func (r *row) note() string {
+	cell := r.formattedAt(r.layout.cell[noteColumn])
+	if cell.Uncalculated {
+		r.refuse(noteColumn, cell.Doubt)
+	}
+	if cell.Shown == "" || cell.FromColumn != 0 {
+		return ""
+	}
+	// A long number in a narrow column is shown rounded.
+	if roundedNumber.MatchString(cell.Shown) {
+		cell.Shown = cell.Value
+	}
+	text, _ := readText(cell.Shown, cleanNote)
+	return text
+}
+
+// value tidies the text of a number, a date or a flag, and refuses the cell if err is set.
+func (r *row) value(c column, text string, err error) string {
+	if err == nil {
+		text, err = cleanValue(trimCell(text))
+	}
 	r.refuse(c, err)
 	return text
 }
 
 // limits is nil if the row has none. Which of them a contract needs is for the server to say.
-func (r *row) limits() *adminv1.Limits {
-	var given bool
-	limit := func(c column) *structpb.Value {
-		text := r.value(c)
-		if text == "" {
+func (r *row) limits() (limits *adminv1.Limits) {
+	set := func(c column, field LimitField, amount *structpb.Value) {
+		if limits == nil {
+			limits = &adminv1.Limits{}
+		}
+		if field.isShortForm() && c != limitsColumn {
+			adminmsg.SetLimit(limits, field.Window, amount)
+		} else {
+			r.refuse(c, addToList(limits, field, amount))
+		}
+	}
+	for _, read := range r.layout.read {
+		if read.limit != nil {
+			if amount, given := r.amount(read.column); given {
+				set(read.column, *read.limit, amount)
+			}
+		} else if read.column == limitsColumn || read.column == overageColumn {
+			for _, limit := range r.listedLimits(read.column) {
+				set(read.column, LimitField{limit.Meter, limit.Window, read.column == overageColumn}, adminmsg.AmountValue(limit.Amount))
+			}
+		}
+	}
+	return limits
+}
+
+func addToList(limits *adminv1.Limits, field LimitField, amount *structpb.Value) error {
+	i := slices.IndexFunc(limits.List, func(l *adminv1.Limit) bool { return l.Meter == field.Meter && l.Window == field.Window.String() })
+	if i < 0 {
+		i, limits.List = len(limits.List), append(limits.List, &adminv1.Limit{Meter: field.Meter, Window: field.Window.String()})
+	}
+	place := &limits.List[i].Amount
+	if field.Overage {
+		place = &limits.List[i].Overage
+	}
+	if *place != nil {
+		return fmt.Errorf("the row gives %s twice; give it once", field)
+	}
+	*place = amount
+	return nil
+}
+
+func (r *row) amount(c column) (amount *structpb.Value, given bool) {
+	cell := r.trusted(c)
+	text, isWord, err := cell.Count()
+	if isWord && !isUnlimited(text) {
+		err = fmt.Errorf("the cell holds %.40s but shows %.40q; give it a plain number format, and check its value", cell.Value, text)
+	}
+	text = r.value(c, text, err)
+	if text == "" {
+		return nil, false
+	}
+	amount, err = ReadLimit(text)
+	r.refuse(c, err)
+	return amount, true
+}
+
+// listedLimit matches one limit of a list, up to the end of its window, and what parts it from the next.
+var listedLimit = regexp.MustCompile(`([^/]*/\s*\pL*|[^/]+)[\s,;]*`)
+
+// listedLimits reads a cell such as "tokens=90,000/minute; 4/concurrent".
+func (r *row) listedLimits(c column) (limits []quota.Limit) {
+	for _, match := range listedLimit.FindAllStringSubmatch(r.value(c, r.trusted(c).Value, nil), maxColumns) {
+		limit, err := readListedLimit(match[1])
+		if err != nil {
+			r.refuse(c, err)
 			return nil
 		}
-		given = true
-		limit, err := ReadLimit(text)
-		r.refuse(c, err)
-		return limit
+		limits = append(limits, limit)
 	}
-	second, minute, hour, day, month := limit(secondColumn), limit(minuteColumn), limit(hourColumn), limit(dayColumn), limit(monthColumn)
-	if !given {
-		return nil
-	}
-	return &adminv1.Limits{PerSecond: second, PerMinute: minute, PerHour: hour, PerDay: day, PerMonth: month}
+	return limits
 }
 
 func (r *row) time(c column) *timestamppb.Timestamp {
-	text := r.value(c)
+	text, err := r.trusted(c).Day()
+	text = r.value(c, text, err)
 	if text == "" || (c == untilColumn && meansNoEnd(text)) {
 		return nil
 	}
-	moment, err := readTime(c.String(), spellDayNumber(text, r.sheet.from1904), r.order)
+	moment, err := readTime(string(c), spellDayNumber(text, r.from1904), r.options.DateOrder)
 	r.refuse(c, err)
 	return moment
 }
@@ -181,8 +225,26 @@ func meansNoEnd(text string) bool {
 	return slices.Contains([]string{"never", "none", "no end", "open", "open-ended", "open ended", "indefinite", "ongoing"}, strings.ToLower(text))
 }
 
+func (r *row) billingDate() *string {
+	if text := trimCell(r.cell(billingDateColumn)); strings.EqualFold(text, defaultWord) {
+		return ownOrDefault(text)
+	}
+	if moment := r.time(billingDateColumn); moment != nil {
+		return new(moment.AsTime().Format(time.DateOnly))
+	}
+	return nil
+}
+
+// ownOrDefault gives nil for an empty cell, which changes nothing, and "" for the default.
+func ownOrDefault(text string) *string {
+	if strings.EqualFold(text, defaultWord) {
+		return new("")
+	}
+	return adminmsg.IfSet(text)
+}
+
 func (r *row) flag(c column) *bool {
-	text := r.value(c)
+	text := r.value(c, r.trusted(c).Value, nil)
 	if text == "" {
 		return nil
 	}

@@ -93,7 +93,7 @@ func TestUnknownColumnsAreListedUnlessTheyLookMissed(t *testing.T) {
 		limits + "Weekly limit\na,1,2,3,9000":       "a limit",
 		"account,plan,Rate limit\na,growth,500":     "a limit",
 	} {
-		require.Contains(t, problemsIn(t, text, Options{Format: CSV}), "looks like "+want, text)
+		require.Contains(t, faultsIn(t, text, Options{Format: CSV}), "looks like "+want, text)
 	}
 }
 
@@ -110,7 +110,7 @@ func TestMappingsNameColumns(t *testing.T) {
 		options.Columns = append(options.Columns, mapping)
 	}
 	require.JSONEq(t, `{"accounts":[{"id":"acme","subscriptions":[{"plan":"growth","until":"2030-01-01T00:00:00Z"}]}]}`, written(t, mustRead(t, text, options).State, JSON))
-	require.Contains(t, problemsIn(t, "Kunde,Tarif\nacme,growth", options), `no column has the heading "Ablauf"`)
+	require.Contains(t, faultsIn(t, "Kunde,Tarif\nacme,growth", options), `no column has the heading "Ablauf"`)
 	_, err = ParseMapping("Kunde=costumer")
 	require.ErrorContains(t, err, "not a field")
 }
@@ -144,25 +144,25 @@ func TestBadCSVNamesPlaceAndCause(t *testing.T) {
 		"Title\n\n" + head + "\"a\nb\",x\nc,,-1":  `row 5, column 3 (per_minute), account "c": the limit -1 is negative`,
 		head + strings.Repeat(",", 2*maxRowBytes): "row 2: the row is longer than",
 	} {
-		require.Contains(t, problemsIn(t, text, Options{Format: CSV}), want, "%.80s", text)
+		require.Contains(t, faultsIn(t, text, Options{Format: CSV}), want, "%.80s", text)
 	}
 	mustRead(t, noted+"a,5,100,500,1042\nb,100,500,unlimited,\n", Options{Format: CSV})
 }
 
-func TestProblemsAndRowsAreBounded(t *testing.T) {
-	text := "account,plan\n" + strings.Repeat("a,\n", 3*MaxProblems)
+func TestFaultsAndRowsAreBounded(t *testing.T) {
+	text := "account,plan\n" + strings.Repeat("a,\n", 3*MaxFaults)
 	file, err := Read(strings.NewReader(text), Options{Format: CSV})
 	require.NoError(t, err)
-	require.Len(t, file.Problems, MaxProblems)
-	require.Contains(t, problemsIn(t, text, Options{Format: CSV, MaxRows: 10}), "more than 10 rows")
+	require.Len(t, file.Faults, MaxFaults)
+	require.Contains(t, faultsIn(t, text, Options{Format: CSV, MaxRows: 10}), "more than 10 rows")
 }
 
 func TestEveryBadRowIsReportedAndGoodOnesKept(t *testing.T) {
 	file, err := Read(strings.NewReader("account,per_minute,per_hour,per_day\na,x,2,y\nb,1,2,3\n\"c\"d,1,2,3\ne,1,2.5,3\n"), Options{Format: CSV})
 	require.NoError(t, err)
 	var places []Position
-	for _, problem := range file.Problems {
-		places = append(places, problem.Position)
+	for _, fault := range file.Faults {
+		places = append(places, fault.Position)
 	}
 	require.Equal(t, []Position{{2, 2}, {2, 4}, {4, 1}, {5, 3}}, places)
 	require.Len(t, file.State.GetAccounts(), 1)

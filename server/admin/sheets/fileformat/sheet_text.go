@@ -43,7 +43,8 @@ func readText(cell string, clean func(string) (string, error)) (text string, err
 		if match := textFormula.FindStringSubmatch(text); match != nil {
 			return match[1], nil
 		}
-		if text, err = clean(text); err != nil {
+		text, err = clean(text)
+		if err != nil {
 			return "", err
 		}
 	}

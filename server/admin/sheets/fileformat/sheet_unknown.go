@@ -3,15 +3,14 @@ package fileformat
 import (
 	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/xuri/excelize/v2"
+
+	"example.com/rlsd/internal/quota"
 )
 
-const (
-	// sampledCells is how many of a column's cells show what it holds.
-	sampledCells = 100
-	// maxListedColumns bounds the remark that names the unknown columns.
-	maxListedColumns = 30
-)
+// sampledCells is how many of a column's cells show what it holds.
+const sampledCells = 100
 
 // unknownColumn is a column that is not read. It is passed over unless it looks
 // like a date or a limit that the sheet lacks: a misspelt "until" that was
@@ -25,22 +24,43 @@ type unknownColumn struct {
 	filled, dates, limits int
 }
 
-func (u *unknownColumn) sample(cells []string) {
-	if u.filled == sampledCells || u.cell > len(cells) {
+// sampleUnknown also lists the cells of a worksheet that lie to the right of its table.
+func (l *layout) sampleUnknown(r record) {
+	for cell := l.width + 1; cell <= len(r.formatted); cell++ {
+		if trimCell(r.cellAt(cell)) == "" {
+			continue
+		}
+		name, _ := excelize.CoordinatesToCellName(cell, r.number)
+		l.strayCells.add(fmt.Sprintf("%s (%.40q)", name, r.formattedAt(cell).Shown))
+		if !l.strayColumns[cell] {
+			l.strayColumns[cell] = true
+			l.unknown = append(l.unknown, &unknownColumn{cell: cell})
+		}
+	}
+	for _, u := range l.unknown {
+		u.sample(r)
+	}
+}
+
+func (u *unknownColumn) sample(r record) {
+	if u.filled == sampledCells {
 		return
 	}
-	text, _ := cleanValue(trimCell(cells[u.cell-1]))
-	if text == "" {
+	text, _ := cleanValue(trimCell(r.cellAt(u.cell)))
+	cell := r.formattedAt(u.cell)
+	if text == "" && !cell.Uncalculated {
 		return
 	}
 	u.filled++
-	if len(text) > maxHeadingBytes {
+	if len(text) > MaxHeadingBytes {
 		return
 	}
-	if _, err := ReadLimit(text); err == nil {
-		u.limits++
-	} else if isDate(text, MonthFirst) || isDate(text, DayFirst) {
+	_, limitErr := ReadLimit(text)
+	switch {
+	case cell.IsDate(), limitErr != nil && (isDate(text, MonthFirst) || isDate(text, DayFirst)):
 		u.dates++
+	case limitErr == nil || cell.Uncalculated:
+		u.limits++
 	}
 }
 
@@ -49,11 +69,8 @@ func isDate(text string, order DateOrder) bool {
 	return err == nil
 }
 
-// mentions is true if a word of the heading starts with one of the stems.
 func (u *unknownColumn) mentions(stems ...string) bool {
-	return slices.ContainsFunc(headingWords(u.heading), func(word string) bool {
-		return slices.ContainsFunc(stems, func(stem string) bool { return strings.HasPrefix(word, stem) })
-	})
+	return mentions(headingWords(u.heading), stems...)
 }
 
 func (u *unknownColumn) isLackedDate(l *layout) bool {
@@ -72,13 +89,14 @@ func (u *unknownColumn) isLackedDate(l *layout) bool {
 }
 
 func (u *unknownColumn) isLackedLimit(l *layout) bool {
-	if 2*u.limits < u.filled || u.mentions("fee", "price", "cost", "revenue", "spend", "amount", "credit", "usd", "eur", "used", "usage") {
+	words := headingWords(u.heading)
+	if 2*u.limits < u.filled || isAboutOtherNumbers(words) {
 		return false
 	}
-	words := headingWords(u.heading)
+	// A heading such as "Reports per month" may be another meter's, whatever columns the sheet has for requests.
 	for _, word := range words {
-		if c, found := windowNamed(word); found && len(word) > 1 {
-			return !l.has(c)
+		if window, found := windowNamed(word); found && len(word) > 1 && window != quota.Year && !slices.Contains(words, "per") {
+			return !l.has(column(LimitField{Meter: quota.Requests, Window: window}.String()))
 		}
 	}
 	if slices.Contains(words, "per") || u.mentions("week", "year", "annual") && slices.ContainsFunc(words, isLimitWord) {
@@ -89,15 +107,15 @@ func (u *unknownColumn) isLackedLimit(l *layout) bool {
 
 // settleUnknown refuses or lists the unknown columns, once their cells have been sampled.
 func (f *File) settleUnknown(headerRow int) error {
-	var problems Problems
-	var names []string
+	var faults Faults
+	var names listing
 	for _, u := range f.layout.unknown {
 		name := fmt.Sprintf("%.60q", u.heading)
 		if u.heading == "" {
 			name = fmt.Sprintf("column %d (no heading)", u.cell)
 		}
 		refuse := func(kind string) {
-			problems.add(newProblem(Position{headerRow, u.cell}, "", ColumnsOption.errorf(
+			faults.add(newFault(Position{headerRow, u.cell}, "", ColumnsOption.errorf(
 				"%s is not a known column, and looks like %s that the sheet otherwise lacks; rename it, say which field it is, or skip it", name, kind)))
 		}
 		switch suspect := u.filled > 0 && !u.outranked; {
@@ -105,18 +123,14 @@ func (f *File) settleUnknown(headerRow int) error {
 			refuse("a date")
 		case suspect && u.isLackedLimit(f.layout):
 			refuse("a limit")
-		case u.heading != "" || u.filled > 0:
-			names = append(names, name)
+		case u.heading != "" || (u.filled > 0 && u.cell <= f.layout.width):
+			names.add(name)
 		}
 	}
-	if len(problems) > 0 {
-		return problems
+	if len(faults) > 0 {
+		return faults
 	}
-	if unlisted := len(names) - maxListedColumns; unlisted > 0 {
-		names = append(names[:maxListedColumns], fmt.Sprintf("and %d more", unlisted))
-	}
-	if len(names) > 0 {
-		f.Remarks = append(f.Remarks, "These columns were not read: "+strings.Join(names, ", ")+".")
-	}
+	f.remark("These columns were not read", names)
+	f.remark("These cells are beside the table, and were not read", f.layout.strayCells)
 	return nil
 }

@@ -55,8 +55,8 @@ func inFile(field protoreflect.FieldDescriptor) bool {
 }
 
 func (r *treeReader) refuse(node *yaml.Node, field, format string, args ...any) {
-	if !r.Problems.full() {
-		r.Problems.add(newProblem(Position{node.Line, node.Column}, field, fmt.Errorf(format, args...)))
+	if !r.Faults.full() {
+		r.Faults.add(newFault(Position{node.Line, node.Column}, field, fmt.Errorf(format, args...)))
 	}
 }
 
@@ -78,7 +78,8 @@ func (r *treeReader) follow(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if r.budget -= 1 + len(node.Value)/bytesPerValue; r.budget < 0 || r.Problems.full() || node.Tag == "!!null" {
+	r.budget -= 1 + len(node.Value)/bytesPerValue
+	if r.budget < 0 || r.Faults.full() || node.Tag == "!!null" {
 		return nil
 	}
 	return node
@@ -113,7 +114,7 @@ func (r *treeReader) readMapping(node *yaml.Node, into *mapping, name string, de
 	filledBefore, own := into.filled, uint64(0)
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := cmp.Or(pair[0].Alias, pair[0]), r.follow(pair[1])
-		if r.budget < 0 || r.Problems.full() {
+		if r.budget < 0 || r.Faults.full() {
 			return
 		}
 		switch field := cmp.Or(fields.ByName(protoreflect.Name(key.Value)), fields.ByJSONName(key.Value)); {
@@ -183,23 +184,23 @@ func (r *treeReader) readList(node *yaml.Node, list protoreflect.List, name stri
 	for _, item := range node.Content {
 		if item = r.follow(item); item != nil {
 			r.readItem(item, list, name)
-		} else if r.budget < 0 || r.Problems.full() {
+		} else if r.budget < 0 || r.Faults.full() {
 			return
 		}
 	}
 }
 
 func (r *treeReader) readItem(node *yaml.Node, list protoreflect.List, name string) {
-	element, problemsBefore := list.NewElement(), len(r.Problems)
+	element, faultsBefore := list.NewElement(), len(r.Faults)
 	r.readMessage(node, element.Message(), name, 0)
 	if account, ok := element.Message().Interface().(*adminv1.Account); ok {
-		for i := problemsBefore; i < len(r.Problems); i++ {
-			r.Problems[i].Account = account.GetId()
+		for i := faultsBefore; i < len(r.Faults); i++ {
+			r.Faults[i].Account = account.GetId()
 		}
 	}
 	// The server would find more faults in a record that was only half read. But
 	// others name a plan, and an account holds records that may be whole.
-	if len(r.Problems) == problemsBefore || name == "accounts" || name == "plans" {
+	if len(r.Faults) == faultsBefore || name == "accounts" || name == "plans" {
 		list.Append(element)
 	}
 }

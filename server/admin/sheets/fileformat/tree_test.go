@@ -128,7 +128,7 @@ func TestBadYAMLAndJSONNamePlaceAndCause(t *testing.T) {
 		"plans: [{limits: {per_hour: 1.2345}}]": `"1.2345" is not a limit`,
 		"account,plan\nacme,growth":             "give its format",
 	} {
-		require.Contains(t, problemsIn(t, text, Options{Format: YAML}), want, text)
+		require.Contains(t, faultsIn(t, text, Options{Format: YAML}), want, text)
 	}
 	for text, want := range map[string]string{
 		"{\n  \"accounts\": [{\"id\": \"ü\", \"x\": 1}]}": `line 2, column 28, account "ü": unknown field "x"`,
@@ -137,18 +137,18 @@ func TestBadYAMLAndJSONNamePlaceAndCause(t *testing.T) {
 		strings.Repeat("[", 1<<20):                        "not valid JSON",
 		"[]":                                              "expected a mapping",
 	} {
-		require.Contains(t, problemsIn(t, text, Options{Format: JSON}), want)
+		require.Contains(t, faultsIn(t, text, Options{Format: JSON}), want)
 	}
 }
 
 func TestAliasesCannotMultiplyAFile(t *testing.T) {
 	text := "accounts: [&a {contracts: [&c {note: x}" + strings.Repeat(",*c", 2000) + "]}" + strings.Repeat(",*a", 2000) + "]"
-	require.Contains(t, problemsIn(t, text, Options{Format: YAML}), "aliases in the file repeat too much")
+	require.Contains(t, faultsIn(t, text, Options{Format: YAML}), "aliases in the file repeat too much")
 }
 
 func TestLargeBackupIsSplitIntoDocuments(t *testing.T) {
 	state := &adminv1.State{}
-	for i := range 10 {
+	for i := range 3 * batchAccounts {
 		state.Accounts = append(state.Accounts, sampleAccount(fmt.Sprint(i), "note"))
 	}
 	var text strings.Builder

@@ -55,8 +55,8 @@ func TestOneOfSeveralSheetsMustBeNamed(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, book.SetSheetCol("Old", "A1", &[]any{"account", "former"}))
 	}, []any{"account"}, []any{"present"})
-	require.Contains(t, problemsIn(t, text, Options{Format: XLSX}), `"Sheet1" "Old"`)
-	require.Contains(t, problemsIn(t, text, Options{Format: XLSX, Sheet: "New"}), `no sheet "New"`)
+	require.Contains(t, faultsIn(t, text, Options{Format: XLSX}), `"Sheet1" "Old"`)
+	require.Contains(t, faultsIn(t, text, Options{Format: XLSX, Sheet: "New"}), `no sheet "New"`)
 	require.Equal(t, "former", mustRead(t, text, Options{Format: XLSX, Sheet: "old"}).State.Accounts[0].Id)
 }
 
@@ -82,11 +82,11 @@ func TestBadWorkbookNamesItsCause(t *testing.T) {
 		`row 4, column 3 (until), account "b"`: whole,
 		"is damaged":                           whole[:len(whole)/2],
 		"not an .xlsx workbook":                "account,plan\n",
-		"cell C2 has never been calculated":    uncalculated,
-		"too large once it is unzipped":        zipped(t, strings.Repeat(" ", unzipFactor*maxBytes+1)),
-		"too large once":                       zipped(t, "<a>"+strings.Repeat("<xf/>", maxBytes/4)+"</a>"),
-		"too large":                            zipped(t, "<row>"+strings.Repeat("<c><v>0</v></c>", maxColumns+1)+"</row>"),
+		"row 2, column 3 (until), account \"a\": the cell's formula has never been calculated": uncalculated,
+		"too large once it is unzipped": zipped(t, strings.Repeat(" ", unzipFactor*maxBytes+1)),
+		"too large once":                zipped(t, "<a>"+strings.Repeat("<xf/>", maxBytes/4)+"</a>"),
+		"too large":                     zipped(t, "<row>"+strings.Repeat("<c><v>0</v></c>", maxColumns+1)+"</row>"),
 	} {
-		require.Contains(t, problemsIn(t, text, Options{Format: XLSX, MaxBytes: maxBytes}), want)
+		require.Contains(t, faultsIn(t, text, Options{Format: XLSX, MaxBytes: maxBytes}), want)
 	}
 }

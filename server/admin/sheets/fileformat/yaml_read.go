@@ -32,12 +32,12 @@ func (r *treeReader) readYAML(text string) error {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	// With pruning, a file that was emptied by mistake would end every term.
 	result := error(stopAt(Position{}, errors.New(`the file holds no records; if that is meant, write "accounts: []"`)))
-	for !r.Problems.full() {
+	for !r.Faults.full() {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return yamlProblem(err)
+			return yamlFault(err)
 		}
 		if root := document.Content[0]; root.Tag != "!!null" {
 			if result = r.readState(root); result != nil {
@@ -63,7 +63,7 @@ func isCutExport(text string) bool {
 	return open > 0 || strings.HasPrefix(exportStart, strings.TrimSpace(text))
 }
 
-func yamlProblem(err error) Problems {
+func yamlFault(err error) Faults {
 	var at Position
 	message := err.Error()
 	if match := yamlErrorLine.FindStringSubmatch(message); match != nil {

@@ -182,6 +182,12 @@ const (
 	// AdminServiceStreamExportProcedure is the fully-qualified name of the AdminService's StreamExport
 	// RPC.
 	AdminServiceStreamExportProcedure = "/rlsd.admin.v1.AdminService/StreamExport"
+	// AdminServiceGetColumnMappingProcedure is the fully-qualified name of the AdminService's
+	// GetColumnMapping RPC.
+	AdminServiceGetColumnMappingProcedure = "/rlsd.admin.v1.AdminService/GetColumnMapping"
+	// AdminServiceSetColumnMappingProcedure is the fully-qualified name of the AdminService's
+	// SetColumnMapping RPC.
+	AdminServiceSetColumnMappingProcedure = "/rlsd.admin.v1.AdminService/SetColumnMapping"
 )
 
 // AdminServiceClient is a client for the rlsd.admin.v1.AdminService service.
@@ -302,6 +308,10 @@ type AdminServiceClient interface {
 	Export(context.Context, *v1.ExportRequest) (*v1.ExportResponse, error)
 	// Gives the whole state in parts, at any size.
 	StreamExport(context.Context, *v1.StreamExportRequest) (*connect.ServerStreamForClient[v1.StreamExportResponse], error)
+	// Says how the columns were mapped the last time that such a sheet was imported.
+	GetColumnMapping(context.Context, *v1.GetColumnMappingRequest) (*v1.GetColumnMappingResponse, error)
+	// Remembers how a sheet's columns were mapped, for everyone who imports such a sheet.
+	SetColumnMapping(context.Context, *v1.SetColumnMappingRequest) (*v1.SetColumnMappingResponse, error)
 }
 
 // NewAdminServiceClient constructs a client for the rlsd.admin.v1.AdminService service. By default,
@@ -663,6 +673,18 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("StreamExport")),
 			connect.WithClientOptions(opts...),
 		),
+		getColumnMapping: connect.NewClient[v1.GetColumnMappingRequest, v1.GetColumnMappingResponse](
+			httpClient,
+			baseURL+AdminServiceGetColumnMappingProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("GetColumnMapping")),
+			connect.WithClientOptions(opts...),
+		),
+		setColumnMapping: connect.NewClient[v1.SetColumnMappingRequest, v1.SetColumnMappingResponse](
+			httpClient,
+			baseURL+AdminServiceSetColumnMappingProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("SetColumnMapping")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -726,6 +748,8 @@ type adminServiceClient struct {
 	streamImport        *connect.Client[v1.StreamImportRequest, v1.StreamImportResponse]
 	export              *connect.Client[v1.ExportRequest, v1.ExportResponse]
 	streamExport        *connect.Client[v1.StreamExportRequest, v1.StreamExportResponse]
+	getColumnMapping    *connect.Client[v1.GetColumnMappingRequest, v1.GetColumnMappingResponse]
+	setColumnMapping    *connect.Client[v1.SetColumnMappingRequest, v1.SetColumnMappingResponse]
 }
 
 // ListPlans calls rlsd.admin.v1.AdminService.ListPlans.
@@ -1230,6 +1254,24 @@ func (c *adminServiceClient) StreamExport(ctx context.Context, req *v1.StreamExp
 	return c.streamExport.CallServerStream(ctx, connect.NewRequest(req))
 }
 
+// GetColumnMapping calls rlsd.admin.v1.AdminService.GetColumnMapping.
+func (c *adminServiceClient) GetColumnMapping(ctx context.Context, req *v1.GetColumnMappingRequest) (*v1.GetColumnMappingResponse, error) {
+	response, err := c.getColumnMapping.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SetColumnMapping calls rlsd.admin.v1.AdminService.SetColumnMapping.
+func (c *adminServiceClient) SetColumnMapping(ctx context.Context, req *v1.SetColumnMappingRequest) (*v1.SetColumnMappingResponse, error) {
+	response, err := c.setColumnMapping.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // AdminServiceHandler is an implementation of the rlsd.admin.v1.AdminService service.
 type AdminServiceHandler interface {
 	// Lists the plans, lowest rank first.
@@ -1348,6 +1390,10 @@ type AdminServiceHandler interface {
 	Export(context.Context, *v1.ExportRequest) (*v1.ExportResponse, error)
 	// Gives the whole state in parts, at any size.
 	StreamExport(context.Context, *v1.StreamExportRequest, *connect.ServerStream[v1.StreamExportResponse]) error
+	// Says how the columns were mapped the last time that such a sheet was imported.
+	GetColumnMapping(context.Context, *v1.GetColumnMappingRequest) (*v1.GetColumnMappingResponse, error)
+	// Remembers how a sheet's columns were mapped, for everyone who imports such a sheet.
+	SetColumnMapping(context.Context, *v1.SetColumnMappingRequest) (*v1.SetColumnMappingResponse, error)
 }
 
 // NewAdminServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -1705,6 +1751,18 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("StreamExport")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceGetColumnMappingHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceGetColumnMappingProcedure,
+		svc.GetColumnMapping,
+		connect.WithSchema(adminServiceMethods.ByName("GetColumnMapping")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceSetColumnMappingHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceSetColumnMappingProcedure,
+		svc.SetColumnMapping,
+		connect.WithSchema(adminServiceMethods.ByName("SetColumnMapping")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/rlsd.admin.v1.AdminService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case AdminServiceListPlansProcedure:
@@ -1823,6 +1881,10 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceExportHandler.ServeHTTP(w, r)
 		case AdminServiceStreamExportProcedure:
 			adminServiceStreamExportHandler.ServeHTTP(w, r)
+		case AdminServiceGetColumnMappingProcedure:
+			adminServiceGetColumnMappingHandler.ServeHTTP(w, r)
+		case AdminServiceSetColumnMappingProcedure:
+			adminServiceSetColumnMappingHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -2062,4 +2124,12 @@ func (UnimplementedAdminServiceHandler) Export(context.Context, *v1.ExportReques
 
 func (UnimplementedAdminServiceHandler) StreamExport(context.Context, *v1.StreamExportRequest, *connect.ServerStream[v1.StreamExportResponse]) error {
 	return connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.StreamExport is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) GetColumnMapping(context.Context, *v1.GetColumnMappingRequest) (*v1.GetColumnMappingResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.GetColumnMapping is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) SetColumnMapping(context.Context, *v1.SetColumnMappingRequest) (*v1.SetColumnMappingResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.SetColumnMapping is not implemented"))
 }

@@ -1,17 +1,18 @@
-// Package workbook checks an .xlsx file before the library that reads it builds anything.
-//
-// That library bounds the bytes that a workbook unzips to, but not what it builds
-// from them, which can be a hundred times more. It also reads a formula that was
-// never calculated as an empty cell.
 package workbook
 
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/xuri/excelize/v2"
 )
 
 const (
@@ -25,117 +26,137 @@ const (
 	maxFormatBytes = 255
 )
 
-// ErrTooLarge is the error for a workbook past any of the limits.
-var ErrTooLarge = errors.New("the workbook is too large once it is unzipped; copy the sheet into a workbook of its own, or save it as CSV")
+// ErrTooWide is the error for a row that has more than MaxColumns.
+var ErrTooWide = fmt.Errorf("the row has more than %d columns; delete those that are not needed", MaxColumns)
 
-// Unreadable is the error for a file that is no whole workbook.
-func Unreadable(cause error) error {
+var errTooLarge = errors.New("the workbook is too large once it is unzipped; copy the sheet into a workbook of its own, or save it as CSV")
+
+func unreadable(cause error) error {
 	return fmt.Errorf("the file is not an .xlsx workbook, or is damaged or has a password (%w); save it again as .xlsx or CSV", cause)
 }
 
-// scan goes through a workbook's XML without keeping any of it.
+// checkedPart is one file in the workbook's archive. For a worksheet, it also
+// holds what the XML says outside the rows, which must be known before they are read.
+type checkedPart struct {
+	file *zip.File
+	// merges are in the order of their top rows.
+	merges []merge
+	// hiddenColumns are ranges of column numbers, with both ends included.
+	hiddenColumns [][2]int
+	hidesZeros    bool
+}
+
+// scan goes through a workbook's XML before the library builds anything from it.
+// The library bounds the bytes that a workbook unzips to, but not what it builds
+// from them, which can be a hundred times more.
 type scan struct {
 	elementsLeft int64
-	// valuesInRow and textBytes are those of the row and the text that are being read.
-	valuesInRow, textBytes int
-	inSharedText           bool
-	cell                   cellState
+	part         *checkedPart
+	// These count within the row and the shared text that are being read.
+	cellsInRow, valuesInRow, textBytes int
+	inRow, inSharedText                bool
 }
 
-type cellState struct {
-	name string
-	// A formula for text may rightly give nothing.
-	isText, hasFormula, hasValue, inValue bool
-}
-
-// Check refuses a workbook that would cost more to read than one that unzips to so many bytes should.
-func Check(data []byte, maxUnzipped int64) error {
-	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+func check(data []byte, maxUnzipped int64) (archive, error) {
+	zipped, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
-		return Unreadable(err)
+		return nil, unreadable(err)
 	}
-	check := scan{elementsLeft: maxUnzipped / bytesPerElement}
-	left := uint64(maxUnzipped)
-	for _, part := range archive.File {
+	parts, s := archive{}, scan{elementsLeft: maxUnzipped / bytesPerElement}
+	bytesLeft := uint64(maxUnzipped)
+	for _, file := range zipped.File {
 		// The zip package fails on a part that is longer than it says.
-		if part.UncompressedSize64 > left {
-			return ErrTooLarge
+		if file.UncompressedSize64 > bytesLeft {
+			return nil, errTooLarge
 		}
-		left -= part.UncompressedSize64
-		if err := check.part(part); err != nil {
-			return err
+		bytesLeft -= file.UncompressedSize64
+		s.part = &checkedPart{file: file}
+		if err := s.readPart(); err != nil {
+			return nil, err
 		}
+		slices.SortFunc(s.part.merges, func(a, b merge) int { return cmp.Compare(a.top, b.top) })
+		parts[partName(file.Name)] = s.part
 	}
-	return nil
+	return parts, nil
 }
 
-func (c *scan) part(part *zip.File) error {
-	content, err := part.Open()
+func (s *scan) readPart() error {
+	decoder, content, err := openXML(s.part.file)
 	if err != nil {
-		return Unreadable(err)
+		return unreadable(err)
 	}
 	defer content.Close()
-	decoder := xml.NewDecoder(content)
-	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
 	for started := false; ; {
 		token, err := decoder.Token()
 		// A part that is no XML from its start, such as a picture, is never parsed.
 		if errors.Is(err, io.EOF) || (err != nil && !started) {
 			return nil
 		} else if err != nil {
-			return Unreadable(err)
+			return unreadable(err)
 		}
 		switch token := token.(type) {
 		case xml.StartElement:
-			started, err = true, c.start(token)
+			started = true
+			if err := s.start(token); err != nil {
+				return err
+			}
 		case xml.EndElement:
-			err = c.end(token)
+			s.inSharedText = s.inSharedText && token.Name.Local != "si"
+			s.inRow = s.inRow && token.Name.Local != "row"
 		case xml.CharData:
-			c.cell.hasValue = c.cell.hasValue || c.cell.inValue
-			if c.textBytes += len(token); c.textBytes > maxCellBytes && c.inSharedText {
-				err = fmt.Errorf("a cell holds more than %d KiB of text; shorten it", maxCellBytes>>10)
+			s.textBytes += len(token)
+			if s.inSharedText && s.textBytes > maxCellBytes {
+				return fmt.Errorf("a cell holds more than %d KiB of text; shorten it", maxCellBytes>>10)
 			}
 		}
-		if err != nil {
-			return err
-		}
 	}
 }
 
-func (c *scan) start(element xml.StartElement) error {
+func (s *scan) start(element xml.StartElement) error {
 	switch element.Name.Local {
 	case "row":
-		c.valuesInRow = 0
+		s.cellsInRow, s.valuesInRow, s.inRow = 0, 0, true
 	case "si":
-		c.textBytes, c.inSharedText = 0, true
+		s.textBytes, s.inSharedText = 0, true
 	case "c":
-		c.cell = cellState{name: attribute(element, "r"), isText: attribute(element, "t") == "str"}
-	case "f":
-		c.cell.hasFormula = true
+		if s.inRow {
+			s.cellsInRow++
+		}
 	case "v":
-		c.valuesInRow++
-		c.cell.inValue, c.cell.hasValue = true, c.cell.isText
+		if s.inRow {
+			s.valuesInRow++
+		}
+	case "sheetView":
+		shown, err := strconv.ParseBool(attribute(element, "showZeros"))
+		s.part.hidesZeros = err == nil && !shown
+	case "col":
+		if isHidden(attribute(element, "hidden"), attribute(element, "width")) {
+			first, _ := strconv.Atoi(attribute(element, "min"))
+			last, _ := strconv.Atoi(attribute(element, "max"))
+			s.part.hiddenColumns = append(s.part.hiddenColumns, [2]int{first, last})
+		}
+	case "mergeCell":
+		from, to, _ := strings.Cut(attribute(element, "ref"), ":")
+		left, top, fromErr := excelize.CellNameToCoordinates(from)
+		right, bottom, toErr := excelize.CellNameToCoordinates(cmp.Or(to, from))
+		if err := cmp.Or(fromErr, toErr); err != nil {
+			return unreadable(err)
+		}
+		s.part.merges = append(s.part.merges, merge{left: left, top: top, right: min(right, MaxColumns), bottom: bottom})
 	}
-	if c.elementsLeft--; c.elementsLeft < 0 || c.valuesInRow > MaxColumns || len(attribute(element, "formatCode")) > maxFormatBytes {
-		return ErrTooLarge
+	s.elementsLeft--
+	if s.elementsLeft < 0 || s.valuesInRow > MaxColumns || s.cellsInRow > excelize.MaxColumns ||
+		len(s.part.hiddenColumns) > excelize.MaxColumns || len(attribute(element, "formatCode")) > maxFormatBytes {
+		return errTooLarge
 	}
 	return nil
 }
 
-func (c *scan) end(element xml.EndElement) error {
-	switch cell := c.cell; element.Name.Local {
-	case "v":
-		c.cell.inValue = false
-	case "si":
-		c.inSharedText = false
-	case "c":
-		c.cell = cellState{}
-		// Read as empty, such a cell could make a contract run for ever.
-		if cell.hasFormula && !cell.hasValue {
-			return fmt.Errorf("the formula in cell %.12s has never been calculated; open the workbook in a spreadsheet and save it again", cell.name)
-		}
-	}
-	return nil
+// isHidden is true of a row or a column that is marked as hidden, or was dragged to no size.
+func isHidden(mark, size string) bool {
+	marked, _ := strconv.ParseBool(mark)
+	points, err := strconv.ParseFloat(size, 64)
+	return marked || (err == nil && points == 0)
 }
 
 func attribute(element xml.StartElement, name string) string {

@@ -8,9 +8,6 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"google.golang.org/protobuf/reflect/protoreflect"
-
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 )
 
 // jsonParser turns JSON into the nodes that treeReader takes. The YAML library
@@ -85,7 +82,8 @@ func (p *jsonParser) value(isAccounts bool) *yaml.Node {
 				node.Content = append(node.Content, key, p.value(key.Value == "accounts"))
 			case isAccounts:
 				held := p.nodes
-				if account := p.value(false); p.nodes <= maxJSONNodes {
+				account := p.value(false)
+				if p.nodes <= maxJSONNodes {
 					p.onAccount(account)
 					p.nodes = held
 				}
@@ -104,71 +102,4 @@ func (p *jsonParser) value(isAccounts bool) *yaml.Node {
 		node.Tag = "!!null"
 	}
 	return node
-}
-
-// jsonWriter puts each plan, token and account on a line of its own. It is our
-// own because protojson, with its random spacing taken out again, takes 15 µs for
-// an account where this takes 9. That would add 6 s to an export of a million.
-type jsonWriter struct {
-	textWriter
-	// comma goes before the next account.
-	comma string
-}
-
-func (w *jsonWriter) catalog(state *adminv1.State) error {
-	w.put("{")
-	comma := w.fields(state.ProtoReflect(), "\n  ", "\n    ")
-	w.put(comma, "\n  \"accounts\":[")
-	return w.err
-}
-
-func (w *jsonWriter) account(account *adminv1.Account) error {
-	w.put(w.comma, "\n    ")
-	w.comma = ","
-	w.message(account.ProtoReflect())
-	return w.err
-}
-
-func (w *jsonWriter) end() { w.put("\n  ]\n}\n") }
-
-func (w *jsonWriter) message(message protoreflect.Message) {
-	w.put("{")
-	w.fields(message, "", "")
-	w.put("}")
-}
-
-// fields starts each field and each item of a list as given, and returns what must go before a further field.
-func (w *jsonWriter) fields(message protoreflect.Message, fieldStart, itemStart string) (comma string) {
-	for field, value := range fileFields(message) {
-		w.put(comma, fieldStart, `"`, string(field.Name()), `":`)
-		comma = ","
-		switch {
-		case field.IsList():
-			w.put("[")
-			for i := range value.List().Len() {
-				if i > 0 {
-					w.put(",")
-				}
-				w.put(itemStart)
-				w.message(value.List().Get(i).Message())
-			}
-			w.put(fieldStart, "]")
-		case field.Enum() != nil:
-			// Under its full name, so that the admin API takes the file as it is.
-			w.put(jsonScalar(string(field.Enum().Values().ByNumber(value.Enum()).Name()), true))
-		case isScalar(field):
-			w.put(jsonScalar(scalarText(field, value)))
-		default:
-			w.message(value.Message())
-		}
-	}
-	return comma
-}
-
-func jsonScalar(spelling string, isText bool) string {
-	if !isText {
-		return spelling
-	}
-	quoted, _ := json.Marshal(spelling) // A string always encodes.
-	return string(quoted)
 }

@@ -11,8 +11,8 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-// MaxProblems is how many problems are gathered before reading stops.
-const MaxProblems = tiers.MaxProblems
+// MaxFaults is how many faults are gathered before reading stops.
+const MaxFaults = tiers.MaxProblems
 
 // Position is a place in a file. Its numbers count from 1, and 0 is unknown. In
 // a sheet they are the row and the cell, as a spreadsheet numbers them.
@@ -24,17 +24,18 @@ type Position struct {
 // Option names one of the Options, so that a caller can point to its own control for it.
 type Option string
 
-// The options that can settle a problem.
+// The options that can settle a fault.
 const (
 	FormatOption    Option = "format"
 	EncodingOption  Option = "encoding"
 	DateOrderOption Option = "date_order"
 	ColumnsOption   Option = "columns"
 	SheetOption     Option = "sheet"
+	HiddenOption    Option = "hidden"
 )
 
-// Problem is one thing that is wrong with a file.
-type Problem struct {
+// Fault is one thing that is wrong with a file.
+type Fault struct {
 	Position
 	// InSheet says that Line is the number of a row.
 	InSheet bool `json:"-"`
@@ -47,7 +48,7 @@ type Problem struct {
 }
 
 // Place is the position in words, such as "row 3, column 2", or "" for the whole file.
-func (p Problem) Place() string {
+func (p Fault) Place() string {
 	if p.Line == 0 {
 		return ""
 	}
@@ -61,7 +62,7 @@ func (p Problem) Place() string {
 	return place
 }
 
-func (p Problem) String() string {
+func (p Fault) String() string {
 	place := p.Place()
 	if p.Field != "" {
 		place = strings.TrimSpace(place + " (" + p.Field + ")")
@@ -75,30 +76,30 @@ func (p Problem) String() string {
 	return strings.TrimPrefix(place, ", ") + ": " + p.Message
 }
 
-// Problems is the error for a file that cannot be imported. One that holds
-// MaxProblems may leave further ones out.
-type Problems []Problem
+// Faults is the error for a file that cannot be imported. One that holds
+// MaxFaults may leave further ones out.
+type Faults []Fault
 
-func (p Problems) Error() string {
+func (p Faults) Error() string {
 	lines := make([]string, len(p))
-	for i, problem := range p {
-		lines[i] = problem.String()
+	for i, fault := range p {
+		lines[i] = fault.String()
 	}
 	return strings.Join(lines, "\n")
 }
 
-func (p Problems) full() bool { return len(p) >= MaxProblems }
+func (p Faults) full() bool { return len(p) >= MaxFaults }
 
-func (p *Problems) add(problems ...Problem) {
-	*p = append(*p, problems[:min(len(problems), MaxProblems-len(*p))]...)
+func (p *Faults) add(faults ...Fault) {
+	*p = append(*p, faults[:min(len(faults), MaxFaults-len(*p))]...)
 }
 
-// arrange puts the problems in the file's order, and says how their lines are counted.
-func (p Problems) arrange(inSheet bool) {
+// arrange puts the faults in the file's order, and says how their lines are counted.
+func (p Faults) arrange(inSheet bool) {
 	for i := range p {
 		p[i].InSheet = inSheet
 	}
-	slices.SortStableFunc(p, func(a, b Problem) int {
+	slices.SortStableFunc(p, func(a, b Fault) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 }
@@ -113,47 +114,47 @@ func (o Option) errorf(format string, args ...any) error {
 	return needsOption{fmt.Errorf(format, args...), o}
 }
 
-func newProblem(at Position, field string, cause error) Problem {
+func newFault(at Position, field string, cause error) Fault {
 	needs, _ := errors.AsType[needsOption](cause)
-	return Problem{Position: at, Field: field, Message: cause.Error(), Option: needs.option}
+	return Fault{Position: at, Field: field, Message: cause.Error(), Option: needs.option}
 }
 
 // stopAt is the error for a fault past which a file cannot be read.
-func stopAt(at Position, cause error) Problems {
-	return Problems{newProblem(at, "", cause)}
+func stopAt(at Position, cause error) Faults {
+	return Faults{newFault(at, "", cause)}
 }
 
-// allProblems joins the file's own problems with the server's, one for each place.
-func (f *File) allProblems(found []*adminv1.Problem) Problems {
-	problems := slices.Clone(f.Problems)
+// allFaults joins the file's own faults with the server's, one for each place.
+func (f *File) allFaults(found []*adminv1.Problem) Faults {
+	faults := slices.Clone(f.Faults)
 	unread := map[Position]bool{}
-	for _, problem := range problems {
-		unread[problem.Position] = true
+	for _, fault := range faults {
+		unread[fault.Position] = true
 	}
 	for i, at := range f.locate(found) {
 		if at.Column == 0 || !unread[at] {
-			problems.add(Problem{Position: at, Field: found[i].GetField(), Account: found[i].GetAccount(), Message: found[i].GetMessage()})
+			faults.add(Fault{Position: at, Field: found[i].GetField(), Account: found[i].GetAccount(), Message: found[i].GetMessage()})
 		}
 	}
-	problems.arrange(f.layout != nil)
-	return slices.Compact(problems)
+	faults.arrange(f.layout != nil)
+	return slices.Compact(faults)
 }
 
-// locate finds each problem's field from the line on which its record starts. If
+// locate finds each fault's field from the line on which its record starts. If
 // several records on that line have the field, the line alone has to do.
-func (f *File) locate(problems []*adminv1.Problem) []Position {
-	if len(problems) == 0 {
+func (f *File) locate(faults []*adminv1.Problem) []Position {
+	if len(faults) == 0 {
 		return nil
 	}
-	keyOf := func(problem *adminv1.Problem) place {
-		if problem.GetField() == "account" {
-			return place{field: "id", record: problem.GetLine()}
+	keyOf := func(fault *adminv1.Problem) place {
+		if fault.GetField() == "account" {
+			return place{field: "id", record: fault.GetLine()}
 		}
-		return place{field: problem.GetField(), record: problem.GetLine()}
+		return place{field: fault.GetField(), record: fault.GetLine()}
 	}
 	matches := map[place][]place{}
-	for _, problem := range problems {
-		matches[keyOf(problem)] = nil
+	for _, fault := range faults {
+		matches[keyOf(fault)] = nil
 	}
 	for _, p := range f.places {
 		key := place{field: p.field, record: p.record}
@@ -161,13 +162,13 @@ func (f *File) locate(problems []*adminv1.Problem) []Position {
 			matches[key] = append(others, p)
 		}
 	}
-	positions := make([]Position, len(problems))
-	for i, problem := range problems {
-		positions[i].Line = int(problem.GetLine())
-		if found := matches[keyOf(problem)]; len(found) == 1 {
+	positions := make([]Position, len(faults))
+	for i, fault := range faults {
+		positions[i].Line = int(fault.GetLine())
+		if found := matches[keyOf(fault)]; len(found) == 1 {
 			positions[i] = Position{int(found[0].line), int(found[0].column)}
-		} else if f.layout != nil && problem.GetLine() != 0 {
-			positions[i].Column = f.layout.locate(problem.GetField())
+		} else if f.layout != nil && fault.GetLine() != 0 {
+			positions[i].Column = f.layout.cell[column(fault.GetField())]
 		}
 	}
 	return positions

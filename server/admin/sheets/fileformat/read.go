@@ -52,39 +52,43 @@ type Options struct {
 	// Columns say what a sheet's columns hold, where their headings do not.
 	Columns []Mapping
 	// Sheet names the worksheet to read, where several could be imported.
-	Sheet string
+	Sheet  string
+	Hidden Hidden
 	// MaxBytes lowers MaxFileBytes, and with it how far a workbook may unzip.
 	MaxBytes int64
 	// MaxRows bounds a sheet's rows of data, which cost far more memory than their bytes.
 	MaxRows int
+	// PartRecords lowers how many records one request to the admin API holds.
+	PartRecords int
 }
 
 // File is a file that has been read and can be imported.
 type File struct {
 	// State holds the records that could be read.
 	State *adminv1.State
-	// Problems are the faults in the others. Import adds those that the server finds.
-	Problems Problems
+	// Faults are the faults in the others. Import adds those that the server finds.
+	Faults Faults
 	// Remarks name what was passed over, such as a title row or an unknown column.
 	Remarks []string
 	// Columns are a sheet's headings, each with the field that it was read as, if any.
 	Columns []Mapping
 	// layout is that of a sheet, and places are those of the values in YAML or JSON.
-	layout *layout
-	places []place
+	layout      *layout
+	places      []place
+	partRecords int
 }
 
 // Read fails only when no record can be read. Faults in single records are in
-// File.Problems, so that File.Import can report them with the server's. With an
+// File.Faults, so that File.Import can report them with the server's. With an
 // error, the file is good only for its Columns, from which a mapping can be made.
 func Read(source io.Reader, options Options) (*File, error) {
 	options.MaxBytes = cmp.Or(options.MaxBytes, MaxFileBytes)
-	file, isSheet := &File{State: &adminv1.State{}}, options.Format == CSV || options.Format == XLSX
+	file, isSheet := &File{State: &adminv1.State{}, partRecords: cmp.Or(options.PartRecords, partRecords)}, options.Format == CSV || options.Format == XLSX
 	err := file.read(source, options)
-	if problems, ok := errors.AsType[Problems](err); ok {
-		problems.arrange(isSheet)
+	if faults, ok := errors.AsType[Faults](err); ok {
+		faults.arrange(isSheet)
 	}
-	file.Problems.arrange(isSheet)
+	file.Faults.arrange(isSheet)
 	return file, err
 }
 
