@@ -19,9 +19,9 @@ build:
 test:
 	go test ./...
 
-# The tests under test/ run rlsd as other processes, where the detector does not reach.
+# The other tests under test/ run rlsd as other processes, where the detector does not reach.
 race:
-	go test -race $$(go list ./... | grep -v /test/)
+	go test -race $$(go list ./... | grep -v /test/) ./test/inprocess
 
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/python
 	go vet ./...

@@ -17,6 +17,9 @@ tests:
   - { series: 'rlsd_decision_duration_seconds_bucket{le="+Inf"}', values: 0+1001x90 }
   - { series: 'rlsd_contracts_staleness_seconds{instance="b"}', values: 60 120 0.2x88 }
   - { series: 'rlsd_journal_lag_seconds{instance="b"}', values: 60 120 0.2x88 }
+  - { series: 'rlsd_etcd_members_failing', values: 0 1 1 0x87 }
+  - { series: 'rlsd_disk_free_bytes', values: 9000000000x90 }
+  - { series: 'rlsd_last_backup_timestamp_seconds', values: -80000x90 }
   - { series: 'rlsd_etcd_in_use_bytes', values: 100x90 }
   - { series: 'rlsd_etcd_quota_bytes', values: 0x15 1000x74 }
   - { series: 'rlsd_contracts_ending{within="30d"}', values: 3x90 }
@@ -208,6 +211,21 @@ tests:
     exp_samples:
     - { labels: '{alertname="RlsdEtcdDataLost"}', value: 1 }
     - { labels: '{alertname="RlsdRestoreUnfinished"}', value: 1 }
+
+# A member of etcd stays away, and a disk fills. The last backup is older than the test's own time.
+- interval: 1m
+  input_series:
+  - { series: 'rlsd_ready', values: 1x90 }
+  - { series: 'rlsd_etcd_members_failing', values: 0 1x89 }
+  - { series: 'rlsd_disk_free_bytes', values: 600000000-5000000x90 }
+  - { series: 'rlsd_last_backup_timestamp_seconds', values: -100000x90 }
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 80m
+    exp_samples:
+    - { labels: '{alertname="RlsdEtcdMemberFailing"}', value: 1 }
+    - { labels: '{alertname="RlsdDiskFilling"}', value: 1 }
+    - { labels: '{alertname="RlsdBackupOld"}', value: 1 }
 
 # One receiver fails while its deliveries pass to another replica, and a second one falls behind.
 - interval: 1m

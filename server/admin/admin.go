@@ -39,9 +39,9 @@ type Config struct {
 	// Rules defaults to those that this service stores in Tiers.
 	Rules   Rules
 	Backups *backup.Service
-	// EtcdProblems says why changes are refused although etcd answers. Nil stands for none.
-	EtcdProblems func() (problems []string, alarm bool)
-	Webhooks     *webhooks.Notifier
+	// EtcdState may be nil, which stands for an etcd with no problems.
+	EtcdState func() EtcdState
+	Webhooks  *webhooks.Notifier
 	// RootToken has the admin role. If empty, only named tokens work.
 	RootToken string
 	Log       *slog.Logger
@@ -70,7 +70,7 @@ func New(config Config) *Service {
 func (s *Service) Methods() adminv1connect.AdminServiceHandler {
 	return &methods{
 		store: s.config.Tiers, webhooks: s.config.Webhooks, cluster: s.config.Cluster, rules: s.config.Rules, backups: s.config.Backups,
-		etcdProblems: s.config.EtcdProblems, now: s.config.Now,
+		etcdState: s.config.EtcdState, now: s.config.Now,
 	}
 }
 

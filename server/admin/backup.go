@@ -16,10 +16,13 @@ import (
 
 const backupBytesPerMessage = 256 << 10
 
-func (m *methods) Backup(ctx context.Context, _ *adminv1.BackupRequest, stream *connect.ServerStream[adminv1.BackupResponse]) error {
+func (m *methods) Backup(ctx context.Context, request *adminv1.BackupRequest, stream *connect.ServerStream[adminv1.BackupResponse]) error {
+	if request.GetSaved() != nil {
+		return backupFailure(m.backups.NoteSaved(ctx, readBackupSummary(request.GetSaved())))
+	}
 	sender := &backupSender{stream: stream, summary: &storagev1.BackupSummary{}}
 	out := bufio.NewWriterSize(sender, backupBytesPerMessage)
-	if err := m.backups.Take(ctx, out, sender.summary); err != nil {
+	if err := m.backups.Take(ctx, out, sender.summary, request.GetAllowPartial()); err != nil {
 		return backupFailure(err)
 	}
 	return out.Flush()
@@ -31,11 +34,13 @@ func (m *methods) Restore(ctx context.Context, stream *connect.ClientStream[admi
 	}
 	request := stream.Msg()
 	var check tiers.Checker
-	if check.Text("reason", request.GetReason()); check.Failed() {
+	check.Text("reason", request.GetReason())
+	if check.Failed() {
 		return nil, check.Err()
 	}
 	file := &restoreReceiver{stream: stream, unread: request.GetData()}
-	summary, err := readBackupSummary(request.GetChecked()), error(nil)
+	summary := readBackupSummary(request.GetChecked())
+	var err error
 	if summary == nil {
 		summary, err = m.backups.Check(ctx, file, request.GetReplace())
 	} else {
@@ -66,11 +71,13 @@ func readBackupSummary(s *adminv1.BackupSummary) *storagev1.BackupSummary {
 
 func backupFailure(err error) error {
 	switch {
+	case err == nil:
+		return nil
 	case errors.Is(err, backup.ErrBadFile):
 		return connect.NewError(connect.CodeInvalidArgument, err)
 	case errors.Is(err, backup.ErrNotEmpty):
 		return connect.NewError(connect.CodeAlreadyExists, err)
-	case errors.Is(err, backup.ErrRefused):
+	case errors.Is(err, backup.ErrRefused), errors.Is(err, backup.ErrOnlyPartial):
 		return connect.NewError(connect.CodeFailedPrecondition, err)
 	default:
 		return connect.NewError(connect.CodeUnavailable, err)

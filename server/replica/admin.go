@@ -24,7 +24,7 @@ func (r *Replica) wireAdmin(context.Context) error {
 	managed := http.NewServeMux()
 	rules := admin.Rules{Registry: r.rules, Etcd: r.storedRules, AccountKey: r.config.AccountKey}
 	api := admin.New(admin.Config{
-		Tiers: r.tiers, Cluster: r.cluster, Webhooks: r.webhooks, Rules: rules, Backups: r.newBackups(), EtcdProblems: r.etcdProblems,
+		Tiers: r.tiers, Cluster: r.cluster, Webhooks: r.webhooks, Rules: rules, Backups: r.newBackups(), EtcdState: r.etcdState,
 		RootToken: r.config.RootToken, Log: r.log,
 	})
 	api.Register(managed)
@@ -62,7 +62,7 @@ func (r *Replica) wireAdmin(context.Context) error {
 func (r *Replica) onceReady(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if !r.isReady() {
-			why := cmp.Or(r.dataset.Problem(), errors.New("it is still loading from etcd; its log says if it cannot"))
+			why := cmp.Or(r.dataset.Refusal(), errors.New("it is still loading from etcd; its log says if it cannot"))
 			_ = connect.NewErrorWriter().Write(w, request, connect.NewError(connect.CodeUnavailable, fmt.Errorf("rlsd is not ready: %w", why)))
 			return
 		}

@@ -15,7 +15,9 @@ import (
 const reloadTimeout, reloadCheckEvery = 2 * time.Minute, 100 * time.Millisecond
 
 func (r *Replica) newBackups() *backup.Service {
-	return backup.New(backup.Config{Dataset: r.dataset, Space: r.space, Replica: backupPart{r}, Now: r.config.Now})
+	backups := backup.New(backup.Config{Dataset: r.dataset, Space: r.space, Replica: backupPart{r}, Now: r.config.Now, Metrics: r.metrics})
+	r.runAfter(r.dataset.Opened(), backups.Run)
+	return backups
 }
 
 // backupPart is the replica as backup.Replica.

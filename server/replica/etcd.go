@@ -10,6 +10,7 @@ import (
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/fence"
+	"example.com/rlsd/server/admin"
 	"example.com/rlsd/tiers"
 )
 
@@ -31,7 +32,7 @@ func (e Etcd) Embedded() bool { return len(e.Endpoints) == 0 }
 
 // wireEtcd makes the client that all other parts use, and watches over etcd's data and space.
 func (r *Replica) wireEtcd(ctx context.Context) error {
-	whole, err := r.connectToEtcd(ctx)
+	whole, disk, err := r.connectToEtcd(ctx)
 	if err != nil {
 		return err
 	}
@@ -44,40 +45,46 @@ func (r *Replica) wireEtcd(ctx context.Context) error {
 	r.run(r.dataset.Run)
 
 	r.space = etcdspace.New(etcdspace.Config{
-		Etcd: whole, Root: root, Embedded: settings.Embedded(), Compaction: settings.Compaction, Quota: settings.Quota,
+		Etcd: whole, Root: root, Disk: disk, Compaction: settings.Compaction, Quota: settings.Quota,
 		Log: r.log, Metrics: r.metrics,
 	})
 	r.run(func(ctx context.Context) error {
 		// No replica leads until the data is open, and a conversion leaves much history behind.
-		r.space.Run(ctx, func() bool { return r.cluster.Leads() || errors.Is(r.dataset.Problem(), fence.ErrConverting) })
+		r.space.Run(ctx, func() bool { return r.cluster.Leads() || errors.Is(r.dataset.Refusal(), fence.ErrConverting) })
 		return nil
 	})
 	return nil
 }
 
-func (r *Replica) connectToEtcd(ctx context.Context) (*clientv3.Client, error) {
+// connectToEtcd returns a client of all of etcd's keys, and the disk if etcd is embedded.
+func (r *Replica) connectToEtcd(ctx context.Context) (client *clientv3.Client, disk etcdspace.Disk, err error) {
 	settings := r.config.Etcd
+	outside := etcdclient.Config{
+		Endpoints: settings.Endpoints, User: settings.User, Password: settings.Password,
+		Transport: r.credentials(r.config.TLS.Etcd, "etcd", ""), Log: r.log,
+	}
 	if settings.Embedded() {
 		etcd, err := embedded.Start(ctx, embedded.Config{DataDir: settings.DataDir, Quota: settings.Quota, Log: r.log})
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		r.closeAtEnd(etcd.Close)
-		return etcd.Client, nil
-	}
-	client, err := etcdclient.Dial(etcdclient.Config{
-		Endpoints: settings.Endpoints, User: settings.User, Password: settings.Password,
-		Transport: r.credentials(r.config.TLS.Etcd, "etcd", ""), Log: r.log,
-	})
-	if err == nil {
+		client, disk = etcd.Client, etcd.Disk
+	} else {
+		client, err = etcdclient.Dial(outside)
+		if err != nil {
+			return nil, nil, err
+		}
 		r.closeAtEnd(func() { client.Close() })
 	}
-	return client, err
+	r.etcdMembers = etcdclient.NewMembers(client, outside, r.metrics)
+	r.run(r.etcdMembers.Run)
+	return client, disk, nil
 }
 
 // checkWrite comes before every change that is not usage. An urgent one may use etcd's last free space.
 func (r *Replica) checkWrite(ctx context.Context, urgent bool) error {
-	if err := r.dataset.Problem(); err != nil {
+	if err := r.dataset.Refusal(); err != nil {
 		return tiers.Fail(tiers.ErrUnavailable, "nothing was changed: %v", err)
 	}
 	if err := r.space.CheckWrite(ctx, urgent); err != nil {
@@ -86,12 +93,13 @@ func (r *Replica) checkWrite(ctx context.Context, urgent bool) error {
 	return nil
 }
 
-// etcdProblems gives checkWrite's present reasons to refuse, and whether etcd's NOSPACE alarm is raised.
-func (r *Replica) etcdProblems() (problems []string, alarm bool) {
-	for _, problem := range []error{r.dataset.Problem(), r.space.Refusal()} {
-		if problem != nil {
-			problems = append(problems, problem.Error())
+// etcdState is what `rlsd cluster status` says about etcd beyond its size.
+func (r *Replica) etcdState() admin.EtcdState {
+	state := admin.EtcdState{Alarm: r.space.Space().Alarm, UsageInMemory: r.space.Space().NearQuota(), FailingMembers: r.etcdMembers.Failing()}
+	for _, refusal := range []error{r.dataset.Refusal(), r.space.Refusal()} {
+		if refusal != nil {
+			state.Refusals = append(state.Refusals, refusal.Error())
 		}
 	}
-	return problems, r.space.Space().Alarm
+	return state
 }

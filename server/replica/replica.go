@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/rlsd/cluster"
+	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/fence"
 	"example.com/rlsd/server"
@@ -31,18 +32,19 @@ type Replica struct {
 	log     *slog.Logger
 	metrics *prometheus.Registry
 
-	etcd     *clientv3.Client
-	dataset  *fence.Dataset
-	space    *etcdspace.Monitor
-	tiers    *store.Store
-	rules    *rules.Registry
-	cluster  *cluster.Cluster
-	webhooks *webhooks.Notifier
-	limiter  *limiter.Limiter
-	server   *server.Server
-	grpc     *server.GRPC
-	http     *http.Server
-	admin    *http.Server
+	etcd        *clientv3.Client
+	etcdMembers *etcdclient.Members
+	dataset     *fence.Dataset
+	space       *etcdspace.Monitor
+	tiers       *store.Store
+	rules       *rules.Registry
+	cluster     *cluster.Cluster
+	webhooks    *webhooks.Notifier
+	limiter     *limiter.Limiter
+	server      *server.Server
+	grpc        *server.GRPC
+	http        *http.Server
+	admin       *http.Server
 
 	tasks   []func(context.Context) error
 	closers []func()

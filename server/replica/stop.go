@@ -21,6 +21,7 @@ func (r *Replica) leave(ctx context.Context) error {
 		r.server.Drain()
 		time.Sleep(r.config.Drain)
 	}
+	r.space.UseDiskReserve(ctx)
 	handOver, cancel := context.WithTimeout(ctx, handOverTimeout)
 	defer cancel()
 	if err := r.cluster.Leave(handOver); err != nil {

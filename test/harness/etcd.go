@@ -23,6 +23,7 @@ type EtcdMember struct {
 	*Process
 	// Address is the HOST:PORT for clients.
 	Address string
+	PeerURL string
 	DataDir string
 }
 
@@ -44,7 +45,7 @@ func NewEtcd(t testing.TB, members int, flags ...string) *Etcd {
 	etcd := &Etcd{}
 	for _, peer := range peers {
 		name, peerURL, _ := strings.Cut(peer, "=")
-		member := &EtcdMember{Address: FreeAddress(t), DataDir: t.TempDir()}
+		member := &EtcdMember{Address: FreeAddress(t), PeerURL: peerURL, DataDir: t.TempDir()}
 		member.Process = NewProcess(t, name, append([]string{
 			must(t, etcdBinary), "--name", name, "--data-dir", member.DataDir, "--log-level", "warn",
 			"--listen-client-urls", "http://" + member.Address, "--advertise-client-urls", "http://" + member.Address,

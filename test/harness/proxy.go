@@ -61,7 +61,8 @@ func StartProxy(t testing.TB, target string) *Proxy {
 func (p *Proxy) Set(state LinkState) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.state = state; state == Cut {
+	p.state = state
+	if state == Cut {
 		p.closeAll()
 	}
 	p.changed.Broadcast()

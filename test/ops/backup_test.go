@@ -2,9 +2,14 @@ package ops_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -110,7 +115,7 @@ func TestARestoreThatIsRefusedWritesNothing(t *testing.T) {
 	}
 	file := writeFile(t, good)
 	require.Contains(t, refusal(t, replica, "restore", file), "--replace")
-	replica.Run(t, "restore", file, "--replace", "--dry-run")
+	require.Regexp(t, "^Would restore a backup", replica.Run(t, "restore", file, "--replace", "--dry-run"))
 	for _, command := range [][]string{{"restore", file, "--replace"}, {"backup", "-"}} {
 		asEditor := replica.Command(t, command...)
 		asEditor.Env = append(asEditor.Env, "RLSD_ADMIN_TOKEN="+editorToken)
@@ -135,7 +140,7 @@ func TestAnInterruptedRestoreServesNoHalfOfTheDataAndCanBeRepeated(t *testing.T)
 	checked, err := send(&adminv1.RestoreRequest{Data: content, Replace: true})
 	require.NoError(t, err)
 	_, err = send(&adminv1.RestoreRequest{Data: content[:len(content)/2], Replace: true, Checked: checked.GetSummary()})
-	require.ErrorContains(t, err, "has not finished")
+	require.ErrorContains(t, err, "has not finished, and no replica can start")
 	waitForMetric(t, "rlsd_restore_unfinished", 1, replica)
 	require.True(t, keyWorks(t, replica, key))
 
@@ -147,6 +152,23 @@ func TestAnInterruptedRestoreServesNoHalfOfTheDataAndCanBeRepeated(t *testing.T)
 	require.False(t, replica.Ready())
 	replica.Run(t, "restore", writeFile(t, string(content)), "--replace")
 	require.True(t, keyWorks(t, replica, key))
+}
+
+func TestARestoreThatLosesItsServerSaysThatItMustBeRepeated(t *testing.T) {
+	t.Parallel()
+	replica := harness.StartRlsd(t, harness.RlsdOptions{})
+	file := writeFile(t, replica.Run(t, "backup", "-"))
+	// The first call checks the file, and the link breaks during the second.
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: replica.AdminAddress})
+	var calls atomic.Int32
+	link := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if calls.Add(1) > 1 {
+			panic(http.ErrAbortHandler)
+		}
+		forward.ServeHTTP(w, request)
+	}))
+	defer link.Close()
+	require.Contains(t, refusal(t, replica, "restore", file, "--server", link.Listener.Addr().String()), "no replica can start until it is repeated")
 }
 
 func TestABackupHoldsTheUsageThatReplicasCouldNotWrite(t *testing.T) {
@@ -177,7 +199,7 @@ func TestABackupHoldsTheUsageThatReplicasCouldNotWrite(t *testing.T) {
 			stopWrites(t, etcd, replicas)
 			spend(2, 2, replicas[0])
 			file := filepath.Join(t.TempDir(), "rlsd.backup")
-			replicas[0].Run(t, "backup", file)
+			replicas[0].Run(t, "backup", file, "--partial")
 			spend(3, 2, replicas[0])
 
 			restored := harness.StartRlsd(t, harness.RlsdOptions{})

@@ -97,7 +97,7 @@ func TestUnderTheAlarmOfAnOutsideEtcdAReplicaStartsAndAnswers(t *testing.T) {
 	replica.Start(t)
 	require.True(t, keyWorks(t, replica, key))
 	require.Equal(t, 3, admitted(t, "acme", 3, replica))
-	require.Contains(t, replica.Run(t, "cluster", "status"), "NOSPACE")
+	require.Contains(t, problems(t, replica), "NOSPACE")
 	require.Contains(t, refusal(t, replica, "account", "subscribe", "acme", "listings", "growth"), "etcdctl alarm disarm")
 
 	deleted, err := client.Delete(t.Context(), "/other/", clientv3.WithPrefix())

@@ -37,11 +37,11 @@ func TestReplicasOutliveTheLossOfEtcdsDataAndRestoreItFromMemory(t *testing.T) {
 			require.False(t, late.Ready())
 			require.True(t, keyWorks(t, a, key) && keyWorks(t, b, key))
 			require.Contains(t, refusal(t, a, "account", "subscribe", "new", "listings", "growth"), "rlsd backup")
-			require.Contains(t, b.Run(t, "cluster", "status"), "has lost rlsd's data")
+			require.Contains(t, problems(t, b), "has lost rlsd's data")
 			require.Equal(t, 2, admitted(t, "acme", 2, a, b))
 
 			file := filepath.Join(t.TempDir(), "memory.backup")
-			require.Contains(t, a.Run(t, "backup", file), "partial")
+			require.Contains(t, a.Run(t, "backup", file, "--partial"), "partial")
 			require.Equal(t, 2, admitted(t, "acme", 2, a, b))
 			a.Run(t, "restore", file)
 
@@ -89,7 +89,7 @@ func TestAReplicaThatTookAnEmptiedEtcdForNewGivesWayEvenAfterASignUp(t *testing.
 	require.False(t, hasty.Ready())
 
 	file := filepath.Join(t.TempDir(), "memory.backup")
-	holder.Run(t, "backup", file)
+	holder.Run(t, "backup", file, "--partial")
 	require.Contains(t, refusal(t, holder, "restore", file), "--replace")
 	holder.Run(t, "restore", file, "--replace")
 	hasty.WaitReady(t)
@@ -103,11 +103,21 @@ func TestABackupTakenWhileEtcdIsDownIsPartialAndItsRestoreKeepsTheAuditTrail(t *
 	replica := startReplicas(t, etcd, 1)[0]
 	replica.Run(t, "account", "subscribe", "acme", "listings", "growth", "--reason", "signed up")
 	file := filepath.Join(t.TempDir(), "nightly.backup")
+	const lastBackup = "rlsd_last_backup_timestamp_seconds"
+	require.Zero(t, replica.Metric(t, lastBackup))
 	replica.Run(t, "backup", file)
-	full := readFile(t, file)
+	full, taken := readFile(t, file), replica.Metric(t, lastBackup)
+	require.InDelta(t, time.Now().Unix(), taken, 60)
+	require.Zero(t, replica.Stop(t))
+	replica.Start(t)
+	waitForMetric(t, lastBackup, taken, replica)
 
 	etcd.Kill()
-	require.Contains(t, replica.Run(t, "backup", file), "partial backup")
+	tonight := filepath.Join(t.TempDir(), "tonight.backup")
+	require.Contains(t, refusal(t, replica, "backup", tonight), "give --partial")
+	require.NoFileExists(t, tonight)
+	require.Contains(t, replica.Run(t, "backup", file, "--partial"), "partial backup")
+	require.Equal(t, taken, replica.Metric(t, lastBackup))
 	require.Equal(t, full, readFile(t, file), "a partial backup took the place of a full one")
 	etcd.Start(t)
 	harness.WaitFor(t, "writes to work again", func() bool { return replica.Command(t, "account", "delete", "acme", "--reason", "a slip").Run() == nil })

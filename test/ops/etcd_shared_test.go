@@ -51,6 +51,7 @@ func TestAnotherProgramsHistoryStaysUnlessRlsdIsTold(t *testing.T) {
 	// An etcd of its own that was this full would be compacted after two seconds.
 	harness.WaitFor(t, "the history to age", func() bool { return replica.Metric(t, "rlsd_etcd_uncompacted_seconds") > 4 })
 	require.False(t, isCompacted(t, client, first))
+	require.Contains(t, problems(t, replica), "new usage is only in memory")
 	limitAcme(t, replica, "10")
 
 	launchReplica(t, etcd, "--etcd-prefix", "/staging/", "--etcd-compact")

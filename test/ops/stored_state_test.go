@@ -17,6 +17,7 @@ import (
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/harness"
+	"example.com/rlsd/test/replicatest"
 )
 
 // storedState is all that one release left in etcd. The files in testdata/stored
@@ -85,7 +86,7 @@ func TestStoredStateOfEveryFormatOpens(t *testing.T) {
 }
 
 func (s storedState) requireOpensWhole(t *testing.T, etcd *harness.Etcd) *harness.Rlsd {
-	replica, _ := startInProcess(t, etcd, func() time.Time { return s.Now })
+	replica, _ := replicatest.Start(t, etcd, func() time.Time { return s.Now })
 	require.Zero(t, replica.Metric(t, "rlsd_damaged_tier_records")+replica.Metric(t, "rlsd_damaged_cluster_records_total"))
 	s.requireLimits(t, replica)
 	s.requireSecrets(t, replica)

@@ -22,6 +22,7 @@ import (
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/harness"
+	"example.com/rlsd/test/replicatest"
 )
 
 var addFormat = flag.Bool("add-format", false, "write the stored state of this release's format to testdata, if it has none")
@@ -67,7 +68,7 @@ func writeState(t *testing.T) storedState {
 	restartAt := func(moment time.Time) {
 		stop()
 		clock.advance(moment.Sub(clock.now()))
-		replica, stop = startInProcess(t, etcd, clock.now)
+		replica, stop = replicatest.Start(t, etcd, clock.now)
 	}
 	use := func(account string, cost int) {
 		request := harness.Request(account)

@@ -10,6 +10,7 @@ import (
 
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/test/harness"
+	"example.com/rlsd/test/replicatest"
 )
 
 func TestTheUpgradeWaitsForTheLastReplicaOfFormat1AndThenBarsThem(t *testing.T) {
@@ -77,7 +78,7 @@ func TestTheUpgradeSurvivesAKillAfterEachOfItsWrites(t *testing.T) {
 			require.Equal(t, string(value), string(left[key]), key)
 		}
 	}
-	reopened, _ := startInProcess(t, etcd, func() time.Time { return state.Now })
+	reopened, _ := replicatest.Start(t, etcd, func() time.Time { return state.Now })
 	state.requireLimits(t, reopened)
 	requireAuditTrail(t, reopened)
 	require.True(t, keyWorks(t, reopened, state.Key))

@@ -37,8 +37,9 @@ func (i *Import) ID() string { return i.committed.id }
 
 func importAt(state importState) *Import { return &Import{committed: state, pending: state} }
 
-// OpenImport starts an import, or goes on with the one that has this id. Only its
-// own actor can go on with one, and only soon, so nobody can file entries under another time or name.
+// OpenImport goes on with the import that has this id, or else starts a new one. Only the
+// actor who began an import may go on with it, and only within maxImportPause. Otherwise
+// anybody could file entries under another person's name, or at an earlier time.
 func (t *Trail) OpenImport(ctx context.Context, id string, summary *auditv1.ImportSummary, now time.Time) (*Import, error) {
 	fresh := importAt(importState{summary: summary})
 	if id == "" {
@@ -70,7 +71,8 @@ func (i *Import) add(name string, batch *auditv1.AuditBatch) string {
 		}
 	}
 	if i.InSeries && inOrder(batch.Entries) {
-		if batch.Series = i.committed.series; batch.Series == "" || batch.Entries[0].Account <= i.committed.lastAccount {
+		batch.Series = i.committed.series
+		if batch.Series == "" || batch.Entries[0].Account <= i.committed.lastAccount {
 			batch.Series = name
 		}
 	}

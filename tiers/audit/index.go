@@ -22,7 +22,8 @@ import (
 // operationsAtOnce keeps a transaction within the 128 that etcd takes.
 const operationsAtOnce = 100
 
-// indexOf ends in a byte that no id holds, so it covers one account alone.
+// indexOf is the prefix of an account's index keys. It ends in a byte that no id holds,
+// so that it does not cover an account whose id merely begins with this one's.
 func indexOf(account string) string { return layout.AuditAccounts + account + "\x00" }
 
 func rangesOf(series string) string { return layout.AuditRanges + series + "/" }

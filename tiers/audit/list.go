@@ -105,7 +105,7 @@ func (l *listing) offer(kv *mvccpb.KeyValue) *Position {
 	batch := l.decode(kv)
 	entries, listed := batch.Entries, Listed{ImportID: name.importID}
 	if inLog && name.importID != "" && len(entries) > 0 {
-		// All of an import's entries have one actor and one action, so its first speaks for the rest.
+		// All of an import's entries have one actor and one action, so if the first does not match, none does.
 		first := entries[0]
 		if !l.matchesWrite(first) {
 			l.skipTo = pastImport(name.importID)

@@ -37,13 +37,14 @@ func (t *Trail) pruneSome(ctx context.Context, from string, before int64, dryRun
 	var deletes []clientv3.Op
 	var count int64
 	for _, kv := range batches {
-		// An import that began before that second may have gone on past it.
+		// An import's batches lie together under the time when it began, and its later ones may be too new to prune.
 		name := nameOf(kv)
 		if name.own < timeName(before-1) {
 			continue
 		}
 		batch := t.decode(kv)
-		// A batch goes after its index keys, since only it says which those are.
+		// The index keys are deleted first. Only the batch says which they are, so if it went
+		// first, an interruption would leave them behind for good.
 		keys, _ := indexKeys(name, batch)
 		for _, key := range keys {
 			deletes = append(deletes, clientv3.OpDelete(key))

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,6 +33,9 @@ func RunWithClock(ctx context.Context, release string, now func() time.Time) int
 	root := newRootCommand(buildVersion(release), now)
 	if err := root.ExecuteContext(ctx); err != nil {
 		root.PrintErrln("rlsd:", kit.PrintableLines(err.Error()))
+		if exit, ok := errors.AsType[kit.ExitError](err); ok {
+			return exit.Status
+		}
 		return 1
 	}
 	return 0

@@ -14,7 +14,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
-	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.etcd.io/etcd/server/v3/storage"
 	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"go.uber.org/zap"
@@ -23,6 +22,7 @@ import (
 // Etcd is a running server and the only way in to it.
 type Etcd struct {
 	Client *clientv3.Client
+	Disk   *Disk
 	server *embed.Etcd
 	lock   *fileutil.LockedFile
 }
@@ -42,7 +42,7 @@ func Start(ctx context.Context, settings Config) (*Etcd, error) {
 	if err := os.MkdirAll(dataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
-	// etcd would wait for its own lock forever, and silently.
+	// If the directory is in use, etcd itself would wait forever and say nothing.
 	lock, err := fileutil.TryLockFile(filepath.Join(dataDir, "lock"), os.O_WRONLY|os.O_CREATE, 0o600)
 	if errors.Is(err, fileutil.ErrLocked) {
 		return nil, fmt.Errorf("another rlsd is using %s; stop it, or choose another --data-dir", dataDir)
@@ -50,11 +50,18 @@ func Start(ctx context.Context, settings Config) (*Etcd, error) {
 		return nil, fmt.Errorf("lock the data directory: %w", err)
 	}
 
+	disk := &Disk{dataDir: dataDir}
+	disk.UseReserve()
+	if disk.exhausted() {
+		lock.Close()
+		return nil, fmt.Errorf("the disk that holds %s is full; free %d MiB on it, and start rlsd again", dataDir, reserveAbove>>20)
+	}
+
 	config := embed.NewConfig()
 	config.Dir = filepath.Join(dataDir, "etcd")
 	config.ListenClientUrls, config.ListenPeerUrls = nil, nil
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(errorLog{log: cmp.Or(settings.Log, slog.Default())}))
-	config.QuotaBackendBytes = max(cmp.Or(settings.Quota, storage.DefaultQuotaBytes), roomToRecover(config.Dir))
+	config.QuotaBackendBytes = max(cmp.Or(settings.Quota, storage.DefaultQuotaBytes), quotaToRecover(config.Dir))
 	// A lone member has nobody to wait for, so it may elect itself quickly.
 	config.TickMs, config.ElectionMs = 50, 250
 	// Raft keeps this many entries in memory, and a journal entry can be large.
@@ -66,8 +73,7 @@ func Start(ctx context.Context, settings Config) (*Etcd, error) {
 		lock.Close()
 		return nil, fmt.Errorf("start the embedded etcd in %s: %w", dataDir, err)
 	}
-	etcd := &Etcd{Client: v3client.New(server.Server), server: server, lock: lock}
-	etcd.Client.Maintenance = maintenance{etcd.Client.Maintenance, server.Server}
+	etcd := &Etcd{Client: newClient(server.Server, disk), Disk: disk, server: server, lock: lock}
 	select {
 	case <-server.Server.ReadyNotify():
 		return etcd, nil
@@ -80,9 +86,9 @@ func Start(ctx context.Context, settings Config) (*Etcd, error) {
 // Server is etcd's own interface, below the client.
 func (e *Etcd) Server() *etcdserver.EtcdServer { return e.server.Server }
 
-// roomToRecover is a quota a little above the present file. Even freeing space
+// quotaToRecover is a quota a little above the present file. Even freeing space
 // takes writes, so a store that is already at its quota could never shrink.
-func roomToRecover(dir string) int64 {
+func quotaToRecover(dir string) int64 {
 	file, err := os.Stat(datadir.ToBackendFileName(dir))
 	if err != nil {
 		return 0
@@ -94,15 +100,7 @@ func roomToRecover(dir string) int64 {
 func (e *Etcd) Close() {
 	e.Client.Close()
 	e.server.Close()
+	// Whatever fills the disk must not take the room that the next start needs.
+	_ = e.Disk.reserveIfFree(reserveBytes)
 	e.lock.Close()
-}
-
-// maintenance defragments directly, since the in-process client's own Defragment panics.
-type maintenance struct {
-	clientv3.Maintenance
-	server *etcdserver.EtcdServer
-}
-
-func (m maintenance) Defragment(context.Context, string) (*clientv3.DefragmentResponse, error) {
-	return &clientv3.DefragmentResponse{}, m.server.Defragment()
 }

@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// errorLog passes etcd's errors to rlsd's log. After a fatal one, such as a full
-// disk, etcd ends the process, and this line is all that says why.
+// errorLog passes etcd's errors to rlsd's log. After a fatal one, such as a
+// failed write to disk, etcd ends the process, and the logged line is all that says why.
 type errorLog struct {
 	log    *slog.Logger
 	fields []zapcore.Field
@@ -40,7 +40,7 @@ func (l errorLog) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 	if entry.Level > zapcore.DPanicLevel {
 		l.log.Error("the embedded etcd cannot go on, so rlsd stops", attributes...)
 	} else {
-		// These include harmless ones at every first start. One that matters also fails a call.
+		// etcd logs some harmless errors at every first start. An error that matters also fails a call, which is reported.
 		l.log.Debug("the embedded etcd reports an error", attributes...)
 	}
 	return nil

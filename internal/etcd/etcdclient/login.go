@@ -22,7 +22,8 @@ const retryLoginAfter = time.Second
 type login struct {
 	request *etcdserverpb.AuthenticateRequest
 
-	turn *semaphore.Weighted // a lock with a deadline, for the rest
+	// turn guards the fields below. Unlike a mutex, a caller can stop waiting for it.
+	turn *semaphore.Weighted
 	// token is nil until the first login, and empty if etcd has no users.
 	token     *string
 	refusal   error
@@ -50,7 +51,7 @@ func (l *login) unary(ctx context.Context, method string, request, reply any, co
 	return invoke(withToken(ctx, *token), method, request, reply, conn, options...)
 }
 
-// stream uses the latest token. The calls that go on beside every stream keep that fresh.
+// stream uses the latest token. If that has expired, one of the replica's regular reads soon replaces it.
 func (l *login) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
 	token, err := l.tokenOtherThan(ctx, conn, nil)
 	if err != nil {

@@ -18,7 +18,8 @@ var ErrNested = errors.New("one rlsd's keys would lie among another's, so a rest
 
 // RootOf returns what Root stands for in etcd under a prefix. An empty prefix is the default.
 func RootOf(prefix string) string {
-	if prefix = strings.TrimRight(prefix, "/"); prefix+"/" == layout.Root {
+	prefix = strings.TrimRight(prefix, "/")
+	if prefix+"/" == layout.Root {
 		return layout.Root
 	}
 	return prefix + layout.Root
@@ -48,7 +49,7 @@ func InstallationOf(ctx context.Context, kv clientv3.KV, key string) (string, er
 		if !strings.HasSuffix(root, layout.Root) {
 			continue
 		}
-		// Format 1 has no marker, and is known by its head.
+		// An installation that has no marker still has its head key.
 		for _, sign := range []string{layout.Marker, layout.TiersHead} {
 			found, err := kv.Get(ctx, layout.Under(root, sign), clientv3.WithCountOnly())
 			if err != nil {

@@ -38,26 +38,30 @@ type compactor struct {
 
 	samples   []sample // oldest first
 	compacted int64
-	// These are the ends of the pauses.
+	// No compaction, and no repair, begins before these times.
 	nextCompaction, nextRepair time.Time
-	// err stands until the next attempt, or the log would say "recovered" in between.
+	// err is that of the last attempt. It is returned during the pause too, or the log would say "recovered".
 	err error
 }
 
 func (c *compactor) step(ctx context.Context) error {
 	space, now := c.Space(), time.Now()
-	// Only a restore of etcd leaves samples from the future.
+	// A restore of etcd takes its revision back, which makes the later samples meaningless.
 	c.samples = slices.DeleteFunc(c.samples, func(s sample) bool { return s.revision > space.revision })
 	c.samples = append(c.samples, sample{space.revision, now})
 	for len(c.samples) > 1 && now.Sub(c.samples[1].taken) >= usualHistory {
 		c.samples = c.samples[1:]
 	}
-	if c.config.Embedded && needsRepair(space) && !now.Before(c.nextRepair) {
+	if space.diskBelow(diskExhausted) {
+		return nil // Compacting takes writes too, and frees nothing on the disk.
+	}
+	if c.embedded() && needsRepair(space) && !now.Before(c.nextRepair) {
 		c.err = c.repair(ctx)
 		c.nextRepair = time.Now().Add(max(shortHistory, time.Since(now)))
 	} else if revision := c.due(space, now); revision > 0 && revision != c.compacted && c.leads() {
 		var compacted int64
-		if compacted, c.err = c.compact(ctx, revision); c.err == nil {
+		compacted, c.err = c.compact(ctx, revision)
+		if c.err == nil {
 			c.compacted = compacted
 		}
 		c.nextCompaction = time.Now().Add(min(max(minPause, pauseFactor*time.Since(now)), maxPause))
@@ -96,7 +100,7 @@ func (m *Monitor) compact(ctx context.Context, revision int64) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, maintenanceTimeout)
 	defer cancel()
 	// Another program may have moved in since the last survey.
-	if m.Compacts() && !m.config.Embedded {
+	if m.Compacts() && !m.embedded() {
 		if err := m.survey(ctx); err != nil {
 			return 0, err
 		}
@@ -124,8 +128,12 @@ func (m *Monitor) compact(ctx context.Context, revision int64) (int64, error) {
 
 // needsRepair is sparing, since etcd answers nothing while it is defragmented.
 func needsRepair(space Space) bool {
+	if space.diskBelow(space.InUse + diskExhausted) {
+		return false // Defragmenting copies all that is in use.
+	}
 	free := space.Bytes - space.InUse
 	return space.Alarm ||
+		space.diskBelow(diskNoJournal) && free > diskExhausted ||
 		space.Bytes > space.percent(50) && free > space.Bytes/4*3 ||
 		space.Bytes > min(space.percent(space.levels().onlyUrgent), space.fileLimit()) && free > space.percent(reservePercent)
 }

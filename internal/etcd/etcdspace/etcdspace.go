@@ -1,6 +1,6 @@
-// Package etcdspace keeps etcd from filling up. It measures etcd, refuses
-// ordinary writes while there is still room for urgent ones, compacts the history
-// where that harms no other program, and repairs an embedded etcd.
+// Package etcdspace keeps etcd from filling up. It measures etcd, and the disk
+// under an embedded one. It refuses ordinary writes while there is still room for urgent
+// ones, compacts the history where that harms no other program, and repairs an embedded etcd.
 package etcdspace
 
 import (
@@ -42,13 +42,22 @@ const (
 	CompactNever
 )
 
+// Disk is where an embedded etcd keeps its files.
+type Disk interface {
+	// Free returns the bytes that may still be written.
+	Free() (int64, error)
+	// KeepReserve sets some space aside while there is plenty, and UseReserve frees it if the disk is full.
+	KeepReserve() error
+	UseReserve()
+}
+
 // Config is what a Monitor needs.
 type Config struct {
 	// Etcd sees all of etcd's keys, with no prefix added. Root is where rlsd's own are.
 	Etcd *clientv3.Client
 	Root string
-	// Embedded says that this etcd is rlsd's alone, to defragment and disarm.
-	Embedded   bool
+	// Disk is set for an embedded etcd, which is rlsd's alone to defragment and disarm.
+	Disk       Disk
 	Compaction Compaction
 	// Quota is an embedded etcd's, or that of one too old to report its own. 0 means the default.
 	Quota   int64
@@ -79,6 +88,8 @@ func New(config Config) *Monitor {
 	return m
 }
 
+func (m *Monitor) embedded() bool { return m.config.Disk != nil }
+
 // Space is the latest measurement.
 func (m *Monitor) Space() Space {
 	space := *m.measured.Load()
@@ -92,11 +103,15 @@ func (m *Monitor) Run(ctx context.Context, leads func() bool) {
 	defer tasks.Wait()
 	// Measuring must go on during a compaction, which can take a minute.
 	tasks.Go(func() { m.repeat(ctx, "cannot measure etcd's size", m.measure) })
-	if !m.config.Embedded {
+	if m.embedded() {
+		tasks.Go(func() {
+			m.repeat(ctx, "cannot set disk space aside", func(context.Context) error { return m.config.Disk.KeepReserve() })
+		})
+	} else {
 		tasks.Go(func() { m.repeat(ctx, "cannot tell what else etcd holds", m.surveyIfDue) })
 	}
 	tasks.Go(func() { m.repeat(ctx, "cannot tell whether etcd is compacted", m.checkHistoryAge) })
-	keeper := &compactor{Monitor: m, leads: func() bool { return m.config.Embedded || leads() }}
+	keeper := &compactor{Monitor: m, leads: func() bool { return m.embedded() || leads() }}
 	m.repeat(ctx, "cannot keep etcd's size level", keeper.step)
 }
 
@@ -118,10 +133,14 @@ func (m *Monitor) measure(ctx context.Context) error {
 		return err
 	}
 	space := &Space{Bytes: status.DbSize, InUse: status.DbSizeInUse, Quota: m.config.Quota, revision: status.Header.Revision}
-	if !m.config.Embedded && status.DbSizeQuota > 0 {
+	if !m.embedded() && status.DbSizeQuota > 0 {
 		space.Quota = status.DbSizeQuota
 	}
 	space.Alarm = slices.ContainsFunc(status.Errors, func(text string) bool { return strings.Contains(text, etcdserverpb.AlarmType_NOSPACE.String()) })
+	if m.embedded() {
+		space.DiskFree, err = m.config.Disk.Free()
+		space.OnDisk = err == nil
+	}
 	m.measured.Store(space)
-	return nil
+	return err
 }

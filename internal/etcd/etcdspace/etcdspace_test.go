@@ -114,7 +114,7 @@ func TestAnEmbeddedEtcdThatHistoryFilledIsRepaired(t *testing.T) {
 		_, err = etcd.Client.Put(t.Context(), "/rlsd/large", strings.Repeat("x", 100<<10))
 	}
 	require.ErrorIs(t, err, rpctypes.ErrNoSpace)
-	m := New(Config{Etcd: etcd.Client, Embedded: true, Quota: quota, Log: log})
+	m := New(Config{Etcd: etcd.Client, Disk: etcd.Disk, Quota: quota, Log: log})
 	require.ErrorContains(t, m.CheckWrite(t.Context(), true), "NOSPACE")
 
 	require.NoError(t, (&compactor{Monitor: m}).step(t.Context()))

@@ -15,7 +15,7 @@ import (
 // history finds out whether anybody compacts, by reading at one old revision until that fails.
 type history struct {
 	oldest sample
-	// age is for how long that revision has been readable although it is not the latest.
+	// age is how long etcd has kept that revision since newer ones were written.
 	age atomic.Int64
 }
 

@@ -12,7 +12,7 @@ import (
 	"example.com/rlsd/internal/etcd/etcdclient"
 )
 
-// surveyEvery is long because etcd counts all of another program's keys to show the first.
+// surveyEvery is long because a survey can be costly: even when asked for one key of a range, etcd counts them all.
 const surveyEvery = 10 * time.Second
 
 // neighbors is what else etcd held when it was last surveyed.
@@ -28,7 +28,7 @@ type neighbors struct {
 func (m *Monitor) Compacts() bool {
 	found := m.neighbors.Load()
 	alone := !found.shared && !found.surveyed.IsZero()
-	return m.config.Embedded || m.config.Compaction == CompactAlways || m.config.Compaction == CompactIfAlone && alone
+	return m.embedded() || m.config.Compaction == CompactAlways || m.config.Compaction == CompactIfAlone && alone
 }
 
 func (m *Monitor) surveyIfDue(ctx context.Context) error {
@@ -43,12 +43,14 @@ func (m *Monitor) survey(ctx context.Context) error {
 	defer cancel()
 	found := &neighbors{roots: slices.Clone(m.neighbors.Load().roots), surveyed: time.Now()}
 	var err error
-	if found.shared, err = m.findOtherKeys(ctx, found); errors.Is(err, rpctypes.ErrPermissionDenied) {
+	found.shared, err = m.findOtherKeys(ctx, found)
+	if errors.Is(err, rpctypes.ErrPermissionDenied) {
 		found.shared = true
 	} else if err != nil {
 		return err
 	}
-	if before := m.neighbors.Swap(found); found.shared && !before.shared && m.config.Compaction == CompactIfAlone {
+	before := m.neighbors.Swap(found)
+	if found.shared && !before.shared && m.config.Compaction == CompactIfAlone {
 		m.config.Log.Warn("etcd holds other keys, or rlsd may not look, so rlsd does not compact it; " +
 			"give etcd --auto-compaction-retention, or rlsd --etcd-compact=true if no other program needs the history")
 	}

@@ -16,6 +16,9 @@ type Space struct {
 	Alarm bool
 	// Shared says that etcd holds another program's keys, or may.
 	Shared bool
+	// DiskFree is the free space on the disk. It is known, as OnDisk says, only for an embedded etcd.
+	DiskFree int64
+	OnDisk   bool
 
 	revision int64
 }
@@ -28,6 +31,12 @@ type levels struct {
 // The end of the quota is kept for urgent writes. One commit can grow the file by
 // some hundreds of KiB, which a percentage of a small quota would not cover.
 const reservePercent, leastReserve = 5, 512 << 10
+
+// As its disk fills, an embedded etcd gives up the same things as it does near its quota.
+// These are the free bytes below which it does. The last is close to where it takes no writes at all.
+const diskNoJournal, diskOnlyUrgent, diskExhausted = 64 << 20, 48 << 20, 16 << 20
+
+func (s Space) diskBelow(bytes int64) bool { return s.OnDisk && s.DiskFree < bytes }
 
 // fileLimit is the size at which ordinary writes stop even if much of the file is free.
 func (s Space) fileLimit() int64 {
@@ -43,12 +52,14 @@ func (s Space) levels() levels {
 
 func (s Space) percent(percent int64) int64 { return s.Quota / 100 * percent }
 
-// NearQuota says that the journal must leave the rest of etcd to contracts, and to other programs.
-func (s Space) NearQuota() bool { return s.Alarm || s.InUse > s.percent(s.levels().noJournal) }
+// NearQuota says that the journal must leave the rest of etcd, or of its disk, to contracts and to other programs.
+func (s Space) NearQuota() bool {
+	return s.Alarm || s.InUse > s.percent(s.levels().noJournal) || s.diskBelow(diskNoJournal)
+}
 
 // Full says that only urgent writes are taken, or under the alarm none.
 func (s Space) Full() bool {
-	return s.Alarm || s.InUse > s.percent(s.levels().onlyUrgent) || s.Bytes > s.fileLimit()
+	return s.Alarm || s.InUse > s.percent(s.levels().onlyUrgent) || s.Bytes > s.fileLimit() || s.diskBelow(diskOnlyUrgent)
 }
 
 // Refusal says why ordinary writes are refused, and what to do. It is nil unless etcd is Full.
@@ -58,11 +69,13 @@ func (m *Monitor) Refusal() error {
 		return nil
 	}
 	raise := "restart rlsd with a larger --etcd-quota"
-	if !m.config.Embedded {
+	if !m.embedded() {
 		raise = "see that etcd is compacted, run 'etcdctl defrag', or raise its --quota-backend-bytes"
 	}
 	switch {
-	case space.Alarm && m.config.Embedded:
+	case space.diskBelow(diskOnlyUrgent):
+		return fmt.Errorf("the disk that holds --data-dir has only %s free, so only revoking, suspending and pruning work; free space on it", size(space.DiskFree))
+	case space.Alarm && m.embedded():
 		return errors.New("etcd is full and has raised its NOSPACE alarm; rlsd is freeing space, so try again, and if this lasts " + raise)
 	case space.Alarm:
 		return errors.New("etcd is full and has raised its NOSPACE alarm, so it takes no changes; " + raise + ", and then run 'etcdctl alarm disarm'")
@@ -73,6 +86,9 @@ func (m *Monitor) Refusal() error {
 
 // CheckWrite refuses a write for which there is no room. An urgent one, such as a revocation, may use the last of it.
 func (m *Monitor) CheckWrite(ctx context.Context, urgent bool) error {
+	if urgent {
+		m.UseDiskReserve(ctx)
+	}
 	// A burst of large writes could fill etcd between two regular measurements.
 	// If etcd does not answer, the write itself will say so.
 	if m.measure(ctx) != nil || urgent && !m.Space().Alarm {
@@ -81,15 +97,26 @@ func (m *Monitor) CheckWrite(ctx context.Context, urgent bool) error {
 	return m.Refusal()
 }
 
-// CheckRoom refuses to add so many bytes if etcd would then be Full.
+// UseDiskReserve makes room on a full disk for a write that cannot wait.
+func (m *Monitor) UseDiskReserve(ctx context.Context) {
+	if m.embedded() {
+		m.config.Disk.UseReserve()
+		_ = m.measure(ctx) // The regular measurements report a failure.
+	}
+}
+
+// CheckSpace refuses to add so many bytes if etcd would then be Full.
 // With replacing, they take the place of all that rlsd has stored, which FreeHistory then frees.
-func (m *Monitor) CheckRoom(ctx context.Context, bytes int64, replacing bool) error {
+func (m *Monitor) CheckSpace(ctx context.Context, bytes int64, replacing bool) error {
 	if m.measure(ctx) != nil {
 		return nil // Some versions tell their size to the root user alone.
 	}
 	space := m.Space()
 	if space.Alarm {
 		return m.Refusal()
+	}
+	if space.diskBelow(bytes + diskOnlyUrgent) {
+		return fmt.Errorf("this needs about %s on the disk that holds --data-dir, which has %s free", size(bytes+diskOnlyUrgent), size(space.DiskFree))
 	}
 	room := space.percent(space.levels().onlyUrgent)
 	if alone := !space.Shared && len(m.neighbors.Load().roots) == 1; !replacing || !alone || !m.Compacts() {

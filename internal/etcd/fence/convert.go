@@ -2,19 +2,15 @@ package fence
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
-	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/migrate"
 	"example.com/rlsd/internal/etcd/record"
 )
@@ -55,7 +51,7 @@ func (d *Dataset) beginConversion(ctx context.Context, found reading) (*marker, 
 	}
 	next := d.successor(found.marker, found.marker.GetOrigin())
 	if found.marker.exists() {
-		// By this time, replicas judge whether the data began only after etcd lost theirs.
+		// The marker keeps its date, which mustGiveWay takes for the time when the data began.
 		next.Written = found.marker.GetWritten()
 	}
 	next.Conversion = &storagev1.Conversion{NextStep: int32(migrate.FirstStep(found.format)), Began: timestamppb.New(d.config.Now())}
@@ -76,25 +72,4 @@ func (d *Dataset) runStep(ctx context.Context, current *marker) (*marker, error)
 	}
 	next.Conversion.NextStep++
 	return d.writeMarker(ctx, current, next)
-}
-
-// barOldReplicas returns what the first marker of the present format is written with: a
-// condition that no older replica has registered meanwhile, and a write that keeps them out.
-// It returns ErrOldReplica while one still runs.
-func (d *Dataset) barOldReplicas(ctx context.Context) (clientv3.Cmp, clientv3.Op, error) {
-	members, err := d.config.Etcd.Get(ctx, layout.Members, clientv3.WithPrefix())
-	if err != nil {
-		return clientv3.Cmp{}, clientv3.Op{}, err
-	}
-	for _, kv := range members.Kvs {
-		var member journalv1.Member
-		running := !d.config.Exclusive && kv.Lease != 0 && record.Decode(kv.Value, &member) == nil && !member.GetLeft()
-		if running && record.FormatOf(kv.Value) < record.Version {
-			return clientv3.Cmp{}, clientv3.Op{}, ErrOldReplica
-		}
-	}
-	noneSince := clientv3.Compare(clientv3.ModRevision(layout.Members), "<", members.Header.Revision+1).WithPrefix()
-	// Format 1 knows no marker, but it neither starts nor joins once the replicas' secret is in a newer format.
-	secret, err := record.Encode(&journalv1.Secret{Value: rand.Text()})
-	return noneSince, clientv3.OpPut(layout.Secret, string(secret)), err
 }

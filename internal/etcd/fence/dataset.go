@@ -23,6 +23,7 @@ import (
 
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/etcd/migrate"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/logging"
 )
@@ -32,9 +33,10 @@ const checkEvery = 250 * time.Millisecond
 // The reasons for which a replica cannot use etcd although etcd answers.
 var (
 	ErrLost = errors.New("etcd has lost rlsd's data, and the running replicas hold the only copy; keep them running, " +
-		"run 'rlsd backup FILE' against one, and then 'rlsd restore FILE'")
-	ErrRestoring  = errors.New("a restore has begun and has not finished; if it was interrupted, run 'rlsd restore FILE --replace' again")
-	ErrOldReplica = errors.New("a replica of an earlier release still runs; stop all of those, and this one will start")
+		"run 'rlsd backup FILE --partial' against one, and then 'rlsd restore FILE'")
+	ErrRestoring = errors.New("a restore has begun and has not finished, and no replica can start until one has; " +
+		"if it was interrupted, run 'rlsd restore FILE --replace' again")
+	ErrOldReplica = migrate.ErrOldReplica
 	ErrConverting = errors.New("the stored data is being converted to this release's format")
 
 	errNotOpen  = errors.New("it has not opened its data in etcd yet; its log says if it cannot")
@@ -60,12 +62,13 @@ type Dataset struct {
 	opened chan struct{}
 	state  atomic.Pointer[state]
 
-	checking   sync.Mutex // guards the rest
+	checking sync.Mutex // guards the rest
+	// emptySince is when a starting replica first found etcd empty.
 	emptySince time.Time
 	// notice tells starting replicas that this one holds data that etcd has lost.
 	notice    etcdclient.LeasedKey
 	lostSince time.Time
-	// sawAccountsOrRules remembers a slow answer that, once true, stays good enough.
+	// sawAccountsOrRules is set once etcd was seen to hold some. Counting them is slow, so it is not repeated.
 	sawAccountsOrRules bool
 }
 
@@ -73,23 +76,23 @@ type Dataset struct {
 type state struct {
 	// marker is the one under which this replica last loaded, or nil until it has opened the data.
 	marker *marker
-	// problem is why the replica may not write now.
-	problem error
+	// refusal is why the replica may not write now.
+	refusal error
 }
 
 // New returns a dataset that refuses every write until Run has opened it.
 func New(config Config) *Dataset {
 	d := &Dataset{config: config, opened: make(chan struct{})}
-	d.state.Store(&state{problem: errNotOpen})
+	d.state.Store(&state{refusal: errNotOpen})
 	for name, metric := range map[string]struct {
 		help    string
-		problem error
+		refusal error
 	}{
 		"rlsd_etcd_data_lost":     {"1 while etcd has lost its data, and running replicas hold the only copy.", ErrLost},
 		"rlsd_restore_unfinished": {"1 from the beginning of a restore to its end.", ErrRestoring},
 	} {
 		promauto.With(config.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: metric.help}, func() float64 {
-			if errors.Is(d.Problem(), metric.problem) {
+			if errors.Is(d.Refusal(), metric.refusal) {
 				return 1
 			}
 			return 0
@@ -102,8 +105,8 @@ func New(config Config) *Dataset {
 func (d *Dataset) Client() *clientv3.Client {
 	return etcdclient.WithKV(d.config.Etcd, etcdclient.Fence{KV: d.config.Etcd.KV, Failed: errReplaced, Condition: func() (clientv3.Cmp, error) {
 		state := d.state.Load()
-		if state.problem != nil {
-			return clientv3.Cmp{}, state.problem
+		if state.refusal != nil {
+			return clientv3.Cmp{}, state.refusal
 		}
 		return state.marker.unchanged(), nil
 	}})
@@ -112,8 +115,8 @@ func (d *Dataset) Client() *clientv3.Client {
 // Opened is closed once the replica may load the data.
 func (d *Dataset) Opened() <-chan struct{} { return d.opened }
 
-// Problem says why the replica may not write now, or is nil. An etcd that does not answer leaves it as it was.
-func (d *Dataset) Problem() error { return d.state.Load().problem }
+// Refusal says why the replica may not write now, or is nil. An etcd that does not answer leaves it as it was.
+func (d *Dataset) Refusal() error { return d.state.Load().refusal }
 
 // ID names the data that this replica holds in memory.
 func (d *Dataset) ID() string {
@@ -135,7 +138,7 @@ func (d *Dataset) Run(ctx context.Context) error {
 		case errors.Is(err, errGaveWay), !opened && (errors.Is(err, record.ErrTooNew) || errors.Is(err, etcdclient.ErrNested)):
 			return err
 		case opened:
-			problem.Report(d.Problem()) // The mirrors report an etcd that does not answer.
+			problem.Report(d.Refusal()) // The mirrors report an etcd that does not answer.
 		case !errors.Is(err, errNotOpen):
 			problem.Report(err)
 		}
@@ -173,9 +176,9 @@ func (d *Dataset) check(ctx context.Context) error {
 	return d.use(ctx, found)
 }
 
-func (d *Dataset) refuse(problem error) error {
-	d.state.Store(&state{marker: d.state.Load().marker, problem: problem})
-	return problem
+func (d *Dataset) refuse(refusal error) error {
+	d.state.Store(&state{marker: d.state.Load().marker, refusal: refusal})
+	return refusal
 }
 
 func (d *Dataset) adopt(marker *marker) {

@@ -15,12 +15,20 @@ import (
 	"example.com/rlsd/internal/etcd/record"
 )
 
-// slowestHolder is how late a replica may find its data gone, and still stop those that began anew.
-// One that wakes after longer must not stop a service that has since been put to use.
+// When etcd loses its data, the running replicas hold the only copy. Each of those holders
+// posts a notice in etcd, and a replica that starts and sees a notice waits for a restore.
+//
+// A replica may start before any notice is there, for example while the holders are frozen.
+// It then takes the empty etcd for a new one, and answers without the accounts. This file
+// decides whether that replica must stop once a notice appears.
+
+// slowestHolder is how long after new data began a holder's notice still stops the replicas
+// that use the new data. After that the new data may be in real use, and a holder that
+// wakes from a very long freeze must not bring the service down.
 const slowestHolder = time.Hour
 
-// errGaveWay stops a replica that took an emptied etcd for a new one,
-// because those that hold the data were slow to reach it. Started again, it waits.
+// errGaveWay stops a replica that took an emptied etcd for a new one. When the
+// replica is started again, it sees the notice and waits for the restore.
 var errGaveWay = fmt.Errorf("stopping, so as not to answer without the accounts: %w", ErrLost)
 
 // postNotice keeps a key in etcd which says that this replica holds data that etcd does not.
@@ -47,9 +55,13 @@ func (d *Dataset) withdrawNotice() {
 	}
 }
 
-// mustGiveWay reports whether a replica holds other data, and etcd's is only what has
-// come since the loss. Otherwise one sign-up would make the empty beginning permanent.
-// Data that is older and in use, or that somebody restored, is never given up for a notice.
+// mustGiveWay reports whether this replica must leave etcd's data alone, because another
+// replica holds the data that etcd had before.
+//
+// New data gives way to the old if it began within slowestHolder of the loss, or later, even if it
+// has taken writes since. If it did not, a single new account would be enough to lose all the
+// old ones. Data that began earlier gives way only if it has no accounts or rules. Data that
+// somebody restored never does, since that person has chosen what the service should hold.
 func (d *Dataset) mustGiveWay(ctx context.Context, found reading) (bool, error) {
 	if found.marker.GetOrigin() == storagev1.Origin_ORIGIN_RESTORED {
 		return false, nil

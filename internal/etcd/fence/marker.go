@@ -15,6 +15,7 @@ import (
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
+	"example.com/rlsd/internal/etcd/migrate"
 	"example.com/rlsd/internal/etcd/record"
 )
 
@@ -42,7 +43,7 @@ func (d *Dataset) writeMarker(ctx context.Context, previous *marker, next *stora
 	conditions := []clientv3.Cmp{previous.unchanged()}
 	operations = append(operations, clientv3.OpPut(layout.Marker, string(encoded)))
 	if previous.format < record.Version {
-		condition, bar, err := d.barOldReplicas(ctx)
+		condition, bar, err := migrate.BarOldReplicas(ctx, d.config.Etcd, d.config.Exclusive)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +68,8 @@ func (d *Dataset) fencedBy(m *marker, failed error) *clientv3.Client {
 
 func (m *marker) exists() bool { return m.encoded != "" }
 
-// unchanged compares values and not revisions, which repeat once etcd has begun anew.
+// unchanged is the condition that etcd still has this marker. It compares the value and not
+// the revision, because an emptied etcd counts its revisions from 1 again.
 func (m *marker) unchanged() clientv3.Cmp {
 	if !m.exists() {
 		return clientv3.Compare(clientv3.CreateRevision(layout.Marker), "=", 0)
@@ -82,6 +84,7 @@ type reading struct {
 	format int
 	// written says that rlsd has stored plans here.
 	written bool
+	// notices are those of the replicas that hold lost data. See lost.go.
 	notices []*mvccpb.KeyValue
 }
 
@@ -98,7 +101,7 @@ func (d *Dataset) read(ctx context.Context) (reading, error) {
 	answer := func(i int) []*mvccpb.KeyValue { return response.Responses[i].GetResponseRange().GetKvs() }
 	found := reading{marker: &marker{}, format: record.Version, written: len(answer(1)) > 0, notices: answer(3)}
 	if found.written {
-		found.format = 1 // That format stored plans without a marker.
+		found.format = migrate.UnmarkedFormat // until a marker says otherwise
 	}
 	for _, kv := range answer(0) {
 		found.marker = &marker{Marker: &storagev1.Marker{}, encoded: string(kv.Value)}

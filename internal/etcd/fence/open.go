@@ -9,8 +9,8 @@ import (
 	"example.com/rlsd/internal/etcd/etcdclient"
 )
 
-// emptyFor is how long an outside etcd must stay empty before a replica believes
-// that it is new. Replicas that hold its lost data reconnect and say so sooner.
+// emptyFor is how long an outside etcd must stay empty before a replica believes that it is
+// new. If etcd has only lost its data, the running replicas post their notices within this time.
 const emptyFor = 2 * time.Second
 
 // open is the check of a replica that has not opened the data yet.

@@ -24,7 +24,8 @@ func (d *Dataset) Replace(ctx context.Context, format int, rewrite func(clientv3
 	if err != nil {
 		return err
 	}
-	// A mirror that sees its head key go stops following its watch.
+	// Deleting the head keys makes the mirrors stop following their watches, so that
+	// no replica applies half of a restore.
 	restoring, err := d.writeMarker(ctx, found.marker, d.successor(found.marker, storagev1.Origin_ORIGIN_RESTORING),
 		clientv3.OpDelete(layout.TiersHead), clientv3.OpDelete(layout.ClusterHead))
 	if err != nil {

@@ -16,6 +16,8 @@ const (
 	Holders = Root + "holders/"
 	// Readers has a leased key for each listing under way. rlsd compacts no further than the oldest.
 	Readers = Root + "readers/"
+	// LastBackup has the summary of the last whole backup that was saved.
+	LastBackup = Root + "last-backup"
 )
 
 // Head is the last part of a key that every write beside it replaces with random
@@ -105,7 +107,7 @@ func Usage() []string { return []string{Cluster, SnapshotChunks, RunMarks} }
 // Local returns the keys and prefixes that belong to the running replicas and not to
 // the data. A backup omits them, and a restore leaves them alone.
 func Local() []string {
-	return []string{Marker, Holders, Readers, TiersHead, ClusterHead, Members, Secret}
+	return []string{Marker, Holders, Readers, LastBackup, TiersHead, ClusterHead, Members, Secret}
 }
 
 // Under returns where a key is in an installation whose keys begin with root instead of Root.

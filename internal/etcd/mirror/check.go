@@ -20,9 +20,12 @@ const (
 	stallTimeout = 2 * time.Second
 )
 
-// contact is when etcd began to answer without a break, when it last did, and when the copy was last current.
+// contact holds the times from which Health is worked out.
 type contact struct {
-	since, last, current time.Time
+	// since is when etcd began to answer without a break, and last is when it last answered.
+	since, last time.Time
+	// current is when the copy was last known to be up to date.
+	current time.Time
 }
 
 // Health reports the present state. In good health Silence and Staleness stay near 250 ms or below.
@@ -42,7 +45,8 @@ func (m *Mirror) keepChecking(ctx context.Context, stalled chan<- struct{}) erro
 	reachable := true
 	var seen *mvccpb.KeyValue
 	for {
-		// After an outage the watch may resume first, and in another history.
+		// During an outage, keep the head that was seen before it. If etcd is restored meanwhile, the
+		// watch may resume before this check does, and the copy's head is then from the restored history.
 		if reachable {
 			_, seen = m.position()
 		}
@@ -96,7 +100,8 @@ func (m *Mirror) latestWrite(ctx context.Context, seen *mvccpb.KeyValue) (int64,
 	return head.ModRevision, nil
 }
 
-// checkHistory fails unless the history that led to head has seen in it.
+// checkHistory makes sure that etcd's present head follows from one that the copy saw earlier. A
+// restored etcd can reach the same revision by other writes, and the head then has another value there.
 func (m *Mirror) checkHistory(ctx context.Context, head, seen *mvccpb.KeyValue) error {
 	if seen.ModRevision == 0 || head.ModRevision <= seen.ModRevision {
 		return nil
@@ -104,7 +109,7 @@ func (m *Mirror) checkHistory(ctx context.Context, head, seen *mvccpb.KeyValue) 
 	then, _, err := m.readHead(ctx, clientv3.WithRev(seen.ModRevision))
 	switch {
 	case errors.Is(err, rpctypes.ErrCompacted):
-		return nil // a watch that is that far behind is cancelled
+		return nil // etcd cancels a watch that is so far behind, and the copy is then listed again.
 	case err == nil && !bytes.Equal(then.Value, seen.Value):
 		return errRestored
 	}
@@ -124,7 +129,7 @@ func (m *Mirror) catchUp(ctx context.Context, revision int64, asked time.Time) e
 	return nil
 }
 
-// detectStall reports a watch that brings nothing at all of what is due.
+// detectStall waits for the copy to reach a revision, and signals stalled if it does not move at all.
 func (m *Mirror) detectStall(ctx context.Context, revision int64, asked time.Time, stalled chan<- struct{}) {
 	before, _ := m.position()
 	ctx, cancel := context.WithTimeout(ctx, stallTimeout)

@@ -28,9 +28,7 @@ import (
 	"example.com/rlsd/internal/wait"
 )
 
-const (
-	retryEvery = 250 * time.Millisecond
-)
+const retryEvery = 250 * time.Millisecond
 
 // Copy is the memory that a Mirror keeps current. Its methods are called from
 // one goroutine, and never see the head key.
@@ -49,7 +47,8 @@ type Mirror struct {
 	log    *slog.Logger
 	loaded chan struct{}
 	reload chan error
-	// leased are the keys in the copy that can go with no Touch, when their lease ends.
+	// leased are the copy's keys that have a lease. When a lease ends, etcd deletes its key
+	// without a Touch, so an unchanged head key does not prove that these still exist.
 	leased map[string]bool
 
 	mu       sync.Mutex
@@ -57,7 +56,7 @@ type Mirror struct {
 	head     *mvccpb.KeyValue
 	advanced chan struct{} // closed and replaced whenever revision moves
 	contact  contact
-	// idleThrough is a later revision up to which nothing was written under the prefix.
+	// idleThrough is the latest of etcd's revisions at which the copy is known to be still current.
 	idleThrough int64
 }
 
@@ -161,7 +160,8 @@ func (m *Mirror) readHead(ctx context.Context, options ...clientv3.OpOption) (*m
 	return response.Kvs[0], response.Header.Revision, nil
 }
 
-// load leaves the listing's revision pinned, since the watch has yet to bring what followed it.
+// load lists the prefix into the copy. It leaves the listing's revision pinned, because the
+// watch starts from there and would fail if etcd were compacted past it.
 func (m *Mirror) load(ctx context.Context) (unpin func(), err error) {
 	listing, unpin, err := Pin(ctx, m.client)
 	if err != nil {

@@ -42,7 +42,8 @@ func (k *keys) Load(ctx context.Context, listing mirror.Listing) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.loads++
-	if err = errors.Join(err, k.loadErr); err == nil {
+	err = errors.Join(err, k.loadErr)
+	if err == nil {
 		k.values = values
 	}
 	return err

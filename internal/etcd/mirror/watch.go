@@ -54,8 +54,8 @@ func (m *Mirror) follow(ctx context.Context, unpin func()) error {
 
 // watch returns nil when another watch may resume where this one ended.
 func (m *Mirror) watch(ctx context.Context, stalled <-chan struct{}) error {
-	// The client shares a stream among watches with equal metadata. One of its
-	// own means that replacing a stalled watch replaces the stream too.
+	// etcd's client shares one stream among the watches that have equal metadata. Unique metadata
+	// gives this watch a stream of its own, so that replacing a stalled watch replaces the stream too.
 	ctx, cancel := context.WithCancel(metadata.AppendToOutgoingContext(ctx, "mirror", time.Now().Format(time.RFC3339Nano)))
 	defer cancel()
 	go func() {

@@ -12,8 +12,10 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -33,6 +35,8 @@ var (
 	ErrRefused = errors.New("nothing was restored")
 	// ErrNotEmpty is a restore that would overwrite accounts or rules, and was not told to.
 	ErrNotEmpty = errors.New("nothing was restored: the service has accounts or rules, and the restore was not told to replace them")
+	// ErrOnlyPartial is a backup that had to be whole, at a time when etcd cannot give its data.
+	ErrOnlyPartial = errors.New("no backup was taken, since only a partial one is possible")
 )
 
 // Visitor takes one of etcd's keys and its value. It may keep both.
@@ -44,6 +48,7 @@ type Config struct {
 	Space   *etcdspace.Monitor
 	Replica Replica
 	Now     func() time.Time
+	Metrics prometheus.Registerer
 }
 
 // Replica is the running replica's part in a backup and a restore.
@@ -68,19 +73,25 @@ type Service struct {
 	config Config
 	etcd   *clientv3.Client
 	local  []string
+	// lastSaved is the Unix second of the last whole backup, as last read from etcd.
+	lastSaved atomic.Int64
 }
 
 // New returns a service.
 func New(config Config) *Service {
-	return &Service{config: config, etcd: config.Dataset.Client(), local: layout.Local()}
+	s := &Service{config: config, etcd: config.Dataset.Client(), local: layout.Local()}
+	s.registerMetric()
+	return s
 }
 
 // Take writes a backup's file to out, and keeps summary up to date as it goes.
-func (s *Service) Take(ctx context.Context, out io.Writer, summary *storagev1.BackupSummary) error {
+func (s *Service) Take(ctx context.Context, out io.Writer, summary *storagev1.BackupSummary, allowPartial bool) error {
 	etcdLacksUsage := s.config.Replica.SaveUsage(ctx) != nil
 	listing, unpin, err := mirror.Pin(ctx, s.etcd)
 	if err == nil {
 		defer unpin()
+	} else if !allowPartial {
+		return fmt.Errorf("%w: %w", ErrOnlyPartial, err)
 	}
 	summary.Taken, summary.Format = timestamppb.New(s.config.Now()), record.Version
 	summary.Partial, summary.Dataset = err != nil, s.config.Dataset.ID()

@@ -101,7 +101,8 @@ func newReader(in io.Reader) (*reader, error) {
 	}
 	r := &reader{parts: bufio.NewReader(zipped), local: layout.Local()}
 	first, err := r.next()
-	switch r.summary = first.GetBeginning(); {
+	r.summary = first.GetBeginning()
+	switch {
 	case err != nil:
 		return nil, badFile(err)
 	case r.summary == nil:

@@ -56,7 +56,8 @@ func TestAFileThatIsCutOrChangedIsRefusedOrReadsTheSame(t *testing.T) {
 		require.ErrorIs(t, err, ErrBadFile)
 		// A few of gzip's bits, such as its time stamp, carry nothing of the backup.
 		file[at] ^= 1 << rapid.IntRange(0, 7).Draw(t, "bit")
-		if read, err = entriesIn(file); err == nil {
+		read, err = entriesIn(file)
+		if err == nil {
 			require.Equal(t, entries, read)
 		}
 	})

@@ -11,8 +11,9 @@ import (
 	"example.com/rlsd/internal/etcd/mirror"
 )
 
-// Values range from nothing to a megabyte. So each kind of key begins with a small
-// read, and the next is as large as the last one's values suggest.
+// A value may be empty or take a megabyte, so no one number of keys suits every read.
+// Each kind of key begins with a small read. The number then doubles, for as long as
+// the values that were just read suggest that the next read stays within bytesPerRead.
 const (
 	firstRead, largestRead = 8, 1024
 	bytesPerRead           = 1 << 20
@@ -49,7 +50,8 @@ func visitRange(ctx context.Context, listing mirror.Listing, first, last string,
 		return 0, err
 	}
 	for _, kv := range page.Kvs {
-		if size += len(kv.Value); kv.Lease == 0 {
+		size += len(kv.Value)
+		if kv.Lease == 0 {
 			if err := visit(string(kv.Key), kv.Value); err != nil {
 				return 0, err
 			}

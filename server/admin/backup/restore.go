@@ -66,19 +66,20 @@ func (s *Service) Restore(ctx context.Context, in io.Reader, checked *storagev1.
 // admit refuses a restore that would overwrite accounts or rules unasked, or fill etcd.
 func (s *Service) admit(ctx context.Context, summary *storagev1.BackupSummary, replace bool) error {
 	// A partial backup keeps etcd's history, which must be in the present format by then.
-	if problem := s.config.Dataset.Problem(); summary.GetPartial() && errors.Is(problem, fence.ErrConverting) {
-		return fmt.Errorf("%w: %w", ErrRefused, problem)
+	if refusal := s.config.Dataset.Refusal(); summary.GetPartial() && errors.Is(refusal, fence.ErrConverting) {
+		return fmt.Errorf("%w: %w", ErrRefused, refusal)
 	}
 	stored, err := s.config.Dataset.HasAccountsOrRules(ctx)
 	if err != nil {
 		return fmt.Errorf("etcd did not answer, so nothing was restored: %w", err)
 	}
-	// After etcd's loss they are in memory alone, and a backup of that memory overwrites nothing.
+	// After etcd has lost its data, the accounts are only in the replicas' memory. Restoring a
+	// partial backup of that same memory overwrites nothing, so it needs no consent.
 	ofThisMemory := summary.GetPartial() && summary.GetDataset() == s.config.Dataset.ID()
 	if !replace && (stored || s.config.Replica.HasAccountsOrRules() && !ofThisMemory) {
 		return ErrNotEmpty
 	}
-	if err := s.config.Space.CheckRoom(ctx, spaceFor(summary), !summary.GetPartial()); err != nil {
+	if err := s.config.Space.CheckSpace(ctx, spaceFor(summary), !summary.GetPartial()); err != nil {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	return nil
@@ -106,7 +107,7 @@ func (s *Service) clear(ctx context.Context, etcd clientv3.KV, summary *storagev
 			return err
 		}
 	}
-	if s.config.Space.CheckRoom(ctx, spaceFor(summary), false) == nil {
+	if s.config.Space.CheckSpace(ctx, spaceFor(summary), false) == nil {
 		return nil
 	}
 	return s.config.Space.FreeHistory(ctx)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 	"golang.org/x/time/rate"
 
@@ -24,38 +25,45 @@ func Commands() []*cobra.Command {
 
 func newBackupCommand() *cobra.Command {
 	var c kit.AdminClient
+	var request adminv1.BackupRequest
 	cmd := c.Command(&cobra.Command{
 		Use:   "backup FILE",
 		Short: "Save all data, with usage and the audit trail, while the service runs",
 		Long: `Save all data, with usage and the audit trail, while the service runs. This needs the admin role.
 
-FILE is replaced only by a finished backup, and may be - for standard output. While etcd is down or has
-lost its data, the backup comes from the replica's memory and is marked partial. That one lacks the
-audit trail and the usage history, so it never replaces a file.`,
-		Example: "  rlsd backup rlsd-2027-01-31.backup\n  rlsd backup - > rlsd.backup",
+FILE is replaced only by a finished backup, and may be - for standard output.
+
+While etcd is down or has lost its data, the command fails. With --partial it then saves what the replica
+has in memory, which lacks the audit trail and the usage history. A partial backup never replaces a
+file: if FILE exists, it goes to FILE.partial.`,
+		Example: "  rlsd backup rlsd-2027-01-31.backup\n  rlsd backup - > rlsd.backup\n  rlsd backup memory.backup --partial",
 	}, func(ctx context.Context, args []string) error {
 		if err := c.CheckAccess(ctx); err != nil {
 			return err
 		}
 		if args[0] == "-" {
-			summary, err := download(ctx, &c, c.Cmd.OutOrStdout())
-			if err == nil {
-				c.Remark("Saved %s.", describe(summary))
+			summary, err := download(ctx, &c, &request, c.Cmd.OutOrStdout())
+			if err != nil {
+				return err
 			}
-			return err
+			noteSaved(ctx, &c, summary)
+			c.Remark("Saved %s.", describe(summary))
+			return nil
 		}
-		summary, path, err := downloadToFile(ctx, &c, args[0])
+		summary, path, err := downloadToFile(ctx, &c, &request, args[0])
 		if err != nil {
 			return err
 		}
+		noteSaved(ctx, &c, summary)
 		return c.Print(summary, func(t *kit.Table) { t.Line("Saved %s to %s.", describe(summary), path) })
 	})
 	c.Standalone(cmd)
+	cmd.Flags().BoolVar(&request.AllowPartial, "partial", false, "if etcd is down or has lost its data, save what the replica has in memory")
 	return cmd
 }
 
 // downloadToFile writes beside the file and then renames, so that no failure harms an earlier backup.
-func downloadToFile(ctx context.Context, c *kit.AdminClient, path string) (*adminv1.BackupSummary, string, error) {
+func downloadToFile(ctx context.Context, c *kit.AdminClient, request *adminv1.BackupRequest, path string) (*adminv1.BackupSummary, string, error) {
 	existing, err := os.Stat(path)
 	if err == nil && !existing.Mode().IsRegular() {
 		return nil, "", fmt.Errorf("%s is not a file; name one, or - for standard output", path)
@@ -65,7 +73,7 @@ func downloadToFile(ctx context.Context, c *kit.AdminClient, path string) (*admi
 		return nil, "", err
 	}
 	defer os.Remove(file.Name())
-	summary, err := download(ctx, c, file)
+	summary, err := download(ctx, c, request, file)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return nil, "", err
 	}
@@ -76,8 +84,8 @@ func downloadToFile(ctx context.Context, c *kit.AdminClient, path string) (*admi
 	return summary, path, os.Rename(file.Name(), path)
 }
 
-func download(ctx context.Context, c *kit.AdminClient, out io.Writer) (summary *adminv1.BackupSummary, err error) {
-	stream, err := c.Backup(ctx, &adminv1.BackupRequest{})
+func download(ctx context.Context, c *kit.AdminClient, request *adminv1.BackupRequest, out io.Writer) (summary *adminv1.BackupSummary, err error) {
+	stream, err := c.Backup(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -89,10 +97,32 @@ func download(ctx context.Context, c *kit.AdminClient, out io.Writer) (summary *
 		}
 		progress("Saved %d records so far.", summary.GetRecords())
 	}
-	if stream.Err() == nil && summary.GetPartial() {
+	switch err := stream.Err(); {
+	case connect.CodeOf(err) == connect.CodeFailedPrecondition:
+		return nil, fmt.Errorf("%w\nTo save what the replica has in memory, without the audit trail and the usage history, give --partial", err)
+	case err != nil:
+		return nil, err
+	case summary.GetPartial():
 		c.Remark("This backup is partial: etcd is down or has lost its data, so the audit trail and the usage history are missing.")
 	}
-	return summary, stream.Err()
+	return summary, nil
+}
+
+// noteSaved tells the service that a whole backup is safe, which only the command that stored it can know.
+// The backup is good even if this fails.
+func noteSaved(ctx context.Context, c *kit.AdminClient, summary *adminv1.BackupSummary) {
+	if summary.GetPartial() {
+		return
+	}
+	stream, err := c.Backup(ctx, &adminv1.BackupRequest{Saved: summary})
+	if err == nil {
+		defer stream.Close()
+		stream.Receive()
+		err = stream.Err()
+	}
+	if err != nil {
+		c.Remark("The backup is whole, but the service could not note that, so its alert on old backups may fire: %v", err)
+	}
 }
 
 // newProgress returns a Remark that is silent for the first second, and then speaks once a second.

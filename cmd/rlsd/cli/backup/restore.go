@@ -27,7 +27,9 @@ func newRestoreCommand() *cobra.Command {
 		Long: `Put the data of a backup in place of the service's. This needs the admin role. FILE may be - for standard input.
 
 The whole file is checked before anything is written. Replicas answer from their last copy until the
-restore has finished. A partial backup leaves the audit trail and the usage history as they are.`,
+restore has finished. If it is interrupted, no replica can start until it is repeated.
+
+A partial backup leaves the audit trail and the usage history as they are.`,
 		Example: "  rlsd restore rlsd.backup\n  rlsd restore rlsd.backup --replace --dry-run",
 	}, func(ctx context.Context, args []string) error {
 		file, done, err := openTwice(args[0], c.Cmd.InOrStdin())
@@ -36,20 +38,36 @@ restore has finished. A partial backup leaves the audit trail and the usage hist
 		}
 		defer done()
 		response, err := upload(ctx, &c, file, "Checked", &adminv1.RestoreRequest{Replace: replace, Reason: write.Reason})
-		if err == nil && !write.DryRun {
-			response, err = upload(ctx, &c, file, "Restored", &adminv1.RestoreRequest{Checked: response.GetSummary(), Replace: replace, Reason: write.Reason})
-		}
 		if connect.CodeOf(err) == connect.CodeAlreadyExists {
 			return fmt.Errorf("%w; to overwrite them all with the backup's, give --replace", err)
 		} else if err != nil {
 			return err
 		}
-		return c.PrintWrite(write, response, func(t *kit.Table) { t.Line("Restored %s.", describe(response.GetSummary())) })
+		if write.DryRun {
+			return c.PrintWrite(write, response, func(t *kit.Table) { t.Line("Would restore %s.", describe(response.GetSummary())) })
+		}
+		response, err = upload(ctx, &c, file, "Sent", &adminv1.RestoreRequest{Checked: response.GetSummary(), Replace: replace, Reason: write.Reason})
+		if err != nil {
+			return explainUnfinished(err)
+		}
+		return c.Print(response, func(t *kit.Table) { t.Line("Restored %s.", describe(response.GetSummary())) })
 	})
 	c.Standalone(cmd)
 	cmd.Flags().BoolVar(&replace, "replace", false, "overwrite a service that has accounts or rules")
 	write.Bind(cmd.Flags())
 	return cmd
+}
+
+// explainUnfinished adds what to do about a restore that broke off with no answer from the
+// server. A server that answers says itself how far the restore got.
+func explainUnfinished(err error) error {
+	if connect.IsWireError(err) {
+		return err
+	}
+	// The cause is not wrapped, since the usual wording for a failed call would replace all of this.
+	return errors.New("the restore was interrupted (" + err.Error() + ")\n" +
+		"If it had begun to write, changes are refused and no replica can start until it is repeated.\n" +
+		"Keep the replicas running, and run 'rlsd restore FILE --replace' again, with the root token")
 }
 
 // openTwice returns contents that can be read again. Those of a pipe are kept in memory for that.

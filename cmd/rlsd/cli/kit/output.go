@@ -138,3 +138,11 @@ func PrintableLines(text string) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// ExitError ends a command with an exit status other than the usual 1.
+type ExitError struct {
+	Status  int
+	Message string
+}
+
+func (e ExitError) Error() string { return e.Message }

@@ -81,6 +81,13 @@ groups:
     annotations:
       summary: Usage is not reaching etcd or a replica, so a crash would forget more.
       runbook: docs/runbook.md#rlsdjournalbehind
+  - alert: RlsdEtcdMemberFailing
+    expr: max by (namespace, job) (rlsd_etcd_members_failing) > 0
+    for: 5m
+    labels: { severity: warning }
+    annotations:
+      summary: A member of etcd is down or cut off from its peers.
+      runbook: docs/runbook.md#rlsdetcdmemberfailing
   - alert: RlsdEtcdDataLost
     expr: max by (namespace, job) (rlsd_etcd_data_lost) == 1
     for: 0m
@@ -95,6 +102,20 @@ groups:
     annotations:
       summary: A restore has not finished, so changes are refused and no replica can start.
       runbook: docs/runbook.md#rlsdrestoreunfinished
+  - alert: RlsdBackupOld
+    expr: time() - max by (namespace, job) (rlsd_last_backup_timestamp_seconds) > 26 * 3600
+    for: 1h
+    labels: { severity: warning }
+    annotations:
+      summary: No whole backup was saved in the last day.
+      runbook: docs/runbook.md#rlsdbackupold
+  - alert: RlsdDiskFilling
+    expr: rlsd_disk_free_bytes < 512 * 1024 * 1024 and rlsd_ready == 1
+    for: 2m
+    labels: { severity: warning }
+    annotations:
+      summary: The disk under the embedded etcd has less than 512 MiB free.
+      runbook: docs/runbook.md#rlsddiskfilling
   - alert: RlsdEtcdFilling
     expr: max by (namespace, job) (rlsd_etcd_in_use_bytes / (rlsd_etcd_quota_bytes > 0)) > 0.6
     for: 10m
@@ -116,14 +137,14 @@ groups:
     for: 1m
     labels: { severity: critical }
     annotations:
-      summary: etcd is nearly full, and usage is no longer written to it.
+      summary: etcd or its disk is nearly full, and usage is no longer written to it.
       runbook: docs/runbook.md#rlsdjournalyielding
   - alert: RlsdEtcdFull
     expr: max by (namespace, job) (rlsd_etcd_full) == 1
     for: 1m
     labels: { severity: critical }
     annotations:
-      summary: etcd is full, so changes are refused.
+      summary: etcd or its disk is full, so changes are refused.
       runbook: docs/runbook.md#rlsdetcdfull
   - alert: RlsdDamagedRecords
     # Damage found at a start is there before the first scrape, so increase() misses it.

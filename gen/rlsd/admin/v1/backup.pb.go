@@ -121,7 +121,12 @@ func (x *BackupSummary) GetDataset() string {
 }
 
 type BackupRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Take a partial backup if etcd is down or has lost its data. Without this, that is FAILED_PRECONDITION.
+	AllowPartial bool `protobuf:"varint,1,opt,name=allow_partial,json=allowPartial,proto3" json:"allow_partial,omitempty"`
+	// Take no backup, and note that the whole one with this summary is safely stored.
+	// The alert on the age of the last backup goes by that note.
+	Saved         *BackupSummary `protobuf:"bytes,2,opt,name=saved,proto3" json:"saved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +159,20 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
 	return file_rlsd_admin_v1_backup_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *BackupRequest) GetAllowPartial() bool {
+	if x != nil {
+		return x.AllowPartial
+	}
+	return false
+}
+
+func (x *BackupRequest) GetSaved() *BackupSummary {
+	if x != nil {
+		return x.Saved
+	}
+	return nil
 }
 
 type BackupResponse struct {
@@ -339,8 +358,10 @@ const file_rlsd_admin_v1_backup_proto_rawDesc = "" +
 	"\arecords\x18\x04 \x01(\x03R\arecords\x12\x14\n" +
 	"\x05bytes\x18\x05 \x01(\x03R\x05bytes\x12\x16\n" +
 	"\x06format\x18\x06 \x01(\x05R\x06format\x12\x18\n" +
-	"\adataset\x18\a \x01(\tR\adataset\"\x0f\n" +
-	"\rBackupRequest\"\\\n" +
+	"\adataset\x18\a \x01(\tR\adataset\"h\n" +
+	"\rBackupRequest\x12#\n" +
+	"\rallow_partial\x18\x01 \x01(\bR\fallowPartial\x122\n" +
+	"\x05saved\x18\x02 \x01(\v2\x1c.rlsd.admin.v1.BackupSummaryR\x05saved\"\\\n" +
 	"\x0eBackupResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x126\n" +
 	"\asummary\x18\x02 \x01(\v2\x1c.rlsd.admin.v1.BackupSummaryR\asummary\"\x8e\x01\n" +
@@ -375,14 +396,15 @@ var file_rlsd_admin_v1_backup_proto_goTypes = []any{
 }
 var file_rlsd_admin_v1_backup_proto_depIdxs = []int32{
 	5, // 0: rlsd.admin.v1.BackupSummary.taken:type_name -> google.protobuf.Timestamp
-	0, // 1: rlsd.admin.v1.BackupResponse.summary:type_name -> rlsd.admin.v1.BackupSummary
-	0, // 2: rlsd.admin.v1.RestoreRequest.checked:type_name -> rlsd.admin.v1.BackupSummary
-	0, // 3: rlsd.admin.v1.RestoreResponse.summary:type_name -> rlsd.admin.v1.BackupSummary
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	0, // 1: rlsd.admin.v1.BackupRequest.saved:type_name -> rlsd.admin.v1.BackupSummary
+	0, // 2: rlsd.admin.v1.BackupResponse.summary:type_name -> rlsd.admin.v1.BackupSummary
+	0, // 3: rlsd.admin.v1.RestoreRequest.checked:type_name -> rlsd.admin.v1.BackupSummary
+	0, // 4: rlsd.admin.v1.RestoreResponse.summary:type_name -> rlsd.admin.v1.BackupSummary
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_backup_proto_init() }

@@ -1839,7 +1839,9 @@ type GetClusterStatusResponse struct {
 	// etcd has raised its NOSPACE alarm.
 	EtcdAlarm bool `protobuf:"varint,8,opt,name=etcd_alarm,json=etcdAlarm,proto3" json:"etcd_alarm,omitempty"`
 	// Why changes are refused although etcd answers, each with what to do.
-	EtcdProblems  []string `protobuf:"bytes,9,rep,name=etcd_problems,json=etcdProblems,proto3" json:"etcd_problems,omitempty"`
+	EtcdProblems []string `protobuf:"bytes,9,rep,name=etcd_problems,json=etcdProblems,proto3" json:"etcd_problems,omitempty"`
+	// Everything that needs an operator, each with what to do. It includes etcd_problems.
+	Problems      []string `protobuf:"bytes,10,rep,name=problems,proto3" json:"problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1933,6 +1935,13 @@ func (x *GetClusterStatusResponse) GetEtcdAlarm() bool {
 func (x *GetClusterStatusResponse) GetEtcdProblems() []string {
 	if x != nil {
 		return x.EtcdProblems
+	}
+	return nil
+}
+
+func (x *GetClusterStatusResponse) GetProblems() []string {
+	if x != nil {
+		return x.Problems
 	}
 	return nil
 }
@@ -2187,7 +2196,7 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\x06before\x18\x01 \x01(\v2\x14.rlsd.admin.v1.UsageR\x06before\x124\n" +
 	"\acleared\x18\x02 \x03(\v2\x1a.rlsd.admin.v1.WindowUsageR\acleared\x12:\n" +
 	"\fcleared_keys\x18\x03 \x03(\v2\x17.rlsd.admin.v1.KeyUsageR\vclearedKeys\"\x19\n" +
-	"\x17GetClusterStatusRequest\"\xf5\x02\n" +
+	"\x17GetClusterStatusRequest\"\x91\x03\n" +
 	"\x18GetClusterStatusResponse\x12/\n" +
 	"\amembers\x18\x01 \x03(\v2\x15.rlsd.admin.v1.MemberR\amembers\x12%\n" +
 	"\x0eetcd_reachable\x18\x02 \x01(\bR\retcdReachable\x12\x1d\n" +
@@ -2199,7 +2208,9 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\adamaged\x18\a \x03(\tR\adamaged\x12\x1d\n" +
 	"\n" +
 	"etcd_alarm\x18\b \x01(\bR\tetcdAlarm\x12#\n" +
-	"\retcd_problems\x18\t \x03(\tR\fetcdProblems\"\xab\x02\n" +
+	"\retcd_problems\x18\t \x03(\tR\fetcdProblems\x12\x1a\n" +
+	"\bproblems\x18\n" +
+	" \x03(\tR\bproblems\"\xab\x02\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
