@@ -14,7 +14,7 @@ var ErrResent = errors.New("already done")
 
 // AddContract adds a contract or a boost.
 func (e *Edit) AddContract(contract *tiersv1.Contract) (*tiersv1.Contract, error) {
-	id := e.newID(ContractID)
+	id := e.NewID(ContractID)
 	if first := Find(e.Account.Contracts, id); first != nil && !e.Check.Failed() {
 		// Dates are not compared: a span from now gives others at each sending.
 		if !sameLimits(first, contract) || first.Boost != contract.Boost || first.Note != contract.Note {
@@ -56,7 +56,7 @@ func (e *Edit) RenewContract(id string, hasReason bool, change func(*tiersv1.Con
 	if e.Check.Failed() {
 		return nil, e.Check.Err()
 	}
-	nextID := e.newID(ContractID)
+	nextID := e.NewID(ContractID)
 	if first := Find(e.Account.Contracts, nextID); first != nil {
 		if first.From != next.From || !sameLimits(first, next) || first.Note != next.Note {
 			return nil, Fail(ErrExists, "this request id already added the contract %s, which has other terms; edit it, or use a new request id", nextID)

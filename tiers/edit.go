@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/internal/quota"
 )
 
@@ -22,6 +24,8 @@ type Edit struct {
 	RequestID string
 	// Version is that of the stored account.
 	Version int64
+	// RevokedKey finds one of the account's revoked keys, which are stored apart from it. It may be nil.
+	RevokedKey func(id string) *tiersv1.Key
 	// Check may already hold the problems of reading the request. A method
 	// reports them with its own.
 	Check Checker
@@ -37,6 +41,17 @@ func StartOf(from, now int64) int64 {
 	return from
 }
 
+// EndAfter is the end that a span such as "1 year" gives a term. The span counts from
+// the term's start, or from now if the term has begun.
+func (e *Edit) EndAfter(text string, from int64) int64 {
+	span, err := dates.ReadSpan(text)
+	if err != nil {
+		e.Check.Fault("until", "%v", err)
+		return 0
+	}
+	return min(span.After(time.Unix(max(from, e.Now), 0)).Unix(), MaxSecond)
+}
+
 // EndOf makes a stored end comparable, since 0 means that there is none.
 func EndOf(until int64) int64 {
 	return cmp.Or(until, Never)
@@ -48,15 +63,15 @@ func KeepAfterPass(account *tiersv1.Account) {
 	account.Expires = 0
 }
 
-// newID is the id for what the edit adds. Without a request id it follows from the
+// NewID is the id for what the edit adds. Without a request id it follows from the
 // account's version, so that a dry run shows the id that the write will then give.
-func (e *Edit) newID(kind IDKind) string {
+func (e *Edit) NewID(kind IDKind) string {
 	if e.RequestID != "" {
 		return kind.New(e.ID, e.RequestID)
 	}
 	for attempt := 0; ; attempt++ {
 		id := kind.New(e.ID, fmt.Sprint("\x00", e.Version, attempt))
-		if Find(e.Account.Subscriptions, id) == nil && Find(e.Account.Contracts, id) == nil && Find(e.Account.TopUps, id) == nil {
+		if Find(e.Account.Subscriptions, id) == nil && Find(e.Account.Contracts, id) == nil && Find(e.Account.TopUps, id) == nil && e.Key(id) == nil {
 			return id
 		}
 	}

@@ -27,6 +27,25 @@ func KeySuffix(secret string) string {
 	return secret[len(secret)-KeySuffixBytes:]
 }
 
+// Key finds one of the account's keys, revoked or not, or returns nil.
+func (e *Edit) Key(id string) *tiersv1.Key {
+	key := Find(e.Account.Keys, id)
+	if key == nil && e.RevokedKey != nil {
+		return e.RevokedKey(id)
+	}
+	return key
+}
+
+// IssueKey is NewKey with an id for this account. It refuses a resent request, whose key cannot be shown again.
+func (e *Edit) IssueKey() (secret string, key *tiersv1.Key, err error) {
+	id := e.NewID(KeyID)
+	if e.Key(id) != nil {
+		return "", nil, Fail(ErrExists, "this request already created the key %s, which cannot be shown again; if it never arrived, revoke it and create another", id)
+	}
+	secret, key = NewKey(id)
+	return secret, key, nil
+}
+
 // AddKey adds a key that works from now.
 func (e *Edit) AddKey(key *tiersv1.Key) error {
 	key.Created = e.Now

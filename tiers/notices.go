@@ -289,3 +289,8 @@ func CatalogNotices(before, after *Catalog, accounts iter.Seq2[string, Timeline]
 	}
 	return notices
 }
+
+// NewNameNotice is about a product or a meter that nothing named before. kind says which.
+func NewNameNotice(kind, name string) Notice {
+	return Notice{Kind: NewName, Message: fmt.Sprintf("The %s %q is not used anywhere else. If that is a misspelling, correct it.", kind, name)}
+}

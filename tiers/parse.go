@@ -1,70 +1,47 @@
 package tiers
 
 import (
-	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/model"
-
+	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/internal/quota"
 )
 
-const (
-	day     = 24 * time.Hour
-	maxSpan = 100 * 365 * day
-)
-
-var (
-	spanPattern      = regexp.MustCompile(`^(\d+[smhdwy])+$`)
-	yearLastPattern  = regexp.MustCompile(`^\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b`)
-	yearFirstLayouts = [...]string{"2006-1-2", "2006/1/2", "2006.1.2", "2006年1月2日"}
-)
-
-// ParseTime reads RFC 3339, a date, or a span from now such as 14d. A date
-// stands for its first moment in UTC.
+// ParseTime reads a date or a time as a sheet may write it, or a span from now such
+// as 14d or "3 days". A date stands for its first moment in UTC.
 func ParseTime(text string, now time.Time) (time.Time, error) {
-	moment, _, err := parseMoment(text, now)
+	if dates.IsSpan(text) {
+		span, err := dates.ReadSpan(text)
+		return span.After(now), err
+	}
+	moment, _, err := dates.Read(text, "")
 	return moment, err
 }
 
 // ParseUntil is ParseTime for an end, where a date includes its whole day.
 func ParseUntil(text string, now time.Time) (time.Time, error) {
-	moment, isDate, err := parseMoment(text, now)
-	if isDate {
-		// Spreadsheets write 9999-12-31 for no end, and no later year can be stored.
-		moment = time.Unix(min(moment.Add(day).Unix(), MaxSecond), 0).UTC()
+	if dates.IsSpan(text) {
+		return ParseTime(text, now)
 	}
-	return moment, err
+	return dates.ReadEnd(text, "")
 }
 
-func parseMoment(text string, now time.Time) (moment time.Time, isDate bool, err error) {
-	if moment, err := time.Parse(time.RFC3339, text); err == nil {
-		return moment.UTC().Truncate(time.Second), false, nil
-	}
-	for _, layout := range yearFirstLayouts {
-		if date, err := time.Parse(layout, text); err == nil {
-			return date, true, nil
+// LookingBack turns ParseTime or ParseUntil into a reader for questions about the past, where a span counts back from now.
+func LookingBack(parse func(string, time.Time) (time.Time, error)) func(string, time.Time) (time.Time, error) {
+	return func(text string, now time.Time) (time.Time, error) {
+		if !dates.IsSpan(text) {
+			return parse(text, now)
 		}
+		span, err := dates.ReadSpan(text)
+		return span.Before(now), err
 	}
-	if spanPattern.MatchString(text) {
-		span, err := ParseSpan(text)
-		return now.Add(span).UTC().Truncate(time.Second), false, err
-	}
-	if yearLastPattern.MatchString(text) {
-		return time.Time{}, false, fmt.Errorf("the date %.40q is ambiguous: write it as YYYY-MM-DD", text)
-	}
-	return time.Time{}, false, fmt.Errorf("%.40q is not a time: write a date (2027-03-04), RFC 3339 (2027-03-04T12:00:00Z) or a span from now (90m, 14d)", text)
 }
 
-// ParseSpan reads a length of time such as 90m, 30d or 1d12h.
+// ParseSpan reads a length of time such as 90m, 1d12h or "3 days".
 func ParseSpan(text string) (time.Duration, error) {
-	span, err := model.ParseDuration(text)
-	if err != nil || time.Duration(span) > maxSpan {
-		return 0, fmt.Errorf("%.40q is not a span: write a whole number and s, m, h, d or w, such as 90m or 1d12h, within 100 years", text)
-	}
-	return time.Duration(span), nil
+	span, err := dates.ReadSpan(text)
+	return span.Duration(), err
 }
 
 // FormatTime writes a moment so that ParseTime and ParseUntil both read it back.

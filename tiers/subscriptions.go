@@ -15,7 +15,7 @@ import (
 // that term and changes at most its note.
 func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, error) {
 	next.Product, next.From = cmp.Or(next.Product, e.Catalog.Settings.DefaultProduct), StartOf(next.From, e.Now)
-	id := e.newID(SubscriptionID)
+	id := e.NewID(SubscriptionID)
 	if first := Find(e.Account.Subscriptions, id); first != nil && !e.Check.Failed() {
 		// Dates are not compared: a span from now gives others at each sending.
 		if first.Product != NormalName(next.Product) || first.Plan != NormalName(next.Plan) || first.Trial != next.Trial {

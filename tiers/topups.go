@@ -12,7 +12,7 @@ const MaxTopUps = 500
 
 // AddTopUp adds amounts to the account's present period.
 func (e *Edit) AddTopUp(limits quota.Limits, note string) (*tiersv1.TopUp, error) {
-	topUp := &tiersv1.TopUp{Id: e.newID(TopUpID), Limits: StoredLimits(limits), From: e.Now, Note: note}
+	topUp := &tiersv1.TopUp{Id: e.NewID(TopUpID), Limits: StoredLimits(limits), From: e.Now, Note: note}
 	e.Check.TopUp(topUp)
 	if e.Check.Failed() {
 		return nil, e.Check.Err()

@@ -55,7 +55,8 @@ func withStored(state *store.State, version int64, view *adminv1.AccountView) *a
 func withRevokedKeys(state *store.State, account string, keys []*adminv1.Key, most int) []*adminv1.Key {
 	most += len(keys)
 	for revoked := range state.RevokedKeys(account) {
-		if keys = append(keys, adminmsg.Key(revoked.Key)); len(keys) == most {
+		keys = append(keys, adminmsg.Key(revoked.Key))
+		if len(keys) == most {
 			break
 		}
 	}
@@ -80,12 +81,23 @@ func (m *methods) ListAccounts(_ context.Context, request *adminv1.ListAccountsR
 	return response, nil
 }
 
+func (m *methods) SetAccount(ctx context.Context, request *adminv1.SetAccountRequest) (*adminv1.SetAccountResponse, error) {
+	if request.BillingDate == nil && request.TimeZone == nil {
+		return nil, tiers.Invalid("billing_date", "there is nothing to set: give a billing date, a time zone or both")
+	}
+	write := changing("account.set", request)
+	write.creates = request.GetBillingDate() != "" || request.GetTimeZone() != ""
+	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit) error { return edit.SetBilling(request.BillingDate, request.TimeZone) })
+	return &adminv1.SetAccountResponse{Change: change}, err
+}
+
 func (m *methods) SetAccountShadow(ctx context.Context, request *adminv1.SetAccountShadowRequest) (*adminv1.SetAccountShadowResponse, error) {
 	if request.Shadow == nil {
 		return nil, missingSwitch("shadow")
 	}
-	write := accountWrite{Intent: intent("account.shadow", request), id: request.Account, expected: request.ExpectedVersion, creates: request.GetShadow()}
-	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) error {
+	write := changing("account.shadow", request)
+	write.creates = request.GetShadow()
+	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit) error {
 		edit.Account.Shadow = request.GetShadow()
 		return nil
 	})
@@ -95,15 +107,21 @@ func (m *methods) SetAccountShadow(ctx context.Context, request *adminv1.SetAcco
 // SetAccountSuspended registers an account that it suspends, so that an id which
 // only the gateway knows can be shut out too.
 func (m *methods) SetAccountSuspended(ctx context.Context, request *adminv1.SetAccountSuspendedRequest) (*adminv1.SetAccountSuspendedResponse, error) {
-	if request.Suspended == nil {
+	write := changing("account.resume", request)
+	switch {
+	case request.Suspended == nil:
 		return nil, missingSwitch("suspended")
-	}
-	write := accountWrite{Intent: intent("account.resume", request), id: request.Account, expected: request.ExpectedVersion}
-	if request.GetSuspended() {
+	case request.GetSuspended():
 		write.Action, write.Urgent, write.creates = "account.suspend", true, true
+	case request.From != nil:
+		return nil, tiers.Invalid("from", "only a suspension can be scheduled: resume the account when the time comes")
 	}
-	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) error {
-		edit.Account.Suspended = request.GetSuspended()
+	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit) error {
+		if request.GetSuspended() {
+			edit.Suspend(adminmsg.ReadSecond(&edit.Check, "from", request.From), request.Reason)
+		} else {
+			edit.Resume()
+		}
 		return nil
 	})
 	return &adminv1.SetAccountSuspendedResponse{Change: change}, err
@@ -158,9 +176,37 @@ type accountWrite struct {
 	creates bool
 }
 
+// accountRequest is what every request to change an account has.
+type accountRequest interface {
+	writeRequest
+	proto.Message
+	GetAccount() string
+	GetExpectedVersion() int64
+}
+
+// changing is the write for a request about an account that must be registered.
+func changing(action string, request accountRequest) accountWrite {
+	write := accountWrite{Intent: intent(action, request), id: request.GetAccount()}
+	// The getter alone cannot tell no version from version 0, which means that the account must be new.
+	if message := request.ProtoReflect(); message.Has(message.Descriptor().Fields().ByName("expected_version")) {
+		write.expected = new(request.GetExpectedVersion())
+	}
+	if resendable, ok := request.(interface{ GetRequestId() string }); ok {
+		write.requestID = resendable.GetRequestId()
+	}
+	return write
+}
+
+// creating is changing for a request that registers its account if that is new.
+func creating(action string, request accountRequest) accountWrite {
+	write := changing(action, request)
+	write.creates = true
+	return write
+}
+
 // changeAccount lets apply change a copy of the account, more than once if
 // another writer comes between, and says what that did.
-func (m *methods) changeAccount(ctx context.Context, w accountWrite, apply func(*tiers.Edit, *store.State) error) (*adminv1.AccountChange, error) {
+func (m *methods) changeAccount(ctx context.Context, w accountWrite, apply func(*tiers.Edit) error) (*adminv1.AccountChange, error) {
 	if err := tiers.CheckAccountID(w.id); err != nil {
 		return nil, err
 	}
@@ -176,7 +222,7 @@ func (m *methods) changeAccount(ctx context.Context, w accountWrite, apply func(
 		edit := tx.Edit(w.id)
 		edit.RequestID = w.requestID
 		// A resend finds the version moved by its own first sending.
-		switch err := apply(edit, tx.State); {
+		switch err := apply(edit); {
 		case errors.Is(err, tiers.ErrResent):
 		case errors.Is(err, tiers.ErrExists):
 			return err
@@ -186,6 +232,7 @@ func (m *methods) changeAccount(ctx context.Context, w accountWrite, apply func(
 			}
 		}
 		change = describeChange(tx, w.id, version, before, edit.Account)
+		change.Notices = append(change.Notices, adminmsg.Notices(m.newMeterNotices(tx.State, tiers.MetersOf(edit.Account)))...)
 		tx.PutAccount(w.id, edit.Account)
 		edit.Check.LivePlans(before, edit.Account, tx.Catalog, tx.Now)
 		return edit.Check.Err()
@@ -197,6 +244,16 @@ func (m *methods) changeAccount(ctx context.Context, w accountWrite, apply func(
 		change.After.Account.Version = revision
 	}
 	return change, nil
+}
+
+// newMeterNotices warns of the meters that nothing named before, since a misspelt one limits nothing.
+func (m *methods) newMeterNotices(state *store.State, meters []string) (notices []tiers.Notice) {
+	for _, meter := range meters {
+		if !state.KnownMeter(meter) && !m.rules.Registry.NamesMeter(meter) {
+			notices = append(notices, tiers.NewNameNotice("meter", meter))
+		}
+	}
+	return notices
 }
 
 func describeChange(tx *store.Tx, id string, version int64, before, after *tiersv1.Account) *adminv1.AccountChange {

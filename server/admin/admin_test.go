@@ -134,7 +134,7 @@ func leastRole(method string) tiers.Role {
 	switch {
 	case regexp.MustCompile(`Token|Webhook|^(Set|Delete)Plan|SetServiceShadow|SetSettings|Export$|Backup|Restore|Prune|(Apply|Delete)Rules`).MatchString(method):
 		return admin
-	case regexp.MustCompile(`^(Get|List|ExportUsage|Find|Top|Explain|WhoAmI|CheckSession|EndSession)`).MatchString(method):
+	case regexp.MustCompile(`^(Get|List|ExportUsage|Find|Top.*Usage|Explain|WhoAmI|CheckSession|EndSession)`).MatchString(method):
 		return viewer
 	}
 	return editor

@@ -6,6 +6,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
@@ -21,7 +22,13 @@ func (m *methods) SetPlan(ctx context.Context, request *adminv1.SetPlanRequest) 
 	var after *tiers.Plan
 	revision, err := m.store.Write(ctx, intent("plan.set", request), func(tx *store.Tx) error {
 		var check tiers.Checker
-		state, after = tx.State, check.Plan(request.Name, adminmsg.ReadLimits(&check, request.Limits), request.Rank, tx.Catalog)
+		var limits quota.Limits
+		if existing := tx.Plans[tiers.NormalName(request.Name)]; existing != nil {
+			limits = adminmsg.EditedLimits(&check, request, existing.Limits)
+		} else {
+			limits = adminmsg.ReadLimits(&check, request.Limits)
+		}
+		state, after = tx.State, check.Plan(request.Name, limits, request.Rank, tx.Catalog)
 		tx.PutPlan(after)
 		return cmp.Or(check.Err(), tiers.CheckVersion("plan", after.Name, request.ExpectedVersion, planVersion(state, after.Name)))
 	})
@@ -33,6 +40,7 @@ func (m *methods) SetPlan(ctx context.Context, request *adminv1.SetPlanRequest) 
 	if response.Before != nil {
 		response.Notices = m.catalogNotices(state, state.WithPlan(after.Name, after))
 	}
+	response.Notices = append(response.Notices, adminmsg.Notices(tiers.UnreachableLimits(after.Limits))...)
 	return response, nil
 }
 
@@ -48,7 +56,8 @@ func (m *methods) catalogNotices(before *store.State, after *tiers.Catalog) []*a
 func (m *methods) DeletePlan(ctx context.Context, request *adminv1.DeletePlanRequest) (*adminv1.DeletePlanResponse, error) {
 	name, response := tiers.NormalName(request.Name), &adminv1.DeletePlanResponse{}
 	_, err := m.store.Write(ctx, intent("plan.delete", request), func(tx *store.Tx) error {
-		if response.Before = adminmsg.Plan(tx.Plans[name]); response.Before != nil {
+		response.Before = adminmsg.Plan(tx.Plans[name])
+		if response.Before != nil {
 			if err := tiers.CheckVersion("plan", name, request.ExpectedVersion, response.Before.Version); err != nil {
 				return err
 			}
@@ -64,8 +73,16 @@ func (m *methods) GetSettings(context.Context, *adminv1.GetSettingsRequest) (*ad
 }
 
 func (m *methods) SetSettings(ctx context.Context, request *adminv1.SetSettingsRequest) (*adminv1.SetSettingsResponse, error) {
-	given := &adminv1.Settings{DefaultPlan: request.DefaultPlan, DefaultProduct: request.DefaultProduct, Message: request.Message, DocUrl: request.DocUrl}
-	before, after, err := m.changeSettings(ctx, intent("settings.set", request), func(stored *tiersv1.Settings) { adminmsg.ReadSettings(given, stored) })
+	given := &adminv1.Settings{
+		DefaultPlan: request.DefaultPlan, DefaultProduct: request.DefaultProduct, Message: request.Message, DocUrl: request.DocUrl,
+		SlotLifetimeSeconds: request.SlotLifetimeSeconds, Ipv6Prefix: request.Ipv6Prefix,
+	}
+	before, after, err := m.changeSettings(ctx, intent("settings.set", request), func(check *tiers.Checker, stored *tiersv1.Settings) {
+		adminmsg.ReadSettings(given, stored)
+		if request.TimeZone != nil {
+			check.SetDefaultZone(stored, request.GetTimeZone(), m.now().Unix())
+		}
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -80,18 +97,18 @@ func (m *methods) SetServiceShadow(ctx context.Context, request *adminv1.SetServ
 	if request.Shadow == nil {
 		return nil, missingSwitch("shadow")
 	}
-	before, after, err := m.changeSettings(ctx, intent("settings.shadow", request), func(stored *tiersv1.Settings) { stored.Shadow = request.GetShadow() })
+	before, after, err := m.changeSettings(ctx, intent("settings.shadow", request), func(_ *tiers.Checker, stored *tiersv1.Settings) { stored.Shadow = request.GetShadow() })
 	if err != nil {
 		return nil, err
 	}
 	return &adminv1.SetServiceShadowResponse{Before: adminmsg.Settings(before.Settings), After: adminmsg.Settings(after)}, nil
 }
 
-func (m *methods) changeSettings(ctx context.Context, intent store.Intent, change func(*tiersv1.Settings)) (before *store.State, after *tiers.Settings, err error) {
+func (m *methods) changeSettings(ctx context.Context, intent store.Intent, change func(*tiers.Checker, *tiersv1.Settings)) (before *store.State, after *tiers.Settings, err error) {
 	_, err = m.store.Write(ctx, intent, func(tx *store.Tx) error {
 		var check tiers.Checker
 		stored := tx.StoredSettings()
-		change(stored)
+		change(&check, stored)
 		check.Settings(stored, tx.Catalog)
 		before, after = tx.State, tiers.SettingsOf(stored)
 		tx.PutSettings(stored)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/server/admin/adminmsg"
@@ -15,57 +13,43 @@ import (
 
 func (m *methods) Subscribe(ctx context.Context, request *adminv1.SubscribeRequest) (*adminv1.SubscribeResponse, error) {
 	var subscription *tiersv1.Subscription
-	var moves []tiers.Notice
-	write := accountWrite{Intent: intent("account.subscribe", request), id: request.Account, expected: request.ExpectedVersion, creates: true}
-	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) (err error) {
-		subscription, err = edit.Subscribe(adminmsg.ReadSubscription(&edit.Check, &adminv1.Subscription{
-			Product: request.Product, Plan: request.Plan, Trial: &request.Trial, From: request.From, Until: request.Until, Note: request.Note,
-		}))
+	var notices []tiers.Notice
+	before := m.store.State()
+	change, err := m.changeAccount(ctx, creating("account.subscribe", request), func(edit *tiers.Edit) (err error) {
+		next := &tiersv1.Subscription{Product: request.Product, Plan: request.Plan, Trial: request.Trial, Note: request.Note}
+		next.From, next.Until = adminmsg.EditedDates(edit, request, 0, 0)
+		subscription, err = edit.Subscribe(next)
 		if err == nil {
-			moves = tiers.ScheduledMoves(edit.Account, subscription, edit.Now)
+			notices = tiers.ScheduledMoves(edit.Account, subscription, edit.Now)
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	change.Notices = append(change.Notices, adminmsg.Notices(moves)...)
+	// This may read every account, so it runs after the write, when no other writer waits for it.
+	if product := subscription.Product; change.Changed && product != before.Settings.DefaultProduct && !before.HasProduct(product) {
+		notices = append(notices, tiers.NewNameNotice("product", product))
+	}
+	change.Notices = append(change.Notices, adminmsg.Notices(notices)...)
 	return &adminv1.SubscribeResponse{Change: change, Subscription: adminmsg.Subscription(subscription)}, nil
 }
 
 func (m *methods) EditSubscription(ctx context.Context, request *adminv1.EditSubscriptionRequest) (*adminv1.EditSubscriptionResponse, error) {
 	var subscription *tiersv1.Subscription
-	write := accountWrite{Intent: intent("subscription.edit", request), id: request.Account, expected: request.ExpectedVersion}
-	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) (err error) {
+	change, err := m.changeAccount(ctx, changing("subscription.edit", request), func(edit *tiers.Edit) (err error) {
 		subscription, err = edit.EditSubscription(request.Id, func(s *tiersv1.Subscription) {
 			s.Plan, s.Trial, s.Note = *cmp.Or(request.Plan, &s.Plan), *cmp.Or(request.Trial, &s.Trial), *cmp.Or(request.Note, &s.Note)
-			s.From, s.Until = editedDates(&edit.Check, request, s.From, s.Until)
+			s.From, s.Until = adminmsg.EditedDates(edit, request, s.From, s.Until)
 		})
 		return err
 	})
 	return &adminv1.EditSubscriptionResponse{Change: change, Subscription: adminmsg.Subscription(subscription)}, err
 }
 
-// dateEdit is a request that may move a term's dates.
-type dateEdit interface {
-	GetFrom() *timestamppb.Timestamp
-	GetUntil() *timestamppb.Timestamp
-	GetClearUntil() bool
-}
-
-func editedDates(check *tiers.Checker, request dateEdit, from, until int64) (int64, int64) {
-	if request.GetClearUntil() {
-		if until = 0; request.GetUntil() != nil {
-			check.Fault("until", "give an end or clear it, not both")
-		}
-	}
-	return cmp.Or(adminmsg.ReadSecond(check, "from", request.GetFrom()), from), cmp.Or(adminmsg.ReadSecond(check, "until", request.GetUntil()), until)
-}
-
 func (m *methods) EndSubscription(ctx context.Context, request *adminv1.EndSubscriptionRequest) (*adminv1.EndSubscriptionResponse, error) {
 	var subscription *tiersv1.Subscription
-	write := accountWrite{Intent: intent("subscription.end", request), id: request.Account, expected: request.ExpectedVersion}
-	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) (err error) {
+	change, err := m.changeAccount(ctx, changing("subscription.end", request), func(edit *tiers.Edit) (err error) {
 		subscription, err = edit.EndSubscription(request.Id)
 		return err
 	})
@@ -73,21 +57,20 @@ func (m *methods) EndSubscription(ctx context.Context, request *adminv1.EndSubsc
 }
 
 func (m *methods) Unsubscribe(ctx context.Context, request *adminv1.UnsubscribeRequest) (*adminv1.UnsubscribeResponse, error) {
-	write := accountWrite{Intent: intent("account.unsubscribe", request), id: request.Account, expected: request.ExpectedVersion}
-	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) error { return edit.Unsubscribe(request.Product) })
+	change, err := m.changeAccount(ctx, changing("account.unsubscribe", request), func(edit *tiers.Edit) error { return edit.Unsubscribe(request.Product) })
 	return &adminv1.UnsubscribeResponse{Change: change}, err
 }
 
 func (m *methods) AddContract(ctx context.Context, request *adminv1.AddContractRequest) (*adminv1.AddContractResponse, error) {
 	var contract *tiersv1.Contract
-	write := accountWrite{Intent: intent("contract.add", request), id: request.Account, requestID: request.RequestId, expected: request.ExpectedVersion, creates: true}
+	write := creating("contract.add", request)
 	if request.Boost {
 		write.Action = "contract.boost"
 	}
-	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) (err error) {
-		contract, err = edit.AddContract(adminmsg.ReadContract(&edit.Check, &adminv1.Contract{
-			Limits: request.Limits, From: request.From, Until: request.Until, Note: request.Note, Boost: &request.Boost,
-		}))
+	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit) (err error) {
+		next := adminmsg.ReadContract(&edit.Check, &adminv1.Contract{Limits: request.Limits, Note: request.Note, Boost: &request.Boost})
+		next.From, next.Until = adminmsg.EditedDates(edit, request, 0, 0)
+		contract, err = edit.AddContract(next)
 		return err
 	})
 	return &adminv1.AddContractResponse{Change: change, Contract: adminmsg.Contract(contract)}, err
@@ -95,11 +78,10 @@ func (m *methods) AddContract(ctx context.Context, request *adminv1.AddContractR
 
 func (m *methods) EditContract(ctx context.Context, request *adminv1.EditContractRequest) (*adminv1.EditContractResponse, error) {
 	var contract *tiersv1.Contract
-	write := accountWrite{Intent: intent("contract.edit", request), id: request.Account, expected: request.ExpectedVersion}
-	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) (err error) {
+	change, err := m.changeAccount(ctx, changing("contract.edit", request), func(edit *tiers.Edit) (err error) {
 		contract, err = edit.EditContract(request.Id, func(c *tiersv1.Contract) {
-			tiers.SetContractLimits(c, adminmsg.ReadLimitsOver(&edit.Check, request.Limits, tiers.ContractLimits(c)))
-			c.From, c.Until = editedDates(&edit.Check, request, c.From, c.Until)
+			adminmsg.EditContractLimits(&edit.Check, request, c)
+			c.From, c.Until = adminmsg.EditedDates(edit, request, c.From, c.Until)
 			c.Note = *cmp.Or(request.Note, &c.Note)
 		})
 		return err
@@ -109,25 +91,38 @@ func (m *methods) EditContract(ctx context.Context, request *adminv1.EditContrac
 
 func (m *methods) RenewContract(ctx context.Context, request *adminv1.RenewContractRequest) (*adminv1.RenewContractResponse, error) {
 	var contract *tiersv1.Contract
-	write := accountWrite{Intent: intent("contract.renew", request), id: request.Account, expected: request.ExpectedVersion}
-	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) (err error) {
+	change, err := m.changeAccount(ctx, changing("contract.renew", request), func(edit *tiers.Edit) (err error) {
 		contract, err = edit.RenewContract(request.Id, request.Reason != "", func(c *tiersv1.Contract) {
-			tiers.SetContractLimits(c, adminmsg.ReadLimitsOver(&edit.Check, request.Limits, tiers.ContractLimits(c)))
-			c.Until, c.Note = adminmsg.ReadSecond(&edit.Check, "until", request.Until), request.Note
+			adminmsg.EditContractLimits(&edit.Check, request, c)
+			c.Until, c.Note = adminmsg.EditedEnd(edit, request, c.From, 0), request.Note
 		})
 		return err
 	})
 	return &adminv1.RenewContractResponse{Change: change, Contract: adminmsg.Contract(contract)}, err
 }
 
+func (m *methods) TopUp(ctx context.Context, request *adminv1.TopUpRequest) (*adminv1.TopUpResponse, error) {
+	var topUp *tiersv1.TopUp
+	change, err := m.changeAccount(ctx, creating("contract.top-up", request), func(edit *tiers.Edit) (err error) {
+		topUp, err = edit.AddTopUp(adminmsg.ReadLimitsOver(&edit.Check, request.Limits, nil), request.Note)
+		return err
+	})
+	return &adminv1.TopUpResponse{Change: change, TopUp: adminmsg.TopUp(topUp)}, err
+}
+
 func (m *methods) EndContract(ctx context.Context, request *adminv1.EndContractRequest) (*adminv1.EndContractResponse, error) {
 	var contract *tiersv1.Contract
-	write := accountWrite{Intent: intent("contract.end", request), id: request.Account, expected: request.ExpectedVersion}
-	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit, _ *store.State) (err error) {
+	var topUp *tiersv1.TopUp
+	change, err := m.changeAccount(ctx, changing("contract.end", request), func(edit *tiers.Edit) (err error) {
+		topUp = tiers.Find(edit.Account.TopUps, request.Id)
+		if topUp != nil {
+			edit.EndTopUp(topUp)
+			return nil
+		}
 		contract, err = edit.EndContract(request.Id)
 		return err
 	})
-	return &adminv1.EndContractResponse{Change: change, Contract: adminmsg.Contract(contract)}, err
+	return &adminv1.EndContractResponse{Change: change, Contract: adminmsg.Contract(contract), TopUp: adminmsg.TopUp(topUp)}, err
 }
 
 func (m *methods) ListContracts(_ context.Context, request *adminv1.ListContractsRequest) (*adminv1.ListContractsResponse, error) {

@@ -52,6 +52,15 @@ func (s *State) RevokedKeys(account string) iter.Seq[*tiersv1.RevokedKey] {
 	}
 }
 
+func (s *State) revokedKey(account, id string) *tiersv1.Key {
+	for revoked := range s.RevokedKeys(account) {
+		if revoked.Key.Id == id {
+			return revoked.Key
+		}
+	}
+	return nil
+}
+
 // KeyByHash finds a key, whether it works or not. key is nil if there is none.
 func (s *State) KeyByHash(hash []byte) (account string, key *tiersv1.Key) {
 	if revoked, found := revokedKeys.Get(s, hashName(hash)); found {

@@ -10,6 +10,7 @@ import (
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/packed"
 )
 
 // Accounts yields the accounts in order, from an id on. If text is not empty, it keeps
@@ -39,6 +40,18 @@ func (s *State) AccountInAnyCase(id string) (registered string, found bool) {
 		return "", false
 	}
 	return alike[0], true
+}
+
+// HasProduct reports whether any account has, or had, a subscription to a product.
+func (s *State) HasProduct(product string) (found bool) {
+	isOfProduct := func(subscription *tiersv1.Subscription) bool { return subscription.Product == product }
+	// A record holds a name after one byte for its length, so few others need decoding.
+	encoded := string(packed.AppendText(nil, product))
+	s.accounts.Ascend(func(e entry) bool {
+		found = strings.Contains(e.encoded(), encoded) && slices.ContainsFunc(e.account().Subscriptions, isOfProduct)
+		return !found
+	})
+	return found
 }
 
 // search may read a million entries, so it decodes only those whose bytes hold

@@ -55,7 +55,10 @@ func (s *State) Draft(now int64) *Tx { return &Tx{State: s, Now: now} }
 // Edit starts a change to a copy of an account, which is empty if the account is not registered.
 func (tx *Tx) Edit(id string) *tiers.Edit {
 	account, version := tx.Account(id)
-	return &tiers.Edit{ID: id, Account: cmp.Or(account, &tiersv1.Account{}), Version: version, Catalog: tx.Catalog, Now: tx.Now, Horizon: tx.Horizon}
+	return &tiers.Edit{
+		ID: id, Account: cmp.Or(account, &tiersv1.Account{}), Version: version, Catalog: tx.Catalog, Now: tx.Now, Horizon: tx.Horizon,
+		RevokedKey: func(keyID string) *tiersv1.Key { return tx.revokedKey(id, keyID) },
+	}
 }
 
 // Audit adds an entry to the audit trail. The write fills in who, when and why.

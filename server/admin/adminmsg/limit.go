@@ -225,12 +225,13 @@ func readAmounts(check *tiers.Checker, given *adminv1.Limits) (amounts, overages
 
 // RemoveLimits leaves out the limits that are named as "month" or "tokens/month".
 func RemoveLimits(check *tiers.Checker, limits quota.Limits, names []string) quota.Limits {
+	limits = slices.Clone(limits)
 	for _, name := range names {
 		meter, window, err := ParseLimitName(name)
 		if err != nil {
 			check.Fault("remove_limits", "%v", err)
 		}
-		limits = slices.DeleteFunc(slices.Clone(limits), func(limit quota.Limit) bool { return limit.Meter == meter && limit.Window == window })
+		limits = slices.DeleteFunc(limits, func(limit quota.Limit) bool { return limit.Meter == meter && limit.Window == window })
 	}
 	return limits
 }

@@ -9,7 +9,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
@@ -30,10 +29,11 @@ func Between(before, after *adminv1.Subject) []*adminv1.Change {
 	return appendChange(changes, before.GetSettings(), after.GetSettings())
 }
 
-// OfAccount lists how an account's terms, keys and own fields changed. Either side may be nil.
+// OfAccount lists how an account's terms, top-ups, keys and own fields changed. Either side may be nil.
 func OfAccount(before, after *adminv1.Account) []*adminv1.Change {
 	changes := appendChanges(nil, before.GetSubscriptions(), after.GetSubscriptions())
 	changes = appendChanges(changes, before.GetContracts(), after.GetContracts())
+	changes = appendChanges(changes, before.GetTopUps(), after.GetTopUps())
 	changes = appendChanges(changes, before.GetKeys(), after.GetKeys())
 	if fields := appendFields(nil, before.ProtoReflect(), after.ProtoReflect()); len(fields) > 0 {
 		changes = append(changes, &adminv1.Change{Kind: "account", Type: Edited, Fields: fields})
@@ -66,6 +66,8 @@ func appendChange(changes []*adminv1.Change, before, after proto.Message) []*adm
 	change.Kind = strings.ToLower(string(named.Descriptor().Name()))
 	if boost := named.Descriptor().Fields().ByName("boost"); boost != nil && named.Get(boost).Bool() {
 		change.Kind = "boost"
+	} else if change.Kind == "topup" {
+		change.Kind = "top-up"
 	}
 	change.Id, change.Product = textOf(named, "id")+textOf(named, "name"), textOf(named, "product")
 	if change.Type != Edited {
@@ -85,7 +87,7 @@ func textOf(message protoreflect.Message, name protoreflect.Name) string {
 // isShown is false of the fields that name a thing, that are bookkeeping, or that are secret.
 func isShown(field protoreflect.FieldDescriptor) bool {
 	switch field.Name() {
-	case "id", "name", "line", "version", "origin", "created", "sha256", "secret":
+	case "id", "name", "line", "version", "origin", "created", "last_used", "sha256", "secret":
 		return false
 	}
 	return !field.IsList() && !field.IsMap()
@@ -97,7 +99,7 @@ func appendFields(changes []*adminv1.FieldChange, before, after protoreflect.Mes
 		switch field := fields.Get(i); {
 		case !isShown(field):
 		case field.Name() == "limits":
-			changes = appendFields(changes, before.Get(field).Message(), after.Get(field).Message())
+			changes = appendLimits(changes, before.Get(field).Message().Interface().(*adminv1.Limits), after.Get(field).Message().Interface().(*adminv1.Limits))
 		default:
 			if old, next := valueOf(before, field), valueOf(after, field); old != next && !proto.Equal(old, next) {
 				changes = append(changes, &adminv1.FieldChange{Field: string(field.Name()), Before: old, After: next})
@@ -131,10 +133,7 @@ func valueOf(message protoreflect.Message, field protoreflect.FieldDescriptor) *
 			return Text(strings.ToLower(word))
 		}
 	case protoreflect.Message:
-		switch value := value.Interface().(type) {
-		case *structpb.Value:
-			return &adminv1.FieldValue{Kind: &adminv1.FieldValue_Limit{Limit: value}}
-		case *timestamppb.Timestamp:
+		if value, ok := value.Interface().(*timestamppb.Timestamp); ok {
 			if field.Name() == "until" || field.Name() == "expires" {
 				return &adminv1.FieldValue{Kind: &adminv1.FieldValue_End{End: value}}
 			}

@@ -45,6 +45,12 @@ func TestOnlyWhatChangedIsListed(t *testing.T) {
 			"~ account: shadow off -> on",
 		}},
 		{"", `{"plan": {"name": "scale", "limits": {"per_minute": 0, "per_hour": 1000000}, "rank": 0}}`, []string{"+ plan scale: 0/minute 1000000/hour rank 0"}},
+		{
+			`{"plan": {"name": "ai", "limits": {"per_month": 5, "list": [{"meter": "tokens", "window": "month", "amount": 9, "overage": 1}]}}}`,
+			`{"plan": {"name": "ai", "limits": {"list": [{"window": "month", "amount": 5}, {"window": "concurrent", "amount": 4}, {"meter": "tokens", "window": "month", "amount": 9}]}}}`,
+			[]string{"~ plan ai: concurrent none -> 4, tokens_per_month_overage 1 -> none"},
+		},
+		{`{"account": {}}`, `{"account": {"top_ups": [{"id": "t1", "limits": {"list": [{"meter": "tokens", "window": "month", "amount": 9}]}}]}}`, []string{"+ top-up t1: tokens_per_month 9"}},
 		{`{"token": {"name": "ops", "role": "ROLE_EDITOR"}}`, "", []string{"- token ops: editor"}},
 		{`{"settings": {"shadow": true}}`, `{"settings": {}}`, []string{"~ settings: shadow on -> off"}},
 	} {

@@ -65,7 +65,7 @@ func (s Style) Line(change *adminv1.Change) string {
 // phrase prints one field of a thing that was added or removed.
 func (s Style) phrase(field string, value *adminv1.FieldValue) string {
 	switch {
-	case value.GetLimit() != nil:
+	case value.GetLimit() != nil && strings.HasPrefix(field, "per_") && strings.Count(field, "_") == 1:
 		return s.Value(value) + "/" + strings.TrimPrefix(field, "per_")
 	case value.GetFlag():
 		return field

@@ -12,8 +12,8 @@ import (
 func newAccountCommand() *cobra.Command {
 	var c kit.AdminClient
 	return c.Group(&cobra.Command{Use: "account", Short: "Put accounts on plans, and see which limits apply and why"},
-		accountSubscribeCommand(&c), accountUnsubscribeCommand(&c), accountShowCommand(&c), accountListCommand(&c),
-		accountSuspendCommand(&c, true), accountSuspendCommand(&c, false), accountDeleteCommand(&c))
+		accountSubscribeCommand(&c), accountUnsubscribeCommand(&c), accountSetCommand(&c), accountShowCommand(&c), accountListCommand(&c),
+		accountSuspendCommand(&c), accountResumeCommand(&c), accountDeleteCommand(&c))
 }
 
 func accountSubscribeCommand(c *kit.AdminClient) *cobra.Command {
@@ -31,11 +31,11 @@ lies over the product's plan, which returns when the trial ends.`,
   rlsd account subscribe acme social growth --trial --until 14d
   rlsd account subscribe acme listings growth --from 2030-01-01 --reason "upgrade at renewal"`,
 	}, func(ctx context.Context, args []string) error {
-		request.Account, request.Product, request.Plan = args[0], args[1], args[2]
+		request.Account, request.Product, request.Plan, request.RequestId = args[0], args[1], args[2], write.ID()
 		request.Reason, request.DryRun, request.ExpectedVersion = write.Reason, write.DryRun, write.Version
 		response, err := c.Subscribe(ctx, request)
 		if err != nil {
-			return err
+			return write.WithResendAdvice(err)
 		}
 		return c.PrintChange(write, response, "Subscribed %s to %s on plan %s (subscription %s).", args[0], args[1], args[2], response.GetSubscription().GetId())
 	})
@@ -43,8 +43,9 @@ lies over the product's plan, which returns when the trial ends.`,
 	flags.BoolVar(&request.Trial, "trial", false, "mark it as a free trial; the limits are the plan's")
 	flags.StringVar(&request.Note, "note", "", "`text` to keep with the subscription")
 	kit.BindTime(flags, &request.From, "from", "when it starts, if not now")
-	kit.BindUntil(flags, &request.Until, "when it ends")
+	kit.BindTermEnd(flags, &request.Until, &request.UntilSpan, "when it ends")
 	write.BindVersioned(flags)
+	write.BindRequestID(flags)
 	return cmd
 }
 
@@ -68,29 +69,50 @@ func accountUnsubscribeCommand(c *kit.AdminClient) *cobra.Command {
 	return cmd
 }
 
-func accountSuspendCommand(c *kit.AdminClient, suspend bool) *cobra.Command {
-	var write kit.WriteFlags
-	done, cmd := "Resumed", &cobra.Command{
-		Use:     "resume ACCOUNT",
-		Short:   "Let a suspended account's requests pass again",
-		Example: `  rlsd account resume acme --reason "invoice paid"`,
-	}
-	if suspend {
-		done, cmd = "Suspended", &cobra.Command{
-			Use:   "suspend ACCOUNT",
-			Short: "Refuse all of an account's requests until it is resumed",
-			Long: `Refuse all of an account's requests with ACCOUNT_SUSPENDED, until it is resumed.
+func accountSuspendCommand(c *kit.AdminClient) *cobra.Command {
+	request := &adminv1.SetAccountSuspendedRequest{Suspended: new(true)}
+	cmd := suspensionCommand(c, request, &cobra.Command{
+		Use:   "suspend ACCOUNT",
+		Short: "Refuse all of an account's requests until it is resumed",
+		Long: `Refuse all of an account's requests with ACCOUNT_SUSPENDED, until it is resumed.
 
-Its keys and contracts stay as they are. No contract, import or shadow mode lifts a suspension.`,
-			Example: `  rlsd account suspend acme --reason "invoice overdue"`,
-		}
-	}
+Its keys and contracts stay as they are. No contract, import or shadow mode lifts a suspension.
+The reason is shown with the account, though never to its callers.`,
+		Example: `  rlsd account suspend acme --reason "invoice overdue"
+  rlsd account suspend acme --from 7d --reason "payment failed"`,
+	})
+	kit.BindTime(cmd.Flags(), &request.From, "from", "when it starts, if not now")
+	return cmd
+}
+
+func accountResumeCommand(c *kit.AdminClient) *cobra.Command {
+	return suspensionCommand(c, &adminv1.SetAccountSuspendedRequest{Suspended: new(false)}, &cobra.Command{
+		Use:     "resume ACCOUNT",
+		Short:   "Lift a suspension, or cancel a scheduled one",
+		Example: `  rlsd account resume acme --reason "invoice paid"`,
+	})
+}
+
+// suspensionCommand makes cmd send request.
+func suspensionCommand(c *kit.AdminClient, request *adminv1.SetAccountSuspendedRequest, cmd *cobra.Command) *cobra.Command {
+	var write kit.WriteFlags
 	c.Command(cmd, func(ctx context.Context, args []string) error {
-		response, err := c.SetAccountSuspended(ctx, &adminv1.SetAccountSuspendedRequest{
-			Account: args[0], Suspended: new(suspend), Reason: write.Reason, DryRun: write.DryRun, ExpectedVersion: write.Version,
-		})
+		request.Account = args[0]
+		request.Reason, request.DryRun, request.ExpectedVersion = write.Reason, write.DryRun, write.Version
+		response, err := c.SetAccountSuspended(ctx, request)
 		if err != nil {
 			return err
+		}
+		var done string
+		switch change := response.GetChange(); {
+		case change.GetAfter().GetInForce().GetSuspended():
+			done = "Suspended"
+		case request.GetSuspended():
+			done = "Scheduled the suspension of"
+		case change.GetBefore().GetInForce().GetSuspended():
+			done = "Resumed"
+		default:
+			done = "Cancelled the scheduled suspension of"
 		}
 		return c.PrintChange(write, response, "%s %s.", done, args[0])
 	})
@@ -119,7 +141,7 @@ func accountListCommand(c *kit.AdminClient) *cobra.Command {
 			}
 		})
 	})
-	cmd.Flags().StringVar(&request.Search, "search", "", "only accounts with this `text` in their id or in a note")
+	cmd.Flags().StringVar(&request.Search, "search", "", "only accounts with this `text` in their id, in a note, or as the end of a key")
 	pages.Bind(cmd.Flags())
 	return cmd
 }

@@ -11,6 +11,7 @@ import (
 	"example.com/rlsd/cmd/rlsd/cli/kit"
 	"example.com/rlsd/cmd/rlsd/cli/usage"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/admin/adminmsg"
 )
 
 func accountShowCommand(c *kit.AdminClient) *cobra.Command {
@@ -28,6 +29,7 @@ func accountShowCommand(c *kit.AdminClient) *cobra.Command {
 		return c.Print(response, func(t *kit.Table) {
 			view := response.GetView()
 			summaryRows(t, view, request.At != nil)
+			sourceRows(t, view.GetInForce())
 			// Usage is always the present one, which would mislead beside another date.
 			if request.At == nil {
 				t.Line("")
@@ -58,8 +60,28 @@ func summaryRows(t *kit.Table, view *adminv1.AccountView, anotherMoment bool) {
 		t.Row("Next change:", "none scheduled")
 	}
 	kit.OutlookRows(t, view)
+	if account.BillingDate != nil || view.GetTimeZone() != "UTC" {
+		billingRows(t, view)
+	}
 	if account.GetExpires() != nil {
 		t.Row("Day pass:", "removed at "+kit.FormatTime(account.GetExpires()))
+	}
+}
+
+// sourceRows say where each limit comes from.
+func sourceRows(t *kit.Table, inForce *adminv1.InForce) {
+	if len(inForce.GetSources()) > 0 {
+		t.Section("LIMIT", "COMES FROM")
+	}
+	for _, source := range inForce.GetSources() {
+		origin := kit.DescribeOrigin(inForce, source)
+		if source.GetBoost() != "" {
+			origin += ", raised by boost " + source.GetBoost()
+		}
+		if source.GetToppedUp() != nil {
+			origin += ", with " + adminmsg.FormatLimit(source.GetToppedUp()) + " from top-ups"
+		}
+		t.Row(kit.DescribeLimits(&adminv1.Limits{List: []*adminv1.Limit{source.GetLimit()}}), origin)
 	}
 }
 
@@ -72,6 +94,14 @@ func recordRows(t *kit.Table, view *adminv1.AccountView) {
 	for _, contract := range account.GetContracts() {
 		status := view.GetTerms()[contract.GetId()]
 		t.Row(contract.GetId(), describeState(status.GetState(), contract.GetBoost(), status.GetRenewed()), contractCells(columns, contract))
+	}
+	if len(account.GetTopUps()) > 0 {
+		t.Section("TOP-UP", "STATE", "ADDS", "FROM", "UNTIL", "NOTE")
+	}
+	for _, topUp := range account.GetTopUps() {
+		status := view.GetTerms()[topUp.GetId()]
+		t.Row(topUp.GetId(), adminmsg.EnumWord(status.GetState()), kit.DescribeLimits(topUp.GetLimits()),
+			kit.FormatTime(topUp.GetFrom()), kit.FormatTime(status.GetUntil()), topUp.GetNote())
 	}
 	if len(account.GetSubscriptions()) > 0 {
 		t.Section("SUBSCRIPTION", "STATE", "PRODUCT", "PLAN", "TRIAL", "FROM", "UNTIL", "NOTE")

@@ -15,30 +15,32 @@ import (
 func newContractCommand() *cobra.Command {
 	var c kit.AdminClient
 	return c.Group(&cobra.Command{Use: "contract", Short: "Give accounts limits of their own"},
-		contractAddCommand(&c), contractBoostCommand(&c), contractRenewCommand(&c), contractEditCommand(&c), contractEndCommand(&c), contractListCommand(&c))
+		contractAddCommand(&c), contractBoostCommand(&c), contractTopUpCommand(&c), contractRenewCommand(&c), contractEditCommand(&c), contractEndCommand(&c), contractListCommand(&c))
 }
 
 func contractAddCommand(c *kit.AdminClient) *cobra.Command {
 	request := &adminv1.AddContractRequest{Limits: &adminv1.Limits{}}
 	cmd := addingCommand(c, request, "contract", &cobra.Command{
-		Use:   "add ACCOUNT --minute N --hour N --day N",
+		Use:   "add ACCOUNT --limit LIMIT",
 		Short: "Add a contract",
 		Long: `Add a contract, creating the account if it is new.
 
-A contract overrides the account's plans. Of several in force, the one that started last applies,
-even if it is lower. Without --second or --month, those windows do not limit.`,
-		Example: `  rlsd contract add acme --minute 500 --hour 30000 --day 360000 --until 2030-12-31 --note "order 1042"
+Each limit comes from the last-started contract that names it, even if that one is lower, and
+otherwise from the plan. --minute, --hour and --day go together. They also lift the plan's limits
+on requests for a second and a month, unless you give those too.`,
+		Example: `  rlsd contract add acme --limit tokens=500000000/month --overage tokens=100000000/month --until 1y
+  rlsd contract add acme --minute 500 --hour 30000 --day 360000 --until 2030-12-31 --note "order 1042"
   rlsd contract add acme --minute 5 --hour 300 --day 3600 --until 2h --note "throttled during the incident"`,
 	})
 	kit.RequireLimits(cmd, request.Limits)
-	kit.BindUntil(cmd.Flags(), &request.Until, "when it ends, if ever")
+	kit.BindTermEnd(cmd.Flags(), &request.Until, &request.UntilSpan, "when it ends, if ever")
 	return cmd
 }
 
 func contractBoostCommand(c *kit.AdminClient) *cobra.Command {
 	request := &adminv1.AddContractRequest{Limits: &adminv1.Limits{}, Boost: true}
 	cmd := addingCommand(c, request, "boost", &cobra.Command{
-		Use:   "boost ACCOUNT --minute N --until T",
+		Use:   "boost ACCOUNT --limit LIMIT --until T",
 		Short: "Raise some of an account's limits for a while",
 		Long: `Raise any of an account's limits for a while, creating the account if it is new.
 
@@ -47,7 +49,7 @@ not cut it short. Edit or end it as a contract.`,
 		Example: `  rlsd contract boost acme --minute 2000 --hour 120000 --until 3d --note "migration"`,
 	})
 	cmd.MarkFlagsOneRequired(kit.BindLimits(cmd.Flags(), request.Limits)...)
-	kit.BindUntil(cmd.Flags(), &request.Until, "when it ends")
+	kit.BindTermEnd(cmd.Flags(), &request.Until, &request.UntilSpan, "when it ends")
 	return cmd
 }
 
@@ -81,22 +83,28 @@ func contractRenewCommand(c *kit.AdminClient) *cobra.Command {
 		Use:   "renew ACCOUNT CONTRACT --until T",
 		Short: "Add the contract that follows another",
 		Long:  "Add the contract that starts when another ends, with no gap or overlap. A limit that is not given stays as it was.",
-		Example: `  rlsd contract renew acme CONTRACT --until 2031-12-31
+		Example: `  rlsd contract renew acme CONTRACT --until 1y
   rlsd contract renew acme CONTRACT --until 2031-12-31 --minute 800 --note "order 1187"`,
 	}, func(ctx context.Context, args []string) error {
-		request.Account, request.Id = args[0], args[1]
+		request.Account, request.Id, request.RequestId = args[0], args[1], write.ID()
 		request.Reason, request.DryRun, request.ExpectedVersion = write.Reason, write.DryRun, write.Version
 		response, err := c.RenewContract(ctx, request)
 		if err != nil {
-			return err
+			return write.WithResendAdvice(err)
+		}
+		if !response.GetChange().GetChanged() {
+			c.Remark("It was already renewed, by contract %s.", describeContract(response.GetContract()))
 		}
 		return c.PrintChange(write, response, "Added contract %s. It renews %s.", describeContract(response.GetContract()), args[1])
 	})
 	flags := cmd.Flags()
 	kit.BindLimits(flags, request.Limits)
-	kit.BindUntil(flags, &request.Until, "when the new contract ends")
+	kit.BindOverage(flags, request.Limits)
+	kit.BindRemoveLimits(flags, &request.RemoveLimits)
+	kit.BindTermEnd(flags, &request.Until, &request.UntilSpan, "when the new contract ends")
 	flags.StringVar(&request.Note, "note", "", "`text` to keep with the new contract")
 	write.BindVersioned(flags)
+	write.BindRequestID(flags)
 	return cmd
 }
 
@@ -119,11 +127,11 @@ func contractEditCommand(c *kit.AdminClient) *cobra.Command {
 		return c.PrintChange(write, response, "Changed contract %s.", describeContract(response.GetContract()))
 	})
 	flags := cmd.Flags()
-	windows := kit.BindLimits(flags, request.Limits)
-	bindDateEdits(cmd, &request.From, &request.Until, &request.ClearUntil)
+	limitFlags := append(kit.BindLimits(flags, request.Limits), kit.BindOverage(flags, request.Limits), kit.BindRemoveLimits(flags, &request.RemoveLimits))
+	bindDateEdits(cmd, &request.From, &request.Until, &request.UntilSpan, &request.ClearUntil)
 	kit.BindOptional(flags, &request.Note, "note", "`text` to keep with the contract")
 	write.BindVersioned(flags)
-	cmd.MarkFlagsOneRequired(append(windows, "from", "until", "no-end", "note")...)
+	cmd.MarkFlagsOneRequired(append(limitFlags, "from", "until", "no-end", "note")...)
 	return cmd
 }
 
@@ -131,8 +139,8 @@ func contractEndCommand(c *kit.AdminClient) *cobra.Command {
 	var write kit.WriteFlags
 	cmd := c.Command(&cobra.Command{
 		Use:     "end ACCOUNT CONTRACT",
-		Short:   "End a contract now",
-		Long:    "End a contract now. One that has not started is removed. To end it later, use 'rlsd contract edit --until'.",
+		Short:   "End a contract, a boost or a top-up now",
+		Long:    "End a contract, a boost or a top-up now. One that has not started is removed. To end it later, use 'rlsd contract edit --until'.",
 		Example: `  rlsd contract end acme CONTRACT --reason "cancelled"`,
 	}, func(ctx context.Context, args []string) error {
 		response, err := c.EndContract(ctx, &adminv1.EndContractRequest{
@@ -141,7 +149,13 @@ func contractEndCommand(c *kit.AdminClient) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.PrintChange(write, response, "%s contract %s.", endedOrRemoved(response.GetChange(), args[1]), args[1])
+		what := "contract"
+		if response.GetTopUp() != nil {
+			what = "top-up"
+		} else if response.GetContract().GetBoost() {
+			what = "boost"
+		}
+		return c.PrintChange(write, response, "%s %s %s.", endedOrRemoved(response.GetChange(), args[1]), what, args[1])
 	})
 	write.BindVersioned(cmd.Flags())
 	return cmd

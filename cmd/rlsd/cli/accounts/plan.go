@@ -41,10 +41,15 @@ func planSetCommand(c *kit.AdminClient) *cobra.Command {
 	var write kit.WriteFlags
 	request := &adminv1.SetPlanRequest{Limits: &adminv1.Limits{}}
 	cmd := c.Command(&cobra.Command{
-		Use:   "set PLAN --minute N --hour N --day N",
+		Use:   "set PLAN --limit LIMIT",
 		Short: "Create a plan, or change its limits",
-		Long:  "Create a plan, or change its limits for every account on it. Accounts keep their usage.\nWithout --second or --month, those windows do not limit.",
-		Example: `  rlsd plan set scale --minute 200 --hour 12000 --day 144000 --second 20 --month 3000000
+		Long: `Create a plan, or change its limits for every account on it. Accounts keep their usage.
+
+A limit that is not given stays as it is, and a new plan does not have it. The windows are second,
+minute, hour, day, month, year and concurrent. --minute, --hour and --day go together.`,
+		Example: `  rlsd plan set pro --limit 200/minute --limit 3000000/month --limit tokens=90000/minute
+  rlsd plan set pro --overage 600000/month --remove-limit tokens/minute
+  rlsd plan set scale --minute 200 --hour 12000 --day 144000 --second 20 --month 3000000
   rlsd plan set growth --minute 60 --hour 3600 --day 43200 --reason "2027 price list"`,
 	}, func(ctx context.Context, args []string) error {
 		request.Name = args[0]
@@ -62,7 +67,7 @@ func planSetCommand(c *kit.AdminClient) *cobra.Command {
 			kit.NoticeRows(t, response.GetNotices())
 		})
 	})
-	kit.RequireLimits(cmd, request.Limits)
+	kit.RequireLimits(cmd, request.Limits, "rank", kit.BindRemoveLimits(cmd.Flags(), &request.RemoveLimits))
 	cmd.Flags().Func("rank", "of an account's plans the highest `N` applies (default: unchanged, or by its limits if new)", func(text string) error {
 		rank, err := strconv.ParseInt(text, 10, 32)
 		if err != nil {

@@ -44,7 +44,7 @@ func subscriptionEditCommand(c *kit.AdminClient) *cobra.Command {
 	kit.BindOptional(flags, &request.Plan, "plan", "the `plan`, for the whole term; to move from a date on, use 'account subscribe'")
 	flags.BoolVar(&trial, "trial", false, "mark it as a trial, or with --trial=false as none")
 	kit.BindOptional(flags, &request.Note, "note", "`text` to keep with the subscription")
-	bindDateEdits(cmd, &request.From, &request.Until, &request.ClearUntil)
+	bindDateEdits(cmd, &request.From, &request.Until, &request.UntilSpan, &request.ClearUntil)
 	write.BindVersioned(flags)
 	cmd.MarkFlagsOneRequired("plan", "trial", "from", "until", "no-end", "note")
 	return cmd

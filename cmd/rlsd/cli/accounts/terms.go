@@ -11,9 +11,9 @@ import (
 
 // This file holds what the commands for contracts and for subscriptions share.
 
-func bindDateEdits(cmd *cobra.Command, from, until **timestamppb.Timestamp, clearUntil *bool) {
+func bindDateEdits(cmd *cobra.Command, from, until **timestamppb.Timestamp, untilSpan *string, clearUntil *bool) {
 	kit.BindTime(cmd.Flags(), from, "from", "when it starts")
-	kit.BindUntil(cmd.Flags(), until, "when it ends")
+	kit.BindTermEnd(cmd.Flags(), until, untilSpan, "when it ends")
 	cmd.Flags().BoolVar(clearUntil, "no-end", false, "remove its end")
 	cmd.MarkFlagsMutuallyExclusive("until", "no-end")
 }

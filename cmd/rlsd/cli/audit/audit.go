@@ -10,6 +10,7 @@ import (
 
 	"example.com/rlsd/cmd/rlsd/cli/kit"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers"
 )
 
 func newAuditCommand() *cobra.Command {
@@ -36,8 +37,8 @@ func newAuditCommand() *cobra.Command {
 	flags.StringVar(&request.Actor, "actor", "", "only changes made with the token of this `name`")
 	flags.StringVar(&request.Action, "action", "", "only this `action` (contract.add) or group of actions (contract)")
 	flags.StringVar(&request.ImportId, "import", "", "only the changes of the import with this `id`")
-	kit.BindTime(flags, &request.From, "from", "only changes from then on")
-	kit.BindUntil(flags, &request.Until, "only changes up to then")
+	flags.Func("from", "only changes from then on: `T` is RFC 3339, a UTC date, or a span before now (7d)", kit.SetTime(&request.From, tiers.LookingBack(tiers.ParseTime)))
+	flags.Func("until", "only changes up to `T`, which is written the same way; a date is included", kit.SetTime(&request.Until, tiers.LookingBack(tiers.ParseUntil)))
 	flags.Func("since", "only changes within this `span` before now, such as 7d", kit.SetTime(&request.From, spanAgo))
 	cmd.MarkFlagsMutuallyExclusive("from", "since")
 	pages.Bind(flags)

@@ -9,8 +9,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/quota"
-	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 )
 
@@ -22,46 +20,14 @@ func FormatTime(moment *timestamppb.Timestamp) string {
 	return tiers.FormatTime(moment.AsTime())
 }
 
-// LimitColumns are the windows that a table of limits shows.
-type LimitColumns []quota.Window
-
-// ColumnsFor has the minute, the hour and the day, and any other window that some row limits.
-func ColumnsFor[Row any](rows []Row, limitsOf func(Row) *adminv1.Limits) (columns LimitColumns) {
-	for _, window := range adminmsg.UsualWindows() {
-		limited := func(row Row) bool { return adminmsg.LimitIn(limitsOf(row), window) != nil }
-		if window >= quota.Minute && window <= quota.Day || slices.ContainsFunc(rows, limited) {
-			columns = append(columns, window)
-		}
-	}
-	return columns
-}
-
-// Headings names the columns.
-func (c LimitColumns) Headings() Cells {
-	return adminmsg.Each(c, func(window quota.Window) any { return strings.ToUpper(window.String()) })
-}
-
-// Cells is one row's limits.
-func (c LimitColumns) Cells(limits *adminv1.Limits) Cells {
-	return adminmsg.Each(c, func(window quota.Window) any { return adminmsg.FormatLimit(adminmsg.LimitIn(limits, window)) })
-}
-
-// DescribeLimits names the limits that are given, as in "10 a minute, 600 an hour".
-func DescribeLimits(limits *adminv1.Limits) string {
-	var parts []string
-	for _, window := range adminmsg.UsualWindows() {
-		if limit := adminmsg.LimitIn(limits, window); limit != nil {
-			parts = append(parts, adminmsg.FormatLimit(limit)+" "+window.Per())
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
 // DescribeSource answers "why this limit?" in a few words.
 func DescribeSource(inForce *adminv1.InForce) string {
 	source := describeBase(inForce)
 	for _, boost := range inForce.GetBoosts() {
 		source += ", raised by boost " + boost.GetId()
+	}
+	if slices.ContainsFunc(inForce.GetSources(), func(limit *adminv1.LimitInForce) bool { return limit.GetToppedUp() != nil }) {
+		source += ", with top-ups"
 	}
 	if inForce.GetSuspended() {
 		return "suspended; once resumed, " + source
@@ -72,7 +38,7 @@ func DescribeSource(inForce *adminv1.InForce) string {
 func describeBase(inForce *adminv1.InForce) string {
 	switch inForce.GetSource() {
 	case adminv1.Source_SOURCE_CONTRACT:
-		return "contract " + inForce.GetContract().GetId()
+		return describeContracts(inForce)
 	case adminv1.Source_SOURCE_SUBSCRIPTION:
 		kind := "subscription"
 		if inForce.GetSubscription().GetTrial() {
@@ -82,6 +48,25 @@ func describeBase(inForce *adminv1.InForce) string {
 	default:
 		return "plan " + inForce.GetPlan() + ", the default"
 	}
+}
+
+// describeContracts names each contract that gives a limit, and the plan if any is left to it.
+func describeContracts(inForce *adminv1.InForce) string {
+	origins := []string{"contract " + inForce.GetContract().GetId()}
+	for _, limit := range inForce.GetSources() {
+		if origin := DescribeOrigin(inForce, limit); !slices.Contains(origins, origin) {
+			origins = append(origins, origin)
+		}
+	}
+	return strings.Join(origins, " and ")
+}
+
+// DescribeOrigin names the contract or the plan that one limit comes from.
+func DescribeOrigin(inForce *adminv1.InForce, limit *adminv1.LimitInForce) string {
+	if limit.GetContract() != "" {
+		return "contract " + limit.GetContract()
+	}
+	return "plan " + inForce.GetPlan()
 }
 
 // DescribeInForce gives the limits and their source.
@@ -107,6 +92,9 @@ func OnOff(on bool) string {
 func (o *Output) PrintWrite(write WriteFlags, result proto.Message, asTable func(*Table)) error {
 	if write.DryRun {
 		o.Remark("Dry run: nothing was changed. This is what would happen.")
+		if write.madeUpID {
+			o.Remark("A new id follows from the request id. To get the one shown here, add --request-id %s.", write.requestID)
+		}
 	}
 	return o.Print(result, asTable)
 }
@@ -128,19 +116,24 @@ type accountWrite interface {
 func (o *Output) PrintChange(write WriteFlags, result accountWrite, format string, args ...any) error {
 	return o.PrintWrite(write, result, func(t *Table) {
 		change := result.GetChange()
-		after := change.GetAfter()
-		if change.GetCreated() {
-			t.Line("Created account %s.", after.GetAccount().GetId())
-		}
-		if change.GetChanged() {
-			t.Line(format, args...)
-		} else {
-			t.Line("Nothing to change: account %s is already as asked.", after.GetAccount().GetId())
-		}
-		t.Row("In force:", DescribeInForce(after.GetInForce()))
-		OutlookRows(t, after)
+		ChangeHeading(t, change, format, args...)
+		t.Row("In force:", DescribeInForce(change.GetAfter().GetInForce()))
+		OutlookRows(t, change.GetAfter())
 		NoticeRows(t, change.GetNotices())
 	})
+}
+
+// ChangeHeading says what a write did, or that it found nothing to do.
+func ChangeHeading(t *Table, change *adminv1.AccountChange, format string, args ...any) {
+	account := change.GetAfter().GetAccount().GetId()
+	if change.GetCreated() {
+		t.Line("Created account %s.", account)
+	}
+	if change.GetChanged() {
+		t.Line(format, args...)
+	} else {
+		t.Line("Nothing to change: account %s is already as asked.", account)
+	}
 }
 
 // NoticeRows tell the author of a write what it may not have meant.
@@ -158,9 +151,16 @@ func OutlookRows(t *Table, view *adminv1.AccountView) {
 	if view.GetInForce().GetEnterpriseWithoutContract() {
 		t.Row("Warning:", "on the enterprise plan with no contract in force, so its fallback limits apply; see 'rlsd contract add'")
 	}
+	account := view.GetAccount()
 	if view.GetInForce().GetSuspended() {
 		t.Row("Suspended:", "every request is refused; see 'rlsd account resume'")
-	} else if view.GetInForce().GetShadow() {
+	} else if account.GetSuspendAt() != nil {
+		t.Row("Suspension:", "scheduled for "+FormatTime(account.GetSuspendAt())+"; 'rlsd account resume' cancels it")
+	}
+	if reason := account.GetSuspensionReason(); reason != "" {
+		t.Row("Reason:", reason)
+	}
+	if view.GetInForce().GetShadow() && !view.GetInForce().GetSuspended() {
 		t.Row("Shadow mode:", "on; requests over the limit pass")
 	}
 }

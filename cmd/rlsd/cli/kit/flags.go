@@ -8,12 +8,10 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/tiers"
 )
 
@@ -23,6 +21,8 @@ type WriteFlags struct {
 	DryRun    bool
 	Version   *int64
 	requestID string
+	// madeUpID is set if requestID is random, because none was given.
+	madeUpID bool
 }
 
 func (w *WriteFlags) Bind(flags *pflag.FlagSet) {
@@ -49,7 +49,7 @@ func (w *WriteFlags) BindRequestID(flags *pflag.FlagSet) {
 
 func (w *WriteFlags) ID() string {
 	if w.requestID == "" {
-		w.requestID = uuid.NewString()
+		w.requestID, w.madeUpID = uuid.NewString(), true
 	}
 	return w.requestID
 }
@@ -70,42 +70,29 @@ func BindOptional(flags *pflag.FlagSet, text **string, name, usage string) {
 	})
 }
 
-// BindLimits adds a flag for each window, and returns their names. A limit that
-// is not given stays nil.
-func BindLimits(flags *pflag.FlagSet, limits *adminv1.Limits) (names []string) {
-	for _, window := range adminmsg.UsualWindows() {
-		names = append(names, window.String())
-		flags.Func(window.String(), "requests per "+window.String()+": `N`, or unlimited", func(text string) error {
-			limit, err := adminmsg.ParseLimit(text)
-			adminmsg.SetLimit(limits, window, limit)
-			return err
-		})
-	}
-	return names
-}
-
-// RequireLimits is BindLimits for a command that needs the minute, the hour and the day.
-func RequireLimits(cmd *cobra.Command, limits *adminv1.Limits) {
-	BindLimits(cmd.Flags(), limits)
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		for _, name := range []string{"minute", "hour", "day"} {
-			if !cmd.Flags().Changed(name) {
-				return UsageError(cmd, fmt.Errorf("--%s is missing; give --minute, --hour and --day, each a number or unlimited", name))
-			}
-		}
-		return nil
-	}
-}
-
 // BindTime adds a flag for a moment. As a start, a date is its first second.
 func BindTime(flags *pflag.FlagSet, moment **timestamppb.Timestamp, name, usage string) {
 	flags.Func(name, usage+": `T` is RFC 3339, a UTC date, or a span from now (90m, 14d)", SetTime(moment, tiers.ParseTime))
 }
 
+// BindUntil adds a flag for an end. A date includes its whole day.
 func BindUntil(flags *pflag.FlagSet, moment **timestamppb.Timestamp, usage string) {
 	flags.Func("until", usage+": `T` is RFC 3339, a UTC date (included), or a span from now (90m, 14d)", SetTime(moment, tiers.ParseUntil))
 }
 
+// BindTermEnd is BindUntil for a contract or a subscription. It leaves a span to the server, which knows when the term starts.
+func BindTermEnd(flags *pflag.FlagSet, moment **timestamppb.Timestamp, span *string, usage string) {
+	flags.Func("until", usage+": `T` is RFC 3339, a UTC date (included), or a span (14d, 1y) from its start, or from now if it has begun", func(text string) error {
+		*moment, *span = nil, ""
+		if dates.IsSpan(text) {
+			*span = text
+			return nil
+		}
+		return SetTime(moment, tiers.ParseUntil)(text)
+	})
+}
+
+// SetTime is the function of a flag that parse reads.
 func SetTime(moment **timestamppb.Timestamp, parse func(string, time.Time) (time.Time, error)) func(string) error {
 	return func(text string) error {
 		parsed, err := parse(text, time.Now())

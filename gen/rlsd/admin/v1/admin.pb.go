@@ -5161,7 +5161,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\"A\n" +
 	"\x13RevokeTokenResponse\x12*\n" +
-	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xf6(\n" +
+	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token2\xa7+\n" +
 	"\fAdminService\x12N\n" +
 	"\tListPlans\x12\x1f.rlsd.admin.v1.ListPlansRequest\x1a .rlsd.admin.v1.ListPlansResponse\x12H\n" +
 	"\aSetPlan\x12\x1d.rlsd.admin.v1.SetPlanRequest\x1a\x1e.rlsd.admin.v1.SetPlanResponse\x12Q\n" +
@@ -5174,17 +5174,22 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x10EditSubscription\x12&.rlsd.admin.v1.EditSubscriptionRequest\x1a'.rlsd.admin.v1.EditSubscriptionResponse\x12`\n" +
 	"\x0fEndSubscription\x12%.rlsd.admin.v1.EndSubscriptionRequest\x1a&.rlsd.admin.v1.EndSubscriptionResponse\x12T\n" +
 	"\vUnsubscribe\x12!.rlsd.admin.v1.UnsubscribeRequest\x1a\".rlsd.admin.v1.UnsubscribeResponse\x12c\n" +
-	"\x10SetAccountShadow\x12&.rlsd.admin.v1.SetAccountShadowRequest\x1a'.rlsd.admin.v1.SetAccountShadowResponse\x12l\n" +
+	"\x10SetAccountShadow\x12&.rlsd.admin.v1.SetAccountShadowRequest\x1a'.rlsd.admin.v1.SetAccountShadowResponse\x12Q\n" +
+	"\n" +
+	"SetAccount\x12 .rlsd.admin.v1.SetAccountRequest\x1a!.rlsd.admin.v1.SetAccountResponse\x12l\n" +
 	"\x13SetAccountSuspended\x12).rlsd.admin.v1.SetAccountSuspendedRequest\x1a*.rlsd.admin.v1.SetAccountSuspendedResponse\x12Z\n" +
 	"\rDeleteAccount\x12#.rlsd.admin.v1.DeleteAccountRequest\x1a$.rlsd.admin.v1.DeleteAccountResponse\x12T\n" +
 	"\vAddContract\x12!.rlsd.admin.v1.AddContractRequest\x1a\".rlsd.admin.v1.AddContractResponse\x12W\n" +
 	"\fEditContract\x12\".rlsd.admin.v1.EditContractRequest\x1a#.rlsd.admin.v1.EditContractResponse\x12Z\n" +
-	"\rRenewContract\x12#.rlsd.admin.v1.RenewContractRequest\x1a$.rlsd.admin.v1.RenewContractResponse\x12T\n" +
+	"\rRenewContract\x12#.rlsd.admin.v1.RenewContractRequest\x1a$.rlsd.admin.v1.RenewContractResponse\x12B\n" +
+	"\x05TopUp\x12\x1b.rlsd.admin.v1.TopUpRequest\x1a\x1c.rlsd.admin.v1.TopUpResponse\x12T\n" +
 	"\vEndContract\x12!.rlsd.admin.v1.EndContractRequest\x1a\".rlsd.admin.v1.EndContractResponse\x12Z\n" +
 	"\rListContracts\x12#.rlsd.admin.v1.ListContractsRequest\x1a$.rlsd.admin.v1.ListContractsResponse\x12N\n" +
 	"\tCreateKey\x12\x1f.rlsd.admin.v1.CreateKeyRequest\x1a .rlsd.admin.v1.CreateKeyResponse\x12K\n" +
 	"\bListKeys\x12\x1e.rlsd.admin.v1.ListKeysRequest\x1a\x1f.rlsd.admin.v1.ListKeysResponse\x12H\n" +
-	"\aFindKey\x12\x1d.rlsd.admin.v1.FindKeyRequest\x1a\x1e.rlsd.admin.v1.FindKeyResponse\x12N\n" +
+	"\aFindKey\x12\x1d.rlsd.admin.v1.FindKeyRequest\x1a\x1e.rlsd.admin.v1.FindKeyResponse\x12H\n" +
+	"\aEditKey\x12\x1d.rlsd.admin.v1.EditKeyRequest\x1a\x1e.rlsd.admin.v1.EditKeyResponse\x12N\n" +
+	"\tRotateKey\x12\x1f.rlsd.admin.v1.RotateKeyRequest\x1a .rlsd.admin.v1.RotateKeyResponse\x12N\n" +
 	"\tRevokeKey\x12\x1f.rlsd.admin.v1.RevokeKeyRequest\x1a .rlsd.admin.v1.RevokeKeyResponse\x12W\n" +
 	"\fStartDayPass\x12\".rlsd.admin.v1.StartDayPassRequest\x1a#.rlsd.admin.v1.StartDayPassResponse\x12Q\n" +
 	"\n" +
@@ -5485,118 +5490,126 @@ var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
 	14,  // 88: rlsd.admin.v1.AdminService.EndSubscription:input_type -> rlsd.admin.v1.EndSubscriptionRequest
 	16,  // 89: rlsd.admin.v1.AdminService.Unsubscribe:input_type -> rlsd.admin.v1.UnsubscribeRequest
 	18,  // 90: rlsd.admin.v1.AdminService.SetAccountShadow:input_type -> rlsd.admin.v1.SetAccountShadowRequest
-	20,  // 91: rlsd.admin.v1.AdminService.SetAccountSuspended:input_type -> rlsd.admin.v1.SetAccountSuspendedRequest
-	24,  // 92: rlsd.admin.v1.AdminService.DeleteAccount:input_type -> rlsd.admin.v1.DeleteAccountRequest
-	26,  // 93: rlsd.admin.v1.AdminService.AddContract:input_type -> rlsd.admin.v1.AddContractRequest
-	28,  // 94: rlsd.admin.v1.AdminService.EditContract:input_type -> rlsd.admin.v1.EditContractRequest
-	30,  // 95: rlsd.admin.v1.AdminService.RenewContract:input_type -> rlsd.admin.v1.RenewContractRequest
-	34,  // 96: rlsd.admin.v1.AdminService.EndContract:input_type -> rlsd.admin.v1.EndContractRequest
-	36,  // 97: rlsd.admin.v1.AdminService.ListContracts:input_type -> rlsd.admin.v1.ListContractsRequest
-	39,  // 98: rlsd.admin.v1.AdminService.CreateKey:input_type -> rlsd.admin.v1.CreateKeyRequest
-	41,  // 99: rlsd.admin.v1.AdminService.ListKeys:input_type -> rlsd.admin.v1.ListKeysRequest
-	43,  // 100: rlsd.admin.v1.AdminService.FindKey:input_type -> rlsd.admin.v1.FindKeyRequest
-	49,  // 101: rlsd.admin.v1.AdminService.RevokeKey:input_type -> rlsd.admin.v1.RevokeKeyRequest
-	51,  // 102: rlsd.admin.v1.AdminService.StartDayPass:input_type -> rlsd.admin.v1.StartDayPassRequest
-	88,  // 103: rlsd.admin.v1.AdminService.ApplyRules:input_type -> rlsd.admin.v1.ApplyRulesRequest
-	89,  // 104: rlsd.admin.v1.AdminService.DeleteRules:input_type -> rlsd.admin.v1.DeleteRulesRequest
-	90,  // 105: rlsd.admin.v1.AdminService.ListRuleDomains:input_type -> rlsd.admin.v1.ListRuleDomainsRequest
-	91,  // 106: rlsd.admin.v1.AdminService.ListRules:input_type -> rlsd.admin.v1.ListRulesRequest
-	92,  // 107: rlsd.admin.v1.AdminService.GetRules:input_type -> rlsd.admin.v1.GetRulesRequest
-	93,  // 108: rlsd.admin.v1.AdminService.ExplainRules:input_type -> rlsd.admin.v1.ExplainRulesRequest
-	94,  // 109: rlsd.admin.v1.AdminService.TopRuleUsage:input_type -> rlsd.admin.v1.TopRuleUsageRequest
-	95,  // 110: rlsd.admin.v1.AdminService.ResetRuleUsage:input_type -> rlsd.admin.v1.ResetRuleUsageRequest
-	96,  // 111: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
-	97,  // 112: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
-	98,  // 113: rlsd.admin.v1.AdminService.GetUsageHistory:input_type -> rlsd.admin.v1.GetUsageHistoryRequest
-	99,  // 114: rlsd.admin.v1.AdminService.ExportUsageHistory:input_type -> rlsd.admin.v1.ExportUsageHistoryRequest
-	100, // 115: rlsd.admin.v1.AdminService.ListOftenLimited:input_type -> rlsd.admin.v1.ListOftenLimitedRequest
-	101, // 116: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
-	102, // 117: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
-	103, // 118: rlsd.admin.v1.AdminService.Backup:input_type -> rlsd.admin.v1.BackupRequest
-	104, // 119: rlsd.admin.v1.AdminService.Restore:input_type -> rlsd.admin.v1.RestoreRequest
-	53,  // 120: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
-	55,  // 121: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
-	57,  // 122: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
-	59,  // 123: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
-	61,  // 124: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
-	63,  // 125: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
-	65,  // 126: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
-	67,  // 127: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
-	69,  // 128: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
-	105, // 129: rlsd.admin.v1.AdminService.CheckSession:input_type -> rlsd.admin.v1.CheckSessionRequest
-	106, // 130: rlsd.admin.v1.AdminService.EndSession:input_type -> rlsd.admin.v1.EndSessionRequest
-	107, // 131: rlsd.admin.v1.AdminService.AddWebhook:input_type -> rlsd.admin.v1.AddWebhookRequest
-	108, // 132: rlsd.admin.v1.AdminService.ListWebhooks:input_type -> rlsd.admin.v1.ListWebhooksRequest
-	109, // 133: rlsd.admin.v1.AdminService.TestWebhook:input_type -> rlsd.admin.v1.TestWebhookRequest
-	110, // 134: rlsd.admin.v1.AdminService.DeleteWebhook:input_type -> rlsd.admin.v1.DeleteWebhookRequest
-	111, // 135: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
-	112, // 136: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
-	113, // 137: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
-	114, // 138: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
-	115, // 139: rlsd.admin.v1.AdminService.GetColumnMapping:input_type -> rlsd.admin.v1.GetColumnMappingRequest
-	116, // 140: rlsd.admin.v1.AdminService.SetColumnMapping:input_type -> rlsd.admin.v1.SetColumnMappingRequest
-	1,   // 141: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
-	3,   // 142: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
-	5,   // 143: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
-	7,   // 144: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
-	9,   // 145: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
-	11,  // 146: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
-	13,  // 147: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
-	15,  // 148: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
-	17,  // 149: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
-	19,  // 150: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
-	21,  // 151: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
-	25,  // 152: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
-	27,  // 153: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
-	29,  // 154: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
-	31,  // 155: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
-	35,  // 156: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
-	37,  // 157: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
-	40,  // 158: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
-	42,  // 159: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
-	44,  // 160: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
-	50,  // 161: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
-	52,  // 162: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
-	117, // 163: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
-	118, // 164: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
-	119, // 165: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
-	120, // 166: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
-	121, // 167: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
-	122, // 168: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
-	123, // 169: rlsd.admin.v1.AdminService.TopRuleUsage:output_type -> rlsd.admin.v1.TopRuleUsageResponse
-	124, // 170: rlsd.admin.v1.AdminService.ResetRuleUsage:output_type -> rlsd.admin.v1.ResetRuleUsageResponse
-	125, // 171: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
-	126, // 172: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
-	127, // 173: rlsd.admin.v1.AdminService.GetUsageHistory:output_type -> rlsd.admin.v1.GetUsageHistoryResponse
-	128, // 174: rlsd.admin.v1.AdminService.ExportUsageHistory:output_type -> rlsd.admin.v1.ExportUsageHistoryResponse
-	129, // 175: rlsd.admin.v1.AdminService.ListOftenLimited:output_type -> rlsd.admin.v1.ListOftenLimitedResponse
-	130, // 176: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
-	131, // 177: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
-	132, // 178: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
-	133, // 179: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
-	54,  // 180: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
-	56,  // 181: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
-	58,  // 182: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
-	60,  // 183: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
-	62,  // 184: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
-	64,  // 185: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
-	66,  // 186: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
-	68,  // 187: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
-	70,  // 188: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
-	134, // 189: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
-	135, // 190: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
-	136, // 191: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
-	137, // 192: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
-	138, // 193: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
-	139, // 194: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
-	140, // 195: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
-	141, // 196: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
-	142, // 197: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
-	143, // 198: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
-	144, // 199: rlsd.admin.v1.AdminService.GetColumnMapping:output_type -> rlsd.admin.v1.GetColumnMappingResponse
-	145, // 200: rlsd.admin.v1.AdminService.SetColumnMapping:output_type -> rlsd.admin.v1.SetColumnMappingResponse
-	141, // [141:201] is the sub-list for method output_type
-	81,  // [81:141] is the sub-list for method input_type
+	22,  // 91: rlsd.admin.v1.AdminService.SetAccount:input_type -> rlsd.admin.v1.SetAccountRequest
+	20,  // 92: rlsd.admin.v1.AdminService.SetAccountSuspended:input_type -> rlsd.admin.v1.SetAccountSuspendedRequest
+	24,  // 93: rlsd.admin.v1.AdminService.DeleteAccount:input_type -> rlsd.admin.v1.DeleteAccountRequest
+	26,  // 94: rlsd.admin.v1.AdminService.AddContract:input_type -> rlsd.admin.v1.AddContractRequest
+	28,  // 95: rlsd.admin.v1.AdminService.EditContract:input_type -> rlsd.admin.v1.EditContractRequest
+	30,  // 96: rlsd.admin.v1.AdminService.RenewContract:input_type -> rlsd.admin.v1.RenewContractRequest
+	32,  // 97: rlsd.admin.v1.AdminService.TopUp:input_type -> rlsd.admin.v1.TopUpRequest
+	34,  // 98: rlsd.admin.v1.AdminService.EndContract:input_type -> rlsd.admin.v1.EndContractRequest
+	36,  // 99: rlsd.admin.v1.AdminService.ListContracts:input_type -> rlsd.admin.v1.ListContractsRequest
+	39,  // 100: rlsd.admin.v1.AdminService.CreateKey:input_type -> rlsd.admin.v1.CreateKeyRequest
+	41,  // 101: rlsd.admin.v1.AdminService.ListKeys:input_type -> rlsd.admin.v1.ListKeysRequest
+	43,  // 102: rlsd.admin.v1.AdminService.FindKey:input_type -> rlsd.admin.v1.FindKeyRequest
+	45,  // 103: rlsd.admin.v1.AdminService.EditKey:input_type -> rlsd.admin.v1.EditKeyRequest
+	47,  // 104: rlsd.admin.v1.AdminService.RotateKey:input_type -> rlsd.admin.v1.RotateKeyRequest
+	49,  // 105: rlsd.admin.v1.AdminService.RevokeKey:input_type -> rlsd.admin.v1.RevokeKeyRequest
+	51,  // 106: rlsd.admin.v1.AdminService.StartDayPass:input_type -> rlsd.admin.v1.StartDayPassRequest
+	88,  // 107: rlsd.admin.v1.AdminService.ApplyRules:input_type -> rlsd.admin.v1.ApplyRulesRequest
+	89,  // 108: rlsd.admin.v1.AdminService.DeleteRules:input_type -> rlsd.admin.v1.DeleteRulesRequest
+	90,  // 109: rlsd.admin.v1.AdminService.ListRuleDomains:input_type -> rlsd.admin.v1.ListRuleDomainsRequest
+	91,  // 110: rlsd.admin.v1.AdminService.ListRules:input_type -> rlsd.admin.v1.ListRulesRequest
+	92,  // 111: rlsd.admin.v1.AdminService.GetRules:input_type -> rlsd.admin.v1.GetRulesRequest
+	93,  // 112: rlsd.admin.v1.AdminService.ExplainRules:input_type -> rlsd.admin.v1.ExplainRulesRequest
+	94,  // 113: rlsd.admin.v1.AdminService.TopRuleUsage:input_type -> rlsd.admin.v1.TopRuleUsageRequest
+	95,  // 114: rlsd.admin.v1.AdminService.ResetRuleUsage:input_type -> rlsd.admin.v1.ResetRuleUsageRequest
+	96,  // 115: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
+	97,  // 116: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
+	98,  // 117: rlsd.admin.v1.AdminService.GetUsageHistory:input_type -> rlsd.admin.v1.GetUsageHistoryRequest
+	99,  // 118: rlsd.admin.v1.AdminService.ExportUsageHistory:input_type -> rlsd.admin.v1.ExportUsageHistoryRequest
+	100, // 119: rlsd.admin.v1.AdminService.ListOftenLimited:input_type -> rlsd.admin.v1.ListOftenLimitedRequest
+	101, // 120: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
+	102, // 121: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
+	103, // 122: rlsd.admin.v1.AdminService.Backup:input_type -> rlsd.admin.v1.BackupRequest
+	104, // 123: rlsd.admin.v1.AdminService.Restore:input_type -> rlsd.admin.v1.RestoreRequest
+	53,  // 124: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
+	55,  // 125: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
+	57,  // 126: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
+	59,  // 127: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
+	61,  // 128: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
+	63,  // 129: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
+	65,  // 130: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
+	67,  // 131: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
+	69,  // 132: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
+	105, // 133: rlsd.admin.v1.AdminService.CheckSession:input_type -> rlsd.admin.v1.CheckSessionRequest
+	106, // 134: rlsd.admin.v1.AdminService.EndSession:input_type -> rlsd.admin.v1.EndSessionRequest
+	107, // 135: rlsd.admin.v1.AdminService.AddWebhook:input_type -> rlsd.admin.v1.AddWebhookRequest
+	108, // 136: rlsd.admin.v1.AdminService.ListWebhooks:input_type -> rlsd.admin.v1.ListWebhooksRequest
+	109, // 137: rlsd.admin.v1.AdminService.TestWebhook:input_type -> rlsd.admin.v1.TestWebhookRequest
+	110, // 138: rlsd.admin.v1.AdminService.DeleteWebhook:input_type -> rlsd.admin.v1.DeleteWebhookRequest
+	111, // 139: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
+	112, // 140: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
+	113, // 141: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
+	114, // 142: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
+	115, // 143: rlsd.admin.v1.AdminService.GetColumnMapping:input_type -> rlsd.admin.v1.GetColumnMappingRequest
+	116, // 144: rlsd.admin.v1.AdminService.SetColumnMapping:input_type -> rlsd.admin.v1.SetColumnMappingRequest
+	1,   // 145: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
+	3,   // 146: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
+	5,   // 147: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
+	7,   // 148: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
+	9,   // 149: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
+	11,  // 150: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
+	13,  // 151: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
+	15,  // 152: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
+	17,  // 153: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
+	19,  // 154: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
+	23,  // 155: rlsd.admin.v1.AdminService.SetAccount:output_type -> rlsd.admin.v1.SetAccountResponse
+	21,  // 156: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
+	25,  // 157: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
+	27,  // 158: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
+	29,  // 159: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
+	31,  // 160: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
+	33,  // 161: rlsd.admin.v1.AdminService.TopUp:output_type -> rlsd.admin.v1.TopUpResponse
+	35,  // 162: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
+	37,  // 163: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
+	40,  // 164: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
+	42,  // 165: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
+	44,  // 166: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
+	46,  // 167: rlsd.admin.v1.AdminService.EditKey:output_type -> rlsd.admin.v1.EditKeyResponse
+	48,  // 168: rlsd.admin.v1.AdminService.RotateKey:output_type -> rlsd.admin.v1.RotateKeyResponse
+	50,  // 169: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
+	52,  // 170: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
+	117, // 171: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
+	118, // 172: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
+	119, // 173: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
+	120, // 174: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
+	121, // 175: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
+	122, // 176: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
+	123, // 177: rlsd.admin.v1.AdminService.TopRuleUsage:output_type -> rlsd.admin.v1.TopRuleUsageResponse
+	124, // 178: rlsd.admin.v1.AdminService.ResetRuleUsage:output_type -> rlsd.admin.v1.ResetRuleUsageResponse
+	125, // 179: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
+	126, // 180: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
+	127, // 181: rlsd.admin.v1.AdminService.GetUsageHistory:output_type -> rlsd.admin.v1.GetUsageHistoryResponse
+	128, // 182: rlsd.admin.v1.AdminService.ExportUsageHistory:output_type -> rlsd.admin.v1.ExportUsageHistoryResponse
+	129, // 183: rlsd.admin.v1.AdminService.ListOftenLimited:output_type -> rlsd.admin.v1.ListOftenLimitedResponse
+	130, // 184: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
+	131, // 185: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
+	132, // 186: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
+	133, // 187: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
+	54,  // 188: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
+	56,  // 189: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
+	58,  // 190: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
+	60,  // 191: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
+	62,  // 192: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
+	64,  // 193: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
+	66,  // 194: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
+	68,  // 195: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
+	70,  // 196: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
+	134, // 197: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
+	135, // 198: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
+	136, // 199: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
+	137, // 200: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
+	138, // 201: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
+	139, // 202: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
+	140, // 203: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
+	141, // 204: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
+	142, // 205: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
+	143, // 206: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
+	144, // 207: rlsd.admin.v1.AdminService.GetColumnMapping:output_type -> rlsd.admin.v1.GetColumnMappingResponse
+	145, // 208: rlsd.admin.v1.AdminService.SetColumnMapping:output_type -> rlsd.admin.v1.SetColumnMappingResponse
+	145, // [145:209] is the sub-list for method output_type
+	81,  // [81:145] is the sub-list for method input_type
 	81,  // [81:81] is the sub-list for extension type_name
 	81,  // [81:81] is the sub-list for extension extendee
 	0,   // [0:81] is the sub-list for field type_name

@@ -78,7 +78,7 @@ func (ChangeType) EnumDescriptor() ([]byte, []int) {
 // Change is what a write did, or would do, to one thing.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "subscription", "contract", "boost", "key", "account", "plan", "token",
+	// "subscription", "contract", "boost", "top-up", "key", "account", "plan", "token",
 	// "settings", "rules", "webhook", "usage" or "audit".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The id or name of the thing, unless there is only one of its kind.
@@ -160,7 +160,8 @@ func (x *Change) GetFields() []*FieldChange {
 // FieldChange is one field before and after. A side on which it is not set is absent.
 type FieldChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The field's name in this API, such as "per_minute" or "until".
+	// The field's name in this API, such as "per_minute" or "until". A limit of
+	// the list has a name such as "tokens_per_month" or "tokens_per_month_overage".
 	Field         string      `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	Before        *FieldValue `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
 	After         *FieldValue `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`

@@ -6,6 +6,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
+	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/internal/quota"
 )
 
@@ -65,7 +66,7 @@ func (u *unknownColumn) sample(r record) {
 }
 
 func isDate(text string, order DateOrder) bool {
-	_, err := plainTime(text, order)
+	_, _, err := dates.Read(text, order)
 	return err == nil
 }
 

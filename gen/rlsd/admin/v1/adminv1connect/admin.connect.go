@@ -58,6 +58,8 @@ const (
 	// AdminServiceSetAccountShadowProcedure is the fully-qualified name of the AdminService's
 	// SetAccountShadow RPC.
 	AdminServiceSetAccountShadowProcedure = "/rlsd.admin.v1.AdminService/SetAccountShadow"
+	// AdminServiceSetAccountProcedure is the fully-qualified name of the AdminService's SetAccount RPC.
+	AdminServiceSetAccountProcedure = "/rlsd.admin.v1.AdminService/SetAccount"
 	// AdminServiceSetAccountSuspendedProcedure is the fully-qualified name of the AdminService's
 	// SetAccountSuspended RPC.
 	AdminServiceSetAccountSuspendedProcedure = "/rlsd.admin.v1.AdminService/SetAccountSuspended"
@@ -73,6 +75,8 @@ const (
 	// AdminServiceRenewContractProcedure is the fully-qualified name of the AdminService's
 	// RenewContract RPC.
 	AdminServiceRenewContractProcedure = "/rlsd.admin.v1.AdminService/RenewContract"
+	// AdminServiceTopUpProcedure is the fully-qualified name of the AdminService's TopUp RPC.
+	AdminServiceTopUpProcedure = "/rlsd.admin.v1.AdminService/TopUp"
 	// AdminServiceEndContractProcedure is the fully-qualified name of the AdminService's EndContract
 	// RPC.
 	AdminServiceEndContractProcedure = "/rlsd.admin.v1.AdminService/EndContract"
@@ -85,6 +89,10 @@ const (
 	AdminServiceListKeysProcedure = "/rlsd.admin.v1.AdminService/ListKeys"
 	// AdminServiceFindKeyProcedure is the fully-qualified name of the AdminService's FindKey RPC.
 	AdminServiceFindKeyProcedure = "/rlsd.admin.v1.AdminService/FindKey"
+	// AdminServiceEditKeyProcedure is the fully-qualified name of the AdminService's EditKey RPC.
+	AdminServiceEditKeyProcedure = "/rlsd.admin.v1.AdminService/EditKey"
+	// AdminServiceRotateKeyProcedure is the fully-qualified name of the AdminService's RotateKey RPC.
+	AdminServiceRotateKeyProcedure = "/rlsd.admin.v1.AdminService/RotateKey"
 	// AdminServiceRevokeKeyProcedure is the fully-qualified name of the AdminService's RevokeKey RPC.
 	AdminServiceRevokeKeyProcedure = "/rlsd.admin.v1.AdminService/RevokeKey"
 	// AdminServiceStartDayPassProcedure is the fully-qualified name of the AdminService's StartDayPass
@@ -212,7 +220,9 @@ type AdminServiceClient interface {
 	Unsubscribe(context.Context, *v1.UnsubscribeRequest) (*v1.UnsubscribeResponse, error)
 	// Turns shadow mode on or off for one account.
 	SetAccountShadow(context.Context, *v1.SetAccountShadowRequest) (*v1.SetAccountShadowResponse, error)
-	// Suspends or resumes an account.
+	// Changes an account's billing date or time zone, from now on.
+	SetAccount(context.Context, *v1.SetAccountRequest) (*v1.SetAccountResponse, error)
+	// Suspends an account, now or later, or resumes it.
 	SetAccountSuspended(context.Context, *v1.SetAccountSuspendedRequest) (*v1.SetAccountSuspendedResponse, error)
 	// Deletes an account with its contracts and keys, even a damaged one.
 	DeleteAccount(context.Context, *v1.DeleteAccountRequest) (*v1.DeleteAccountResponse, error)
@@ -222,7 +232,9 @@ type AdminServiceClient interface {
 	EditContract(context.Context, *v1.EditContractRequest) (*v1.EditContractResponse, error)
 	// Adds the contract that follows another, with no gap or overlap.
 	RenewContract(context.Context, *v1.RenewContractRequest) (*v1.RenewContractResponse, error)
-	// Ends a contract now, or removes one that has not started.
+	// Adds to an account's limits for its present day, month or year.
+	TopUp(context.Context, *v1.TopUpRequest) (*v1.TopUpResponse, error)
+	// Ends a contract, a boost or a top-up now, or removes one that has not started.
 	EndContract(context.Context, *v1.EndContractRequest) (*v1.EndContractResponse, error)
 	// Lists contracts, the soonest to end first.
 	ListContracts(context.Context, *v1.ListContractsRequest) (*v1.ListContractsResponse, error)
@@ -232,6 +244,10 @@ type AdminServiceClient interface {
 	ListKeys(context.Context, *v1.ListKeysRequest) (*v1.ListKeysResponse, error)
 	// Finds the account of an API key, even a revoked or expired one.
 	FindKey(context.Context, *v1.FindKeyRequest) (*v1.FindKeyResponse, error)
+	// Changes the given fields of an API key.
+	EditKey(context.Context, *v1.EditKeyRequest) (*v1.EditKeyResponse, error)
+	// Replaces an API key with one that shares its limits and usage, and shows the new one this once.
+	RotateKey(context.Context, *v1.RotateKeyRequest) (*v1.RotateKeyResponse, error)
 	// Revokes an API key for good.
 	RevokeKey(context.Context, *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error)
 	// Creates an account on the sandbox plan, with a key, for 24 hours.
@@ -385,6 +401,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("SetAccountShadow")),
 			connect.WithClientOptions(opts...),
 		),
+		setAccount: connect.NewClient[v1.SetAccountRequest, v1.SetAccountResponse](
+			httpClient,
+			baseURL+AdminServiceSetAccountProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("SetAccount")),
+			connect.WithClientOptions(opts...),
+		),
 		setAccountSuspended: connect.NewClient[v1.SetAccountSuspendedRequest, v1.SetAccountSuspendedResponse](
 			httpClient,
 			baseURL+AdminServiceSetAccountSuspendedProcedure,
@@ -415,6 +437,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("RenewContract")),
 			connect.WithClientOptions(opts...),
 		),
+		topUp: connect.NewClient[v1.TopUpRequest, v1.TopUpResponse](
+			httpClient,
+			baseURL+AdminServiceTopUpProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("TopUp")),
+			connect.WithClientOptions(opts...),
+		),
 		endContract: connect.NewClient[v1.EndContractRequest, v1.EndContractResponse](
 			httpClient,
 			baseURL+AdminServiceEndContractProcedure,
@@ -443,6 +471,18 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			httpClient,
 			baseURL+AdminServiceFindKeyProcedure,
 			connect.WithSchema(adminServiceMethods.ByName("FindKey")),
+			connect.WithClientOptions(opts...),
+		),
+		editKey: connect.NewClient[v1.EditKeyRequest, v1.EditKeyResponse](
+			httpClient,
+			baseURL+AdminServiceEditKeyProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("EditKey")),
+			connect.WithClientOptions(opts...),
+		),
+		rotateKey: connect.NewClient[v1.RotateKeyRequest, v1.RotateKeyResponse](
+			httpClient,
+			baseURL+AdminServiceRotateKeyProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("RotateKey")),
 			connect.WithClientOptions(opts...),
 		),
 		revokeKey: connect.NewClient[v1.RevokeKeyRequest, v1.RevokeKeyResponse](
@@ -700,16 +740,20 @@ type adminServiceClient struct {
 	endSubscription     *connect.Client[v1.EndSubscriptionRequest, v1.EndSubscriptionResponse]
 	unsubscribe         *connect.Client[v1.UnsubscribeRequest, v1.UnsubscribeResponse]
 	setAccountShadow    *connect.Client[v1.SetAccountShadowRequest, v1.SetAccountShadowResponse]
+	setAccount          *connect.Client[v1.SetAccountRequest, v1.SetAccountResponse]
 	setAccountSuspended *connect.Client[v1.SetAccountSuspendedRequest, v1.SetAccountSuspendedResponse]
 	deleteAccount       *connect.Client[v1.DeleteAccountRequest, v1.DeleteAccountResponse]
 	addContract         *connect.Client[v1.AddContractRequest, v1.AddContractResponse]
 	editContract        *connect.Client[v1.EditContractRequest, v1.EditContractResponse]
 	renewContract       *connect.Client[v1.RenewContractRequest, v1.RenewContractResponse]
+	topUp               *connect.Client[v1.TopUpRequest, v1.TopUpResponse]
 	endContract         *connect.Client[v1.EndContractRequest, v1.EndContractResponse]
 	listContracts       *connect.Client[v1.ListContractsRequest, v1.ListContractsResponse]
 	createKey           *connect.Client[v1.CreateKeyRequest, v1.CreateKeyResponse]
 	listKeys            *connect.Client[v1.ListKeysRequest, v1.ListKeysResponse]
 	findKey             *connect.Client[v1.FindKeyRequest, v1.FindKeyResponse]
+	editKey             *connect.Client[v1.EditKeyRequest, v1.EditKeyResponse]
+	rotateKey           *connect.Client[v1.RotateKeyRequest, v1.RotateKeyResponse]
 	revokeKey           *connect.Client[v1.RevokeKeyRequest, v1.RevokeKeyResponse]
 	startDayPass        *connect.Client[v1.StartDayPassRequest, v1.StartDayPassResponse]
 	applyRules          *connect.Client[v1.ApplyRulesRequest, v1.ApplyRulesResponse]
@@ -842,6 +886,15 @@ func (c *adminServiceClient) SetAccountShadow(ctx context.Context, req *v1.SetAc
 	return nil, err
 }
 
+// SetAccount calls rlsd.admin.v1.AdminService.SetAccount.
+func (c *adminServiceClient) SetAccount(ctx context.Context, req *v1.SetAccountRequest) (*v1.SetAccountResponse, error) {
+	response, err := c.setAccount.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // SetAccountSuspended calls rlsd.admin.v1.AdminService.SetAccountSuspended.
 func (c *adminServiceClient) SetAccountSuspended(ctx context.Context, req *v1.SetAccountSuspendedRequest) (*v1.SetAccountSuspendedResponse, error) {
 	response, err := c.setAccountSuspended.CallUnary(ctx, connect.NewRequest(req))
@@ -887,6 +940,15 @@ func (c *adminServiceClient) RenewContract(ctx context.Context, req *v1.RenewCon
 	return nil, err
 }
 
+// TopUp calls rlsd.admin.v1.AdminService.TopUp.
+func (c *adminServiceClient) TopUp(ctx context.Context, req *v1.TopUpRequest) (*v1.TopUpResponse, error) {
+	response, err := c.topUp.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // EndContract calls rlsd.admin.v1.AdminService.EndContract.
 func (c *adminServiceClient) EndContract(ctx context.Context, req *v1.EndContractRequest) (*v1.EndContractResponse, error) {
 	response, err := c.endContract.CallUnary(ctx, connect.NewRequest(req))
@@ -926,6 +988,24 @@ func (c *adminServiceClient) ListKeys(ctx context.Context, req *v1.ListKeysReque
 // FindKey calls rlsd.admin.v1.AdminService.FindKey.
 func (c *adminServiceClient) FindKey(ctx context.Context, req *v1.FindKeyRequest) (*v1.FindKeyResponse, error) {
 	response, err := c.findKey.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// EditKey calls rlsd.admin.v1.AdminService.EditKey.
+func (c *adminServiceClient) EditKey(ctx context.Context, req *v1.EditKeyRequest) (*v1.EditKeyResponse, error) {
+	response, err := c.editKey.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RotateKey calls rlsd.admin.v1.AdminService.RotateKey.
+func (c *adminServiceClient) RotateKey(ctx context.Context, req *v1.RotateKeyRequest) (*v1.RotateKeyResponse, error) {
+	response, err := c.rotateKey.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -1294,7 +1374,9 @@ type AdminServiceHandler interface {
 	Unsubscribe(context.Context, *v1.UnsubscribeRequest) (*v1.UnsubscribeResponse, error)
 	// Turns shadow mode on or off for one account.
 	SetAccountShadow(context.Context, *v1.SetAccountShadowRequest) (*v1.SetAccountShadowResponse, error)
-	// Suspends or resumes an account.
+	// Changes an account's billing date or time zone, from now on.
+	SetAccount(context.Context, *v1.SetAccountRequest) (*v1.SetAccountResponse, error)
+	// Suspends an account, now or later, or resumes it.
 	SetAccountSuspended(context.Context, *v1.SetAccountSuspendedRequest) (*v1.SetAccountSuspendedResponse, error)
 	// Deletes an account with its contracts and keys, even a damaged one.
 	DeleteAccount(context.Context, *v1.DeleteAccountRequest) (*v1.DeleteAccountResponse, error)
@@ -1304,7 +1386,9 @@ type AdminServiceHandler interface {
 	EditContract(context.Context, *v1.EditContractRequest) (*v1.EditContractResponse, error)
 	// Adds the contract that follows another, with no gap or overlap.
 	RenewContract(context.Context, *v1.RenewContractRequest) (*v1.RenewContractResponse, error)
-	// Ends a contract now, or removes one that has not started.
+	// Adds to an account's limits for its present day, month or year.
+	TopUp(context.Context, *v1.TopUpRequest) (*v1.TopUpResponse, error)
+	// Ends a contract, a boost or a top-up now, or removes one that has not started.
 	EndContract(context.Context, *v1.EndContractRequest) (*v1.EndContractResponse, error)
 	// Lists contracts, the soonest to end first.
 	ListContracts(context.Context, *v1.ListContractsRequest) (*v1.ListContractsResponse, error)
@@ -1314,6 +1398,10 @@ type AdminServiceHandler interface {
 	ListKeys(context.Context, *v1.ListKeysRequest) (*v1.ListKeysResponse, error)
 	// Finds the account of an API key, even a revoked or expired one.
 	FindKey(context.Context, *v1.FindKeyRequest) (*v1.FindKeyResponse, error)
+	// Changes the given fields of an API key.
+	EditKey(context.Context, *v1.EditKeyRequest) (*v1.EditKeyResponse, error)
+	// Replaces an API key with one that shares its limits and usage, and shows the new one this once.
+	RotateKey(context.Context, *v1.RotateKeyRequest) (*v1.RotateKeyResponse, error)
 	// Revokes an API key for good.
 	RevokeKey(context.Context, *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error)
 	// Creates an account on the sandbox plan, with a key, for 24 hours.
@@ -1463,6 +1551,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("SetAccountShadow")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceSetAccountHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceSetAccountProcedure,
+		svc.SetAccount,
+		connect.WithSchema(adminServiceMethods.ByName("SetAccount")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceSetAccountSuspendedHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceSetAccountSuspendedProcedure,
 		svc.SetAccountSuspended,
@@ -1493,6 +1587,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("RenewContract")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceTopUpHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceTopUpProcedure,
+		svc.TopUp,
+		connect.WithSchema(adminServiceMethods.ByName("TopUp")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceEndContractHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceEndContractProcedure,
 		svc.EndContract,
@@ -1521,6 +1621,18 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		AdminServiceFindKeyProcedure,
 		svc.FindKey,
 		connect.WithSchema(adminServiceMethods.ByName("FindKey")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceEditKeyHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceEditKeyProcedure,
+		svc.EditKey,
+		connect.WithSchema(adminServiceMethods.ByName("EditKey")),
+		connect.WithHandlerOptions(opts...),
+	)
+	adminServiceRotateKeyHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceRotateKeyProcedure,
+		svc.RotateKey,
+		connect.WithSchema(adminServiceMethods.ByName("RotateKey")),
 		connect.WithHandlerOptions(opts...),
 	)
 	adminServiceRevokeKeyHandler := connect.NewUnaryHandlerSimple(
@@ -1785,6 +1897,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceUnsubscribeHandler.ServeHTTP(w, r)
 		case AdminServiceSetAccountShadowProcedure:
 			adminServiceSetAccountShadowHandler.ServeHTTP(w, r)
+		case AdminServiceSetAccountProcedure:
+			adminServiceSetAccountHandler.ServeHTTP(w, r)
 		case AdminServiceSetAccountSuspendedProcedure:
 			adminServiceSetAccountSuspendedHandler.ServeHTTP(w, r)
 		case AdminServiceDeleteAccountProcedure:
@@ -1795,6 +1909,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceEditContractHandler.ServeHTTP(w, r)
 		case AdminServiceRenewContractProcedure:
 			adminServiceRenewContractHandler.ServeHTTP(w, r)
+		case AdminServiceTopUpProcedure:
+			adminServiceTopUpHandler.ServeHTTP(w, r)
 		case AdminServiceEndContractProcedure:
 			adminServiceEndContractHandler.ServeHTTP(w, r)
 		case AdminServiceListContractsProcedure:
@@ -1805,6 +1921,10 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceListKeysHandler.ServeHTTP(w, r)
 		case AdminServiceFindKeyProcedure:
 			adminServiceFindKeyHandler.ServeHTTP(w, r)
+		case AdminServiceEditKeyProcedure:
+			adminServiceEditKeyHandler.ServeHTTP(w, r)
+		case AdminServiceRotateKeyProcedure:
+			adminServiceRotateKeyHandler.ServeHTTP(w, r)
 		case AdminServiceRevokeKeyProcedure:
 			adminServiceRevokeKeyHandler.ServeHTTP(w, r)
 		case AdminServiceStartDayPassProcedure:
@@ -1934,6 +2054,10 @@ func (UnimplementedAdminServiceHandler) SetAccountShadow(context.Context, *v1.Se
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.SetAccountShadow is not implemented"))
 }
 
+func (UnimplementedAdminServiceHandler) SetAccount(context.Context, *v1.SetAccountRequest) (*v1.SetAccountResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.SetAccount is not implemented"))
+}
+
 func (UnimplementedAdminServiceHandler) SetAccountSuspended(context.Context, *v1.SetAccountSuspendedRequest) (*v1.SetAccountSuspendedResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.SetAccountSuspended is not implemented"))
 }
@@ -1954,6 +2078,10 @@ func (UnimplementedAdminServiceHandler) RenewContract(context.Context, *v1.Renew
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.RenewContract is not implemented"))
 }
 
+func (UnimplementedAdminServiceHandler) TopUp(context.Context, *v1.TopUpRequest) (*v1.TopUpResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.TopUp is not implemented"))
+}
+
 func (UnimplementedAdminServiceHandler) EndContract(context.Context, *v1.EndContractRequest) (*v1.EndContractResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.EndContract is not implemented"))
 }
@@ -1972,6 +2100,14 @@ func (UnimplementedAdminServiceHandler) ListKeys(context.Context, *v1.ListKeysRe
 
 func (UnimplementedAdminServiceHandler) FindKey(context.Context, *v1.FindKeyRequest) (*v1.FindKeyResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.FindKey is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) EditKey(context.Context, *v1.EditKeyRequest) (*v1.EditKeyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.EditKey is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) RotateKey(context.Context, *v1.RotateKeyRequest) (*v1.RotateKeyResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("rlsd.admin.v1.AdminService.RotateKey is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) RevokeKey(context.Context, *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error) {
