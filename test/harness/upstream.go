@@ -9,11 +9,14 @@ import (
 	"testing"
 )
 
-// Upstream is the API behind Envoy. It answers 200 with an Echo as JSON, except
-// at /busy, where it sends a 429 of its own.
+// Upstream is the API behind a gateway. It answers 200 with an Echo as JSON, except at
+// StreamPath, and at /busy, where it sends a 429 of its own. The query's
+// parameter cost, if there is one, becomes the answer's X-Rlsd-Cost.
 type Upstream struct {
 	Address string
 	served  atomic.Int64
+	// finish lets one stream end.
+	finish chan struct{}
 }
 
 // Echo is a request as the upstream saw it.
@@ -30,7 +33,7 @@ const (
 
 // StartUpstream starts an upstream inside the test's process.
 func StartUpstream(t testing.TB) *Upstream {
-	upstream := &Upstream{}
+	upstream := &Upstream{finish: make(chan struct{})}
 	server := httptest.NewServer(http.HandlerFunc(upstream.serve))
 	t.Cleanup(server.Close)
 	upstream.Address = server.Listener.Addr().String()
@@ -40,7 +43,7 @@ func StartUpstream(t testing.TB) *Upstream {
 // Served is how many requests have reached the upstream.
 func (u *Upstream) Served() int { return int(u.served.Load()) }
 
-// serve ignores I/O errors, which only mean that Envoy hung up.
+// serve ignores I/O errors, which only mean that the gateway hung up.
 func (u *Upstream) serve(w http.ResponseWriter, r *http.Request) {
 	u.served.Add(1)
 	if r.URL.Path == "/busy" {
@@ -50,6 +53,13 @@ func (u *Upstream) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	body, _ := io.ReadAll(r.Body)
+	if cost := r.URL.Query().Get("cost"); cost != "" {
+		w.Header().Set("X-Rlsd-Cost", cost)
+	}
+	if r.URL.Path == StreamPath {
+		u.stream(w, r)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(Echo{r.Header, string(body)})
 }

@@ -1,12 +1,8 @@
-// Package proxies_test runs the files of deploy/proxies in the real nginx, Traefik and Caddy.
 package proxies_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,119 +12,51 @@ import (
 	"example.com/rlsd/test/harness"
 )
 
-const gatewayToken = "gateway-token-of-the-proxy-tests-0123456789"
-
-// proxy is one shipped file, and the way to run it.
-type proxy struct {
-	program, version, file string
-	// arguments may write more files to dir, which already holds the shipped one.
-	arguments func(t *testing.T, dir, address string) []string
-	// quotaOnSuccess is false where the proxy cannot copy headers from rlsd to the client.
-	quotaOnSuccess bool
+// system is one replica and one API behind two copies of a proxy.
+type system struct {
+	program
+	rlsd     replica
+	upstream *harness.Upstream
+	// shipped runs the files as they are, and configured runs them with their options turned on.
+	shipped, configured proxy
 }
 
-func nginxArguments(t *testing.T, dir, _ string) []string {
-	main := "daemon off; master_process off; pid pid; error_log stderr; events {} http { access_log off; include nginx.conf;"
-	if os.Geteuid() == 0 {
-		// As root, nginx would look for the group "nobody", which Debian lacks.
-		main = "user root;" + main
-	}
-	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
-		main += kind + "_temp_path " + kind + ";"
-	}
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "main.conf"), []byte(main+"}"), 0o600))
-	return []string{"-e", "stderr", "-p", dir, "-c", filepath.Join(dir, "main.conf")}
-}
+func TestEachProxy(t *testing.T) {
+	forEachProgram(t, func(t *testing.T, p program) {
+		s := system{program: p, upstream: harness.StartUpstream(t)}
+		s.rlsd = newReplica(t, harness.RlsdOptions{Flags: []string{"--rules", "testdata/rules.yaml", "--trusted-proxies", "127.0.0.1/32"}})
+		s.rlsd.Start(t)
+		options := setup{replicas: []string{s.rlsd.httpAddress}, upstream: s.upstream.Address, timeout: "60s"}
+		s.shipped = p.start(t, options)
+		options.withOptions = true
+		s.configured = p.start(t, options)
 
-func traefikArguments(_ *testing.T, dir, address string) []string {
-	return []string{
-		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false",
-		"--entryPoints.api.address=" + address, "--providers.file.filename=" + filepath.Join(dir, "traefik-routes.yaml"),
-	}
-}
-
-func caddyArguments(t *testing.T, dir, _ string) []string {
-	main := filepath.Join(dir, "main")
-	require.NoError(t, os.WriteFile(main, []byte("{\n\tadmin off\n\tpersist_config off\n}\n\nimport Caddyfile\n"), 0o600))
-	return []string{"run", "--adapter", "caddyfile", "--config", main}
-}
-
-// start runs the file with the test's own addresses and token, and returns the proxy's URL.
-func (p proxy) start(t *testing.T, rlsd, upstream string) string {
-	shipped, err := os.ReadFile(filepath.Join(harness.Root(t), "deploy", "proxies", p.file))
-	require.NoError(t, err)
-	dir, address := t.TempDir(), harness.FreeAddress(t)
-	config := strings.NewReplacer(
-		":10000", strings.TrimPrefix(address, "127.0.0.1"), "127.0.0.1:8083", rlsd, "127.0.0.1:8080", upstream,
-		`Gateway-Token "";`, "Gateway-Token "+gatewayToken+";",
-		// A busy machine must not make a call time out.
-		"timeout 1s", "timeout 60s",
-	).Replace(string(shipped))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, p.file), []byte(config), 0o600))
-
-	command := append([]string{harness.CondaProgram(t, p.program, p.version)}, p.arguments(t, dir, address)...)
-	process := harness.NewProcess(t, p.program, command...)
-	process.Env = []string{"RLSD_GATEWAY_TOKEN=" + gatewayToken, "XDG_DATA_HOME=" + dir, "XDG_CONFIG_HOME=" + dir}
-	process.Launch(t)
-	harness.WaitFor(t, p.program+" to ask for a key", func() bool {
-		require.True(t, process.Running())
-		response, err := http.Get("http://" + address)
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusUnauthorized
+		t.Run("gives the documented answers", s.testAnswers)
+		t.Run("lets no client choose a trusted header", s.testForgery)
+		t.Run("sees the client's address", s.testAddresses)
+		t.Run("answers the preflights of named origins", s.testBrowsers)
+		t.Run("passes on a stream as it comes", s.testStream)
 	})
-	return "http://" + address
 }
 
-// requireError returns the fields under "error", whose correlation id must be the response's.
-func requireError(t *testing.T, response harness.Response, status int, code string) map[string]any {
-	t.Helper()
-	require.Equal(t, status, response.Status, response.Body)
-	require.Equal(t, []string{"application/json"}, response.Header.Values("Content-Type"))
-	var body struct{ Error map[string]any }
-	require.NoError(t, json.Unmarshal([]byte(response.Body), &body), response.Body)
-	require.Equal(t, code, body.Error["code"])
-	require.Equal(t, []string{fmt.Sprint(body.Error["correlation_id"])}, response.Header.Values("X-Request-Id"))
-	require.NotEqual(t, "chosen", body.Error["correlation_id"])
-	return body.Error
-}
-
-func TestEachProxyGivesTheDocumentedAnswers(t *testing.T) {
-	for _, p := range []proxy{
-		{"nginx", "1.31.1", "nginx.conf", nginxArguments, true},
-		{"traefik", "3.7.1", "traefik-routes.yaml", traefikArguments, false},
-		{"caddy", "2.11.2", "Caddyfile", caddyArguments, true},
-	} {
-		t.Run(p.program, func(t *testing.T) {
-			t.Parallel()
-			p.test(t)
-		})
-	}
-}
-
-func (p proxy) test(t *testing.T) {
-	authAddress, upstream := harness.FreeAddress(t), harness.StartUpstream(t)
-	rlsd := harness.StartRlsd(t, harness.RlsdOptions{Flags: []string{"--http-listen", authAddress}, Env: []string{"RLSD_GATEWAY_TOKEN=" + gatewayToken}})
-	url := p.start(t, authAddress, upstream.Address)
+func (s system) testAnswers(t *testing.T) {
 	post := func(header, value string) harness.Response {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/listings.html?page=2", strings.NewReader("500 rows"))
-		require.NoError(t, err)
-		request.Header = http.Header{header: {value}, "X-Account-Id": {"other"}, "X-Request-Id": {"chosen"}}
-		return harness.Do(t, request)
+		return s.shipped.send(t, http.MethodPost, "/listings.html?page=2", header, value, "X-Request-Id", "chosen")
 	}
+	served := s.upstream.Served()
 
 	refused := post("Authorization", "Bearer unknown")
 	requireError(t, refused, http.StatusUnauthorized, "UNAUTHORIZED")
 	require.Equal(t, []string{"Bearer"}, refused.Header.Values("WWW-Authenticate"))
 
-	key := rlsd.CreateKey(t, "acme")
+	key := s.rlsd.CreateKey(t, "acme")
 	for i := range 10 {
 		response := post([]string{"Authorization", "X-Api-Key"}[i%2], []string{"API " + key, key}[i%2])
-		require.Equal(t, http.StatusOK, response.Status, response.Body)
-		var seen harness.Echo
-		require.NoError(t, json.Unmarshal([]byte(response.Body), &seen))
+		seen := seenByUpstream(t, response)
 		require.Equal(t, "500 rows", seen.Body)
 		require.Equal(t, []string{"acme"}, seen.Header.Values("X-Account-Id"))
 		require.NotContains(t, response.Body, gatewayToken)
-		if p.quotaOnSuccess {
+		if s.quotaOnSuccess {
 			require.Regexp(t, fmt.Sprintf(`^"minute";r=%d;t=\d+$`, 9-i), strings.Join(response.Header.Values("RateLimit"), ","))
 		}
 	}
@@ -143,16 +71,85 @@ func (p proxy) test(t *testing.T) {
 	}, fields)
 	require.Len(t, denied.Header.Values("RateLimit-Policy"), 1)
 
-	rlsd.Run(t, "account", "suspend", "acme")
+	s.rlsd.Run(t, "account", "suspend", "acme")
 	requireError(t, post("X-Api-Key", key), http.StatusForbidden, "ACCOUNT_SUSPENDED")
+	require.Equal(t, served+10, s.upstream.Served())
 
-	rlsd.Run(t, "contract", "add", "big", "--minute", "unlimited", "--hour", "unlimited", "--day", "unlimited")
-	key = rlsd.CreateKey(t, "big")
-	unlimited := post("X-Api-Key", key)
+	unlimited := post("X-Api-Key", s.rlsd.unlimitedKey(t, "big"))
 	require.Equal(t, http.StatusOK, unlimited.Status)
 	require.Empty(t, unlimited.Header.Values("RateLimit"))
+}
 
-	rlsd.Kill()
-	require.GreaterOrEqual(t, post("X-Api-Key", key).Status, http.StatusInternalServerError)
-	require.Equal(t, 11, upstream.Served())
+func (s system) testForgery(t *testing.T) {
+	key := s.rlsd.CreateKey(t, "honest")
+	for _, connection := range []string{"keep-alive", "X-Account-Id", "keep-alive, x-request-id,X-ACCOUNT-ID", "x-account-x-account-idid"} {
+		request := s.shipped.request(t, http.MethodGet, "/", "X-Api-Key", key, "Connection", connection,
+			"X-Request-Id", "chosen", "X-Account-Name", "ours", "Their_Account_Id", "ours")
+		harness.Forge(request.Header)
+		seen := seenByUpstream(t, harness.Do(t, request)).Header
+		harness.RequireNoForgery(t, seen)
+		require.Equal(t, []string{"honest"}, seen.Values("X-Account-Id"), connection)
+		require.Len(t, seen.Values("X-Request-Id"), 1, connection)
+		require.NotEqual(t, "chosen", seen.Get("X-Request-Id"))
+		require.Equal(t, "ours", seen.Get("X-Account-Name"))
+		// nginx can drop a look-alike only by dropping every name with an underscore.
+		if s.name != "nginx" {
+			require.Equal(t, "ours", seen.Get("Their_Account_Id"))
+		}
+	}
+}
+
+// The rules give each address of the account "roaming" three requests.
+func (s system) testAddresses(t *testing.T) {
+	key := s.rlsd.unlimitedKey(t, "roaming")
+	statuses := func(p proxy, forwardedFor func(int) string) (all []int) {
+		for i := range 4 {
+			all = append(all, p.send(t, http.MethodGet, "/", "X-Api-Key", key, "X-Forwarded-For", forwardedFor(i)).Status)
+		}
+		return all
+	}
+	require.Equal(t, []int{200, 200, 200, 200}, statuses(s.configured, func(i int) string { return fmt.Sprint("192.0.2.", i) }),
+		"each client of a trusted load balancer has its own counter")
+	require.Equal(t, []int{200, 200, 200, 429}, statuses(s.configured, func(i int) string { return fmt.Sprint("198.51.100.", i, ", 203.0.113.1") }),
+		"what a client wrote before the load balancer's entry is ignored")
+	require.Equal(t, []int{200, 200, 200, 429}, statuses(s.shipped, func(i int) string { return fmt.Sprint("198.51.100.", i) }),
+		"a caller that is not trusted cannot choose its address")
+}
+
+func (s system) testBrowsers(t *testing.T) {
+	const named, other = "https://app.example.com", "https://other.example.com"
+	preflight := func(p proxy, origin string) harness.Response {
+		return p.send(t, http.MethodOptions, "/listings", "Origin", origin,
+			"Access-Control-Request-Method", "DELETE", "Access-Control-Request-Headers", "authorization")
+	}
+	served := s.upstream.Served()
+	allowed := preflight(s.configured, named)
+	require.Contains(t, []int{http.StatusOK, http.StatusNoContent}, allowed.Status)
+	require.Equal(t, []string{named}, allowed.Header.Values("Access-Control-Allow-Origin"))
+	require.Contains(t, allowed.Header.Get("Access-Control-Allow-Methods"), "DELETE")
+	require.Contains(t, strings.ToLower(allowed.Header.Get("Access-Control-Allow-Headers")), "authorization")
+
+	for _, refused := range []harness.Response{preflight(s.configured, other), preflight(s.shipped, named)} {
+		require.Equal(t, http.StatusUnauthorized, refused.Status)
+		require.Empty(t, refused.Header.Values("Access-Control-Allow-Origin"))
+	}
+	require.Equal(t, http.StatusUnauthorized, s.configured.send(t, http.MethodOptions, "/listings", "Origin", named).Status)
+	require.Equal(t, served, s.upstream.Served())
+
+	s.rlsd.Run(t, "contract", "add", "page", "--minute", "1", "--hour", "100", "--day", "100")
+	key := s.rlsd.CreateKey(t, "page")
+	for _, want := range []struct {
+		key    string
+		status int
+	}{{key, http.StatusOK}, {key, http.StatusTooManyRequests}, {"unknown", http.StatusUnauthorized}} {
+		response := s.configured.send(t, http.MethodGet, "/listings", "Origin", named, "X-Api-Key", want.key)
+		require.Equal(t, want.status, response.Status)
+		require.Equal(t, []string{named}, response.Header.Values("Access-Control-Allow-Origin"))
+		require.Contains(t, response.Header.Get("Access-Control-Expose-Headers"), "Retry-After")
+	}
+}
+
+func (s system) testStream(t *testing.T) {
+	stream := s.upstream.OpenStream(t, s.shipped.request(t, http.MethodGet, harness.StreamPath, "X-Api-Key", s.rlsd.CreateKey(t, "reader")))
+	stream.Finish(t)
 }
