@@ -24,7 +24,9 @@ func requireCurrent(t *testing.T, path, content string) {
 	if *update {
 		require.NoError(t, os.WriteFile(path, []byte(generatedNote+content), 0o644))
 	}
-	require.Equal(t, generatedNote+content, read(t, path), "run: go test ./deploy -update")
+	if read(t, path) != generatedNote+content {
+		t.Errorf("%s is out of date; run: go test ./deploy -update", path)
+	}
 }
 
 func read(t *testing.T, path string) string {
@@ -51,12 +53,11 @@ func TestGatewayRecipesAreCurrent(t *testing.T) {
 	config.Rlsd = []string{"rlsd.rlsd.svc.cluster.local:8081"}
 	rendered, err := config.Render()
 	require.NoError(t, err)
-	var bootstrap, attached yaml.Node
-	require.NoError(t, yaml.Unmarshal([]byte(read(t, "gateways/templates/attached.yaml")), &attached))
+	var bootstrap yaml.Node
 	require.NoError(t, yaml.Unmarshal(rendered, &bootstrap))
 	pieces := map[string]*yaml.Node{
 		"Cluster":      named(t, valueOf(&bootstrap, "clusters"), "rlsd"),
-		"Attached":     attached.Content[0],
+		"Removals":     valueOf(&bootstrap, "mutations"),
 		"Guard":        named(t, valueOf(&bootstrap, "http_filters"), "rlsd.guard"),
 		"QuotaHeaders": valueOf(&bootstrap, "response_headers_to_remove"),
 		"RateLimit":    named(t, valueOf(&bootstrap, "http_filters"), "envoy.filters.http.ratelimit"),

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Variant says where the account comes from.
@@ -26,6 +27,8 @@ type Config struct {
 	Variant  Variant
 	Listen   string
 	Upstream string
+	// UpstreamTimeout is how long the API may take to begin an answer. Zero is no limit.
+	UpstreamTimeout time.Duration
 	// Rlsd lists the replicas. A DNS name stands for all of its addresses.
 	Rlsd []string
 	// Admin is Envoy's own admin port, which has no authentication. Empty is off.
@@ -93,13 +96,14 @@ func (t Tokens) ClaimPaths() [][]string {
 // Default is the configuration of envoy.yaml.
 func Default() Config {
 	return Config{
-		Variant:    Keys,
-		Listen:     "127.0.0.1:10000",
-		Upstream:   "127.0.0.1:8080",
-		Rlsd:       []string{"127.0.0.1:8081"},
-		AccountKey: "account",
-		Domain:     "api",
-		DocURL:     "https://listingsapi.com/docs/error-codes",
+		Variant:         Keys,
+		Listen:          "127.0.0.1:10000",
+		Upstream:        "127.0.0.1:8080",
+		UpstreamTimeout: time.Minute,
+		Rlsd:            []string{"127.0.0.1:8081"},
+		AccountKey:      "account",
+		Domain:          "api",
+		DocURL:          "https://listingsapi.com/docs/error-codes",
 		JWT: Tokens{
 			Issuer:   "https://auth.example.com",
 			Audience: "listings-api",

@@ -24,13 +24,15 @@ static_resources:
           internal_address_config:
             cidr_ranges: [{ address_prefix: 0.0.0.0, prefix_len: 32 }]
           always_set_request_id_in_response: true
-          # The API trusts this header, so a client must never supply it.
+          # The API trusts x-account-id and x-rlsd-*, so a client must never supply them.
+          # Nor may it send look-alikes such as x_account_id, which many APIs read as the same header.
           early_header_mutation_extensions:
           - name: envoy.http.early_header_mutation.header_mutation
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
               mutations:
-              - remove: x-account-id
+              - remove_on_match: { key_matcher: { safe_regex: { regex: "x[!-.^-`|~](account[!-.^-`|~]id|rlsd[!-.^-`|~][!-~]*)" } } }
+              - remove_on_match: { key_matcher: { safe_regex: { regex: "x([!-,.^-`|~](request[!-.^-`|~]id|(http[!-.^-`|~])?method[!-~]*)|-(request|http|(http-)?method)[!-,.^-`|~](id|override|method[!-~]*))" } } }
 
           route_config:
             # The API's own quota headers would double or contradict those of rlsd.
@@ -57,7 +59,12 @@ static_resources:
                 - remote_address: {}
               routes:
               - match: { prefix: / }
-                route: { cluster: upstream }
+                route:
+                  cluster: upstream
+                  # Only the start of the answer has a deadline, so a streamed one runs until it pauses for idle_timeout.
+                  timeout: 0s
+                  idle_timeout: 300s
+                  retry_policy: { per_try_timeout: 60s }
 
           http_filters:
           - name: envoy.filters.http.ratelimit

@@ -7,8 +7,11 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+	"time"
 
 	"google.golang.org/grpc/codes"
+
+	"example.com/rlsd/server/answer"
 )
 
 //go:embed templates
@@ -22,8 +25,9 @@ func (c Config) Render() ([]byte, error) {
 	}
 	functions := template.FuncMap{
 		"quote":   strconv.Quote, // Go's quoted strings are also YAML's.
-		"literal": literal, "fromRlsd": fromRlsd, "quotaHeaders": quotaHeaders, "isIP": isIP,
-		"contains": strings.Contains, "hasSuffix": strings.HasSuffix, "join": strings.Join,
+		"literal": literal, "fromRlsd": fromRlsd, "quotaHeaders": quotaHeaders, "isIP": isIP, "seconds": seconds,
+		"forgedHeaders": answer.ForgedHeaders,
+		"contains":      strings.Contains, "hasSuffix": strings.HasSuffix, "join": strings.Join,
 	}
 	var out bytes.Buffer
 	err = template.Must(template.New("bootstrap.tmpl").Funcs(functions).ParseFS(templates, "templates/*")).Execute(&out, v)
@@ -32,6 +36,9 @@ func (c Config) Render() ([]byte, error) {
 
 // literal quotes text for a field in which Envoy expands %COMMANDS%.
 func literal(text string) string { return strconv.Quote(strings.ReplaceAll(text, "%", "%%")) }
+
+// seconds writes a duration in the only form that Envoy reads.
+func seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s" }
 
 // fromRlsd is the command that reads a field of the metadata in rlsd's answer.
 func fromRlsd(field string) string {
@@ -63,6 +70,15 @@ func (v view) IsMinimal() bool { return v.Variant == Minimal }
 // OneCall reports whether the rate-limit call also checks the key. It cannot
 // where that call fails open, since a stranger would then get in.
 func (v view) OneCall() bool { return v.IsKeys() && !v.FailOpen }
+
+// IdleTimeout is how long an answer that has begun may pause. It is Envoy's usual
+// five minutes, unless the API may take longer than that to begin.
+func (v view) IdleTimeout() time.Duration {
+	if v.UpstreamTimeout == 0 {
+		return 0
+	}
+	return max(5*time.Minute, v.UpstreamTimeout)
+}
 
 // DocLink is the link of an error. A URL with an anchor of its own serves all errors.
 func (v view) DocLink(anchor string) string {

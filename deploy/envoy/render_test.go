@@ -44,6 +44,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		"failing open as well":        func(c *envoy.Config) { c.AdmitUnchecked = true },
 		"needs the keys variant":      func(c *envoy.Config) { c.Variant, c.FailOpen, c.AdmitUnchecked = envoy.JWT, true, true },
 		"cannot be stripped":          func(c *envoy.Config) { c.FailOpen, c.AdmitUnchecked, c.StripKey = true, true, true },
+		"at least 1ms":                func(c *envoy.Config) { c.UpstreamTimeout = -1 },
 		"domain is empty":             func(c *envoy.Config) { c.Domain = "" },
 		"give both the quota path":    func(c *envoy.Config) { c.QuotaPath = "/quota" },
 		"quota of an API key":         func(c *envoy.Config) { c.Variant, c.QuotaPath = envoy.JWT, "/quota" },

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -43,6 +44,8 @@ func (c Config) checkOptions() error {
 		return fmt.Errorf("unknown variant %q; choose %s, %s or %s", c.Variant, Keys, JWT, Minimal)
 	case c.AccountKey == "":
 		return errors.New("the account key is empty; give the one that rlsd serves with")
+	case c.UpstreamTimeout != 0 && c.UpstreamTimeout < time.Millisecond:
+		return errors.New("the upstream timeout must be at least 1ms, or 0 for no limit")
 	case c.Domain == "":
 		return errors.New("the domain is empty; give the one in your rules, or any name if you have none")
 	case c.Variant == JWT && slices.Contains([]string{c.JWT.Issuer, c.JWT.Audience, c.JWT.JWKS, c.JWT.Claim}, ""):

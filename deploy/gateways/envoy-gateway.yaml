@@ -1,7 +1,7 @@
 # Generated from deploy/envoy by `go test ./deploy -update`. Change your own copy.
 # Attaches rlsd to the listener "http" of the Gateway "eg" in the namespace "default".
-# It needs extensionApis.enableEnvoyPatchPolicy: true in Envoy Gateway's own
-# configuration. See docs/deploy.md.
+# It needs Envoy Gateway 1.7 or later, with extensionApis.enableEnvoyPatchPolicy: true in
+# its own configuration. See docs/kubernetes.md.
 #
 # Each default/eg/http is NAMESPACE/GATEWAY/LISTENER. With XDSNameSchemeV2, a Listener
 # is named like tcp-80 instead. `egctl config envoy-proxy all` shows your names.
@@ -18,7 +18,8 @@ spec:
     defaultAction: Deny
     rules:
     - action: Allow
-      cel: "'envoy.filters.http.rlsd' in metadata.filter_metadata"
+      # Only the patch can set this header, since Envoy removes it from every client's request.
+      principal: { headers: [{ name: proxy-connection, values: [rlsd-attached] }] }
 ---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyPatchPolicy
@@ -138,15 +139,15 @@ spec:
       # It matches only where the guard is in place.
       jsonPath: $..filters[?(@.typed_config.http_filters[*].name == 'rlsd.guard')].typed_config.http_filters[0]
       value:
-        # It removes a client's own x-account-id, and leaves the mark that the policy above wants.
+        # The API trusts x-account-id and x-rlsd-*, so a client must supply neither them nor look-alikes.
         name: rlsd.attached
         typed_config:
-          "@type": type.googleapis.com/envoy.extensions.filters.http.header_to_metadata.v3.Config
-          request_rules:
-          - header: x-account-id
-            remove: true
-            on_header_present: {metadata_namespace: envoy.filters.http.rlsd, key: attached, value: "yes"}
-            on_header_missing: {metadata_namespace: envoy.filters.http.rlsd, key: attached, value: "yes"}
+          "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+          mutations:
+            request_mutations:
+            - remove_on_match: {key_matcher: {safe_regex: {regex: "x[!-.^-`|~](account[!-.^-`|~]id|rlsd[!-.^-`|~][!-~]*)"}}}
+            - remove_on_match: {key_matcher: {safe_regex: {regex: "x([!-,.^-`|~](request[!-.^-`|~]id|(http[!-.^-`|~])?method[!-~]*)|-(request|http|(http-)?method)[!-,.^-`|~](id|override|method[!-~]*))"}}}
+            - append: { header: { key: proxy-connection, value: rlsd-attached } }
   - type: type.googleapis.com/envoy.config.listener.v3.Listener
     name: default/eg/http
     operation:
@@ -252,6 +253,13 @@ spec:
         - remote_address: {}
       - actions:
         - remote_address: {}
+  - type: type.googleapis.com/envoy.config.route.v3.RouteConfiguration
+    name: default/eg/http
+    operation:
+      op: add
+      jsonPath: $.virtual_hosts[*]
+      path: request_headers_to_remove
+      value: [proxy-connection]
   - type: type.googleapis.com/envoy.config.route.v3.RouteConfiguration
     name: default/eg/http
     operation:

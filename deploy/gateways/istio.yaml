@@ -2,7 +2,7 @@
 # Attaches rlsd to every host of the gateway that `helm install istio-ingress` makes in
 # the namespace istio-ingress. After `istioctl install`, the namespace is istio-system and
 # the label istio: ingressgateway. The gateway dials rlsd's pods directly, so keep them
-# out of the mesh. See docs/deploy.md.
+# out of the mesh. It needs Istio 1.29 or later. See docs/kubernetes.md.
 
 # Istio skips a patch that matches nothing. This policy then refuses every request.
 apiVersion: security.istio.io/v1
@@ -134,15 +134,28 @@ spec:
     patch:
       operation: INSERT_FIRST
       value:
-        # It removes a client's own x-account-id, and leaves the mark that the policy above wants.
+        # It leaves the mark that the policy above wants.
         name: rlsd.attached
         typed_config:
           "@type": type.googleapis.com/envoy.extensions.filters.http.header_to_metadata.v3.Config
           request_rules:
           - header: x-account-id
             remove: true
-            on_header_present: {metadata_namespace: envoy.filters.http.rlsd, key: attached, value: "yes"}
-            on_header_missing: {metadata_namespace: envoy.filters.http.rlsd, key: attached, value: "yes"}
+            on_header_present: &mark { metadata_namespace: envoy.filters.http.rlsd, key: attached, value: "yes" }
+            on_header_missing: *mark
+  - applyTo: HTTP_FILTER
+    match: { context: GATEWAY }
+    patch:
+      operation: INSERT_FIRST
+      value:
+        # The API trusts x-account-id and x-rlsd-*, so a client must supply neither them nor look-alikes.
+        name: rlsd.forged
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+          mutations:
+            request_mutations:
+            - remove_on_match: {key_matcher: {safe_regex: {regex: "x[!-.^-`|~](account[!-.^-`|~]id|rlsd[!-.^-`|~][!-~]*)"}}}
+            - remove_on_match: {key_matcher: {safe_regex: {regex: "x([!-,.^-`|~](request[!-.^-`|~]id|(http[!-.^-`|~])?method[!-~]*)|-(request|http|(http-)?method)[!-,.^-`|~](id|override|method[!-~]*))"}}}
   - applyTo: NETWORK_FILTER
     match:
       context: GATEWAY

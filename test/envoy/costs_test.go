@@ -47,6 +47,7 @@ func (b backend) requireAcmeUsed(t *testing.T, used int) {
 }
 
 func TestALateCostIsChargedEvenPastTheLimit(t *testing.T) {
+	skipBeforeEnvoy(t, "1.40")
 	t.Parallel()
 	b := startBackend(t)
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X-Cost", "4") }))
@@ -65,6 +66,7 @@ func TestALateCostIsChargedEvenPastTheLimit(t *testing.T) {
 }
 
 func TestADeniedRequestEarnsNoRefund(t *testing.T) {
+	skipBeforeEnvoy(t, "1.38")
 	t.Parallel()
 	b := startBackend(t)
 	gateway, key := startPatient(t, b.config(t, envoy.Keys), withRoutes(refundRoute)), b.CreateKey(t, "acme")

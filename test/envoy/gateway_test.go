@@ -45,6 +45,13 @@ func startPatient(t *testing.T, config envoy.Config, edits ...[2]string) *harnes
 		[2]string{"timeout: 2s", "timeout: 60s"}, [2]string{"timeout: 1s", "timeout: 30s"}, [2]string{`value: "1000"`, `value: "30000"`})...)
 }
 
+// skipBeforeEnvoy is for what the manual says needs that version.
+func skipBeforeEnvoy(t *testing.T, version string) {
+	if !harness.EnvoyIsAtLeast(t, version) {
+		t.Skip("this needs Envoy " + version)
+	}
+}
+
 // withRoutes puts routes, given with no indentation, before the shipped one.
 func withRoutes(routes string) [2]string {
 	const margin, last = "              ", "- match: { prefix: / }\n"

@@ -110,6 +110,7 @@ func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
 	})
 
 	t.Run("a claim may be nested, or have a dot in its name", func(t *testing.T) {
+		skipBeforeEnvoy(t, "1.40")
 		config := issuer.trustedBy(b.config(t, envoy.JWT))
 		config.JWT.Claim, config.AccountKey = "org.id", "tenant"
 		gateway := startPatient(t, config)
@@ -130,6 +131,7 @@ func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
 	})
 
 	t.Run("a claim may be named by a URL", func(t *testing.T) {
+		skipBeforeEnvoy(t, "1.40")
 		const claim = "https://example.com/org"
 		config := issuer.trustedBy(b.config(t, envoy.JWT))
 		config.JWT.Claim, config.AccountKey = claim, "tenant"

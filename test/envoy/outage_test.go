@@ -157,6 +157,7 @@ func requireAllPassDuring(t *testing.T, gateway *harness.Envoy, keys []string, f
 }
 
 func TestOnlyTheCallBeforeARequestIsRepeatedAndOnlyOnce(t *testing.T) {
+	skipBeforeEnvoy(t, "1.40")
 	t.Parallel()
 	b := startBackend(t)
 	link := harness.StartProxy(t, b.Address)

@@ -139,6 +139,11 @@ func TestPublicRoutesNeedNeitherAKeyNorRlsd(t *testing.T) {
 		for _, path := range []string{"/healthz2", "/healthz/a", "/docsx", "/docs/../listings", "/docs/%2e%2e/listings", "/docs/..%2flistings", "/docs/..;/listings"} {
 			require.Equal(t, http.StatusUnauthorized, sendRaw(t, gateway.Address, "GET "+path+" HTTP/1.1\r\nHost: api\r\n\r\n"), path)
 		}
+		for _, path := range []string{"/docs/..%2fprivate?\xff", "/docs/\xff/..%2f..%2fprivate", "/docs/%252e%252e/private"} {
+			// Some versions of Envoy refuse such bytes themselves.
+			require.Contains(t, []int{0, http.StatusBadRequest, http.StatusUnauthorized}, statusOverHTTP2(t, gateway, path), "%q", path)
+		}
+		require.Equal(t, http.StatusOK, statusOverHTTP2(t, gateway, "/docs/a"))
 		gateways = append(gateways, gateway)
 	}
 
@@ -146,8 +151,24 @@ func TestPublicRoutesNeedNeitherAKeyNorRlsd(t *testing.T) {
 	require.Equal(t, http.StatusOK, byHand.Get(t, "/ping", "").Status)
 	for _, gateway := range gateways {
 		for _, path := range []string{"/healthz", "/healthz?full", "/docs/", "/docs/v1.2/a.html?range=1..2"} {
-			seen := seenByUpstream(t, send(t, gateway, http.MethodGet, path, "X-Account-Id", "acme"))
-			require.Empty(t, seen.Header.Values("X-Account-Id"))
+			request := gateway.NewRequest(t, http.MethodGet, path, "", nil)
+			harness.Forge(request.Header)
+			harness.RequireNoForgery(t, seenByUpstream(t, harness.Do(t, request)).Header)
 		}
 	}
+}
+
+// statusOverHTTP2 sends the target's bytes as they are. It returns 0 if Envoy resets the stream.
+func statusOverHTTP2(t *testing.T, gateway *harness.Envoy, target string) int {
+	transport := &http.Transport{Protocols: &http.Protocols{}}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	defer transport.CloseIdleConnections()
+	request := gateway.NewRequest(t, http.MethodGet, "", "", nil)
+	request.URL.Opaque = target
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return 0
+	}
+	defer response.Body.Close()
+	return response.StatusCode
 }

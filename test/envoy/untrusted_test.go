@@ -45,6 +45,7 @@ func TestClientsChooseNeitherAccountNorRequestID(t *testing.T) {
 		header       []string
 	}{
 		{b.config(t, envoy.Keys), b.CreateKey(t, "keyed"), "keyed", []string{"keyed"}},
+		{failingOpen(b.config(t, envoy.Keys)), b.CreateKey(t, "open"), "open", []string{"open"}},
 		{issuer.trustedBy(b.config(t, envoy.JWT)), issuer.token(t, claims{"sub": "signed"}), "signed", []string{"signed"}},
 		{b.config(t, envoy.Minimal), "", "anonymous", nil},
 	} {
@@ -52,7 +53,9 @@ func TestClientsChooseNeitherAccountNorRequestID(t *testing.T) {
 		chosenID := uuid.NewString()
 		for i := range 11 {
 			request := gateway.NewRequest(t, http.MethodGet, "/", c.key, nil)
+			harness.Forge(request.Header)
 			request.Header["X-Account-Id"] = []string{"other", "another"}
+			request.Header.Set("Their_Account_Id", "ours")
 			request.Header.Set("X-Request-Id", chosenID)
 			request.Header.Set("X-Envoy-Internal", "true")
 			request.Header.Set("X-Envoy-Retry-On", "retriable-status-codes")
@@ -67,12 +70,14 @@ func TestClientsChooseNeitherAccountNorRequestID(t *testing.T) {
 				break
 			}
 			seen := seenByUpstream(t, response).Header
+			harness.RequireNoForgery(t, seen)
+			require.Equal(t, "ours", seen.Get("Their_Account_Id"))
 			require.Equal(t, c.header, seen.Values("X-Account-Id"))
 			require.Equal(t, response.Header.Values("X-Request-Id"), seen.Values("X-Request-Id"))
 			require.Empty(t, seen.Get("X-Envoy-Internal")+seen.Get("X-Envoy-Retry-On"))
 		}
 	}
-	require.Equal(t, 30, b.upstream.Served())
+	require.Equal(t, 40, b.upstream.Served())
 	require.Zero(t, b.usedThisMinute(t, "other"))
 }
 

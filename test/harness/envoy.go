@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,6 +21,16 @@ type Envoy struct {
 	// Address is the HOST:PORT for API requests, and URL the same with http://.
 	Address, URL string
 	AdminURL     string
+}
+
+// EnvoyIsAtLeast compares the version of EnvoyBinary with one such as "1.40".
+func EnvoyIsAtLeast(t testing.TB, version string) bool {
+	t.Helper()
+	// It prints "envoy  version: COMMIT/1.40.0/Clean/RELEASE/BoringSSL".
+	printed, err := output(exec.Command(EnvoyBinary(t), "--version"))
+	require.NoError(t, err)
+	_, build, _ := strings.Cut(printed, "version: ")
+	return strings.Split(build, "/")[1] >= version
 }
 
 // EnvoyConfig is the shipped configuration on free ports. Change it at will before StartEnvoy.
@@ -49,7 +60,7 @@ func StartEnvoy(t testing.TB, config envoy.Config, edits ...[2]string) *Envoy {
 }
 
 // StartEnvoyWithYAML is StartEnvoy for a configuration that listens on those two addresses.
-func StartEnvoyWithYAML(t testing.TB, yaml, listen, admin string) *Envoy {
+func StartEnvoyWithYAML(t testing.TB, yaml, listen, admin string, env ...string) *Envoy {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "envoy.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(yaml), 0o600))
@@ -57,6 +68,7 @@ func StartEnvoyWithYAML(t testing.TB, yaml, listen, admin string) *Envoy {
 	e := &Envoy{Address: listen, URL: "http://" + listen, AdminURL: "http://" + admin}
 	e.Process = NewProcess(t, "envoy "+e.Address, EnvoyBinary(t), "--config-path", path,
 		"--concurrency", "2", "--disable-hot-restart", "--file-flush-interval-msec", "50", "--log-level", "warn")
+	e.Env = env
 	e.Launch(t)
 	e.waitUntil(t, "ready", func() bool {
 		return answersOK(&http.Client{Timeout: patience}, e.AdminURL+"/ready") &&

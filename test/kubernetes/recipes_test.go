@@ -25,7 +25,7 @@ func ask(t *testing.T, url, key string) harness.Response {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	require.NoError(t, err)
 	request.Host = "api.example.com"
-	request.Header = http.Header{"X-Account-Id": {"other"}}
+	harness.Forge(request.Header)
 	if key != "" {
 		request.Header.Set("Authorization", "API "+key)
 	}

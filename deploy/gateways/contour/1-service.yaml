@@ -1,5 +1,6 @@
 # Step 1: kubectl apply this before the next step, since Contour exits if its
-# configuration names an ExtensionService that does not exist. See docs/deploy.md.
+# configuration names an ExtensionService that does not exist.
+# It needs Contour 1.33.6 or later. See docs/kubernetes.md.
 apiVersion: projectcontour.io/v1alpha1
 kind: ExtensionService
 metadata:

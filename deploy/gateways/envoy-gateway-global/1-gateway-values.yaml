@@ -1,5 +1,6 @@
 # Step 1: add these to the Helm values of Envoy Gateway, and restart it. They turn on
-# its global rate limit with none of its own pods. See docs/deploy.md.
+# its global rate limit with none of its own pods.
+# It needs Envoy Gateway 1.8 or later. See docs/kubernetes.md.
 config:
   envoyGateway:
     extensionApis: { enableBackend: true }

@@ -12,8 +12,8 @@
       jsonPath: $.virtual_hosts[*]
 {{- end -}}
 # Attaches rlsd to the listener "http" of the Gateway "eg" in the namespace "default".
-# It needs extensionApis.enableEnvoyPatchPolicy: true in Envoy Gateway's own
-# configuration. See docs/deploy.md.
+# It needs Envoy Gateway 1.7 or later, with extensionApis.enableEnvoyPatchPolicy: true in
+# its own configuration. See docs/kubernetes.md.
 #
 # Each default/eg/http is NAMESPACE/GATEWAY/LISTENER. With XDSNameSchemeV2, a Listener
 # is named like tcp-80 instead. `egctl config envoy-proxy all` shows your names.
@@ -30,7 +30,8 @@ spec:
     defaultAction: Deny
     rules:
     - action: Allow
-      cel: "'envoy.filters.http.rlsd' in metadata.filter_metadata"
+      # Only the patch can set this header, since Envoy removes it from every client's request.
+      principal: { headers: [{ name: proxy-connection, values: [rlsd-attached] }] }
 ---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyPatchPolicy
@@ -61,7 +62,14 @@ spec:
       # It matches only where the guard is in place.
       jsonPath: $..filters[?(@.typed_config.http_filters[*].name == 'rlsd.guard')].typed_config.http_filters[0]
       value:
-{{ indent 8 .Attached }}
+        # The API trusts x-account-id and x-rlsd-*, so a client must supply neither them nor look-alikes.
+        name: rlsd.attached
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+          mutations:
+            request_mutations:
+{{ indent 12 .Removals }}
+            - append: { header: { key: proxy-connection, value: rlsd-attached } }
   {{- template "listener patch" }}
       jsonPath: $..filters[?(@.name == 'envoy.filters.network.http_connection_manager')].typed_config
       path: local_reply_config
@@ -75,6 +83,9 @@ spec:
       path: rate_limits
       value:
 {{ indent 6 .Descriptors }}
+  {{- template "host patch" }}
+      path: request_headers_to_remove
+      value: [proxy-connection]
   {{- template "host patch" }}
       path: response_headers_to_remove
       value:

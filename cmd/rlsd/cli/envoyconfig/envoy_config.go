@@ -65,6 +65,7 @@ If RLSD_GATEWAY_TOKEN is set, the output holds it, and Envoy sends it to rlsd.`,
 	flags.StringVar(&config.Listen, "envoy-listen", config.Listen, "`IP:PORT` on which Envoy takes API requests")
 	flags.StringVar(&config.Admin, "envoy-admin", "", "`IP:PORT` of Envoy's admin port, which has no authentication (default: off)")
 	flags.StringVar(&config.Upstream, "upstream", config.Upstream, "`HOST:PORT` of the API")
+	flags.DurationVar(&config.UpstreamTimeout, "upstream-timeout", config.UpstreamTimeout, "how long the API may take to begin an answer, or 0 for no limit; a streamed answer then runs on")
 	flags.StringSliceVar(&config.Rlsd, "rlsd", config.Rlsd, "`HOST:PORT,...` of the replicas; a DNS name stands for all of its addresses")
 	flags.StringVar(&config.AccountKey, "account-key", config.AccountKey, "descriptor `key` of the account, as given to rlsd serve")
 	flags.StringVar(&config.Domain, "domain", config.Domain, "`domain` of the rules that apply")
@@ -85,7 +86,7 @@ If RLSD_GATEWAY_TOKEN is set, the output holds it, and Envoy sends it to rlsd.`,
 	flags.StringVar(&config.JWT.Issuer, "jwt-issuer", config.JWT.Issuer, "`issuer` that a token must name")
 	flags.StringVar(&config.JWT.Audience, "jwt-audience", config.JWT.Audience, "`audience` that a token must name")
 	flags.StringVar(&config.JWT.JWKS, "jwt-jwks", config.JWT.JWKS, "JWKS `file` of the issuer's public keys")
-	flags.StringVar(&config.JWT.Claim, "jwt-claim", config.JWT.Claim, "`claim` that holds the account, as a string or a number; org.id may be nested")
+	flags.StringVar(&config.JWT.Claim, "jwt-claim", config.JWT.Claim, "`claim` that holds the account, as a string or a number; one with a dot, such as the nested org.id, needs Envoy 1.40")
 	return cmd
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
@@ -68,13 +69,13 @@ func TestEnvoyConfigUsesTheFlagsForRoutesAndTheToken(t *testing.T) {
 func TestEnvoyConfigUsesEveryFlag(t *testing.T) {
 	want, err := envoy.Config{
 		Variant: envoy.JWT, Listen: "0.0.0.0:1", Admin: "127.0.0.1:2", Upstream: "api:3", Rlsd: []string{"a:4", "b:5"},
-		AccountKey: "tenant", FailOpen: true, Domain: "shop", DocURL: "https://a/b", TrustedHops: 2,
+		UpstreamTimeout: 90 * time.Second, AccountKey: "tenant", FailOpen: true, Domain: "shop", DocURL: "https://a/b", TrustedHops: 2,
 		TLS: envoy.TLS{CA: "ca", Cert: "cert", Key: "key", ServerName: "name"},
 		JWT: envoy.Tokens{Issuer: "issuer", Audience: "audience", JWKS: "jwks", Claim: "claim"},
 	}.Render()
 	require.NoError(t, err)
 	require.Equal(t, string(want), printEnvoyConfig(t, `--variant jwt --envoy-listen 0.0.0.0:1 --envoy-admin 127.0.0.1:2
-		--upstream api:3 --rlsd a:4,b:5 --account-key tenant --fail-open --domain shop --doc-url https://a/b --trusted-hops 2
+		--upstream api:3 --upstream-timeout 90s --rlsd a:4,b:5 --account-key tenant --fail-open --domain shop --doc-url https://a/b --trusted-hops 2
 		--rlsd-ca ca --rlsd-cert cert --rlsd-key key --rlsd-server-name name
 		--jwt-issuer issuer --jwt-audience audience --jwt-jwks jwks --jwt-claim claim`))
 }
