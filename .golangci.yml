@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, kubernetes]
+  build-tags: [browser, image, kubernetes]
 linters:
   default: standard
   enable:

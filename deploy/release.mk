@@ -9,8 +9,14 @@ demo:
 release:
 	deploy/release $(VERSION)
 
+# BUILDER may also be podman or buildah.
+BUILDER ?= docker
+ARCH ?= $(shell go env GOARCH)
+IMAGE_VERSION = $(or $(VERSION),devel)
+
 image:
-	docker build --file deploy/Dockerfile --build-arg VERSION=$(or $(VERSION),devel) --tag rlsd:$(or $(VERSION),devel) .
+	PLATFORMS=linux/$(ARCH) deploy/release $(IMAGE_VERSION)
+	$(BUILDER) build --file deploy/Dockerfile --platform linux/$(ARCH) --build-arg VERSION=$(IMAGE_VERSION) --tag rlsd:$(IMAGE_VERSION) .
 
 # It downloads Go's vulnerability database each time.
 vulncheck: $(TOOLS)/govulncheck

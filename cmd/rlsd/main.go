@@ -8,6 +8,10 @@ import (
 	"os/signal"
 	"syscall"
 
+	// The image has no certificate authorities of its own, and webhooks need some.
+	// Where the system has any, these are not used.
+	_ "golang.org/x/crypto/x509roots/fallback"
+
 	"example.com/rlsd/cmd/rlsd/cli"
 )
 

@@ -5,14 +5,16 @@ x-gateway-token: &gateway-token
   RLSD_GATEWAY_TOKEN: ${RLSD_GATEWAY_TOKEN:?set it first, with export RLSD_GATEWAY_TOKEN=$$(openssl rand -hex 32)}
 
 x-replica: &replica
-  build: { context: ../.., dockerfile: deploy/Dockerfile }
+  # `make image` builds it.
+  image: rlsd:devel
+  pull_policy: never
   environment:
     <<: *gateway-token
     RLSD_ETCD: etcd:2379
     RLSD_ADMIN_TOKEN: ${RLSD_ADMIN_TOKEN:?set it first, with export RLSD_ADMIN_TOKEN=$$(openssl rand -hex 32)}
   networks: [limits, storage]
   depends_on: [etcd]
-  healthcheck: { test: [CMD, rlsd, cluster, status], interval: 2s, retries: 30 }
+  healthcheck: { test: [CMD, rlsd, plan, list], interval: 2s, retries: 30 }
   stop_grace_period: 15s
   restart: unless-stopped
   read_only: true

@@ -27,6 +27,9 @@ type EtcdMember struct {
 	DataDir string
 }
 
+// EtcdBinary returns the path of the etcd server, at the version in go.mod.
+func EtcdBinary(t testing.TB) string { return must(t, etcdBinary) }
+
 // StartEtcd starts an empty cluster. The flags come last, and so override the harness's own.
 func StartEtcd(t testing.TB, members int, flags ...string) *Etcd {
 	t.Helper()
@@ -47,7 +50,7 @@ func NewEtcd(t testing.TB, members int, flags ...string) *Etcd {
 		name, peerURL, _ := strings.Cut(peer, "=")
 		member := &EtcdMember{Address: FreeAddress(t), PeerURL: peerURL, DataDir: t.TempDir()}
 		member.Process = NewProcess(t, name, append([]string{
-			must(t, etcdBinary), "--name", name, "--data-dir", member.DataDir, "--log-level", "warn",
+			EtcdBinary(t), "--name", name, "--data-dir", member.DataDir, "--log-level", "warn",
 			"--listen-client-urls", "http://" + member.Address, "--advertise-client-urls", "http://" + member.Address,
 			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
 			"--initial-cluster", strings.Join(peers, ","),
