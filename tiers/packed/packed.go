@@ -40,14 +40,28 @@ func CutText(packed string) (text, rest string) {
 	return packed[1:end], packed[end:]
 }
 
-// AppendLimits packs a list of limits. A usual one takes about five bytes.
+// A packed limit starts with a byte that holds its window, and these two flags.
+const (
+	// hasMeter says that a meter's name comes next. Requests are the meter otherwise.
+	hasMeter = 1 << 7
+	// hasOverage says that an overage follows the amount.
+	hasOverage = 1 << 6
+)
+
+// AppendLimits packs a list of limits. A usual one takes about three bytes.
 func AppendLimits(packed []byte, limits quota.Limits) []byte {
 	for _, limit := range limits {
-		if limit.Meter == quota.Requests {
-			limit.Meter = ""
+		first := len(packed)
+		packed = append(packed, byte(limit.Window))
+		if limit.Meter != quota.Requests {
+			packed[first] |= hasMeter
+			packed = AppendText(packed, limit.Meter)
 		}
-		packed = append(AppendText(packed, limit.Meter), byte(limit.Window))
-		packed = appendAmount(appendAmount(packed, limit.Amount), limit.Overage)
+		packed = appendAmount(packed, limit.Amount)
+		if limit.Overage != 0 {
+			packed[first] |= hasOverage
+			packed = appendAmount(packed, limit.Overage)
+		}
 	}
 	return packed
 }
@@ -66,13 +80,15 @@ func Limits(packed string) iter.Seq[quota.Limit] {
 }
 
 func cutLimit(packed string) (limit quota.Limit, rest string) {
-	limit.Meter, rest = CutText(packed)
-	if limit.Meter == "" {
-		limit.Meter = quota.Requests
+	first, rest := packed[0], packed[1:]
+	limit = quota.Limit{Meter: quota.Requests, Window: quota.Window(first &^ (hasMeter | hasOverage))}
+	if first&hasMeter != 0 {
+		limit.Meter, rest = CutText(rest)
 	}
-	limit.Window = quota.Window(rest[0])
-	limit.Amount, rest = cutAmount(rest[1:])
-	limit.Overage, rest = cutAmount(rest)
+	limit.Amount, rest = cutAmount(rest)
+	if first&hasOverage != 0 {
+		limit.Overage, rest = cutAmount(rest)
+	}
 	return limit, rest
 }
 
@@ -85,9 +101,17 @@ func appendAmount(packed []byte, amount int64) []byte {
 }
 
 func cutAmount(packed string) (amount int64, rest string) {
-	value, width := binary.Uvarint([]byte(packed[:min(len(packed), binary.MaxVarintLen64)]))
-	if value == 0 {
-		return quota.Unlimited, packed[width:]
+	// This is binary.Uvarint, which would need a copy of the string.
+	var value uint64
+	for shift := 0; ; shift += 7 {
+		next := packed[0]
+		value, packed = value|uint64(next&0x7f)<<shift, packed[1:]
+		if next < 0x80 {
+			break
+		}
 	}
-	return int64(value - 1), packed[width:]
+	if value == 0 {
+		return quota.Unlimited, packed
+	}
+	return int64(value - 1), packed
 }

@@ -24,19 +24,44 @@ func (s *State) setAccount(id string, kv *mvccpb.KeyValue) (err error) {
 	if kv != nil {
 		account, err = decodeAccount(id, kv.Value)
 	}
-	var old, next entry
+	var next entry
 	if account != nil {
 		next = newEntry(id, kv.ModRevision, account, kv.Value)
-		old, _ = s.accounts.ReplaceOrInsert(next)
-	} else {
-		old, _ = s.accounts.Delete(searchEntry(id))
 	}
-	s.lookup.replace(old, next)
+	old := s.lookup.replace(id, next)
+	if !s.loading {
+		s.place(old, next)
+	}
 	oldAccount := old.account()
 	s.countMeters(tiers.MetersOf(oldAccount), tiers.MetersOf(account))
 	indexEndings(s.endings, old, oldAccount, (*btree.BTreeG[ending]).Delete)
 	indexEndings(s.endings, next, account, (*btree.BTreeG[ending]).ReplaceOrInsert)
 	return err
+}
+
+// place swaps an account's entries in the trees. Either may be zero.
+func (s *State) place(old, next entry) {
+	if old.has(openEndedFlag) {
+		s.openEnded.Delete(old)
+	}
+	if next.has(openEndedFlag) {
+		s.openEnded.ReplaceOrInsert(next)
+	}
+	if next != "" {
+		s.accounts.ReplaceOrInsert(next)
+	} else if old != "" {
+		s.accounts.Delete(old)
+	}
+}
+
+// finishLoading builds the trees of accounts, which etcd has listed in rising order.
+// Inserting them in that order would leave every node half empty. In falling order
+// each node is allocated at its final size, which saves up to 40 bytes an account.
+func (s *State) finishLoading() {
+	for _, e := range slices.Backward(s.lookup.entries) {
+		s.place("", e)
+	}
+	s.loading = false
 }
 
 // Account returns a copy that the caller may change, or nil if the account is

@@ -45,8 +45,8 @@ func endingOfContract(e entry, account *tiersv1.Account, index int) ending {
 	return ending{tiers.EndOf(contract.Until), e, int32(index), contractEnding, !contract.Boost && !tiers.Renewed(account, contract)}
 }
 
-// indexEndings leaves out the contracts that never end. They would be in the order
-// of their accounts, which the tree of accounts has already.
+// indexEndings leaves out the contracts that never end. Those are listed in the order of
+// their accounts, for which State.openEnded takes half the memory.
 func indexEndings(tree *btree.BTreeG[ending], e entry, account *tiersv1.Account, apply func(*btree.BTreeG[ending], ending) (ending, bool)) {
 	for index, contract := range account.GetContracts() {
 		if !isOpenEnded(contract) {
@@ -107,7 +107,7 @@ type ContractFilter struct {
 
 // Contracts yields contracts and boosts, the soonest to end first.
 func (s *State) Contracts(filter ContractFilter) iter.Seq[Ending] {
-	accounts, endings := s.accounts, s.endings
+	accounts, endings := s.openEnded, s.endings
 	if filter.Account != "" {
 		accounts, endings = btree.NewG(treeDegree, entry.before), btree.NewG(treeDegree, ending.before)
 		if found := s.entry(filter.Account); found != "" {
@@ -136,9 +136,6 @@ func openEnded(accounts *btree.BTreeG[entry], from Position) iter.Seq[ending] {
 	}
 	return func(yield func(ending) bool) {
 		accounts.AscendGreaterOrEqual(searchEntry(from.Account), func(e entry) bool {
-			if !e.has(openEndedFlag) {
-				return true
-			}
 			account := e.account()
 			for index, contract := range account.Contracts {
 				passed := e.id() == from.Account && index < from.Index

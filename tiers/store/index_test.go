@@ -1,7 +1,9 @@
 package store
 
 import (
+	"flag"
 	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
@@ -10,9 +12,33 @@ import (
 	"example.com/rlsd/internal/etcd/record"
 )
 
+// AccountCount sizes the benchmarks of scale.
+var AccountCount = flag.Int("accounts", 1_000_000, "how many accounts the benchmarks of scale hold")
+
+func TestNamesWhoseHashesCollideAreAllFound(t *testing.T) {
+	x := newIndex()
+	var names []string
+	for len(x.collided) < 3 {
+		names = append(names, strconv.Itoa(len(names)))
+		x.add(names[len(names)-1], position(len(names)-1))
+	}
+	found := func(name string) bool {
+		_, found := x.find(name, func(at position) bool { return names[at] == name })
+		return found
+	}
+	for name, at := range x.collided {
+		first := x.byHash[x.hash(name)]
+		require.True(t, found(name) && found(names[first]))
+		x.remove(names[first], first)
+		require.True(t, found(name) && !found(names[first]))
+		x.remove(name, at)
+		require.False(t, found(name))
+	}
+}
+
 // BenchmarkIndexAgainstMap gives the figures that keep the index in place of two Go maps.
 func BenchmarkIndexAgainstMap(b *testing.B) {
-	const accounts = 1_000_000
+	accounts := *AccountCount
 	entries := make([]entry, accounts)
 	for i := range entries {
 		id, account := Customer(i)
@@ -49,7 +75,7 @@ func BenchmarkIndexAgainstMap(b *testing.B) {
 	measure("index", func() func(string) entry {
 		lookup := newLookup(nil)
 		for _, e := range entries {
-			lookup.replace("", e)
+			lookup.replace(e.id(), e)
 		}
 		return func(id string) entry {
 			found, _ := lookup.account(id)

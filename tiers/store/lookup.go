@@ -11,8 +11,11 @@ import (
 // lookup is what decisions read. Its lock is only ever held for one record, so
 // nothing slow can stand in a decision's way.
 type lookup struct {
-	mu        sync.RWMutex
-	catalog   *tiers.Catalog
+	mu      sync.RWMutex
+	catalog *tiers.Catalog
+	entries []entry
+	// vacant lists the positions that deleted accounts have left.
+	vacant    []position
 	byID      *index
 	byKeyHash *index
 	// revokedIDs has the id of each revoked key, by its hash.
@@ -26,25 +29,30 @@ func newLookup(catalog *tiers.Catalog) *lookup {
 func (l *lookup) account(id string) (entry, *tiers.Catalog) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.byID.find(id, func(e entry) bool { return e.id() == id }), l.catalog
+	if at, found := l.positionOf(id); found {
+		return l.entries[at], l.catalog
+	}
+	return "", l.catalog
+}
+
+func (l *lookup) positionOf(id string) (at position, found bool) {
+	return l.byID.find(id, func(at position) bool { return l.entries[at].id() == id })
 }
 
 // key finds a key that is not revoked, though it may have ended.
 func (l *lookup) key(hash string) (key keyRow, found bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	owner := l.byKeyHash.find(hash, func(e entry) bool {
-		for key = range e.keys {
-			if key.hash() == hash {
+	_, found = l.byKeyHash.find(hash, func(at position) bool {
+		for candidate := range l.entries[at].keys {
+			if candidate.hash() == hash {
+				key = candidate
 				return true
 			}
 		}
 		return false
 	})
-	if owner == "" {
-		return keyRow{}, false
-	}
-	return key, true
+	return key, found
 }
 
 func (l *lookup) revokedKey(hash [sha256.Size]byte) (id string, found bool) {
@@ -69,20 +77,37 @@ func (l *lookup) setCatalog(next *tiers.Catalog) {
 	l.catalog = next
 }
 
-// replace swaps an account's entries, either of which may be zero.
-func (l *lookup) replace(old, next entry) {
+// replace gives an account its next entry, or removes it if that is zero. It returns the one that it had.
+func (l *lookup) replace(id string, next entry) (old entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.file(old, (*index).remove)
-	l.file(next, (*index).add)
+	if at, found := l.positionOf(id); found {
+		old = l.entries[at]
+		l.file(at, (*index).remove)
+		l.entries[at], l.vacant = "", append(l.vacant, at)
+	}
+	if next != "" {
+		at := l.takePosition()
+		l.entries[at] = next
+		l.file(at, (*index).add)
+	}
+	return old
 }
 
-func (l *lookup) file(e entry, apply func(*index, string, entry)) {
-	if e == "" {
-		return
+func (l *lookup) takePosition() (at position) {
+	last := len(l.vacant) - 1
+	if last < 0 {
+		l.entries = append(l.entries, "")
+		return position(len(l.entries) - 1)
 	}
-	apply(l.byID, e.id(), e)
-	for key := range e.keys {
-		apply(l.byKeyHash, key.hash(), e)
+	at, l.vacant = l.vacant[last], l.vacant[:last]
+	return at
+}
+
+// file adds an entry's names to the indexes, or removes them.
+func (l *lookup) file(at position, apply func(*index, string, position)) {
+	apply(l.byID, l.entries[at].id(), at)
+	for key := range l.entries[at].keys {
+		apply(l.byKeyHash, key.hash(), at)
 	}
 }

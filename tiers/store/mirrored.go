@@ -48,7 +48,7 @@ func (m *mirrored) publish() {
 func (m *mirrored) Load(ctx context.Context, listing mirror.Listing) error {
 	loaded := emptyState(m.replicaShadow)
 	loaded.changes = m.published.Load().changes + 1
-	loaded.loadedAt = loaded.changes
+	loaded.loadedAt, loaded.loading = loaded.changes, true
 	err := listing.Each(ctx, layout.Tiers, loadPageSize, func(kv *mvccpb.KeyValue) error {
 		err := loaded.set(string(kv.Key), kv)
 		// Once running, a newer record must not hold back all the others.
@@ -63,6 +63,7 @@ func (m *mirrored) Load(ctx context.Context, listing mirror.Listing) error {
 	if err != nil {
 		return err
 	}
+	loaded.finishLoading()
 	m.working = loaded
 	m.publish()
 	return nil

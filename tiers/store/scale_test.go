@@ -17,6 +17,7 @@ import (
 	"example.com/rlsd/server/admin/adminmsg"
 	. "example.com/rlsd/test/admintest"
 	"example.com/rlsd/test/etcdtest"
+	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -70,8 +71,9 @@ func BenchmarkTransfer100k(b *testing.B) {
 	}
 }
 
-func BenchmarkMillionAccounts(b *testing.B) {
-	const accounts, perTransaction = 1_000_000, 125
+func BenchmarkManyAccounts(b *testing.B) {
+	const perTransaction = 125
+	accounts := *store.AccountCount
 	etcd := etcdtest.Start(b)
 	for first := 0; first < accounts; first += perTransaction {
 		var puts []clientv3.Op
@@ -101,13 +103,14 @@ func BenchmarkMillionAccounts(b *testing.B) {
 			}
 		})
 	}
-	b.Run("Limits", func(b *testing.B) {
+	b.Run("ReadGrant", func(b *testing.B) {
+		var grant tiers.Grant
 		for i := 0; b.Loop(); i++ {
-			f.Limits(ids[i%len(ids)], now)
+			f.ReadGrant(&grant, ids[i%len(ids)], now)
 		}
 		b.ReportMetric(loading.Seconds(), "load-s")
-		b.ReportMetric((bytesAfter-bytesBefore)/accounts, "bytes/account")
-		b.ReportMetric((objectsAfter-objectsBefore)/accounts, "objects/account")
+		b.ReportMetric((bytesAfter-bytesBefore)/float64(accounts), "bytes/account")
+		b.ReportMetric((objectsAfter-objectsBefore)/float64(accounts), "objects/account")
 	})
 	run("Authenticate", func(i int) { f.Authenticate(secrets[i], now) })
 	run("Show", func(i int) { f.Show(ids[i]) })
@@ -118,6 +121,9 @@ func BenchmarkMillionAccounts(b *testing.B) {
 	run("SearchDigits", func(int) { Must(f.ListAccounts(f.Ctx, &adminv1.ListAccountsRequest{Search: "0999999"})) })
 	run("EndingSoon", func(int) {
 		Must(f.ListContracts(f.Ctx, &adminv1.ListContractsRequest{EndingWithinSeconds: 30 * 86400}))
+	})
+	run("LastPageOfContracts", func(int) {
+		Must(f.ListContracts(f.Ctx, &adminv1.ListContractsRequest{PageToken: adminmsg.Cursor{Second: tiers.MaxSecond}.Token()}))
 	})
 	run("Write", func(i int) { f.Sign(ids[i], 1, nil, nil) })
 }

@@ -31,11 +31,16 @@ type State struct {
 	// These are indexes of the above.
 	tokens map[string]*tiersv1.Token
 	// meters counts the plans and accounts that name each meter.
-	meters      map[string]int
-	endings     *btree.BTreeG[ending]
+	meters  map[string]int
+	endings *btree.BTreeG[ending]
+	// openEnded has the accounts with a contract that never ends.
+	openEnded   *btree.BTreeG[entry]
 	revocations *btree.BTreeG[revocation]
 	// lookup is shared with later states, and so may be ahead of this one.
 	lookup *lookup
+
+	// loading is set while etcd is first listed. Accounts then enter the trees only at the end.
+	loading bool
 
 	// changes counts the records taken in, across reloads. loadedAt is the count at
 	// the last reload, and changedAt that at each kind's last change.
@@ -54,6 +59,7 @@ func emptyState(replicaShadow bool) *State {
 		tokens:      map[string]*tiersv1.Token{},
 		meters:      map[string]int{},
 		endings:     btree.NewG(treeDegree, ending.before),
+		openEnded:   btree.NewG(treeDegree, entry.before),
 		revocations: btree.NewG(treeDegree, revocation.before),
 		lookup:      newLookup(catalog),
 		changedAt:   map[string]int64{},
@@ -63,6 +69,7 @@ func emptyState(replicaShadow bool) *State {
 // clone is cheap: its parts are copied as they are written.
 func (s State) clone() *State {
 	s.accounts, s.records, s.endings, s.revocations = s.accounts.Clone(), s.records.Clone(), s.endings.Clone(), s.revocations.Clone()
+	s.openEnded = s.openEnded.Clone()
 	s.damaged, s.changedAt, s.meters = maps.Clone(s.damaged), maps.Clone(s.changedAt), maps.Clone(s.meters)
 	return &s
 }

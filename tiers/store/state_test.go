@@ -31,7 +31,11 @@ func TestStateAgreesWithAMap(t *testing.T) {
 	write := func(i int, deleting bool) {
 		id, account := Customer(i)
 		id = strings.ToUpper(id)
-		if version++; deleting {
+		if version%2 == 0 {
+			account.Contracts = append(account.Contracts, &tiersv1.Contract{Id: "open-ended"})
+		}
+		version++
+		if deleting {
 			require.NoError(t, state.set(layout.Accounts+id, nil))
 			delete(model, id)
 		} else {
@@ -72,6 +76,12 @@ func TestStateAgreesWithAMap(t *testing.T) {
 			}
 		}
 		require.Equal(t, contracts, state.endings.Len())
+		openEnded := 0
+		for _, version := range model {
+			openEnded += int(version % 2)
+		}
+		require.Len(t, slices.Collect(state.Contracts(ContractFilter{Through: tiers.Never})), contracts+openEnded)
+		require.Equal(t, openEnded, state.openEnded.Len(), "a listing must not have to read the other accounts")
 	}
 }
 
