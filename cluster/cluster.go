@@ -10,6 +10,7 @@ package cluster
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"crypto/rand"
 	"log/slog"
@@ -26,10 +27,10 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
-	"example.com/rlsd/internal/meter"
 )
 
 // DefaultPeerTimeout keeps the longest wait for a silent owner under 500 ms.
@@ -50,14 +51,14 @@ type Config struct {
 	// PeerTimeout is the silence after which a peer is passed over. 0 means the default.
 	PeerTimeout time.Duration
 
-	// OnThreshold, if set, hears of each account that nears or reaches its limit for the day or month. It must not block.
-	OnThreshold func(meter.Threshold)
-	// Room bounds the memory of the counters.
-	Room    meter.Room
-	Version string
-	Now     func() time.Time
-	Log     *slog.Logger
-	Metrics prometheus.Registerer
+	// OnThreshold, if set, hears of each threshold that an account reaches. It must not block.
+	OnThreshold func(counters.Threshold)
+	// Counters configures the table: its memory, its clock and how it finds an account.
+	Counters counters.Config
+	Version  string
+	Now      func() time.Time
+	Log      *slog.Logger
+	Metrics  prometheus.Registerer
 }
 
 // Cluster is this replica's part in the shared count.
@@ -80,7 +81,9 @@ type Cluster struct {
 
 	awakeUntil atomic.Int64 // as ownership.Machine.AwakeUntil, in uptime
 	trust      copyTrust
-	once       onceKeys
+	waitlist   waitlist
+	undecided  atomic.Int64 // groups that have been charged here, and await their verdict
+	overdue    atomic.Int64 // calls that go on after their deadline
 	rounds     sync.Pool
 	secret     atomic.Pointer[secret]
 	unlisted   chan struct{} // says that the member key must be written again
@@ -115,14 +118,15 @@ func New(config Config) *Cluster {
 		members: map[string]*journalv1.Member{}, remotes: map[string]*remote{}, stopDuties: func() {},
 	}
 	c.running, c.stopRunning = context.WithCancel(context.Background())
+	c.waitlist.lines = map[string]*list.List{}
 	c.rounds.New = func() any { return &round{c: c} }
 	c.machine = ownership.New(c.member(), config.PeerTimeout)
 	c.service = peer.NewServer(c.identity(), forPeers{c})
 	c.secret.Store(&secret{})
 	c.mirror = mirror.New(config.Etcd, layout.Cluster, tail{c}, config.Log)
 	c.journal = journal.New(journal.Config{
-		Etcd: config.Etcd, Mirror: c.mirror, Writer: c.self.Run, Admitting: &c.admitting,
-		Owns: c.Owns, Room: config.Room, OnThreshold: config.OnThreshold, Space: config.Space,
+		Etcd: config.Etcd, Mirror: c.mirror, Run: c.self.Run, Admitting: &c.admitting,
+		Owns: c.Owns, Counters: config.Counters, OnThreshold: config.OnThreshold, Space: config.Space,
 		Now: config.Now, Log: config.Log, Metrics: config.Metrics,
 	})
 	c.view.Store(&view{View: c.machine.View(), changed: make(chan struct{})})
@@ -177,7 +181,7 @@ func (c *Cluster) shutDown() {
 }
 
 // Owns reports whether this replica is the owner of a counter's key, or of any other text.
-func (c *Cluster) Owns(key string) bool { return c.view.Load().Owns(meter.OwnerKey(key)) }
+func (c *Cluster) Owns(key string) bool { return c.view.Load().Owns(counters.OwnerKey(key)) }
 
 // uptime is monotonic, and real even where Config.Now is not.
 func (c *Cluster) uptime() time.Duration { return time.Since(c.started) }

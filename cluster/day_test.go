@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdspace"
-	"example.com/rlsd/internal/meter"
 )
 
 var (
@@ -54,7 +54,7 @@ func TestMeasureADay(t *testing.T) {
 			<-pace.C
 			r.second.Store(midnight + hour*3600 + 3540 + int64(tenth/10))
 			for i := tenth % 60; i < len(accounts); i += 60 {
-				if !owners[i].take(accounts[i], meter.Charge, 1).Allowed {
+				if !owners[i].take(accounts[i], counters.Charge, 1).Allowed {
 					t.Fatalf("%s was denied", accounts[i])
 				}
 			}

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/rlsd/cluster/peer"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdspace"
-	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
 )
 
@@ -30,8 +30,8 @@ func TestCountersOfSeveralOwnersAreChargedTogetherOrNotAtAll(t *testing.T) {
 		var calls errgroup.Group
 		for i := range 60 {
 			calls.Go(func() error {
-				call := meter.Call{Requests: []meter.Request{request(roomy, meter.Charge, 1), request(tight, meter.Charge, 1)}}
-				call.Requests[0].Limits[meter.Minute] = 1000
+				call := counters.Call{Requests: []counters.Request{request(roomy, counters.Charge, 1), request(tight, counters.Charge, 1)}}
+				call.Requests[0].Limits[0].Amount = 1000
 				if nodes[i%3].Decide(t.Context(), &call, r.now()) == nil && !call.Denied {
 					passed.Add(1)
 				}
@@ -51,20 +51,20 @@ func TestCountersOfSeveralOwnersAreChargedTogetherOrNotAtAll(t *testing.T) {
 func TestThreeReplicasDecideAsOneTableWould(t *testing.T) {
 	r := newRig(t)
 	nodes, random := r.startThree(), rand.New(rand.NewPCG(1, 0))
-	twin, accounts := meter.NewTable(meter.Room{}), names(12)
-	randomCall := func() *meter.Call {
-		call := &meter.Call{}
+	twin, accounts := counters.NewTable(counters.Config{}), names(12)
+	randomCall := func() *counters.Call {
+		call := &counters.Call{}
 		for _, i := range random.Perm(len(accounts))[:1+random.IntN(4)] {
-			next := request(accounts[i], meter.Charge, 1+random.Int64N(3))
+			next := request(accounts[i], counters.Charge, 1+random.Int64N(3))
 			switch random.IntN(12) {
 			case 0:
-				next.Kind = meter.Look
+				next.Kind = counters.Look
 			case 1:
-				next.Kind = meter.ChargeLate
+				next.Kind = counters.ChargeLate
 			case 2:
-				next.Mode = meter.Shadow
+				next.Mode = counters.Shadow
 			case 3, 4, 5:
-				next.Mode = meter.Quota
+				next.Mode = counters.AnyOf
 			}
 			call.Requests = append(call.Requests, next)
 		}
@@ -75,15 +75,11 @@ func TestThreeReplicasDecideAsOneTableWould(t *testing.T) {
 			r.second.Add(60)
 		}
 		call, n := randomCall(), nodes[random.IntN(3)]
-		for _, n := range nodes {
-			n.distrustCopy() // a copy is a little behind, and so are the other figures in its denials
-		}
+		awaitVerdicts(nodes...)
 		require.NoError(t, n.Decide(t.Context(), call, r.now()))
-		want := make([]meter.Decision, len(call.Requests))
+		want := make([]counters.Decision, len(call.Requests))
 		require.Equal(t, !twin.DecideGroup(call.Requests, want, r.second.Load(), true), call.Denied, "step %d", step)
-		for i, d := range call.Decisions {
-			require.Equal(t, []any{want[i].Allowed, want[i].Charged, want[i].Used}, []any{d.Allowed, d.Charged, d.Used}, "step %d", step)
-		}
+		require.Equal(t, want, call.Decisions, "step %d", step)
 	}
 }
 
@@ -92,15 +88,15 @@ func TestADeniedCallCostsTheRestOfItsBatchNothing(t *testing.T) {
 	nodes := r.startThree()
 	shared, tight := nodes[1].owned(), nodes[2].owned()
 	// The first call is denied by one owner, while the other holds all the quota that the rest need.
-	calls := []*meter.Call{{Requests: []meter.Request{request(shared, meter.Charge, 10), request(tight, meter.Charge, 11)}}}
+	calls := []*counters.Call{{Requests: []counters.Request{request(shared, counters.Charge, 10), request(tight, counters.Charge, 11)}}}
 	for range 12 {
-		calls = append(calls, &meter.Call{Requests: []meter.Request{request(shared, meter.Charge, 1)}})
+		calls = append(calls, &counters.Call{Requests: []counters.Request{request(shared, counters.Charge, 1)}})
 	}
 	nodes[0].DecideBatch(t.Context(), calls, r.now())
 	for i, call := range calls {
 		require.NoError(t, call.Err)
 		require.Equal(t, i == 0 || i > 10, call.Denied, i)
-		require.EqualValues(t, min(i, 10), call.Decisions[0].Used[meter.Day], i)
+		require.EqualValues(t, min(i, 10), call.Decisions[0].Usage[day].Used, i)
 	}
 }
 
@@ -108,9 +104,9 @@ func TestACallWithMoreCountersThanAMessageHoldsIsStillAllOrNothing(t *testing.T)
 	r := newRig(t)
 	nodes, accounts := r.startThree(), names(8*peer.MaxCounters)
 	for _, lastCost := range []int64{11, 1} {
-		var call meter.Call
+		var call counters.Call
 		for _, account := range accounts {
-			call.Requests = append(call.Requests, request(account, meter.Charge, 1))
+			call.Requests = append(call.Requests, request(account, counters.Charge, 1))
 		}
 		call.Requests[len(accounts)-1].Cost = lastCost
 		require.NoError(t, nodes[0].Decide(t.Context(), &call, r.now()))
@@ -124,14 +120,14 @@ func TestARepeatedRefundOrLateCostAppliesOnceEvenAfterItsOwnerIsLost(t *testing.
 	r := newRig(t)
 	nodes := r.startThree()
 	account := nodes[0].owned()
-	nodes[0].take(account, meter.Charge, 10)
+	nodes[0].take(account, counters.Charge, 10)
 	sendAll := func(through []*node) {
 		var calls errgroup.Group
 		for i := range 10 {
 			for _, n := range through {
 				calls.Go(func() error {
-					call := meter.Call{Requests: []meter.Request{request(account, []meter.Kind{meter.Refund, meter.ChargeLate}[i%2], int64(1+2*(i%2)))}}
-					call.Once = meter.OnceKey(fmt.Sprint("request-", i), call.Requests)
+					call := counters.Call{Requests: []counters.Request{request(account, []counters.Kind{counters.Refund, counters.ChargeLate}[i%2], int64(1+2*(i%2)))}}
+					call.Requests[0].Once = r.once(i + 1)
 					if n.Decide(t.Context(), &call, r.now()) == nil && call.Denied {
 						t.Error("a repeat was denied")
 					}
@@ -155,9 +151,9 @@ func TestASlowOwnerIsWaitedForAndThenRefusedUncounted(t *testing.T) {
 	nodes[0].holdCalls()
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	call := meter.Call{Requests: []meter.Request{request(slow, meter.Charge, 1), request(quick, meter.Charge, 1)}}
-	require.Contains(t, []error{meter.ErrOverloaded, context.DeadlineExceeded}, nodes[2].Decide(ctx, &call, r.now()))
-	harness.WaitFor(t, "the charge to be taken back", func() bool { return nodes[1].copyOf(quick)[0] == 0 })
+	call := counters.Call{Requests: []counters.Request{request(slow, counters.Charge, 1), request(quick, counters.Charge, 1)}}
+	require.Contains(t, []error{counters.ErrOverloaded, context.DeadlineExceeded}, nodes[2].Decide(ctx, &call, r.now()))
+	harness.WaitFor(t, "the charge to be undone", func() bool { return nodes[1].copyOf(quick)[0] == 0 })
 	r.share(nodes...)
 	require.Equal(t, []int64{0, 0}, r.stored(slow, quick))
 	require.Zero(t, nodes[2].metric("rlsd_ownerless_decisions_total"))
@@ -168,11 +164,10 @@ func TestACallWhoseClientHasGoneChargesNothing(t *testing.T) {
 	owner, other := r.start(), r.start()
 	account := owner.owned()
 	ctx, cancel := context.WithCancel(t.Context())
-	round, call := other.newRound(1, 0, other.expiry(ctx)), &meter.Call{Requests: []meter.Request{request(account, meter.Charge, 1)}, Decisions: make([]meter.Decision, 1)}
-	round.add(call, true, false, r.second.Load())
+	round, call := other.newRound(ctx, 1), &counters.Call{Requests: []counters.Request{request(account, counters.Charge, 1)}, Decisions: make([]counters.Decision, 1)}
+	round.add(call, false, r.second.Load())
 	cancel()
-	round.await(ctx)
-	round.finish(ctx)
+	round.finish()
 	require.ErrorIs(t, call.Err, context.Canceled)
 	require.ErrorIs(t, owner.Decide(ctx, call, r.now()), context.Canceled)
 	require.Equal(t, []int64{0}, owner.copyOf(account))
@@ -185,14 +180,15 @@ func TestARefundWithAKeyAppliesOnceThoughItsClientHasGone(t *testing.T) {
 	cancel()
 	for _, owner := range nodes[:2] {
 		account := owner.owned()
-		owner.take(account, meter.Charge, 10)
-		refund := func(key string) *meter.Call {
-			requests := []meter.Request{request(account, meter.Refund, 3)}
-			return &meter.Call{Requests: requests, Once: meter.OnceKey(key, requests)}
+		owner.take(account, counters.Charge, 10)
+		refund := func(id int) *counters.Call {
+			call := callOf(request(account, counters.Refund, 3))
+			call.Requests[0].Once = r.once(id)
+			return call
 		}
 		for _, ctx := range []context.Context{gone, t.Context()} {
-			require.NoError(t, nodes[0].Decide(ctx, refund("alone"), r.now()))
-			batch := []*meter.Call{refund("in a batch"), {Requests: []meter.Request{request(account, meter.Charge, 1)}}}
+			require.NoError(t, nodes[0].Decide(ctx, refund(1), r.now()))
+			batch := []*counters.Call{refund(2), {Requests: []counters.Request{request(account, counters.Charge, 1)}}}
 			nodes[0].DecideBatch(ctx, batch, r.now())
 			require.NoError(t, batch[0].Err)
 			require.Equal(t, ctx.Err(), batch[1].Err)
@@ -208,26 +204,26 @@ func TestARefundOrResetThroughAnyReplicaReachesAll(t *testing.T) {
 	for i, n := range nodes {
 		n.chargeEach([]string{account}, 10)
 		r.share(nodes...)
-		require.EqualValues(t, 7, n.take(account, meter.Refund, 3).Used[meter.Day])
-		require.True(t, n.take(account, meter.Charge, 3).Allowed, "its own copy does not deny")
+		require.EqualValues(t, 7, n.take(account, counters.Refund, 3).Usage[day].Used)
+		require.True(t, n.take(account, counters.Charge, 3).Allowed, "its own copy does not deny")
 
 		r.second.Add(3600)
 		r.share(nodes...)
-		n.take(account, meter.Reset, 0)
-		require.Zero(t, nodes[(i+1)%3].take(account, meter.Look, 1).Used)
+		n.take(account, counters.Reset, 0)
+		require.Zero(t, nodes[(i+1)%3].take(account, counters.Look, 1).Usage[day].Used)
 		r.share(nodes...)
 		require.Equal(t, []int64{0}, r.stored(account))
 	}
 }
 
-func TestASpentCounterDeniesWithNoHop(t *testing.T) {
+func TestAFloodOnASpentCounterIsDeniedWithNoHop(t *testing.T) {
 	r := newRig(t)
 	nodes := r.startThree()
 	spent, roomy, entry := nodes[0].owned(), nodes[1].owned(), nodes[2]
-	nodes[0].take(spent, meter.Charge, 10)
+	nodes[0].take(spent, counters.Charge, 10)
 	r.share(nodes...)
 	harness.WaitFor(t, "a denial from the copy", func() bool {
-		before, call := entry.metric(forwarded), meter.Call{Requests: []meter.Request{request(roomy, meter.Charge, 1), request(spent, meter.Charge, 1)}}
+		before, call := entry.metric(forwarded), counters.Call{Requests: []counters.Request{request(roomy, counters.Charge, 1), request(spent, counters.Charge, 1)}}
 		require.NoError(t, entry.Decide(t.Context(), &call, r.now()))
 		require.True(t, call.Denied && call.Decisions[0].Allowed)
 		require.EqualValues(t, 60, call.Decisions[1].Wait)
@@ -241,15 +237,18 @@ func TestAResetIsEnforcedEverywhereWhileTheJournalYields(t *testing.T) {
 	r.configure = func(c *Config) { c.Space = func() etcdspace.Space { return etcdspace.Space{InUse: 1, Quota: 1} } }
 	owner, other := r.start(), r.start()
 	account := owner.owned()
-	owner.take(account, meter.Charge, 10)
+	owner.take(account, counters.Charge, 10)
 	r.share(owner, other)
-	owner.take(account, meter.Reset, 0)
-	require.True(t, other.take(account, meter.Charge, 1).Allowed)
+	for range floodDenials {
+		require.False(t, other.take(account, counters.Charge, 1).Allowed)
+	}
+	owner.take(account, counters.Reset, 0)
+	require.True(t, other.take(account, counters.Charge, 1).Allowed)
 }
 
 func TestAnOwnersOwnDecisionAllocatesNothing(t *testing.T) {
 	n := newSerialRig(t).start()
-	call, now := meter.Call{Requests: []meter.Request{{Key: "acme", Limits: meter.NoLimits(), Cost: 1}}}, n.rig.now()
+	call, now := counters.Call{Requests: []counters.Request{{Key: "acme", Limits: noLimits(), Cost: 1}}}, n.rig.now()
 	require.Zero(t, testing.AllocsPerRun(1000, func() { _ = n.Decide(t.Context(), &call, now) }))
 	require.Equal(t, []int64{1001}, n.copyOf("acme"))
 }
@@ -263,9 +262,9 @@ func BenchmarkDecide(b *testing.B) {
 			b.ReportAllocs()
 			b.SetParallelism(128)
 			b.RunParallel(func(pb *testing.PB) {
-				n, calls := nodes[rand.IntN(3)], make([]*meter.Call, shape.calls)
+				n, calls := nodes[rand.IntN(3)], make([]*counters.Call, shape.calls)
 				for i := range calls {
-					calls[i] = &meter.Call{Requests: slices.Repeat([]meter.Request{{Limits: meter.NoLimits(), Cost: 1}}, shape.counters)}
+					calls[i] = &counters.Call{Requests: slices.Repeat([]counters.Request{{Limits: noLimits(), Cost: 1}}, shape.counters)}
 				}
 				for pb.Next() {
 					for _, call := range calls {

@@ -112,7 +112,7 @@ func (c *Cluster) connect(member ownership.Member) {
 	r := &remote{member: c.members[member.Address]}
 	lost := false // whether the log has said so
 	r.link = peer.NewLink(peer.LinkConfig{
-		Self: c.identity(), Peer: member, DialOptions: c.config.DialOptions, Timeout: c.config.PeerTimeout, Reopened: c.distrustCounter,
+		Self: c.identity(), Peer: member, DialOptions: c.config.DialOptions, Timeout: c.config.PeerTimeout, Reopened: c.distrustCounters,
 		Heard: func(heartbeat ownership.Heartbeat) {
 			if lost {
 				lost = false

@@ -21,9 +21,7 @@ import (
 	"example.com/rlsd/internal/logging"
 )
 
-const (
-	leaseSeconds = 5
-)
+const leaseSeconds = 5
 
 // secret is what replicas show to each other. A replica keeps it even if etcd
 // loses it, and writes it back, so that the links between replicas stay open.
@@ -32,6 +30,9 @@ type secret struct {
 	stored bool
 }
 
+// Secret is the same on every replica, and known to nobody else. It is empty until the replica is ready.
+func (c *Cluster) Secret() string { return c.secret.Load().value }
+
 func (c *Cluster) memberKey() string { return layout.Members + c.config.Address }
 
 func (c *Cluster) member() ownership.Member {
@@ -39,7 +40,7 @@ func (c *Cluster) member() ownership.Member {
 }
 
 func (c *Cluster) identity() peer.Identity {
-	return peer.Identity{Run: c.self.Run, Now: c.config.Now, Secret: func() string { return c.secret.Load().value }}
+	return peer.Identity{Run: c.self.Run, Now: c.config.Now, Secret: c.Secret}
 }
 
 func (c *Cluster) dropEarlierRuns(ctx context.Context) {

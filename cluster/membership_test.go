@@ -11,9 +11,9 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
 )
 
@@ -43,11 +43,11 @@ func TestALoneLeaverGoesOnAdmittingUntilItCanWrite(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
 	n.journalFails.Store(true)
-	n.take("acme", meter.Charge, 1)
+	n.take("acme", counters.Charge, 1)
 	left := make(chan error)
 	go func() { left <- n.Leave(t.Context()) }()
 	harness.WaitFor(t, "its attempts", func() bool { return n.metric("rlsd_journal_write_failures_total") > 3 })
-	n.take("acme", meter.Charge, 1)
+	n.take("acme", counters.Charge, 1)
 
 	n.journalFails.Store(false)
 	require.NoError(t, <-left)
@@ -61,14 +61,14 @@ func TestMembersAndTheirSecretOutliveTheirKeys(t *testing.T) {
 	deleted, err := r.client.Txn(t.Context()).Then(
 		clientv3.OpDelete(layout.Members, clientv3.WithPrefix()), clientv3.OpDelete(layout.Secret), first.mirror.Touch()).Commit()
 	require.NoError(t, err)
-	require.EqualValues(t, 1, second.take(account, meter.Charge, 1).Used[meter.Day])
+	require.EqualValues(t, 1, second.take(account, counters.Charge, 1).Usage[day].Used)
 	harness.WaitFor(t, "the keys to be written again", func() bool {
 		keys, err := r.client.Get(t.Context(), layout.Cluster+"m", clientv3.WithRange(layout.Secret+"\x00"), clientv3.WithMinCreateRev(deleted.Header.Revision))
 		return err == nil && len(keys.Kvs) == 3
 	})
 	third := r.start()
 	require.Equal(t, secret, third.secret.Load().value)
-	require.EqualValues(t, 2, third.take(account, meter.Charge, 1).Used[meter.Day])
+	require.EqualValues(t, 2, third.take(account, counters.Charge, 1).Usage[day].Used)
 }
 
 func TestADamagedSecretIsReplacedAndANewerMemberStopsTheStart(t *testing.T) {
@@ -77,7 +77,7 @@ func TestADamagedSecretIsReplacedAndANewerMemberStopsTheStart(t *testing.T) {
 	r.put(layout.Members+"nobody", []byte("x"))
 	first, second := r.start(), r.start()
 	require.EqualValues(t, 2, first.metric("rlsd_damaged_cluster_records_total"))
-	first.take(second.owned(), meter.Charge, 1)
+	first.take(second.owned(), counters.Charge, 1)
 	require.Equal(t, []int64{1}, second.copyOf(second.owned()))
 
 	r.put(layout.Members+"newer", record.Seal([]byte{record.Version + 1}))
@@ -87,13 +87,13 @@ func TestADamagedSecretIsReplacedAndANewerMemberStopsTheStart(t *testing.T) {
 // Without a tick, nothing but the call's own check can tell that the process stood still.
 func TestACallAfterAFreezeIsNotAdmittedBeforeTheNextTick(t *testing.T) {
 	n := newRig(t).start()
-	requests, decisions := []meter.Request{request("acme", meter.Charge, 1)}, make([]meter.Decision, 1)
+	g := &peer.Group{Requests: []counters.Request{request("acme", counters.Charge, 1)}, Decisions: make([]counters.Decision, 1)}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	require.True(t, n.decideAsOwner(requests, decisions, n.rig.second.Load(), true))
+	require.True(t, n.decideAsOwner(g, n.rig.second.Load()))
 	n.awakeUntil.Store(int64(n.uptime()) - 1)
 	require.Equal(t, ownership.Owning, n.view.Load().Role)
-	require.False(t, n.decideAsOwner(requests, decisions, n.rig.second.Load(), true))
+	require.False(t, n.decideAsOwner(g, n.rig.second.Load()))
 }
 
 func TestAnAddressOnThisHostIsTakenOnlyFromARunThatIsGone(t *testing.T) {
@@ -120,8 +120,8 @@ func TestReplicasOfDifferentProtocolsNeverBothAdmit(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, n.Sync(t.Context()))
 	require.ErrorContains(t, (&registration{Cluster: n.Cluster}).register(t.Context()), "newer:8081 (rlsd v9) speaks version 4 of the peer protocol")
-	call := meter.Call{Requests: []meter.Request{request("acme", meter.Charge, 1)}}
-	require.ErrorIs(t, n.Decide(t.Context(), &call, r.now()), meter.ErrUnavailable)
+	call := counters.Call{Requests: []counters.Request{request("acme", counters.Charge, 1)}}
+	require.ErrorIs(t, n.Decide(t.Context(), &call, r.now()), counters.ErrUnavailable)
 
 	_, err = n.commit(t.Context(), nil, clientv3.OpDelete(layout.Members+"newer:8081"))
 	require.NoError(t, err)

@@ -23,8 +23,10 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"example.com/rlsd/cluster/ownership"
+	"example.com/rlsd/internal/clock"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdclient"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/test/harness"
 )
 
@@ -75,7 +77,7 @@ func (r *rig) newNode() *node {
 	config := Config{
 		Etcd: client, Address: listener.Addr().String(), PeerTimeout: 20 * time.Second,
 		DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())},
-		Now:         r.now, Metrics: prometheus.NewRegistry(),
+		Counters:    counters.Config{Clock: clock.Trusting(r.now)}, Now: r.now, Metrics: prometheus.NewRegistry(),
 		Log: slog.New(slog.NewTextHandler(r.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	r.configure(&config)
@@ -97,12 +99,18 @@ func (n *node) intercept(ctx context.Context, method string, request, reply any,
 	return invoke(ctx, method, request, reply, conn, options...)
 }
 
-// holdCalls leaves a replica in the middle of a handover for good. It answers pings, and decides nothing.
-func (n *node) holdCalls() {
+// holdCalls leaves a replica in the middle of a handover, until release. It answers pings, and decides nothing.
+func (n *node) holdCalls() (release func()) {
+	// The machine thinks that it has woken from a freeze, and waits for a task that nobody has started.
 	n.mu.Lock()
-	n.machine.Step(n.uptime()+time.Hour, n.mirror.Health(), ownership.Tick{})
+	tasks := n.machine.Step(n.uptime()+time.Hour, n.mirror.Health(), ownership.Tick{})
 	n.mu.Unlock()
 	n.step(ownership.Tick{})
+	return func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.startTask(tasks[0])
+	}
 }
 
 // metric reads one of the replica's counters or gauges.
@@ -171,24 +179,45 @@ func (r *rig) stored(accounts ...string) (used []int64) {
 // copyOf is each account's usage today, by this replica's own table.
 func (n *node) copyOf(accounts ...string) (used []int64) {
 	for _, account := range accounts {
-		used = append(used, n.journal.Table().Used(account, n.rig.second.Load())[meter.Day])
+		used = append(used, n.journal.Table().Used(account, n.rig.second.Load()).In(quota.Day))
 	}
 	return used
 }
 
-func request(account string, kind meter.Kind, cost int64) meter.Request {
-	return meter.Request{Key: account, Limits: meter.LimitsOf(10, 600, 7200), Kind: kind, Cost: cost}
+// day is the place of the day among a request's limits.
+const day = 2
+
+func noLimits() quota.Limits {
+	return quota.RequestLimits(quota.Unlimited, quota.Unlimited, quota.Unlimited)
 }
 
-func (n *node) take(account string, kind meter.Kind, cost int64) meter.Decision {
-	call := meter.Call{Requests: []meter.Request{request(account, kind, cost)}}
+func request(account string, kind counters.Kind, cost int64) counters.Request {
+	return counters.Request{Key: account, Limits: quota.RequestLimits(10, 600, 7200), Kind: kind, Cost: cost}
+}
+
+func callOf(requests ...counters.Request) *counters.Call { return &counters.Call{Requests: requests} }
+
+// once is an idempotency key that lasts for a minute.
+func (r *rig) once(id int) counters.Once {
+	return counters.Once{ID: uint64(id), Until: r.second.Load() + 60}
+}
+
+// awaitVerdicts returns once the owners have heard that the calls so far were admitted, which their clients do not wait for.
+func awaitVerdicts(nodes ...*node) {
+	for slices.ContainsFunc(nodes, func(n *node) bool { return n.Undecided() > 0 }) {
+		time.Sleep(20 * time.Microsecond)
+	}
+}
+
+func (n *node) take(account string, kind counters.Kind, cost int64) counters.Decision {
+	call := counters.Call{Requests: []counters.Request{request(account, kind, cost)}}
 	require.NoError(n.rig.t, n.Decide(n.rig.t.Context(), &call, n.rig.now()))
 	return call.Decisions[0]
 }
 
 func (n *node) chargeEach(accounts []string, cost int64) {
 	for _, account := range accounts {
-		require.True(n.rig.t, n.take(account, meter.Charge, cost).Allowed, account)
+		require.True(n.rig.t, n.take(account, counters.Charge, cost).Allowed, account)
 	}
 }
 

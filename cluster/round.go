@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 )
 
 const (
@@ -20,30 +21,27 @@ const (
 	shortestPause, longestPause = 2 * time.Millisecond, 32 * time.Millisecond
 )
 
-// errNoRoute means that a call may not be forwarded again, and has not reached its owner.
-var errNoRoute = errors.New("the replicas disagree about a counter's owner")
+var (
+	// errNoRoute means that a call may not be forwarded again, and has not reached its owner.
+	errNoRoute       = errors.New("the replicas disagree about a counter's owner")
+	errNotUnderstood = fmt.Errorf("%w: the counter's owner runs an earlier release, which cannot decide this call; finish the upgrade", counters.ErrUnavailable)
+)
 
-// expiry is when a call must stop waiting for its owners, to be answered in time.
-func (c *Cluster) expiry(ctx context.Context) time.Time {
-	now, wait := time.Now(), max(longestWait, c.config.PeerTimeout+2*ownership.TickEvery)
-	if deadline, ok := ctx.Deadline(); ok {
-		wait = min(wait, deadline.Sub(now)*3/4)
-	}
-	return now.Add(wait)
-}
-
-// round takes some calls to their counters' owners. It splits each call into one
-// part for each owner and sends all the parts at once. A part that is sent back
-// is split again by the view of that moment.
+// round takes some calls to their counters' owners. It splits each call into one part
+// for each owner and sends all the parts at once. A part that is sent back is split
+// again by the view of that moment. See conclude.go for what follows the owners' answers.
 type round struct {
-	c      *Cluster
-	hops   int // how often the calls have been forwarded already
-	expiry time.Time
-	calls  []*meter.Call
+	c    *Cluster
+	ctx  context.Context
+	hops int // how often the calls have been forwarded already
+	// The calls wait for other calls' undecided charges until waitUntil, and for their owners until expiry.
+	waitUntil, expiry time.Time
+	// calls has the requests that can be denied, of each call that has no verdict yet.
+	calls []part
 
-	// These have one place for each counter. Each part's counters lie side by side.
-	requests  []meter.Request
-	decisions []meter.Decision
+	// These have one place for each request. Each part's requests lie side by side.
+	requests  []counters.Request
+	decisions []counters.Decision
 	places    []place
 
 	view                *view // the oldest that the open parts were placed by
@@ -57,11 +55,17 @@ type place struct {
 	owner    int // among the view's candidates
 }
 
-// part is those counters of a call that go to the same owner.
+// part is those requests of a call that go to the same owner.
+//
+// Refunds, late costs and the like apply whatever the call's verdict, so they never
+// share a part with requests that can be denied. That lets a call try those again alone.
 type part struct {
-	call     *meter.Call
+	call     *counters.Call
 	from, to int
-	whole    bool
+	deniable bool
+	// These are as in peer.Group.
+	partial, undecided bool
+	waitUntil          time.Time
 	// ownerLost lets the local copy decide if the next owner does not in time.
 	ownerLost bool
 	// These are nil for a part that was decided here.
@@ -69,106 +73,141 @@ type part struct {
 	forward *peer.Forward
 }
 
-// newRound has room for that many counters. Forwards point into it, so it must not grow.
-func (c *Cluster) newRound(counters, hops int, expiry time.Time) *round {
+// newRound has space for that many requests. Forwards point into it, so it must not grow.
+func (c *Cluster) newRound(ctx context.Context, requests int) *round {
+	now, wait := time.Now(), max(longestWait, c.config.PeerTimeout+2*ownership.TickEvery)
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, deadline.Sub(now)*3/4) // the rest of the time is for answering
+	}
 	r := c.rounds.Get().(*round)
-	r.hops, r.expiry, r.view, r.inDoubt = hops, expiry, c.view.Load(), false
-	r.requests, r.decisions = slices.Grow(r.requests[:0], counters), slices.Grow(r.decisions[:0], counters)[:counters]
+	r.ctx, r.hops, r.waitUntil, r.expiry, r.view, r.inDoubt = ctx, 0, now.Add(wait/2), now.Add(wait), c.view.Load(), false
+	r.requests, r.decisions = slices.Grow(r.requests[:0], requests), slices.Grow(r.decisions[:0], requests)[:requests]
 	r.calls, r.places, r.open, r.decided = r.calls[:0], r.places[:0], r.open[:0], r.decided[:0]
 	return r
 }
 
-// add starts a call on its way. If it repeats an earlier one, its refunds and late costs are left out.
-// Unless it is whole, it is a peer's part of a larger call.
-func (r *round) add(call *meter.Call, whole, repeat bool, now int64) {
-	if r.calls = append(r.calls, call); call.Err != nil {
-		return
-	}
-	from := len(r.requests)
-	r.requests = append(r.requests, call.Requests...)
-	for i := range call.Requests {
-		r.places = append(r.places, place{position: i})
-		if request := &r.requests[from+i]; repeat && (request.Kind == meter.Refund || request.Kind == meter.ChargeLate) {
-			onlyLook(request)
-		}
-	}
-	r.split(part{call: call, from: from, to: len(r.requests), whole: whole}, now)
+// add starts a call on its way. If it is partial, it is a peer's part of a larger call.
+func (r *round) add(call *counters.Call, partial bool, now int64) {
+	r.split(r.take(call, partial, now), now)
 }
 
-// onlyLook turns a request that must not apply twice into one that changes and denies nothing.
-func onlyLook(r *meter.Request) { r.Kind, r.Mode, r.Cost = meter.Look, meter.Shadow, 0 }
+// take starts those of a call's requests that cannot be denied, and returns the others as one part.
+func (r *round) take(call *counters.Call, partial bool, now int64) part {
+	gather := func(deniable bool) part {
+		from := len(r.requests)
+		for i := range call.Requests {
+			if call.Requests[i].Kind.CanBeDenied() == deniable {
+				r.requests, r.places = append(r.requests, call.Requests[i]), append(r.places, place{position: i})
+			}
+		}
+		return part{call: call, from: from, to: len(r.requests), deniable: deniable, partial: partial && deniable}
+	}
+	deniable := gather(true)
+	if deniable.to-deniable.from < len(call.Requests) {
+		r.split(gather(false), now)
+	}
+	r.calls = append(r.calls, deniable)
+	return deniable
+}
 
-// split sorts a part's counters by owner, and dispatches each run of them.
+// split sorts a part's requests by owner, and dispatches each owner's as a part of their own.
 func (r *round) split(p part, now int64) {
 	v := r.c.view.Load()
 	if v.Role == ownership.Starting || v.Role == ownership.Left && len(v.Candidates) == 0 {
-		p.call.Err = meter.ErrUnavailable
+		p.call.Err = counters.ErrUnavailable
 		return
 	}
 	for i := p.from; i < p.to; i++ {
-		r.places[i].owner = v.Owner(meter.OwnerKey(r.requests[i].Key))
+		r.places[i].owner = v.Owner(counters.OwnerKey(r.requests[i].Key))
 	}
-	for run := p; run.from < p.to; run.from = run.to {
-		owner := r.places[run.from].owner
-		run.to = run.from + 1
-		for i := run.to; i < p.to && run.to-run.from < peer.MaxCounters; i++ {
+	for from := p.from; from < p.to; {
+		owner, to := r.places[from].owner, from+1
+		for i := to; i < p.to && to-from < peer.MaxCounters; i++ {
 			if r.places[i].owner == owner {
-				r.requests[i], r.requests[run.to] = r.requests[run.to], r.requests[i]
-				r.places[i], r.places[run.to] = r.places[run.to], r.places[i]
-				run.to++
+				r.swap(i, to)
+				to++
 			}
 		}
-		run.whole = p.whole && run.to-run.from == p.to-p.from
-		r.dispatch(run, v, owner, now)
+		r.dispatch(p.piece(from, to), v, owner, now)
+		from = to
+	}
+}
+
+func (r *round) swap(i, j int) {
+	r.requests[i], r.requests[j] = r.requests[j], r.requests[i]
+	r.places[i], r.places[j] = r.places[j], r.places[i]
+}
+
+// piece is a part with only some of p's requests.
+func (p part) piece(from, to int) part {
+	p.partial = p.partial || p.deniable && to-from < p.to-p.from
+	p.from, p.to = from, to
+	return p
+}
+
+func (r *round) group(p *part) peer.Group {
+	return peer.Group{
+		Requests: r.requests[p.from:p.to], Decisions: r.decisions[p.from:p.to],
+		Partial: p.partial, Undecided: p.undecided, Hops: r.hops + 1, Expiry: r.expiry, WaitUntil: p.waitUntil,
 	}
 }
 
 func (r *round) dispatch(p part, v *view, owner int, now int64) {
-	requests, decisions := r.requests[p.from:p.to], r.decisions[p.from:p.to]
 	p.link, p.forward = v.link(owner), nil
 	switch {
-	case owner < 0 && v.Role == ownership.Standby:
-		r.decideWithoutOwner(p)
-	case p.link == nil && r.c.decideAsOwner(requests, decisions, now, p.whole):
-		r.decided = append(r.decided, p)
 	case p.link == nil:
-		r.open = append(r.open, p) // a handover is under way
+		r.decideHere(p, owner < 0 && v.Role == ownership.Standby, now)
 	case r.hops == peer.MaxHops:
 		p.call.Err = errNoRoute
 	default:
-		p.forward = &peer.Forward{Group: peer.Group{Requests: requests, Decisions: decisions, Whole: p.whole, Hops: r.hops + 1, Expiry: r.expiry}}
+		p.forward = &peer.Forward{Group: r.group(&p)}
 		p.link.Send(p.forward, &r.waiting)
 		r.sent = append(r.sent, p)
 	}
 }
 
-func (r *round) decideWithoutOwner(p part) {
+// decideHere decides a part as its owner, or with ownerless from this replica's copy.
+func (r *round) decideHere(p part, ownerless bool, now int64) {
+	var decided bool
+	if p.waitUntil.IsZero() {
+		g := r.group(&p)
+		decided = r.c.decideLocally(&g, ownerless, now)
+		p.undecided = g.Undecided
+	} else {
+		g := new(r.group(&p))
+		decided = r.c.waitlist.await(g, func() bool { return r.c.decideLocally(g, ownerless, r.c.config.Now().Unix()) })
+		p.undecided = g.Undecided
+	}
 	p.link, p.forward = nil, nil
-	r.c.decideWithoutOwner(r.requests[p.from:p.to], r.decisions[p.from:p.to], r.c.config.Now().Unix(), p.whole)
-	r.decided = append(r.decided, p)
+	if decided {
+		r.decided = append(r.decided, p)
+	} else {
+		r.open = append(r.open, p) // a handover is under way
+	}
 }
 
 // await returns once every part is decided, or its call has failed.
-func (r *round) await(ctx context.Context) {
+func (r *round) await() {
 	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
 		r.c.metrics.forwarded.Add(float64(len(r.sent)))
 		r.waiting.Wait()
 		for _, p := range r.sent {
 			r.receive(p)
 		}
-		if r.sent = r.sent[:0]; len(r.open) == 0 {
+		r.sent = r.sent[:0]
+		if len(r.open) == 0 {
 			return
 		}
 
 		select {
 		case <-r.view.changed:
 		case <-time.After(min(pause, time.Until(r.expiry))):
-		case <-ctx.Done():
 		}
 		open, now, expired := r.open, r.c.config.Now().Unix(), time.Now().After(r.expiry)
 		r.open, r.view = nil, r.c.view.Load()
 		for _, p := range open {
-			switch p.call.Err = cmp.Or(p.call.Err, ctx.Err()); {
+			p.call.Err = cmp.Or(p.call.Err, callerGone(r.ctx, p.call))
+			switch {
 			case p.call.Err != nil:
 			case expired:
 				r.giveUp(p)
@@ -180,7 +219,7 @@ func (r *round) await(ctx context.Context) {
 }
 
 func (r *round) receive(p part) {
-	switch p.forward.Outcome {
+	switch p.forward.Result {
 	case peer.Decided:
 		r.decided = append(r.decided, p)
 	case peer.Overloaded:
@@ -191,21 +230,24 @@ func (r *round) receive(p part) {
 		r.dropRefunds(p)
 		p.ownerLost = true
 		r.open = append(r.open, p)
+	case peer.NotUnderstood:
+		p.call.Err = errNotUnderstood
 	default:
 		r.open = append(r.open, p)
 	}
 }
 
-// dropRefunds is for a part that its owner may have applied. Charges can be taken
-// back and made again elsewhere, but a second refund would be quota for nothing.
+// dropRefunds is for a part that its owner may have applied. Charges can be undone there
+// and made again elsewhere, and a mark keeps a keyed request from applying twice. A
+// refund with no key has neither defence, and a second one would be quota for nothing.
 func (r *round) dropRefunds(p part) {
 	r.inDoubt = true
 	for i := p.from; i < p.to; i++ {
-		switch request := &r.requests[i]; request.Kind {
-		case meter.Refund, meter.Undo:
-			onlyLook(request)
-		case meter.Reset:
-			p.call.Err = meter.ErrUnavailable // whoever asked for it can look, and ask again
+		switch request := &r.requests[i]; {
+		case request.Kind == counters.Reset:
+			p.call.Err = counters.ErrUnavailable // whoever asked for it can look, and ask again
+		case !p.deniable && request.Kind != counters.ChargeLate && request.Once.ID == 0:
+			request.Kind, request.Cost = counters.Look, 0
 		}
 	}
 }
@@ -220,8 +262,8 @@ func (r *round) giveUp(p part) {
 	switch {
 	case p.call.Err != nil:
 	case p.ownerLost, r.c.view.Load().alone:
-		r.decideWithoutOwner(p)
+		r.decideHere(p, true, r.c.config.Now().Unix())
 	default:
-		p.call.Err = meter.ErrOverloaded
+		p.call.Err = counters.ErrOverloaded
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/wait"
 )
 
@@ -23,47 +23,49 @@ func (c *Cluster) Register(server grpc.ServiceRegistrar) {
 // forPeers is what this replica does for the others. It implements peer.Replica.
 type forPeers struct{ *Cluster }
 
-func (c forPeers) DecideNow(g *peer.Group) (peer.Outcome, bool) {
-	switch {
-	case g.Once != 0 && c.once.add(g.Once, time.Now()):
-		return peer.Repeated, true
-	case g.Once != 0, c.decideAsOwner(g.Requests, g.Decisions, c.config.Now().Unix(), g.Whole):
+func (c forPeers) DecideNow(g *peer.Group) (peer.Result, bool) {
+	if g.WaitUntil.IsZero() && c.decideAsOwner(g, c.config.Now().Unix()) {
 		return peer.Decided, true
-	default:
-		// After a freeze, the call may have been answered elsewhere long ago. The peer resends one that it still wants.
-		return peer.Retry, c.wasFrozen() || c.view.Load().Role == ownership.Syncing
 	}
+	// After a freeze, the call may have been answered elsewhere long ago. The peer resends one that it still wants.
+	return peer.Retry, c.wasFrozen() || c.view.Load().Role == ownership.Syncing
 }
 
-func (c forPeers) TakeBack(g *peer.Group, verdict peer.Verdict) {
-	c.takeBackHere(g.Requests, g.Decisions, verdict)
-}
+func (c forPeers) Conclude(g *peer.Group, keep bool) { c.concludeHere(g, keep) }
 
-func (c forPeers) Route(g *peer.Group) (peer.Outcome, func(peer.Verdict)) {
-	// It gives up a little early, so that its caller still hears why.
-	r := c.newRound(len(g.Requests), g.Hops, g.Expiry.Add(-time.Until(g.Expiry)/8))
-	call := &meter.Call{Requests: g.Requests, Decisions: g.Decisions}
-	r.add(call, g.Whole, false, c.config.Now().Unix())
-	r.await(c.running)
-	settle := func(verdict peer.Verdict) {
-		for _, p := range r.decided {
-			r.settle(p, verdict)
+func (c forPeers) Route(g *peer.Group) (peer.Result, func(keep bool)) {
+	r, now := c.newRound(c.running, len(g.Requests)), c.config.Now().Unix()
+	// The round gives up a little early, so that its caller still hears why.
+	r.hops, r.waitUntil, r.expiry = g.Hops, g.WaitUntil, g.Expiry.Add(-time.Until(g.Expiry)/8)
+	call := &counters.Call{Requests: g.Requests, Decisions: g.Decisions}
+	if g.WaitUntil.IsZero() {
+		r.add(call, g.Partial, now)
+		r.await()
+	} else {
+		r.goInTurn(r.take(call, g.Partial, now))
+	}
+	conclude := func(keep bool) {
+		for i := range r.decided {
+			r.concludePart(&r.decided[i], keep)
 		}
 		r.close()
 	}
 	if call.Err == nil {
 		r.copyDecisions()
-		return peer.Decided, settle
+		return peer.Decided, conclude
 	}
 
-	outcome := peer.Retry
-	if errors.Is(call.Err, meter.ErrOverloaded) {
-		outcome = peer.Overloaded
-	} else if len(r.decided) > 0 || r.inDoubt {
-		outcome = peer.Lost // a refund may have been applied
+	result := peer.Retry
+	switch {
+	case errors.Is(call.Err, counters.ErrOverloaded):
+		result = peer.Overloaded
+	case errors.Is(call.Err, errNotUnderstood):
+		result = peer.NotUnderstood
+	case len(r.decided) > 0 || r.inDoubt:
+		result = peer.Lost // a refund may have been applied
 	}
-	settle(peer.TakeBackAll)
-	return outcome, func(peer.Verdict) {}
+	conclude(false)
+	return result, func(bool) {}
 }
 
 func (c forPeers) Heartbeat(caller string) ownership.Heartbeat {
@@ -114,7 +116,7 @@ func (c *Cluster) adopt(records []journal.Record) error {
 	c.adopting.Lock()
 	defer c.adopting.Unlock()
 	if role := c.view.Load().Role; role == ownership.Starting || role == ownership.Left {
-		return meter.ErrUnavailable
+		return counters.ErrUnavailable
 	}
 	for _, r := range records {
 		if err := c.journal.Adopt(r); err != nil {

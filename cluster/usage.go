@@ -6,59 +6,77 @@ import (
 	"time"
 
 	"example.com/rlsd/cluster/history"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 )
 
 // saveWithin lets a replica give up on etcd, and then hand its usage off.
 const saveWithin = 5 * time.Second
 
 // Table is this replica's copy of every counter, for reading.
-func (c *Cluster) Table() *meter.Table { return c.journal.Table() }
+func (c *Cluster) Table() *counters.Table { return c.journal.Table() }
 
-// NoteDenial counts a call in an account's history as denied, or as let through only by shadow mode.
-func (c *Cluster) NoteDenial(account string, shadow bool, now int64) {
-	c.journal.Table().NoteDenial(account, shadow, now)
+// Note adds to an account's history what no counter holds. See counters.Table.Note.
+func (c *Cluster) Note(key string, effect counters.Effect, amount int64, periods *quota.Periods, now int64) {
+	c.journal.Table().Note(key, effect, amount, periods, now)
 }
 
-// Usage asks a counter's owner what it has used of each window.
-func (c *Cluster) Usage(ctx context.Context, key string) ([meter.Windows]int64, error) {
-	decision, err := c.Look(ctx, key, meter.NoLimits())
-	return decision.Used, err
+// NoteUse records that a credential is in use today. See counters.Table.NoteUse.
+func (c *Cluster) NoteUse(id string, now int64) { c.journal.Table().NoteUse(id, now) }
+
+// Usage asks a meter's owner what it has used of each window. Here and in Look and
+// Reset, key is a counter's key or an account's id.
+func (c *Cluster) Usage(ctx context.Context, key string) (used counters.Totals, err error) {
+	key = counterKey(key)
+	decision, err := c.Look(ctx, key, quota.Limits(nil).EveryWindow(counters.MeterOf(key)))
+	for i := range used {
+		used[i] = decision.Usage[i].Used
+	}
+	return used, err
 }
 
 // Look asks a counter's owner how it would answer one more request.
-func (c *Cluster) Look(ctx context.Context, key string, limits meter.Limits) (meter.Decision, error) {
-	return c.decideOne(ctx, meter.Request{Key: key, Limits: limits, Kind: meter.Look, Cost: 1})
+func (c *Cluster) Look(ctx context.Context, key string, limits quota.Limits) (counters.Decision, error) {
+	return c.decideOne(ctx, counters.Request{Key: counterKey(key), Limits: limits, Kind: counters.Look, Cost: 1})
 }
 
-// Reset gives back all of a counter's usage. When it returns, this replica and the
-// owner enforce that; the others do within the journal's lag.
-func (c *Cluster) Reset(ctx context.Context, key string) error {
-	_, err := c.decideOne(ctx, meter.Request{Key: key, Limits: meter.NoLimits(), Kind: meter.Reset})
+// Reset gives back a counter's usage in some windows, or with none in all. When it returns,
+// this replica and the owner enforce that; the others do within the journal's lag.
+func (c *Cluster) Reset(ctx context.Context, key string, windows ...quota.Window) error {
+	_, err := c.decideOne(ctx, counters.Request{Key: counterKey(key), Kind: counters.Reset, Windows: counters.WindowsOf(windows...)})
 	return err
 }
 
-func (c *Cluster) decideOne(ctx context.Context, request meter.Request) (meter.Decision, error) {
-	if !meter.ValidKey(request.Key) {
-		request.Key = meter.AccountKey(request.Key)
+func counterKey(keyOrAccount string) string {
+	if counters.ValidKey(keyOrAccount) {
+		return keyOrAccount
 	}
-	call := meter.Call{Requests: []meter.Request{request}}
+	return counters.AccountKey(keyOrAccount)
+}
+
+func (c *Cluster) decideOne(ctx context.Context, request counters.Request) (counters.Decision, error) {
+	// No second lies in these periods, so the owner looks up the account's own.
+	request.Periods = &quota.Periods{}
+	call := counters.Call{Requests: []counters.Request{request}}
 	if err := c.Decide(ctx, &call, c.config.Now()); err != nil {
-		return meter.Decision{}, err
+		return counters.Decision{}, err
 	}
 	return call.Decisions[0], nil
 }
 
-// LastMinute is what the account used in each of the last 60 seconds, oldest first, by this replica's copy.
-func (c *Cluster) LastMinute(account string) [60]int64 {
-	return c.Table().LastMinute(account, c.config.Now().Unix())
+// LastMinute is a meter's usage in each of the last 60 seconds, oldest first, by this replica's copy.
+func (c *Cluster) LastMinute(key string) [quota.MinuteSeconds]int64 {
+	return c.Table().LastMinute(key, c.config.Now().Unix())
 }
+
+// Archive is the closed days of history.
+func (c *Cluster) Archive() *history.Archive { return c.journal.Archive() }
 
 // Ledger is the open days of history, with denials at other replicas up to a few seconds ago.
 func (c *Cluster) Ledger() *history.Ledger { return c.journal.Ledger() }
 
 // History visits the rows of usage history that a query chooses. It needs etcd only for closed days.
-func (c *Cluster) History(ctx context.Context, query history.Query, visit func(history.Day, history.Row) error) error {
+func (c *Cluster) History(ctx context.Context, query history.Query, visit func(history.Row) error) error {
 	return c.journal.History(ctx, query, visit)
 }
 

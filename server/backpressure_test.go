@@ -99,8 +99,7 @@ func TestConnectionsAreReadInTheOrderThatTheyBeganToWait(t *testing.T) {
 }
 
 func TestAHealthCheckDoesNotExemptAGatewaysConnection(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := start(t)
+	inBubble(t, func(t *testing.T, s *service) {
 		s.shedder.load.Add(busyLoad)
 		began := time.Now()
 		require.Equal(t, "SERVING", s.healthStatus())

@@ -27,8 +27,11 @@ func (s *Server) NewHTTP(log *slog.Logger) *http.Server {
 	}
 	// On loopback the port may have no guard, and a web page must not refund quota through a browser there.
 	mux.Handle("POST /json", http.NewCrossOriginProtection().Handler(guarded(api.JSON, false)))
-	mux.Handle("/auth", guarded(api.Auth, true))
-	mux.Handle("/auth/nginx", guarded(api.NginxAuth, true))
+	mux.Handle("POST /cost", guarded(api.Cost, false))
+	mux.Handle("/auth", guarded(httpapi.Auth{API: api}.Serve, true))
+	mux.Handle("/auth/public", guarded(httpapi.Auth{API: api, Public: true}.Serve, true))
+	mux.Handle("/auth/nginx", guarded(httpapi.Auth{API: api, Nginx: true}.Serve, true))
+	mux.Handle("/auth/nginx/public", guarded(httpapi.Auth{API: api, Nginx: true, Public: true}.Serve, true))
 	mux.Handle("GET /quota", guarded(api.Quota, true))
 	mux.HandleFunc("GET /healthcheck", func(w http.ResponseWriter, r *http.Request) {
 		if !s.Serving(r.Context()) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"math"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,7 +11,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers"
 )
 
@@ -122,7 +123,7 @@ func TestRulesSeeTheAddressThatTheProxyWrote(t *testing.T) {
 
 func TestQuotaShowsEveryWindowAtNoCost(t *testing.T) {
 	s := startWithKeys(t)
-	s.SetLimits("acme", meter.LimitsOf(1, 600, meter.Unlimited))
+	s.SetLimits("acme", quota.RequestLimits(1, 600, quota.Unlimited))
 	s.request("GET /auth", "", "X-Api-Key", "secret")
 	s.At(10)
 	for range 2 {
@@ -141,7 +142,7 @@ func TestQuotaShowsEveryWindowAtNoCost(t *testing.T) {
 
 func BenchmarkHTTP(b *testing.B) {
 	s := start(b)
-	s.SetLimits("acme", meter.LimitsOf(meter.MaxLimit, meter.MaxLimit, meter.MaxLimit))
+	s.SetLimits("acme", quota.RequestLimits(math.MaxUint32, math.MaxUint32, math.MaxUint32))
 	s.AddKey("secret", "acme")
 	for _, line := range []string{"POST /json", "GET /auth"} {
 		b.Run(line, func(b *testing.B) {

@@ -13,8 +13,7 @@ import (
 )
 
 func TestStalledCallsAreBoundedAndCrowdNobodyOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := start(t)
+	inBubble(t, func(t *testing.T, s *service) {
 		ctx, vanish := context.WithCancel(t.Context())
 		defer vanish()
 		stall := func(conn *grpc.ClientConn) grpc.ClientStream {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
@@ -28,6 +29,8 @@ import (
 	"example.com/rlsd/test/limitertest"
 )
 
+func TestMain(m *testing.M) { limitertest.Main(m, 1) }
+
 // service is both ports, reached through memory so that synctest can run them.
 type service struct {
 	*Server
@@ -44,8 +47,22 @@ func start(t testing.TB) *service {
 	return s
 }
 
+// inBubble runs a test on synctest's clock. The replica behind the service needs the real one, and so starts outside.
+func inBubble(t *testing.T, test func(t *testing.T, s *service)) {
+	fixture := limitertest.New(t)
+	synctest.Test(t, func(t *testing.T) {
+		s := serve(t, fixture, "")
+		s.Start()
+		test(t, s)
+	})
+}
+
 func prepare(t testing.TB, token string, options ...grpc.ServerOption) *service {
-	s := &service{Fixture: limitertest.New(), t: t, listener: bufconn.Listen(1 << 20)}
+	return serve(t, limitertest.New(t), token, options...)
+}
+
+func serve(t testing.TB, fixture *limitertest.Fixture, token string, options ...grpc.ServerOption) *service {
+	s := &service{Fixture: fixture, t: t, listener: bufconn.Listen(1 << 20)}
 	s.Server = New(Config{Limiter: s.Limiter, Headers: answer.IETF, GatewayToken: token, Metrics: s.Metrics})
 	server := s.NewGRPC(options...)
 	go func() { _ = server.Serve(s.listener) }()

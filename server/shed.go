@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 )
 
 // Load is measured in ordinary calls. A large request counts as several, by its size.
@@ -24,13 +24,13 @@ const (
 	batchBytesPerCall = 200
 )
 
-// overload is a cause of refusal that counts as meter.ErrOverloaded.
+// overload is a cause of refusal that counts as counters.ErrOverloaded.
 type overload string
 
 const errBusy overload = "rlsd is overloaded, and refused this call without counting it"
 
 func (o overload) Error() string        { return string(o) }
-func (o overload) Is(target error) bool { return target == meter.ErrOverloaded }
+func (o overload) Is(target error) bool { return target == counters.ErrOverloaded }
 
 // shedder measures the load of the calls in progress, and refuses a call that would
 // take it past maxLoad. Well before that point, backPressure stops reading new calls.

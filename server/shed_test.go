@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -64,8 +63,7 @@ func TestABatchIsWeighedByItsDecisions(t *testing.T) {
 }
 
 func TestAFullReplicaRefusesUncountedAndStaysHealthy(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := start(t)
+	inBubble(t, func(t *testing.T, s *service) {
 		s.shedder.load.Add(maxLoad)
 		began := time.Now()
 		require.Equal(t, http.StatusServiceUnavailable, s.request("POST /json", acmeJSON).Code)

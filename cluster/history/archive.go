@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/internal/quota"
 )
 
 // readTimeout is for one read of a few megabytes at most.
@@ -32,7 +34,7 @@ type Config struct {
 	Metrics prometheus.Registerer
 }
 
-// Archive is the closed days in etcd.
+// Archive is the closed days, and the terms of ended billing months, in etcd.
 type Archive struct {
 	config           Config
 	bytes, projected prometheus.Gauge
@@ -53,50 +55,80 @@ func NewArchive(config Config) *Archive {
 
 func (a *Archive) budget() int64 { return a.config.Space().Quota / 4 }
 
-// part is the rows that one snapshot wrote for a day.
+// part is a stored historyv1.Part.
 type part struct {
-	day    Day
 	key    string
+	day    Day
 	chunks string // the prefix of their keys
 	bytes  int64
+	closes int64
+	months quota.Period
+	// unregistered is set in some parts of terms.
+	unregistered *historyv1.Terms
 }
 
-// parts lists the parts of the days from first to last, oldest first.
-func (a *Archive) parts(ctx context.Context, first, last Day) ([]part, error) {
+// dayParts lists the parts of the days from first to last, oldest first.
+func (a *Archive) dayParts(ctx context.Context, first, last Day) ([]part, error) {
+	return a.parts(ctx, layout.HistoryDays, layout.HistoryChunks, first, last)
+}
+
+// parts lists those under a prefix. What follows the prefix in a key starts with the part's date.
+func (a *Archive) parts(ctx context.Context, prefix, chunksRoot string, first, last Day) ([]part, error) {
 	if first > last {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	response, err := a.config.Etcd.Get(ctx, layout.HistoryDays+first.String(), clientv3.WithRange(layout.HistoryDays+(last+1).String()))
+	response, err := a.config.Etcd.Get(ctx, prefix+first.String(), clientv3.WithRange(prefix+(last+1).String()))
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+		return nil, unreachable(err)
 	}
 	parts := make([]part, len(response.Kvs))
 	for i, kv := range response.Kvs {
 		var stored historyv1.Part
-		date, _, _ := strings.Cut(string(kv.Key[len(layout.HistoryDays):]), "/")
-		midnight, err := time.Parse(time.DateOnly, date)
-		if err != nil {
-			err = record.ErrDamaged
-		} else if err = record.Decode(kv.Value, &stored); err == nil && stored.Chunks == "" {
-			err = record.ErrDamaged
-		}
-		if err != nil {
+		if err := record.Decode(kv.Value, &stored); err != nil {
 			return nil, unreadable(kv.Key, err)
 		}
-		parts[i] = part{DayOf(midnight.Unix()), string(kv.Key), layout.HistoryChunks + stored.Chunks, stored.Bytes}
+		date, _, _ := strings.Cut(string(kv.Key[len(prefix):]), "/")
+		midnight, err := time.Parse(time.DateOnly, date)
+		if err != nil || stored.Chunks == "" {
+			return nil, unreadable(kv.Key, record.ErrDamaged)
+		}
+		day := DayOf(midnight.Unix())
+		parts[i] = part{
+			key: string(kv.Key), day: day, chunks: chunksRoot + stored.Chunks, bytes: stored.Bytes, unregistered: stored.Unregistered,
+			closes: cmp.Or(stored.Closes, (day + 1).second()), months: cmp.Or(periodOf(stored.Months), quota.Month.Period(day.second())),
+		}
 	}
 	return parts, nil
 }
 
+// bound reads a stored historyv1.Bound. Its revision is 0 if there is none.
+func (a *Archive) bound(ctx context.Context, key string) (second, revision int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	response, err := a.config.Etcd.Get(ctx, key)
+	if err != nil {
+		return 0, 0, unreachable(err)
+	}
+	for _, kv := range response.Kvs {
+		var stored historyv1.Bound
+		if err := record.Decode(kv.Value, &stored); err != nil {
+			return 0, kv.ModRevision, unreadable(kv.Key, err)
+		}
+		second, revision = stored.Second, kv.ModRevision
+	}
+	return second, revision, nil
+}
+
+func putBound(key string, second int64) clientv3.Op {
+	value, _ := record.Encode(&historyv1.Bound{Second: second}) // A number always encodes.
+	return clientv3.OpPut(key, string(value))
+}
+
+func unreachable(err error) error { return fmt.Errorf("%w: %w", ErrUnreachable, err) }
+
 // unreadable fails a read, since history with a silent gap would be billed as if it were whole.
 func unreadable(key []byte, err error) error {
 	return fmt.Errorf("usage history at the etcd key %q: %w; restore a backup, or delete that key to go on without its rows", key, err)
-}
-
-// Has reports whether any rows of a day are archived.
-func (a *Archive) Has(ctx context.Context, day Day) (bool, error) {
-	parts, err := a.parts(ctx, day, day)
-	return len(parts) > 0, err
 }

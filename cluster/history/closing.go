@@ -3,10 +3,12 @@ package history
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	historyv1 "example.com/rlsd/gen/rlsd/history/v1"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
@@ -18,18 +20,19 @@ const (
 	minUnregisteredBytes = 16 << 10
 	// rowBytes is about what a stored row takes beside its id.
 	rowBytes = 4
-	// batchBytes and batchOps keep a transaction small, so that it does not hold up the journal.
-	batchBytes = 256 << 10
-	batchOps   = 64
+	// maxClosedBooks keeps the switch of snapshots within etcd's 128 operations a transaction.
+	maxClosedBooks = 16
 )
 
 // Closing is a snapshot's attempt to close days.
 type Closing struct {
 	// Previous and Generation name the snapshot that is being replaced, if any, and the new one.
 	Previous, Generation string
-	// Put writes ops unless the previous snapshot has been replaced meanwhile. So
-	// every attempt that did not succeed has left its chunks under the same Previous,
-	// where the one that does succeed can delete them.
+	// Until is a second that has surely passed. The days that had ended by then are closed.
+	Until int64
+	// Put writes ops, unless the previous snapshot has been replaced meanwhile. All the
+	// attempts that failed have therefore left their chunks under the same Previous, and
+	// the attempt that succeeds can delete them.
 	Put func(ctx context.Context, ops ...clientv3.Op) error
 }
 
@@ -40,79 +43,85 @@ func (c Closing) Discard() clientv3.Op {
 	return clientv3.OpDelete(layout.HistoryChunks+c.attempt(), clientv3.WithPrefix())
 }
 
-// Close writes the chunks of some of a ledger's days. They stay unread until the
-// returned operations are committed, which must be together with the new snapshot.
-func (a *Archive) Close(ctx context.Context, closing Closing, ledger *Ledger, days []Day) (commit []clientv3.Op, err error) {
-	attempts := closing.Previous + "/"
-	attempt := closing.attempt()
-	var c codec
-	for _, day := range days {
-		stored := &historyv1.Part{Chunks: attempt + day.String() + "/"}
-		if err := writeChunks(ctx, closing, &c, stored, a.rowsToKeep(ledger, day)); err != nil {
-			return nil, err
+// Close moves the days that are over from a ledger to chunks in etcd, and returns the second
+// until which no day is left open. The chunks stay unread until the returned operations
+// are committed, which must be together with the new snapshot.
+func (a *Archive) Close(ctx context.Context, closing Closing, ledger *Ledger) (commit []clientv3.Op, closedUntil int64, err error) {
+	open := ledger.open.Load()
+	ids := open.inOrder()
+	closedUntil = closing.Until
+	if len(ids) > maxClosedBooks {
+		closedUntil = min(closedUntil, ids[maxClosedBooks].closes-1)
+	}
+	closedUntil -= closedUntil % closingStep
+
+	out := &writer{put: closing.Put}
+	for _, id := range ids {
+		if id.closes > closedUntil {
+			break
+		}
+		name := id.day.String() + "/" + closing.Generation + "." + strconv.FormatInt(id.closes, 10)
+		stored := &historyv1.Part{Chunks: closing.attempt() + id.day.String() + "." + strconv.FormatInt(id.closes, 10) + "/", Closes: id.closes}
+		if err := a.writeBook(ctx, &partWriter{writer: out, day: id.day, root: layout.HistoryChunks, stored: stored}, open.books[id]); err != nil {
+			return nil, 0, err
 		}
 		value, err := record.Encode(stored)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if stored.Bytes > 0 {
-			commit = append(commit, clientv3.OpPut(layout.HistoryDays+day.String()+"/"+closing.Generation, string(value)))
+			commit = append(commit, clientv3.OpPut(layout.HistoryDays+name, string(value)))
 		}
+		ledger.forget(id)
 	}
-	// With no previous snapshot, what lies beside this attempt may be from before that was lost.
+	// If there is no previous snapshot, etcd may have lost it. The chunks beside this
+	// attempt may then be those of days that the very first snapshot closed.
 	if closing.Previous != "" {
-		commit = append(commit, etcdclient.DeleteAllBut(layout.HistoryChunks+attempts, layout.HistoryChunks+attempt)...)
+		commit = append(commit, etcdclient.DeleteAllBut(layout.HistoryChunks+closing.Previous+"/", layout.HistoryChunks+closing.attempt())...)
 	}
-	return commit, nil
+	return commit, closedUntil, out.flush(ctx)
 }
 
-// rowsToKeep returns a day's rows in order, with the unregistered ids that pass their budget summed into one.
-func (a *Archive) rowsToKeep(ledger *Ledger, day Day) []Row {
-	var rows, unregistered []Row
-	others := Row{Account: Others}
-	ledger.Each(day, func(row Row) {
-		switch {
-		case row.Account == Others:
-			others.add(row.Tally)
-		case ledger.registered(row.Account):
-			rows = append(rows, row)
-		default:
-			unregistered = append(unregistered, row)
+func (a *Archive) writeBook(ctx context.Context, out *partWriter, b *book) error {
+	for _, row := range a.rowsToKeep(b) {
+		if err := out.add(ctx, row); err != nil {
+			return err
+		}
+	}
+	return out.endChunk(ctx)
+}
+
+// rowsToKeep returns a book's rows in order, with the unregistered ids that pass their budget summed as Others.
+func (a *Archive) rowsToKeep(b *book) []Row {
+	var rows []Row
+	var unregistered []line
+	b.eachLine(func(l *line) {
+		if b.keepsOwnRow(counters.AccountOf(l.key)) {
+			rows = append(rows, b.row(l))
+		} else {
+			unregistered = append(unregistered, *l)
 		}
 	})
 	fit, _ := largestThatFit(unregistered, int(max(a.budget()/unregisteredShare, minUnregisteredBytes)), rowBytes)
-	rows = append(rows, unregistered[:fit]...)
-	for _, row := range unregistered[fit:] {
-		others.add(row.Tally)
+	for i := range unregistered {
+		row := b.row(&unregistered[i])
+		if i >= fit {
+			row.Account = Others
+		}
+		rows = append(rows, row)
 	}
-	if others.Tally != (Tally{}) {
-		rows = append(rows, others)
-	}
-	slices.SortFunc(rows, byAccount)
-	return rows
+	slices.SortFunc(rows, inStoredOrder)
+	return sumEqual(rows, inStoredOrder)
 }
 
-func writeChunks(ctx context.Context, closing Closing, c *codec, stored *historyv1.Part, rows []Row) error {
-	var batch []clientv3.Op
-	var batchStart int64
-	for chunk := range slices.Chunk(rows, chunkRows) {
-		value, err := c.encode(chunk)
-		if err != nil {
-			return err
-		}
-		// A chunk's key ends in its last account, so that one short range read finds the
-		// chunk of any account. A chunk counts only once a part names it.
-		key := layout.HistoryChunks + stored.Chunks + chunk[len(chunk)-1].Account
-		stored.Bytes += int64(len(key) + len(value))
-		if batch = append(batch, clientv3.OpPut(key, string(value))); len(batch) == batchOps || stored.Bytes-batchStart > batchBytes {
-			if err := closing.Put(ctx, batch...); err != nil {
-				return err
-			}
-			batch, batchStart = nil, stored.Bytes
-		}
+// ForgetClosed drops from a ledger the days that the archive has, and returns the second
+// until which the archive has closed days. A restored snapshot needs that, since etcd
+// may have closed its open days after the backup was taken.
+func (a *Archive) ForgetClosed(ctx context.Context, ledger *Ledger) (closedUntil int64, err error) {
+	parts, err := a.dayParts(ctx, 0, lastDay)
+	for _, p := range parts {
+		ledger.forget(bookID{p.day, p.closes})
+		closedUntil = max(closedUntil, p.closes)
 	}
-	if len(batch) == 0 {
-		return nil
-	}
-	return closing.Put(ctx, batch...)
+	return closedUntil, err
 }

@@ -3,7 +3,6 @@ package history
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -16,10 +15,11 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"pgregory.net/rapid"
 
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/test/etcdtest"
 )
 
@@ -42,8 +42,8 @@ func newRig(t testing.TB) *rig {
 	return r
 }
 
-func add(ledger *Ledger, day Day, account string, amount int64, effect meter.Effect) {
-	ledger.Add(meter.Delta{Key: account, Second: day.Start().Unix() + 7, Amount: amount, Effect: effect})
+func add(ledger *Ledger, day Day, account string, amount int64, effect counters.Effect) {
+	ledger.Add(counters.Delta{Key: account, Second: day.Start().Unix() + 7, Amount: amount, Effect: effect})
 }
 
 // archive closes all the days of a ledger.
@@ -52,22 +52,18 @@ func (r *rig) archive(ledger *Ledger) {
 		_, err := r.config.Etcd.Txn(ctx).Then(ops...).Commit()
 		return err
 	}
-	for days := range slices.Chunk(ledger.Days(), 100) {
-		commit, err := r.Close(r.t.Context(), Closing{Previous: rand.Text(), Generation: rand.Text(), Put: put}, ledger, days)
+	for ledger.FirstClosing() != Never {
+		until := (slices.Max(ledger.Days()) + 2).second() - 1
+		commit, closedUntil, err := r.Close(r.t.Context(), Closing{Previous: rand.Text(), Generation: rand.Text(), Until: until, Put: put}, ledger)
 		require.NoError(r.t, err)
 		require.NoError(r.t, put(r.t.Context(), commit...))
-		r.ledger.Close(max(r.ledger.ClosedThrough(), days[len(days)-1]))
+		r.ledger.Close(max(r.ledger.ClosedUntil(), closedUntil))
 	}
 }
 
-type datedRow struct {
-	period Day
-	Row
-}
-
-func (r *rig) read(t require.TestingT, q Query) (rows []datedRow) {
-	require.NoError(t, r.Each(r.t.Context(), r.ledger, q, func(period Day, row Row) error {
-		rows = append(rows, datedRow{period, row})
+func (r *rig) read(t require.TestingT, q Query) (rows []Row) {
+	require.NoError(t, r.Each(r.t.Context(), r.ledger, q, func(row Row) error {
+		rows = append(rows, row)
 		return nil
 	}))
 	return rows
@@ -76,14 +72,14 @@ func (r *rig) read(t require.TestingT, q Query) (rows []datedRow) {
 func TestEveryQueryAgreesWithTheDeltas(t *testing.T) {
 	r := newRig(t)
 	// Two closings of the same days across a month's end, each of several chunks, and then two open days.
-	var all []datedRow
+	var all []Row
 	fill := func(ledger *Ledger, first, last Day, step int) *Ledger {
 		for day := first; day <= last; day++ {
 			for i := int(day % 3); i < 2*chunkRows+50; i += step {
-				row := Row{"c" + strconv.Itoa(i), Tally{Admitted: int64(i + step), Denied: int64(i % 100 / 99)}}
-				add(ledger, day, row.Account, row.Admitted, meter.Usage)
-				add(ledger, day, row.Account, row.Denied, meter.Denied)
-				all = append(all, datedRow{day, row})
+				row := Row{Day: day, Account: "c" + strconv.Itoa(i), Meter: quota.Requests, Tally: Tally{Admitted: int64(i + step), Denied: int64(i % 100 / 99)}}
+				add(ledger, day, row.Account, row.Admitted, counters.Used)
+				add(ledger, day, row.Account, row.Denied, counters.Denied)
+				all = append(all, row)
 			}
 		}
 		return ledger
@@ -100,24 +96,19 @@ func TestEveryQueryAgreesWithTheDeltas(t *testing.T) {
 			ByMonth: rapid.Bool().Draw(t, "by month"), OnlyDenied: rapid.Bool().Draw(t, "only denied"),
 			Limit: rapid.SampledFrom([]int{0, 1, 30, chunkRows}).Draw(t, "limit"),
 		}
-		periodOf := func(day Day) Day {
-			if q.ByMonth {
-				return day.firstOfMonth()
-			}
-			return day
-		}
-		sums := map[string]datedRow{}
+		sums := map[string]Row{}
 		for _, row := range all {
-			period := periodOf(row.period)
-			if row.period < q.First || row.period > q.Last || q.Account != "" && row.Account != q.Account ||
-				period == periodOf(q.First) && row.Account <= q.After || q.OnlyDenied && row.Denied == 0 {
+			period := q.periodOf(row.Day)
+			if row.Day < q.First || row.Day > q.Last || q.Account != "" && row.Account != q.Account ||
+				period == q.periodOf(q.First) && row.Account <= q.After || q.OnlyDenied && row.Denied == 0 {
 				continue
 			}
 			key := strconv.Itoa(int(period)) + row.Account
-			row.add(sums[key].Tally)
-			sums[key] = datedRow{period, row.Row}
+			row.add(new(sums[key].Tally))
+			row.Day = period
+			sums[key] = row
 		}
-		var want []datedRow
+		var want []Row
 		for _, key := range slices.Sorted(maps.Keys(sums)) {
 			if q.Limit == 0 || len(want) < q.Limit {
 				want = append(want, sums[key])
@@ -129,15 +120,15 @@ func TestEveryQueryAgreesWithTheDeltas(t *testing.T) {
 
 func TestAFloodOfUnregisteredIDsIsSummedIntoOneRow(t *testing.T) {
 	r, ledger := newRig(t), NewLedger(registered)
-	add(ledger, newYear, "customer", 1, meter.Usage)
-	add(ledger, newYear, "regular", 50, meter.Usage)
+	add(ledger, newYear, "customer", 1, counters.Used)
+	add(ledger, newYear, "regular", 50, counters.Used)
 	const flood = 150_000
 	padding := strings.Repeat("x", 240)
 	for i := range flood {
-		add(ledger, newYear, strconv.Itoa(i)+padding, 2, meter.Usage)
+		add(ledger, newYear, strconv.Itoa(i)+padding, 2, counters.Used)
 	}
 	inMemory := 0
-	ledger.Each(newYear, func(row Row) { inMemory += len(row.Account) })
+	ledger.Each(func(row Row) { inMemory += len(row.Account) })
 	require.Less(t, inMemory, openDayBytes)
 
 	r.archive(ledger)
@@ -162,7 +153,7 @@ func (r *rig) storedDays() (first Day, count int) {
 func (r *rig) archiveDays(count Day) {
 	ledger := NewLedger(registered)
 	for day := newYear; day < newYear+count; day++ {
-		add(ledger, day, "customer", 1, meter.Usage)
+		add(ledger, day, "customer", 1, counters.Used)
 	}
 	r.archive(ledger)
 }
@@ -170,11 +161,11 @@ func (r *rig) archiveDays(count Day) {
 func TestFourHundredDaysAreKeptWhateverTheClockSays(t *testing.T) {
 	r := newRig(t)
 	r.archiveDays(KeptDays + 3)
-	require.NoError(t, r.Prune(t.Context(), newYear+KeptDays+3))
+	require.NoError(t, r.Prune(t.Context(), (newYear+KeptDays+3).Start()))
 	first, count := r.storedDays()
 	require.Equal(t, []any{newYear + 3, KeptDays}, []any{first, count})
 
-	require.NoError(t, r.Prune(t.Context(), newYear+100*KeptDays))
+	require.NoError(t, r.Prune(t.Context(), (newYear+100*KeptDays).Start()))
 	_, count = r.storedDays()
 	require.Equal(t, KeptDays-1, count)
 }
@@ -195,7 +186,7 @@ func TestTheProjectionPassesTheBudgetLongBeforeTheOldestDaysGo(t *testing.T) {
 		{etcdspace.Space{Bytes: 1, Quota: 4 * 6 * dayBytes}, 6},
 	} {
 		r.space = step.space
-		require.NoError(t, r.Prune(t.Context(), newYear+10))
+		require.NoError(t, r.Prune(t.Context(), (newYear+10).Start()))
 		first, count := r.storedDays()
 		require.Equal(t, []any{newYear + Day(10-step.kept), step.kept}, []any{first, count})
 	}
@@ -219,16 +210,22 @@ func TestADamagedChunkFailsTheReadByName(t *testing.T) {
 func FuzzChunksSurviveEncodingAndNoBytesBreakTheDecoder(f *testing.F) {
 	f.Add("acme", "acme-2", int64(-3), []byte{record.Version, 0x0a, 0x02, 0x03, 0x00})
 	f.Fuzz(func(t *testing.T, first, second string, amount int64, body []byte) {
-		if len(first+second) > meter.MaxAccountBytes {
+		if len(first+second) > counters.MaxAccountBytes {
 			t.Skip()
 		}
 		var c codec
-		want := []Row{{first, Tally{amount, 1, 0}}, {second, Tally{0, amount, -amount}}}
-		value, err := c.encode(want)
+		want := []Row{
+			{Day: newYear, Account: first, Meter: quota.Requests, Tally: Tally{amount, 1, 0, 0, 2}, month: quota.Month.Period(newYear.second())},
+			{Day: newYear, Account: second, Meter: "tokens", Tally: Tally{0, amount, -amount, 3, 0}, month: quota.Period{Start: amount, End: 7}},
+		}
+		value, err := c.encode(newYear, want)
 		require.NoError(t, err)
 		var got []Row
-		require.NoError(t, c.decode(value, func(account []byte, tally Tally) { got = append(got, Row{string(account), tally}) }))
-		require.Equal(t, fmt.Sprint(want), fmt.Sprint(got))
-		_ = c.decode(record.Seal(slices.Clone(body)), func([]byte, Tally) {})
+		require.NoError(t, c.decode(newYear, value, func(account []byte, row *Row) {
+			row.Account = string(account)
+			got = append(got, *row)
+		}))
+		require.Equal(t, want, got)
+		_ = c.decode(newYear, record.Seal(slices.Clone(body)), func([]byte, *Row) {})
 	})
 }

@@ -2,117 +2,132 @@ package history
 
 import (
 	"cmp"
-	"hash/maphash"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
 
-	"example.com/rlsd/internal/flatmap"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 )
 
 const (
-	bookShards  = 64
+	// closingStep is the time between the moments at which days are closed. With two a
+	// day, the accounts on UTC do not wait for the zones in the west, and yet a date
+	// has two parts in etcd and not one for each zone.
+	closingStep = quota.DaySeconds / 2
+	// Never is when a ledger with no open day has its next to close.
+	Never = math.MaxInt64
+
 	exportBatch = 4096
-	// openDayBytes is the memory that a day's unregistered ids may take: enough for about half a million.
-	openDayBytes = 32 << 20
-	shardBytes   = openDayBytes / bookShards
 )
+
+// bookID names the days of one date that are closed together.
+type bookID struct {
+	day Day
+	// closes is a second by which all of those days have ended.
+	closes int64
+}
+
+func (id bookID) compare(other bookID) int {
+	return cmp.Or(cmp.Compare(id.closes, other.closes), cmp.Compare(id.day, other.day))
+}
+
+func bookFor(delta *counters.Delta) bookID {
+	if delta.Periods == nil {
+		day := DayOf(delta.Second)
+		return bookID{day, (day + 1).second()}
+	}
+	day, end := Day(delta.Periods.Date), delta.Periods.Day.End
+	return bookID{day, max((day + 1).second(), (end+closingStep-1)/closingStep*closingStep)}
+}
+
+// FirstClosing is the earliest second at which a day that these deltas add to can be closed, or Never.
+func FirstClosing(deltas []counters.Delta) int64 {
+	first := int64(Never)
+	for i := range deltas {
+		if _, _, billed := deltas[i].Billed(); billed {
+			first = min(first, bookFor(&deltas[i]).closes)
+		}
+	}
+	return first
+}
 
 // Ledger holds the tallies of the open days. It is safe for concurrent use.
 type Ledger struct {
 	registered func(account string) bool
-	seed       maphash.Seed
 	changing   sync.Mutex // held to replace open
 	open       atomic.Pointer[openDays]
 }
 
 // openDays never changes, so a reader that holds it sees each day as either open or closed.
 type openDays struct {
-	closedThrough Day
-	books         map[Day]*book
-}
-
-// book is one day's tallies.
-type book [bookShards]bookShard
-
-type bookShard struct {
-	mu      sync.Mutex
-	tallies flatmap.Map[Tally]
-	others  Tally
-	trimAt  int
+	closedUntil int64
+	books       map[bookID]*book
 }
 
 // NewLedger returns an empty ledger. The accounts that registered accepts always keep rows of their own.
 func NewLedger(registered func(account string) bool) *Ledger {
-	l := &Ledger{registered: registered, seed: maphash.MakeSeed()}
-	l.open.Store(&openDays{books: map[Day]*book{}})
+	l := &Ledger{registered: registered}
+	l.open.Store(&openDays{books: map[bookID]*book{}})
 	return l
 }
 
-// concerns reports whether a delta belongs in history.
-func concerns(delta *meter.Delta) bool {
-	return delta.Effect != meter.QuotaOnly && !meter.IsRuleKey(delta.Key)
-}
-
-// DaysOf lists the days of history that some deltas add to, in no order.
-func DaysOf(deltas []meter.Delta) (days []Day) {
-	for i := range deltas {
-		if day := DayOf(deltas[i].Second); !slices.Contains(days, day) && concerns(&deltas[i]) {
-			days = append(days, day)
-		}
-	}
-	return days
-}
-
 // Add counts deltas, but not those that are no part of history or whose day is closed.
-func (l *Ledger) Add(deltas ...meter.Delta) {
-	for _, day := range DaysOf(deltas) {
-		b := l.bookOf(day)
-		if b == nil {
+func (l *Ledger) Add(deltas ...counters.Delta) {
+	var id bookID
+	var b *book
+	for i := range deltas {
+		delta := &deltas[i]
+		if _, _, billed := delta.Billed(); !billed || delta.Amount == 0 {
 			continue
 		}
-		place := func(i int) (int, uint32) {
-			if !concerns(&deltas[i]) || DayOf(deltas[i].Second) != day {
-				return -1, 0
-			}
-			return l.place(deltas[i].Key)
+		if next := bookFor(delta); next != id {
+			id, b = next, l.book(next)
 		}
-		for index, run := range flatmap.ByShard(len(deltas), bookShards, place) {
-			s := &b[index]
-			s.mu.Lock()
-			s.tallies.Prefetch(run, nil)
-			for _, lookup := range run {
-				delta := &deltas[lookup.Position]
-				l.tallyOf(s, delta.Key, lookup.Hash).count(delta)
-			}
-			s.mu.Unlock()
+		if b != nil {
+			b.add(delta.Key, delta.Periods, figureFor(delta), delta.Amount)
 		}
 	}
 }
 
-func (t *Tally) count(delta *meter.Delta) {
+func figureFor(delta *counters.Delta) figure {
 	switch delta.Effect {
-	case meter.Denied:
-		t.Denied += delta.Amount
-	case meter.ShadowDenied:
-		t.ShadowDenied += delta.Amount
-	default:
-		t.Admitted += delta.Amount
+	case counters.Denied:
+		return denied
+	case counters.ShadowDenied:
+		return shadowDenied
+	case counters.Overage, counters.OverageHistoryOnly:
+		if delta.Windows.Has(quota.Month) {
+			return overage
+		}
+		return annualOverage
 	}
+	return admitted
 }
 
-// bookOf returns nil for a closed day.
-func (l *Ledger) bookOf(day Day) *book {
-	if open := l.open.Load(); open.books[day] != nil || day <= open.closedThrough {
-		return open.books[day]
+// delta is the reverse of figureFor. The delta that it starts changes no counter.
+func (f figure) delta() counters.Delta {
+	return [figures]counters.Delta{
+		admitted:      {Effect: counters.HistoryOnly},
+		denied:        {Effect: counters.Denied},
+		shadowDenied:  {Effect: counters.ShadowDenied},
+		overage:       {Effect: counters.OverageHistoryOnly, Windows: counters.WindowsOf(quota.Month)},
+		annualOverage: {Effect: counters.OverageHistoryOnly, Windows: counters.WindowsOf(quota.Year)},
+	}[f]
+}
+
+// book returns nil for days that are closed.
+func (l *Ledger) book(id bookID) *book {
+	if open := l.open.Load(); open.books[id] != nil || id.closes <= open.closedUntil {
+		return open.books[id]
 	}
 	return l.change(func(open *openDays) {
-		if open.books[day] == nil && day > open.closedThrough {
-			open.books[day] = &book{}
+		if open.books[id] == nil && id.closes > open.closedUntil {
+			open.books[id] = newBook(id.day, l.registered)
 		}
-	}).books[day]
+	}).books[id]
 }
 
 func (l *Ledger) change(edit func(*openDays)) *openDays {
@@ -125,133 +140,76 @@ func (l *Ledger) change(edit func(*openDays)) *openDays {
 	return &next
 }
 
-// place returns the index of an account's shard in any book, and its hash there.
-func (l *Ledger) place(account string) (int, uint32) {
-	hash := maphash.String(l.seed, account)
-	return int(hash >> 32 % bookShards), uint32(hash)
-}
-
-func (l *Ledger) tallyOf(s *bookShard, account string, hash uint32) *Tally {
-	if account == Others {
-		return &s.others
-	}
-	if entry := s.tallies.Find(account, hash); entry != nil {
-		return &entry.Value
-	}
-	if s.tallies.Bytes() > max(s.trimAt, shardBytes) {
-		l.trim(s)
-	}
-	return &s.tallies.Insert(account, hash, Tally{}).Value
-}
-
-// trim sums the smallest unregistered ids into one row, until the rest take three quarters of their room.
-func (l *Ledger) trim(s *bookShard) {
-	var unregistered []Row
-	for _, entry := range s.tallies.All() {
-		if account := s.tallies.Key(entry); !l.registered(account) {
-			unregistered = append(unregistered, Row{account, entry.Value})
-		}
-	}
-	summed := map[string]bool{}
-	fit, free := largestThatFit(unregistered, shardBytes/4*3, s.tallies.EntryBytes())
-	for _, row := range unregistered[fit:] {
-		s.others.add(row.Tally)
-		summed[row.Account] = true
-	}
-	if len(summed) > 0 {
-		s.tallies.Retain(func(entry *flatmap.Entry[Tally]) bool { return !summed[s.tallies.Key(entry)] })
-	}
-	s.trimAt = s.tallies.Bytes() + max(free+shardBytes/4, s.tallies.Bytes()/8)
-}
-
-// largestThatFit sorts rows, largest first, and returns how many fit in so many bytes, and the bytes left.
-func largestThatFit(rows []Row, bytes, bytesBesideID int) (fit, free int) {
-	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(cmp.Compare(b.size(), a.size()), byAccount(a, b)) })
-	for i, row := range rows {
-		if bytes -= len(row.Account) + bytesBesideID; bytes < 0 {
-			return i, 0
-		}
-	}
-	return len(rows), bytes
-}
-
-// Close forgets the days up to and including last, which the Archive now has.
-func (l *Ledger) Close(last Day) {
+// Close forgets the days that could be closed by a second, which the Archive now has.
+func (l *Ledger) Close(until int64) {
 	l.change(func(open *openDays) {
-		open.closedThrough = last
-		maps.DeleteFunc(open.books, func(day Day, _ *book) bool { return day <= last })
+		open.closedUntil = until
+		maps.DeleteFunc(open.books, func(id bookID, _ *book) bool { return id.closes <= until })
 	})
 }
 
-// Forget drops one day's tallies.
-func (l *Ledger) Forget(day Day) {
-	l.change(func(open *openDays) { delete(open.books, day) })
+func (l *Ledger) forget(id bookID) {
+	l.change(func(open *openDays) { delete(open.books, id) })
 }
 
-// ClosedThrough is the last day that was given to Close.
-func (l *Ledger) ClosedThrough() Day { return l.open.Load().closedThrough }
+// ClosedUntil is the last second that was given to Close.
+func (l *Ledger) ClosedUntil() int64 { return l.open.Load().closedUntil }
 
-// Days lists the days that have tallies, oldest first.
-func (l *Ledger) Days() []Day { return slices.Sorted(maps.Keys(l.open.Load().books)) }
-
-// Tally is an account's tally on an open day.
-func (l *Ledger) Tally(day Day, account string) Tally {
-	return l.find(l.open.Load().books[day], account)
+// FirstClosing is the earliest second at which one of the open days can be closed, or Never.
+func (l *Ledger) FirstClosing() int64 {
+	if ids := l.open.Load().inOrder(); len(ids) > 0 {
+		return ids[0].closes
+	}
+	return Never
 }
 
-func (l *Ledger) find(b *book, account string) Tally {
-	if b == nil {
-		return Tally{}
-	}
-	index, hash := l.place(account)
-	s := &b[index]
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if entry := s.tallies.Find(account, hash); entry != nil {
-		return entry.Value
-	}
-	return Tally{}
+func (open *openDays) inOrder() []bookID {
+	return slices.SortedFunc(maps.Keys(open.books), bookID.compare)
 }
 
-// Each visits an open day's rows, in no order, and with no lock held.
-func (l *Ledger) Each(day Day, visit func(Row)) { l.open.Load().books[day].each(visit) }
-
-func (b *book) each(visit func(Row)) {
-	if b == nil {
-		return
+// Days lists the dates that have tallies, oldest first.
+func (l *Ledger) Days() (days []Day) {
+	for id := range l.open.Load().books {
+		days = append(days, id.day)
 	}
-	var rows []Row
-	others := Row{Account: Others}
-	for i := range b {
-		s := &b[i]
-		s.mu.Lock()
-		for _, entry := range s.tallies.All() {
-			if entry.Value != (Tally{}) {
-				rows = append(rows, Row{s.tallies.Key(entry), entry.Value})
-			}
+	slices.Sort(days)
+	return slices.Compact(days)
+}
+
+// Tally is an account's tally of a meter on an open day.
+func (l *Ledger) Tally(day Day, account, meter string) (tally Tally) {
+	for id, b := range l.open.Load().books {
+		if id.day == day {
+			b.eachOf(account, meter, func(row Row) { tally.add(&row.Tally) })
 		}
-		others.add(s.others)
-		s.mu.Unlock()
-		for _, row := range rows {
-			visit(row)
-		}
-		rows = rows[:0]
 	}
-	if others.Tally != (Tally{}) {
-		visit(others)
+	return tally
+}
+
+// Each visits the rows of all the open days, in no order, and with no lock held. An
+// account has several for one day and meter if its calendar changed on that day.
+func (l *Ledger) Each(visit func(Row)) {
+	for _, b := range l.open.Load().books {
+		b.each(visit)
 	}
 }
 
 // Export passes on deltas that add up to the ledger, a few at a time. The slice is reused.
-func (l *Ledger) Export(visit func([]meter.Delta)) {
-	var deltas []meter.Delta
-	for _, day := range l.Days() {
-		second := day.Start().Unix()
-		l.Each(day, func(row Row) {
-			deltas = append(deltas,
-				meter.Delta{Key: row.Account, Second: second, Amount: row.Admitted, Effect: meter.HistoryOnly},
-				meter.Delta{Key: row.Account, Second: second, Amount: row.Denied, Effect: meter.Denied},
-				meter.Delta{Key: row.Account, Second: second, Amount: row.ShadowDenied, Effect: meter.ShadowDenied})
+func (l *Ledger) Export(visit func([]counters.Delta)) {
+	var deltas []counters.Delta
+	open := l.open.Load()
+	for _, id := range open.inOrder() {
+		open.books[id].eachLine(func(line *line) {
+			for f := range figures {
+				delta := f.delta()
+				delta.Key, delta.Second, delta.Periods, delta.Amount = line.key, id.day.second(), line.periods, *line.figure(f)
+				if line.periods != nil {
+					delta.Second = line.periods.Day.Start
+				}
+				if delta.Amount != 0 {
+					deltas = append(deltas, delta)
+				}
+			}
 			if len(deltas) >= exportBatch {
 				visit(deltas)
 				deltas = deltas[:0]

@@ -3,8 +3,11 @@ package history
 import (
 	"context"
 	"slices"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"example.com/rlsd/internal/etcd/layout"
 )
 
 const (
@@ -23,7 +26,7 @@ type storedDay struct {
 
 // days lists every archived day, oldest first, and their total size.
 func (a *Archive) days(ctx context.Context) (days []storedDay, bytes int64, err error) {
-	parts, err := a.parts(ctx, 0, lastDay)
+	parts, err := a.dayParts(ctx, 0, lastDay)
 	for _, p := range parts {
 		if len(days) == 0 || days[len(days)-1].day != p.day {
 			days = append(days, storedDay{day: p.day})
@@ -50,32 +53,55 @@ func (a *Archive) Measure(ctx context.Context) error {
 	return nil
 }
 
-// Prune deletes the oldest days while there are more than KeptDays, or they pass
-// the budget. Of days that are too old by the clock alone it deletes one for each
-// call, so that a clock that is years ahead does not take all of them at once.
-func (a *Archive) Prune(ctx context.Context, today Day) error {
+// Prune deletes the days that are more than KeptDays before horizon, which is a time that
+// has surely passed, and the oldest days while history passes its budget.
+//
+// Once only KeptDays days are left, it deletes one more for its age at each call. So even a
+// clock that stays years ahead for long enough to be believed does not take them all at once.
+func (a *Archive) Prune(ctx context.Context, horizon time.Time) error {
 	days, bytes, err := a.days(ctx)
 	if err != nil {
 		return err
 	}
 	// Until etcd has told its size, the quota is only a guess.
 	quotaKnown := a.config.Space().Bytes > 0
+	firstKept := DayOf(horizon.Unix()) - KeptDays
 	for i, oldest := range days {
-		expired := len(days)-i > KeptDays || i == 0 && oldest.day < today-KeptDays
+		expired := oldest.day < firstKept && (i == 0 || len(days)-i > KeptDays)
 		if !expired && (bytes <= a.budget() || !quotaKnown) {
+			firstKept = min(firstKept, oldest.day)
 			break
 		}
-		for parts := range slices.Chunk(oldest.parts, batchOps/2) {
-			var deletes []clientv3.Op
-			for _, p := range parts {
-				deletes = append(deletes, clientv3.OpDelete(p.key), clientv3.OpDelete(p.chunks, clientv3.WithPrefix()))
-			}
-			if _, err := a.config.Etcd.Txn(ctx).Then(deletes...).Commit(); err != nil {
-				return err
-			}
+		if err := a.delete(ctx, oldest); err != nil {
+			return err
 		}
-		if bytes -= oldest.bytes; !expired {
+		bytes -= oldest.bytes
+		if !expired {
 			a.config.Log.Warn("deleted a day of usage history early, since history has passed a quarter of etcd's quota; raise the quota", "day", oldest.day.String())
+		}
+	}
+	// A month that ended before the first day that is kept has no invoice any more.
+	before := max(firstKept, 0).String()
+	_, err = a.config.Etcd.Txn(ctx).Then(
+		clientv3.OpDelete(layout.TermsParts, clientv3.WithRange(layout.TermsParts+before)),
+		clientv3.OpDelete(layout.TermsChunks, clientv3.WithRange(layout.TermsChunks+before)),
+	).Commit()
+	return err
+}
+
+// delete also notes that the day is gone, so that no invoice passes off the rest of its month as the whole.
+func (a *Archive) delete(ctx context.Context, day storedDay) error {
+	pruned, _, err := a.bound(ctx, layout.HistoryPruned)
+	if err != nil {
+		return err
+	}
+	for parts := range slices.Chunk(day.parts, batchOps/2) {
+		ops := []clientv3.Op{putBound(layout.HistoryPruned, max(pruned, (day.day+1).second()))}
+		for _, p := range parts {
+			ops = append(ops, clientv3.OpDelete(p.key), clientv3.OpDelete(p.chunks, clientv3.WithPrefix()))
+		}
+		if _, err := a.config.Etcd.Txn(ctx).Then(ops...).Commit(); err != nil {
+			return err
 		}
 	}
 	return nil

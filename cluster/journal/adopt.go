@@ -17,11 +17,11 @@ func (j *Journal) Unwritten() []Record {
 func (j *Journal) Adopt(r Record) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if r.Writer == j.config.Writer || j.adopted[r.key()] || r.key() <= j.tailed[r.Writer] {
+	if r.Run == j.config.Run || j.adopted[r.key()] || r.key() <= j.tailed[r.Run] {
 		return nil
 	}
 	now := j.config.Now().Unix()
-	deltas, err := new(decoder).decode(r.Value, now)
+	deltas, err := j.newDecoder().decode(r.Value, now)
 	if err != nil {
 		return err
 	}

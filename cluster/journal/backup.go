@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"maps"
 	"slices"
-	"strconv"
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/etcd/layout"
@@ -14,7 +13,7 @@ import (
 // Backup visits the keys and values that give an empty journal this replica's
 // counters and open days. It reads memory alone, so it works without etcd.
 //
-// They are one snapshot, and a mark for each writer whose records it includes. So
+// They are one snapshot, and the progress of each run whose records it includes. So
 // a replica that is still running at the restore, and resends such a record, adds nothing.
 func (j *Journal) Backup(visit func(key string, value []byte) error) error {
 	now := j.config.Now().Unix()
@@ -24,12 +23,12 @@ func (j *Journal) Backup(visit func(key string, value []byte) error) error {
 	j.mu.Lock()
 	j.seal(true)
 	included := maps.Clone(j.tailed)
-	included[j.config.Writer] = journalKey(j.config.Writer, j.sequence)
+	included[j.config.Run] = journalKey(j.config.Run, j.sequence)
 	for key := range j.adopted {
-		included[writerOf(key)] = max(included[writerOf(key)], key)
+		included[runOf(key)] = max(included[runOf(key)], key)
 	}
 	c := j.counts.Load()
-	snapshot.ClosedThrough = int64(c.ledger.ClosedThrough())
+	snapshot.ClosedUntil = c.ledger.ClosedUntil()
 	c.export(now, out.add)
 	j.mu.Unlock()
 
@@ -38,10 +37,8 @@ func (j *Journal) Backup(visit func(key string, value []byte) error) error {
 		snapshot.Bytes += int64(len(chunk))
 		values[chunkKey(snapshot.Generation, uint64(i+1))] = chunk
 	}
-	for writer, key := range included {
-		if sequence := sequenceOf(key); sequence > 0 {
-			values[layout.RunMarks+writer] = strconv.AppendInt([]byte(markPrefix(sequence)), now, 10)
-		}
+	for run, key := range included {
+		values[layout.RunMarks+run] = []byte(j.progressAt(sequenceOf(key)))
 	}
 	var err error
 	if values[layout.Snapshot], err = record.Encode(snapshot); err != nil {

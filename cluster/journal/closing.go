@@ -2,78 +2,78 @@ package journal
 
 import (
 	"context"
-	"math"
-	"slices"
 	"sync"
-	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 )
 
-const (
-	// closeAfter is how long a day stays open past its midnight, for refunds within
-	// the rolling minute and for replicas whose clocks are behind.
-	closeAfter = 2 * time.Minute
-	// maxClosedDays keeps the switch of snapshots within etcd's 128 operations a transaction.
-	maxClosedDays = 16
-)
+// closeAfter is how long a day stays open once it has surely ended, for refunds within the rolling minute.
+const closeAfter = quota.MinuteSeconds
 
-// lastDayToClose is the latest day that a snapshot taken now would close.
-func lastDayToClose(now time.Time) history.Day { return history.DayOf(now.Add(-closeAfter).Unix()) - 1 }
-
-// oldestDay is the oldest day of history that the journal or the snapshot may still hold.
-type oldestDay struct {
-	mu  sync.Mutex
-	day history.Day
+// firstClosing is the earliest second at which a day that the journal or the snapshot holds can be closed.
+type firstClosing struct {
+	mu     sync.Mutex
+	second int64
 }
 
-const noDay history.Day = math.MaxInt64
-
-func (o *oldestDay) get() history.Day {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.day
+func (c *firstClosing) get() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.second
 }
 
-func (o *oldestDay) lowerTo(day history.Day) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.day = min(o.day, day)
+func (c *firstClosing) lowerTo(second int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.second = min(c.second, second)
 }
 
-// take returns the day and forgets it.
-func (o *oldestDay) take() (day history.Day) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	day, o.day = o.day, noDay
-	return day
+// take returns the second and forgets it.
+func (c *firstClosing) take() (second int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	second, c.second = c.second, history.Never
+	return second
 }
 
-// readStored decodes a record that etcd holds, and notes its oldest day. Only the mirror's goroutine calls it.
-func (j *Journal) readStored(value []byte, now int64) ([]meter.Delta, error) {
+// readStored decodes a record that etcd holds, and notes when its first day can be closed.
+// Only the mirror's goroutine calls it.
+func (j *Journal) readStored(value []byte, now int64) ([]counters.Delta, error) {
 	deltas, err := j.stored.decoder.decode(value, now)
-	j.stored.oldest.lowerTo(slices.Min(append(history.DaysOf(deltas), noDay)))
+	j.stored.firstClosing.lowerTo(history.FirstClosing(deltas))
 	return deltas, err
+}
+
+// closableUntil is the second up to which a snapshot may close days, if the last one closed
+// them until closedUntil. It goes by the steady clock, since a wall clock that is ahead
+// would close days that are still going on.
+//
+// A closed day stays closed, although a replica that has just started may not yet be sure
+// that it has ended. Only a clock that was wrong for long enough to be believed can have
+// closed days that have not begun, and those are opened again.
+func (j *Journal) closableUntil(closedUntil int64) int64 {
+	clock := j.config.Counters.Clock
+	_, latest := clock.Range()
+	return max(clock.Horizon().Unix()-closeAfter, min(closedUntil, latest.Unix()))
+}
+
+// dayIsOver reports whether a snapshot would close a day.
+func (j *Journal) dayIsOver() bool {
+	return j.stored.firstClosing.get() <= j.closableUntil(j.counts.Load().ledger.ClosedUntil())
 }
 
 // closeDays moves the days that are over from a fold's ledger to the archive, and
 // returns the operations that must be committed together with the next snapshot.
 func (j *Journal) closeDays(ctx context.Context, f *fold, ledger *history.Ledger, next *journalv1.Snapshot) ([]clientv3.Op, error) {
-	last := lastDayToClose(f.now)
-	days := slices.DeleteFunc(ledger.Days(), func(day history.Day) bool { return day > last })
-	if len(days) > maxClosedDays {
-		days = days[:maxClosedDays]
-		last = min(last, max(days[len(days)-1], history.Day(f.previous.ClosedThrough)))
-	}
-	next.ClosedThrough = int64(last)
-	commit, err := j.archive.Close(ctx, j.closing(f, next), ledger, days)
-	for _, day := range days {
-		ledger.Forget(day)
-	}
+	closing := j.closing(f, next)
+	closing.Until = j.closableUntil(f.previous.ClosedUntil)
+	commit, closedUntil, err := j.archive.Close(ctx, closing, ledger)
+	next.ClosedUntil = max(closedUntil, min(f.previous.ClosedUntil, closing.Until))
 	return commit, err
 }
 
@@ -90,19 +90,17 @@ func (j *Journal) closing(f *fold, next *journalv1.Snapshot) history.Closing {
 
 // forgetArchivedDays keeps a restored snapshot from adding its copy of a day that
 // etcd closed after the backup was taken.
-func (j *Journal) forgetArchivedDays(ctx context.Context, ledger *history.Ledger) error {
-	for _, day := range ledger.Days() {
-		if archived, err := j.archive.Has(ctx, day); err != nil {
-			return err
-		} else if archived {
-			ledger.Forget(day)
-		}
-	}
-	return nil
+func (j *Journal) forgetArchivedDays(ctx context.Context, f *fold, ledger *history.Ledger) error {
+	closedUntil, err := j.archive.ForgetClosed(ctx, ledger)
+	f.previous.ClosedUntil = max(f.previous.ClosedUntil, closedUntil)
+	return err
 }
 
+// Archive is the part of history that is in etcd.
+func (j *Journal) Archive() *history.Archive { return j.archive }
+
 // History visits rows of usage history, with everything that this replica has admitted or denied so far.
-func (j *Journal) History(ctx context.Context, query history.Query, visit func(history.Day, history.Row) error) error {
+func (j *Journal) History(ctx context.Context, query history.Query, visit func(history.Row) error) error {
 	return j.archive.Each(ctx, j.Ledger(), query, visit)
 }
 

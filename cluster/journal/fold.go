@@ -4,14 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"go.etcd.io/etcd/api/v3/mvccpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"example.com/rlsd/cluster/history"
-	"example.com/rlsd/internal/etcd/etcdclient"
-	"example.com/rlsd/internal/etcd/layout"
-	"example.com/rlsd/internal/etcd/mirror"
 )
 
 const (
@@ -22,8 +14,6 @@ const (
 	refoldAfter        = 5 * time.Second
 	pruneEvery         = time.Hour
 	foldTimeout        = 3 * time.Minute
-	// markLifetime outlasts every delta that a resent record could hold.
-	markLifetime = 48 * time.Hour
 )
 
 // folds is how this replica's attempts at a snapshot have gone.
@@ -41,22 +31,23 @@ func (j *Journal) Fold(ctx context.Context) error {
 		return f.err
 	}
 	now := j.config.Now()
-	if f.err = nil; !j.clock.settled(now) {
-		return nil
-	}
+	f.err = nil
 	ctx, cancel := context.WithTimeout(ctx, foldTimeout)
 	defer cancel()
 	if j.foldIsDue() {
-		closedBefore := j.counts.Load().ledger.ClosedThrough()
-		if f.err = errors.Join(j.snapshot(ctx, now), j.dropOldMarks(ctx)); f.err == nil {
+		closedBefore := j.counts.Load().ledger.ClosedUntil()
+		f.err = errors.Join(j.snapshot(ctx, now), j.dropOldProgress(ctx))
+		if f.err == nil {
 			f.succeeded = j.config.Now()
 		}
-		if f.ended = time.Now(); j.counts.Load().ledger.ClosedThrough() != closedBefore {
+		f.ended = time.Now()
+		if j.counts.Load().ledger.ClosedUntil() != closedBefore {
 			f.pruned = time.Time{}
 		}
 	}
 	if f.err == nil && time.Since(f.pruned) > pruneEvery {
-		if f.err = j.archive.Prune(ctx, history.DayOf(now.Unix())); f.err == nil {
+		f.err = j.archive.Prune(ctx, j.config.Counters.Clock.Horizon())
+		if f.err == nil {
 			f.pruned = time.Now()
 		} else {
 			f.ended = time.Now()
@@ -73,21 +64,10 @@ func (j *Journal) foldIsDue() bool {
 		// A snapshot takes space before it frees any.
 		return journal > 2*snapshot && space.InUse+journal+snapshot < space.Quota/10*9
 	}
-	if j.stored.oldest.get() <= lastDayToClose(j.config.Now()) && time.Since(j.folds.ended) > refoldAfter {
+	if j.dayIsOver() && time.Since(j.folds.ended) > refoldAfter {
 		return true
 	}
 	worthFolding := max(foldAtBytes, foldAtCounterBytes*int64(j.Table().Len()))
 	return journal > max(2*snapshot, min(worthFolding, space.Quota/32)) ||
 		journal > 0 && j.config.Now().Sub(j.folds.succeeded) > foldAtAge
-}
-
-func (j *Journal) dropOldMarks(ctx context.Context) error {
-	oldest := j.config.Now().Add(-markLifetime).Unix()
-	return mirror.Listing{Client: j.config.Etcd}.Each(ctx, layout.RunMarks, 10_000, func(kv *mvccpb.KeyValue) (err error) {
-		if _, second := parseMark(kv.Value); second < oldest {
-			key := string(kv.Key)
-			_, err = j.config.Etcd.Txn(ctx).If(etcdclient.Unchanged(key, kv.ModRevision)).Then(clientv3.OpDelete(key)).Commit()
-		}
-		return err
-	})
 }

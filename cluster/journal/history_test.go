@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,8 +14,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"example.com/rlsd/cluster/history"
+	"example.com/rlsd/internal/clock"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/layout"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 )
 
 const day = 24 * 3600
@@ -22,8 +25,8 @@ const day = 24 * 3600
 // rows is the whole of history as this node tells it, a line for each row.
 func (n *node) rows() (rows []string) {
 	t, today := n.rig.t, history.DayOf(n.rig.second.Load())
-	require.NoError(t, n.History(t.Context(), history.Query{First: today - 40, Last: today}, func(day history.Day, row history.Row) error {
-		rows = append(rows, fmt.Sprint(day.Start().Format("Jan 2 "), row.Account, " ", row.Tally))
+	require.NoError(t, n.History(t.Context(), history.Query{First: today - 40, Last: today}, func(row history.Row) error {
+		rows = append(rows, fmt.Sprint(row.Day.Start().Format("Jan 2 "), row.Account, " ", struct{ a, d, s int64 }{row.Admitted, row.Denied, row.ShadowDenied}))
 		return nil
 	}))
 	return rows
@@ -41,23 +44,27 @@ func (r *rig) requireHistory(want []string, nodes ...*node) {
 }
 
 func (n *node) deny(account string, shadow bool) {
-	n.Table().NoteDenial(account, shadow, n.rig.second.Load())
+	effect := counters.Denied
+	if shadow {
+		effect = counters.ShadowDenied
+	}
+	n.Table().Note(account, effect, 1, nil, n.rig.second.Load())
 }
 
-// foldIfDue takes the rig's clock, which moves only in jumps, to be right.
+// foldIfDue does not wait out the pause between folds, and folds no journal for its age alone.
 func (n *node) foldIfDue() {
-	n.clock, n.folds.ended, n.folds.succeeded = jumpDetector{}, time.Time{}, n.rig.now()
+	n.folds.ended, n.folds.succeeded = time.Time{}, n.rig.now()
 	require.NoError(n.rig.t, n.Fold(n.rig.t.Context()))
 }
 
 func TestHistoryIsTheSameBeforeAndAfterItsDayIsClosed(t *testing.T) {
 	r := newRig(t)
 	a, b := r.start(), r.start()
-	a.take("acme", meter.Charge, 7)
-	a.take("acme", meter.Refund, 2)
-	a.take("acme", meter.Reset, 0)
-	a.take("acme", meter.Charge, 1)
-	a.take(string(meter.AppendRuleKey(nil, meter.RuleID{}, meter.Day.Span(), "acme", "/")), meter.Charge, 1)
+	a.take("acme", counters.Charge, 7)
+	a.take("acme", counters.Refund, 2)
+	a.take("acme", counters.Reset, 0)
+	a.take("acme", counters.Charge, 1)
+	a.take(string(counters.AppendRuleKey(nil, counters.RuleID{}, quota.Day, "acme", "/")), counters.Charge, 1)
 	a.deny("acme", false)
 	b.deny("acme", false)
 	b.deny("trying", true)
@@ -67,13 +74,13 @@ func TestHistoryIsTheSameBeforeAndAfterItsDayIsClosed(t *testing.T) {
 	r.requireHistory(want, a, b)
 
 	r.second.Add(day)
-	b.take("acme", meter.Charge, 3)
+	b.take("acme", counters.Charge, 3)
 	want = append(want, "Jan 2 acme {3 0 0}")
 	r.requireHistory(want, a, b)
 	b.foldIfDue()
 	r.requireHistory(want, a, b)
 	require.Len(t, a.Ledger().Days(), 1, "the closed day has left memory")
-	require.EqualValues(t, 4, a.Table().Used("acme", r.second.Load())[meter.Month])
+	require.EqualValues(t, 4, a.Table().Used("acme", r.second.Load()).In(quota.Month))
 
 	before := r.count("/")
 	a.foldIfDue() // It has not heard that no old day is left.
@@ -85,12 +92,12 @@ func TestHistoryIsTheSameBeforeAndAfterItsDayIsClosed(t *testing.T) {
 func TestUsageThatReachesEtcdAfterItsDayWasClosedIsAdded(t *testing.T) {
 	r := newRig(t)
 	connected, cutOff := r.start(), r.start()
-	connected.take("acme", meter.Charge, 1)
+	connected.take("acme", counters.Charge, 1)
 	r.share(connected)
 	cutOff.failJournal(false)
 	for range 3 {
-		cutOff.take("acme", meter.Charge, 2)
-		cutOff.take("acme", meter.Reset, 0)
+		cutOff.take("acme", counters.Charge, 2)
+		cutOff.take("acme", counters.Reset, 0)
 		cutOff.deny("acme", false)
 		require.Error(t, cutOff.Flush(t.Context()))
 		r.second.Add(day)
@@ -110,7 +117,7 @@ func TestAClosingThatFailsAtAnyStepCountsEachDayOnce(t *testing.T) {
 	var want []string
 	for step, finished := 1, false; !finished; step++ {
 		for _, applied := range []bool{false, true} {
-			n.take("acme", meter.Charge, 1)
+			n.take("acme", counters.Charge, 1)
 			want = append(want, r.now().UTC().Format("Jan 2")+" acme {1 0 0}")
 			r.share(n)
 			r.second.Add(day)
@@ -144,7 +151,7 @@ func TestAClosingThatFailsAtAnyStepCountsEachDayOnce(t *testing.T) {
 func TestAFailedSnapshotLeavesNoCopyOfItsDay(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
-	n.take("acme", meter.Charge, 1)
+	n.take("acme", counters.Charge, 1)
 	r.share(n)
 	r.second.Add(day)
 	n.inject(func(request any, send func() error) error {
@@ -161,8 +168,8 @@ func TestMoreDaysThanATransactionHoldsAreClosedInTurn(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
 	var want []string
-	for range maxClosedDays + 3 {
-		n.take("acme", meter.Charge, 1)
+	for range 19 {
+		n.take("acme", counters.Charge, 1)
 		want = append(want, r.now().UTC().Format("Jan 2")+" acme {1 0 0}")
 		r.second.Add(day)
 	}
@@ -189,20 +196,37 @@ func TestAFloodOfDenialsIsOneSmallRecordEveryFewSeconds(t *testing.T) {
 	require.EqualValues(t, 2, r.count(layout.Journal))
 }
 
-func TestAClockThatLeapsAheadForAnInstantEndsNoWindow(t *testing.T) {
-	r := newRig(t)
-	n := r.start()
-	n.take("acme", meter.Charge, 10)
-	r.share(n)
-	n.sweep()
-	n.clock.believedAt = time.Now().Add(30 * time.Second) // However slow this test is, the jump is recent.
+func TestAWrongClockEndsNoWindowAndClosesNoDay(t *testing.T) {
+	for _, ahead := range []int64{400 * day, 40 * day, 8 * 3600, -day} {
+		t.Run(fmt.Sprint(ahead), func(t *testing.T) {
+			r := newRig(t)
+			n := r.start()
+			n.take("acme", counters.Charge, 1)
+			r.second.Add(day + 8*3600)
+			n.take("acme", counters.Charge, 10)
+			r.share(n)
+			n.foldIfDue()
 
-	r.second.Add(400 * day)
-	n.sweep()
-	require.NoError(t, n.Fold(t.Context()))
-	r.second.Add(-400 * day)
-	require.Equal(t, []int64{10}, n.copyOf("acme"))
-	require.Equal(t, []int64{10}, r.stored("acme"))
+			// The clock is set wrong while the time that the process has been up stands still.
+			n.stop()
+			var wrongBy atomic.Int64
+			now := func() time.Time { return r.now().Add(time.Duration(wrongBy.Load()) * time.Second) }
+			n = r.newNode()
+			n.config.Now, n.config.Counters.Clock = now, clock.New(now, func() time.Duration { return 0 })
+			r.follow(n)
+			wrongBy.Store(ahead)
+			n.sweep()
+			require.NoError(t, n.snapshot(t.Context(), n.config.Now()))
+			n.folds.pruned = time.Time{}
+			n.foldIfDue()
+			wrongBy.Store(0)
+
+			require.Equal(t, []int64{10}, n.copyOf("acme"))
+			require.Equal(t, []int64{10}, r.stored("acme"))
+			n.take("acme", counters.ChargeLate, 2)
+			r.requireHistory([]string{"Jan 1 acme {1 0 0}", "Jan 2 acme {12 0 0}"}, n)
+		})
+	}
 }
 
 // restore replaces the journal and its snapshot with a backup's, and keeps history.
@@ -226,17 +250,17 @@ func TestABackupFromMemoryCountsOnceWhileItsReplicasRunOn(t *testing.T) {
 	r := newRig(t)
 	n, other := r.start(), r.start()
 	other.failJournal(true)
-	other.take("acme", meter.Charge, 1)
+	other.take("acme", counters.Charge, 1)
 	require.Error(t, other.Flush(t.Context()))
 	r.share(n)
 	n.failJournal(false)
-	n.take("acme", meter.Charge, 2)
+	n.take("acme", counters.Charge, 2)
 	require.Error(t, n.Flush(t.Context()))
-	n.take("acme", meter.Charge, 3)
+	n.take("acme", counters.Charge, 3)
 	n.deny("acme", false)
 
 	backup := n.backup()
-	n.take("acme", meter.Charge, 4)
+	n.take("acme", counters.Charge, 4)
 	r.restore(backup)
 	require.Equal(t, []int64{6}, r.stored("acme"))
 	for _, running := range []*node{n, other} {
@@ -250,9 +274,9 @@ func TestABackupFromMemoryCountsOnceWhileItsReplicasRunOn(t *testing.T) {
 func TestARestoredDayThatEtcdHasClosedSinceIsNotAddedAgain(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
-	n.take("acme", meter.Charge, 1)
+	n.take("acme", counters.Charge, 1)
 	backup := n.backup()
-	n.take("acme", meter.Charge, 2)
+	n.take("acme", counters.Charge, 2)
 	r.share(n)
 	r.second.Add(day)
 	n.foldIfDue()

@@ -18,10 +18,11 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/rlsd/cluster/history"
+	"example.com/rlsd/internal/clock"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/logging"
-	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/internal/wait"
 )
 
@@ -43,31 +44,31 @@ type Config struct {
 	Etcd *clientv3.Client
 	// Mirror follows layout.Cluster, and passes what it reads to Load and Apply.
 	Mirror *mirror.Mirror
-	// Writer names this run of this replica.
-	Writer string
+	// Run names this life of this replica's process.
+	Run string
 	// Admitting keeps all decisions out while it is held, so that the table can be replaced.
 	Admitting sync.Locker
 	// Owns reports whether this replica admits for a counter.
 	Owns func(key string) bool
-	// Room bounds the memory of the counters.
-	Room meter.Room
-	// OnThreshold, if set, hears of each account that this replica finds near or at its
-	// limit for the day or month. It must not block, and may hear of one more than once.
-	OnThreshold func(meter.Threshold)
+	// Counters configures every table. The journal starts its Clock, from the time that etcd's data vouches for.
+	Counters counters.Config
+	// OnThreshold, if set, hears of each threshold that this replica finds.
+	// It must not block, and may hear of one more than once.
+	OnThreshold func(counters.Threshold)
 	Space       func() etcdspace.Space
 	Now         func() time.Time
 	Log         *slog.Logger
 	Metrics     prometheus.Registerer
 }
 
-// Record is one numbered batch of a writer's deltas.
+// Record is one numbered batch of a run's deltas.
 type Record struct {
-	Writer   string
+	Run      string
 	Sequence uint64
 	Value    []byte
 }
 
-func (r Record) key() string { return journalKey(r.Writer, r.Sequence) }
+func (r Record) key() string { return journalKey(r.Run, r.Sequence) }
 
 // Journal holds this replica's table, and writes its deltas to etcd, each exactly once.
 type Journal struct {
@@ -75,7 +76,6 @@ type Journal struct {
 	metrics *metrics
 	counts  atomic.Pointer[counts]
 	archive *history.Archive
-	clock   jumpDetector
 	loaded  atomic.Bool
 	stored  storedState
 	folds   folds
@@ -86,24 +86,27 @@ type Journal struct {
 	turn      *semaphore.Weighted       // held while writing records, or listing them
 
 	mu       sync.Mutex // guards the rest, and is never held during a call to etcd
-	sequence uint64     // the number of this writer's last sealed record
+	sequence uint64     // the number of this run's last sealed record
 	// sealed are the next records to write. A write that failed may have been
 	// applied, so they are resent unchanged.
 	sealed []Record
-	// backlog merges what is admitted meanwhile: at most 64 deltas an account, and one for each day.
+	// backlog adds up what is admitted while those wait, so that its size follows the counters and not the calls.
 	backlog *counts
 	swept   time.Time
 	// drained and denials have left the table and are in the ledger, but in no record yet. denials may be nil.
-	drained       []meter.Delta
+	drained       []counters.Delta
 	denials       *history.Ledger
 	denialsSealed time.Time
 	encoder       encoder
 	adopted       map[string]bool   // the keys of records that are in the table, and have yet to come from etcd
-	tailed        map[string]string // for each writer, the key of its last record that came from etcd
+	tailed        map[string]string // for each run, the key of its last record that came from etcd
 }
 
 // New returns a journal with an empty table.
 func New(config Config) *Journal {
+	if config.Counters.Clock == nil {
+		config.Counters.Clock = clock.Trusting(config.Now)
+	}
 	j := &Journal{
 		config: config, folds: folds{succeeded: config.Now()},
 		// The rate and the burst add up to at most 20 writes in any second.
@@ -111,7 +114,8 @@ func New(config Config) *Journal {
 		adopted: map[string]bool{}, tailed: map[string]string{},
 	}
 	j.counts.Store(j.newCounts())
-	j.stored.oldest.day = noDay
+	j.stored.decoder = j.newDecoder()
+	j.stored.firstClosing.second = history.Never
 	j.archive = history.NewArchive(history.Config{Etcd: config.Etcd, Space: config.Space, Log: config.Log, Metrics: config.Metrics})
 	j.flushed.Store(new(time.Now()))
 	j.metrics = newMetrics(j)
@@ -119,13 +123,12 @@ func New(config Config) *Journal {
 }
 
 // Table is this replica's copy of every counter. Whoever changes it must keep Config.Admitting from being taken meanwhile.
-func (j *Journal) Table() *meter.Table { return j.counts.Load().table }
+func (j *Journal) Table() *counters.Table { return j.counts.Load().table }
 
 // Run writes what is admitted and frees expired counters, until ctx ends. Call it once the mirror has loaded.
 func (j *Journal) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { wait.Every(ctx, flushEvery, j.watchClock) })
 	tasks.Go(func() { j.keepSweeping(ctx) })
 	tasks.Go(func() { wait.Every(ctx, thresholdsEvery, j.reportThresholds) })
 	tasks.Go(func() {
@@ -151,9 +154,8 @@ func (j *Journal) keepSweeping(ctx context.Context) {
 }
 
 func (j *Journal) sweep() {
-	if now := j.config.Now(); j.clock.settled(now) {
-		j.metrics.nearLimit.Set(float64(j.Table().Sweep(now.Unix(), j.config.Owns)))
-	}
+	near := j.Table().Sweep(j.config.Now().Unix(), j.config.Owns)
+	j.metrics.nearLimit.Set(float64(near))
 }
 
 func (j *Journal) reportThresholds() {

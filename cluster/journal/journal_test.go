@@ -16,11 +16,12 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/test/harness"
 )
 
@@ -49,12 +50,12 @@ func TestAWriteResentAfterItsRecordWasFoldedCountsOnce(t *testing.T) {
 	writer, reader := r.start(), r.start()
 	account := "acme"
 	writer.failJournal(true)
-	writer.take(account, meter.Charge, 4)
+	writer.take(account, counters.Charge, 4)
 	require.ErrorIs(t, writer.Flush(t.Context()), errInjected)
 	require.NoError(t, reader.snapshot(t.Context(), r.now()))
 	require.Zero(t, r.count(layout.Journal))
 
-	writer.take(account, meter.Charge, 1)
+	writer.take(account, counters.Charge, 1)
 	writer.fault.Store(nil)
 	r.share(writer, reader)
 	require.Equal(t, []int64{5}, reader.copyOf(account))
@@ -72,7 +73,7 @@ func TestAWriteThatArrivesAfterLaterOnesCountsOnce(t *testing.T) {
 		return send()
 	})
 	for range 3 {
-		n.take("acme", meter.Charge, 1)
+		n.take("acme", counters.Charge, 1)
 		r.share(n)
 	}
 	require.NoError(t, n.snapshot(t.Context(), r.now()))
@@ -86,10 +87,10 @@ func TestAdoptedRecordsCountOnce(t *testing.T) {
 	writer, first, second := r.start(), r.start(), r.start()
 	// The first record is applied, though its writer does not know. The second is not.
 	writer.failJournal(true)
-	writer.take("acme", meter.Charge, 1)
+	writer.take("acme", counters.Charge, 1)
 	require.Error(t, writer.Flush(t.Context()))
 	r.share(first)
-	writer.take("acme", meter.Charge, 2)
+	writer.take("acme", counters.Charge, 2)
 	for _, n := range []*node{first, second, first, writer} {
 		for _, unwritten := range writer.Unwritten() {
 			require.NoError(t, n.Adopt(unwritten))
@@ -99,7 +100,7 @@ func TestAdoptedRecordsCountOnce(t *testing.T) {
 	second.listAgain()
 
 	writer.fault.Store(nil)
-	writer.take("acme", meter.Charge, 4)
+	writer.take("acme", counters.Charge, 4)
 	r.share(first, writer, second)
 	for _, n := range []*node{writer, first, second} {
 		require.Equal(t, []int64{7}, n.copyOf("acme"))
@@ -120,14 +121,14 @@ func TestListingAgainKeepsWhatIsNotWrittenYet(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			n := r.start()
-			n.take("acme", meter.Charge, 1)
+			n.take("acme", counters.Charge, 1)
 			r.share(n)
 			n.failJournal(applied)
 			for _, cost := range []int64{2, 4} { // one sealed, one in the backlog
-				n.take("acme", meter.Charge, cost)
+				n.take("acme", counters.Charge, cost)
 				require.Error(t, n.Flush(t.Context()))
 			}
-			n.take("acme", meter.Charge, 3)
+			n.take("acme", counters.Charge, 3)
 			n.listAgain()
 			require.Equal(t, []int64{10}, n.copyOf("acme"))
 
@@ -158,10 +159,10 @@ func TestUnwrittenDeltasMerge(t *testing.T) {
 func TestAReplicaThatAdmitsNothingWritesNothing(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
-	n.take("acme", meter.Charge, 10)
+	n.take("acme", counters.Charge, 10)
 	r.share(n)
 	for range 5 {
-		require.False(t, n.take("acme", meter.Charge, 1).Allowed)
+		require.False(t, n.take("acme", counters.Charge, 1).Allowed)
 		r.share(n)
 	}
 	require.EqualValues(t, 1, r.count(layout.Journal))
@@ -184,7 +185,8 @@ func TestASnapshotThatFailsAtAnyStepLeavesTheCountWhole(t *testing.T) {
 			// With no mirror running, it would wait in vain to see its own switch.
 			ctx, cancel := context.WithCancel(t.Context())
 			folder.inject(func(request any, send func() error) error {
-				if calls++; calls > step+1 || calls == step+1 && !applied {
+				calls++
+				if calls > step+1 || calls == step+1 && !applied {
 					return errInjected // it is dead, and cannot clean up
 				}
 				err := send()
@@ -232,13 +234,13 @@ func TestASnapshotKeepsLaterRecordsAndLosesToAnEarlierSnapshot(t *testing.T) {
 
 func (r *rig) recordOf(account string, amount int64) []byte {
 	var e encoder
-	e.add([]meter.Delta{{Key: account, Second: r.second.Load(), Amount: amount}})
+	e.add([]counters.Delta{{Key: account, Second: r.second.Load(), Amount: amount}})
 	return e.finish()[0]
 }
 
-func TestMoreWritersThanATransactionHoldsAreFoldedInTurn(t *testing.T) {
+func TestMoreRunsThanATransactionHoldsAreFoldedInTurn(t *testing.T) {
 	r := newRig(t)
-	const writers = maxFoldedWriters + 30
+	const writers = maxFoldedRuns + 30
 	for i := range writers {
 		r.put(journalKey(fmt.Sprint("writer", i), 1), r.recordOf("acme", 1))
 	}
@@ -276,7 +278,7 @@ func TestDamagedRecordsAreSkippedAndMended(t *testing.T) {
 func TestADamagedChunkIsNamedWhenASnapshotDropsIt(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
-	n.take("acme", meter.Charge, 1)
+	n.take("acme", counters.Charge, 1)
 	r.share(n)
 	require.NoError(t, n.snapshot(t.Context(), r.now()))
 	chunks, err := r.client.Get(t.Context(), layout.SnapshotChunks, clientv3.WithPrefix())
@@ -287,12 +289,12 @@ func TestADamagedChunkIsNamedWhenASnapshotDropsIt(t *testing.T) {
 	require.EqualValues(t, len(chunks.Kvs)-1, r.count(layout.SnapshotChunks))
 }
 
-func TestADamagedMarkDoesNotSilenceItsWriter(t *testing.T) {
+func TestADamagedProgressDoesNotSilenceItsRun(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
 	for i, mark := range []string{"", "zzz", "1 zzz"} {
-		r.put(layout.RunMarks+n.config.Writer, []byte(mark))
-		n.take("acme", meter.Charge, 1)
+		r.put(layout.RunMarks+n.config.Run, []byte(mark))
+		n.take("acme", counters.Charge, 1)
 		harness.WaitFor(t, "a write", func() bool { return n.Flush(t.Context()) == nil })
 		require.Equal(t, []int64{int64(i + 1)}, r.stored("acme"), mark)
 	}
@@ -301,7 +303,7 @@ func TestADamagedMarkDoesNotSilenceItsWriter(t *testing.T) {
 func TestANewerFormatStopsAStartAndIsNeverFoldedAway(t *testing.T) {
 	r := newRig(t)
 	running := r.start()
-	running.take("acme", meter.Charge, 1)
+	running.take("acme", counters.Charge, 1)
 	r.share(running)
 	require.NoError(t, running.snapshot(t.Context(), r.now()))
 	chunks, err := r.client.Get(t.Context(), layout.SnapshotChunks, clientv3.WithPrefix())
@@ -313,7 +315,7 @@ func TestANewerFormatStopsAStartAndIsNeverFoldedAway(t *testing.T) {
 		require.ErrorIs(t, err, record.ErrTooNew)
 		require.ErrorContains(t, err, key)
 		require.ErrorIs(t, running.snapshot(t.Context(), r.now()), record.ErrTooNew)
-		require.True(t, running.take("acme", meter.Charge, 1).Allowed)
+		require.True(t, running.take("acme", counters.Charge, 1).Allowed)
 		_, err = r.client.Delete(t.Context(), key)
 		require.NoError(t, err)
 	}
@@ -321,7 +323,7 @@ func TestANewerFormatStopsAStartAndIsNeverFoldedAway(t *testing.T) {
 
 func TestFoldingKeepsTheCountAndForgetsWhatIsOld(t *testing.T) {
 	r := newRig(t)
-	r.put(layout.RunMarks+"long-gone", []byte(markPrefix(1)+"1"))
+	r.put(layout.RunMarks+"long-gone", []byte(progressPrefix(1)+"1"))
 	n, accounts := r.start(), names(100)
 	n.chargeEach(accounts)
 	r.share(n)
@@ -331,9 +333,9 @@ func TestFoldingKeepsTheCountAndForgetsWhatIsOld(t *testing.T) {
 	require.EqualValues(t, 1, r.count(layout.RunMarks))
 	require.Equal(t, each(accounts, 1), r.stored(accounts...))
 
-	r.second.Add(31 * day)
+	r.second.Add(366 * quota.DaySeconds)
 	require.NoError(t, n.snapshot(t.Context(), r.now()))
-	require.Zero(t, r.count(layout.SnapshotChunks), "nothing is kept of last month")
+	require.Zero(t, r.count(layout.SnapshotChunks), "nothing is kept of last year")
 }
 
 func TestAFailedFoldStaysDue(t *testing.T) {
@@ -347,15 +349,15 @@ func TestAFailedFoldStaysDue(t *testing.T) {
 	require.ErrorIs(t, n.Fold(t.Context()), errInjected)
 }
 
-func TestAFloodThatOutrunsTheWritesWaitsInBoundedRoom(t *testing.T) {
+func TestAFloodThatOutrunsTheWritesWaitsInBoundedMemory(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
-	n.config.Room.EachRule = 1 << 20
+	n.config.Counters.Budget.EachRule = 1 << 20
 	next, padding := 0, strings.Repeat("x", 200)
 	flood := func() {
 		for range 10_000 {
 			next++
-			n.take(string(meter.AppendRuleKey(nil, meter.RuleID{}, meter.Day.Span(), "", fmt.Sprint(next, padding))), meter.Charge, 1)
+			n.take(string(counters.AppendRuleKey(nil, counters.RuleID{}, quota.Day, "", fmt.Sprint(next, padding))), counters.Charge, 1)
 		}
 	}
 	flood()
@@ -393,7 +395,7 @@ func TestEachCounterIsInOnePartOfAFold(t *testing.T) {
 		require.NoError(t, err)
 		require.Less(t, table.Len(), len(accounts)/2)
 		for i, account := range accounts {
-			used[i] += table.Used(account, r.second.Load())[meter.Day]
+			used[i] += table.Used(account, r.second.Load()).In(quota.Day)
 		}
 	}
 	require.Equal(t, each(accounts, 1), used)

@@ -10,14 +10,14 @@ import (
 
 func sequenceText(sequence uint64) string { return fmt.Sprintf("%016x", sequence) }
 
-func journalKey(writer string, sequence uint64) string {
-	return layout.Journal + writer + "/" + sequenceText(sequence)
+func journalKey(run string, sequence uint64) string {
+	return layout.Journal + run + "/" + sequenceText(sequence)
 }
 
-// writerOf returns the writer in a journal record's key.
-func writerOf(key string) string {
-	writer, _, _ := strings.Cut(key[len(layout.Journal):], "/")
-	return writer
+// runOf returns the run in a journal record's key.
+func runOf(key string) string {
+	run, _, _ := strings.Cut(key[len(layout.Journal):], "/")
+	return run
 }
 
 func generationPrefix(generation string) string { return layout.SnapshotChunks + generation + "/" }

@@ -34,7 +34,7 @@ func newMetrics(j *Journal) *metrics {
 	})
 	for i, kind := range []string{"account", "rule"} {
 		factory.NewCounterFunc(prometheus.CounterOpts{
-			Name: "rlsd_counters_forgotten_total", Help: "Counters that were dropped for want of room while their usage still counted against a limit.",
+			Name: "rlsd_counters_forgotten_total", Help: "Counters that were dropped for want of memory while their usage still counted against a limit.",
 			ConstLabels: prometheus.Labels{"kind": kind},
 		}, func() float64 {
 			accounts, rules := j.Table().Forgotten()

@@ -17,10 +17,11 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/test/harness"
 )
 
@@ -62,7 +63,7 @@ func (r *rig) newNode() *node {
 	r.t.Cleanup(func() { client.Close() })
 	log := slog.New(slog.NewTextHandler(r.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	n.Journal = New(Config{
-		Etcd: client, Mirror: mirror.New(client, layout.Cluster, n, log), Writer: rand.Text(), Admitting: &sync.Mutex{},
+		Etcd: client, Mirror: mirror.New(client, layout.Cluster, n, log), Run: rand.Text(), Admitting: &sync.Mutex{},
 		Now: r.now, Log: log,
 		Space: func() etcdspace.Space { return etcdspace.Space{Quota: etcdspace.DefaultQuota} },
 	})
@@ -70,8 +71,9 @@ func (r *rig) newNode() *node {
 	return n
 }
 
-func (r *rig) start() *node {
-	n := r.newNode()
+func (r *rig) start() *node { return r.follow(r.newNode()) }
+
+func (r *rig) follow(n *node) *node {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	ended := make(chan error, 1)
 	go func() { ended <- n.config.Mirror.Run(ctx) }()
@@ -102,7 +104,7 @@ func (r *rig) stored(accounts ...string) (used []int64) {
 	return n.copyOf(accounts...)
 }
 
-func (n *node) take(account string, kind meter.Kind, cost int64) meter.Decision {
+func (n *node) take(account string, kind counters.Kind, cost int64) counters.Decision {
 	r := request(account, kind, cost)
 	decision := n.Table().Decide(&r, n.rig.second.Load())
 	return decision
@@ -129,18 +131,18 @@ func (r *rig) put(key string, value []byte) {
 
 func (n *node) copyOf(accounts ...string) (used []int64) {
 	for _, account := range accounts {
-		used = append(used, n.Table().Used(account, n.rig.second.Load())[meter.Day])
+		used = append(used, n.Table().Used(account, n.rig.second.Load()).In(quota.Day))
 	}
 	return used
 }
 
-func request(account string, kind meter.Kind, cost int64) meter.Request {
-	return meter.Request{Key: account, Limits: meter.LimitsOf(10, 600, 7200), Kind: kind, Cost: cost}
+func request(account string, kind counters.Kind, cost int64) counters.Request {
+	return counters.Request{Key: account, Limits: quota.RequestLimits(10, 600, 7200), Kind: kind, Cost: cost}
 }
 
 func (n *node) chargeEach(accounts []string) {
 	for _, account := range accounts {
-		require.True(n.rig.t, n.take(account, meter.Charge, 1).Allowed, account)
+		require.True(n.rig.t, n.take(account, counters.Charge, 1).Allowed, account)
 	}
 }
 

@@ -8,10 +8,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/internal/meter"
 )
 
 // A large table is folded in parts, so that folding needs a fraction of its memory.
@@ -22,8 +22,8 @@ const countersPerPart, maxParts = 400_000, 8
 // transaction fails if another replica got there first.
 func (j *Journal) snapshot(ctx context.Context, now time.Time) error {
 	// Records that arrive from here on lower it again, and so does what this snapshot leaves.
-	oldestLeft := j.stored.oldest.take()
-	defer func() { j.stored.oldest.lowerTo(oldestLeft) }()
+	firstClosing := j.stored.firstClosing.take()
+	defer func() { j.stored.firstClosing.lowerTo(firstClosing) }()
 	f, err := j.beginFold(ctx, now)
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func (j *Journal) snapshot(ctx context.Context, now time.Time) error {
 	}
 	j.metrics.snapshots.Inc()
 	if !f.partial {
-		oldestLeft = f.oldestOpen
+		firstClosing = f.firstClosing
 	}
 	return j.config.Mirror.WaitFor(ctx, revision)
 }
@@ -76,7 +76,7 @@ func (j *Journal) commit(ctx context.Context, f *fold, ops ...clientv3.Op) (revi
 func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snapshot) ([]clientv3.Op, error) {
 	var out encoder
 	var chunks uint64
-	put := func(export func(visit func([]meter.Delta))) error {
+	put := func(export func(visit func([]counters.Delta))) error {
 		export(out.add)
 		for _, chunk := range out.finish() {
 			chunks++
@@ -96,7 +96,7 @@ func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snap
 	if err != nil {
 		return nil, err
 	}
-	f.oldestOpen = append(ledger.Days(), noDay)[0]
+	f.firstClosing = ledger.FirstClosing()
 	if err := put(ledger.Export); err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snap
 		if err != nil {
 			return nil, err
 		}
-		if err := put(func(visit func([]meter.Delta)) { table.Export(f.now.Unix(), visit) }); err != nil {
+		if err := put(func(visit func([]counters.Delta)) { table.Export(f.now.Unix(), visit) }); err != nil {
 			return nil, err
 		}
 	}

@@ -7,17 +7,17 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/mirror"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/internal/meter"
 )
 
 const (
@@ -30,8 +30,8 @@ const (
 // storedState is what Fold needs to tell when a snapshot is due.
 type storedState struct {
 	journal, snapshot atomic.Int64
-	oldest            oldestDay
-	decoder           decoder
+	firstClosing      firstClosing
+	decoder           *decoder
 }
 
 // Load replaces the table with what etcd holds, plus whatever this replica has yet to write.
@@ -40,6 +40,9 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 		return err
 	}
 	defer j.turn.Release(1)
+	if err := j.resumeClock(ctx); err != nil {
+		return err
+	}
 	tailed, err := j.lastStored(ctx, listing.Revision)
 	if err != nil {
 		return err
@@ -51,7 +54,7 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 		return err
 	}
 	now, loaded := j.config.Now().Unix(), j.newCounts()
-	loaded.ledger.Close(history.Day(snapshot.ClosedThrough))
+	loaded.ledger.Close(snapshot.ClosedUntil)
 	read := func(kv *mvccpb.KeyValue) error {
 		deltas, err := j.readStored(kv.Value, now)
 		// A start waits for this, so both halves are filled at once.
@@ -67,7 +70,7 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 	var journalBytes int64
 	err = listing.Each(ctx, layout.Journal, recordsPerPage, func(kv *mvccpb.KeyValue) error {
 		journalBytes += int64(len(kv.Value)) + keyOverhead
-		tailed[writerOf(string(kv.Key))] = string(kv.Key)
+		tailed[runOf(string(kv.Key))] = string(kv.Key)
 		return read(kv)
 	})
 	if err != nil {
@@ -83,27 +86,27 @@ func (j *Journal) Load(ctx context.Context, listing mirror.Listing) error {
 }
 
 // lastStored returns the key of the last record that etcd had at revision, for
-// this writer and each one whose records it has adopted.
+// this run and each one whose records it has adopted.
 func (j *Journal) lastStored(ctx context.Context, revision int64) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
 	defer cancel()
-	last := map[string]string{j.config.Writer: ""}
+	last := map[string]string{j.config.Run: ""}
 	j.mu.Lock()
 	for key := range j.adopted {
-		last[writerOf(key)] = ""
+		last[runOf(key)] = ""
 	}
 	j.mu.Unlock()
-	for writer := range last {
-		mark, err := j.config.Etcd.Get(ctx, layout.RunMarks+writer)
+	for run := range last {
+		progress, err := j.config.Etcd.Get(ctx, layout.RunMarks+run)
 		if err != nil {
 			return nil, err
 		}
-		for _, kv := range mark.Kvs {
+		for _, kv := range progress.Kvs {
 			if kv.ModRevision > revision {
 				return nil, errors.New("the journal moved on while it was being listed")
 			}
-			sequence, _ := parseMark(kv.Value)
-			last[writer] = journalKey(writer, sequence)
+			sequence, _ := parseProgress(kv.Value)
+			last[run] = journalKey(run, sequence)
 		}
 	}
 	return last, nil
@@ -114,17 +117,17 @@ func (j *Journal) replaceCounts(loaded *counts, tailed map[string]string) error 
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	now, adopted := j.config.Now().Unix(), map[string]bool{}
-	add := func(deltas []meter.Delta) { loaded.add(now, deltas) }
+	add := func(deltas []counters.Delta) { loaded.add(now, deltas) }
 	for _, r := range j.sealed {
-		if r.key() <= tailed[r.Writer] {
+		if r.key() <= tailed[r.Run] {
 			continue
 		}
-		deltas, err := new(decoder).decode(r.Value, now)
+		deltas, err := j.newDecoder().decode(r.Value, now)
 		if err != nil {
 			return err
 		}
 		add(deltas)
-		if r.Writer != j.config.Writer {
+		if r.Run != j.config.Run {
 			adopted[r.key()] = true
 		}
 	}
@@ -157,7 +160,7 @@ func (j *Journal) Apply(events []*clientv3.Event) {
 		case key == layout.Snapshot:
 			var snapshot journalv1.Snapshot
 			if err = record.Decode(value, &snapshot); err == nil {
-				j.counts.Load().ledger.Close(history.Day(snapshot.ClosedThrough))
+				j.counts.Load().ledger.Close(snapshot.ClosedUntil)
 			}
 			j.stored.journal.Store(0)
 			j.stored.snapshot.Store(snapshot.Bytes)
@@ -168,16 +171,19 @@ func (j *Journal) Apply(events []*clientv3.Event) {
 
 // applyRecord counts a record that has come from etcd, unless this replica wrote or adopted it.
 func (j *Journal) applyRecord(key string, value []byte) error {
-	now, writer := j.config.Now().Unix(), writerOf(key)
+	now, run := j.config.Now().Unix(), runOf(key)
 	deltas, err := j.readStored(value, now)
-	if writer != j.config.Writer {
+	if run != j.config.Run {
+		if steady := j.stored.decoder.steady; steady > 0 {
+			j.config.Counters.Clock.Witness(time.Unix(steady, 0))
+		}
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		if !j.adopted[key] {
 			j.counts.Load().add(now, deltas)
 		}
 		delete(j.adopted, key)
-		j.tailed[writer] = key
+		j.tailed[run] = key
 	}
 	return err
 }

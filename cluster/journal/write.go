@@ -5,16 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
-	"example.com/rlsd/internal/meter"
 )
 
 var (
@@ -68,21 +66,19 @@ func (j *Journal) flush(ctx context.Context, yield, all bool) error {
 // record. It is called with j.mu held, as are keep, postpone and seal.
 func (j *Journal) collect() {
 	c := j.counts.Load()
-	j.keep(c.table, func(deltas []meter.Delta) { c.ledger.Add(deltas...) })
+	j.keep(c.table, func(deltas []counters.Delta) { c.ledger.Add(deltas...) })
 }
 
 // keep drains a table, and shows the deltas to visit.
-func (j *Journal) keep(table *meter.Table, visit func([]meter.Delta)) {
+func (j *Journal) keep(table *counters.Table, visit func([]counters.Delta)) {
 	kept, now := len(j.drained), j.config.Now().Unix()
 	j.drained = table.Drain(j.drained)
 	fresh := j.drained[kept:]
-	for i := range fresh {
-		fresh[i] = fresh[i].NoLaterThan(now)
-	}
+	j.config.Counters.Redate(fresh, now)
 	visit(fresh)
-	var denials []meter.Delta
+	var denials []counters.Delta
 	for _, delta := range fresh {
-		if delta.Effect == meter.Denied || delta.Effect == meter.ShadowDenied {
+		if delta.Effect == counters.Denied || delta.Effect == counters.ShadowDenied {
 			denials = append(denials, delta)
 		} else {
 			j.drained[kept] = delta
@@ -106,7 +102,7 @@ func (j *Journal) postpone() {
 	}
 	j.backlog.add(now, j.drained)
 	j.drained = slices.Delete(j.drained, 0, len(j.drained))
-	if time.Since(j.swept) > time.Minute && j.clock.settled(time.Unix(now, 0)) {
+	if time.Since(j.swept) > time.Minute {
 		j.swept = time.Now()
 		j.backlog.table.Sweep(now, nil)
 	}
@@ -115,6 +111,7 @@ func (j *Journal) postpone() {
 // seal turns everything admitted so far into numbered records.
 func (j *Journal) seal(withDenials bool) {
 	j.collect()
+	j.encoder.steady = j.config.Counters.Clock.Now().Unix()
 	if j.backlog != nil {
 		j.backlog.export(j.config.Now().Unix(), j.encoder.add)
 	}
@@ -126,7 +123,7 @@ func (j *Journal) seal(withDenials bool) {
 	}
 	for _, value := range j.encoder.finish() {
 		j.sequence++
-		j.sealed = append(j.sealed, Record{j.config.Writer, j.sequence, value})
+		j.sealed = append(j.sealed, Record{j.config.Run, j.sequence, value})
 	}
 }
 
@@ -157,42 +154,26 @@ func (j *Journal) writeSealed(ctx context.Context) error {
 	return nil
 }
 
-// write is safe to repeat, by any replica. The record's own key cannot tell that
-// it was written before, since a snapshot may have folded it away; the writer's
-// mark, which holds the number of its last record, can.
+// write is safe to repeat, by any replica, since the run's progress tells whether the record was written before.
 func (j *Journal) write(ctx context.Context, r Record) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
 	defer cancel()
-	markKey := layout.RunMarks + r.Writer
+	progressKey := layout.RunMarks + r.Run
 	response, err := j.config.Etcd.Txn(ctx).
-		If(clientv3.Compare(clientv3.Value(markKey), ">", markPrefix(r.Sequence))).
-		Then(clientv3.OpGet(markKey)).
+		If(clientv3.Compare(clientv3.Value(progressKey), ">", progressPrefix(r.Sequence))).
+		Then(clientv3.OpGet(progressKey)).
 		Else(
 			clientv3.OpPut(r.key(), string(r.Value)),
-			clientv3.OpPut(markKey, markPrefix(r.Sequence)+strconv.FormatInt(j.config.Now().Unix(), 10)),
+			clientv3.OpPut(progressKey, j.progressAt(r.Sequence)),
 			j.config.Mirror.Touch(),
 		).Commit()
 	if err != nil || !response.Succeeded {
 		return err
 	}
-	if marked, _ := parseMark(response.Responses[0].GetResponseRange().Kvs[0].Value); marked >= r.Sequence {
+	if written, _ := parseProgress(response.Responses[0].GetResponseRange().Kvs[0].Value); written >= r.Sequence {
 		return nil
 	}
-	// Left in place, it would pass every later record off as written.
-	_, err = j.config.Etcd.Delete(ctx, markKey)
-	return errors.Join(fmt.Errorf("%s: %w", markKey, record.ErrDamaged), err)
-}
-
-// A writer's mark is text that etcd can compare: version, sequence number, Unix time.
-func markPrefix(sequence uint64) string {
-	return fmt.Sprintf("%d %s ", record.Version, sequenceText(sequence))
-}
-
-// parseMark returns zeros for a damaged mark.
-func parseMark(value []byte) (sequence uint64, second int64) {
-	if fields := strings.Fields(string(value)); len(fields) == 3 {
-		sequence, _ = strconv.ParseUint(fields[1], 16, 64)
-		second, _ = strconv.ParseInt(fields[2], 10, 64)
-	}
-	return sequence, second
+	// The progress is damaged. If it stayed, it would pass every later record off as written.
+	_, err = j.config.Etcd.Delete(ctx, progressKey)
+	return errors.Join(fmt.Errorf("%s: %w", progressKey, record.ErrDamaged), err)
 }

@@ -107,7 +107,7 @@ func (r *replica) step(event Event) (granted bool) {
 	}
 	if view.Role != before.Role {
 		r.roles = append(r.roles, view.Role.String())
-		if view.Role == r.freezeAs {
+		if view.Role == r.freezeAs && r.freezeAs != Starting {
 			r.frozen, r.freezeAs = true, Starting
 		}
 		if view.Role == Left {

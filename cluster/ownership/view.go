@@ -78,19 +78,9 @@ func (v *View) Owner(key string) int {
 	if len(v.seeds) <= 1 {
 		return len(v.seeds) - 1
 	}
-	return v.rank(xxhash.Sum64String(key), -1)
-}
-
-// OwnerAndBackup returns the two candidates that rank highest for a hash. One that does not exist is -1.
-func (v *View) OwnerAndBackup(hash uint64) [2]int {
-	owner := v.rank(hash, -1)
-	return [2]int{owner, v.rank(hash, owner)}
-}
-
-func (v *View) rank(hash uint64, except int) int {
-	winner, best := -1, uint64(0)
+	hash, winner, best := xxhash.Sum64String(key), 0, uint64(0)
 	for i, seed := range v.seeds {
-		if score := scramble(hash ^ seed); score >= best && i != except {
+		if score := scramble(hash ^ seed); score >= best {
 			winner, best = i, score
 		}
 	}

@@ -22,7 +22,7 @@ import (
 //
 // A new field, window or meter does not raise it, so those can come in a rolling upgrade.
 // A replica passes over a field that it does not know, and answers NotUnderstood to just
-// those calls that it cannot decide. Raise it only if an older replica would count wrongly.
+// those groups that it cannot decide. Raise it only if an older replica would count wrongly.
 const Protocol = 3
 
 const (

@@ -1,10 +1,10 @@
 // Package peer is the link between two replicas: it carries calls to their
 // counters' owner, heartbeats, claims and unwritten usage.
 //
-// A forwarded call has an id and an expiry. The owner applies it at most once,
-// and keeps its answer until the caller says that the call is settled. So a call
-// can be sent again on a new stream, and its charges can be taken back: when
-// another owner denies the rest of it, or when its caller has given up.
+// A forwarded group has an id and an expiry. The owner applies it at most once, and
+// keeps its answer until the caller concludes it. So a group can be sent again on a
+// new stream, and its charges can be undone: when another owner denies the rest of
+// the call, or when the caller has given up.
 package peer
 
 import (
@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 )
 
 const (
@@ -22,73 +22,77 @@ const (
 	MaxCounters = 128
 )
 
-// Group is the counters of one call that have the same owner, who charges them all or nothing.
+// Group is the requests of one call that have the same owner, who charges them all or nothing.
 type Group struct {
-	Requests []meter.Request
+	Requests []counters.Request
 	// Decisions has a place for each request.
-	Decisions []meter.Decision
-	// Whole means that the call has no other counters.
-	Whole bool
-	// Once, in place of requests, is an idempotency key for the peer to remember.
-	Once uint64
+	Decisions []counters.Decision
+	// Partial means that the rest of the call, at other owners, may yet deny the group's charges.
+	Partial bool
 	// Hops is how often the group has been forwarded.
 	Hops int
 	// Expiry is when the caller gives up.
 	Expiry time.Time
+	// WaitUntil is how long the group waits at its owner, if other calls' undecided charges
+	// are in its way. If it is zero, the group is answered at once, with Blocked decisions.
+	WaitUntil time.Time
+
+	// Undecided is set by the owner while the charges of a Partial group await their call's verdict.
+	Undecided bool
 }
 
-// Outcome is how a forward ended. Peers exchange these numbers.
-type Outcome uint8
+// Undoes reports whether undoing the group reverses its request at a place. A late cost
+// that applies once is never undone: it is due in any case, and its repeat changes nothing.
+func (g *Group) Undoes(i int) bool {
+	return g.Decisions[i].Charged && (g.Requests[i].Kind.Charges() || g.Requests[i].Once.ID == 0)
+}
+
+// CanBeUndone reports whether undoing the group would change anything.
+func (g *Group) CanBeUndone() bool {
+	for i := range g.Requests {
+		if g.Undoes(i) {
+			return true
+		}
+	}
+	return false
+}
+
+// Result is how a forward ended. Peers exchange these numbers.
+type Result uint8
 
 const (
 	// Decided means that the decisions are filled in.
-	Decided Outcome = iota
+	Decided Result = iota
 	// Retry means that nothing was counted, and ownership is changing.
 	Retry
 	// Overloaded means that the peer did not decide before the expiry, or too many calls wait for it.
-	// Whatever it charges later is taken back.
+	// Whatever it charges later is undone.
 	Overloaded
-	// Repeated means that the peer had seen the idempotency key before.
-	Repeated
 	// Lost means that the peer stopped answering after the group was sent, so it
-	// may have applied it. If the peer comes back, its charges are taken back.
+	// may have applied it. If the peer comes back, its charges are undone.
 	Lost
+	// NotUnderstood means that the peer runs an earlier release, which does not know
+	// a window or a kind of request in the group. Nothing was counted.
+	NotUnderstood
 )
-
-// Verdict says what becomes of a decided group's charges.
-type Verdict uint8
-
-const (
-	// Keep leaves them.
-	Keep Verdict = iota
-	// TakeBackCharges is for a call that was denied. Its late costs and refunds stand.
-	TakeBackCharges
-	// TakeBackAll is for a call that failed, and may be made again. Only its refunds stand.
-	TakeBackAll
-)
-
-// TakesBack reports whether the verdict reverses what was decided for one request.
-func (v Verdict) TakesBack(r *meter.Request, d *meter.Decision) bool {
-	return v != Keep && d.Charged || v == TakeBackAll && r.Kind == meter.ChargeLate
-}
 
 // Forward is one group on its way to a peer. It is used once.
 type Forward struct {
 	Group
-	// Outcome is set when the forward has ended.
-	Outcome Outcome
+	// Result is set when the forward has ended.
+	Result Result
 
-	// settled says that the link may forget the forward. A caller that keeps its
+	// concluded says that the link may forget the forward. A caller that keeps its
 	// charges sets it without taking the link's lock.
-	settled atomic.Bool
-	next    *Forward // in the link's inbox
+	concluded atomic.Bool
+	next      *Forward // in the link's inbox
 
 	// These are guarded by the link's lock.
-	id       int64
-	waiter   *sync.WaitGroup // nil once nobody waits
-	sent     bool
-	ended    bool
-	takeBack Verdict
+	id      int64
+	waiter  *sync.WaitGroup // nil once nobody waits
+	sent    bool
+	ended   bool
+	undoing bool
 }
 
 func (f *Forward) release() {

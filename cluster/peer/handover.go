@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// partBytes fits any server's limit on a message.
+	// A record is sent in parts of this size, which is within a server's limit on a message.
 	partBytes      = 128 << 10
 	maxRecordBytes = 1 << 20
 
@@ -54,7 +54,7 @@ func (l *Link) HandOff(ctx context.Context, records []journal.Record) (caughtUp 
 		return false, err
 	}
 	for _, r := range records {
-		if r.Sequence > l.handedOff[r.Writer] && sendRecord(stream, r) != nil {
+		if r.Sequence > l.handedOff[r.Run] && sendRecord(stream, r) != nil {
 			break // CloseAndRecv reports the cause
 		}
 	}
@@ -63,7 +63,7 @@ func (l *Link) HandOff(ctx context.Context, records []journal.Record) (caughtUp 
 		return false, err
 	}
 	for _, r := range records {
-		l.handedOff[r.Writer] = r.Sequence
+		l.handedOff[r.Run] = r.Sequence
 	}
 	return response.CaughtUp, nil
 }
@@ -71,7 +71,7 @@ func (l *Link) HandOff(ctx context.Context, records []journal.Record) (caughtUp 
 func sendRecord(stream peerv1.PeerService_HandOffClient, r journal.Record) (err error) {
 	for rest := r.Value; len(rest) > 0 && err == nil; {
 		size := min(len(rest), partBytes)
-		err = stream.Send(&peerv1.HandOffRequest{Writer: r.Writer, Sequence: r.Sequence, Part: rest[:size], LastPart: size == len(rest)})
+		err = stream.Send(&peerv1.HandOffRequest{Run: r.Run, Sequence: r.Sequence, Part: rest[:size], LastPart: size == len(rest)})
 		rest = rest[size:]
 	}
 	return err
@@ -91,11 +91,12 @@ func (s *Server) HandOff(stream peerv1.PeerService_HandOffServer) error {
 		} else if err != nil {
 			return err
 		}
-		if value = append(value, request.Part...); len(value) > maxRecordBytes {
+		value = append(value, request.Part...)
+		if len(value) > maxRecordBytes {
 			return status.Error(codes.InvalidArgument, "a journal record is under 1 MiB")
 		}
 		if request.LastPart {
-			records, value = append(records, journal.Record{Writer: request.Writer, Sequence: request.Sequence, Value: value}), nil
+			records, value = append(records, journal.Record{Run: request.Run, Sequence: request.Sequence, Value: value}), nil
 		}
 	}
 	caughtUp, err := s.replica.Adopt(stream.Context(), records)

@@ -53,7 +53,7 @@ type Link struct {
 	unanswered atomic.Int64
 
 	handingOff sync.Mutex
-	handedOff  map[string]uint64 // for each writer, the last record that the peer has adopted
+	handedOff  map[string]uint64 // for each run, the last record that the peer has adopted
 }
 
 // NewLink returns a link that takes forwards at once, and sends them when Run has connected.
@@ -62,7 +62,7 @@ func NewLink(config LinkConfig) *Link {
 	return &Link{queue: newQueue(), config: config, name: rand.Text(), conn: conn, client: peerv1.NewPeerServiceClient(conn), handedOff: map[string]uint64{}}
 }
 
-// Close makes Run return once every forward is settled, or the peer is lost.
+// Close makes Run return once every forward is concluded, or the peer is lost.
 func (l *Link) Close() { l.closed.Store(true) }
 
 // Silence is about how long the peer has left pings unanswered.
@@ -80,7 +80,7 @@ func (l *Link) Run(ctx context.Context) {
 		case ctx.Err() != nil, l.closed.Load():
 			return
 		case heard && !errors.Is(err, errSilent):
-			// A reset connection says nothing of the peer. A dead one refuses the next at once.
+			// The connection was reset, which does not show that the peer is lost. If it is dead, it refuses the next stream at once.
 			continue
 		}
 		l.config.Lost(err)
@@ -112,8 +112,10 @@ func (l *Link) stream(ctx context.Context, number int) (heard bool, err error) {
 		for _, hash := range response.Reopened {
 			l.config.Reopened(hash)
 		}
-		if err = l.receive(response); err == nil && response.Heartbeat != nil {
-			if heard = true; !l.closed.Load() {
+		err = l.receive(response)
+		if err == nil && response.Heartbeat != nil {
+			heard = true
+			if !l.closed.Load() {
 				l.down.Store(false)
 			}
 			l.config.Heard(heartbeatFrom(response.Heartbeat, l.config.Self.Now()))
@@ -132,8 +134,9 @@ func (l *Link) keepPinging(ctx context.Context) error {
 		if !wait.Sleep(ctx, ownership.TickEvery) {
 			return nil
 		}
-		// A timer wakes this goroutine ahead of the others. On a busy replica the answer
-		// may be waiting behind thousands of them, so it goes to the back of that line too.
+		// Go runs a goroutine that a timer woke ahead of the others. On a busy replica, the
+		// goroutine that reads the peer's answer may be waiting behind thousands of those.
+		// Yielding lets it run first, so that this replica's load is not taken for the peer's silence.
 		runtime.Gosched()
 		if l.unanswered.Add(1) >= int64(l.config.Timeout/ownership.TickEvery) {
 			return errSilent
@@ -156,7 +159,7 @@ func (l *Link) keepSending(ctx context.Context, stream peerv1.PeerService_Forwar
 		} else if stream.Send(batch) != nil {
 			return // Recv reports the cause
 		}
-		// Handlers that are ready to run get to join the next batch. With none, it costs no time.
+		// Yielding lets the handlers that are ready to run add their calls to the next batch.
 		runtime.Gosched()
 	}
 }

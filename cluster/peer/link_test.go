@@ -20,28 +20,28 @@ import (
 	"example.com/rlsd/cluster/journal"
 	"example.com/rlsd/cluster/ownership"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
-	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 )
 
 func TestAForwardIsDecidedAndThenForgotten(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		charge := request(meter.Charge, 4)
+		charge := request(counters.Charge, 4)
 		f := r.send(time.Second, charge)()
-		require.Equal(t, Decided, f.Outcome)
-		require.Equal(t, meter.NewTable(meter.Room{}).Decide(&charge, someSecond), f.Decisions[0])
-		r.settle(f, Keep)
+		require.Equal(t, Decided, f.Result)
+		require.Equal(t, counters.NewTable(counters.Config{}).Decide(&charge, someSecond), f.Decisions[0])
+		r.link.Keep(f)
 		time.Sleep(2 * ownership.TickEvery)
 		synctest.Wait()
 		require.Empty(t, r.link.window)
-		require.Empty(t, r.server.sessions[r.link.name].calls)
+		require.Empty(t, r.server.sessions[r.link.name].groups)
 	})
 }
 
 // That happens when the peer stays frozen until its lease runs out, and then registers again.
 func TestANewLinkToTheSamePeerIsAnswered(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		r.settle(r.send(time.Second, request(meter.Charge, 1))(), Keep)
+		r.link.Keep(r.send(time.Second, request(counters.Charge, 1))())
 		r.link.Close()
 		link := NewLink(r.link.config)
 		var running sync.WaitGroup
@@ -49,16 +49,16 @@ func TestANewLinkToTheSamePeerIsAnswered(t *testing.T) {
 		running.Go(func() { link.Run(t.Context()) })
 		r.link = link
 
-		f := r.send(time.Second, request(meter.Charge, 2))()
-		require.Equal(t, Decided, f.Outcome)
-		require.EqualValues(t, 3, f.Decisions[0].Used[meter.Day])
+		f := r.send(time.Second, request(counters.Charge, 2))()
+		require.Equal(t, Decided, f.Result)
+		require.EqualValues(t, 3, f.Decisions[0].Usage[day].Used)
 	})
 }
 
 func TestACallWhoseAnswerWasLostInAResetAppliesOnce(t *testing.T) {
-	for kind, want := range map[meter.Kind]int64{meter.Charge: 7, meter.ChargeLate: 7, meter.Refund: 3} {
+	for kind, want := range map[counters.Kind]int64{counters.Charge: 7, counters.ChargeLate: 7, counters.Refund: 3} {
 		withRig(t, func(t *testing.T, r *rig) {
-			r.settle(r.send(time.Second, request(meter.Charge, 5))(), Keep)
+			r.link.Keep(r.send(time.Second, request(counters.Charge, 5))())
 			r.acks.close()
 			wait := r.send(time.Second, request(kind, 2))
 			synctest.Wait()
@@ -66,8 +66,8 @@ func TestACallWhoseAnswerWasLostInAResetAppliesOnce(t *testing.T) {
 			r.resetConnections()
 			r.acks.open()
 			f := wait()
-			require.Equal(t, Decided, f.Outcome)
-			require.Equal(t, want, f.Decisions[0].Used[meter.Day])
+			require.Equal(t, Decided, f.Result)
+			require.Equal(t, want, f.Decisions[0].Usage[day].Used)
 			require.Equal(t, want, r.used())
 			require.Zero(t, r.lost.Load(), "a reset is not a lost peer")
 		})
@@ -78,24 +78,24 @@ func TestAnExpiredCallIsNeverCharged(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.calls.close()
 		began := time.Now()
-		short, long := r.send(20*time.Millisecond, request(meter.Refund, 1), request(meter.ChargeOrFill, 50)), r.send(time.Second, request(meter.Charge, 1))
-		require.Equal(t, Overloaded, short().Outcome)
+		short, long := r.send(20*time.Millisecond, request(counters.Refund, 1), request(counters.ChargeOrFill, 50)), r.send(time.Second, request(counters.Charge, 1))
+		require.Equal(t, Overloaded, short().Result)
 		require.Equal(t, 20*time.Millisecond, time.Since(began))
 		time.Sleep(100 * time.Millisecond)
 		r.calls.open()
-		require.Equal(t, Decided, long().Outcome, "one short deadline does not shorten its batch")
+		require.Equal(t, Decided, long().Result, "one short deadline does not shorten its batch")
 		require.EqualValues(t, 1, r.used())
 	})
 }
 
-func TestAChargeWhoseCallerGaveUpIsTakenBack(t *testing.T) {
+func TestAChargeWhoseCallerGaveUpIsUndone(t *testing.T) {
 	for name, delay := range map[string]func(*rig){
 		"its answer was late": func(r *rig) { r.acks.close() },
 		"it was still routed": func(r *rig) { r.routeFor.Store(int64(150 * time.Millisecond)) },
 	} {
 		withRig(t, func(t *testing.T, r *rig) {
 			delay(r)
-			require.Equal(t, Overloaded, r.send(100*time.Millisecond, request(meter.Charge, 3), request(meter.ChargeLate, 2))().Outcome)
+			require.Equal(t, Overloaded, r.send(100*time.Millisecond, request(counters.Charge, 3), request(counters.ChargeLate, 2))().Result)
 			r.acks.open()
 			time.Sleep(200 * time.Millisecond)
 			require.Zero(t, r.used(), name)
@@ -104,45 +104,47 @@ func TestAChargeWhoseCallerGaveUpIsTakenBack(t *testing.T) {
 	}
 }
 
-func TestASilentPeerIsLostAndTakesBackWhenItReturns(t *testing.T) {
+func TestASilentPeerIsLostAndUndoesWhenItReturns(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.acks.close()
 		began := time.Now()
-		require.Equal(t, Lost, r.send(time.Minute, request(meter.Charge, 3))().Outcome)
+		require.Equal(t, Lost, r.send(time.Minute, request(counters.Charge, 3))().Result)
 		require.Equal(t, timeout, time.Since(began))
-		require.Equal(t, Retry, r.send(time.Minute, request(meter.Charge, 1))().Outcome)
+		require.Equal(t, Retry, r.send(time.Minute, request(counters.Charge, 1))().Result)
 		require.EqualValues(t, 3, r.used())
 
 		r.acks.open()
 		time.Sleep(time.Second)
 		require.Zero(t, r.used())
-		require.Equal(t, Decided, r.send(time.Minute, request(meter.Charge, 1))().Outcome)
+		require.Equal(t, Decided, r.send(time.Minute, request(counters.Charge, 1))().Result)
 	})
 }
 
 func TestAPeerThatCannotGetToItsPingsIsSlowAndOnlyMuchLaterLost(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.calls.close()
-		require.Equal(t, Overloaded, r.send(time.Second, request(meter.Charge, 1))().Outcome)
+		require.Equal(t, Overloaded, r.send(time.Second, request(counters.Charge, 1))().Result)
 		require.Less(t, r.link.Silence(), timeout/2)
-		require.Equal(t, Lost, r.send(longestBacklog, request(meter.Charge, 1))().Outcome)
+		require.Equal(t, Lost, r.send(longestBacklog, request(counters.Charge, 1))().Result)
 	})
 }
 
-func TestATakeBackAppliesOnceAndSparesLateCosts(t *testing.T) {
+func TestAnUndoAppliesOnceAndSparesKeyedLateCosts(t *testing.T) {
 	for _, routeFor := range []time.Duration{0, time.Millisecond} {
 		withRig(t, func(t *testing.T, r *rig) {
 			r.routeFor.Store(int64(routeFor))
-			f := r.send(time.Second, request(meter.ChargeLate, 5), request(meter.Charge, 2))()
+			late := request(counters.ChargeLate, 5)
+			late.Once = counters.Once{ID: 1, Until: someSecond + 60}
+			f := r.send(time.Second, late, request(counters.Charge, 2))()
 			r.acks.close()
 			var waiter sync.WaitGroup
-			r.link.Settle(f, TakeBackCharges, &waiter)
+			r.link.Undo(f, &waiter)
 			synctest.Wait()
 			r.resetConnections()
 			r.acks.open()
 			waiter.Wait()
 			require.EqualValues(t, 5, r.used())
-			require.True(t, f.settled.Load())
+			require.True(t, f.concluded.Load())
 		})
 	}
 }
@@ -152,6 +154,7 @@ func TestTheCountIsWhatCallersKept(t *testing.T) {
 	for seed := range uint64(30) {
 		withRig(t, func(t *testing.T, r *rig) {
 			random := rand.New(rand.NewPCG(seed, 0))
+			r.partial = seed%2 == 0
 			faults := []func(){
 				r.resetConnections, r.calls.open, r.acks.open,
 				func() { r.calls.open(); r.calls.close() }, func() { r.acks.open(); r.acks.close() },
@@ -165,12 +168,12 @@ func TestTheCountIsWhatCallersKept(t *testing.T) {
 				}
 				patience, keep := time.Duration(1+random.IntN(600))*time.Millisecond, random.IntN(3) > 0
 				callers.Go(func() {
-					f := r.send(patience, meter.Request{Key: "acme", Limits: meter.NoLimits(), Cost: 1})()
-					if f.Outcome == Decided && keep {
+					f := r.send(patience, counters.Request{Key: "acme", Cost: 1})()
+					if f.Result == Decided && keep {
 						kept.Add(1)
-						r.settle(f, Keep)
-					} else if f.Outcome == Decided {
-						r.settle(f, TakeBackCharges)
+						r.link.Keep(f)
+					} else if f.Result == Decided {
+						r.undo(f)
 					}
 				})
 				time.Sleep(time.Duration(random.IntN(4)) * time.Millisecond)
@@ -180,7 +183,8 @@ func TestTheCountIsWhatCallersKept(t *testing.T) {
 			callers.Wait()
 			time.Sleep(5 * time.Second)
 			require.Equal(t, kept.Load(), r.used(), "seed %d", seed)
-			require.True(t, r.link.closeIfIdle(), "everything is settled")
+			require.Zero(t, r.undecided.Load())
+			require.True(t, r.link.closeIfIdle(), "everything is concluded")
 		})
 	}
 }
@@ -189,11 +193,11 @@ func TestTooManyWaitingCallsAreRefusedAtOnce(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.acks.close()
 		for range maxWaiting {
-			r.send(time.Minute, request(meter.Look, 1))
+			r.send(time.Minute, request(counters.Look, 1))
 		}
 		synctest.Wait()
 		began := time.Now()
-		require.Equal(t, Overloaded, r.send(time.Minute, request(meter.Charge, 1))().Outcome)
+		require.Equal(t, Overloaded, r.send(time.Minute, request(counters.Charge, 1))().Result)
 		require.LessOrEqual(t, time.Since(began), ownership.TickEvery)
 		require.Zero(t, r.used())
 	})
@@ -202,29 +206,88 @@ func TestTooManyWaitingCallsAreRefusedAtOnce(t *testing.T) {
 func TestTheLargestGroupsFitInMessages(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		var waits []func() *Forward
-		for range 20 {
-			requests := make([]meter.Request, MaxCounters)
-			for i := range requests {
-				key := meter.AppendRuleKey(nil, meter.RuleID{}, meter.Span{Unit: timeunit.Day}, strings.Repeat("a", meter.MaxAccountBytes), fmt.Sprintf("%250d", i))
-				requests[i] = meter.Request{Key: string(key), Limits: meter.RuleLimit(meter.MaxLimit), Kind: meter.Look, Cost: meter.Everything}
-			}
-			waits = append(waits, r.send(time.Second, requests...))
+		for size := 1; size <= MaxCounters; size += 3 {
+			waits = append(waits, r.send(time.Second, largestRequests(size)...), r.send(time.Second, largestRequests(MaxCounters)...))
 		}
 		for _, wait := range waits {
-			require.Equal(t, Decided, wait().Outcome)
+			require.Equal(t, Decided, wait().Result)
 		}
 	})
 }
 
-func TestAClosedLinkStaysUntilItsForwardsAreSettled(t *testing.T) {
+func largestRequests(count int) []counters.Request {
+	requests := make([]counters.Request, count)
+	for i := range requests {
+		key := counters.AppendRuleKey(nil, counters.RuleID{}, quota.Day, strings.Repeat("a", counters.MaxAccountBytes), fmt.Sprintf("%250d", i))
+		requests[i] = counters.Request{
+			Key: string(key), Periods: &quota.Periods{}, Kind: counters.Look, Mode: counters.AnyOf, Cost: quota.Unlimited,
+			Receipt: counters.Receipt{Second: -1, Amount: -1, MonthOverage: -1, YearOverage: -1}, Once: counters.Once{ID: 1, Until: -1},
+		}
+		for n := range uint32(counters.MaxLimits) {
+			limit := quota.Limit{Meter: fmt.Sprintf("%64d", i), Window: quota.Day.Times(1<<31 + n), Amount: quota.Unlimited, Overage: quota.Unlimited}
+			requests[i].Limits = append(requests[i].Limits, limit)
+		}
+	}
+	return requests
+}
+
+func TestTheOwnerHearsAtOnceThatAPartialGroupIsKept(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
-		f := r.send(time.Minute, request(meter.Charge, 1))()
+		r.partial = true
+		older, f := r.send(time.Second, request(counters.Charge, 1))(), r.send(time.Second, request(counters.Charge, 1))()
+		r.link.Keep(f)
+		synctest.Wait()
+		require.EqualValues(t, 1, r.undecided.Load())
+		r.undo(older)
+		require.Zero(t, r.undecided.Load())
+		require.EqualValues(t, 1, r.used())
+	})
+}
+
+func TestTheChargesOfACallerThatIsGoneStopBeingUndecided(t *testing.T) {
+	for name, vanish := range map[string]func(*rig){
+		"its connection ends": (*rig).resetConnections,
+		"it falls silent":     func(r *rig) { r.calls.close(); time.Sleep(longestBacklog + time.Second) },
+	} {
+		withRig(t, func(t *testing.T, r *rig) {
+			r.partial = true
+			f := r.send(time.Minute, request(counters.Charge, 1))()
+			vanish(r)
+			synctest.Wait()
+			require.Zero(t, r.undecided.Load(), name)
+			require.EqualValues(t, 1, r.used())
+
+			r.calls.open()
+			r.undo(f)
+			time.Sleep(time.Second)
+			require.Zero(t, r.used(), "it came back, and its call had been denied")
+		})
+	}
+}
+
+func TestOnlyTheGroupThatNeedsALaterReleaseFails(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		newWindow, newKind, newMeter := request(counters.Charge, 1), request(counters.Kinds, 1), request(counters.Charge, 1)
+		newWindow.Limits = quota.Limits{{Window: quota.Concurrent + 1, Amount: 1}}
+		newMeter.Key = counters.MeterKey("acme", "", "unheard_of")
+		var results []Result
+		for _, wait := range []func() *Forward{r.send(time.Second, newWindow), r.send(time.Second, newKind), r.send(time.Second, newMeter)} {
+			results = append(results, wait().Result)
+		}
+		require.Equal(t, []Result{NotUnderstood, NotUnderstood, Decided}, results)
+		require.Zero(t, r.used())
+	})
+}
+
+func TestAClosedLinkStaysUntilItsForwardsAreConcluded(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		f := r.send(time.Minute, request(counters.Charge, 1))()
 		r.link.Close()
 		time.Sleep(time.Second)
-		r.settle(f, TakeBackCharges)
+		r.undo(f)
 		require.Zero(t, r.used())
 		time.Sleep(time.Second)
-		require.Equal(t, Retry, r.send(time.Minute, request(meter.Charge, 1))().Outcome)
+		require.Equal(t, Retry, r.send(time.Minute, request(counters.Charge, 1))().Result)
 	})
 }
 
@@ -239,9 +302,9 @@ func TestAReopenedCounterIsAnnouncedAtOnce(t *testing.T) {
 func TestRecordsOfAnySizeAreHandedOffOnce(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		records := []journal.Record{
-			{Writer: "caller", Sequence: 7, Value: bytes.Repeat([]byte("x"), 1000<<10)},
-			{Writer: "gone", Sequence: 2, Value: []byte("y")},
-			{Writer: "caller", Sequence: 8, Value: []byte("z")},
+			{Run: "caller", Sequence: 7, Value: bytes.Repeat([]byte("x"), 1000<<10)},
+			{Run: "gone", Sequence: 2, Value: []byte("y")},
+			{Run: "caller", Sequence: 8, Value: []byte("z")},
 		}
 		for _, unwritten := range [][]journal.Record{records[:2], records} {
 			caughtUp, err := r.link.HandOff(t.Context(), unwritten)
@@ -311,17 +374,17 @@ func TestASlowHeartbeatIsNotAWrongClock(t *testing.T) {
 }
 
 func BenchmarkForward(b *testing.B) {
-	r, look := newRig(b), request(meter.Look, 1)
+	r, look := newRig(b), request(counters.Look, 1)
 	b.SetParallelism(64)
 	b.ReportAllocs()
 	b.RunParallel(func(pb *testing.PB) {
-		group := Group{Requests: []meter.Request{look}, Decisions: make([]meter.Decision, 1), Hops: 1, Expiry: time.Now().Add(time.Hour)}
+		group := Group{Requests: []counters.Request{look}, Decisions: make([]counters.Decision, 1), Hops: 1, Expiry: time.Now().Add(time.Hour)}
 		var waiter sync.WaitGroup
 		for pb.Next() {
 			f := &Forward{Group: group}
 			r.link.Send(f, &waiter)
-			if waiter.Wait(); f.Outcome == Decided {
-				r.link.Settle(f, Keep, nil)
+			if waiter.Wait(); f.Result == Decided {
+				r.link.Keep(f)
 			}
 		}
 	})

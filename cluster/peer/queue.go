@@ -12,15 +12,15 @@ import (
 const (
 	// maxWaiting caps the forwards that wait for one peer, and those of one peer that wait here.
 	maxWaiting = 16384
-	// maxUnsettled caps what both sides remember while one old forward stays open.
-	maxUnsettled = 1 << 18
+	// Both sides remember every forward since the oldest that is not concluded. maxUnconcluded caps those.
+	maxUnconcluded = 1 << 18
 	// expiryPrecision keeps the timer from firing for every forward of an overloaded peer.
 	expiryPrecision = 2 * time.Millisecond
 	// clockDriftRatio allows for two clocks that run apart by one part in this many.
 	clockDriftRatio = 1000
 )
 
-// queue is the forwards to one peer, from their sending until they are settled.
+// queue is the forwards to one peer, from their sending until they are concluded.
 //
 // A caller only pushes onto the inbox and waits. Everything else happens a batch
 // at a time, under one lock and with one timer for all the expiries.
@@ -31,16 +31,17 @@ type queue struct {
 	// wake has room for one signal that there is something to send.
 	wake chan struct{}
 
-	mu        sync.Mutex
-	window    []*Forward // with consecutive ids, from firstID
-	firstID   int64
-	unsent    int // the position in window of the first that this stream has not carried
-	waiting   int
-	takeBacks []int64 // those that this stream has not carried
-	timer     *time.Timer
-	timerDue  time.Time // zero while the timer is not set
-	// peerStart is the local time at which the peer's clock read zero. It is never
-	// early, so a forward expires at the peer no later than it does here.
+	mu      sync.Mutex
+	window  []*Forward // with consecutive ids, from firstID
+	firstID int64
+	unsent  int // the position in window of the first that this stream has not carried
+	waiting int
+	// These are the ids of the verdicts that this stream has yet to carry.
+	undos, keeps []int64
+	timer        *time.Timer
+	timerDue     time.Time // zero while the timer is not set
+	// peerStart estimates the local time at which the peer's monotonic clock read zero. The
+	// estimate errs on the late side, so a forward expires at the peer no later than it does here.
 	peerStart, lastHeard time.Time
 }
 
@@ -53,10 +54,42 @@ func newQueue() *queue {
 
 // Send forwards a group. It adds one to waiter, and takes it off when the forward
 // has ended; until then the group's slices belong to the link. A forward that
-// ends as Decided must be given to Settle.
+// ends as Decided must then be given to Keep or to Undo.
 func (q *queue) Send(f *Forward, waiter *sync.WaitGroup) {
 	waiter.Add(1)
 	f.waiter = waiter
+	q.push(f)
+}
+
+// Keep lets a decided forward's charges stand.
+func (q *queue) Keep(f *Forward) {
+	if f.Partial && f.CanBeUndone() {
+		// Other calls may be waiting for this verdict, so the peer must hear it at once.
+		q.push(f)
+	} else {
+		f.concluded.Store(true)
+	}
+}
+
+// Undo has the peer undo a decided forward's charges. It holds waiter until the peer
+// has done so, the peer is lost, or the forward expires.
+func (q *queue) Undo(f *Forward, waiter *sync.WaitGroup) {
+	if !f.CanBeUndone() {
+		f.concluded.Store(true)
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.requestUndo(f)
+	if !q.down.Load() {
+		waiter.Add(1)
+		f.waiter = waiter
+		q.expireAt(f.Expiry)
+	}
+}
+
+// push puts a forward in the inbox: a new one to be sent, or one that has ended to be kept.
+func (q *queue) push(f *Forward) {
 	var previous *Forward
 	for pushed := false; !pushed; pushed = q.inbox.CompareAndSwap(previous, f) {
 		previous = q.inbox.Load()
@@ -69,42 +102,24 @@ func (q *queue) Send(f *Forward, waiter *sync.WaitGroup) {
 	}
 }
 
-// Settle keeps a decided forward's charges, or has the peer take them back. In
-// that case waiter, unless it is nil, is held until the peer has done so, is
-// lost, or the forward expires.
-func (q *queue) Settle(f *Forward, verdict Verdict, waiter *sync.WaitGroup) {
-	if verdict == Keep {
-		f.settled.Store(true)
-		return
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.requestTakeBack(f, verdict)
-	if waiter != nil && !q.down.Load() {
-		waiter.Add(1)
-		f.waiter = waiter
-		q.expireAt(f.Expiry)
-	}
-}
-
 func (q *queue) signal() { wait.Wake(q.wake) }
 
 // The unexported methods that take no lock are called with q.mu held.
 
-func (q *queue) requestTakeBack(f *Forward, verdict Verdict) {
-	f.takeBack = verdict
-	q.takeBacks = append(q.takeBacks, encodeTakeBack(f.id, verdict))
+func (q *queue) requestUndo(f *Forward) {
+	f.undoing = true
+	q.undos = append(q.undos, f.id)
 	q.signal()
 }
 
-// collect forgets the forwards that are settled, and numbers the new ones.
+// collect forgets the forwards that are concluded, and numbers the new ones.
 func (q *queue) collect() {
-	settled := 0
-	for settled < len(q.window) && q.window[settled].settled.Load() {
-		settled++
+	concluded := 0
+	for concluded < len(q.window) && q.window[concluded].concluded.Load() {
+		concluded++
 	}
-	clear(q.window[:settled])
-	q.window, q.firstID, q.unsent = q.window[settled:], q.firstID+int64(settled), max(q.unsent-settled, 0)
+	clear(q.window[:concluded])
+	q.window, q.firstID, q.unsent = q.window[concluded:], q.firstID+int64(concluded), max(q.unsent-concluded, 0)
 
 	var oldest *Forward
 	for f := q.inbox.Swap(nil); f != nil; {
@@ -114,11 +129,15 @@ func (q *queue) collect() {
 		f := oldest
 		oldest, f.next = f.next, nil
 		switch {
+		case f.ended:
+			// If the stream fails before it carries this, the peer keeps the charges by itself.
+			q.keeps = append(q.keeps, f.id)
+			f.concluded.Store(true)
 		case q.down.Load():
-			f.Outcome = Retry
+			f.Result = Retry
 			f.release()
-		case q.waiting >= maxWaiting || len(q.window) >= maxUnsettled:
-			f.Outcome = Overloaded
+		case q.waiting >= maxWaiting || len(q.window) >= maxUnconcluded:
+			f.Result = Overloaded
 			f.release()
 		default:
 			f.id, q.window = q.firstID+int64(len(q.window)), append(q.window, f)
@@ -128,31 +147,32 @@ func (q *queue) collect() {
 	}
 }
 
-// sweep does for the inbox what the sender would, were it not blocked or between streams.
+// sweep empties the inbox when the sender cannot, because it is blocked or has no stream.
+// Otherwise the forwards there would never expire.
 func (q *queue) sweep() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.collect()
 }
 
-func (q *queue) end(f *Forward, outcome Outcome) {
-	f.Outcome, f.ended = outcome, true
+func (q *queue) end(f *Forward, result Result) {
+	f.Result, f.ended = result, true
 	q.waiting--
 	f.release()
 }
 
-// abandon releases whoever waits for a forward, and has the peer take back what it may have charged.
-func (q *queue) abandon(f *Forward, outcome Outcome) {
+// abandon releases whoever waits for a forward, and has the peer undo what it may have charged.
+func (q *queue) abandon(f *Forward, result Result) {
 	switch {
 	case f.ended:
 		f.release()
 		return
 	case f.sent:
-		q.requestTakeBack(f, TakeBackAll)
+		q.requestUndo(f)
 	default:
-		f.settled.Store(true)
+		f.concluded.Store(true)
 	}
-	q.end(f, outcome)
+	q.end(f, result)
 }
 
 func (q *queue) expireAt(due time.Time) {
@@ -199,7 +219,8 @@ func (q *queue) fail() {
 func (q *queue) closeIfIdle() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.collect(); len(q.window) > 0 {
+	q.collect()
+	if len(q.window) > 0 {
 		return false
 	}
 	q.down.Store(true)
@@ -210,10 +231,10 @@ func (q *queue) closeIfIdle() bool {
 func (q *queue) rewind() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.unsent, q.takeBacks = 0, nil
+	q.unsent, q.undos, q.keeps = 0, nil, nil
 	for _, f := range q.window {
-		if f.takeBack != Keep && !f.settled.Load() {
-			q.requestTakeBack(f, f.takeBack)
+		if f.undoing && !f.concluded.Load() {
+			q.requestUndo(f)
 		}
 	}
 }
@@ -224,24 +245,30 @@ func (q *queue) nextBatch() *peerv1.ForwardRequest {
 	defer q.mu.Unlock()
 	q.collect()
 	// An expiry cannot be sent before the peer's clock is known.
-	hasCalls, ping := q.unsent < len(q.window) && !q.peerStart.IsZero(), q.ping.Swap(nil)
-	if !hasCalls && ping == nil && len(q.takeBacks) == 0 {
+	hasGroups, ping := q.unsent < len(q.window) && !q.peerStart.IsZero(), q.ping.Swap(nil)
+	if !hasGroups && ping == nil && len(q.undos)+len(q.keeps) == 0 {
 		return nil
 	}
-	taken := min(len(q.takeBacks), maxBatchTakeBacks)
-	batch := &peerv1.ForwardRequest{Ping: ping, SettledBelow: q.firstID, TakeBacks: q.takeBacks[:taken:taken]}
-	// Take-backs go before calls, so that a call never meets a charge that was given up earlier.
-	if q.takeBacks = q.takeBacks[taken:]; !hasCalls || len(q.takeBacks) > 0 {
+	batch := &peerv1.ForwardRequest{Ping: ping, ConcludedBelow: q.firstID, UndoIds: takeIDs(&q.undos), KeepIds: takeIDs(&q.keeps)}
+	// Verdicts go before groups, so that a group never meets a charge that was given up earlier.
+	if !hasGroups || len(q.undos)+len(q.keeps) > 0 {
 		return batch
 	}
-	reserveCalls(batch, len(q.window)-q.unsent)
-	for ; q.unsent < len(q.window) && !batchIsFull(batch); q.unsent++ {
+	writer := newBatchWriter(batch, len(q.window)-q.unsent, q.peerStart)
+	for ; q.unsent < len(q.window) && !writer.full(); q.unsent++ {
 		if f := q.window[q.unsent]; !f.ended {
 			f.sent = true
-			appendCall(batch, f.id, f.Expiry.Sub(q.peerStart), &f.Group)
+			writer.add(f.id, &f.Group)
 		}
 	}
 	return batch
+}
+
+// takeIDs removes as many ids from the front of a list as one batch holds.
+func takeIDs(ids *[]int64) (taken []int64) {
+	count := min(len(*ids), maxBatchIDs)
+	taken, *ids = (*ids)[:count:count], (*ids)[count:]
+	return taken
 }
 
 func (q *queue) find(id int64) *Forward {
@@ -265,23 +292,27 @@ func (q *queue) receive(response *peerv1.ForwardResponse) error {
 	}
 	q.peerStart, q.lastHeard = estimate, now
 
-	for _, id := range response.TakenBack {
-		if f := q.find(id); f != nil && f.takeBack != Keep {
-			f.settled.Store(true)
+	for _, id := range response.UndoneIds {
+		if f := q.find(id); f != nil && f.undoing {
+			f.concluded.Store(true)
 			f.release()
 		}
 	}
-	return eachAnswer(response.Answers, func(id int64, outcome Outcome, numbers []int64) error {
+	answers := answerReader{response: response}
+	for _, id := range response.GetAnswers().GetId() {
 		f := q.find(id)
 		if f == nil || f.ended {
-			return nil
+			answers.skip()
+			continue
 		}
-		if outcome != Decided {
-			f.settled.Store(true)
-		} else if err := readDecisions(numbers, f.Decisions); err != nil {
+		result, err := answers.read(&f.Group)
+		if err != nil {
 			return err
 		}
-		q.end(f, outcome)
-		return nil
-	})
+		if result != Decided {
+			f.concluded.Store(true)
+		}
+		q.end(f, result)
+	}
+	return nil
 }

@@ -16,12 +16,15 @@ import (
 	"example.com/rlsd/cluster/journal"
 	"example.com/rlsd/cluster/ownership"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 )
 
 const (
 	someSecond = 1_900_000_000
 	timeout    = 400 * time.Millisecond
+	// day is the place of the day among a request's limits.
+	day = 2
 )
 
 // rig is a link and its server, joined in memory by real gRPC, on synctest's clock.
@@ -30,7 +33,7 @@ type rig struct {
 	t      testing.TB
 	link   *Link
 	server *Server
-	table  *meter.Table
+	table  *counters.Table
 	// routeFor makes every call wait for that long before it is decided, as during a handover.
 	routeFor     atomic.Int64
 	lost         atomic.Int64
@@ -38,6 +41,9 @@ type rig struct {
 	calls, acks  gate // what the server reads, and what it writes
 	adopted      []journal.Record
 	refuseClaims bool
+	// partial makes every group a part of a larger call. undecided counts those that await their verdict.
+	partial   bool
+	undecided atomic.Int64
 
 	mu    sync.Mutex
 	conns []net.Conn
@@ -95,7 +101,7 @@ func withRig(t *testing.T, test func(t *testing.T, r *rig)) {
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{t: t, table: meter.NewTable(meter.Room{})}
+	r := &rig{t: t, table: counters.NewTable(counters.Config{})}
 	secret := func() string { return "secret" }
 	r.server = NewServer(Identity{"owner", secret, time.Now}, r)
 	listener, server := bufconn.Listen(1<<20), grpc.NewServer(grpc.MaxRecvMsgSize(256<<10))
@@ -136,51 +142,63 @@ func (r *rig) resetConnections() {
 	}
 }
 
-func request(kind meter.Kind, cost int64) meter.Request {
-	return meter.Request{Key: "acme", Limits: meter.LimitsOf(10, meter.Unlimited, 1000), Kind: kind, Cost: cost}
+func request(kind counters.Kind, cost int64) counters.Request {
+	return counters.Request{Key: "acme", Limits: quota.RequestLimits(10, quota.Unlimited, 1000), Kind: kind, Cost: cost}
 }
 
 // send returns a function that waits for the forward to end.
-func (r *rig) send(patience time.Duration, requests ...meter.Request) (wait func() *Forward) {
+func (r *rig) send(patience time.Duration, requests ...counters.Request) (wait func() *Forward) {
 	f := &Forward{Group: Group{
-		Requests: requests, Decisions: make([]meter.Decision, len(requests)), Whole: true, Hops: 1, Expiry: time.Now().Add(patience),
+		Requests: requests, Decisions: make([]counters.Decision, len(requests)), Partial: r.partial, Hops: 1, Expiry: time.Now().Add(patience),
 	}}
 	var waiter sync.WaitGroup
 	r.link.Send(f, &waiter)
 	return func() *Forward { waiter.Wait(); return f }
 }
 
-func (r *rig) settle(f *Forward, verdict Verdict) {
+func (r *rig) undo(f *Forward) {
 	var waiter sync.WaitGroup
-	r.link.Settle(f, verdict, &waiter)
+	r.link.Undo(f, &waiter)
 	waiter.Wait()
 }
 
 func (r *rig) used() int64 {
-	return r.table.Decide(new(request(meter.Look, 0)), someSecond).Used[meter.Day]
+	return r.table.Decide(new(request(counters.Look, 0)), someSecond).Usage[day].Used
 }
 
-func (r *rig) DecideNow(g *Group) (Outcome, bool) {
+func (r *rig) DecideNow(g *Group) (Result, bool) {
 	if r.routeFor.Load() > 0 {
 		return Retry, false
 	}
-	r.table.DecideGroup(g.Requests, g.Decisions, someSecond, g.Whole)
+	r.decide(g)
 	return Decided, true
 }
 
-func (r *rig) TakeBack(g *Group, verdict Verdict) {
-	for i, undo := range g.Requests {
-		if verdict.TakesBack(&undo, &g.Decisions[i]) {
-			undo.Kind, undo.Second = meter.Undo, someSecond
-			r.table.Decide(&undo, someSecond)
+func (r *rig) decide(g *Group) {
+	r.table.DecideGroup(g.Requests, g.Decisions, someSecond, true)
+	if g.Partial {
+		g.Undecided = true
+		r.undecided.Add(1)
+	}
+}
+
+func (r *rig) Conclude(g *Group, keep bool) {
+	if g.Undecided {
+		g.Undecided = false
+		r.undecided.Add(-1)
+	}
+	for i := range g.Requests {
+		if !keep && g.Undoes(i) {
+			r.table.Decide(new(g.Requests[i].Undoing(&g.Decisions[i])), someSecond)
 		}
 	}
 }
 
-func (r *rig) Route(g *Group) (Outcome, func(Verdict)) {
+func (r *rig) Route(g *Group) (Result, func(keep bool)) {
 	time.Sleep(time.Duration(r.routeFor.Load()))
-	r.table.DecideGroup(g.Requests, g.Decisions, someSecond, g.Whole)
-	return Decided, func(verdict Verdict) { r.TakeBack(g, verdict) }
+	own := &Group{Requests: g.Requests, Decisions: g.Decisions, Partial: g.Partial}
+	r.decide(own)
+	return Decided, func(keep bool) { r.Conclude(own, keep) }
 }
 
 func (r *rig) Heartbeat(string) ownership.Heartbeat {
@@ -189,7 +207,7 @@ func (r *rig) Heartbeat(string) ownership.Heartbeat {
 
 func (r *rig) GrantClaim(context.Context, string, uint64) error {
 	if r.refuseClaims {
-		return meter.ErrUnavailable
+		return counters.ErrUnavailable
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -17,21 +16,23 @@ import (
 )
 
 const (
-	// sessionLifetime is how long a caller may be away, and still have its calls taken back.
+	// sessionLifetime is how long a caller may be away, and still have its charges undone.
 	sessionLifetime = time.Hour
-	// longestBacklog is how long a server shows that it is alive without getting
-	// to read a ping. After that, the link may be broken in one direction.
+	// longestBacklog is how long a server goes on showing that it is alive while it reads
+	// nothing from a link. After that the link may be broken in one direction, and
+	// the caller must be allowed to notice.
 	longestBacklog = 2 * time.Second
 )
 
 // Replica is what a Server asks of the replica that it serves.
 type Replica interface {
 	// DecideNow decides a group without waiting, if it can. If it returns false, the group goes to Route.
-	DecideNow(g *Group) (Outcome, bool)
-	// TakeBack reverses a group that DecideNow decided.
-	TakeBack(g *Group, verdict Verdict)
-	// Route finds the group's owners, until its expiry. The server calls settle exactly once.
-	Route(g *Group) (outcome Outcome, settle func(Verdict))
+	DecideNow(g *Group) (Result, bool)
+	// Conclude keeps or undoes the charges of a group that DecideNow decided. It is called
+	// for every group that is Undecided. A group that has been kept may still be undone, once.
+	Conclude(g *Group, keep bool)
+	// Route takes a group to its owners, and waits for them until its expiry. The server calls conclude exactly once.
+	Route(g *Group) (result Result, conclude func(keep bool))
 
 	// Heartbeat answers a ping from the replica with that run.
 	Heartbeat(caller string) ownership.Heartbeat
@@ -65,7 +66,7 @@ func NewServer(self Identity, replica Replica) *Server {
 // Close stops waiting for the verdicts on routed calls.
 func (s *Server) Close() { close(s.closed) }
 
-// Reopen tells every peer that the spent counter with this hash has room again. It does not block.
+// Reopen tells every peer that a spent counter has quota again. hash is that of its owner key. It does not block.
 func (s *Server) Reopen(hash uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -90,44 +91,80 @@ func (s *Server) Forward(stream peerv1.PeerService_ForwardServer) error {
 	session, out := s.session(header(stream.Context(), linkHeader)), &outlet{number: number, stream: stream}
 	session.attach(out)
 	defer session.detach(out)
-	var idleTicks atomic.Int64
-	go showAlive(stream.Context(), session, &idleTicks)
+	silence := watchSilence(session)
+	defer silence.stop()
 	for {
 		batch, err := stream.Recv()
 		if err != nil {
 			return err
 		}
-		idleTicks.Store(0)
-		calls, err := readCalls(batch, s.started)
+		silence.restart()
+		groups, err := readGroups(batch, s.started)
 		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())
 		}
-		if !session.apply(out, batch, calls) {
+		if !session.apply(out, batch, groups) {
 			return status.Error(codes.Aborted, "a newer stream has replaced this one")
 		}
 		if batch.Ping != nil {
 			heartbeat := heartbeatMessage(s.replica.Heartbeat(caller), batch.Ping, s.self.Now())
-			session.post(func(next *peerv1.ForwardResponse) { next.Heartbeat = heartbeat })
+			session.post(func(next *response) { next.Heartbeat = heartbeat })
 		}
 		session.flush()
 	}
 }
 
-// showAlive sends empty responses while no batch is being answered. On an
-// overloaded replica a ping waits behind every call that came before it, but a
-// timer does not, so the peers do not take a slow replica for a lost one.
-func showAlive(ctx context.Context, s *session, idleTicks *atomic.Int64) {
-	for tick := time.Tick(ownership.TickEvery); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		if idle := idleTicks.Add(1); idle > 1 && idle <= int64(longestBacklog/ownership.TickEvery) {
-			s.post(func(*peerv1.ForwardResponse) {})
-			s.flush()
-		}
+// silenceWatch acts when a stream brings nothing for longer than the pause between pings.
+//
+// The cause may be this replica: when it is overloaded, a ping waits behind every call that
+// came before it. A timer does not, so the watch sends empty responses, and the peer does
+// not take a slow replica for a lost one. If the silence lasts, the cause is the peer.
+type silenceWatch struct {
+	session *session
+	mu      sync.Mutex
+	timer   *time.Timer // nil once the watch is stopped
+	silence time.Duration
+}
+
+// silenceStep is long enough that the timer does not fire while pings come on time.
+const silenceStep = ownership.TickEvery * 3 / 2
+
+func watchSilence(s *session) *silenceWatch {
+	w := &silenceWatch{session: s}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(silenceStep, w.fire)
+	return w
+}
+
+func (w *silenceWatch) restart() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.silence = 0
+	w.timer.Reset(silenceStep)
+}
+
+func (w *silenceWatch) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer.Stop()
+	w.timer = nil
+}
+
+func (w *silenceWatch) fire() {
+	w.mu.Lock()
+	w.silence += silenceStep
+	peerIsGone := w.silence >= longestBacklog
+	if w.timer != nil && !peerIsGone {
+		w.timer.Reset(silenceStep)
 	}
+	w.mu.Unlock()
+	if peerIsGone {
+		w.session.keepUndecided()
+		return
+	}
+	w.session.post(func(*response) {})
+	w.session.flush()
 }
 
 func (s *Server) session(link string) *session {

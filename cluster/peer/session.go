@@ -10,35 +10,41 @@ import (
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 )
 
-// verdictGrace is how long after its expiry a routed call can still be taken back.
-// Until then it holds open a forward on another link, so it cannot wait for a frozen caller.
+// verdictGrace is how long after its expiry a routed group can still be undone. Such a
+// group holds open a forward on another link, so it cannot wait for a frozen caller.
 const verdictGrace = time.Second
 
 // session is what a server remembers of one link, across its streams.
 type session struct {
 	server  *Server
 	outlet  atomic.Pointer[outlet] // the latest stream
-	routing atomic.Int64           // how many calls are being routed
+	routing atomic.Int64           // how many groups are being routed
 
 	mu     sync.Mutex
 	lastID int64
-	calls  []*call // those that are not settled, by id
+	groups []*received // those that the caller has not concluded, by id
 
 	// posting guards next. It is apart from mu because a decision may post to any session.
 	posting sync.Mutex
-	next    *peerv1.ForwardResponse
+	next    *response
 }
 
-// call is a forwarded group, at the replica that received it.
-type call struct {
+// response is a message that is being gathered. Its answers are encoded when it is sent.
+type response struct {
+	peerv1.ForwardResponse
+	answered []*received
+}
+
+// received is a forwarded group, at the replica that received it.
+type received struct {
 	Group
 	id       int64
-	outcome  Outcome
+	result   Result
 	answered bool
-	// final means that there is nothing left to take back.
+	// final means that there is nothing left to undo.
 	final bool
-	// verdict is set while a goroutine routes the call and waits to settle it.
-	verdict chan Verdict
+	// verdict is set while a goroutine routes the group and waits to conclude it. True keeps its charges.
+	verdict chan bool
 }
 
 // outlet is the sending half of one stream.
@@ -58,9 +64,22 @@ func (s *session) attach(out *outlet) {
 }
 
 func (s *session) detach(out *outlet) {
+	s.keepUndecided()
 	out.sending.Lock()
 	defer out.sending.Unlock()
 	out.ended.Store(new(time.Now()))
+}
+
+// keepUndecided stops other calls from waiting for the verdicts of a caller that may be
+// gone. If the caller comes back, it can still have the charges undone.
+func (s *session) keepUndecided() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, g := range s.groups {
+		if g.Undecided {
+			s.server.replica.Conclude(&g.Group, true)
+		}
+	}
 }
 
 func (s *session) awayFor(duration time.Duration) bool {
@@ -69,127 +88,144 @@ func (s *session) awayFor(duration time.Duration) bool {
 }
 
 // apply handles a batch, unless it comes from a stream that has been replaced:
-// its calls may have been taken back already, through the newer one.
-func (s *session) apply(from *outlet, batch *peerv1.ForwardRequest, calls []call) bool {
+// its groups may have been undone already, through the newer one.
+func (s *session) apply(from *outlet, batch *peerv1.ForwardRequest, groups []received) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.outlet.Load() != from {
 		return false
 	}
-	s.forgetBelow(batch.SettledBelow)
-	var takenBack []int64
-	for _, encoded := range batch.TakeBacks {
-		if id, verdict := decodeTakeBack(encoded); s.takeBack(s.find(id), verdict) {
-			takenBack = append(takenBack, id)
+	s.forgetBelow(batch.ConcludedBelow)
+	for _, id := range batch.KeepIds {
+		if g := s.find(id); g != nil {
+			s.keep(g)
+		}
+	}
+	var undone []int64
+	for _, id := range batch.UndoIds {
+		if s.undo(s.find(id)) {
+			undone = append(undone, id)
 		}
 	}
 
-	now, answers := time.Now(), reserveAnswers(calls)
-	for i := range calls {
-		c := &calls[i]
-		if c.id > s.lastID {
-			s.lastID, s.calls = c.id, append(s.calls, c)
-			s.decide(c, now)
-		} else if c = s.find(c.id); c == nil {
-			continue
+	now, answered := time.Now(), make([]*received, 0, len(groups))
+	for i := range groups {
+		g := &groups[i]
+		if g.id > s.lastID {
+			s.lastID, s.groups = g.id, append(s.groups, g)
+			s.decide(g, now)
+		} else {
+			g = s.find(g.id) // it was sent before, on an earlier stream
 		}
-		if c.answered {
-			answers = appendAnswer(answers, c)
+		if g != nil && g.answered {
+			answered = append(answered, g)
 		}
 	}
-	if len(answers)+len(takenBack) > 0 {
-		s.post(func(next *peerv1.ForwardResponse) {
-			next.Answers, next.TakenBack = append(answers, next.Answers...), append(next.TakenBack, takenBack...)
+	if len(answered)+len(undone) > 0 {
+		s.post(func(next *response) {
+			next.answered, next.UndoneIds = append(answered, next.answered...), append(next.UndoneIds, undone...)
 		})
 	}
 	return true
 }
 
-func (s *session) decide(c *call, now time.Time) {
-	if now.After(c.Expiry) {
-		c.outcome, c.answered = Overloaded, true
+func (s *session) decide(g *received, now time.Time) {
+	if g.answered {
+		return // it was not understood
+	}
+	if now.After(g.Expiry) {
+		g.result, g.answered = Overloaded, true
 		return
 	}
-	if c.outcome, c.answered = s.server.replica.DecideNow(&c.Group); c.answered {
+	g.result, g.answered = s.server.replica.DecideNow(&g.Group)
+	if g.answered {
 		return
 	}
 	if s.routing.Load() >= maxWaiting {
-		c.outcome, c.answered = Overloaded, true
+		g.result, g.answered = Overloaded, true
 		return
 	}
 	s.routing.Add(1)
-	c.verdict = make(chan Verdict, 1)
-	go s.route(c, c.verdict)
+	g.verdict = make(chan bool, 1)
+	go s.route(g, g.verdict)
 }
 
-// route handles a call that has to wait, or go on to another replica.
-func (s *session) route(c *call, verdicts <-chan Verdict) {
+// route handles a group that has to wait, or go on to another replica.
+func (s *session) route(g *received, verdicts <-chan bool) {
 	defer s.routing.Add(-1)
-	outcome, settle := s.server.replica.Route(&c.Group)
+	result, conclude := s.server.replica.Route(&g.Group)
 	s.mu.Lock()
-	c.outcome, c.answered = outcome, true
+	g.result, g.answered = result, true
 	s.mu.Unlock()
-	s.post(func(next *peerv1.ForwardResponse) { next.Answers = appendAnswer(next.Answers, c) })
+	s.post(func(next *response) { next.answered = append(next.answered, g) })
 	s.flush()
 
-	verdict := Keep
+	keep := true
 	select {
-	case verdict = <-verdicts:
-	case <-time.After(time.Until(c.Expiry) + verdictGrace):
+	case keep = <-verdicts:
+	case <-time.After(time.Until(g.Expiry) + verdictGrace):
 	case <-s.server.closed:
 	}
-	settle(verdict)
+	conclude(keep)
 	s.mu.Lock()
-	c.verdict, c.final = nil, true
+	g.verdict, g.final = nil, true
 	s.mu.Unlock()
-	if verdict != Keep || len(verdicts) > 0 {
-		s.post(func(next *peerv1.ForwardResponse) { next.TakenBack = append(next.TakenBack, c.id) })
+	// An undo that came too late is confirmed as well, so that its caller can forget the group.
+	if !keep || len(verdicts) > 0 {
+		s.post(func(next *response) { next.UndoneIds = append(next.UndoneIds, g.id) })
 		s.flush()
 	}
 }
 
-// takeBack reports whether it is done. For a routed call, that is posted later.
-func (s *session) takeBack(c *call, verdict Verdict) (done bool) {
+func (s *session) keep(g *received) {
+	if g.Undecided {
+		s.server.replica.Conclude(&g.Group, true)
+	}
+	g.tell(true)
+}
+
+// undo reports whether it is done. For a routed group, that is posted later.
+func (s *session) undo(g *received) (done bool) {
 	switch {
-	case c == nil: // it was lost with an earlier stream
-	case c.verdict != nil:
-		c.tell(verdict)
+	case g == nil: // it was lost with an earlier stream
+	case g.verdict != nil:
+		g.tell(false)
 		return false
-	case c.outcome == Decided && !c.final:
-		c.final = true
-		s.server.replica.TakeBack(&c.Group, verdict)
+	case g.result == Decided && !g.final:
+		g.final = true
+		s.server.replica.Conclude(&g.Group, false)
 	}
 	return true
 }
 
-// tell passes a verdict to the goroutine that routes the call, if there is one. Only the first counts.
-func (c *call) tell(verdict Verdict) {
-	if c.verdict != nil && len(c.verdict) == 0 {
-		c.verdict <- verdict
+// tell passes a verdict to the goroutine that routes the group, if there is one. Only the first counts.
+func (g *received) tell(keep bool) {
+	if g.verdict != nil && len(g.verdict) == 0 {
+		g.verdict <- keep
 	}
 }
 
-func (s *session) find(id int64) *call {
-	if i, found := slices.BinarySearchFunc(s.calls, id, func(c *call, id int64) int { return cmp.Compare(c.id, id) }); found {
-		return s.calls[i]
+func (s *session) find(id int64) *received {
+	if i, found := slices.BinarySearchFunc(s.groups, id, func(g *received, id int64) int { return cmp.Compare(g.id, id) }); found {
+		return s.groups[i]
 	}
 	return nil
 }
 
 func (s *session) forgetBelow(id int64) {
-	settled := 0
-	for ; settled < len(s.calls) && s.calls[settled].id < id; settled++ {
-		s.calls[settled].tell(Keep)
+	concluded := 0
+	for ; concluded < len(s.groups) && s.groups[concluded].id < id; concluded++ {
+		s.keep(s.groups[concluded])
 	}
-	s.calls = slices.Delete(s.calls, 0, settled)
+	s.groups = slices.Delete(s.groups, 0, concluded)
 }
 
 // post adds to the next response.
-func (s *session) post(add func(next *peerv1.ForwardResponse)) {
+func (s *session) post(add func(next *response)) {
 	s.posting.Lock()
 	defer s.posting.Unlock()
 	if s.next == nil {
-		s.next = &peerv1.ForwardResponse{}
+		s.next = &response{}
 	}
 	add(s.next)
 }
@@ -198,7 +234,7 @@ func (s *session) reopen(hash uint64) {
 	if out := s.outlet.Load(); out == nil || out.ended.Load() != nil {
 		return
 	}
-	s.post(func(next *peerv1.ForwardResponse) {
+	s.post(func(next *response) {
 		if len(next.Reopened) == 0 {
 			go s.flush()
 		}
@@ -209,19 +245,20 @@ func (s *session) reopen(hash uint64) {
 }
 
 // flush sends what has been posted. If the stream fails that is lost, and the
-// caller sends its open calls again on the next one.
+// caller sends its open groups again on the next one.
 func (s *session) flush() {
 	out := s.outlet.Load()
 	out.sending.Lock()
 	defer out.sending.Unlock()
 	s.posting.Lock()
-	var response *peerv1.ForwardResponse
+	var next *response
 	if s.outlet.Load() == out {
-		response, s.next = s.next, nil
+		next, s.next = s.next, nil
 	}
 	s.posting.Unlock()
-	if response != nil && out.ended.Load() == nil {
-		response.ClockMicros = time.Since(s.server.started).Microseconds()
-		_ = out.stream.Send(response) // Recv reports the cause
+	if next != nil && out.ended.Load() == nil {
+		writeAnswers(&next.ForwardResponse, next.answered)
+		next.ClockMicros = time.Since(s.server.started).Microseconds()
+		_ = out.stream.Send(&next.ForwardResponse) // Recv reports the cause
 	}
 }

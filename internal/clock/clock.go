@@ -41,16 +41,15 @@ func New(now func() time.Time, uptime func() time.Duration) *Steady {
 
 // Trusting returns a Steady that believes every jump of a clock, for tests that move time themselves.
 func Trusting(now func() time.Time) *Steady {
-	start := now()
-	s := New(now, func() time.Duration { return now().Sub(start) })
-	s.Resume(start)
+	s := New(now, Uptime(now))
+	s.Resume(now())
 	return s
 }
 
-// Uptime returns a monotonic clock that starts at 0.
-func Uptime() func() time.Duration {
-	start := time.Now()
-	return func() time.Duration { return time.Since(start) }
+// Uptime returns the time that has passed since this call. For time.Now, Go measures that by the monotonic clock.
+func Uptime(now func() time.Time) func() time.Duration {
+	start := now()
+	return func() time.Duration { return now().Sub(start) }
 }
 
 // Resume starts from the last time that the stored data vouches for. A replica cannot

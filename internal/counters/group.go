@@ -22,6 +22,20 @@ func (t *Table) Decide(r *Request, now int64) (d Decision) {
 // undecided: they count, but they deny no other call and reach no threshold, and
 // Conclude must follow.
 func (t *Table) DecideGroup(requests []Request, decisions []Decision, now int64, whole bool) bool {
+	return t.decideGroup(requests, decisions, now, whole, true)
+}
+
+// DecideGroupNow is DecideGroup for a call that can wait no longer. A request that
+// would be Blocked does not fit, and has a Wait of 1. Its Mode says what that means for the call.
+func (t *Table) DecideGroupNow(requests []Request, decisions []Decision, now int64, whole bool) bool {
+	admitted := t.decideGroup(requests, decisions, now, whole, false)
+	for i := range decisions {
+		decisions[i].Blocked = false
+	}
+	return admitted
+}
+
+func (t *Table) decideGroup(requests []Request, decisions []Decision, now int64, whole, canWait bool) bool {
 	var few [8]placed
 	places, held := t.lockGroup(few[:0], requests, now)
 	defer t.unlockGroup(&held)
@@ -41,7 +55,7 @@ func (t *Table) DecideGroup(requests []Request, decisions []Decision, now int64,
 			places[i].shard.decide(&r, step{hash: places[i].hash, onlyAsks: true}, &decisions[i])
 		}
 	}
-	if mustWait(requests, decisions, whole) {
+	if mustWait(requests, decisions, whole) && canWait {
 		for i := range requests {
 			decisions[i].Blocked = decisions[i].Blocked || !requests[i].Kind.CanBeDenied()
 		}

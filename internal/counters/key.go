@@ -12,7 +12,7 @@ import (
 
 const (
 	// MaxAccountBytes is the longest id that is its own key.
-	MaxAccountBytes = 256
+	MaxAccountBytes = quota.MaxAccountBytes
 	// MaxKeyBytes is the longest key of any counter.
 	MaxKeyBytes = ruleAccountAt + 2 + MaxAccountBytes + maxValuesBytes
 

@@ -62,6 +62,18 @@ func (t *Table) EachMeter(now int64, visit func(Summary)) {
 	each(t.accountShards(), now, isBilled, visit)
 }
 
+// MetersOf lists the meters for which an account has a counter of its own, in no order.
+func (t *Table) MetersOf(account string, now int64) (meters []string) {
+	s, _ := t.lock(account, now)
+	defer s.mu.Unlock()
+	for _, c := range s.counters.All() {
+		if key := s.counters.Key(c); AccountOf(key) == account && isBilled(key) {
+			meters = append(meters, MeterOf(key))
+		}
+	}
+	return meters
+}
+
 // EachOfRule visits a rule's counters that have usage, one for each window, as EachMeter does.
 func (t *Table) EachOfRule(rule RuleID, now int64, visit func(Summary)) {
 	each(t.ruleShards(), now, func(key string) bool { return ruleOf(key) == string(rule[:]) }, visit)

@@ -1,8 +1,11 @@
 package counters
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/cespare/xxhash/v2"
 
 	"example.com/rlsd/internal/quota"
 )
@@ -25,6 +28,9 @@ type Threshold struct {
 	Percent int
 	// CutOff says that the limit has denied a call, which a costly one can be well short of 100%.
 	CutOff bool
+	// Resets is how often the counter has been reset in this period. It is the same on every
+	// replica, and tells a threshold that is reached again from one that is only reported again.
+	Resets int64
 }
 
 // reports is what has been reported for a counter's day, month and year.
@@ -51,7 +57,7 @@ func reachedShare(shares []int, used, included int64) (reached int) {
 // noteThresholds follows a decision, and keeps each threshold that is newly reached for DrainThresholds.
 func (s *shard) noteThresholds(t *tally, r *Request, step step, d *Decision) {
 	if r.Kind == Reset {
-		s.forgetReports(r.Key, r.Windows)
+		s.noteReset(t, r)
 	}
 	if r.Kind == Look || r.Kind == Reset || step.onCopy || d.Blocked {
 		return
@@ -69,7 +75,7 @@ func (s *shard) noteThresholds(t *tally, r *Request, step step, d *Decision) {
 		used := max(t.total[laneOf(limit.Window)]-undecided, 0)
 		cutOff := !d.Allowed && r.Mode == Enforce && r.need() > limit.Remaining(used)
 		if reached := reachedShare(shares, used, limit.Amount); reached > 0 || cutOff || mayHaveFallen && len(s.reported) > 0 {
-			s.report(Threshold{r.Key, *limit, t.bounds[laneOf(limit.Window)], used, reached, cutOff}, shares, mayHaveFallen)
+			s.report(Threshold{r.Key, *limit, t.bounds[laneOf(limit.Window)], used, reached, cutOff, 0}, shares, mayHaveFallen)
 		}
 	}
 }
@@ -94,8 +100,9 @@ func (s *shard) report(now Threshold, shares []int, mayHaveFallen bool) {
 			return t.Key == now.Key && t.Limit == now.Limit && t.Period == now.Period && t.Percent > now.Percent
 		})
 	}
+	resets, _ := s.table.marks.find(resetsID(now.Key, now.Limit.Window, now.Period), s.time.now)
 	queue := func(percent int, cutOff bool) {
-		s.thresholds = append(s.thresholds, Threshold{now.Key, now.Limit, now.Period, now.Used, percent, cutOff})
+		s.thresholds = append(s.thresholds, Threshold{now.Key, now.Limit, now.Period, now.Used, percent, cutOff, resets.amount})
 	}
 	for _, share := range shares {
 		if share > last.percent && share <= now.Percent {
@@ -109,14 +116,27 @@ func (s *shard) report(now Threshold, shares []int, mayHaveFallen bool) {
 	put(&s.reported, now.Key, all)
 }
 
-func (s *shard) forgetReports(key string, windows WindowSet) {
-	all, found := s.reported[key]
-	for i := 0; found && i < len(all); i++ {
-		if windows.Has(quota.Day + quota.Window(i)) {
-			all[i] = report{}
-			s.reported[strings.Clone(key)] = all
+// noteReset lets the thresholds of the periods that a request resets be reached anew.
+func (s *shard) noteReset(t *tally, r *Request) {
+	for window := quota.Day; window <= quota.Year; window++ {
+		if !r.Windows.Has(window) {
+			continue
 		}
+		if all, found := s.reported[r.Key]; found {
+			all[window-quota.Day] = report{}
+			s.reported[strings.Clone(r.Key)] = all
+		}
+		period := t.bounds[laneOf(window)]
+		id := resetsID(r.Key, window, period)
+		resets, _ := s.table.marks.find(id, s.time.now)
+		// The mark outlasts the period, which a change of calendar can make twice as long.
+		s.mark(mark{second: t.second, amount: resets.amount + 1, until: period.End + window.Seconds()}.delta(id), len(s.pending))
 	}
+}
+
+// resetsID names the mark whose amount counts the resets of a counter in one period.
+func resetsID(key string, window quota.Window, period quota.Period) uint64 {
+	return xxhash.Sum64(fmt.Appendf(nil, "resets %d %d %s", window, period.Start, key))
 }
 
 // tidyReports drops the reports of counters that are gone. If one of those is cut off again, that is reported again.

@@ -9,8 +9,8 @@ package flatmap
 
 import (
 	"iter"
+	"reflect"
 	"strings"
-	"unsafe"
 )
 
 // Entry is a value and the place of its key.
@@ -29,8 +29,6 @@ type Map[V any] struct {
 	index   []uint32 // open addressing: a position in entries, plus one
 	entries []Entry[V]
 	keys    strings.Builder
-	// prefetched only keeps the compiler from dropping the reads of Prefetch.
-	prefetched int64
 }
 
 // Len is the number of entries.
@@ -40,7 +38,7 @@ func (m *Map[V]) Len() int { return len(m.entries) }
 func (m *Map[V]) Bytes() int { return len(m.entries)*m.EntryBytes() + m.keys.Len() }
 
 // EntryBytes is what an entry takes beside its key, with its two slots in the index.
-func (m *Map[V]) EntryBytes() int { return int(unsafe.Sizeof(Entry[V]{})) + 2*4 }
+func (m *Map[V]) EntryBytes() int { return int(reflect.TypeFor[Entry[V]]().Size()) + 2*4 }
 
 // Key returns the map's own copy of an entry's key, which never changes.
 func (m *Map[V]) Key(e *Entry[V]) string {

@@ -30,7 +30,7 @@ import (
 	"example.com/rlsd/cluster"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/webhooks"
@@ -63,7 +63,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Cleanup(func() { require.NoError(t, running.Wait()) })
 	<-f.store.Ready()
 	<-f.cluster.Ready()
-	webhooks := webhooks.New(webhooks.Config{Etcd: etcd, Store: f.store, Now: now, Log: log})
+	webhooks := webhooks.New(webhooks.Config{Etcd: etcd, Store: f.store, Now: now, Horizon: now, Log: log})
 	f.serve(Config{Tiers: f.store, Cluster: f.cluster, Webhooks: webhooks, RootToken: rootToken, Log: log, Now: now})
 	return f
 }
@@ -241,9 +241,9 @@ func TestUsage(t *testing.T) {
 		for call := range calls {
 			// The limiter, which is not here, reports denials to the cluster.
 			if call >= 10 {
-				f.cluster.NoteDenial(account, false, now().Unix())
+				f.cluster.Note(account, counters.Denied, 1, nil, now().Unix())
 			}
-			err := f.cluster.Decide(t.Context(), &meter.Call{Requests: []meter.Request{{Key: account, Limits: meter.FromQuota(f.store.Limits(account, now()).Limits), Cost: 1}}}, now())
+			err := f.cluster.Decide(t.Context(), &counters.Call{Requests: []counters.Request{{Key: account, Limits: f.store.Limits(account, now()).Limits.Of(quota.Requests), Cost: 1}}}, now())
 			require.NoError(t, err)
 		}
 	}

@@ -23,13 +23,16 @@ func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRule
 
 	response, matcher := &adminv1.ExplainRulesResponse{}, m.matcher()
 	var matches []rules.Match
+	// matched has the descriptor of each match.
+	var matched [][]rules.Entry
 	for _, entries := range descriptors {
 		if i := slices.IndexFunc(entries, func(e rules.Entry) bool { return string(e.Key) == m.rules.AccountKey }); i >= 0 && domain.AccountQuota {
-			response.Account = string(entries[i].Value)
+			response.Account = limiter.Conceal(m.store, string(entries[i].Value))
 		}
 		earlier := len(matches)
 		matches = matcher.Append(matches, domain, entries)
 		if len(matches) > earlier {
+			matched = append(matched, slices.Repeat([][]rules.Entry{entries}, len(matches)-earlier)...)
 			response.Steps = append(response.Steps, matcher.Explain(domain, entries)...)
 		}
 	}
@@ -38,12 +41,14 @@ func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRule
 		response.Steps = matcher.Explain(domain, descriptors[len(descriptors)-1])
 	}
 
+	response.Steps = m.conceal(response.Steps)
+
 	rules.DropReplaced(matches)
-	for _, match := range matches {
+	for i, match := range matches {
 		if match.Rule == nil {
 			continue
 		}
-		usage, err := m.lookAt(ctx, match.Rule, limiter.RuleCounters(match.Rule, match.Entries, m.rules.AccountKey))
+		usage, err := m.lookAt(ctx, match.Rule, m.countersOf(match, matched[i]))
 		if err != nil {
 			return nil, err
 		}
@@ -70,6 +75,6 @@ func (m *methods) descriptorsToExplain(request *adminv1.ExplainRulesRequest) (de
 // matcher matches as the limiter does.
 func (m *methods) matcher() *rules.Matcher {
 	matcher := &rules.Matcher{}
-	matcher.Reset(rules.DefaultIPv6Prefix)
+	matcher.Reset(m.store.Settings().IPv6Prefix)
 	return matcher
 }

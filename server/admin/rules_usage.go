@@ -10,7 +10,7 @@ import (
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/rank"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/reports"
@@ -36,52 +36,51 @@ func (m *methods) TopRuleUsage(ctx context.Context, request *adminv1.TopRuleUsag
 	}
 
 	type ranked struct {
-		meter.Request
+		counters.Request
 		share float64
 	}
 	busiest := rank.NewFirst(count, func(a, b ranked) int { return cmp.Or(cmp.Compare(b.share, a.share), cmp.Compare(a.Key, b.Key)) })
 	response := &adminv1.TopRuleUsageResponse{Rule: adminmsg.Rule(domain, rule)}
-	m.eachCounter(rule, func(counter meter.Request, used int64) {
+	m.eachCounter(rule, func(counter counters.Request, used int64) {
 		response.Total++
-		busiest.Add(ranked{counter, counter.Limits.Share(meter.RuleWindow, used)})
+		busiest.Add(ranked{counter, counter.Limits[0].Share(used)})
 	})
-	top := busiest.Sorted()
-	counters := make([]meter.Request, len(top))
-	for i := range top {
-		counters[i] = top[i].Request
+	var top []counters.Request
+	for _, counter := range busiest.Sorted() {
+		top = append(top, counter.Request)
 	}
-	response.Counters, err = m.lookAt(ctx, rule, counters)
+	response.Counters, err = m.lookAt(ctx, rule, top)
 	return response, err
 }
 
 // ResetRuleUsage writes the audit entry first, so that no reset goes unrecorded.
 func (m *methods) ResetRuleUsage(ctx context.Context, request *adminv1.ResetRuleUsageRequest) (*adminv1.ResetRuleUsageResponse, error) {
-	domain, rule, counters, err := m.countersToReset(request)
+	domain, rule, chosen, err := m.countersToReset(request)
 	if err != nil {
 		return nil, err
 	}
 	_, err = m.store.Write(ctx, intent("usage.reset", request), func(tx *store.Tx) error {
-		whose := cmp.Or(strings.Join(request.GetEntries(), " "), "every caller")
+		whose := cmp.Or(strings.Join(m.conceal(request.GetEntries()), " "), "every caller")
 		tx.Audit(audit.Lines("", fmt.Sprintf("- usage of rule %.200s in domain %.200s, for %.500q", rule.ID, domain.Name, whose)))
 		return nil
 	})
 	if err == nil && !request.GetDryRun() {
-		if _, err = m.askOwners(context.WithoutCancel(ctx), counters, meter.Reset); err != nil {
+		if _, err = m.askOwners(context.WithoutCancel(ctx), chosen, counters.Reset); err != nil {
 			err = connect.NewError(connect.CodeUnavailable, fmt.Errorf("the reset is in the audit trail but may not have happened; try again: %w", err))
 		}
 	}
-	return &adminv1.ResetRuleUsageResponse{Rule: adminmsg.Rule(domain, rule), Counters: int64(len(counters))}, err
+	return &adminv1.ResetRuleUsageResponse{Rule: adminmsg.Rule(domain, rule), Counters: int64(len(chosen))}, err
 }
 
-func (m *methods) countersToReset(request *adminv1.ResetRuleUsageRequest) (domain *rules.Domain, rule *rules.Rule, counters []meter.Request, err error) {
+func (m *methods) countersToReset(request *adminv1.ResetRuleUsageRequest) (domain *rules.Domain, rule *rules.Rule, chosen []counters.Request, err error) {
 	if (request.GetRule() == "") == (len(request.GetEntries()) == 0) {
 		return nil, nil, nil, tiers.Invalid("entries", "give either a descriptor's entries, or a rule to reset for every caller")
 	}
 	if request.GetRule() != "" {
 		if domain, rule, err = m.findRule(request.GetDomain(), request.GetRule()); err == nil {
-			m.eachCounter(rule, func(counter meter.Request, _ int64) { counters = append(counters, counter) })
+			m.eachCounter(rule, func(counter counters.Request, _ int64) { chosen = append(chosen, counter) })
 		}
-		return domain, rule, counters, err
+		return domain, rule, chosen, err
 	}
 	if domain, err = m.ruleDomain(request.GetDomain()); err != nil {
 		return nil, nil, nil, err
@@ -93,13 +92,13 @@ func (m *methods) countersToReset(request *adminv1.ResetRuleUsageRequest) (domai
 	matcher := m.matcher()
 	matches := matcher.Append(nil, domain, entries)
 	if len(matches) == 0 {
-		steps := matcher.Explain(domain, entries)
+		steps := m.conceal(matcher.Explain(domain, entries))
 		return nil, nil, nil, tiers.Fail(tiers.ErrNotFound, "no rule matches: %s", steps[len(steps)-1])
 	}
 	for _, match := range matches {
-		counters = append(counters, limiter.RuleCounters(match.Rule, match.Entries, m.rules.AccountKey)...)
+		chosen = append(chosen, m.countersOf(match, entries)...)
 	}
-	return domain, matches[0].Rule, counters, nil
+	return domain, matches[0].Rule, chosen, nil
 }
 
 // findRule takes a rule's id, or a name that only one rule has.
@@ -127,44 +126,67 @@ func (m *methods) findRule(domainName, label string) (*rules.Domain, *rules.Rule
 	return domain, found, nil
 }
 
-// eachCounter visits the counters that have usage in the windows that the rule has now.
-func (m *methods) eachCounter(rule *rules.Rule, visit func(counter meter.Request, used int64)) {
-	m.cluster.Table().EachOfRule(rule.Digest, m.now().Unix(), func(summary meter.Summary) {
-		key, _ := meter.ParseRuleKey(summary.Key)
-		for _, limit := range rule.Limits {
-			if key.Span.String() == limit.Window.String() {
-				visit(meter.Request{Key: summary.Key, Limits: meter.RuleLimit(int64(limit.Requests))}, summary.Used[meter.RuleWindow])
+// eachCounter visits the counters that have usage in the windows that the rule has now. Each has the one limit of its window.
+func (m *methods) eachCounter(rule *rules.Rule, visit func(counter counters.Request, used int64)) {
+	m.cluster.Table().EachOfRule(rule.Digest, m.now().Unix(), func(summary counters.Summary) {
+		name, _ := counters.ParseKey(summary.Key)
+		for i, limit := range rule.Amounts {
+			if name.Window == limit.Window {
+				visit(counters.Request{Key: summary.Key, Limits: rule.Amounts[i : i+1]}, summary.Used.In(limit.Window))
 			}
 		}
 	})
 }
 
-func (m *methods) lookAt(ctx context.Context, rule *rules.Rule, counters []meter.Request) (usage []*adminv1.RuleCounter, err error) {
-	decisions, err := m.askOwners(ctx, counters, meter.Look)
+// countersOf returns the counter that a descriptor has in each window of a rule that it matches.
+func (m *methods) countersOf(match rules.Match, descriptor []rules.Entry) (each []counters.Request) {
+	for i, limit := range match.Rule.Amounts {
+		key := limiter.RuleCounterKey(m.store, match, descriptor, limit.Window, m.rules.AccountKey)
+		each = append(each, counters.Request{Key: key, Limits: match.Rule.Amounts[i : i+1]})
+	}
+	return each
+}
+
+func (m *methods) lookAt(ctx context.Context, rule *rules.Rule, chosen []counters.Request) (usage []*adminv1.RuleCounter, err error) {
+	decisions, err := m.askOwners(ctx, chosen, counters.Look)
 	if err != nil {
 		return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot read the rule's usage; check the cluster's status: %w", err))
 	}
-	for i, counter := range counters {
-		key, _ := meter.ParseRuleKey(counter.Key)
-		used := decisions[i].Used[meter.RuleWindow]
+	for i, counter := range chosen {
+		name, _ := counters.ParseKey(counter.Key)
+		limit, state := counter.Limits[0], decisions[i].Usage[0]
 		usage = append(usage, &adminv1.RuleCounter{
-			Entries: rule.Entries(key.Values), Window: key.Span.String(), Used: used, Limit: counter.Limits[meter.RuleWindow],
-			Remaining: counter.Limits.Remaining(meter.RuleWindow, used), ResetSeconds: decisions[i].Reset[meter.RuleWindow],
+			Entries: m.conceal(rule.Entries(name.Values)), Window: limit.Window.String(),
+			Used: state.Used, Limit: limit.Amount, Remaining: limit.Remaining(state.Used), ResetSeconds: state.Reset,
 		})
 	}
 	return usage, nil
 }
 
-// askOwners sends no limits, so that a spent counter neither refuses the others nor is answered from a stale copy.
-func (m *methods) askOwners(ctx context.Context, counters []meter.Request, kind meter.Kind) (decisions []meter.Decision, err error) {
-	for some := range slices.Chunk(counters, countersPerCall) {
-		var call meter.Call
+// conceal takes our API keys out of texts that are about to be shown or stored.
+func (m *methods) conceal(texts []string) (concealed []string) {
+	for _, text := range texts {
+		// An imported key may have an equals sign of its own, so an entry's value is tried whole.
+		if key, value, isEntry := strings.Cut(text, "="); isEntry {
+			text = key + "=" + limiter.Conceal(m.store, value)
+		}
+		concealed = append(concealed, limiter.Conceal(m.store, text))
+	}
+	return concealed
+}
+
+// askOwners asks in shadow mode, so that a spent counter neither refuses the others nor is answered from a stale copy.
+func (m *methods) askOwners(ctx context.Context, chosen []counters.Request, kind counters.Kind) (decisions []counters.Decision, err error) {
+	for some := range slices.Chunk(chosen, countersPerCall) {
+		var call counters.Call
 		for _, counter := range some {
-			call.Requests = append(call.Requests, meter.Request{Key: counter.Key, Limits: meter.NoLimits(), Kind: kind})
+			counter.Kind, counter.Mode = kind, counters.Shadow
+			call.Requests = append(call.Requests, counter)
 		}
 		ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 		err := m.cluster.Decide(ctx, &call, m.now())
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return nil, err
 		}
 		decisions = append(decisions, call.Decisions...)

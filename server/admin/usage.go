@@ -10,8 +10,8 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/reports"
-	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
@@ -19,7 +19,7 @@ import (
 const clusterTimeout = 2 * time.Second
 
 func (m *methods) reports() reports.Reports {
-	return reports.Reports{Counters: m.cluster, Limits: m.store.Limits, Now: m.now()}
+	return reports.Reports{Counters: m.cluster, Store: m.store, Now: m.now()}
 }
 
 func (m *methods) GetUsage(ctx context.Context, request *adminv1.GetUsageRequest) (*adminv1.GetUsageResponse, error) {
@@ -33,33 +33,38 @@ func (m *methods) GetUsage(ctx context.Context, request *adminv1.GetUsageRequest
 
 // ResetUsage writes the audit entry first, so that no reset goes unrecorded.
 func (m *methods) ResetUsage(ctx context.Context, request *adminv1.ResetUsageRequest) (*adminv1.ResetUsageResponse, error) {
-	if err := tiers.CheckAccountID(request.Account); err != nil {
+	reset, err := m.reports().NewReset(request)
+	if err != nil {
 		return nil, err
 	}
 	before, err := m.usage(ctx, request.Account)
 	if err != nil {
 		return nil, err
 	}
-	_, err = m.store.Write(ctx, intent("usage.reset", request), func(tx *store.Tx) error {
-		cleared := fmt.Sprintf("- usage: %d this minute, %d this hour, %d today", before.Used.GetMinute(), before.Used.GetHour(), before.Used.GetDay())
-		tx.Audit(audit.Lines(request.Account, cleared))
-		return nil
-	})
+	response, err := askOwner(ctx, "cannot read the account's usage; check the cluster's status", reset.Preview)
 	if err != nil {
 		return nil, err
 	}
-	if !request.DryRun {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), clusterTimeout)
-		defer cancel()
-		if err := m.cluster.Reset(ctx, request.Account); err != nil {
-			return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("the reset is in the audit trail but may not have happened; try again: %w", err))
+	_, err = m.store.Write(ctx, intent("usage.reset", request), func(tx *store.Tx) error {
+		lines := adminmsg.ClearedLines(response)
+		for i := range lines {
+			lines[i] = "- usage: " + lines[i]
 		}
+		tx.Audit(audit.Lines(request.Account, lines...))
+		return nil
+	})
+	if err == nil && !request.DryRun {
+		response, err = askOwner(context.WithoutCancel(ctx), "the reset is in the audit trail but may not have happened; try again", reset.Apply)
 	}
-	return &adminv1.ResetUsageResponse{Before: before}, nil
+	if err != nil {
+		return nil, err
+	}
+	response.Before = before
+	return response, nil
 }
 
-func (m *methods) TopUsage(_ context.Context, request *adminv1.TopUsageRequest) (*adminv1.TopUsageResponse, error) {
-	return m.reports().Top(request)
+func (m *methods) TopUsage(ctx context.Context, request *adminv1.TopUsageRequest) (*adminv1.TopUsageResponse, error) {
+	return m.reports().Top(ctx, request)
 }
 
 func (m *methods) GetUsageHistory(ctx context.Context, request *adminv1.GetUsageHistoryRequest) (*adminv1.GetUsageHistoryResponse, error) {
@@ -93,11 +98,18 @@ func (s csvStream) Write(part []byte) (int, error) {
 }
 
 func (m *methods) usage(ctx context.Context, account string) (*adminv1.Usage, error) {
+	return askOwner(ctx, "cannot read the account's usage; check the cluster's status", func(ctx context.Context) (*adminv1.Usage, error) {
+		return m.reports().Account(ctx, account)
+	})
+}
+
+// askOwner runs something that needs an account's owner, and words its failure.
+func askOwner[Answer any](ctx context.Context, failure string, ask func(context.Context) (*Answer, error)) (*Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 	defer cancel()
-	used, err := m.reports().Account(ctx, account)
+	answer, err := ask(ctx)
 	if err != nil {
-		return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("cannot read the account's usage; check the cluster's status: %w", err))
+		return nil, connect.NewError(connect.CodeUnavailable, fmt.Errorf("%s: %w", failure, err))
 	}
-	return used, nil
+	return answer, nil
 }

@@ -2,19 +2,22 @@ package answer
 
 import (
 	"errors"
+	"net/http"
 	"slices"
 	"strconv"
 
-	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/limiter"
 )
+
+// maxStructuredInteger is the largest number that a structured header may hold (RFC 9651).
+const maxStructuredInteger = 999_999_999_999_999
 
 // HeaderStyle chooses the quota headers. It can be a flag's value.
 type HeaderStyle string
 
 const (
-	// IETF is RateLimit-Policy, and RateLimit for the binding window.
+	// IETF is RateLimit-Policy for every limit, and RateLimit for the binding limit of each meter.
 	IETF HeaderStyle = "ietf"
 	// XRateLimit is X-RateLimit-{Minute,Hour,...}-{Limit,Remaining,Reset}, and the minute's again with no window.
 	XRateLimit HeaderStyle = "x-ratelimit"
@@ -38,79 +41,121 @@ func (h *HeaderStyle) Set(value string) error {
 
 // quotaHeaders leaves out unlimited windows, since neither style can express one.
 func (a *Answer) quotaHeaders(verdict *limiter.Verdict, style HeaderStyle) {
-	switch {
-	case len(verdict.Windows) == 0 || !verdict.Binding.Limited():
-	case style == IETF:
+	switch style {
+	case IETF:
 		a.ietfHeaders(verdict)
-	case style == XRateLimit && verdict.Outcome == limiter.RateLimited && verdict.Rule != "":
-		a.windowHeaders(windowHeaderNames(0), &verdict.Binding, verdict.Now)
-	case style == XRateLimit:
-		a.windowHeaders(windowHeaderNames(0), &verdict.Windows[meter.Minute], verdict.Now)
-		for i := range verdict.Windows {
-			a.windowHeaders(windowHeaderNames(verdict.Windows[i].Span.Unit), &verdict.Windows[i], verdict.Now)
-		}
+	case XRateLimit:
+		a.xHeaders(verdict)
+	case NoHeaders:
 	}
 }
 
 func (a *Answer) ietfHeaders(verdict *limiter.Verdict) {
-	a.Headers = append(a.Headers, Header{Name: "RateLimit-Policy", Value: a.policy.of(verdict)})
-	a.add("RateLimit", appendItem(a.text, verdict.Binding.Span, ";r=", verdict.Binding.Remaining, ";t=", verdict.Binding.Reset))
+	text := a.text
+	for i := range verdict.Limits {
+		if limit := &verdict.Limits[i]; limit.Binding && limit.Limited() {
+			text = appendItem(text, len(text) > len(a.text), limit.Name())
+			text = appendParameter(appendParameter(text, ";r=", limit.Remaining), ";t=", limit.Reset)
+		}
+	}
+	if len(text) > len(a.text) {
+		a.Headers = append(a.Headers, Header{Name: "RateLimit-Policy", Value: a.policy.of(verdict)})
+		a.add("RateLimit", text)
+	}
 }
 
 // policy keeps the last RateLimit-Policy, since most accounts share a few plans.
 type policy struct {
-	windows []limiter.Window
-	// day is the UTC day, within which no window changes its length.
-	day  int64
-	text []byte
+	limits []limiter.LimitState
+	// No window changes its length while the periods and the UTC day stay the same.
+	periods *quota.Periods
+	day     int64
+	text    []byte
 }
 
 func (p *policy) of(verdict *limiter.Verdict) []byte {
-	day := verdict.Now / meter.Day.Seconds()
-	if day == p.day && slices.EqualFunc(p.windows, verdict.Windows, func(a, b limiter.Window) bool { return a.Span == b.Span && a.Limit == b.Limit }) {
+	day := verdict.Now / quota.DaySeconds
+	if day == p.day && verdict.Periods == p.periods && p.describes(verdict.Limits) {
 		return p.text
 	}
-	p.windows, p.day, p.text = append(p.windows[:0], verdict.Windows...), day, p.text[:0]
-	for _, window := range p.windows {
-		if window.Limited() {
-			if len(p.text) > 0 {
-				p.text = append(p.text, ", "...)
-			}
-			p.text = appendItem(p.text, window.Span, ";q=", window.Limit, ";w=", window.Span.Length(verdict.Now))
+	p.limits, p.periods, p.day, p.text = append(p.limits[:0], verdict.Limits...), verdict.Periods, day, p.text[:0]
+	for i := range p.limits {
+		limit := &p.limits[i]
+		if !limit.Limited() {
+			continue
+		}
+		p.text = appendParameter(appendItem(p.text, len(p.text) > 0, limit.Name()), ";q=", limit.Enforced())
+		if limit.Window == quota.Concurrent {
+			p.text = append(p.text, `;qu="concurrent-requests"`...)
+		} else {
+			period := verdict.Periods.Of(limit.Window, verdict.Now)
+			p.text = appendParameter(p.text, ";w=", period.End-period.Start)
 		}
 	}
 	return p.text
 }
 
-// appendItem writes a window's name and two parameters, such as "minute";r=3;t=17.
-func appendItem(text []byte, span meter.Span, first string, firstValue int64, second string, secondValue int64) []byte {
-	text = append(append(append(text, '"'), span.String()...), '"')
-	text = strconv.AppendInt(append(text, first...), firstValue, 10)
-	return strconv.AppendInt(append(text, second...), secondValue, 10)
+func (p *policy) describes(limits []limiter.LimitState) bool {
+	same := len(limits) == len(p.limits)
+	for i := 0; same && i < len(limits); i++ {
+		same = limits[i].Limit == p.limits[i].Limit && limits[i].OfKey == p.limits[i].OfKey
+	}
+	return same
 }
 
-func (a *Answer) windowHeaders(names [3]string, window *limiter.Window, now int64) {
-	if window.Limited() {
-		a.addNumber(names[0], window.Limit)
-		a.addNumber(names[1], window.Remaining)
-		a.addNumber(names[2], now+window.Reset)
+// appendItem starts an item of a list, such as "minute";r=3;t=17.
+func appendItem(text []byte, followsAnother bool, name string) []byte {
+	if followsAnother {
+		text = append(text, ", "...)
+	}
+	return append(append(append(text, '"'), name...), '"')
+}
+
+func appendParameter(text []byte, name string, value int64) []byte {
+	return strconv.AppendInt(append(text, name...), min(value, maxStructuredInteger), 10)
+}
+
+// xHeaders gives the headers with no window to a rule that denied, and otherwise to the account's requests a minute.
+func (a *Answer) xHeaders(verdict *limiter.Verdict) {
+	byRule := verdict.Outcome == limiter.RateLimited && verdict.Cause.Rule != nil
+	for i := range verdict.Limits {
+		limit := &verdict.Limits[i]
+		if byRule && limit.Binding || !byRule && isUsual(limit) && limit.Window == quota.Minute {
+			a.addXHeaders([3]string{"X-RateLimit-Limit", "X-RateLimit-Remaining", "X-RateLimit-Reset"}, limit, verdict.Now)
+		}
+		if !byRule {
+			a.addXHeaders(xHeaderNames(limit), limit, verdict.Now)
+		}
 	}
 }
 
-// windowHeaderNames are spelt out so that naming a header allocates nothing.
-func windowHeaderNames(unit timeunit.Unit) [3]string {
-	switch unit {
-	case timeunit.Second:
-		return [3]string{"X-RateLimit-Second-Limit", "X-RateLimit-Second-Remaining", "X-RateLimit-Second-Reset"}
-	case timeunit.Minute:
+func isUsual(limit *limiter.LimitState) bool { return limit.Meter == quota.Requests && !limit.OfKey }
+
+func (a *Answer) addXHeaders(names [3]string, limit *limiter.LimitState, now int64) {
+	if limit.Limited() {
+		a.addNumber(names[0], limit.Enforced())
+		a.addNumber(names[1], limit.Remaining)
+		a.addNumber(names[2], now+limit.Reset)
+	}
+}
+
+// xHeaderNames gives names such as X-RateLimit-Tokens-Month-Limit. The commonest are spelt out, so that they allocate nothing.
+func xHeaderNames(limit *limiter.LimitState) [3]string {
+	switch {
+	case isUsual(limit) && limit.Window == quota.Minute:
 		return [3]string{"X-RateLimit-Minute-Limit", "X-RateLimit-Minute-Remaining", "X-RateLimit-Minute-Reset"}
-	case timeunit.Hour:
+	case isUsual(limit) && limit.Window == quota.Hour:
 		return [3]string{"X-RateLimit-Hour-Limit", "X-RateLimit-Hour-Remaining", "X-RateLimit-Hour-Reset"}
-	case timeunit.Day:
+	case isUsual(limit) && limit.Window == quota.Day:
 		return [3]string{"X-RateLimit-Day-Limit", "X-RateLimit-Day-Remaining", "X-RateLimit-Day-Reset"}
-	case timeunit.Month:
-		return [3]string{"X-RateLimit-Month-Limit", "X-RateLimit-Month-Remaining", "X-RateLimit-Month-Reset"}
-	default:
-		return [3]string{"X-RateLimit-Limit", "X-RateLimit-Remaining", "X-RateLimit-Reset"}
 	}
+	name := limit.Window.String()
+	if limit.Meter != quota.Requests {
+		name = limit.Meter + "-" + name
+	}
+	if limit.OfKey {
+		name = "key-" + name
+	}
+	name = "X-RateLimit-" + http.CanonicalHeaderKey(name)
+	return [3]string{name + "-Limit", name + "-Remaining", name + "-Reset"}
 }

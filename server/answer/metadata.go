@@ -6,9 +6,20 @@ import (
 	"example.com/rlsd/server/limiter"
 )
 
-// Metadata yields the fields from which a gateway builds its own error and its
-// access log. A value is a string, an int64 or a bool. A request that simply
-// passes has none.
+// ForAPI yields the headers that the gateway adds to a request that may pass.
+func ForAPI(verdict *limiter.Verdict) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		if verdict.Outcome != limiter.Allowed || verdict.KeyOwner != "" && !yield(AccountHeader, verdict.KeyOwner) {
+			return
+		}
+		if verdict.Ticket != "" {
+			yield(TicketHeader, verdict.Ticket)
+		}
+	}
+}
+
+// Metadata yields the fields from which a gateway builds its own error, its access log and
+// its second call. A value is a string, an int64 or a bool. A request that simply passes has none.
 func (a *Answer) Metadata(verdict *limiter.Verdict) iter.Seq2[string, any] {
 	return func(yield func(string, any) bool) {
 		more := true
@@ -18,23 +29,30 @@ func (a *Answer) Metadata(verdict *limiter.Verdict) iter.Seq2[string, any] {
 				field(name, value)
 			}
 		}
-		switch verdict.Outcome {
-		case limiter.Allowed:
-			if !verdict.ShadowDenied {
-				return
-			}
+		text("ticket", verdict.Ticket)
+		switch {
+		case verdict.ShadowDenied:
 			field("shadow_denied", true)
-			text("window", verdict.Spent.Span.String())
-		case limiter.RateLimited:
+		case verdict.Outcome == limiter.RateLimited:
 			field("retry_after_seconds", a.Error.RetryAfterSeconds)
-			text("window", verdict.Spent.Span.String())
-		case limiter.Unauthorized, limiter.Suspended:
+		case verdict.Outcome == limiter.Allowed:
+			return
 		}
 		text("code", a.Error.Code)
 		text("message", a.Error.Message)
 		text("doc_url", a.Error.DocURL)
 		text("account", verdict.Account)
 		text("plan", verdict.Plan)
-		text("rule", verdict.Rule)
+		cause := &verdict.Cause
+		if !cause.Limit.Window.Valid() {
+			return
+		}
+		text("window", cause.Limit.Window.String())
+		if cause.Rule != nil {
+			text("rule", cause.Rule.Label())
+		} else {
+			text("meter", cause.Limit.Meter)
+			text("key_id", cause.KeyID)
+		}
 	}
 }

@@ -25,9 +25,9 @@ func (a *Adapter) Batch(ctx context.Context, request, response []byte) ([]byte, 
 	if err := b.decode(request); err != nil {
 		return nil, err
 	}
-	for i, call := range b.calls {
-		if key := idempotencyKey(ctx, call); key != "" {
-			call.IdempotencyKey = key + "/" + strconv.Itoa(i)
+	if key := idempotencyKey(ctx, limiter.Unmarked); key != "" {
+		for i, call := range b.calls {
+			call.IdempotencyKey = func(context.Context, limiter.Stage) string { return key + "/" + strconv.Itoa(i) }
 		}
 	}
 	a.limiter.DecideBatch(ctx, b.calls)

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	batchv1 "example.com/rlsd/gen/rlsd/batch/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/server/limiter"
 )
 
@@ -40,9 +40,9 @@ func TestABatchAnswersAsSingleCallsWould(t *testing.T) {
 
 func TestARequestThatFailsSpoilsNoOtherInItsBatch(t *testing.T) {
 	s := start(t)
-	s.BeforeDecide = func(call *meter.Call) error {
+	s.BeforeDecide = func(call *counters.Call) error {
 		if call.Requests[0].Key == "far" {
-			return meter.ErrOverloaded
+			return counters.ErrOverloaded
 		}
 		return nil
 	}

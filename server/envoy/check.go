@@ -24,9 +24,9 @@ func (a *Adapter) Check(ctx context.Context, request, response []byte) ([]byte, 
 	verdict := a.limiter.CheckKey(headers.authorization, headers.apiKey)
 	switch {
 	case headers.public:
-		x.checkPassed("", a.forged(headers.names))
+		x.checkPassed("", "", a.forged(headers.names))
 	case verdict.Outcome == limiter.Allowed:
-		x.checkPassed(verdict.KeyOwner, a.forged(headers.names))
+		x.checkPassed(verdict.KeyOwner, verdict.KeyID, a.forged(headers.names))
 	default:
 		x.answer.Render(&verdict, answer.NoHeaders, cmp.Or(header(ctx, answer.RequestIDHeader), string(headers.requestID)))
 		x.checkFailed(&verdict)
@@ -91,14 +91,14 @@ const (
 	checkMetadataField  = 4
 )
 
-// checkPassed lets a request in. One on a public route has no account.
-func (w *writer) checkPassed(account string, forged [][]byte) {
+// checkPassed lets a request in. One on a public route has no account and no key.
+func (w *writer) checkPassed(account, keyID string, forged [][]byte) {
 	const headersToRemove = 5
 	w.wrapped(checkStatusField, int64(codes.OK))
 	ok := w.open(okResponseField)
 	for _, name := range forged {
-		// Envoy removes headers after it has set them, so naming this one would remove the true account.
-		if account == "" || string(name) != answer.AccountHeader {
+		// Envoy removes headers after it has set them, so naming either of these would remove its true value.
+		if account == "" || string(name) != answer.AccountHeader && string(name) != answer.KeyIDHeader {
 			w.bytes(headersToRemove, name)
 		}
 	}
@@ -107,9 +107,11 @@ func (w *writer) checkPassed(account string, forged [][]byte) {
 		return
 	}
 	w.overwriteHeader(answer.AccountHeader, []byte(account))
+	w.overwriteHeader(answer.KeyIDHeader, []byte(keyID))
 	w.close(ok)
 	metadata := w.open(checkMetadataField)
 	w.structField("account", account)
+	w.structField("key_id", keyID)
 	w.close(metadata)
 }
 

@@ -43,9 +43,12 @@ func TestCheckNamesTheKeysAccount(t *testing.T) {
 	} {
 		response := s.checked(request)
 		require.EqualValues(t, codes.OK, response.Status.Code)
-		require.Equal(t, map[string]any{"account": "acme"}, response.DynamicMetadata.AsMap())
+		require.Equal(t, map[string]any{"account": "acme", "key_id": "k-1"}, response.DynamicMetadata.AsMap())
 		require.True(t, proto.Equal(&authv3.OkHttpResponse{Headers: []*corev3.HeaderValueOption{{
 			Header:       &corev3.HeaderValue{Key: "x-account-id", Value: "acme"},
+			AppendAction: corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD,
+		}, {
+			Header:       &corev3.HeaderValue{Key: "x-rlsd-key-id", Value: "k-1"},
 			AppendAction: corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD,
 		}}}, response.GetOkResponse()))
 	}

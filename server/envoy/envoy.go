@@ -65,8 +65,7 @@ func (a *Adapter) ShouldRateLimit(ctx context.Context, request, response []byte)
 	if err := decodeRequest(request, &x.call); err != nil {
 		return nil, malformed(err)
 	}
-	x.call.Stage = stageOf(ctx)
-	x.call.IdempotencyKey = idempotencyKey(ctx, &x.call)
+	x.call.Stage, x.call.IdempotencyKey = stageOf(ctx), idempotencyKey
 	if err := a.limiter.Decide(ctx, &x.call); err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/server/limiter"
 )
 
@@ -16,7 +16,7 @@ func FailureCode(err error) codes.Code {
 	switch {
 	case errors.Is(err, limiter.ErrInvalid):
 		return codes.InvalidArgument
-	case errors.Is(err, meter.ErrOverloaded):
+	case errors.Is(err, counters.ErrOverloaded):
 		return codes.ResourceExhausted
 	case errors.Is(err, context.DeadlineExceeded):
 		return codes.DeadlineExceeded

@@ -89,7 +89,7 @@ func FuzzCheck(f *testing.F) {
 		require.NoError(t, proto.Unmarshal(answer, &response))
 		accepted := response.GetOkResponse() != nil
 		if accepted {
-			require.Equal(t, map[string]any{"account": "acme"}, response.DynamicMetadata.AsMap())
+			require.Equal(t, map[string]any{"account": "acme", "key_id": "k-1"}, response.DynamicMetadata.AsMap())
 			require.True(t, strings.Contains(string(data), "secret") || strings.Contains(strings.ToLower(string(data)), "basic"))
 		} else {
 			require.Equal(t, "UNAUTHORIZED", parseError(t, []byte(response.GetDeniedResponse().GetBody())).Code)

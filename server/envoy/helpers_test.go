@@ -34,7 +34,7 @@ type service struct {
 func start(t testing.TB) service { return startWith(t, answer.IETF) }
 
 func startWith(t testing.TB, style answer.HeaderStyle) service {
-	fixture := limitertest.New()
+	fixture := limitertest.New(t)
 	return service{fixture, New(fixture.Limiter, style), t, t.Context()}
 }
 

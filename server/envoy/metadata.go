@@ -61,11 +61,8 @@ func parseStage(mark string) limiter.Stage {
 
 // idempotencyKey trusts the request id only from a gateway that marks its calls.
 // Any other may pass on an id that the client chose.
-func idempotencyKey(ctx context.Context, call *limiter.Call) string {
-	if !call.NeedsIdempotency() {
-		return ""
-	}
-	if key := header(ctx, answer.IdempotencyHeader); key != "" || call.Stage == limiter.Unmarked {
+func idempotencyKey(ctx context.Context, stage limiter.Stage) string {
+	if key := header(ctx, answer.IdempotencyHeader); key != "" || stage == limiter.Unmarked {
 		return key
 	}
 	return header(ctx, answer.RequestIDHeader)

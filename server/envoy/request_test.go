@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/server/limiter"
 )
 
@@ -56,11 +56,11 @@ func TestTheMarkTellsTheStage(t *testing.T) {
 
 func TestOnlyRefundsAndLateCostsWithATrustedIDAreIdempotent(t *testing.T) {
 	s := start(t)
-	var once uint64
-	s.BeforeDecide = func(call *meter.Call) error { once = call.Once; return nil }
+	var once bool
+	s.BeforeDecide = func(call *counters.Call) error { once = call.Requests[0].Once.ID != 0; return nil }
 	isIdempotent := func(d *descriptor, metadata ...string) bool {
 		s.with(metadata...).call(d)
-		return once != 0
+		return once
 	}
 	require.True(t, isIdempotent(account("acme"), markHeader, "200 -", "x-request-id", "1"))
 	require.True(t, isIdempotent(refunding("acme", 1), markHeader, "0 -", "x-request-id", "1"))

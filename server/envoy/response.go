@@ -7,6 +7,7 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/proto"
 
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/answer"
 	"example.com/rlsd/server/limiter"
 )
@@ -33,7 +34,7 @@ func (x *exchange) respond(ctx context.Context, call *limiter.Call, style answer
 
 	// Envoy's enable_x_ratelimit_headers makes the same headers from each current_limit,
 	// and would add them to ours.
-	withLimits := style != answer.XRateLimit || len(verdict.Windows) == 0 || !fromEnvoy(ctx)
+	withLimits := style != answer.XRateLimit || len(verdict.Limits) == 0 || !fromEnvoy(ctx)
 	x.code(overallCodeField, denied)
 	for i := range verdict.Statuses {
 		status := x.open(statusesField)
@@ -45,11 +46,12 @@ func (x *exchange) respond(ctx context.Context, call *limiter.Call, style answer
 	}
 	if denied {
 		x.bytes(rawBodyField, x.answer.Body)
-	} else if verdict.KeyOwner != "" {
-		approval := x.open(requestHeadersField)
-		x.string(1, answer.AccountHeader)
-		x.string(2, verdict.KeyOwner)
-		x.close(approval)
+	}
+	for name, value := range answer.ForAPI(verdict) {
+		header := x.open(requestHeadersField)
+		x.string(1, name)
+		x.string(2, value)
+		x.close(header)
 	}
 	x.dynamicMetadata(call)
 }
@@ -63,7 +65,7 @@ func (w *writer) code(field byte, over bool) {
 }
 
 // status writes a DescriptorStatus.
-func (w *writer) status(status *limiter.Status, withLimit bool) {
+func (w *writer) status(status *limiter.DescriptorStatus, withLimit bool) {
 	const code, currentLimit, limitRemaining, durationUntilReset = 1, 2, 3, 4
 	w.code(code, status.Over)
 	if status.Exempt {
@@ -77,21 +79,25 @@ func (w *writer) status(status *limiter.Status, withLimit bool) {
 		w.rateLimit(status)
 		w.close(limit)
 	}
-	w.number(limitRemaining, status.Window.Remaining)
-	w.wrapped(durationUntilReset, status.Window.Reset)
+	w.number(limitRemaining, saturate(status.State.Remaining))
+	w.wrapped(durationUntilReset, status.State.Reset)
 }
 
-func (w *writer) rateLimit(status *limiter.Status) {
+func (w *writer) rateLimit(status *limiter.DescriptorStatus) {
 	const requestsPerUnit, unit, name, unitMultiplier = 1, 2, 3, 4
-	w.number(requestsPerUnit, status.Window.Limit)
-	w.number(unit, int64(status.Window.Span.Unit))
+	w.number(requestsPerUnit, saturate(status.State.Enforced()))
+	// Envoy has no unit for requests in flight, so they get UNKNOWN.
+	w.number(unit, int64(quota.WindowFromEnvoy(int32(status.State.Window.Unit()))))
 	if status.Name != "" {
 		w.string(name, status.Name)
 	}
-	if multiplier := status.Window.Span.Multiplier; multiplier > 1 {
+	if multiplier := status.State.Window.Multiplier(); multiplier > 1 {
 		w.wrapped(unitMultiplier, int64(multiplier))
 	}
 }
+
+// saturate fits an amount into one of Envoy's 32-bit fields.
+func saturate(amount int64) int64 { return min(amount, math.MaxUint32) }
 
 // wrapped writes a message whose first field is a number, such as a Duration of whole seconds.
 func (w *writer) wrapped(field byte, value int64) {
@@ -106,7 +112,7 @@ func (x *exchange) dynamicMetadata(call *limiter.Call) {
 	plain := verdict.Outcome == limiter.Allowed && !verdict.ShadowDenied
 	// With no key there is no header to show the approval, so the account stands for it.
 	approval := plain && call.Stage == limiter.Before && verdict.KeyOwner == "" && verdict.Account != ""
-	if plain && !approval && verdict.Metadata == nil {
+	if plain && !approval && verdict.Ticket == "" && verdict.Metadata == nil {
 		return
 	}
 	metadata := x.open(dynamicMetadataField)

@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,7 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/answer"
 	"example.com/rlsd/test/limitertest"
 	"example.com/rlsd/tiers"
@@ -37,7 +38,7 @@ func TestADenialCarriesTheDocumentedError(t *testing.T) {
 	require.Equal(t, "30", headers(response)["retry-after"])
 	require.Equal(t, `"minute";r=0;t=30`, headers(response)["RateLimit"])
 	require.Equal(t, map[string]any{
-		"retry_after_seconds": 30.0, "window": "minute", "account": "acme", "plan": "launch",
+		"retry_after_seconds": 30.0, "meter": "requests", "window": "minute", "account": "acme", "plan": "launch",
 		"code": "RATE_LIMITED", "message": "Too many requests. Slow down.", "doc_url": docs + "rate_limited",
 	}, response.DynamicMetadata.AsMap())
 }
@@ -82,7 +83,7 @@ func TestAShadowDenialIsMarkedAndOtherwiseLooksAllowed(t *testing.T) {
 	s.SetSettings(func(settings *tiers.Settings) { settings.Shadow = true })
 	response := s.call(costing("acme", 11))
 	require.Equal(t, []rlsv3.RateLimitResponse_Code{ok, ok}, []rlsv3.RateLimitResponse_Code{response.OverallCode, response.Statuses[0].Code})
-	require.Equal(t, map[string]any{"shadow_denied": true, "window": "minute", "account": "acme", "plan": "launch"}, response.DynamicMetadata.AsMap())
+	require.Equal(t, map[string]any{"shadow_denied": true, "meter": "requests", "window": "minute", "account": "acme", "plan": "launch"}, response.DynamicMetadata.AsMap())
 	require.Empty(t, response.RawBody)
 	require.NotContains(t, headers(response), "retry-after")
 	require.NotContains(t, headers(response), "content-type")
@@ -116,9 +117,9 @@ func TestCorrelationID(t *testing.T) {
 func TestEachDescriptorGetsTheStatusOfItsBindingWindow(t *testing.T) {
 	s := start(t)
 	s.At(100)
-	s.SetLimits("hourly", meter.LimitsOf(50, 5, 50))
-	s.SetLimits("daily", meter.LimitsOf(50, 50, 3))
-	s.SetLimits("free", meter.NoLimits())
+	s.SetLimits("hourly", quota.RequestLimits(50, 5, 50))
+	s.SetLimits("daily", quota.RequestLimits(50, 50, 3))
+	s.SetLimits("free", nil)
 	response := s.call(account("hourly"), entries("path", "/"), account("acme"), account("daily"), account("free"))
 	requireStatuses(t, `[
 		{"code":"OK","currentLimit":{"name":"hour","requestsPerUnit":5,"unit":"HOUR"},"limitRemaining":4,"durationUntilReset":"3500s"},
@@ -177,8 +178,8 @@ func TestQuotaHeaders(t *testing.T) {
 }
 
 func TestHeadersHaveTheWindowsThatAreLimited(t *testing.T) {
-	limits := meter.LimitsOf(meter.Unlimited, meter.MaxLimit, meter.Unlimited)
-	limits[meter.Second], limits[meter.Month] = 9, 5
+	limits := quota.RequestLimits(quota.Unlimited, math.MaxUint32, quota.Unlimited).With(
+		quota.Limit{Meter: quota.Requests, Window: quota.Second, Amount: 9}, quota.Limit{Meter: quota.Requests, Window: quota.Month, Amount: 5})
 	s := start(t)
 	s.SetLimits("acme", limits)
 	require.Equal(t, map[string]string{

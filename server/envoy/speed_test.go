@@ -10,12 +10,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	batchv1 "example.com/rlsd/gen/rlsd/batch/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 )
 
 func startRoomy(t testing.TB) service {
 	s := start(t).with("content-type", "application/grpc", ":authority", "rlsd", "user-agent", "test")
-	s.SetLimits("acme", meter.LimitsOf(meter.MaxLimit, meter.MaxLimit, meter.MaxLimit))
+	s.SetLimits("acme", quota.RequestLimits(quota.MaxAmount, quota.MaxAmount, quota.MaxAmount))
 	s.AddKey("secret", "acme")
 	s.SetRules(t, `domain: api
 descriptors:

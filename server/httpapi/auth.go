@@ -6,62 +6,83 @@ import (
 
 	"example.com/rlsd/server/answer"
 	"example.com/rlsd/server/limiter"
+	"example.com/rlsd/tiers/rules"
 )
 
-// domain is that of the calls that /auth and /quota make, and of the shipped Envoy configuration.
-const domain = "api"
+// domain is that of the calls that this package makes for a client.
+const domain = rules.GatewayDomain
 
-// Auth checks a client's key and charges its account, for Traefik's forwardAuth
-// and Caddy's forward_auth. They pass a denial on to the client as it is.
-func (a *API) Auth(w http.ResponseWriter, r *http.Request, _ []byte) error {
-	return a.authorize(w, r, writeAnswer)
+// Auth answers a proxy that asks before it forwards a request. The proxy chooses among
+// its forms by the path alone, since it passes on the client's query and headers.
+type Auth struct {
+	*API
+	// Public is for a route that needs no key. Only the rules on addresses and endpoints apply.
+	Public bool
+	// Nginx is for auth_request, which drops the body and takes any status but 401 and 403 for a
+	// failure. Both then travel in headers. Traefik and Caddy pass a denial on to the client as it is.
+	Nginx bool
 }
 
-// NginxAuth is Auth for nginx's auth_request, which drops the body and takes any
-// status but 401 and 403 for a failure. So both travel in headers.
-func (a *API) NginxAuth(w http.ResponseWriter, r *http.Request, _ []byte) error {
-	return a.authorize(w, r, func(w http.ResponseWriter, rendered *answer.Answer) {
-		setHeaders(w, rendered)
-		if rendered.Status != http.StatusOK {
-			w.Header().Set("X-Rlsd-Status", strconv.Itoa(rendered.Status))
-			w.Header().Set("X-Rlsd-Error", string(rendered.Body))
-			w.WriteHeader(http.StatusForbidden)
-		}
-	})
-}
-
-// authorize takes no setting from the query or from a header, since proxies pass on the client's.
-func (a *API) authorize(w http.ResponseWriter, r *http.Request, write func(http.ResponseWriter, *answer.Answer)) error {
+// Serve checks the client's key and charges its account. It never takes a slot,
+// because these proxies make no second call that would free it.
+func (a Auth) Serve(w http.ResponseWriter, r *http.Request, _ []byte) error {
 	x := a.borrow()
 	defer a.exchanges.Put(x)
-	address := a.describeClient(&x.call, r)
-	x.call.AddDescriptor().Add([]byte(limiter.AddressEntry), address)
+	x.call.Domain, x.call.Stage = []byte(domain), limiter.Before
+	a.addFacts(x.call.AddDescriptor(), r)
 	if err := a.decideForClient(w, r, x); err != nil {
 		return err
 	}
-	if verdict := &x.call.Verdict; verdict.Outcome == limiter.Allowed {
-		w.Header().Set(answer.AccountHeader, verdict.KeyOwner)
-		if verdict.ShadowDenied {
-			w.Header().Set("X-Rlsd-Shadow-Denied", "true")
-		}
+	verdict := &x.call.Verdict
+	for name, value := range answer.ForAPI(verdict) {
+		w.Header().Set(name, value)
 	}
-	write(w, &x.answer)
+	if verdict.ShadowDenied {
+		w.Header().Set("X-Rlsd-Shadow-Denied", "true")
+	}
+
+	if !a.Nginx || x.answer.Status == http.StatusOK {
+		writeAnswer(w, &x.answer)
+		return nil
+	}
+	setHeaders(w, &x.answer)
+	w.Header().Set("X-Rlsd-Status", strconv.Itoa(x.answer.Status))
+	w.Header().Set("X-Rlsd-Error", string(x.answer.Body))
+	w.WriteHeader(http.StatusForbidden)
 	return nil
 }
 
-// describeClient adds a descriptor for the client's key, and one for the key with the address, which it returns.
-func (a *API) describeClient(call *limiter.Call, r *http.Request) (address []byte) {
-	call.Domain, call.Stage, address = []byte(domain), limiter.Before, []byte(a.trusted.clientAddress(r))
-	key, authorization, apiKey := []byte(limiter.KeyEntry), []byte(r.Header.Get("Authorization")), []byte(r.Header.Get("X-Api-Key"))
-	byKey := call.AddDescriptor()
-	byKey.Add(key, authorization)
-	byKey.Add(key, apiKey)
-	// A call has one identity, so this entry needs no value of its own.
-	byBoth := call.AddDescriptor()
-	byBoth.Add(key, nil)
-	byBoth.Add([]byte(limiter.AddressEntry), address)
-	return address
+// addFacts describes the client's request as Envoy would.
+func (a Auth) addFacts(d *limiter.Descriptor, r *http.Request) {
+	if a.Public {
+		add(d, limiter.PublicEntry, "true")
+	} else {
+		addCredentials(d, r)
+	}
+	add(d, rules.AddressKey, a.trusted.clientAddress(r))
+	add(d, limiter.PathEntry, lastValue(r, "X-Forwarded-Uri"))
+	add(d, limiter.MethodEntry, lastValue(r, "X-Forwarded-Method"))
+	for _, override := range [...]string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
+		for _, method := range r.Header[override] {
+			add(d, limiter.MethodEntry, method)
+		}
+	}
 }
+
+// lastValue is the value that a proxy wrote, even if it left the client's own in front.
+func lastValue(r *http.Request, header string) string {
+	if values := r.Header[header]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
+func addCredentials(d *limiter.Descriptor, r *http.Request) {
+	add(d, limiter.KeyEntry, r.Header.Get("Authorization"))
+	add(d, limiter.KeyEntry, r.Header.Get("X-Api-Key"))
+}
+
+func add(d *limiter.Descriptor, key, value string) { d.Add([]byte(key), []byte(value)) }
 
 // decideForClient always returns the request's id, because not every proxy makes one.
 func (a *API) decideForClient(w http.ResponseWriter, r *http.Request, x *exchange) error {

@@ -1,6 +1,6 @@
 // Package httpapi serves the limiter's decisions over plain HTTP: /json as
 // envoyproxy/ratelimit has it, /auth for proxies that ask before they forward,
-// and /quota for the API's customers.
+// /cost for the API, and /quota for the API's customers.
 package httpapi
 
 import (
@@ -12,12 +12,14 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"example.com/rlsd/server/answer"
+	"example.com/rlsd/server/envoy"
 	"example.com/rlsd/server/limiter"
 )
 
 // API holds the handlers. One that returns an error has written nothing: give the error to Fail.
 type API struct {
 	limiter   *limiter.Limiter
+	envoy     *envoy.Adapter
 	style     answer.HeaderStyle
 	trusted   TrustedProxies
 	exchanges sync.Pool
@@ -25,7 +27,7 @@ type API struct {
 
 // New returns an API whose answers have quota headers in this style.
 func New(l *limiter.Limiter, style answer.HeaderStyle, trusted TrustedProxies) *API {
-	return &API{limiter: l, style: style, trusted: trusted, exchanges: sync.Pool{New: func() any { return &exchange{} }}}
+	return &API{limiter: l, envoy: envoy.New(l, style), style: style, trusted: trusted, exchanges: sync.Pool{New: func() any { return &exchange{} }}}
 }
 
 // exchange is the working memory of one request.

@@ -7,7 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/test/limitertest"
 	"example.com/rlsd/tiers"
@@ -52,7 +53,7 @@ func TestOddIDsHaveCountersOfTheirOwn(t *testing.T) {
 	f := newFixture(t)
 	for _, id := range []string{"", strings.Repeat("x", 256), strings.Repeat("x", 257), strings.Repeat("x", 60_000), "\xff", "\xff\xfe"} {
 		require.Equal(t, 10, f.admitted(11, "account="+id))
-		require.Equal(t, meter.AccountKey(id), f.call("account="+id).Account)
+		require.Equal(t, counters.AccountKey(id), f.call("account="+id).Account)
 	}
 }
 
@@ -65,13 +66,13 @@ func TestShadowModePassesAllAndMarksWhatWouldBeDenied(t *testing.T) {
 	require.Equal(t, map[limitertest.Denial]int{{Account: "acme", Shadow: true}: 15}, f.Denials())
 	verdict := f.call("account=acme")
 	require.True(t, verdict.ShadowDenied)
-	require.Equal(t, "minute", verdict.Spent.Span.String())
+	require.Equal(t, "minute", verdict.Cause.Limit.Window.String())
 	require.False(t, verdict.Statuses[0].Over)
 }
 
 func TestAnAccountInShadowDoesNotShieldAnother(t *testing.T) {
 	f := newFixture(t)
-	f.SetLimits("trying", meter.LimitsOf(2, 2, 2))
+	f.SetLimits("trying", quota.RequestLimits(2, 2, 2))
 	f.EditGrant("trying", shadow)
 	require.Equal(t, 10, f.admitted(25, "account=trying", "account=enforced"))
 	require.Equal(t, 25, f.admitted(25, "account=trying"))
@@ -86,7 +87,7 @@ func TestASuspendedAccountIsDeniedAndChargesNothing(t *testing.T) {
 		verdict := f.call("account=other", descriptor, "all=1")
 		require.Equal(t, limiter.Suspended, verdict.Outcome)
 		require.Equal(t, "acme", verdict.Account)
-		require.Empty(t, verdict.Windows)
+		require.Empty(t, verdict.Limits)
 	}
 	require.Equal(t, limiter.Suspended, f.CheckKey([]byte("Bearer secret")).Outcome)
 	require.Equal(t, 4, f.decisions("suspended"))
@@ -110,8 +111,8 @@ func TestACallWithNoVerdictSaysWhy(t *testing.T) {
 		require.ErrorIs(t, err, limiter.ErrInvalid)
 		require.ErrorContains(t, err, cause)
 	}
-	f.BeforeDecide = func(*meter.Call) error { return meter.ErrOverloaded }
-	require.ErrorIs(t, f.Decide(t.Context(), newCall(limiter.Unmarked, "account=acme")), meter.ErrOverloaded)
+	f.BeforeDecide = func(*counters.Call) error { return counters.ErrOverloaded }
+	require.ErrorIs(t, f.Decide(t.Context(), newCall(limiter.Unmarked, "account=acme")), counters.ErrOverloaded)
 	require.Zero(t, f.Used("acme")+f.decisions("allowed"))
 }
 
@@ -120,7 +121,7 @@ func TestAnInquiryIsFreeAndNoLimitDeniesIt(t *testing.T) {
 	f.call("account=acme,path=/,+10")
 	verdict := f.at(limiter.Inquiry, "account=acme")
 	require.Equal(t, limiter.Allowed, verdict.Outcome)
-	require.EqualValues(t, 10, verdict.Windows[meter.Day].Used)
+	require.EqualValues(t, 10, verdict.Limits[3].Used)
 	require.Equal(t, 10, f.Used("acme"))
 	require.Empty(t, f.Denials())
 }

@@ -1,22 +1,16 @@
 package limiter
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/tiers/rules"
 )
 
-const (
-	// KeyEntry names the descriptor entry that holds an API key, or the header that carried one.
-	KeyEntry = "rlsd.key"
-	// AddressEntry is Envoy's name for the entry that holds the client's address.
-	AddressEntry = "remote_address"
-	// MaxDescriptors is the most that one call may have.
-	MaxDescriptors = 1024
-)
+// MaxDescriptors is the most that one call may have.
+const MaxDescriptors = 1024
 
 // ErrInvalid is wrapped by the error of a call that no replica could decide.
 var ErrInvalid = errors.New("invalid request")
@@ -58,8 +52,10 @@ type Call struct {
 	// Cost is that of each descriptor with none of its own. 0 means 1.
 	Cost  uint32
 	Stage Stage
-	// IdempotencyKey makes a repeat of the call's refunds and late costs change nothing.
-	IdempotencyKey string
+	// IdempotencyKey returns a text that is the same for each repeat of the call, or
+	// nothing. It may be nil. It is a function because few calls need the key, and
+	// finding it would slow the others.
+	IdempotencyKey func(context.Context, Stage) string
 
 	// Verdict is the answer, unless Err says why there is none.
 	Verdict Verdict
@@ -70,32 +66,12 @@ type Call struct {
 	workspace
 }
 
-// workspace is what the limiter works out on the way to the verdict.
-type workspace struct {
-	charge meter.Call
-	// counters says what each of charge.Requests counts.
-	counters []counter
-	// byKey finds a place in counters, once there are too many to search.
-	byKey map[string]int
-	// targets and matched have one element for each descriptor.
-	targets []target
-	matched []*rules.Rule
-	matcher rules.Matcher
-	matches []rules.Match
-	// places holds the targets' lists of places in counters.
-	places []int
-	// keyOwner is Verdict.KeyOwner, in the form that an entry takes.
-	keyOwner []byte
-	keys     keyBuilder
-}
-
 // Reset empties the call, and keeps its memory.
 func (c *Call) Reset() {
-	c.Domain, c.Descriptors, c.Cost, c.Stage, c.IdempotencyKey = nil, c.Descriptors[:0], 0, Unmarked, ""
-	c.Verdict = Verdict{Statuses: c.Verdict.Statuses[:0], Windows: c.Verdict.Windows[:0]}
-	c.Err, c.excess, c.matches = nil, 0, c.matches[:0]
-	c.charge = meter.Call{Requests: c.charge.Requests[:0], Decisions: c.charge.Decisions[:0]}
-	c.counters, c.byKey, c.targets, c.matched, c.places = c.counters[:0], nil, c.targets[:0], c.matched[:0], c.places[:0]
+	c.Domain, c.Descriptors, c.Cost, c.Stage, c.IdempotencyKey = nil, c.Descriptors[:0], 0, Unmarked, nil
+	c.Verdict = Verdict{Statuses: c.Verdict.Statuses[:0], Limits: c.Verdict.Limits[:0]}
+	c.Err, c.excess = nil, 0
+	c.reset()
 }
 
 // AddDescriptor appends an empty descriptor, which is valid until the next is added.
@@ -118,30 +94,21 @@ func (d *Descriptor) Add(key, value []byte) {
 // Value returns the first value of the entry with this key, in any descriptor.
 func (c *Call) Value(key string) []byte {
 	for i := range c.Descriptors {
-		if at := indexOf(c.Descriptors[i].Entries, key); at >= 0 {
-			return c.Descriptors[i].Entries[at].Value
+		if entry := c.Descriptors[i].entry(key); entry.Key != nil {
+			return entry.Value
 		}
 	}
 	return nil
 }
 
-func indexOf(entries []rules.Entry, key string) int {
-	for i := range entries {
-		if string(entries[i].Key) == key {
-			return i
+// entry returns the first entry with this key. If there is none, the result has no Key.
+func (d *Descriptor) entry(key string) rules.Entry {
+	for i := range d.Entries {
+		if string(d.Entries[i].Key) == key {
+			return d.Entries[i]
 		}
 	}
-	return -1
-}
-
-// NeedsIdempotency reports whether a repeat of the call would give quota away, or charge past a limit again.
-func (c *Call) NeedsIdempotency() bool {
-	for i := range c.Descriptors {
-		if c.Descriptors[i].Refund {
-			return true
-		}
-	}
-	return c.Stage == After
+	return rules.Entry{}
 }
 
 func (c *Call) validate(accountKey string) error {

@@ -2,183 +2,114 @@ package limiter
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/tiers/rules"
+	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/tiers"
 )
 
-// obstacle is a counter that had no room, with its rule unless it is an account's.
-type obstacle struct {
-	found bool
-	place int
-	wait  int64
-	rule  *rules.Rule
-}
-
-func (o *obstacle) keepLonger(other obstacle) {
-	if other.found && (!o.found || other.wait > o.wait) {
-		*o = other
-	}
-}
-
 // conclude turns the counters' decisions into the verdict, and records it.
-func (l *Limiter) conclude(ctx context.Context, call *Call, now time.Time) {
+func (l *Limiter) conclude(ctx context.Context, call *Call, now time.Time) error {
 	verdict := &call.Verdict
-	var enforced, shadowed obstacle
-	if call.Stage < After && !call.isInquiry() {
+	enforced := none
+	if call.Stage < After {
+		var shadowed int
 		enforced, shadowed = call.obstacles()
+		if enforced != none {
+			l.correctWait(ctx, call, enforced, now)
+			verdict.Outcome, verdict.Cause = RateLimited, call.cause(enforced)
+		} else if shadowed != none && verdict.Outcome == Allowed {
+			verdict.ShadowDenied, verdict.Cause = true, call.cause(shadowed)
+		}
 	}
-	if len(call.places) > 0 && !call.charge.Denied {
-		l.undoPartialCharges(ctx, call, enforced.found, now)
-	}
-	switch {
-	case call.Stage >= After:
-		// The request is over, so there is nothing left to deny or to approve.
-		*verdict = Verdict{Statuses: verdict.Statuses, Windows: verdict.Windows, Settings: verdict.Settings, Now: verdict.Now}
-	case enforced.found:
-		verdict.Outcome = RateLimited
-		call.blame(enforced)
-	case shadowed.found && verdict.Outcome == Allowed:
-		verdict.ShadowDenied = true
-		call.blame(shadowed)
+	if call.holds && verdict.Outcome == Allowed {
+		if err := l.issueTicket(ctx, call, now); err != nil {
+			return err
+		}
 	}
 
+	call.findTightest()
 	if call.Stage < After {
-		call.reportWindows(enforced)
+		call.reportLimits(enforced)
+	} else {
+		// The request is over, so there is nothing left to deny or to approve.
+		*verdict = Verdict{Statuses: verdict.Statuses, Limits: verdict.Limits, Settings: verdict.Settings, Now: verdict.Now}
+		l.recordSettlement(call)
 	}
-	for i := range call.Descriptors {
-		verdict.Statuses = append(verdict.Statuses, call.status(i))
+	for i := range call.targets {
+		call.addStatus(&call.targets[i])
 	}
 	l.recordAccounts(call)
-	if len(call.matched) > 0 {
-		call.recordRules()
-	}
+	call.recordRules()
+	return nil
 }
 
-// obstacles finds what denies the call, and what would but for shadow mode.
-func (c *Call) obstacles() (enforced, shadowed obstacle) {
-	meet := func(o obstacle) {
-		if o.found && c.counters[o.place].shadow {
-			shadowed.keepLonger(o)
-		} else {
-			enforced.keepLonger(o)
+// obstacles finds the counter that denies the call for longest, and the one that would but for shadow mode.
+func (c *Call) obstacles() (enforced, shadowed int) {
+	enforced, shadowed = none, none
+	decisions := c.charge.Decisions
+	meet := func(place int) {
+		longest := &enforced
+		if c.counters[place].shadow {
+			longest = &shadowed
+		}
+		if *longest == none || decisions[place].Wait > decisions[*longest].Wait {
+			*longest = place
 		}
 	}
-	// Quota rules deny only if all are spent, and then until the first has room.
-	var quota obstacle
-	quotaLeft := false
-	for i := range c.targets {
-		if place := c.targets[i].account; place != noAccount {
-			meet(c.obstacleAt(place, nil))
-		}
-		if len(c.windows(i)) == 0 {
-			continue
-		}
-		switch o := c.ruleObstacle(i); {
-		case !c.matched[i].AnyOf:
-			meet(o)
-		case c.matched[i].Shadow:
-			meet(o)
-			quotaLeft = true
-		case !o.found:
-			quotaLeft = true
-		case !quota.found || o.wait < quota.wait:
-			quota = o
+	// Quota rules deny only if all are spent, and then until the first of them frees quota.
+	firstToFree, oneFits := none, false
+	for place := range c.counters {
+		switch anyOf := c.counters[place].anyOf; {
+		case decisions[place].Allowed:
+			oneFits = oneFits || anyOf
+		case !anyOf:
+			meet(place)
+		case firstToFree == none || decisions[place].Wait < decisions[firstToFree].Wait:
+			firstToFree = place
 		}
 	}
-	if !quotaLeft {
-		meet(quota)
+	if firstToFree != none && !oneFits && !c.hasShadowQuotaRule() {
+		meet(firstToFree)
 	}
 	return enforced, shadowed
 }
 
-func (w *workspace) obstacleAt(place int, rule *rules.Rule) obstacle {
-	decision := &w.charge.Decisions[place]
-	return obstacle{found: !decision.Allowed, place: place, wait: decision.Wait, rule: rule}
-}
-
-// ruleObstacle is the window of descriptor i's rule that has the longest wait, if any is spent.
-func (w *workspace) ruleObstacle(i int) (longest obstacle) {
-	for _, place := range w.windows(i) {
-		longest.keepLonger(w.obstacleAt(place, w.matched[i]))
-	}
-	return longest
-}
-
-// undoPartialCharges keeps a rule with several windows all or nothing where it
-// is in shadow or quota mode. The counters see each window alone, so they charge
-// those that have room, and may admit a call whose quota rules are all spent.
-func (l *Limiter) undoPartialCharges(ctx context.Context, call *Call, denied bool, now time.Time) {
-	var undos []meter.Request
-	undo := func(place int) {
-		if decision := &call.charge.Decisions[place]; decision.Charged {
-			request := call.charge.Requests[place]
-			request.Kind, request.Second = meter.Undo, decision.Second
-			undos = append(undos, request)
-			decision.Charged = false
-			for w := range decision.Used {
-				decision.Used[w] = max(decision.Used[w]-request.Cost, 0)
-			}
-		}
-	}
-	for i := range call.targets {
-		if windows := call.windows(i); len(windows) > 1 && call.ruleObstacle(i).found {
-			for _, place := range windows {
-				undo(place)
-			}
-		}
-	}
-	if denied {
-		for place := range call.counters {
-			undo(place)
-		}
-	}
-	if len(undos) > 0 {
-		// If this fails the charge stays, which errs on the side of the limit.
-		_ = l.config.Counters.Decide(context.WithoutCancel(ctx), &meter.Call{Requests: undos}, now)
+// correctWait makes a denial's wait allow for the changes of limit that are already scheduled.
+func (l *Limiter) correctWait(ctx context.Context, call *Call, obstacle int, now time.Time) {
+	if slices.ContainsFunc(call.accounts, func(a account) bool { return a.grant.Until != tiers.Never }) {
+		decision := &call.charge.Decisions[obstacle]
+		decision.Wait = max(Wait(ctx, l.config.Accounts, l.config.Counters, &call.charge, now), 1)
+		decision.Usage[decision.Binding].Reset = decision.Wait
 	}
 }
 
-func (c *Call) blame(o obstacle) {
-	c.Verdict.Spent = c.bindingWindow(o.place)
-	c.Verdict.Spent.Reset = o.wait
-	if o.rule != nil {
-		c.Verdict.Rule = o.rule.Label()
+func (c *Call) cause(place int) Cause {
+	request, decision, counter := &c.charge.Requests[place], &c.charge.Decisions[place], &c.counters[place]
+	cause := Cause{Limit: request.Limits[decision.Binding], Counter: request.Key, Cost: request.Cost, Rule: counter.rule, Wait: decision.Wait}
+	if counter.ofKey {
+		cause.KeyID = c.key.ID
+	}
+	return cause
+}
+
+// findTightest picks, for each descriptor and each account, the counter that the client should hear about.
+func (c *Call) findTightest() {
+	keepTighter := func(tightest *int, place int) {
+		if *tightest == none || c.tighter(place, *tightest) {
+			*tightest = place
+		}
+	}
+	for _, link := range c.links {
+		keepTighter(&c.targets[link.descriptor].tightest, link.counter)
+		if account := c.counters[link.counter].account; account != none {
+			keepTighter(&c.accounts[account].tightest, link.counter)
+		}
 	}
 }
 
-// reportWindows picks the limits that the client hears about. A rule's stay out of them unless it denied.
-func (c *Call) reportWindows(enforced obstacle) {
-	verdict, account := &c.Verdict, noAccount
-	for place := range c.counters {
-		if c.counters[place].isAccount && (account == noAccount || c.tighter(place, account)) {
-			account = place
-		}
-	}
-	if account != noAccount {
-		verdict.Account, verdict.Plan = c.charge.Requests[account].Key, c.counters[account].plan
-	}
-	switch {
-	case enforced.found && enforced.rule != nil:
-		verdict.Binding = verdict.Spent
-		for i := range c.targets {
-			if c.matched[i] == enforced.rule && c.ruleObstacle(i).place == enforced.place {
-				for _, place := range c.windows(i) {
-					verdict.Windows = append(verdict.Windows, c.bindingWindow(place))
-				}
-				return
-			}
-		}
-	case account != noAccount:
-		for w := range meter.Windows {
-			verdict.Windows = append(verdict.Windows, c.window(account, w))
-		}
-		verdict.Binding = verdict.Windows[c.charge.Decisions[account].Binding]
-	}
-}
-
-// over reports whether a counter had no room, and shadow mode does not excuse that.
+// over reports whether the call did not fit a counter, and shadow mode does not excuse that.
 func (c *Call) over(place int) bool {
 	return !c.charge.Decisions[place].Allowed && !c.counters[place].shadow && c.Stage < After
 }
@@ -191,43 +122,83 @@ func (c *Call) tighter(a, b int) bool {
 	case c.over(a):
 		return c.charge.Decisions[a].Wait > c.charge.Decisions[b].Wait
 	default:
-		return c.bindingWindow(a).Remaining < c.bindingWindow(b).Remaining
+		return c.leastRemaining(a) < c.leastRemaining(b)
 	}
 }
 
-func (w *workspace) bindingWindow(place int) Window {
-	return w.window(place, w.charge.Decisions[place].Binding)
+func (w *workspace) leastRemaining(place int) int64 {
+	if len(w.charge.Requests[place].Limits) == 0 {
+		return quota.Unlimited
+	}
+	return w.remaining(place, w.charge.Decisions[place].Binding)
 }
 
-func (w *workspace) window(place int, which meter.Window) Window {
-	limits, decision, counter := &w.charge.Requests[place].Limits, &w.charge.Decisions[place], &w.counters[place]
-	window := Window{
-		Span: counter.span, Limit: limits[which], Used: decision.Used[which],
-		Remaining: limits.Remaining(which, decision.Used[which]), Reset: decision.Reset[which],
+// remaining is what is left of one of a counter's limits. A rule that a call did
+// not fit reports nothing left, as envoyproxy/ratelimit does.
+func (w *workspace) remaining(place, limit int) int64 {
+	request, decision := &w.charge.Requests[place], &w.charge.Decisions[place]
+	remaining := request.Limits[limit].Remaining(decision.Usage[limit].Used)
+	if !decision.Allowed && request.Cost > remaining && w.counters[place].rule != nil {
+		return 0
 	}
-	if counter.isAccount {
-		window.Span = which.Span()
-	} else if !decision.Allowed {
-		window.Remaining = 0
-	}
-	return window
+	return remaining
 }
 
-// status describes the tightest of descriptor i's counters.
-func (c *Call) status(i int) Status {
-	tightest := c.targets[i].account
-	for _, place := range c.windows(i) {
-		if tightest == noAccount || c.tighter(place, tightest) {
-			tightest = place
+func (w *workspace) readState(state *LimitState, place, limit int) {
+	decision := &w.charge.Decisions[place]
+	state.Limit, state.OfKey, state.Binding = w.charge.Requests[place].Limits[limit], w.counters[place].ofKey, limit == decision.Binding
+	state.Used, state.Remaining, state.Reset = decision.Usage[limit].Used, w.remaining(place, limit), decision.Usage[limit].Reset
+}
+
+// reportLimits picks the account and the limits that the client hears about. A rule's limits stay out of them unless it denied.
+func (c *Call) reportLimits(enforced int) {
+	verdict, chosen := &c.Verdict, none
+	for i := range c.accounts {
+		tightest := c.accounts[i].tightest
+		if chosen == none || tightest != none && (c.accounts[chosen].tightest == none || c.tighter(tightest, c.accounts[chosen].tightest)) {
+			chosen = i
 		}
 	}
-	if tightest == noAccount {
-		return Status{Exempt: len(c.matched) > 0 && c.matched[i] != nil}
+	if chosen != none {
+		verdict.Account, verdict.Plan = c.accounts[chosen].key, c.accounts[chosen].grant.Plan
 	}
-	status := Status{Over: c.over(tightest), Window: c.bindingWindow(tightest), Name: c.counters[tightest].name}
-	status.Metered = status.Window.Limited()
-	if c.counters[tightest].isAccount {
-		status.Name = status.Window.Span.String()
+
+	first := enforced
+	if first == none && chosen != none {
+		first = c.accounts[chosen].tightest
 	}
-	return status
+	if first == none {
+		return
+	}
+	verdict.Periods = c.charge.Requests[first].Periods
+	c.addLimits(first)
+	for place := range c.counters {
+		if account := c.counters[place].account; account != none && account == c.counters[first].account && place != first {
+			verdict.Periods = c.accounts[account].periods
+			c.addLimits(place)
+		}
+	}
+}
+
+func (c *Call) addLimits(place int) {
+	for limit := range c.charge.Requests[place].Limits {
+		c.Verdict.Limits = append(c.Verdict.Limits, LimitState{})
+		c.readState(&c.Verdict.Limits[len(c.Verdict.Limits)-1], place, limit)
+	}
+}
+
+// addStatus describes the tightest of a descriptor's counters.
+func (c *Call) addStatus(t *target) {
+	c.Verdict.Statuses = append(c.Verdict.Statuses, DescriptorStatus{Exempt: t.exempt && t.tightest == none})
+	if t.tightest == none || len(c.charge.Requests[t.tightest].Limits) == 0 {
+		return
+	}
+	status, binding := &c.Verdict.Statuses[len(c.Verdict.Statuses)-1], c.charge.Decisions[t.tightest].Binding
+	c.readState(&status.State, t.tightest, binding)
+	status.Over, status.Metered = c.over(t.tightest), status.State.Limited()
+	if rule := c.counters[t.tightest].rule; rule == nil {
+		status.Name = status.State.Name()
+	} else if binding < len(rule.Limits) {
+		status.Name = rule.Limits[binding].Name
+	}
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/server/limiter"
 )
 
@@ -61,19 +60,17 @@ func TestALateCallWithABadKeyChargesNothing(t *testing.T) {
 	require.Zero(t, f.used("tokens=a")+f.used("auth=failed"))
 }
 
-func TestARepeatedCallHasTheSameIdempotencyKey(t *testing.T) {
+func TestARepeatedRefundOrLateCostAppliesOnce(t *testing.T) {
 	f := newFixture(t)
-	var once uint64
-	f.BeforeDecide = func(call *meter.Call) error { once = call.Once; return nil }
-	onceOf := func(id, descriptor string) uint64 {
-		call := newCall(limiter.After, descriptor)
-		call.IdempotencyKey = id
-		require.NoError(t, f.Decide(t.Context(), call))
-		return once
+	f.call("account=acme,+10", "account=globex,+10")
+	for _, step := range []struct {
+		id, descriptor string
+		acme, globex   int
+	}{
+		{"1", "account=acme,-3", 7, 10}, {"1", "account=acme,-3", 7, 10}, {"2", "account=acme,-3", 4, 10}, {"1", "account=globex,-3", 4, 7},
+		{"", "account=acme,-1", 3, 7}, {"", "account=acme,-1", 2, 7}, {"3", "account=acme,+20", 22, 7}, {"3", "account=acme,+20", 22, 7},
+	} {
+		f.decide(withID(step.id, newCall(limiter.After, step.descriptor)))
+		require.Equal(t, []int{step.acme, step.globex}, []int{f.Used("acme"), f.Used("globex")}, step)
 	}
-	first := onceOf("1", "account=acme,-3")
-	require.Equal(t, first, onceOf("1", "account=acme,-3"))
-	require.NotEqual(t, first, onceOf("2", "account=acme,-3"))
-	require.NotEqual(t, first, onceOf("1", "account=globex,-3"))
-	require.Zero(t, onceOf("", "account=acme,-3"))
 }

@@ -6,18 +6,18 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 )
 
 func TestAFloodOnOneRuleHarmsNoOtherRuleAndNoAccount(t *testing.T) {
-	const room, bystanders, flood = 512 << 10, 300, 100_000
+	const budget, bystanders, flood = 512 << 10, 300, 100_000
 	f := withRules(t, `
 - {key: route, value: login, descriptors: [{key: address, rate_limit: {unit: hour, requests_per_unit: 5}}]}
 - {key: route, value: search, descriptors: [{key: address, rate_limit: {unit: hour, requests_per_unit: 1000}}]}
 `)
-	table := f.SetRoom(meter.Room{Unregistered: room, EachRule: room, AllRules: 2 * room})
+	table := f.SetBudget(counters.Budget{Unregistered: budget, EachRule: budget, AllRules: 2 * budget})
 
-	// The bystanders have used less of their limits than any caller in the flood, so in a shared room they would go first.
+	// The bystanders have used less of their limits than any caller in the flood, so in a shared budget they would go first.
 	search, account := func(i int) string { return fmt.Sprint("route=search,address=", i) }, func(i int) string { return fmt.Sprint("account=", i) }
 	for i := range bystanders {
 		require.Equal(t, 1, f.admitted(1, search(i), account(i)))
@@ -27,7 +27,7 @@ func TestAFloodOnOneRuleHarmsNoOtherRuleAndNoAccount(t *testing.T) {
 	for i := range flood {
 		require.Equal(t, 1, f.admitted(1, fmt.Sprint("route=login,address=", i)))
 	}
-	require.Less(t, table.Len(), flood/4, "the flood must have filled its room")
+	require.Less(t, table.Len(), flood/4, "the flood must have filled its budget")
 
 	for i := range bystanders {
 		require.Equal(t, []int{1, 1}, []int{f.used(search(i)), f.used(account(i))})

@@ -1,6 +1,7 @@
 package limiter_test
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB, edits ...func(*limiter.Config)) fixture {
-	return fixture{limitertest.New(edits...), t}
+	return fixture{limitertest.New(t, edits...), t}
 }
 
 func withRules(t testing.TB, descriptors string, edits ...func(*limiter.Config)) fixture {
@@ -52,10 +53,18 @@ func newCall(stage limiter.Stage, descriptors ...string) *limiter.Call {
 }
 
 func (f fixture) at(stage limiter.Stage, descriptors ...string) *limiter.Verdict {
-	call := newCall(stage, descriptors...)
+	return f.decide(newCall(stage, descriptors...))
+}
+
+func (f fixture) decide(call *limiter.Call) *limiter.Verdict {
 	require.NoError(f.t, f.Decide(f.t.Context(), call))
-	require.Len(f.t, call.Verdict.Statuses, len(descriptors))
+	require.Len(f.t, call.Verdict.Statuses, len(call.Descriptors))
 	return &call.Verdict
+}
+
+func withID(id string, call *limiter.Call) *limiter.Call {
+	call.IdempotencyKey = func(context.Context, limiter.Stage) string { return id }
+	return call
 }
 
 func (f fixture) call(descriptors ...string) *limiter.Verdict {
@@ -74,7 +83,19 @@ func (f fixture) admitted(calls int, descriptors ...string) (passed int) {
 
 // used looks, for free, at the tightest counter of a descriptor.
 func (f fixture) used(descriptor string) int {
-	return int(f.call(descriptor + ",+0").Statuses[0].Window.Used)
+	return int(f.call(descriptor + ",+0").Statuses[0].State.Used)
 }
 
 func (f fixture) decisions(result string) int { return f.Metric(f.t, "rlsd_decisions_total", result) }
+
+// limits reads texts such as "tokens=100/minute".
+func limits(texts ...string) (parsed quota.Limits) {
+	for _, text := range texts {
+		limit, err := quota.ParseLimit(text)
+		if err != nil {
+			panic(err)
+		}
+		parsed = parsed.With(limit)
+	}
+	return parsed
+}

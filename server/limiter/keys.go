@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -13,48 +14,48 @@ import (
 // that entry's place either the account or auth=failed. A call has one identity:
 // the first of its credentials that is a key in force.
 func (l *Limiter) identify(call *Call, now time.Time) {
-	verdict, hasKey := &call.Verdict, false
-	for i := range call.Descriptors {
-		entries := call.Descriptors[i].Entries
-		for e := range entries {
-			if string(entries[e].Key) == KeyEntry {
-				call.targets[i].hasKey, hasKey = true, true
-				l.tryCredential(verdict, entries[e].Value, now)
+	verdict, offered := &call.Verdict, false
+	for i := range call.targets {
+		if !call.targets[i].hasKey {
+			continue
+		}
+		offered = true
+		for _, entry := range call.Descriptors[i].Entries {
+			if isKey(entry) {
+				l.tryCredential(verdict, &call.key, entry.Value, now)
 			}
 		}
 	}
-	if !hasKey {
+	if !offered {
 		return
 	}
 
-	var identity rules.Entry
-	if l.finishKeyCheck(verdict) {
-		call.keyOwner = append(call.keyOwner[:0], verdict.KeyOwner...)
-		identity = rules.Entry{Key: l.accountKey, Value: call.keyOwner}
+	call.hasKey = l.finishKeyCheck(verdict)
+	if call.hasKey {
+		call.text = append(call.text, verdict.KeyOwner...)
+		call.identity = rules.Entry{Key: l.accountKey, Value: call.text}
 	} else {
-		identity = rules.Entry{Key: []byte("auth"), Value: []byte("failed")}
+		call.identity = rules.Entry{Key: []byte(rules.FailedAuthKey), Value: []byte("failed")}
 	}
-	for i := range call.Descriptors {
+	for i := range call.targets {
 		if d := &call.Descriptors[i]; call.targets[i].hasKey {
-			first := indexOf(d.Entries, KeyEntry)
-			rest := slices.DeleteFunc(d.Entries[first+1:], func(e rules.Entry) bool { return string(e.Key) == KeyEntry })
-			d.Entries = d.Entries[:first+1+len(rest)]
-			d.Entries[first] = identity
+			first := slices.IndexFunc(d.Entries, isKey)
+			d.Entries[first] = call.identity
+			d.Entries = slices.DeleteFunc(d.Entries, isKey)
 		}
 	}
 }
 
-// tryCredential sets the verdict's KeyOwner, unless an earlier credential has.
-func (l *Limiter) tryCredential(verdict *Verdict, credential []byte, now time.Time) {
+func isKey(entry rules.Entry) bool { return string(entry.Key) == KeyEntry }
+
+// tryCredential reads a key and sets the verdict's KeyOwner, unless an earlier credential has.
+func (l *Limiter) tryCredential(verdict *Verdict, key *tiers.KeyGrant, credential []byte, now time.Time) {
 	if verdict.KeyOwner != "" {
 		return
 	}
-	for _, key := range keysIn(credential) {
-		if len(key) == 0 {
-			continue
-		}
-		if account, ok := l.config.Accounts.Authenticate(string(key), now); ok {
-			verdict.KeyOwner = account
+	for _, secret := range keysIn(credential) {
+		if len(secret) > 0 && l.config.Accounts.ReadKey(key, string(secret), now) {
+			verdict.KeyOwner, verdict.KeyID = key.Account, key.ID
 			return
 		}
 	}
@@ -68,6 +69,7 @@ func (l *Limiter) finishKeyCheck(verdict *Verdict) bool {
 		return false
 	}
 	l.metrics.keysAccepted.Inc()
+	l.config.Counters.NoteUse(verdict.KeyOwner+"\x00"+verdict.KeyID, verdict.Now)
 	return true
 }
 

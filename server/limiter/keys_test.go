@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
 )
@@ -32,7 +32,7 @@ func TestACallHasTheIdentityOfItsFirstKeyInForce(t *testing.T) {
 	f.AddKey("secret", "acme")
 	f.AddKey("another", "globex")
 	var keys []string
-	f.BeforeDecide = func(call *meter.Call) error {
+	f.BeforeDecide = func(call *counters.Call) error {
 		for _, request := range call.Requests {
 			keys = append(keys, request.Key)
 		}
@@ -66,7 +66,7 @@ func TestABadKeyChargesOnlyTheRulesForBadKeys(t *testing.T) {
 	}
 	verdict := guess("a", "")
 	require.Equal(t, limiter.RateLimited, verdict.Outcome)
-	require.Equal(t, "bad-keys", verdict.Rule)
+	require.Equal(t, "bad-keys", verdict.Cause.Rule.Label())
 	require.Empty(t, verdict.Account)
 	require.Equal(t, limiter.Unauthorized, guess("b", "").Outcome)
 	require.Zero(t, f.used("all=1")+f.Used("victim"))

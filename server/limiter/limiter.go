@@ -5,36 +5,63 @@
 package limiter
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/logging"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 )
 
+// Grants says what an account may use.
+type Grants interface {
+	// ReadGrant fills in what applies to an account, registered or not. It reuses the grant's memory.
+	ReadGrant(grant *tiers.Grant, account string, now time.Time)
+}
+
+// Keys recognises API keys.
+type Keys interface {
+	// KeyID returns the id of the key that a text is, even if that key has ended or was revoked.
+	KeyID(text string) (id string, ours bool)
+}
+
 // Accounts answers from memory, since every call asks it.
 type Accounts interface {
-	// Authenticate finds the account of an API key that is in force.
-	Authenticate(key string, now time.Time) (account string, ok bool)
-	// Limits says what applies to an account, registered or not.
-	Limits(account string, now time.Time) tiers.Grant
+	Grants
+	Keys
+	// ReadKey fills in what applies to an API key, and reports whether the key is in force.
+	ReadKey(key *tiers.KeyGrant, secret string, now time.Time) bool
+	// ReadKeyByID is ReadKey for a key that has been checked before.
+	ReadKeyByID(key *tiers.KeyGrant, account, id string, now time.Time) bool
+	// KnownMeter reports whether any plan, contract or key names a meter.
+	KnownMeter(name string) bool
 	// Settings are those of the whole service.
 	Settings() *tiers.Settings
 }
 
+// Decider has the counters' owners decide a call.
+type Decider interface {
+	// Decide fills in the call's outcome, and returns its Err.
+	Decide(ctx context.Context, call *counters.Call, now time.Time) error
+}
+
 // Counters keeps the usage.
 type Counters interface {
-	// Decide fills in the call's outcome, and returns its Err.
-	Decide(ctx context.Context, call *meter.Call, now time.Time) error
-	// DecideBatch does the same for calls that are independent of each other.
-	DecideBatch(ctx context.Context, calls []*meter.Call, now time.Time)
-	// NoteDenial adds a denial to an account's history.
-	NoteDenial(accountKey string, shadow bool, now int64)
+	Decider
+	// DecideBatch decides calls that are independent of each other.
+	DecideBatch(ctx context.Context, calls []*counters.Call, now time.Time)
+	// Note adds denied calls, or units that only shadow mode let through, to an account's history.
+	Note(key string, effect counters.Effect, amount int64, periods *quota.Periods, now int64)
+	// NoteUse records the day on which an API key was last used.
+	NoteUse(id string, now int64)
+	// Secret is known to all replicas and to nobody else. It signs tickets.
+	Secret() string
 }
 
 // Config is what a Limiter needs.
@@ -57,15 +84,19 @@ type Limiter struct {
 	config     Config
 	accountKey []byte
 	metrics    *metrics
-	unmatched  *logging.Problem
+	// Each of these is a caller's mistake that would otherwise go unnoticed.
+	unmatched, unknownMeter, badReport, endlessCall *logging.Problem
 }
 
 // New returns a Limiter.
 func New(config Config) *Limiter {
+	problem := func(message string) *logging.Problem { return logging.NewProblem(config.Log, message) }
 	return &Limiter{
 		config: config, accountKey: []byte(config.AccountKey), metrics: newMetrics(config.Metrics),
-		unmatched: logging.NewProblem(config.Log,
-			"a descriptor names no account and matches no rule, so it limits nothing; check Envoy's rate_limits, the rules and --account-key"),
+		unmatched:    problem("a descriptor names no account and matches no rule, so it limits nothing; check Envoy's rate_limits, the rules and --account-key"),
+		unknownMeter: problem("a call names a meter that no plan, contract, key or rule names, so that meter was not charged"),
+		badReport:    problem("a report of a request's cost was refused, so its estimate stands"),
+		endlessCall:  problem("a concurrent limit is not enforced, because the caller does not report when its requests end; nginx, Caddy and Traefik never do"),
 	}
 }
 
@@ -75,11 +106,14 @@ func (l *Limiter) Settings() *tiers.Settings { return l.config.Accounts.Settings
 // Decide fills in the call's Verdict. It returns the call's Err.
 func (l *Limiter) Decide(ctx context.Context, call *Call) error {
 	now := l.config.Now()
-	if l.prepare(call, now) {
-		call.Err = l.config.Counters.Decide(ctx, &call.charge, now)
+	call.Err = l.prepare(ctx, call, now)
+	for _, part := range call.parts() {
+		if call.Err == nil && len(part.Requests) > 0 {
+			call.Err = l.config.Counters.Decide(ctx, part, now)
+		}
 	}
 	if call.Err == nil {
-		l.conclude(ctx, call, now)
+		call.Err = l.conclude(ctx, call, now)
 		l.metrics.latency.Observe(l.config.Now().Sub(now).Seconds())
 	}
 	return call.Err
@@ -88,19 +122,20 @@ func (l *Limiter) Decide(ctx context.Context, call *Call) error {
 // DecideBatch decides each call on its own, as Decide would, and asks the counters once for all of them.
 func (l *Limiter) DecideBatch(ctx context.Context, calls []*Call) {
 	now := l.config.Now()
-	charges := make([]*meter.Call, 0, len(calls))
+	parts := make([]*counters.Call, 0, len(calls))
 	for _, call := range calls {
-		if l.prepare(call, now) {
-			charges = append(charges, &call.charge)
+		call.Err = l.prepare(ctx, call, now)
+		for _, part := range call.parts() {
+			if call.Err == nil && len(part.Requests) > 0 {
+				parts = append(parts, part)
+			}
 		}
 	}
-	l.config.Counters.DecideBatch(ctx, charges, now)
+	l.config.Counters.DecideBatch(ctx, parts, now)
 	for _, call := range calls {
+		call.Err = cmp.Or(call.Err, call.settlement.Err, call.charge.Err)
 		if call.Err == nil {
-			call.Err = call.charge.Err
-		}
-		if call.Err == nil {
-			l.conclude(ctx, call, now)
+			call.Err = l.conclude(ctx, call, now)
 		}
 	}
 	l.metrics.latency.Observe(l.config.Now().Sub(now).Seconds())
@@ -110,9 +145,9 @@ func (l *Limiter) DecideBatch(ctx context.Context, calls []*Call) {
 // outcome is Allowed, Unauthorized or Suspended.
 func (l *Limiter) CheckKey(credentials ...[]byte) Verdict {
 	now := l.config.Now()
-	verdict := Verdict{Settings: l.Settings(), Now: now.Unix()}
+	verdict, key := Verdict{Settings: l.Settings(), Now: now.Unix()}, &tiers.KeyGrant{}
 	for _, credential := range credentials {
-		l.tryCredential(&verdict, credential, now)
+		l.tryCredential(&verdict, key, credential, now)
 	}
 	if l.finishKeyCheck(&verdict) {
 		l.checkKeyOwner(&verdict, now)
@@ -122,7 +157,9 @@ func (l *Limiter) CheckKey(credentials ...[]byte) Verdict {
 
 // checkKeyOwner denies the key of a suspended account, where no charge would find that out.
 func (l *Limiter) checkKeyOwner(verdict *Verdict, now time.Time) {
-	if grant := l.config.Accounts.Limits(verdict.KeyOwner, now); grant.Suspended {
+	var grant tiers.Grant
+	l.config.Accounts.ReadGrant(&grant, verdict.KeyOwner, now)
+	if grant.Suspended {
 		l.suspend(verdict, verdict.KeyOwner, grant.Plan)
 	}
 }

@@ -1,78 +1,107 @@
 package limiter
 
 import (
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers/rules"
 )
 
-// recordAccounts counts each account's decision for the metrics, and its denial for the history.
+// recordAccounts counts each account's decision for the metrics, and gives history what no counter holds.
 func (l *Limiter) recordAccounts(call *Call) {
-	verdict := &call.Verdict
-	limited := verdict.Outcome == RateLimited
-	for place := range call.counters {
-		counter, request, decision := &call.counters[place], &call.charge.Requests[place], &call.charge.Decisions[place]
-		if !counter.isAccount {
+	for i := range call.accounts {
+		a := &call.accounts[i]
+		if a.tightest == none {
 			continue
 		}
-		outcome := allowed
-		switch {
-		case request.Kind == meter.Look:
-			outcome = looked
-		case request.Kind == meter.Refund:
-			outcome = refunded
-		case request.Kind == meter.ChargeLate:
-			outcome = chargedLate
-		case call.over(place):
-			outcome = denied
-		case limited:
-			outcome = uncharged
-		case !decision.Allowed:
-			outcome = shadowDenied
+		var binding quota.Window
+		if limits := call.charge.Requests[a.tightest].Limits; len(limits) > 0 {
+			binding = limits[call.charge.Decisions[a.tightest].Binding].Window
 		}
-		l.metrics.countDecision(counter.plan, outcome, decision.Binding)
+		l.metrics.countDecision(a.grant.Plan, call.resultFor(a), binding)
+	}
+	if call.Verdict.Outcome == RateLimited {
+		l.recordDenial(call)
+	} else if call.Verdict.ShadowDenied {
+		l.recordShadowUnits(call)
+	}
+}
 
-		// A look stands for a client's request only where the gateway says that one is waiting.
-		if request.Kind != meter.Charge && (request.Kind != meter.Look || call.Stage != Before) {
+func (c *Call) resultFor(a *account) result {
+	switch kind := c.charge.Requests[a.tightest].Kind; {
+	case kind == counters.Refund:
+		return refunded
+	case kind == counters.ChargeLate:
+		return chargedLate
+	case kind == counters.Look && !a.waiting:
+		return looked
+	case c.over(a.tightest):
+		return denied
+	case c.Verdict.Outcome == RateLimited:
+		return uncharged
+	case c.Verdict.ShadowDenied && c.Verdict.Cause.Rule == nil && a.grant.Shadow:
+		return shadowDenied
+	}
+	return allowed
+}
+
+// recordDenial counts a denied request in its account's history, under requests and under the meter
+// that denied it. An account whose quota had nothing to do with the denial is left out.
+func (l *Limiter) recordDenial(call *Call) {
+	for i := range call.accounts {
+		a := &call.accounts[i]
+		if !a.waiting || call.Verdict.Cause.Rule == nil && !call.over(a.tightest) {
 			continue
 		}
-		switch byRule := verdict.Rule != ""; {
-		case limited && (byRule || call.over(place)):
-			l.config.Counters.NoteDenial(request.Key, false, verdict.Now)
-		case verdict.ShadowDenied && (byRule || !decision.Allowed):
-			l.config.Counters.NoteDenial(request.Key, true, verdict.Now)
+		l.config.Counters.Note(a.key, counters.Denied, 1, a.periods, call.Verdict.Now)
+		if meter := call.counters[a.tightest].meter; meter != quota.Requests && call.over(a.tightest) {
+			l.config.Counters.Note(counters.MeterKey(a.key, "", meter), counters.Denied, 1, a.periods, call.Verdict.Now)
 		}
 	}
 }
 
-// recordRules counts each rule's hits, and gathers the metadata of the rules that had room.
+// recordShadowUnits gives history the units that were served without being charged. Those
+// that were charged are there as admitted, so each unit is in exactly one column.
+func (l *Limiter) recordShadowUnits(call *Call) {
+	for place := range call.counters {
+		request := &call.charge.Requests[place]
+		if call.counters[place].billed() && request.Kind.Charges() && !call.charge.Decisions[place].Allowed {
+			l.config.Counters.Note(request.Key, counters.ShadowDenied, request.Cost, request.Periods, call.Verdict.Now)
+		}
+	}
+}
+
+// recordRules counts each rule's hits, and gathers the metadata of the rules that were not spent.
 func (c *Call) recordRules() {
-	for i, rule := range c.matched {
-		if rule == nil {
+	for i := range c.matches {
+		match, applied := &c.matches[i], c.applied[i]
+		if match.Rule == nil {
 			continue
 		}
-		d := &c.Descriptors[i]
-		kind, cost := c.demand(d)
-		outcome := c.ruleOutcome(i)
+		want, outcome := c.demandOf(&c.Descriptors[applied.descriptor]), c.ruleOutcome(applied.counter)
 		fitted := outcome == rules.Allowed || outcome == rules.NearLimit
 		// A look is no hit, unless it is refused: limits on costs that come later deny only looks.
-		uncharged := kind == meter.Look || c.Verdict.Outcome == RateLimited
-		if kind != meter.Refund && (!fitted || !uncharged) {
-			rule.Count(d.Entries, outcome, uint64(cost))
+		uncharged := want.kind == counters.Look || c.Verdict.Outcome == RateLimited
+		if want.kind != counters.Refund && (!fitted || !uncharged) {
+			match.Rule.Count(match.Entries, outcome, uint64(want.cost))
 		}
 		if outcome != rules.Denied {
-			c.Verdict.Metadata = rule.MergeMetadata(c.Verdict.Metadata)
+			c.Verdict.Metadata = match.Rule.MergeMetadata(c.Verdict.Metadata)
 		}
 	}
 }
 
-func (c *Call) ruleOutcome(i int) rules.Outcome {
-	if o := c.ruleObstacle(i); o.found && c.over(o.place) {
+func (c *Call) ruleOutcome(place int) rules.Outcome {
+	switch {
+	case place == none:
+		return rules.Allowed
+	case c.over(place):
 		return rules.Denied
-	} else if o.found {
+	case !c.charge.Decisions[place].Allowed:
 		return rules.ShadowDenied
 	}
-	for _, place := range c.windows(i) {
-		if window := c.bindingWindow(place); window.Used > window.Limit*4/5 {
+	limits, usage := c.charge.Requests[place].Limits, &c.charge.Decisions[place].Usage
+	for i := range limits {
+		if usage[i].Used > limits[i].Amount*counters.NearPercent/100 {
 			return rules.NearLimit
 		}
 	}

@@ -3,157 +3,151 @@ package limiter
 import (
 	"slices"
 
-	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers/rules"
 )
 
-// RuleCounters returns a free look at each counter that a descriptor with these
-// entries has under a rule, in the order of the rule's Limits.
-func RuleCounters(rule *rules.Rule, entries []rules.Entry, accountKey string) []meter.Request {
-	var keys keyBuilder
-	keys.describe(rule, entries, accountKey)
-	var requests []meter.Request
-	for _, limit := range rule.Limits {
-		request := keys.request(limit)
-		request.Kind, request.Cost = meter.Look, 1
-		requests = append(requests, request)
-	}
-	return requests
+// appliedRule says which descriptor a rule matched, and which counter that gave, if any.
+type appliedRule struct{ descriptor, counter int }
+
+// RuleCounterKey is the key of the counter that a descriptor has in one window of a rule that it matches.
+func RuleCounterKey(keys Keys, match rules.Match, descriptor []rules.Entry, window quota.Window, accountKey string) string {
+	concealEntries(keys, &match, descriptor)
+	return new(ruleKeyBuilder).build(&match, window, accountKey)
 }
 
-// keyBuilder makes the keys of one descriptor's counters, in memory that it reuses.
-type keyBuilder struct {
-	rule    meter.RuleID
-	account string
-	values  [][]byte
-	key     []byte
+// ruleKeyBuilder makes the keys of rules' counters, in memory that it reuses.
+type ruleKeyBuilder struct {
+	values [][]byte
+	key    []byte
 }
 
-func (b *keyBuilder) describe(rule *rules.Rule, entries []rules.Entry, accountKey string) {
-	b.rule, b.account, b.values = rule.Digest, "", b.values[:0]
-	for i, entry := range entries {
-		if !rule.Varies(i) {
+func (b *ruleKeyBuilder) build(match *rules.Match, window quota.Window, accountKey string) string {
+	var account string
+	b.values = b.values[:0]
+	for i, entry := range match.Entries {
+		if !match.Rule.Varies(i) {
 			continue
 		}
-		if rule.ID == rules.OwnLimitID {
+		if match.Rule.ID == rules.OwnLimitID {
 			b.values = append(b.values, entry.Key)
 		}
 		b.values = append(b.values, entry.Value)
 		// A counter that belongs to an account lives on that account's owner, which saves a hop.
-		if b.account == "" && string(entry.Key) == accountKey {
-			b.account = meter.AccountKey(string(entry.Value))
+		if account == "" && string(entry.Key) == accountKey {
+			account = counters.AccountKey(string(entry.Value))
 		}
 	}
+	b.key = counters.AppendRuleKey(b.key[:0], match.Rule.Digest, window, account, b.values...)
+	return string(b.key)
 }
 
-func (b *keyBuilder) request(limit rules.Limit) meter.Request {
-	b.key = meter.AppendRuleKey(b.key[:0], b.rule, spanOf(limit), b.account, b.values...)
-	return meter.Request{Key: string(b.key), Limits: meter.RuleLimit(int64(limit.Requests))}
-}
-
-func spanOf(limit rules.Limit) meter.Span {
-	return meter.Span{Unit: timeunit.FromNumber(int32(limit.Window.Unit())), Multiplier: limit.Window.Multiplier()}
-}
-
-// match finds each descriptor's rule. A bad key matches only where auth=failed
-// stands for it, so that strangers cannot spend a limit that customers share.
-func (c *Call) match(domain *rules.Domain) {
-	c.matcher.Reset(rules.DefaultIPv6Prefix)
-	for i := range c.Descriptors {
-		found := len(c.matches)
-		switch d := &c.Descriptors[i]; {
-		case c.Verdict.Outcome == Unauthorized && !c.targets[i].hasKey:
-		case d.Limit.Window.Valid():
-			c.matches = append(c.matches, c.matcher.OwnLimit(domain, d.Entries))
+// matchRules finds the rules that apply, once replacements are made. A bad key matches only
+// where auth=failed stands for it, so that strangers cannot spend a limit that customers share.
+func (l *Limiter) matchRules(call *Call, domain *rules.Domain) {
+	call.matcher.Reset(call.Verdict.Settings.IPv6Prefix)
+	badKey := call.Verdict.Outcome == Unauthorized
+	for i := range call.targets {
+		d, t := &call.Descriptors[i], &call.targets[i]
+		switch {
+		case t.asksNothing, badKey && !t.hasKey:
+		case t.isFacts:
+			facts := l.readFacts(call, d, t)
+			for _, shape := range rules.Shapes() {
+				if !badKey || shape.Has(rules.Identity) {
+					l.match(call, i, domain, facts.Append(call.shaped[:0], shape))
+				}
+			}
 		default:
-			c.matches = c.matcher.Append(c.matches, domain, d.Entries)
+			l.match(call, i, domain, d.Entries)
 		}
-		var rule *rules.Rule
-		if len(c.matches) > found {
-			c.matches = c.matches[:found+1]
-			rule = c.matches[found].Rule
-			copy(c.Descriptors[i].Entries, c.matches[found].Entries)
-		}
-		c.matched = append(c.matched, rule)
+	}
+	rules.DropReplaced(call.matches)
+}
+
+// match adds the rules for some entries, which are a descriptor's own or were made from its facts.
+func (l *Limiter) match(call *Call, descriptor int, domain *rules.Domain, entries []rules.Entry) {
+	t, first := &call.targets[descriptor], len(call.matches)
+	if call.Descriptors[descriptor].Limit.Window.Valid() && !t.isFacts {
+		call.matches = append(call.matches, call.matcher.OwnLimit(domain, entries))
+	} else {
+		call.matches = call.matcher.Append(call.matches, domain, entries)
+	}
+	for i := first; i < len(call.matches); i++ {
+		concealEntries(l.config.Accounts, &call.matches[i], entries)
+		call.applied = append(call.applied, appliedRule{descriptor, none})
+		t.matched = true
 	}
 }
 
-// addRules adds a counter for each window of each rule that is left once replacements are made.
+// addRules adds a counter for each rule that has a limit.
 func (l *Limiter) addRules(call *Call) {
-	rules.DropReplaced(call.matches)
-	left := call.matches
-	for i, rule := range call.matched {
-		if rule != nil {
-			call.matched[i], left = left[0].Rule, left[1:]
-		}
-	}
 	shadowsAll := l.config.Shadow || call.Verdict.Settings.Shadow
-	quotaMode := meter.Quota
-	if call.hasShadowQuota() {
-		quotaMode = meter.Shadow
+	anyOfMode := counters.AnyOf
+	if call.hasShadowQuotaRule() {
+		anyOfMode = counters.Shadow
 	}
-	for i, rule := range call.matched {
+	for i := range call.matches {
+		match, applied := &call.matches[i], &call.applied[i]
+		rule, d := match.Rule, &call.Descriptors[applied.descriptor]
 		if rule == nil {
 			continue
 		}
-		d, limits := &call.Descriptors[i], rule.Limits
-		if d.Limit.Window.Valid() {
-			limits = []rules.Limit{d.Limit}
+		limits := rule.Amounts
+		if rule.ID == rules.OwnLimitID {
+			limits = quota.Limits{d.Limit.Amount()}
 		}
-		kind, cost := call.demand(d)
-		if kind == meter.Charge && d.HasCost && call.Stage == Unmarked {
+		if len(limits) == 0 {
+			call.targets[applied.descriptor].exempt = rule.Unlimited
+			continue
+		}
+
+		want := call.demandOf(d)
+		if want.kind == counters.Charge && d.HasCost && call.Stage == Unmarked {
 			// This may be the cost of work that is done, which a denial would make free.
-			kind = meter.ChargeOrFill
+			want.kind = counters.ChargeOrFill
 		}
-		call.keys.describe(rule, d.Entries, l.config.AccountKey)
-		call.targets[i].from = len(call.places)
-		for _, limit := range limits {
-			request := call.keys.request(limit)
-			request.Kind, request.Cost = kind, cost
-			if rule.AnyOf {
-				request.Mode = quotaMode
-			}
-			place := call.find(request.Key)
-			if place < 0 {
-				place = call.add(request, counter{span: spanOf(limit), name: limit.Name, shadow: shadowsAll || rule.Shadow})
-			} else {
-				addUp(&call.charge.Requests[place], &request)
-			}
-			call.places = append(call.places, place)
+		request := counters.Request{Key: call.ruleKey.build(match, limits[0].Window, l.config.AccountKey), Limits: limits, Kind: want.kind, Cost: want.cost}
+		c := counter{account: none, rule: rule, shadow: shadowsAll || rule.Shadow, anyOf: rule.AnyOf && !rule.Shadow}
+		if c.anyOf {
+			request.Mode = anyOfMode
 		}
-		call.targets[i].to = len(call.places)
+		applied.counter = call.ask(applied.descriptor, &request, c, addUp)
 	}
 }
 
-// hasShadowQuota reports whether a quota rule of the call is in shadow mode.
+// hasShadowQuotaRule reports whether a quota rule of the call is in shadow mode.
 // Such a rule always passes, so the call's quota rules cannot all be spent.
-func (w *workspace) hasShadowQuota() bool {
-	return slices.ContainsFunc(w.matched, func(rule *rules.Rule) bool { return rule != nil && rule.AnyOf && rule.Shadow })
+func (w *workspace) hasShadowQuotaRule() bool {
+	return slices.ContainsFunc(w.matches, func(m rules.Match) bool { return m.Rule != nil && m.Rule.AnyOf && m.Rule.Shadow })
 }
 
 // addUp joins what two descriptors ask of one rule's counter. Each counts in
 // full, as it does in envoyproxy/ratelimit.
-func addUp(sum, other *meter.Request) {
-	sum.Limits[meter.RuleWindow] = min(sum.Limits[meter.RuleWindow], other.Limits[meter.RuleWindow])
-	net := signedCost(sum) + signedCost(other)
+func addUp(sum *counters.Request, other counters.Request) {
+	// The limits can differ only if the descriptors brought their own.
+	if other.Limits[0].Amount < sum.Limits[0].Amount {
+		sum.Limits = other.Limits
+	}
+	net := signedCost(sum) + signedCost(&other)
 	switch {
 	case net == 0:
-		sum.Kind, sum.Cost = meter.Look, 1
+		sum.Kind, sum.Cost = counters.Look, 1
 	case net < 0:
-		sum.Kind, sum.Cost = meter.Refund, min(-net, maxCost)
-	case signedCost(sum) <= 0 || other.Kind == meter.ChargeOrFill:
-		sum.Kind, sum.Cost = other.Kind, min(net, maxCost)
+		sum.Kind, sum.Cost = counters.Refund, min(-net, counters.MaxCost)
+	case signedCost(sum) <= 0 || other.Kind == counters.ChargeOrFill:
+		sum.Kind, sum.Cost = other.Kind, min(net, counters.MaxCost)
 	default:
-		sum.Cost = min(net, maxCost)
+		sum.Cost = min(net, counters.MaxCost)
 	}
 }
 
-func signedCost(r *meter.Request) int64 {
+func signedCost(r *counters.Request) int64 {
 	switch r.Kind {
-	case meter.Look:
+	case counters.Look:
 		return 0
-	case meter.Refund:
+	case counters.Refund:
 		return -r.Cost
 	default:
 		return r.Cost

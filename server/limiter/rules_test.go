@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/test/limitertest"
 	"example.com/rlsd/tiers"
@@ -36,21 +36,21 @@ func TestARulesLimitsAreReportedOnlyWhenItDenies(t *testing.T) {
 	f := withRules(t, mixedRules)
 	f.At(100)
 	verdict := f.call("account=acme,path=/export", "address=a", "address=monitor", "other=1")
-	require.EqualValues(t, 10, verdict.Binding.Limit)
-	require.Equal(t, []limiter.Status{
-		{Metered: true, Window: limiter.Window{Span: meter.Span{Unit: timeunit.Day, Multiplier: 1}, Limit: 2, Used: 1, Remaining: 1, Reset: 86300}},
-		{Metered: true, Name: "by-address", Window: limiter.Window{Span: meter.Span{Unit: timeunit.Minute, Multiplier: 1}, Limit: 3, Used: 1, Remaining: 2, Reset: 60}},
+	require.EqualValues(t, 10, verdict.Limits[0].Amount)
+	require.Equal(t, []limiter.DescriptorStatus{
+		{Metered: true, State: limiter.LimitState{Limit: limits("2/day")[0], Used: 1, Remaining: 1, Reset: 86300, Binding: true}},
+		{Metered: true, Name: "by-address", State: limiter.LimitState{Limit: limits("3/minute")[0], Used: 1, Remaining: 2, Reset: 60, Binding: true}},
 		{Exempt: true},
 		{},
 	}, verdict.Statuses)
-	require.Empty(t, f.call("address=b").Windows)
+	require.Empty(t, f.call("address=b").Limits)
 
 	f.call("account=acme,path=/export")
 	verdict = f.call("account=acme,path=/export", "address=a")
 	require.Equal(t, limiter.RateLimited, verdict.Outcome)
-	require.Equal(t, []string{"account,path=/export", "acme", "launch"}, []string{verdict.Rule, verdict.Account, verdict.Plan})
-	require.Equal(t, []limiter.Window{verdict.Binding}, verdict.Windows)
-	require.Equal(t, []int64{2, 86300}, []int64{verdict.Binding.Limit, verdict.Spent.Reset})
+	require.Equal(t, []string{"account,path=/export", "acme", "launch"}, []string{verdict.Cause.Rule.Label(), verdict.Account, verdict.Plan})
+	require.Len(t, verdict.Limits, 1)
+	require.Equal(t, []int64{2, 86300}, []int64{verdict.Limits[0].Amount, verdict.Cause.Wait})
 	require.Equal(t, 2, f.admitted(3, "account=globex,path=/export"))
 }
 
@@ -79,7 +79,7 @@ func TestAReplacedRuleIsNotCharged(t *testing.T) {
 - {key: a, rate_limit: {name: general, unit: minute, requests_per_unit: 1}}
 - {key: b, rate_limit: {unit: minute, requests_per_unit: 4, replaces: [{name: general}]}}`)
 	require.Equal(t, 4, f.admitted(6, "a=1", "b=1"))
-	require.Equal(t, limiter.Status{}, f.call("a=1", "b=1").Statuses[0])
+	require.Equal(t, limiter.DescriptorStatus{}, f.call("a=1", "b=1").Statuses[0])
 	require.Zero(t, f.used("a=1"))
 	require.Empty(t, f.Logs())
 }
@@ -102,8 +102,8 @@ func TestRulesInShadowModeNeverDeny(t *testing.T) {
 		require.Equal(t, 7, f.admitted(7, "a=1", "account=acme"))
 		verdict := f.call("a=1", "account=acme")
 		require.True(t, verdict.ShadowDenied)
-		require.NotEmpty(t, verdict.Rule)
-		require.EqualValues(t, 10, verdict.Binding.Limit)
+		require.NotNil(t, verdict.Cause.Rule)
+		require.EqualValues(t, 10, verdict.Limits[0].Amount)
 		require.False(t, verdict.Statuses[0].Over)
 		require.Equal(t, 8, f.Used("acme"))
 		f.At(60)
@@ -128,7 +128,7 @@ func TestQuotaRulesDenyOnlyWhenAllAreSpent(t *testing.T) {
 
 	verdict := f.call("big=1", "small=1", "account=acme")
 	require.Equal(t, limiter.RateLimited, verdict.Outcome)
-	require.EqualValues(t, 60, verdict.Spent.Reset, "until the first has room")
+	require.EqualValues(t, 60, verdict.Cause.Wait, "until the first has room")
 	require.Equal(t, 4, f.Used("acme"))
 	require.Equal(t, 9, f.admitted(9, "big=1", "small=1", "trial=1"))
 	f.At(3600)
@@ -162,10 +162,10 @@ func TestRuleCountersAreThoseThatACallCharges(t *testing.T) {
 	domain := f.SetRules(t, "domain: api\naccount_quota: true\ndescriptors:"+mixedRules)
 	call := newCall(limiter.Unmarked, "account=acme,path=/export")
 	entries := call.Descriptors[0].Entries
-	looks := limiter.RuleCounters(domain.Rule("account,path=/export"), entries, "account")
-	require.Equal(t, "acme", meter.OwnerKey(looks[0].Key))
-	f.BeforeDecide = func(charge *meter.Call) error {
-		require.Equal(t, looks[0].Key, charge.Requests[1].Key)
+	key := limiter.RuleCounterKey(f, rules.Match{Rule: domain.Rule("account,path=/export"), Entries: entries}, entries, quota.Day, "account")
+	require.Equal(t, "acme", counters.OwnerKey(key))
+	f.BeforeDecide = func(charge *counters.Call) error {
+		require.Equal(t, key, charge.Requests[1].Key)
 		return nil
 	}
 	require.NoError(t, f.Decide(t.Context(), call))

@@ -3,6 +3,8 @@ package limiter
 import (
 	"fmt"
 	"slices"
+
+	"example.com/rlsd/tiers/rules"
 )
 
 // These bound the log line about descriptors that match nothing.
@@ -15,8 +17,8 @@ const (
 // misspelt key would otherwise leave an API open in silence.
 func (l *Limiter) noteUnmatched(call *Call) {
 	metered, unmatched := false, 0
-	for i := range call.Descriptors {
-		if call.isMatched(i) {
+	for i := range call.targets {
+		if t := &call.targets[i]; t.isMatched() || t.isPublic || t.isTicket {
 			metered = true
 		} else if !call.isOffer(i) {
 			unmatched++
@@ -32,18 +34,16 @@ func (l *Limiter) noteUnmatched(call *Call) {
 	}
 }
 
-func (c *Call) isMatched(i int) bool {
-	return c.targets[i].account != noAccount || len(c.matched) > 0 && c.matched[i] != nil
-}
+func (t *target) isMatched() bool { return t.account != none || t.matched }
 
-// isOffer reports whether a descriptor is the client's address, alone or after
-// the key. The shipped gateways send it in case a rule wants it, so it is no mistake if none does.
+// isOffer reports whether a descriptor is sent only in case a rule wants it, so that it is no
+// mistake if none does. Gateways offer the client's address, alone or after the key.
 func (c *Call) isOffer(i int) bool {
-	entries := c.Descriptors[i].Entries
-	if c.targets[i].hasKey {
+	t, entries := &c.targets[i], c.Descriptors[i].Entries
+	if t.hasKey {
 		entries = entries[1:]
 	}
-	return c.Stage != Unmarked && len(entries) == 1 && string(entries[0].Key) == AddressEntry
+	return t.asksNothing || c.Stage != Unmarked && len(entries) == 1 && string(entries[0].Key) == rules.AddressKey
 }
 
 // unmatchedKeys is an error so that its text is made only when it is logged.
@@ -53,7 +53,7 @@ type unmatchedKeys struct{ call *Call }
 func (u unmatchedKeys) Error() string {
 	var keys []string
 	for i := range u.call.Descriptors {
-		if u.call.isMatched(i) {
+		if u.call.targets[i].isMatched() {
 			continue
 		}
 		for _, entry := range u.call.Descriptors[i].Entries {

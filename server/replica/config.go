@@ -52,4 +52,6 @@ type Config struct {
 	Log     *slog.Logger
 	// Now is the clock of windows, terms and the audit trail. Nil is the system's.
 	Now func() time.Time
+	// Uptime is a clock that cannot be set, by which a jump of Now is noticed. If it is nil, it comes from Now.
+	Uptime func() time.Duration
 }

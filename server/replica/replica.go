@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/rlsd/cluster"
+	"example.com/rlsd/internal/clock"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/fence"
@@ -31,6 +32,7 @@ type Replica struct {
 	config  Config
 	log     *slog.Logger
 	metrics *prometheus.Registry
+	clock   *clock.Steady
 
 	etcd        *clientv3.Client
 	etcdMembers *etcdclient.Members
@@ -63,7 +65,10 @@ func Start(ctx context.Context, config Config) (*Replica, error) {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	r := &Replica{config: config, log: config.Log, ready: make(chan struct{}), stopped: make(chan struct{})}
+	if config.Uptime == nil {
+		config.Uptime = clock.Uptime(config.Now)
+	}
+	r := &Replica{config: config, log: config.Log, clock: clock.New(config.Now, config.Uptime), ready: make(chan struct{}), stopped: make(chan struct{})}
 	r.closeAtEnd(func() { config.Listener.Close(); config.AdminListener.Close() })
 	if err := r.wire(ctx); err != nil {
 		r.close()

@@ -3,7 +3,7 @@ package replica
 import (
 	"context"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/server/webhooks"
 )
 
@@ -12,12 +12,17 @@ func (r *Replica) wireWebhooks(context.Context) error {
 	r.webhooks = webhooks.New(webhooks.Config{
 		Etcd: r.etcd, Store: r.tiers, Leads: r.cluster.Leads,
 		CheckWrite: func(ctx context.Context) error { return r.checkWrite(ctx, false) },
-		Now:        r.config.Now, Log: r.log, Metrics: r.metrics,
+		Now:        r.config.Now, Horizon: r.clock.Horizon, Log: r.log, Metrics: r.metrics,
 	})
 	r.runAfter(r.ready, r.webhooks.Run)
 	return nil
 }
 
-func (r *Replica) reportThreshold(reached meter.Threshold) {
-	r.webhooks.Publish(webhooks.ThresholdEvent(reached, r.config.Now()))
+func (r *Replica) reportThreshold(reached counters.Threshold) {
+	now := r.config.Now()
+	zone := r.tiers.Limits(counters.AccountOf(reached.Key), now).Calendar.Zone(now.Unix())
+	r.webhooks.Publish(webhooks.ThresholdEvent(reached, zone, now))
 }
+
+// alertShares is for the counters, which are wired before the webhooks.
+func (r *Replica) alertShares() []int { return r.webhooks.Shares() }

@@ -126,7 +126,7 @@ func (d *deliverer) startDue(ctx context.Context) {
 // deliver sends one event and removes it. A crash in between sends it again.
 func (w *worker) deliver(ctx context.Context, key string, disabled bool) (outcome, error) {
 	added, eventID := parseDatedKey(key)
-	if w.config.Now().Sub(added) > giveUpAfter {
+	if w.config.Horizon().Sub(added) > giveUpAfter {
 		return expired, w.outbox.remove(ctx, key)
 	}
 	if disabled {

@@ -6,16 +6,13 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
 	"example.com/rlsd/internal/logging"
-	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/internal/wait"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers/store"
@@ -41,7 +38,7 @@ func reminders() []reminder {
 }
 
 func (r reminder) due(state *store.State, now int64) iter.Seq[store.Ending] {
-	after, through := now+r.untilDaysBefore*timeunit.DaySeconds, now+r.daysBefore*timeunit.DaySeconds
+	after, through := now+r.untilDaysBefore*quota.DaySeconds, now+r.daysBefore*quota.DaySeconds
 	if r.eventType == TrialEnding {
 		return state.EndingTrials(after, through)
 	}
@@ -61,7 +58,8 @@ func (w *worker) remindOfEndings(ctx context.Context) {
 	problem := logging.NewProblem(w.log, "cannot add reminders to a webhook's outbox; will retry")
 	var added map[occasion]bool
 	for rest := pollEvery; wait.Sleep(ctx, rest); {
-		if rest = scanEvery; !w.config.Leads() {
+		rest = scanEvery
+		if !w.config.Leads() {
 			added = nil
 			continue
 		}
@@ -141,28 +139,15 @@ func (o occasion) event(ending store.Ending, now time.Time) Event {
 	}
 	return Event{
 		Type: o.eventType, Timestamp: now, Data: data,
-		Text: fmt.Sprintf("%s for account %s ends %s. The account then gets %s.", what, literal(o.account), endText(o.end), limitsText(meter.FromQuota(ending.Then.Limits))),
-		id:   eventID(o.eventType, o.account, o.term, o.end, o.daysBefore), obsolete: o.end + timeunit.DaySeconds,
+		Text: fmt.Sprintf("%s for account %s ends %s. The account then gets %s.", what, literal(o.account), endText(o.end), ending.Then.Limits.Words()),
+		id:   eventID(o.eventType, o.account, o.term, o.end, o.daysBefore), obsolete: o.end + quota.DaySeconds,
 	}
 }
 
 // endText names the last day of a term that ends at midnight, as it was written.
 func endText(second int64) string {
-	if timeunit.IsMidnight(second) {
+	if second%quota.DaySeconds == 0 {
 		return time.Unix(second-1, 0).UTC().Format("at the end of 2 Jan 2006")
 	}
 	return time.Unix(second, 0).UTC().Format("on 2 Jan 2006 at 15:04 UTC")
-}
-
-func limitsText(limits meter.Limits) string {
-	var parts []string
-	for window := range meter.Windows {
-		if limits[window] != meter.Unlimited {
-			parts = append(parts, humanize.Comma(limits[window])+" per "+window.String())
-		}
-	}
-	if parts == nil {
-		return "no limit"
-	}
-	return strings.Join(parts, ", ")
 }

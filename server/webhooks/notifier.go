@@ -12,7 +12,9 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -37,8 +39,10 @@ type Config struct {
 	// CheckWrite refuses an addition to the outbox, as when etcd is nearly full.
 	CheckWrite func(context.Context) error
 	Now        func() time.Time
-	Log        *slog.Logger
-	Metrics    prometheus.Registerer
+	// Horizon is a time that has surely passed. Nothing is given up or forgotten by a later one.
+	Horizon func() time.Time
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // Notifier is this replica's part in notifying the webhooks.
@@ -46,6 +50,7 @@ type Notifier struct {
 	config  Config
 	client  *http.Client
 	metrics *metrics
+	shares  atomic.Pointer[[]int]
 
 	mu sync.Mutex
 	// workers follows the stored webhooks as of revision.
@@ -55,7 +60,28 @@ type Notifier struct {
 
 // New returns a notifier that takes events at once, and acts on them when it runs.
 func New(config Config) *Notifier {
-	return &Notifier{config: config, client: newHTTPClient(), metrics: newMetrics(config.Metrics), workers: map[string]*worker{}}
+	n := &Notifier{config: config, client: newHTTPClient(), metrics: newMetrics(config.Metrics), workers: map[string]*worker{}}
+	n.shares.Store(sharesOf(nil))
+	return n
+}
+
+// Shares lists the percentages of a limit at which some webhook may want an event, lowest
+// first. It is cheap enough to call for every decision.
+func (n *Notifier) Shares() []int { return *n.shares.Load() }
+
+// sharesOf always has the usual shares. Otherwise the first webhook would be told at once
+// of every account that had reached them earlier in the month.
+func sharesOf(workers map[string]*worker) *[]int {
+	percents := Options{}.At()
+	for _, w := range workers {
+		percents = append(percents, w.webhook.At()...)
+	}
+	var shares []int
+	for _, percent := range percents {
+		shares = append(shares, int(percent))
+	}
+	slices.Sort(shares)
+	return new(slices.Compact(shares))
 }
 
 // Publish hands an event to every webhook that takes it. It never waits.
@@ -107,11 +133,13 @@ func (n *Notifier) currentWorkers() map[string]*worker {
 	if revision := stored.Revision(state); revision != n.revision {
 		workers := map[string]*worker{}
 		for record := range stored.All(state) {
-			if workers[record.Name] = n.workers[record.Name]; workers[record.Name] == nil {
+			workers[record.Name] = n.workers[record.Name]
+			if workers[record.Name] == nil {
 				workers[record.Name] = n.newWorker(webhookOf(record))
 			}
 		}
 		n.workers, n.revision = workers, revision
+		n.shares.Store(sharesOf(workers))
 	}
 	return n.workers
 }

@@ -168,7 +168,7 @@ func (n *Notifier) sweep(ctx context.Context) error {
 			return err
 		}
 		if _, exists := stored.Get(state, box.id); exists {
-			err = box.forgetObsolete(ctx, n.config.Now())
+			err = box.forgetObsolete(ctx, n.config.Horizon())
 		} else {
 			err = box.clear(ctx)
 		}

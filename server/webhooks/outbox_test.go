@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/layout"
-	"example.com/rlsd/internal/meter"
-	"example.com/rlsd/internal/timeunit"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/test/etcdtest"
 	"example.com/rlsd/tiers/store"
 )
@@ -28,12 +28,13 @@ func idle(t *testing.T, now *time.Time) *Notifier {
 	<-s.Ready()
 	return New(Config{
 		Etcd: etcd, Store: s, Now: func() time.Time { return *now }, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
-		CheckWrite: func(context.Context) error { return nil },
+		Horizon: func() time.Time { return *now }, CheckWrite: func(context.Context) error { return nil },
 	})
 }
 
 func spent(account string, now time.Time) Event {
-	return ThresholdEvent(meter.Threshold{Account: account, Window: meter.Day, Percent: 100, Used: 5, Limit: 5, Start: now.Unix() / timeunit.DaySeconds * timeunit.DaySeconds}, now)
+	limit := quota.Limit{Meter: quota.Requests, Window: quota.Day, Amount: 5}
+	return ThresholdEvent(counters.Threshold{Key: account, Limit: limit, Period: quota.Day.Period(now.Unix()), Used: 5, Percent: 100}, time.UTC, now)
 }
 
 func TestTheOutboxTakesAnEventOnceAndIsBounded(t *testing.T) {

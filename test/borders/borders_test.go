@@ -28,7 +28,7 @@ const (
 	adminAPI = module + "gen/rlsd/admin"
 	cluster  = module + "cluster"
 	store    = module + "tiers/store"
-	meter    = module + "internal/meter"
+	counters = module + "internal/counters"
 )
 
 type goPackage struct {
@@ -70,8 +70,8 @@ func TestBorders(t *testing.T) {
 		unreached, unimported []string
 	}{
 		"tiers":             {unreached: []string{etcd, adminAPI, cluster, grpc}},
-		"tiers/rules":       {unreached: []string{etcd, cluster, meter}},
-		"internal/meter":    {unreached: []string{etcd, protobuf, grpc, "net"}, unimported: []string{"os", "io", module + "tiers"}},
+		"tiers/rules":       {unreached: []string{etcd, cluster, counters}},
+		"internal/counters": {unreached: []string{etcd, protobuf, grpc, "net"}, unimported: []string{"os", "io", module + "tiers"}},
 		"server/limiter":    {unreached: []string{etcd, cluster, store}, unimported: []string{protobuf + "/encoding", grpc, envoyAPI, "net/http"}},
 		"server":            {unreached: []string{etcd, cluster, store}},
 		"server/answer":     {unreached: []string{etcd, cluster, store}, unimported: []string{protobuf, grpc, envoyAPI}},

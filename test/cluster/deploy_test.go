@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/test/harness"
 )
 
@@ -50,7 +50,7 @@ func TestParallelCallsThroughThreeReplicasAreExact(t *testing.T) {
 func TestReplacingEveryReplicaKeepsTheCount(t *testing.T) {
 	t.Parallel()
 	harness.AvoidHourBoundary(time.Minute)
-	f := startFleet(t, setup{limits: meter.LimitsOf(meter.Unlimited, 10, meter.Unlimited)})
+	f := startFleet(t, setup{limits: quota.RequestLimits(quota.Unlimited, 10, quota.Unlimited)})
 	quiet, busy := names("quiet", 30), names("busy", 30)
 	f.requireAdmitted(quiet, 4, 4)
 	f.requireAdmitted(busy, 4, 4)
@@ -68,7 +68,7 @@ func TestReplacingEveryReplicaKeepsTheCount(t *testing.T) {
 func TestStoppingEverythingKeepsTheCount(t *testing.T) {
 	t.Parallel()
 	harness.AvoidHourBoundary(time.Minute)
-	f := startFleet(t, setup{limits: meter.LimitsOf(meter.Unlimited, 10, meter.Unlimited)})
+	f := startFleet(t, setup{limits: quota.RequestLimits(quota.Unlimited, 10, quota.Unlimited)})
 	accounts := names("account", 30)
 	f.requireAdmitted(accounts, 4, 4)
 	f.stop(f.replicas...)

@@ -14,7 +14,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/etcd/etcdspace"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/test/harness"
 )
@@ -28,7 +28,7 @@ const (
 
 type setup struct {
 	// limits replace those of the default plan, unless they are zero.
-	limits      meter.Limits
+	limits      quota.Limits
 	peerTimeout time.Duration // patient by default
 	etcdMembers int           // one by default
 	etcdQuota   int
@@ -37,7 +37,9 @@ type setup struct {
 	proxied bool
 }
 
-func perDay(limit int64) meter.Limits { return meter.LimitsOf(meter.Unlimited, meter.Unlimited, limit) }
+func perDay(limit int64) quota.Limits {
+	return quota.RequestLimits(quota.Unlimited, quota.Unlimited, limit)
+}
 
 // fleet is three replicas on one etcd.
 type fleet struct {
@@ -77,8 +79,8 @@ func startFleet(t *testing.T, s setup) *fleet {
 		f.replicas = append(f.replicas, f.newReplica())
 	}
 	f.start(f.replicas...)
-	if s.limits != (meter.Limits{}) {
-		_, err := f.replicas[0].Admin().SetPlan(t.Context(), &adminv1.SetPlanRequest{Name: "launch", Limits: adminmsg.Limits(s.limits.Quota())})
+	if s.limits != nil {
+		_, err := f.replicas[0].Admin().SetPlan(t.Context(), &adminv1.SetPlanRequest{Name: "launch", Limits: adminmsg.Limits(s.limits)})
 		require.NoError(t, err)
 	}
 	f.settle()
@@ -218,8 +220,8 @@ func (r *replica) usage(t *testing.T, account string) *adminv1.Usage {
 	return response.GetUsage()
 }
 
-func (r *replica) addContract(t *testing.T, account string, limits meter.Limits) (id string) {
-	response, err := r.Admin().AddContract(t.Context(), &adminv1.AddContractRequest{Account: account, Limits: adminmsg.Limits(limits.Quota())})
+func (r *replica) addContract(t *testing.T, account string, limits quota.Limits) (id string) {
+	response, err := r.Admin().AddContract(t.Context(), &adminv1.AddContractRequest{Account: account, Limits: adminmsg.Limits(limits)})
 	require.NoError(t, err)
 	return response.GetContract().GetId()
 }

@@ -50,7 +50,7 @@ func TestThirtySecondsWithoutEtcdStayExactAndQuiet(t *testing.T) {
 	linesBefore, outage := logLines(first), time.After(30*time.Second)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	_, err := first.Admin().AddContract(ctx, &adminv1.AddContractRequest{Account: "late", Limits: adminmsg.Limits(perDay(1).Quota())})
+	_, err := first.Admin().AddContract(ctx, &adminv1.AddContractRequest{Account: "late", Limits: adminmsg.Limits(perDay(1))})
 	require.Equal(t, connect.CodeUnavailable, connect.CodeOf(err))
 	require.ErrorContains(t, err, "etcd")
 	<-outage

@@ -68,7 +68,7 @@ func TestChangesMadeWhileALinkToEtcdWasDownApply(t *testing.T) {
 			f.settle()
 
 			behind.etcdLink.Set(link)
-			_, err := writer.Admin().EditContract(t.Context(), &adminv1.EditContractRequest{Account: "edited", Id: id, Limits: adminmsg.Limits(perDay(21).Quota())})
+			_, err := writer.Admin().EditContract(t.Context(), &adminv1.EditContractRequest{Account: "edited", Id: id, Limits: adminmsg.Limits(perDay(21))})
 			require.NoError(t, err)
 			writer.deleteAccount(t, "deleted")
 			f.requireAdmitted(accounts, 3, 3)

@@ -21,13 +21,21 @@ func NewClock(t testing.TB, start time.Time) *Clock {
 	t.Cleanup(func() { file.Close() })
 	c := &Clock{file}
 	c.Set(t, start)
+	c.Jump(t, 0)
 	return c
 }
 
-// Set moves the clock. Every replica sees that at its next reading.
+// Set lets time pass, up to a moment. Every replica sees that at its next reading.
 func (c *Clock) Set(t testing.TB, to time.Time) {
 	t.Helper()
 	_, err := c.file.WriteAt(binary.BigEndian.AppendUint64(nil, uint64(time.Until(to))), 0)
+	require.NoError(t, err)
+}
+
+// Jump makes the wall clock wrong by so much, while no time passes. 0 puts it right.
+func (c *Clock) Jump(t testing.TB, wrongBy time.Duration) {
+	t.Helper()
+	_, err := c.file.WriteAt(binary.BigEndian.AppendUint64(nil, uint64(wrongBy)), 8)
 	require.NoError(t, err)
 }
 

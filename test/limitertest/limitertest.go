@@ -1,4 +1,4 @@
-// Package limitertest gives tests a Limiter on the real meter and the real rules,
+// Package limitertest gives tests a Limiter on a real cluster and the real rules,
 // with accounts in a map and a clock that the test sets.
 package limitertest
 
@@ -15,10 +15,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/limiter"
-	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -28,56 +27,56 @@ const Midnight = 1893456000
 // Fixture is a Limiter and all that lies below it. An account that has no grant is on Launch.
 type Fixture struct {
 	*limiter.Limiter
+	*accounts
 	Metrics *prometheus.Registry
-	// BeforeDecide, if set, runs before the counters decide a call. Its error is the call's.
-	BeforeDecide func(*meter.Call) error
+	// BeforeDecide, if set, runs before the cluster decides a call. Its error is the call's.
+	BeforeDecide func(*counters.Call) error
 
+	t        testing.TB
+	edits    []func(*limiter.Config)
+	replicas *replicas
 	rules    *rules.Registry
-	table    *meter.Table
 	second   atomic.Int64
-	settings atomic.Pointer[tiers.Settings]
 
 	mu      sync.RWMutex
-	grants  map[string]tiers.Grant
-	keys    map[string]string
 	denials map[Denial]int
 	logs    bytes.Buffer
 }
 
-// Denial is one kind of entry in an account's history.
+// Denial is one kind of entry in the history of an account's requests.
 type Denial struct {
 	Account string
 	Shadow  bool
 }
 
-// New returns a Fixture with no rules and no keys.
-func New(edits ...func(*limiter.Config)) *Fixture {
-	f := &Fixture{
-		Metrics: prometheus.NewRegistry(), rules: rules.NewRegistry(), table: meter.NewTable(meter.Room{}),
-		grants: map[string]tiers.Grant{}, keys: map[string]string{}, denials: map[Denial]int{},
-	}
-	f.SetSettings(func(*tiers.Settings) {})
-	config := limiter.Config{
-		Accounts: accounts{f}, Counters: counters{f}, Rules: f.rules, AccountKey: "account",
-		Now: func() time.Time { return time.Unix(Midnight+f.second.Load(), 0) },
-		Log: slog.New(slog.NewTextHandler(logWriter{f}, nil)), Metrics: f.Metrics,
-	}
-	for _, edit := range edits {
-		edit(&config)
-	}
-	f.Limiter = limiter.New(config)
+// New returns a Fixture with no rules and no keys, on a cluster of the size that Main is running.
+func New(t testing.TB, edits ...func(*limiter.Config)) *Fixture {
+	return NewOn(t, suite.replicas, edits...)
+}
+
+// NewOn is New on a cluster of a given size.
+func NewOn(t testing.TB, replicas int, edits ...func(*limiter.Config)) *Fixture {
+	f := &Fixture{accounts: newAccounts(), t: t, edits: edits, rules: rules.NewRegistry(), denials: map[Denial]int{}}
+	f.start(replicas, counters.Budget{})
 	return f
 }
 
+func (f *Fixture) start(replicas int, budget counters.Budget) {
+	f.replicas, f.Metrics = startReplicas(f.t, f, replicas, budget), prometheus.NewRegistry()
+	config := limiter.Config{
+		Accounts: f.accounts, Counters: f.replicas, Rules: f.rules, AccountKey: "account",
+		Now: f.now, Log: slog.New(slog.NewTextHandler(logWriter{f}, nil)), Metrics: f.Metrics,
+	}
+	for _, edit := range f.edits {
+		edit(&config)
+	}
+	f.Limiter = limiter.New(config)
+}
+
+func (f *Fixture) now() time.Time { return time.Unix(Midnight+f.second.Load(), 0) }
+
 // At sets the clock, in seconds after Midnight.
 func (f *Fixture) At(second int64) { f.second.Store(second) }
-
-// SetSettings puts an edited copy of the default settings in force.
-func (f *Fixture) SetSettings(edit func(*tiers.Settings)) {
-	settings := tiers.DefaultSettings()
-	edit(settings)
-	f.settings.Store(settings)
-}
 
 // SetRules puts the rules of one YAML file in force, and returns its domain.
 func (f *Fixture) SetRules(t testing.TB, yaml string) *rules.Domain {
@@ -87,31 +86,11 @@ func (f *Fixture) SetRules(t testing.TB, yaml string) *rules.Domain {
 	return domains[0]
 }
 
-// EditGrant changes what applies to an account.
-func (f *Fixture) EditGrant(account string, edit func(*tiers.Grant)) {
-	grant := accounts{f}.Limits(account, time.Time{})
-	edit(&grant)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.grants[account] = grant
-}
-
-// SetLimits gives an account limits of its own.
-func (f *Fixture) SetLimits(account string, limits meter.Limits) {
-	f.EditGrant(account, func(g *tiers.Grant) { g.Limits = limits.Quota() })
-}
-
-// AddKey puts an API key in force.
-func (f *Fixture) AddKey(key, account string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.keys[key] = account
-}
-
-// Used is what an account has used of its day.
+// Used is what an account has used of its day's requests.
 func (f *Fixture) Used(account string) int {
-	look := meter.Request{Key: meter.AccountKey(account), Limits: meter.NoLimits(), Kind: meter.Look, Cost: 1}
-	return int(f.table.Decide(&look, Midnight+f.second.Load()).Used[meter.Day])
+	used, err := f.replicas.Usage(context.Background(), counters.AccountKey(account))
+	require.NoError(f.t, err)
+	return int(used.In(quota.Day))
 }
 
 // Denials is what the limiter has added to the accounts' history.
@@ -148,52 +127,4 @@ func (w logWriter) Write(line []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.logs.Write(line)
-}
-
-type accounts struct{ *Fixture }
-
-func (a accounts) Authenticate(key string, _ time.Time) (string, bool) {
-	a.mu.RLock()
-	defer a.mu.RUnlock()
-	account, ok := a.keys[key]
-	return account, ok
-}
-
-func (a accounts) Limits(account string, _ time.Time) tiers.Grant {
-	a.mu.RLock()
-	defer a.mu.RUnlock()
-	grant, ok := a.grants[account]
-	if !ok {
-		grant = tiers.Grant{Limits: quota.RequestLimits(10, 600, 7200), Plan: "launch"}
-	}
-	grant.Shadow = grant.Shadow || a.Settings().Shadow
-	return grant
-}
-
-func (a accounts) Settings() *tiers.Settings { return a.settings.Load() }
-
-// counters is a cluster of one replica.
-type counters struct{ *Fixture }
-
-func (c counters) Decide(_ context.Context, call *meter.Call, now time.Time) error {
-	if c.BeforeDecide != nil {
-		if call.Err = c.BeforeDecide(call); call.Err != nil {
-			return call.Err
-		}
-	}
-	call.Decisions = slices.Grow(call.Decisions[:0], len(call.Requests))[:len(call.Requests)]
-	call.Denied = !c.table.DecideGroup(call.Requests, call.Decisions, now.Unix(), true)
-	return nil
-}
-
-func (c counters) DecideBatch(ctx context.Context, calls []*meter.Call, now time.Time) {
-	for _, call := range calls {
-		_ = c.Decide(ctx, call, now) // The call holds its error.
-	}
-}
-
-func (c counters) NoteDenial(account string, shadow bool, _ int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.denials[Denial{account, shadow}]++
 }

@@ -15,8 +15,8 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdspace"
-	"example.com/rlsd/internal/meter"
 	"example.com/rlsd/test/harness"
 )
 
@@ -47,15 +47,15 @@ func fillHistory(b *testing.B, client *clientv3.Client, ids []string, first, las
 	}
 	for day := first; day <= last; day++ {
 		ledger, second := history.NewLedger(func(string) bool { return true }), day.Start().Unix()
-		var deltas []meter.Delta
+		var deltas []counters.Delta
 		for _, id := range ids {
-			deltas = append(deltas, meter.Delta{Key: id, Second: second, Amount: 1 + random.Int64N(7200)})
+			deltas = append(deltas, counters.Delta{Key: id, Second: second, Amount: 1 + random.Int64N(7200)})
 			if random.IntN(10) == 0 {
-				deltas = append(deltas, meter.Delta{Key: id, Second: second, Amount: 1 + random.Int64N(500), Effect: meter.Denied})
+				deltas = append(deltas, counters.Delta{Key: id, Second: second, Amount: 1 + random.Int64N(500), Effect: counters.Denied})
 			}
 		}
 		ledger.Add(deltas...)
-		commit, err := archive.Close(b.Context(), history.Closing{Previous: rand.Text(), Generation: rand.Text(), Put: put}, ledger, []history.Day{day})
+		commit, _, err := archive.Close(b.Context(), history.Closing{Previous: rand.Text(), Generation: rand.Text(), Until: (day + 1).Start().Unix(), Put: put}, ledger)
 		require.NoError(b, err)
 		require.NoError(b, put(b.Context(), commit...))
 	}

@@ -105,8 +105,9 @@ func (b *builder) build(config *Config) *Domain {
 		Config:         config,
 		meters:         map[string]bool{},
 		ownLimit:       &Rule{Domain: config.Domain, ID: OwnLimitID},
-		unreadablePath: &Rule{Domain: config.Domain, ID: UnreadablePathID, Limits: []Limit{{Window: quota.Minute}}},
+		unreadablePath: &Rule{Domain: config.Domain, ID: UnreadablePathID},
 	}
+	d.unreadablePath.addLimit(Limit{Window: quota.Minute})
 	b.domain, b.namesAccounts = d, false
 	b.warnOfOddBlanks(config.At, config.Domain)
 	b.addChildren(&d.root, lineage{}, config.Descriptors)
@@ -324,6 +325,6 @@ func (b *builder) addWindow(rule *Rule, window *RateLimit, all []RateLimit) {
 		} else {
 			b.domain.Warnings.add(window.At, "%.200s has no requests_per_unit, so it denies every request", rule.ID)
 		}
-		rule.Limits = append(rule.Limits, limit)
+		rule.addLimit(limit)
 	}
 }

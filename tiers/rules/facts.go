@@ -42,6 +42,9 @@ func factsByKey(accountKey string) map[string]Fact {
 // Shape lists the facts that are the entries of one descriptor.
 type Shape [2]Fact
 
+// Has reports whether one of the descriptor's entries is this fact.
+func (s Shape) Has(fact Fact) bool { return s[0] == fact || s[1] == fact }
+
 // Shapes are the descriptors that rlsd makes from the facts, for every gateway.
 func Shapes() [6]Shape {
 	return [...]Shape{{Identity}, {Identity, Address}, {Address}, {Endpoint}, {Endpoint, Identity}, {Endpoint, Address}}

@@ -167,7 +167,12 @@ func DropReplaced(matches []Match) {
 			continue
 		}
 		rest := *match.Rule
-		rest.Limits = slices.DeleteFunc(slices.Clone(rest.Limits), isReplaced)
+		rest.Limits, rest.Amounts = nil, nil
+		for _, limit := range match.Rule.Limits {
+			if !isReplaced(limit) {
+				rest.addLimit(limit)
+			}
+		}
 		matches[i].Rule = &rest
 		if len(rest.Limits) == 0 && len(rest.Charges) == 0 {
 			matches[i].Rule = nil

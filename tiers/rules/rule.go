@@ -29,6 +29,11 @@ type Limit struct {
 
 func (l Limit) String() string { return fmt.Sprintf("%d per %s", l.Requests, l.Window) }
 
+// Amount is the limit in the form that counters take.
+func (l Limit) Amount() quota.Limit {
+	return quota.Limit{Meter: quota.Requests, Window: l.Window, Amount: int64(l.Requests)}
+}
+
 // The IDs of the rules that every domain has, and no file holds.
 const (
 	// OwnLimitID stands for the descriptors that bring a limit of their own.
@@ -47,7 +52,9 @@ type Rule struct {
 	Digest [8]byte
 	Name   string
 	// Limits has one element for each window, and none if the rule is Unlimited.
-	Limits    []Limit
+	Limits []Limit
+	// Amounts has the Amount of each of Limits, so that no call needs to work them out.
+	Amounts   quota.Limits
 	Unlimited bool
 	// Charges go to the meters of the call's account, in order of meter.
 	Charges []Charge
@@ -75,6 +82,10 @@ type Rule struct {
 type step struct {
 	above      *step
 	descriptor *Descriptor
+}
+
+func (r *Rule) addLimit(limit Limit) {
+	r.Limits, r.Amounts = append(r.Limits, limit), append(r.Amounts, limit.Amount())
 }
 
 // Label is what answers and logs call the rule.

@@ -45,7 +45,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	// Keeps the writer's home directory out of the defaults.
 	t.Setenv("XDG_DATA_HOME", "")
 	t.Setenv("HOME", "~")
-	want := reference(newRootCommand("devel", nil))
+	want := reference(newRootCommand("devel", nil, nil))
 	if *updateReference {
 		require.NoError(t, os.WriteFile(referencePath, []byte(want), 0o644))
 	}
@@ -55,7 +55,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
-	for _, cmd := range runnableCommands(newRootCommand("devel", nil)) {
+	for _, cmd := range runnableCommands(newRootCommand("devel", nil, nil)) {
 		require.Contains(t, cmd.Example, cmd.CommandPath())
 		for line := range strings.Lines(cmd.Example) {
 			_, call, found := strings.Cut(line, cmd.CommandPath()+" ")

@@ -22,15 +22,18 @@ import (
 	"example.com/rlsd/cmd/rlsd/cli/serve"
 	"example.com/rlsd/cmd/rlsd/cli/usage"
 	"example.com/rlsd/cmd/rlsd/cli/webhooks"
+	"example.com/rlsd/internal/clock"
 )
 
 // Run carries out the process's command line and returns its exit status.
 // release is the version that was stamped into the program, if any.
-func Run(ctx context.Context, release string) int { return RunWithClock(ctx, release, time.Now) }
+func Run(ctx context.Context, release string) int {
+	return RunWithClock(ctx, release, time.Now, clock.Uptime(time.Now))
+}
 
-// RunWithClock is Run with the clock that `rlsd serve` counts by.
-func RunWithClock(ctx context.Context, release string, now func() time.Time) int {
-	root := newRootCommand(buildVersion(release), now)
+// RunWithClock is Run with the wall clock and the monotonic clock that `rlsd serve` counts by.
+func RunWithClock(ctx context.Context, release string, now func() time.Time, uptime func() time.Duration) int {
+	root := newRootCommand(buildVersion(release), now, uptime)
 	if err := root.ExecuteContext(ctx); err != nil {
 		root.PrintErrln("rlsd:", kit.PrintableLines(err.Error()))
 		if exit, ok := errors.AsType[kit.ExitError](err); ok {
@@ -41,7 +44,7 @@ func RunWithClock(ctx context.Context, release string, now func() time.Time) int
 	return 0
 }
 
-func newRootCommand(version string, now func() time.Time) *cobra.Command {
+func newRootCommand(version string, now func() time.Time, uptime func() time.Duration) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rlsd",
 		Short: "Enforce per-account request limits at an Envoy gateway",
@@ -58,7 +61,7 @@ Every flag can also be set by a variable: --data-dir is RLSD_DATA_DIR. The flag 
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return kit.ApplyEnvironment(cmd) },
 	}
 	root.SetFlagErrorFunc(kit.UsageError)
-	root.AddCommand(serve.NewCommand(version, now), newVersionCommand(version))
+	root.AddCommand(serve.NewCommand(version, now, uptime), newVersionCommand(version))
 	root.AddCommand(accounts.Commands()...)
 	root.AddCommand(access.Commands()...)
 	root.AddCommand(audit.Commands()...)

@@ -76,11 +76,18 @@ const (
 	RunMarks = Root + "writers/" // RUN
 )
 
-// History holds the usage of closed days.
+// History holds the usage of closed days, and the terms of the billing months that have ended.
 const (
 	History       = Root + "history/"
 	HistoryDays   = History + "days/"   // DAY/GENERATION
 	HistoryChunks = History + "chunks/" // PREVIOUS GENERATION/GENERATION/DAY/LAST ACCOUNT
+	// HistoryPruned is the end of the last day that was deleted.
+	HistoryPruned = History + "pruned"
+
+	TermsParts  = History + "terms/"        // END OF THE MONTH
+	TermsChunks = History + "terms-chunks/" // END OF THE MONTH/LAST ACCOUNT
+	// TermsRecorded is the time up to which the terms of every month that ended are stored.
+	TermsRecorded = History + "terms-recorded"
 )
 
 // Outboxes has each webhook's Outbox.

@@ -13,7 +13,9 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/formula"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/internal/rank"
 	"example.com/rlsd/tiers"
 )
@@ -35,39 +37,54 @@ type historyRequest interface {
 	GetFrom() *timestamppb.Timestamp
 	GetUntil() *timestamppb.Timestamp
 	GetBy() adminv1.Period
+	GetMeter() string
 }
 
-// query covers every day that the request's span touches.
-func (r Reports) query(request historyRequest) (history.Query, error) {
-	q := history.Query{Account: request.GetAccount(), Last: r.today(), ByMonth: request.GetBy() == adminv1.Period_PERIOD_MONTH}
+// query covers every date that the request's span touches. Its meter is empty if the request names none.
+func (r Reports) query(request historyRequest) (q history.Query, err error) {
+	// In the zones to the east, it may already be tomorrow.
+	today, latest := history.DayOf(r.Now.Unix()), history.LatestDay(r.Now.Unix())
+	q = history.Query{Account: request.GetAccount(), Last: latest, ByMonth: request.GetBy() == adminv1.Period_PERIOD_MONTH}
 	if q.Account != "" {
 		if err := tiers.CheckAccountID(q.Account); err != nil {
 			return q, err
 		}
+		q.Account = counters.AccountKey(q.Account)
+	}
+	if request.GetMeter() != "" {
+		if q.Meter, err = readMeter(request.GetMeter()); err != nil {
+			return q, err
+		}
 	}
 	if _, known := adminv1.Period_name[int32(request.GetBy())]; !known {
-		return q, tiers.Invalid("by", "choose day or month")
+		return q, tiers.Invalid("by", "choose day, month or period")
 	}
 	from, until := request.GetFrom(), request.GetUntil()
 	if until != nil {
 		q.Last = min(q.Last, history.DayOf(until.Seconds-1))
 	}
-	q.First = q.Last - usualHistoryDays + 1
+	q.First = min(q.Last, today) - usualHistoryDays + 1
 	if from != nil {
 		q.First = history.DayOf(from.Seconds)
 	}
 	if from != nil && until != nil && from.Seconds >= until.Seconds {
 		return q, tiers.Invalid("until", "give a time after the start")
 	}
-	if q.First > r.today() {
-		return q, tiers.Invalid("from", "that is in the future; give an earlier date, such as %s", r.today()-usualHistoryDays)
+	if q.First > latest {
+		return q, tiers.Invalid("from", "that is in the future; give an earlier date, such as %s", today-usualHistoryDays)
 	}
-	oldest := r.today() - history.KeptDays
+	oldest := today - history.KeptDays
 	if q.Last < oldest {
 		return q, tiers.Invalid("until", "history is kept for %d days, so it starts on %s", history.KeptDays, oldest)
 	}
 	q.First = max(q.First, oldest)
 	return q, nil
+}
+
+// eachRow visits days or months, of requests unless the query names another meter.
+func (r Reports) eachRow(ctx context.Context, q history.Query, visit func(history.Row) error) error {
+	q.Meter = cmp.Or(q.Meter, quota.Requests)
+	return r.Counters.Archive().Each(ctx, r.Counters.Ledger(), q, visit)
 }
 
 // periodName is a date, or a year and month.
@@ -95,7 +112,8 @@ func (r Reports) History(ctx context.Context, request *adminv1.GetUsageHistoryRe
 	if err != nil {
 		return nil, err
 	}
-	response := &adminv1.GetUsageHistoryResponse{From: timestamppb.New(q.First.Start()), Until: timestamppb.New((q.Last + 1).Start())}
+	last := min(q.Last, max(q.First, history.DayOf(r.Now.Unix())))
+	response := &adminv1.GetUsageHistoryResponse{From: timestamppb.New(q.First.Start()), Until: timestamppb.New((last + 1).Start())}
 	if request.PageToken != "" {
 		day, account, err := readPageToken(request.PageToken, strconv.Atoi)
 		if err != nil {
@@ -109,15 +127,18 @@ func (r Reports) History(ctx context.Context, request *adminv1.GetUsageHistoryRe
 	q.Limit = size + 1
 	var lastPeriod history.Day
 	var lastAccount string
-	err = r.Counters.History(ctx, q, func(period history.Day, row history.Row) error {
+	err = r.eachRow(ctx, q, func(row history.Row) error {
 		if len(response.Rows) == size {
 			response.NextPageToken = pageToken(strconv.Itoa(int(max(lastPeriod, q.First))), lastAccount)
 			return nil
 		}
-		lastPeriod, lastAccount = period, row.Account
+		lastPeriod, lastAccount = row.Day, row.Account
+		if row.Day > last {
+			response.Until = timestamppb.New((q.Last + 1).Start())
+		}
 		response.Rows = append(response.Rows, &adminv1.UsageRow{
-			Day: periodName(period, q.ByMonth), Account: accountName(row.Account),
-			Admitted: row.Admitted, Denied: row.Denied, ShadowDenied: row.ShadowDenied,
+			Day: periodName(row.Day, q.ByMonth), Account: accountName(row.Account), Meter: row.Meter,
+			Admitted: row.Admitted, Denied: row.Denied, ShadowDenied: row.ShadowDenied, Overage: row.Overage, AnnualOverage: row.AnnualOverage,
 		})
 		return nil
 	})
@@ -134,26 +155,37 @@ func (r Reports) WriteCSV(ctx context.Context, request *adminv1.ExportUsageHisto
 		return err
 	}
 	out := csv.NewWriter(bufio.NewWriterSize(to, csvPartBytes))
-	if err := out.Write([]string{"day", "account", "admitted", "denied", "shadow_denied"}); err != nil {
-		return err
-	}
-	var named history.Day
-	var name string
-	err = r.Counters.History(ctx, q, func(period history.Day, row history.Row) error {
-		if period != named {
-			named, name = period, periodName(period, q.ByMonth)
-		}
-		return out.Write([]string{
-			name, formula.Guard(accountName(row.Account)),
-			strconv.FormatInt(row.Admitted, 10), strconv.FormatInt(row.Denied, 10), strconv.FormatInt(row.ShadowDenied, 10),
-		})
-	})
-	if err != nil {
+	if err := r.writeRows(ctx, q, out); err != nil {
 		return err
 	}
 	out.Flush()
 	return out.Error()
 }
+
+// writeRows has the columns for meters only if the query names one, since programs read the others by position.
+func (r Reports) writeRows(ctx context.Context, q history.Query, out *csv.Writer) error {
+	cells := []string{"day", "account", "admitted", "denied", "shadow_denied"}
+	if q.Meter != "" {
+		cells = append(cells, "meter", "overage", "annual_overage")
+	}
+	if err := out.Write(cells); err != nil {
+		return err
+	}
+	var named history.Day
+	var name string
+	return r.eachRow(ctx, q, func(row history.Row) error {
+		if row.Day != named {
+			named, name = row.Day, periodName(row.Day, q.ByMonth)
+		}
+		cells = append(cells[:0], name, formula.Guard(accountName(row.Account)), number(row.Admitted), number(row.Denied), number(row.ShadowDenied))
+		if q.Meter != "" {
+			cells = append(cells, row.Meter, number(row.Overage), number(row.AnnualOverage))
+		}
+		return out.Write(cells)
+	})
+}
+
+func number(n int64) string { return strconv.FormatInt(n, 10) }
 
 // OftenLimited lists the accounts that were denied, or would have been, on several recent days.
 func (r Reports) OftenLimited(ctx context.Context, request *adminv1.ListOftenLimitedRequest) (*adminv1.ListOftenLimitedResponse, error) {
@@ -170,15 +202,22 @@ func (r Reports) OftenLimited(ctx context.Context, request *adminv1.ListOftenLim
 		return nil, err
 	}
 	limited := map[string]*adminv1.LimitedAccount{}
-	q := history.Query{First: r.today() - history.Day(days) + 1, Last: r.today(), OnlyDenied: true}
-	err = r.Counters.History(ctx, q, func(_ history.Day, row history.Row) error {
+	q := history.Query{First: history.DayOf(r.Now.Unix()) - history.Day(days) + 1, Last: history.LatestDay(r.Now.Unix()), OnlyDenied: true}
+	var previous history.Row
+	err = r.Counters.Archive().Each(ctx, r.Counters.Ledger(), q, func(row history.Row) error {
 		if limited[row.Account] == nil {
 			limited[row.Account] = &adminv1.LimitedAccount{Account: row.Account}
 		}
 		account := limited[row.Account]
-		account.Days++
-		account.Denied += row.Denied
-		account.ShadowDenied += row.ShadowDenied
+		if row.Day != previous.Day || row.Account != previous.Account {
+			account.Days++
+		}
+		// The row for requests counts every denied call, whichever meter denied it.
+		if row.Meter == quota.Requests {
+			account.Denied += row.Denied
+			account.ShadowDenied += row.ShadowDenied
+		}
+		previous = row
 		return nil
 	})
 	if err != nil {
@@ -194,7 +233,7 @@ func (r Reports) OftenLimited(ctx context.Context, request *adminv1.ListOftenLim
 	}
 	response := &adminv1.ListOftenLimitedResponse{Accounts: worst.Sorted()}
 	for _, account := range response.Accounts {
-		account.Plan = r.Limits(account.Account, r.Now).Plan
+		account.Plan = r.grant(account.Account).Plan
 	}
 	return response, nil
 }

@@ -2,16 +2,19 @@ package reports
 
 import (
 	"cmp"
+	"context"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/internal/rank"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
 )
 
@@ -36,17 +39,21 @@ func highestFirst(a, b scored) int {
 }
 
 // windowOf returns the window that a ranking is by, if it is by one.
-func windowOf(by adminv1.Ranking) (meter.Window, bool) {
-	window, found := map[adminv1.Ranking]meter.Window{
-		adminv1.Ranking_RANKING_SECOND: meter.Second, adminv1.Ranking_RANKING_MINUTE: meter.Minute, adminv1.Ranking_RANKING_HOUR: meter.Hour,
-		adminv1.Ranking_RANKING_DAY: meter.Day, adminv1.Ranking_RANKING_MONTH: meter.Month,
+func windowOf(by adminv1.Ranking) (quota.Window, bool) {
+	window, found := map[adminv1.Ranking]quota.Window{
+		adminv1.Ranking_RANKING_SECOND: quota.Second, adminv1.Ranking_RANKING_MINUTE: quota.Minute, adminv1.Ranking_RANKING_HOUR: quota.Hour,
+		adminv1.Ranking_RANKING_DAY: quota.Day, adminv1.Ranking_RANKING_MONTH: quota.Month, adminv1.Ranking_RANKING_YEAR: quota.Year,
 	}[by]
 	return window, found
 }
 
 // Top lists a page of a ranking, by this replica's copy of the counters.
-func (r Reports) Top(request *adminv1.TopUsageRequest) (*adminv1.TopUsageResponse, error) {
+func (r Reports) Top(ctx context.Context, request *adminv1.TopUsageRequest) (*adminv1.TopUsageResponse, error) {
 	count, err := TopCount(request.Count)
+	if err != nil {
+		return nil, err
+	}
+	meter, err := readMeter(request.Meter)
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +65,13 @@ func (r Reports) Top(request *adminv1.TopUsageRequest) (*adminv1.TopUsageRespons
 		}
 	}
 	response, page, search := &adminv1.TopUsageResponse{}, rank.NewFirst(count+1, highestFirst), strings.ToLower(request.Search)
-	err = r.score(request, func(s scored) {
+	err = r.score(request, meter, func(s scored) {
 		if s.score <= 0 || search != "" && !strings.Contains(strings.ToLower(s.account), search) ||
-			request.UnregisteredOnly && r.Limits(s.account, r.Now).Registered {
+			request.UnregisteredOnly && r.grant(s.account).Registered {
 			return
 		}
-		if response.Total++; highestFirst(after, s) < 0 {
+		response.Total++
+		if highestFirst(after, s) < 0 {
 			page.Add(s)
 		}
 	})
@@ -75,27 +83,36 @@ func (r Reports) Top(request *adminv1.TopUsageRequest) (*adminv1.TopUsageRespons
 		ranked = ranked[:count]
 		response.NextPageToken = pageToken(strconv.FormatFloat(ranked[count-1].score, 'g', -1, 64), ranked[count-1].account)
 	}
-	ledger := r.Counters.Ledger()
 	for _, s := range ranked {
-		response.Accounts = append(response.Accounts, r.describe(s.account, ledger.Tally(r.today(), s.account), request.By))
+		response.Accounts = append(response.Accounts, r.Describe(ctx, s.account, meter, request.By))
 	}
 	return response, nil
 }
 
 // score visits the accounts that may be in a ranking. One that scores 0 is not.
-func (r Reports) score(request *adminv1.TopUsageRequest, visit func(scored)) error {
+func (r Reports) score(request *adminv1.TopUsageRequest, meter string, visit func(scored)) error {
 	by, over := request.By, request.OverPercent
 	if by == adminv1.Ranking_RANKING_UNSPECIFIED && over == 0 {
 		by = adminv1.Ranking_RANKING_MINUTE
 	}
 	window, byWindow := windowOf(by)
-	eachCounter := func(score func(meter.Summary) float64) {
-		r.Counters.Table().EachAccount(r.Now.Unix(), func(s meter.Summary) { visit(scored{s.Key, score(s)}) })
+	var grant tiers.Grant
+	eachCounter := func(score func(account string, used counters.Totals) float64) {
+		r.Counters.Table().EachMeter(r.Now.Unix(), func(s counters.Summary) {
+			if counters.MeterOf(s.Key) == meter {
+				account := counters.AccountOf(s.Key)
+				visit(scored{account, score(account, s.Used)})
+			}
+		})
 	}
-	eachTally := func(score func(history.Row) int64) {
-		r.Counters.Ledger().Each(r.today(), func(row history.Row) {
-			if row.Account != history.Others {
-				visit(scored{row.Account, float64(score(row))})
+	// eachDenied visits the accounts that have a denial on their present day, with that day's total.
+	eachDenied := func(score func(account string, today history.Tally) int64) {
+		ledger, seen := r.Counters.Ledger(), map[string]bool{history.Others: true}
+		ledger.Each(func(row history.Row) {
+			if row.Meter == meter && row.Denied+row.ShadowDenied > 0 && !seen[row.Account] {
+				seen[row.Account] = true
+				r.Store.ReadGrant(&grant, row.Account, r.Now)
+				visit(scored{row.Account, float64(score(row.Account, r.today(ledger, row.Account, meter, grant.Calendar)))})
 			}
 		})
 	}
@@ -105,27 +122,25 @@ func (r Reports) score(request *adminv1.TopUsageRequest, visit func(scored)) err
 	case over > 0 && !byWindow && by != adminv1.Ranking_RANKING_UNSPECIFIED:
 		return tiers.Invalid("over_percent", "it goes with a window, and not with a ranking by denials")
 	case over > 0:
-		eachCounter(func(s meter.Summary) float64 {
-			if percent := percentUsed(r.Limits(s.Key, r.Now).Limits, s.Used, by); percent >= over {
+		eachCounter(func(account string, used counters.Totals) float64 {
+			r.Store.ReadGrant(&grant, account, r.Now)
+			if percent := percentUsed(grant.Limits.Of(meter), used, by); percent >= over {
 				return percent
 			}
 			return 0
 		})
 	case byWindow:
-		eachCounter(func(s meter.Summary) float64 { return float64(s.Used[window]) })
+		eachCounter(func(_ string, used counters.Totals) float64 { return float64(used.In(window)) })
 	case by == adminv1.Ranking_RANKING_DENIED:
-		eachTally(func(row history.Row) int64 { return row.Denied })
+		eachDenied(func(_ string, today history.Tally) int64 { return today.Denied })
 	case by == adminv1.Ranking_RANKING_SHADOW_DENIED:
-		eachTally(func(row history.Row) int64 { return row.ShadowDenied })
+		eachDenied(func(_ string, today history.Tally) int64 { return today.ShadowDenied })
 	case by == adminv1.Ranking_RANKING_THROTTLED:
-		eachTally(func(row history.Row) int64 {
-			if row.Denied == 0 {
+		eachDenied(func(account string, today history.Tally) int64 {
+			if grant.Shadow || !r.next(account, meter, grant).Denied {
 				return 0
 			}
-			if grant := r.Limits(row.Account, r.Now); grant.Shadow || r.next(row.Account, grant.Limits).Allowed {
-				return 0
-			}
-			return row.Denied
+			return today.Denied
 		})
 	default:
 		return tiers.Invalid("by", "choose a window, denied, shadow_denied or throttled")
@@ -133,28 +148,41 @@ func (r Reports) score(request *adminv1.TopUsageRequest, visit func(scored)) err
 	return nil
 }
 
-// percentUsed is of the limit in a ranking's window, or else in the account's fullest.
-func percentUsed(granted quota.Limits, used [meter.Windows]int64, by adminv1.Ranking) float64 {
-	limits := meter.FromQuota(granted)
-	window, found := windowOf(by)
-	if !found {
-		window, _ = limits.Fullest(used)
+// percentUsed is of what a ranking's window includes, or else the account's fullest.
+func percentUsed(limits quota.Limits, used counters.Totals, by adminv1.Ranking) float64 {
+	limit, _ := used.Fullest(limits)
+	if window, found := windowOf(by); found {
+		limit = quota.Limit{Window: window, Amount: quota.Unlimited}
+		if at := slices.IndexFunc(limits, func(l quota.Limit) bool { return l.Window == window }); at >= 0 {
+			limit = limits[at]
+		}
+	}
+	if limit.Window == 0 {
+		return 0
 	}
 	// Scaling the whole number first keeps 57 of 100 from coming out a hair under 57%.
-	return limits.Share(window, 100*used[window])
+	return limit.Share(100 * used.In(limit.Window))
 }
 
-// next is how this replica's copy would answer an account's next request.
-func (r Reports) next(account string, limits quota.Limits) meter.Decision {
-	return r.Counters.Table().Decide(&meter.Request{Key: account, Limits: meter.FromQuota(limits), Kind: meter.Look, Cost: 1}, r.Now.Unix())
+// next is how this replica's copy would answer an account that asked for one more unit of a meter.
+func (r Reports) next(account, meter string, grant tiers.Grant) *counters.Call {
+	request := counters.Request{
+		Key: counters.MeterKey(account, "", meter), Limits: grant.Limits.Of(meter),
+		Periods: grant.Calendar.Periods(r.Now.Unix()), Kind: counters.Look, Cost: 1,
+	}
+	decision := r.Counters.Table().Decide(&request, r.Now.Unix())
+	return &counters.Call{Requests: []counters.Request{request}, Decisions: []counters.Decision{decision}, Denied: !decision.Allowed}
 }
 
-func (r Reports) describe(account string, today history.Tally, by adminv1.Ranking) *adminv1.RankedAccount {
-	grant := r.Limits(account, r.Now)
-	next := r.next(account, grant.Limits)
+// Describe is an account's entry in a ranking of a meter.
+func (r Reports) Describe(ctx context.Context, account, meter string, by adminv1.Ranking) *adminv1.RankedAccount {
+	grant := r.grant(account)
+	used := r.Counters.Table().Used(counters.MeterKey(account, "", meter), r.Now.Unix())
+	today := r.today(r.Counters.Ledger(), account, meter, grant.Calendar)
 	return &adminv1.RankedAccount{
 		Account: account, Plan: grant.Plan, Registered: grant.Registered, Limits: adminmsg.Limits(grant.Limits),
-		Used: adminmsg.Counts(next.Used), Percent: percentUsed(grant.Limits, next.Used, by), RetryAfterSeconds: next.Wait,
-		Denied: today.Denied, ShadowDenied: today.ShadowDenied,
+		Used: adminmsg.Counts(used), Percent: percentUsed(grant.Limits.Of(meter), used, by),
+		RetryAfterSeconds: limiter.Wait(ctx, r.Store, r.Counters, r.next(account, meter, grant), r.Now),
+		Denied:            today.Denied, ShadowDenied: today.ShadowDenied,
 	}
 }

@@ -1,82 +1,170 @@
-// Package reports answers the admin API's questions about accounts' usage: where
-// one stands, who is busiest or throttled, and what past days were like.
 package reports
 
 import (
 	"context"
-	"encoding/base64"
-	"strings"
+	"slices"
 	"time"
 
-	"example.com/rlsd/cluster/history"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
 )
 
-// Counters is where usage is read.
-type Counters interface {
-	// Table is this replica's copy of the counters, and Ledger of today's history.
-	Table() *meter.Table
-	Ledger() *history.Ledger
-	// Look asks a counter's owner.
-	Look(ctx context.Context, key string, limits meter.Limits) (meter.Decision, error)
-	History(ctx context.Context, query history.Query, visit func(history.Day, history.Row) error) error
+// survey is a call with one request for each counter of an account and of its API keys.
+type survey struct {
+	counters.Call
+	// keys has, for each request, the ids of the API keys that share its counter. The account's own have none.
+	keys [][]string
 }
 
-// Reports answers as of one instant.
-type Reports struct {
-	Counters Counters
-	Limits   func(account string, at time.Time) tiers.Grant
-	Now      time.Time
+// survey asks for one more unit of everything, at no cost. The first request is about the account's requests.
+func (r Reports) survey(account string, grant tiers.Grant) *survey {
+	s, now := &survey{}, r.Now.Unix()
+	periods, lifetime := grant.Calendar.Periods(now), r.Store.Settings().SlotLifetime
+	ask := func(counter, keyID string, limits quota.Limits) {
+		at := slices.IndexFunc(s.Requests, func(request counters.Request) bool { return request.Key == counter })
+		if at < 0 {
+			at = len(s.Requests)
+			s.Requests = append(s.Requests, counters.Request{Key: counter, Limits: limits, Periods: periods, Kind: counters.Look, Cost: 1})
+			s.keys = append(s.keys, nil)
+		}
+		if keyID != "" {
+			s.keys[at] = append(s.keys[at], keyID)
+		}
+	}
+	askSlots := func(key *tiers.KeyGrant, limits quota.Limits, meter string) {
+		if limit, _ := limits.Find(meter, quota.Concurrent); limit.Limited() {
+			ask(counters.SlotsKey(account, key.Line, meter, uint32(lifetime/time.Second)), key.ID, quota.Limits{limit})
+		}
+	}
+
+	// The copy of the counters lags a little, so it may lack a meter that a plan names.
+	state := r.Store.State()
+	meters := append(state.Meters(), r.Counters.Table().MetersOf(account, now)...)
+	slices.Sort(meters[1:])
+	for _, meter := range meters {
+		ask(counters.MeterKey(account, "", meter), "", grant.Limits.EveryWindow(meter))
+		askSlots(&tiers.KeyGrant{}, grant.Limits, meter)
+	}
+	stored, _ := state.Account(account)
+	for _, storedKey := range stored.GetKeys() {
+		var key tiers.KeyGrant
+		if !r.Store.ReadKeyByID(&key, account, storedKey.Id, r.Now) {
+			continue
+		}
+		for _, meter := range key.Limits.Meters() {
+			if limits := key.Limits.Of(meter); len(limits) > 0 {
+				ask(counters.MeterKey(account, key.Line, meter), key.ID, limits)
+			}
+			askSlots(&key, key.Limits, meter)
+		}
+	}
+	return s
 }
 
-func (r Reports) today() history.Day { return history.DayOf(r.Now.Unix()) }
+// one is the decided call for a single request.
+func (s *survey) one(i int) *counters.Call {
+	return &counters.Call{Requests: s.Requests[i : i+1], Decisions: s.Decisions[i : i+1], Denied: !s.Decisions[i].Allowed}
+}
+
+// sort files the windows that describe gives for each request under the account, or under its keys.
+func (s *survey) sort(describe func(i int) []*adminv1.WindowUsage) (own []*adminv1.WindowUsage, ofKeys []*adminv1.KeyUsage) {
+	for i, ids := range s.keys {
+		windows := describe(i)
+		if len(ids) == 0 {
+			own = append(own, windows...)
+		}
+		for _, id := range ids {
+			at := slices.IndexFunc(ofKeys, func(key *adminv1.KeyUsage) bool { return key.Key == id })
+			if at >= 0 {
+				ofKeys[at].Windows = append(ofKeys[at].Windows, windows...)
+			} else if len(windows) > 0 {
+				ofKeys = append(ofKeys, &adminv1.KeyUsage{Key: id, Windows: slices.Clone(windows)})
+			}
+		}
+	}
+	return own, ofKeys
+}
+
+// windows describes each limit of a decided request.
+func (s *survey) windows(i int, now time.Time) (windows []*adminv1.WindowUsage) {
+	request := &s.Requests[i]
+	for at, limit := range request.Limits {
+		used := s.Decisions[i].Usage[at].Used
+		window := &adminv1.WindowUsage{
+			Meter: limit.Meter, Window: limit.Window.String(), Used: used,
+			Included: adminmsg.AmountValue(limit.Amount), Remaining: adminmsg.AmountValue(limit.Remaining(used)),
+		}
+		if limit.Overage > 0 {
+			window.OverageAllowed = adminmsg.AmountValue(limit.Overage)
+		}
+		if limit.Window.FollowsCalendar() {
+			period := request.Periods.Of(limit.Window, now.Unix())
+			window.From, window.Until = timestamp(period.Start), timestamp(period.End)
+		}
+		windows = append(windows, window)
+	}
+	return windows
+}
+
+// matters reports whether a request is about a meter that has been used or has a limit.
+func (s *survey) matters(i int) bool {
+	for at, limit := range s.Requests[i].Limits {
+		if limit.Amount != quota.Unlimited || s.Decisions[i].Usage[at].Used > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func timestamp(second int64) *timestamppb.Timestamp { return &timestamppb.Timestamp{Seconds: second} }
 
 // Account asks an account's owner what it has used, at no cost to it.
 func (r Reports) Account(ctx context.Context, account string) (*adminv1.Usage, error) {
-	limits := meter.FromQuota(r.Limits(account, r.Now).Limits)
-	next, err := r.Counters.Look(ctx, account, limits)
-	if err != nil {
+	account = counters.AccountKey(account)
+	grant := r.grant(account)
+	s := r.survey(account, grant)
+	if err := r.Counters.Decide(ctx, &s.Call, r.Now); err != nil {
 		return nil, err
 	}
-	var remaining meter.Limits
-	var waits [meter.Windows]int64
-	for window := range meter.Windows {
-		if remaining[window] = limits.Remaining(window, next.Used[window]); remaining[window] == 0 {
-			waits[window] = next.Reset[window]
+	lastMinute := r.Counters.Table().LastMinute(account, r.Now.Unix())
+	today := r.today(r.Counters.Ledger(), account, quota.Requests, grant.Calendar)
+	usage := &adminv1.Usage{Limits: adminmsg.Limits(grant.Limits), LastMinute: lastMinute[:], Denied: today.Denied, ShadowDenied: today.ShadowDenied}
+	usage.Windows, usage.Keys = s.sort(func(i int) []*adminv1.WindowUsage {
+		if i > 0 && !s.matters(i) {
+			return nil
+		}
+		windows := s.windows(i, r.Now)
+		for at, limit := range s.Requests[i].Limits {
+			if limit.Remaining(windows[at].Used) == 0 {
+				windows[at].RetryAfterSeconds = limiter.WaitFor(ctx, r.Store, r.Counters, s.one(i), limit.Window, r.Now)
+			}
+		}
+		return windows
+	})
+
+	var used, waits counters.Totals
+	remaining := slices.Clone(grant.Limits)
+	for i, window := range usage.Windows {
+		if i < len(used) {
+			used[i], waits[i] = window.Used, window.RetryAfterSeconds
+		}
+		for at, limit := range grant.Limits {
+			if limit.Meter == window.Meter && limit.Window.String() == window.Window {
+				remaining[at].Amount, remaining[at].Overage = limit.Remaining(window.Used), 0
+			}
 		}
 	}
-	lastMinute := r.Counters.Table().LastMinute(account, r.Now.Unix())
-	today := r.Counters.Ledger().Tally(r.today(), account)
-	return &adminv1.Usage{
-		Used: adminmsg.Counts(next.Used), Limits: adminmsg.Limits(limits.Quota()), Remaining: adminmsg.Limits(remaining.Quota()), LastMinute: lastMinute[:],
-		Denied: today.Denied, ShadowDenied: today.ShadowDenied, RetryAfterSeconds: adminmsg.Counts(waits),
-	}, nil
-}
-
-// A page token is the sort key of the last row listed: some text, and then its account.
-func pageToken(position, account string) string {
-	return base64.RawURLEncoding.EncodeToString([]byte(position + " " + account))
-}
-
-func readPageToken[T any](token string, parse func(string) (T, error)) (position T, account string, err error) {
-	decoded, decodeErr := base64.RawURLEncoding.DecodeString(token)
-	text, account, _ := strings.Cut(string(decoded), " ")
-	if position, err = parse(text); err != nil || decodeErr != nil || account == "" {
-		return position, "", tiers.Invalid("page_token", "give the next_page_token of the previous page")
+	// A scheduled change can keep a request waiting after each window alone would have let it pass.
+	if decision := &s.Decisions[0]; !decision.Allowed {
+		longest := slices.Index(waits[:], slices.Max(waits[:]))
+		waits[longest] = limiter.Wait(ctx, r.Store, r.Counters, s.one(0), r.Now)
 	}
-	return position, account, nil
-}
-
-// pageSize checks a requested size, of which 0 means the usual one.
-func pageSize(field string, requested int32, usual, most int) (int, error) {
-	switch size := int(requested); {
-	case size < 0 || size > most:
-		return 0, tiers.Invalid(field, "give 1 to %d", most)
-	case size > 0:
-		return size, nil
-	}
-	return usual, nil
+	usage.Used, usage.Remaining, usage.RetryAfterSeconds = adminmsg.Counts(used), adminmsg.Limits(remaining), adminmsg.Counts(waits)
+	return usage, nil
 }

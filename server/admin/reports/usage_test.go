@@ -1,4 +1,4 @@
-package reports
+package reports_test
 
 import (
 	"context"
@@ -13,50 +13,45 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/meter"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/quota"
-	"example.com/rlsd/test/etcdtest"
+	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/reports"
+	"example.com/rlsd/test/admintest"
 	"example.com/rlsd/tiers"
 )
 
-// rig is a lone replica's counters. An account that starts with "trying" is in
-// shadow mode, and one that starts with "stranger" is not registered.
+// rig is a lone replica's counters, and a store whose default plan admits 10 requests a minute and 100 a day.
 type rig struct {
-	Reports
-	table   *meter.Table
+	reports.Reports
+	admin   *admintest.Fixture
+	table   *counters.Table
 	ledger  *history.Ledger
 	archive *history.Archive
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{
-		table: meter.NewTable(meter.Room{}), ledger: history.NewLedger(func(string) bool { return true }),
-		archive: history.NewArchive(history.Config{Etcd: etcdtest.Start(t), Log: slog.New(slog.DiscardHandler)}),
-	}
-	r.Reports = Reports{Counters: counters{r}, Now: time.Date(2028, 2, 2, 12, 0, 0, 0, time.UTC), Limits: func(account string, _ time.Time) tiers.Grant {
-		return tiers.Grant{
-			Plan: "launch", Limits: quota.RequestLimits(10, 600, 100),
-			Shadow: strings.HasPrefix(account, "trying"), Registered: !strings.HasPrefix(account, "stranger"),
-		}
-	}}
+	r := &rig{admin: admintest.Start(t), table: counters.NewTable(counters.Config{}), ledger: history.NewLedger(func(string) bool { return true })}
+	r.archive = history.NewArchive(history.Config{Etcd: r.admin.Etcd, Log: slog.New(slog.DiscardHandler)})
+	r.Reports = reports.Reports{Counters: loneCounters{r}, Store: r.admin.Store, Now: time.Date(2028, 2, 2, 12, 0, 0, 0, time.UTC)}
+	admintest.Must(r.admin.SetPlan(r.admin.Ctx, &adminv1.SetPlanRequest{Name: "launch", Limits: adminmsg.Limits(quota.RequestLimits(10, 600, 100))}))
 	return r
 }
 
-type counters struct{ *rig }
+type loneCounters struct{ *rig }
 
-func (c counters) Table() *meter.Table     { return c.table }
-func (c counters) Ledger() *history.Ledger { return c.ledger }
+func (c loneCounters) Table() *counters.Table    { return c.table }
+func (c loneCounters) Ledger() *history.Ledger   { return c.ledger }
+func (c loneCounters) Archive() *history.Archive { return c.archive }
 
-func (c counters) Look(_ context.Context, key string, limits meter.Limits) (meter.Decision, error) {
-	return c.next(key, limits.Quota()), nil
+func (c loneCounters) Decide(_ context.Context, call *counters.Call, now time.Time) error {
+	call.Decisions = make([]counters.Decision, len(call.Requests))
+	call.Denied = !c.table.DecideGroup(call.Requests, call.Decisions, now.Unix(), true)
+	return nil
 }
 
-func (c counters) History(ctx context.Context, q history.Query, visit func(history.Day, history.Row) error) error {
-	return c.archive.Each(ctx, c.ledger, q, visit)
-}
-
-func (r *rig) add(account string, ago time.Duration, amount int64, effect meter.Effect) {
-	delta := meter.Delta{Key: account, Second: r.Now.Add(-ago).Unix(), Amount: amount, Effect: effect}
+func (r *rig) add(account string, ago time.Duration, amount int64, effect counters.Effect) {
+	delta := counters.Delta{Key: account, Second: r.Now.Add(-ago).Unix(), Amount: amount, Effect: effect}
 	r.table.Add(r.Now.Unix(), delta)
 	r.ledger.Add(delta)
 }
@@ -66,7 +61,7 @@ const day = 24 * time.Hour
 // top joins pages of one account each.
 func (r *rig) top(t *testing.T, request *adminv1.TopUsageRequest) (accounts []string) {
 	for request.Count = 1; ; {
-		page, err := r.Top(request)
+		page, err := r.Top(t.Context(), request)
 		require.NoError(t, err)
 		for _, ranked := range page.Accounts {
 			accounts = append(accounts, ranked.Account)
@@ -80,13 +75,16 @@ func (r *rig) top(t *testing.T, request *adminv1.TopUsageRequest) (accounts []st
 
 func TestRankings(t *testing.T) {
 	r := newRig(t)
-	r.add("throttled", 20*time.Second, 10, meter.Usage)
-	r.add("throttled", 0, 3, meter.Denied)
-	r.add("was throttled", time.Hour, 57, meter.Usage)
-	r.add("was throttled", time.Hour, 9, meter.Denied)
-	r.add("trying", 0, 10, meter.Usage)
-	r.add("trying", 0, 50, meter.ShadowDenied)
-	r.add("stranger-Abc", day, 500, meter.Usage)
+	r.add("throttled", 20*time.Second, 10, counters.Used)
+	r.add("throttled", 0, 3, counters.Denied)
+	r.add("was throttled", time.Hour, 57, counters.Used)
+	r.add("was throttled", time.Hour, 9, counters.Denied)
+	r.add("trying", 0, 10, counters.Used)
+	r.add("trying", 0, 50, counters.ShadowDenied)
+	admintest.Must(r.admin.SetAccountShadow(r.admin.Ctx, &adminv1.SetAccountShadowRequest{Account: "trying", Shadow: new(true)}))
+	r.admin.PutOn("throttled", "", "launch")
+	r.admin.PutOn("was throttled", "", "launch")
+	r.add("stranger-Abc", day, 500, counters.Used)
 
 	for _, test := range []struct {
 		request *adminv1.TopUsageRequest
@@ -107,7 +105,7 @@ func TestRankings(t *testing.T) {
 	for _, bad := range []*adminv1.TopUsageRequest{
 		{Count: 1001}, {By: 99}, {PageToken: "x"}, {OverPercent: -1}, {By: adminv1.Ranking_RANKING_DENIED, OverPercent: 80},
 	} {
-		_, err := r.Top(bad)
+		_, err := r.Top(t.Context(), bad)
 		require.ErrorIs(t, err, tiers.ErrInvalid, bad)
 	}
 
@@ -120,7 +118,7 @@ func TestPagesOfHistoryJoinToTheCSV(t *testing.T) {
 	r := newRig(t)
 	for daysAgo := range time.Duration(40) {
 		for _, account := range []string{"a b", "b", "c"}[daysAgo%3:] {
-			r.add(account, daysAgo*day, 1, meter.Usage)
+			r.add(account, daysAgo*day, 1, counters.Used)
 		}
 	}
 	for by, lines := range map[adminv1.Period]int{adminv1.Period_PERIOD_DAY: 60, adminv1.Period_PERIOD_MONTH: 6} {
@@ -146,11 +144,11 @@ func TestPagesOfHistoryJoinToTheCSV(t *testing.T) {
 func TestTheCSVIsSafeInASpreadsheetAndEndsBeforeUntil(t *testing.T) {
 	r := newRig(t)
 	for _, account := range []string{"=cmd()", "a;@b", `say "hi", x`, "well-known", history.Others} {
-		r.add(account, day, 1, meter.Usage)
-		r.add(account, 0, 1, meter.Usage)
+		r.add(account, day, 1, counters.Used)
+		r.add(account, 0, 1, counters.Used)
 	}
 	var csv strings.Builder
-	require.NoError(t, r.WriteCSV(t.Context(), &adminv1.ExportUsageHistoryRequest{Until: timestamppb.New(r.today().Start())}, &csv))
+	require.NoError(t, r.WriteCSV(t.Context(), &adminv1.ExportUsageHistoryRequest{Until: timestamppb.New(r.Now.Truncate(day))}, &csv))
 	require.Equal(t, `day,account,admitted,denied,shadow_denied
 2028-02-01,(other unregistered ids),1,0,0
 2028-02-01,'=cmd(),1,0,0
@@ -169,10 +167,10 @@ func TestTheCSVIsSafeInASpreadsheetAndEndsBeforeUntil(t *testing.T) {
 func TestOftenLimitedCountsDaysWithADenial(t *testing.T) {
 	r := newRig(t)
 	for _, daysAgo := range []time.Duration{0, 3, 6} {
-		r.add("outgrown", daysAgo*day, 2, meter.Denied)
-		r.add("trying", daysAgo*day, 1, meter.ShadowDenied)
-		r.add("longer ago", (daysAgo+1)*day, 9, meter.Denied)
-		r.add("within its plan", daysAgo*day, 9, meter.Usage)
+		r.add("outgrown", daysAgo*day, 2, counters.Denied)
+		r.add("trying", daysAgo*day, 1, counters.ShadowDenied)
+		r.add("longer ago", (daysAgo+1)*day, 9, counters.Denied)
+		r.add("within its plan", daysAgo*day, 9, counters.Used)
 	}
 	limited, err := r.OftenLimited(t.Context(), &adminv1.ListOftenLimitedRequest{})
 	require.NoError(t, err)

@@ -1,5 +1,6 @@
-// Command shifted is rlsd on a clock that a test can move. The file that
-// HARNESS_CLOCK names holds the nanoseconds to add to the system's, in 8 bytes.
+// Command shifted is rlsd on a clock that a test can move. The file that HARNESS_CLOCK
+// names holds two numbers of nanoseconds, in 8 bytes each: the time that has passed
+// unseen, and the error of the wall clock.
 package main
 
 import (
@@ -19,14 +20,24 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	status := cli.RunWithClock(ctx, "", func() time.Time {
-		var shift [8]byte
-		if _, err := file.ReadAt(shift[:], 0); err != nil {
+	shifts := func() (passed, wrongBy time.Duration) {
+		var both [16]byte
+		if _, err := file.ReadAt(both[:], 0); err != nil {
 			log.Fatal(err)
 		}
-		return time.Now().Add(time.Duration(binary.BigEndian.Uint64(shift[:])))
-	})
+		return time.Duration(binary.BigEndian.Uint64(both[:])), time.Duration(binary.BigEndian.Uint64(both[8:]))
+	}
+	now := func() time.Time {
+		passed, wrongBy := shifts()
+		return time.Now().Add(passed + wrongBy)
+	}
+	started := time.Now()
+	uptime := func() time.Duration {
+		passed, _ := shifts()
+		return time.Since(started) + passed
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	status := cli.RunWithClock(ctx, "", now, uptime)
 	stop()
 	os.Exit(status)
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
@@ -25,11 +24,11 @@ import (
 const maxCalls = 100_000
 
 type options struct {
-	address, accountKey string
-	calls               int
-	cost                uint32
-	timeout             time.Duration
-	tls                 kit.ClientTLS
+	address, accountKey, endpoint string
+	calls                         int
+	cost                          uint64
+	timeout                       time.Duration
+	tls                           kit.ClientTLS
 }
 
 // Commands returns what this package adds to the root command.
@@ -42,12 +41,16 @@ func Commands() []*cobra.Command {
 		Long: `Make real ShouldRateLimit calls, as Envoy would, and show each answer.
 
 Name an account, or a domain and the entries of a descriptor. A + starts another descriptor of the same call.
+With --endpoint, give the account, or a domain and the request's account (or rlsd.key) and remote_address.
 The calls spend quota; 'rlsd usage show' only looks. A denial is an answer, so it exits 0.
 Where the server has a gateway token, set ` + server.TokenVariable + ` here too.`,
 		Example: `  rlsd check acme
   rlsd check acme -n 11
   rlsd check api path=/login remote_address=203.0.113.7 -n 6
   rlsd check api account=acme + remote_address=203.0.113.7
+  rlsd check api account=acme rlsd.meter=tokens --cost 600
+  rlsd check acme --endpoint "POST /reports"
+  rlsd check api remote_address=203.0.113.7 --endpoint "POST /login"
   rlsd check acme --listen rlsd.internal:8081 --tls-ca ca.pem -o json`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -68,48 +71,14 @@ Where the server has a gateway token, set ` + server.TokenVariable + ` here too.
 	}
 	flags := cmd.Flags()
 	flags.IntVarP(&o.calls, "calls", "n", 1, "how many calls to make")
-	flags.Uint32Var(&o.cost, "cost", 1, "`hits` that each call costs")
+	flags.Uint64Var(&o.cost, "cost", 1, "`hits` that each call costs")
+	flags.StringVar(&o.endpoint, "endpoint", "", "call as a shipped gateway does for a request to `\"METHOD /path\"`")
 	flags.StringVar(&o.address, "listen", kit.DefaultListen, "`address` of the server's gRPC port; https:// for TLS")
 	flags.StringVar(&o.accountKey, "account-key", "account", "descriptor `entry` that names the account")
 	flags.DurationVar(&o.timeout, "timeout", 10*time.Second, "how long to wait for each answer")
 	o.tls.Bind(flags)
 	out.Bind(cmd)
 	return []*cobra.Command{cmd}
-}
-
-func (o *options) parse(args []string) (*ratelimitv3.RateLimitRequest, *report, error) {
-	switch {
-	case o.calls < 1 || o.calls > maxCalls:
-		return nil, nil, fmt.Errorf("-n must be 1 to %d", maxCalls)
-	case o.cost == 0:
-		return nil, nil, errors.New("--cost must be at least 1")
-	case len(args) == 0 || args[0] == "":
-		return nil, nil, errors.New("ACCOUNT is missing")
-	case len(args) == 1:
-		account := &commonv3.RateLimitDescriptor{Entries: []*commonv3.RateLimitDescriptor_Entry{{Key: o.accountKey, Value: args[0]}}}
-		return &ratelimitv3.RateLimitRequest{Domain: "rlsd-check", HitsAddend: o.cost, Descriptors: []*commonv3.RateLimitDescriptor{account}},
-			&report{Account: args[0]}, nil
-	case strings.Contains(args[0], "="):
-		return nil, nil, errors.New("DOMAIN is missing: it comes before the entries")
-	}
-	descriptors, err := parseDescriptors(args[1:])
-	return &ratelimitv3.RateLimitRequest{Domain: args[0], HitsAddend: o.cost, Descriptors: descriptors}, &report{Domain: args[0]}, err
-}
-
-func parseDescriptors(args []string) ([]*commonv3.RateLimitDescriptor, error) {
-	descriptors := []*commonv3.RateLimitDescriptor{{}}
-	for i, arg := range args {
-		last := descriptors[len(descriptors)-1]
-		switch key, value, isEntry := strings.Cut(arg, "="); {
-		case isEntry && key != "":
-			last.Entries = append(last.Entries, &commonv3.RateLimitDescriptor_Entry{Key: key, Value: value})
-		case arg == "+" && len(last.Entries) > 0 && i < len(args)-1:
-			descriptors = append(descriptors, &commonv3.RateLimitDescriptor{})
-		default:
-			return nil, fmt.Errorf("unexpected argument %q: an entry is KEY=VALUE, and a + stands between two descriptors", arg)
-		}
-	}
-	return descriptors, nil
 }
 
 func (o *options) run(ctx context.Context, request *ratelimitv3.RateLimitRequest, r *report) error {

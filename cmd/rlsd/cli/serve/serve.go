@@ -51,8 +51,8 @@ func (o *options) flagGroups() []flagGroup {
 }
 
 // NewCommand returns `rlsd serve`.
-func NewCommand(version string, now func() time.Time) *cobra.Command {
-	o := &options{Config: replica.Config{Version: version, Now: now}}
+func NewCommand(version string, now func() time.Time, uptime func() time.Duration) *cobra.Command {
+	o := &options{Config: replica.Config{Version: version, Now: now, Uptime: uptime}}
 	var checks []func() error
 	cmd := &cobra.Command{
 		Use:   "serve",

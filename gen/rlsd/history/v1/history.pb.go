@@ -4,7 +4,8 @@
 // 	protoc        (unknown)
 // source: rlsd/history/v1/history.proto
 
-// How closed days of usage are kept in etcd.
+// How closed days of usage, and the terms of ended billing periods, are kept in etcd.
+// Times are Unix seconds, and dates are days since 1970.
 
 package historyv1
 
@@ -23,14 +24,23 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Part is the rows that one snapshot wrote for one day. A day has a further part
-// for each time that usage reached etcd after it was closed. The parts add up.
+// Part names a run of chunks. It is either the usage that one snapshot wrote for one
+// date, or the terms of the accounts whose billing month ended at one moment.
+//
+// A date has a part for the days that end by its UTC midnight, one for those that end
+// later, and another for each time that usage reached etcd late. The parts add up.
 type Part struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What the keys of its chunks start with, after the prefix of all chunks.
 	Chunks string `protobuf:"bytes,1,opt,name=chunks,proto3" json:"chunks,omitempty"`
 	// The chunks' total size.
-	Bytes         int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Bytes int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// When its days had all ended. If absent, that is the end of its date in UTC.
+	Closes int64 `protobuf:"varint,3,opt,name=closes,proto3" json:"closes,omitempty"`
+	// The time that its rows' billing months cover. If absent, that is its date's month in UTC.
+	Months *Period `protobuf:"bytes,4,opt,name=months,proto3" json:"months,omitempty"`
+	// The terms of every account that was not registered, if their month ended at this moment.
+	Unregistered  *Terms `protobuf:"bytes,5,opt,name=unregistered,proto3" json:"unregistered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -79,8 +89,81 @@ func (x *Part) GetBytes() int64 {
 	return 0
 }
 
-// Chunk is a run of rows in the order of their accounts. Each field is a column,
-// compressed with DEFLATE on its own, since each has its own kind of content.
+func (x *Part) GetCloses() int64 {
+	if x != nil {
+		return x.Closes
+	}
+	return 0
+}
+
+func (x *Part) GetMonths() *Period {
+	if x != nil {
+		return x.Months
+	}
+	return nil
+}
+
+func (x *Part) GetUnregistered() *Terms {
+	if x != nil {
+		return x.Unregistered
+	}
+	return nil
+}
+
+type Period struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Start         int64                  `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	End           int64                  `protobuf:"varint,2,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Period) Reset() {
+	*x = Period{}
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Period) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Period) ProtoMessage() {}
+
+func (x *Period) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Period.ProtoReflect.Descriptor instead.
+func (*Period) Descriptor() ([]byte, []int) {
+	return file_rlsd_history_v1_history_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Period) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Period) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+// Chunk is a run of rows in the order of their accounts, with all of an account's rows.
+// Each field but "meters" is compressed with DEFLATE on its own, since each has its own kind of content.
 type Chunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For each row, two varints: the bytes that its account shares with the
@@ -88,17 +171,30 @@ type Chunk struct {
 	Lengths []byte `protobuf:"bytes,1,opt,name=lengths,proto3" json:"lengths,omitempty"`
 	// Those following bytes, end to end.
 	Suffixes []byte `protobuf:"bytes,2,opt,name=suffixes,proto3" json:"suffixes,omitempty"`
-	// For each row, a signed varint.
+	// Each of these has a signed varint for each row, or is absent if all would be 0.
 	Admitted      []byte `protobuf:"bytes,3,opt,name=admitted,proto3" json:"admitted,omitempty"`
 	Denied        []byte `protobuf:"bytes,4,opt,name=denied,proto3" json:"denied,omitempty"`
 	ShadowDenied  []byte `protobuf:"bytes,5,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
+	Overage       []byte `protobuf:"bytes,6,opt,name=overage,proto3" json:"overage,omitempty"`
+	AnnualOverage []byte `protobuf:"bytes,7,opt,name=annual_overage,json=annualOverage,proto3" json:"annual_overage,omitempty"`
+	// 0 is requests, and 1 is the first of "meters".
+	MeterNumbers []byte `protobuf:"bytes,8,opt,name=meter_numbers,json=meterNumbers,proto3" json:"meter_numbers,omitempty"`
+	// By how many seconds the row's billing month starts later, and lasts longer, than
+	// the month of the part's date in UTC.
+	MonthShifts    []byte `protobuf:"bytes,9,opt,name=month_shifts,json=monthShifts,proto3" json:"month_shifts,omitempty"`
+	MonthStretches []byte `protobuf:"bytes,10,opt,name=month_stretches,json=monthStretches,proto3" json:"month_stretches,omitempty"`
+	// 0 is a row of usage, and 1 is the first of "terms".
+	TermsNumbers []byte   `protobuf:"bytes,11,opt,name=terms_numbers,json=termsNumbers,proto3" json:"terms_numbers,omitempty"`
+	Meters       []string `protobuf:"bytes,12,rep,name=meters,proto3" json:"meters,omitempty"`
+	// A TermsList.
+	Terms         []byte `protobuf:"bytes,13,opt,name=terms,proto3" json:"terms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_rlsd_history_v1_history_proto_msgTypes[1]
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -110,7 +206,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_history_v1_history_proto_msgTypes[1]
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -123,7 +219,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_rlsd_history_v1_history_proto_rawDescGZIP(), []int{1}
+	return file_rlsd_history_v1_history_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Chunk) GetLengths() []byte {
@@ -161,20 +257,344 @@ func (x *Chunk) GetShadowDenied() []byte {
 	return nil
 }
 
+func (x *Chunk) GetOverage() []byte {
+	if x != nil {
+		return x.Overage
+	}
+	return nil
+}
+
+func (x *Chunk) GetAnnualOverage() []byte {
+	if x != nil {
+		return x.AnnualOverage
+	}
+	return nil
+}
+
+func (x *Chunk) GetMeterNumbers() []byte {
+	if x != nil {
+		return x.MeterNumbers
+	}
+	return nil
+}
+
+func (x *Chunk) GetMonthShifts() []byte {
+	if x != nil {
+		return x.MonthShifts
+	}
+	return nil
+}
+
+func (x *Chunk) GetMonthStretches() []byte {
+	if x != nil {
+		return x.MonthStretches
+	}
+	return nil
+}
+
+func (x *Chunk) GetTermsNumbers() []byte {
+	if x != nil {
+		return x.TermsNumbers
+	}
+	return nil
+}
+
+func (x *Chunk) GetMeters() []string {
+	if x != nil {
+		return x.Meters
+	}
+	return nil
+}
+
+func (x *Chunk) GetTerms() []byte {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
+type TermsList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Terms         []*Terms               `protobuf:"bytes,1,rep,name=terms,proto3" json:"terms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TermsList) Reset() {
+	*x = TermsList{}
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TermsList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TermsList) ProtoMessage() {}
+
+func (x *TermsList) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TermsList.ProtoReflect.Descriptor instead.
+func (*TermsList) Descriptor() ([]byte, []int) {
+	return file_rlsd_history_v1_history_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *TermsList) GetTerms() []*Terms {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
+// Terms are what an account had been sold at the end of one billing month.
+type Terms struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Month *Period                `protobuf:"bytes,1,opt,name=month,proto3" json:"month,omitempty"`
+	// The dates of the month's first and last days, in the account's zone.
+	FirstDate int64 `protobuf:"varint,2,opt,name=first_date,json=firstDate,proto3" json:"first_date,omitempty"`
+	LastDate  int64 `protobuf:"varint,3,opt,name=last_date,json=lastDate,proto3" json:"last_date,omitempty"`
+	// The billing year that the month is in.
+	Year *Period `protobuf:"bytes,4,opt,name=year,proto3" json:"year,omitempty"`
+	Plan string  `protobuf:"bytes,5,opt,name=plan,proto3" json:"plan,omitempty"`
+	// The finite limits of the month and of the year, with top-ups.
+	Monthly       []*Included `protobuf:"bytes,6,rep,name=monthly,proto3" json:"monthly,omitempty"`
+	Annual        []*Included `protobuf:"bytes,7,rep,name=annual,proto3" json:"annual,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Terms) Reset() {
+	*x = Terms{}
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Terms) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Terms) ProtoMessage() {}
+
+func (x *Terms) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Terms.ProtoReflect.Descriptor instead.
+func (*Terms) Descriptor() ([]byte, []int) {
+	return file_rlsd_history_v1_history_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Terms) GetMonth() *Period {
+	if x != nil {
+		return x.Month
+	}
+	return nil
+}
+
+func (x *Terms) GetFirstDate() int64 {
+	if x != nil {
+		return x.FirstDate
+	}
+	return 0
+}
+
+func (x *Terms) GetLastDate() int64 {
+	if x != nil {
+		return x.LastDate
+	}
+	return 0
+}
+
+func (x *Terms) GetYear() *Period {
+	if x != nil {
+		return x.Year
+	}
+	return nil
+}
+
+func (x *Terms) GetPlan() string {
+	if x != nil {
+		return x.Plan
+	}
+	return ""
+}
+
+func (x *Terms) GetMonthly() []*Included {
+	if x != nil {
+		return x.Monthly
+	}
+	return nil
+}
+
+func (x *Terms) GetAnnual() []*Included {
+	if x != nil {
+		return x.Annual
+	}
+	return nil
+}
+
+type Included struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Meter         string                 `protobuf:"bytes,1,opt,name=meter,proto3" json:"meter,omitempty"`
+	Amount        int64                  `protobuf:"varint,2,opt,name=amount,proto3" json:"amount,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Included) Reset() {
+	*x = Included{}
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Included) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Included) ProtoMessage() {}
+
+func (x *Included) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Included.ProtoReflect.Descriptor instead.
+func (*Included) Descriptor() ([]byte, []int) {
+	return file_rlsd_history_v1_history_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Included) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
+func (x *Included) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+// Bound is how far something has come.
+type Bound struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Second        int64                  `protobuf:"varint,1,opt,name=second,proto3" json:"second,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bound) Reset() {
+	*x = Bound{}
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bound) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bound) ProtoMessage() {}
+
+func (x *Bound) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_history_v1_history_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bound.ProtoReflect.Descriptor instead.
+func (*Bound) Descriptor() ([]byte, []int) {
+	return file_rlsd_history_v1_history_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Bound) GetSecond() int64 {
+	if x != nil {
+		return x.Second
+	}
+	return 0
+}
+
 var File_rlsd_history_v1_history_proto protoreflect.FileDescriptor
 
 const file_rlsd_history_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x1drlsd/history/v1/history.proto\x12\x0frlsd.history.v1\"4\n" +
+	"\x1drlsd/history/v1/history.proto\x12\x0frlsd.history.v1\"\xb9\x01\n" +
 	"\x04Part\x12\x16\n" +
 	"\x06chunks\x18\x01 \x01(\tR\x06chunks\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\x96\x01\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x16\n" +
+	"\x06closes\x18\x03 \x01(\x03R\x06closes\x12/\n" +
+	"\x06months\x18\x04 \x01(\v2\x17.rlsd.history.v1.PeriodR\x06months\x12:\n" +
+	"\funregistered\x18\x05 \x01(\v2\x16.rlsd.history.v1.TermsR\funregistered\"0\n" +
+	"\x06Period\x12\x14\n" +
+	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x10\n" +
+	"\x03end\x18\x02 \x01(\x03R\x03end\"\x9b\x03\n" +
 	"\x05Chunk\x12\x18\n" +
 	"\alengths\x18\x01 \x01(\fR\alengths\x12\x1a\n" +
 	"\bsuffixes\x18\x02 \x01(\fR\bsuffixes\x12\x1a\n" +
 	"\badmitted\x18\x03 \x01(\fR\badmitted\x12\x16\n" +
 	"\x06denied\x18\x04 \x01(\fR\x06denied\x12#\n" +
-	"\rshadow_denied\x18\x05 \x01(\fR\fshadowDeniedB0Z.example.com/rlsd/gen/rlsd/history/v1;historyv1b\x06proto3"
+	"\rshadow_denied\x18\x05 \x01(\fR\fshadowDenied\x12\x18\n" +
+	"\aoverage\x18\x06 \x01(\fR\aoverage\x12%\n" +
+	"\x0eannual_overage\x18\a \x01(\fR\rannualOverage\x12#\n" +
+	"\rmeter_numbers\x18\b \x01(\fR\fmeterNumbers\x12!\n" +
+	"\fmonth_shifts\x18\t \x01(\fR\vmonthShifts\x12'\n" +
+	"\x0fmonth_stretches\x18\n" +
+	" \x01(\fR\x0emonthStretches\x12#\n" +
+	"\rterms_numbers\x18\v \x01(\fR\ftermsNumbers\x12\x16\n" +
+	"\x06meters\x18\f \x03(\tR\x06meters\x12\x14\n" +
+	"\x05terms\x18\r \x01(\fR\x05terms\"9\n" +
+	"\tTermsList\x12,\n" +
+	"\x05terms\x18\x01 \x03(\v2\x16.rlsd.history.v1.TermsR\x05terms\"\x9b\x02\n" +
+	"\x05Terms\x12-\n" +
+	"\x05month\x18\x01 \x01(\v2\x17.rlsd.history.v1.PeriodR\x05month\x12\x1d\n" +
+	"\n" +
+	"first_date\x18\x02 \x01(\x03R\tfirstDate\x12\x1b\n" +
+	"\tlast_date\x18\x03 \x01(\x03R\blastDate\x12+\n" +
+	"\x04year\x18\x04 \x01(\v2\x17.rlsd.history.v1.PeriodR\x04year\x12\x12\n" +
+	"\x04plan\x18\x05 \x01(\tR\x04plan\x123\n" +
+	"\amonthly\x18\x06 \x03(\v2\x19.rlsd.history.v1.IncludedR\amonthly\x121\n" +
+	"\x06annual\x18\a \x03(\v2\x19.rlsd.history.v1.IncludedR\x06annual\"8\n" +
+	"\bIncluded\x12\x14\n" +
+	"\x05meter\x18\x01 \x01(\tR\x05meter\x12\x16\n" +
+	"\x06amount\x18\x02 \x01(\x03R\x06amount\"\x1f\n" +
+	"\x05Bound\x12\x16\n" +
+	"\x06second\x18\x01 \x01(\x03R\x06secondB0Z.example.com/rlsd/gen/rlsd/history/v1;historyv1b\x06proto3"
 
 var (
 	file_rlsd_history_v1_history_proto_rawDescOnce sync.Once
@@ -188,17 +608,29 @@ func file_rlsd_history_v1_history_proto_rawDescGZIP() []byte {
 	return file_rlsd_history_v1_history_proto_rawDescData
 }
 
-var file_rlsd_history_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_rlsd_history_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_rlsd_history_v1_history_proto_goTypes = []any{
-	(*Part)(nil),  // 0: rlsd.history.v1.Part
-	(*Chunk)(nil), // 1: rlsd.history.v1.Chunk
+	(*Part)(nil),      // 0: rlsd.history.v1.Part
+	(*Period)(nil),    // 1: rlsd.history.v1.Period
+	(*Chunk)(nil),     // 2: rlsd.history.v1.Chunk
+	(*TermsList)(nil), // 3: rlsd.history.v1.TermsList
+	(*Terms)(nil),     // 4: rlsd.history.v1.Terms
+	(*Included)(nil),  // 5: rlsd.history.v1.Included
+	(*Bound)(nil),     // 6: rlsd.history.v1.Bound
 }
 var file_rlsd_history_v1_history_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: rlsd.history.v1.Part.months:type_name -> rlsd.history.v1.Period
+	4, // 1: rlsd.history.v1.Part.unregistered:type_name -> rlsd.history.v1.Terms
+	4, // 2: rlsd.history.v1.TermsList.terms:type_name -> rlsd.history.v1.Terms
+	1, // 3: rlsd.history.v1.Terms.month:type_name -> rlsd.history.v1.Period
+	1, // 4: rlsd.history.v1.Terms.year:type_name -> rlsd.history.v1.Period
+	5, // 5: rlsd.history.v1.Terms.monthly:type_name -> rlsd.history.v1.Included
+	5, // 6: rlsd.history.v1.Terms.annual:type_name -> rlsd.history.v1.Included
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_history_v1_history_proto_init() }
@@ -212,7 +644,7 @@ func file_rlsd_history_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_history_v1_history_proto_rawDesc), len(file_rlsd_history_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

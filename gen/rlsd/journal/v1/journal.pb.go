@@ -34,11 +34,23 @@ type Deltas struct {
 	// Each delta's Unix second, less the previous delta's.
 	SecondSteps []int64 `protobuf:"zigzag64,3,rep,packed,name=second_steps,json=secondSteps,proto3" json:"second_steps,omitempty"`
 	Amounts     []int64 `protobuf:"zigzag64,4,rep,packed,name=amounts,proto3" json:"amounts,omitempty"`
-	// One byte for each delta, which says what it changes: 0 a counter and the
-	// history of what was admitted, 1 the counter alone, 2 that history alone,
-	// 3 the history of denials, 4 that of shadow denials. Left out if all are 0,
-	// as in format 1. A reader passes over a value that it does not know.
-	Effects       []byte `protobuf:"bytes,5,opt,name=effects,proto3" json:"effects,omitempty"`
+	// One byte for each delta, which says what it changes. Package counters lists the
+	// values, and a reader passes over one that it does not know.
+	//
+	// This column and the next two are left out if they hold only zeros.
+	Effects []byte `protobuf:"bytes,5,opt,name=effects,proto3" json:"effects,omitempty"`
+	// One byte for each delta, with a bit for each window that it changes, from the
+	// second up to the year. 0 stands for all of them.
+	Windows []byte `protobuf:"bytes,6,opt,name=windows,proto3" json:"windows,omitempty"`
+	// The place of each delta's periods in "periods", counted from 1. 0 stands for UTC's.
+	PeriodPlaces []uint32   `protobuf:"varint,7,rep,packed,name=period_places,json=periodPlaces,proto3" json:"period_places,omitempty"`
+	Periods      []*Periods `protobuf:"bytes,8,rep,name=periods,proto3" json:"periods,omitempty"`
+	// These two have an element only for each delta whose key is that of the marks:
+	// the mark's id, and the seconds for which it holds.
+	MarkIds   []uint64 `protobuf:"fixed64,9,rep,packed,name=mark_ids,json=markIds,proto3" json:"mark_ids,omitempty"`
+	MarkLives []int64  `protobuf:"zigzag64,10,rep,packed,name=mark_lives,json=markLives,proto3" json:"mark_lives,omitempty"`
+	// The time by the writer's steady clock, which other replicas check theirs against.
+	SteadyUnix    int64 `protobuf:"varint,11,opt,name=steady_unix,json=steadyUnix,proto3" json:"steady_unix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -108,6 +120,142 @@ func (x *Deltas) GetEffects() []byte {
 	return nil
 }
 
+func (x *Deltas) GetWindows() []byte {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *Deltas) GetPeriodPlaces() []uint32 {
+	if x != nil {
+		return x.PeriodPlaces
+	}
+	return nil
+}
+
+func (x *Deltas) GetPeriods() []*Periods {
+	if x != nil {
+		return x.Periods
+	}
+	return nil
+}
+
+func (x *Deltas) GetMarkIds() []uint64 {
+	if x != nil {
+		return x.MarkIds
+	}
+	return nil
+}
+
+func (x *Deltas) GetMarkLives() []int64 {
+	if x != nil {
+		return x.MarkLives
+	}
+	return nil
+}
+
+func (x *Deltas) GetSteadyUnix() int64 {
+	if x != nil {
+		return x.SteadyUnix
+	}
+	return 0
+}
+
+// Periods are the day, month and year that an account is in, as Unix seconds.
+type Periods struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	DayStart   int64                  `protobuf:"varint,1,opt,name=day_start,json=dayStart,proto3" json:"day_start,omitempty"`
+	DayEnd     int64                  `protobuf:"varint,2,opt,name=day_end,json=dayEnd,proto3" json:"day_end,omitempty"`
+	MonthStart int64                  `protobuf:"varint,3,opt,name=month_start,json=monthStart,proto3" json:"month_start,omitempty"`
+	MonthEnd   int64                  `protobuf:"varint,4,opt,name=month_end,json=monthEnd,proto3" json:"month_end,omitempty"`
+	YearStart  int64                  `protobuf:"varint,5,opt,name=year_start,json=yearStart,proto3" json:"year_start,omitempty"`
+	YearEnd    int64                  `protobuf:"varint,6,opt,name=year_end,json=yearEnd,proto3" json:"year_end,omitempty"`
+	// The day's local date, in days since 1970.
+	Date          int64 `protobuf:"varint,7,opt,name=date,proto3" json:"date,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Periods) Reset() {
+	*x = Periods{}
+	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Periods) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Periods) ProtoMessage() {}
+
+func (x *Periods) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Periods.ProtoReflect.Descriptor instead.
+func (*Periods) Descriptor() ([]byte, []int) {
+	return file_rlsd_journal_v1_journal_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Periods) GetDayStart() int64 {
+	if x != nil {
+		return x.DayStart
+	}
+	return 0
+}
+
+func (x *Periods) GetDayEnd() int64 {
+	if x != nil {
+		return x.DayEnd
+	}
+	return 0
+}
+
+func (x *Periods) GetMonthStart() int64 {
+	if x != nil {
+		return x.MonthStart
+	}
+	return 0
+}
+
+func (x *Periods) GetMonthEnd() int64 {
+	if x != nil {
+		return x.MonthEnd
+	}
+	return 0
+}
+
+func (x *Periods) GetYearStart() int64 {
+	if x != nil {
+		return x.YearStart
+	}
+	return 0
+}
+
+func (x *Periods) GetYearEnd() int64 {
+	if x != nil {
+		return x.YearEnd
+	}
+	return 0
+}
+
+func (x *Periods) GetDate() int64 {
+	if x != nil {
+		return x.Date
+	}
+	return 0
+}
+
 // Member is a replica's entry, kept under its lease.
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -126,7 +274,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[1]
+	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -138,7 +286,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[1]
+	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -151,7 +299,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_rlsd_journal_v1_journal_proto_rawDescGZIP(), []int{1}
+	return file_rlsd_journal_v1_journal_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Member) GetRun() string {
@@ -202,7 +350,9 @@ type Snapshot struct {
 	Generation string                 `protobuf:"bytes,1,opt,name=generation,proto3" json:"generation,omitempty"`
 	// The chunks' total size.
 	Bytes int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	// The last day, counted from 1970, that has moved to the history of closed days.
+	// The days that had ended by this Unix second have moved to the history of closed days.
+	ClosedUntil int64 `protobuf:"varint,15,opt,name=closed_until,json=closedUntil,proto3" json:"closed_until,omitempty"`
+	// Formats 1 and 2 said that by the last such day, counted from 1970. Only their conversion reads it.
 	ClosedThrough int64 `protobuf:"varint,3,opt,name=closed_through,json=closedThrough,proto3" json:"closed_through,omitempty"`
 	// It came from a backup, so its open days may have been closed since.
 	Restored      bool `protobuf:"varint,4,opt,name=restored,proto3" json:"restored,omitempty"`
@@ -212,7 +362,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[2]
+	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -224,7 +374,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[2]
+	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -237,7 +387,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_rlsd_journal_v1_journal_proto_rawDescGZIP(), []int{2}
+	return file_rlsd_journal_v1_journal_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Snapshot) GetGeneration() string {
@@ -250,6 +400,13 @@ func (x *Snapshot) GetGeneration() string {
 func (x *Snapshot) GetBytes() int64 {
 	if x != nil {
 		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Snapshot) GetClosedUntil() int64 {
+	if x != nil {
+		return x.ClosedUntil
 	}
 	return 0
 }
@@ -278,7 +435,7 @@ type Secret struct {
 
 func (x *Secret) Reset() {
 	*x = Secret{}
-	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[3]
+	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -290,7 +447,7 @@ func (x *Secret) String() string {
 func (*Secret) ProtoMessage() {}
 
 func (x *Secret) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[3]
+	mi := &file_rlsd_journal_v1_journal_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -303,7 +460,7 @@ func (x *Secret) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Secret.ProtoReflect.Descriptor instead.
 func (*Secret) Descriptor() ([]byte, []int) {
-	return file_rlsd_journal_v1_journal_proto_rawDescGZIP(), []int{3}
+	return file_rlsd_journal_v1_journal_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Secret) GetValue() string {
@@ -317,26 +474,46 @@ var File_rlsd_journal_v1_journal_proto protoreflect.FileDescriptor
 
 const file_rlsd_journal_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1drlsd/journal/v1/journal.proto\x12\x0frlsd.journal.v1\"\x94\x01\n" +
+	"\x1drlsd/journal/v1/journal.proto\x12\x0frlsd.journal.v1\"\xe2\x02\n" +
 	"\x06Deltas\x12\x12\n" +
 	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x1f\n" +
 	"\vkey_lengths\x18\x02 \x03(\rR\n" +
 	"keyLengths\x12!\n" +
 	"\fsecond_steps\x18\x03 \x03(\x12R\vsecondSteps\x12\x18\n" +
 	"\aamounts\x18\x04 \x03(\x12R\aamounts\x12\x18\n" +
-	"\aeffects\x18\x05 \x01(\fR\aeffects\"\xa3\x01\n" +
+	"\aeffects\x18\x05 \x01(\fR\aeffects\x12\x18\n" +
+	"\awindows\x18\x06 \x01(\fR\awindows\x12#\n" +
+	"\rperiod_places\x18\a \x03(\rR\fperiodPlaces\x122\n" +
+	"\aperiods\x18\b \x03(\v2\x18.rlsd.journal.v1.PeriodsR\aperiods\x12\x19\n" +
+	"\bmark_ids\x18\t \x03(\x06R\amarkIds\x12\x1d\n" +
+	"\n" +
+	"mark_lives\x18\n" +
+	" \x03(\x12R\tmarkLives\x12\x1f\n" +
+	"\vsteady_unix\x18\v \x01(\x03R\n" +
+	"steadyUnix\"\xcb\x01\n" +
+	"\aPeriods\x12\x1b\n" +
+	"\tday_start\x18\x01 \x01(\x03R\bdayStart\x12\x17\n" +
+	"\aday_end\x18\x02 \x01(\x03R\x06dayEnd\x12\x1f\n" +
+	"\vmonth_start\x18\x03 \x01(\x03R\n" +
+	"monthStart\x12\x1b\n" +
+	"\tmonth_end\x18\x04 \x01(\x03R\bmonthEnd\x12\x1d\n" +
+	"\n" +
+	"year_start\x18\x05 \x01(\x03R\tyearStart\x12\x19\n" +
+	"\byear_end\x18\x06 \x01(\x03R\ayearEnd\x12\x12\n" +
+	"\x04date\x18\a \x01(\x03R\x04date\"\xa3\x01\n" +
 	"\x06Member\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12!\n" +
 	"\fstarted_unix\x18\x04 \x01(\x03R\vstartedUnix\x12\x12\n" +
 	"\x04left\x18\x05 \x01(\bR\x04left\x12\x1a\n" +
-	"\bprotocol\x18\x06 \x01(\rR\bprotocol\"\x83\x01\n" +
+	"\bprotocol\x18\x06 \x01(\rR\bprotocol\"\xa6\x01\n" +
 	"\bSnapshot\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\tR\n" +
 	"generation\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12%\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12!\n" +
+	"\fclosed_until\x18\x0f \x01(\x03R\vclosedUntil\x12%\n" +
 	"\x0eclosed_through\x18\x03 \x01(\x03R\rclosedThrough\x12\x1a\n" +
 	"\brestored\x18\x04 \x01(\bR\brestored\"\x1e\n" +
 	"\x06Secret\x12\x14\n" +
@@ -354,19 +531,21 @@ func file_rlsd_journal_v1_journal_proto_rawDescGZIP() []byte {
 	return file_rlsd_journal_v1_journal_proto_rawDescData
 }
 
-var file_rlsd_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_rlsd_journal_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_rlsd_journal_v1_journal_proto_goTypes = []any{
 	(*Deltas)(nil),   // 0: rlsd.journal.v1.Deltas
-	(*Member)(nil),   // 1: rlsd.journal.v1.Member
-	(*Snapshot)(nil), // 2: rlsd.journal.v1.Snapshot
-	(*Secret)(nil),   // 3: rlsd.journal.v1.Secret
+	(*Periods)(nil),  // 1: rlsd.journal.v1.Periods
+	(*Member)(nil),   // 2: rlsd.journal.v1.Member
+	(*Snapshot)(nil), // 3: rlsd.journal.v1.Snapshot
+	(*Secret)(nil),   // 4: rlsd.journal.v1.Secret
 }
 var file_rlsd_journal_v1_journal_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: rlsd.journal.v1.Deltas.periods:type_name -> rlsd.journal.v1.Periods
+	1, // [1:1] is the sub-list for method output_type
+	1, // [1:1] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_journal_v1_journal_proto_init() }
@@ -380,7 +559,7 @@ func file_rlsd_journal_v1_journal_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_journal_v1_journal_proto_rawDesc), len(file_rlsd_journal_v1_journal_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

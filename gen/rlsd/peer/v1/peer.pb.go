@@ -23,24 +23,29 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Calls and answers are flat arrays of numbers, which decode without an
-// allocation for each. A limit is sent as 0 for none, and otherwise plus one.
+// ForwardRequest is a batch of groups. A group is those requests of one call that
+// have the same owner.
+//
+// Groups and their answers travel as tables, with a repeated field for each column.
+// That decodes with an allocation for each column, not several for each group. A
+// column that is shorter than its table ends in zeros. So a rarely used column costs
+// nothing, and a later release may add one whose zero means what happens today.
 type ForwardRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The counters' keys, end to end.
-	Keys []byte `protobuf:"bytes,1,opt,name=keys,proto3" json:"keys,omitempty"`
-	// For each call: its id, its expiry on the callee's clock, twice its hops plus
-	// 1 if it is a whole call, its idempotency key, and its number of counters.
-	// Then for each counter: the length of its key, kind, mode, cost, and a limit
-	// for each window.
-	Calls []int64 `protobuf:"varint,2,rep,packed,name=calls,proto3" json:"calls,omitempty"`
-	Ping  *Ping   `protobuf:"bytes,3,opt,name=ping,proto3" json:"ping,omitempty"`
-	// Calls to take back: twice the id, plus 1 if late costs go back too.
-	TakeBacks []int64 `protobuf:"varint,4,rep,packed,name=take_backs,json=takeBacks,proto3" json:"take_backs,omitempty"`
-	// No call with a lower id will be sent again or taken back.
-	SettledBelow  int64 `protobuf:"varint,5,opt,name=settled_below,json=settledBelow,proto3" json:"settled_below,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Groups *Groups                `protobuf:"bytes,1,opt,name=groups,proto3" json:"groups,omitempty"`
+	// The requests of all the groups, in order.
+	Requests *Requests `protobuf:"bytes,2,opt,name=requests,proto3" json:"requests,omitempty"`
+	// The requests' limits. Requests with the same limits share rows.
+	Limits *Limits `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	Ping   *Ping   `protobuf:"bytes,4,opt,name=ping,proto3" json:"ping,omitempty"`
+	// The groups whose charges must be undone, because their call was denied or failed.
+	UndoIds []int64 `protobuf:"varint,5,rep,packed,name=undo_ids,json=undoIds,proto3" json:"undo_ids,omitempty"`
+	// The partial groups whose charges stand, because their call was admitted.
+	KeepIds []int64 `protobuf:"varint,6,rep,packed,name=keep_ids,json=keepIds,proto3" json:"keep_ids,omitempty"`
+	// No group with a lower id will be sent again or undone.
+	ConcludedBelow int64 `protobuf:"varint,7,opt,name=concluded_below,json=concludedBelow,proto3" json:"concluded_below,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ForwardRequest) Reset() {
@@ -73,16 +78,23 @@ func (*ForwardRequest) Descriptor() ([]byte, []int) {
 	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *ForwardRequest) GetKeys() []byte {
+func (x *ForwardRequest) GetGroups() *Groups {
 	if x != nil {
-		return x.Keys
+		return x.Groups
 	}
 	return nil
 }
 
-func (x *ForwardRequest) GetCalls() []int64 {
+func (x *ForwardRequest) GetRequests() *Requests {
 	if x != nil {
-		return x.Calls
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *ForwardRequest) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
 	}
 	return nil
 }
@@ -94,41 +106,410 @@ func (x *ForwardRequest) GetPing() *Ping {
 	return nil
 }
 
-func (x *ForwardRequest) GetTakeBacks() []int64 {
+func (x *ForwardRequest) GetUndoIds() []int64 {
 	if x != nil {
-		return x.TakeBacks
+		return x.UndoIds
 	}
 	return nil
 }
 
-func (x *ForwardRequest) GetSettledBelow() int64 {
+func (x *ForwardRequest) GetKeepIds() []int64 {
 	if x != nil {
-		return x.SettledBelow
+		return x.KeepIds
+	}
+	return nil
+}
+
+func (x *ForwardRequest) GetConcludedBelow() int64 {
+	if x != nil {
+		return x.ConcludedBelow
 	}
 	return 0
 }
 
-type ForwardResponse struct {
+// Groups has a row for each id. Its times are on the callee's clock: see clock_micros.
+type Groups struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Id           []int64                `protobuf:"varint,1,rep,packed,name=id,proto3" json:"id,omitempty"`
+	RequestCount []int64                `protobuf:"varint,2,rep,packed,name=request_count,json=requestCount,proto3" json:"request_count,omitempty"`
+	// How often the group has been forwarded.
+	Hops []int64 `protobuf:"varint,3,rep,packed,name=hops,proto3" json:"hops,omitempty"`
+	// The rest of the call may yet deny the group's charges.
+	Partial []bool `protobuf:"varint,4,rep,packed,name=partial,proto3" json:"partial,omitempty"`
+	// When the caller gives up.
+	ExpiryMicros []int64 `protobuf:"varint,5,rep,packed,name=expiry_micros,json=expiryMicros,proto3" json:"expiry_micros,omitempty"`
+	// Until when the group waits for other calls' undecided charges. With 0 it is answered as blocked.
+	WaitUntilMicros []int64 `protobuf:"varint,6,rep,packed,name=wait_until_micros,json=waitUntilMicros,proto3" json:"wait_until_micros,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Groups) Reset() {
+	*x = Groups{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Groups) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Groups) ProtoMessage() {}
+
+func (x *Groups) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Groups.ProtoReflect.Descriptor instead.
+func (*Groups) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Groups) GetId() []int64 {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *Groups) GetRequestCount() []int64 {
+	if x != nil {
+		return x.RequestCount
+	}
+	return nil
+}
+
+func (x *Groups) GetHops() []int64 {
+	if x != nil {
+		return x.Hops
+	}
+	return nil
+}
+
+func (x *Groups) GetPartial() []bool {
+	if x != nil {
+		return x.Partial
+	}
+	return nil
+}
+
+func (x *Groups) GetExpiryMicros() []int64 {
+	if x != nil {
+		return x.ExpiryMicros
+	}
+	return nil
+}
+
+func (x *Groups) GetWaitUntilMicros() []int64 {
+	if x != nil {
+		return x.WaitUntilMicros
+	}
+	return nil
+}
+
+// Requests has a row for each key_length. Package counters explains the columns.
+type Requests struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// For each answer: its id, its outcome, and its number of decisions. Then for
-	// each decision: 1 if allowed plus 2 if charged, binding window, wait, second,
-	// the usage of each window, and the reset of each window.
-	Answers   []int64    `protobuf:"varint,1,rep,packed,name=answers,proto3" json:"answers,omitempty"`
-	Heartbeat *Heartbeat `protobuf:"bytes,2,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
-	// The ids of the calls that have been taken back.
-	TakenBack []int64 `protobuf:"varint,3,rep,packed,name=taken_back,json=takenBack,proto3" json:"taken_back,omitempty"`
+	// The counters' keys, end to end.
+	Keys      []byte  `protobuf:"bytes,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	KeyLength []int64 `protobuf:"varint,2,rep,packed,name=key_length,json=keyLength,proto3" json:"key_length,omitempty"`
+	Kind      []int64 `protobuf:"varint,3,rep,packed,name=kind,proto3" json:"kind,omitempty"`
+	Mode      []int64 `protobuf:"varint,4,rep,packed,name=mode,proto3" json:"mode,omitempty"`
+	Cost      []int64 `protobuf:"varint,5,rep,packed,name=cost,proto3" json:"cost,omitempty"`
+	// The request's rows in Limits.
+	FirstLimit []int64 `protobuf:"varint,6,rep,packed,name=first_limit,json=firstLimit,proto3" json:"first_limit,omitempty"`
+	LimitCount []int64 `protobuf:"varint,7,rep,packed,name=limit_count,json=limitCount,proto3" json:"limit_count,omitempty"`
+	// The account has a time zone or a billing date, which the callee must look up.
+	HasCalendar   []bool    `protobuf:"varint,8,rep,packed,name=has_calendar,json=hasCalendar,proto3" json:"has_calendar,omitempty"`
+	ResetWindows  []int64   `protobuf:"varint,9,rep,packed,name=reset_windows,json=resetWindows,proto3" json:"reset_windows,omitempty"`
+	OnceId        []uint64  `protobuf:"fixed64,10,rep,packed,name=once_id,json=onceId,proto3" json:"once_id,omitempty"`
+	OnceUntil     []int64   `protobuf:"varint,11,rep,packed,name=once_until,json=onceUntil,proto3" json:"once_until,omitempty"`
+	Receipts      *Receipts `protobuf:"bytes,12,opt,name=receipts,proto3" json:"receipts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Requests) Reset() {
+	*x = Requests{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Requests) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Requests) ProtoMessage() {}
+
+func (x *Requests) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Requests.ProtoReflect.Descriptor instead.
+func (*Requests) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Requests) GetKeys() []byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Requests) GetKeyLength() []int64 {
+	if x != nil {
+		return x.KeyLength
+	}
+	return nil
+}
+
+func (x *Requests) GetKind() []int64 {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *Requests) GetMode() []int64 {
+	if x != nil {
+		return x.Mode
+	}
+	return nil
+}
+
+func (x *Requests) GetCost() []int64 {
+	if x != nil {
+		return x.Cost
+	}
+	return nil
+}
+
+func (x *Requests) GetFirstLimit() []int64 {
+	if x != nil {
+		return x.FirstLimit
+	}
+	return nil
+}
+
+func (x *Requests) GetLimitCount() []int64 {
+	if x != nil {
+		return x.LimitCount
+	}
+	return nil
+}
+
+func (x *Requests) GetHasCalendar() []bool {
+	if x != nil {
+		return x.HasCalendar
+	}
+	return nil
+}
+
+func (x *Requests) GetResetWindows() []int64 {
+	if x != nil {
+		return x.ResetWindows
+	}
+	return nil
+}
+
+func (x *Requests) GetOnceId() []uint64 {
+	if x != nil {
+		return x.OnceId
+	}
+	return nil
+}
+
+func (x *Requests) GetOnceUntil() []int64 {
+	if x != nil {
+		return x.OnceUntil
+	}
+	return nil
+}
+
+func (x *Requests) GetReceipts() *Receipts {
+	if x != nil {
+		return x.Receipts
+	}
+	return nil
+}
+
+// Limits has a row for each window.
+type Limits struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Window        []int64                `protobuf:"varint,1,rep,packed,name=window,proto3" json:"window,omitempty"`
+	Meter         []string               `protobuf:"bytes,2,rep,name=meter,proto3" json:"meter,omitempty"`
+	Amount        []int64                `protobuf:"varint,3,rep,packed,name=amount,proto3" json:"amount,omitempty"`
+	Overage       []int64                `protobuf:"varint,4,rep,packed,name=overage,proto3" json:"overage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limits) Reset() {
+	*x = Limits{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limits) ProtoMessage() {}
+
+func (x *Limits) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limits.ProtoReflect.Descriptor instead.
+func (*Limits) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Limits) GetWindow() []int64 {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+func (x *Limits) GetMeter() []string {
+	if x != nil {
+		return x.Meter
+	}
+	return nil
+}
+
+func (x *Limits) GetAmount() []int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return nil
+}
+
+func (x *Limits) GetOverage() []int64 {
+	if x != nil {
+		return x.Overage
+	}
+	return nil
+}
+
+// Receipts has the same rows as the table that holds it.
+type Receipts struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Second        []int64                `protobuf:"varint,1,rep,packed,name=second,proto3" json:"second,omitempty"`
+	Amount        []int64                `protobuf:"varint,2,rep,packed,name=amount,proto3" json:"amount,omitempty"`
+	MonthOverage  []int64                `protobuf:"varint,3,rep,packed,name=month_overage,json=monthOverage,proto3" json:"month_overage,omitempty"`
+	YearOverage   []int64                `protobuf:"varint,4,rep,packed,name=year_overage,json=yearOverage,proto3" json:"year_overage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Receipts) Reset() {
+	*x = Receipts{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Receipts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Receipts) ProtoMessage() {}
+
+func (x *Receipts) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Receipts.ProtoReflect.Descriptor instead.
+func (*Receipts) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Receipts) GetSecond() []int64 {
+	if x != nil {
+		return x.Second
+	}
+	return nil
+}
+
+func (x *Receipts) GetAmount() []int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return nil
+}
+
+func (x *Receipts) GetMonthOverage() []int64 {
+	if x != nil {
+		return x.MonthOverage
+	}
+	return nil
+}
+
+func (x *Receipts) GetYearOverage() []int64 {
+	if x != nil {
+		return x.YearOverage
+	}
+	return nil
+}
+
+type ForwardResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Answers *Answers               `protobuf:"bytes,1,opt,name=answers,proto3" json:"answers,omitempty"`
+	// The decisions of all the answers, in order.
+	Decisions *Decisions `protobuf:"bytes,2,opt,name=decisions,proto3" json:"decisions,omitempty"`
+	Heartbeat *Heartbeat `protobuf:"bytes,3,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
+	// The groups whose charges have been undone.
+	UndoneIds []int64 `protobuf:"varint,4,rep,packed,name=undone_ids,json=undoneIds,proto3" json:"undone_ids,omitempty"`
 	// The callee's monotonic clock, in microseconds.
-	ClockMicros int64 `protobuf:"varint,4,opt,name=clock_micros,json=clockMicros,proto3" json:"clock_micros,omitempty"`
-	// The hashes of spent counters that have room again. The caller's copy must
-	// not deny for them until the journal has had time to bring the change.
-	Reopened      []uint64 `protobuf:"fixed64,5,rep,packed,name=reopened,proto3" json:"reopened,omitempty"`
+	ClockMicros int64 `protobuf:"varint,5,opt,name=clock_micros,json=clockMicros,proto3" json:"clock_micros,omitempty"`
+	// The hashes of the owner keys under which a spent counter has quota again. The
+	// caller's copy must not deny for those until the journal has brought the change.
+	Reopened      []uint64 `protobuf:"fixed64,6,rep,packed,name=reopened,proto3" json:"reopened,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ForwardResponse) Reset() {
 	*x = ForwardResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[1]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -140,7 +521,7 @@ func (x *ForwardResponse) String() string {
 func (*ForwardResponse) ProtoMessage() {}
 
 func (x *ForwardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[1]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -153,12 +534,19 @@ func (x *ForwardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForwardResponse.ProtoReflect.Descriptor instead.
 func (*ForwardResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{1}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *ForwardResponse) GetAnswers() []int64 {
+func (x *ForwardResponse) GetAnswers() *Answers {
 	if x != nil {
 		return x.Answers
+	}
+	return nil
+}
+
+func (x *ForwardResponse) GetDecisions() *Decisions {
+	if x != nil {
+		return x.Decisions
 	}
 	return nil
 }
@@ -170,9 +558,9 @@ func (x *ForwardResponse) GetHeartbeat() *Heartbeat {
 	return nil
 }
 
-func (x *ForwardResponse) GetTakenBack() []int64 {
+func (x *ForwardResponse) GetUndoneIds() []int64 {
 	if x != nil {
-		return x.TakenBack
+		return x.UndoneIds
 	}
 	return nil
 }
@@ -191,6 +579,230 @@ func (x *ForwardResponse) GetReopened() []uint64 {
 	return nil
 }
 
+// Answers has a row for each id. Package peer explains the results.
+type Answers struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            []int64                `protobuf:"varint,1,rep,packed,name=id,proto3" json:"id,omitempty"`
+	Result        []int64                `protobuf:"varint,2,rep,packed,name=result,proto3" json:"result,omitempty"`
+	DecisionCount []int64                `protobuf:"varint,3,rep,packed,name=decision_count,json=decisionCount,proto3" json:"decision_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answers) Reset() {
+	*x = Answers{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answers) ProtoMessage() {}
+
+func (x *Answers) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answers.ProtoReflect.Descriptor instead.
+func (*Answers) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Answers) GetId() []int64 {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *Answers) GetResult() []int64 {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *Answers) GetDecisionCount() []int64 {
+	if x != nil {
+		return x.DecisionCount
+	}
+	return nil
+}
+
+// Decisions has a row for each request that was decided. Package counters explains the columns.
+type Decisions struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Allowed     []bool                 `protobuf:"varint,1,rep,packed,name=allowed,proto3" json:"allowed,omitempty"`
+	Charged     []bool                 `protobuf:"varint,2,rep,packed,name=charged,proto3" json:"charged,omitempty"`
+	Blocked     []bool                 `protobuf:"varint,3,rep,packed,name=blocked,proto3" json:"blocked,omitempty"`
+	Repeated    []bool                 `protobuf:"varint,4,rep,packed,name=repeated,proto3" json:"repeated,omitempty"`
+	Binding     []int64                `protobuf:"varint,5,rep,packed,name=binding,proto3" json:"binding,omitempty"`
+	WaitSeconds []int64                `protobuf:"varint,6,rep,packed,name=wait_seconds,json=waitSeconds,proto3" json:"wait_seconds,omitempty"`
+	Receipts    *Receipts              `protobuf:"bytes,7,opt,name=receipts,proto3" json:"receipts,omitempty"`
+	// The decision's number of rows in usages, which is its request's number of limits.
+	UsageCount    []int64 `protobuf:"varint,8,rep,packed,name=usage_count,json=usageCount,proto3" json:"usage_count,omitempty"`
+	Usages        *Usages `protobuf:"bytes,9,opt,name=usages,proto3" json:"usages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Decisions) Reset() {
+	*x = Decisions{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Decisions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Decisions) ProtoMessage() {}
+
+func (x *Decisions) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Decisions.ProtoReflect.Descriptor instead.
+func (*Decisions) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Decisions) GetAllowed() []bool {
+	if x != nil {
+		return x.Allowed
+	}
+	return nil
+}
+
+func (x *Decisions) GetCharged() []bool {
+	if x != nil {
+		return x.Charged
+	}
+	return nil
+}
+
+func (x *Decisions) GetBlocked() []bool {
+	if x != nil {
+		return x.Blocked
+	}
+	return nil
+}
+
+func (x *Decisions) GetRepeated() []bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return nil
+}
+
+func (x *Decisions) GetBinding() []int64 {
+	if x != nil {
+		return x.Binding
+	}
+	return nil
+}
+
+func (x *Decisions) GetWaitSeconds() []int64 {
+	if x != nil {
+		return x.WaitSeconds
+	}
+	return nil
+}
+
+func (x *Decisions) GetReceipts() *Receipts {
+	if x != nil {
+		return x.Receipts
+	}
+	return nil
+}
+
+func (x *Decisions) GetUsageCount() []int64 {
+	if x != nil {
+		return x.UsageCount
+	}
+	return nil
+}
+
+func (x *Decisions) GetUsages() *Usages {
+	if x != nil {
+		return x.Usages
+	}
+	return nil
+}
+
+// Usages has a row for each limit of each decided request, in order.
+type Usages struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Used          []int64                `protobuf:"varint,1,rep,packed,name=used,proto3" json:"used,omitempty"`
+	ResetSeconds  []int64                `protobuf:"varint,2,rep,packed,name=reset_seconds,json=resetSeconds,proto3" json:"reset_seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usages) Reset() {
+	*x = Usages{}
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usages) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usages) ProtoMessage() {}
+
+func (x *Usages) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usages.ProtoReflect.Descriptor instead.
+func (*Usages) Descriptor() ([]byte, []int) {
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Usages) GetUsed() []int64 {
+	if x != nil {
+		return x.Used
+	}
+	return nil
+}
+
+func (x *Usages) GetResetSeconds() []int64 {
+	if x != nil {
+		return x.ResetSeconds
+	}
+	return nil
+}
+
 // Ping asks for a heartbeat.
 type Ping struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -202,7 +814,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -214,7 +826,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -227,7 +839,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Ping) GetUnixMillis() int64 {
@@ -258,7 +870,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -270,7 +882,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -283,7 +895,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Heartbeat) GetRole() uint32 {
@@ -366,7 +978,7 @@ type ClaimRequest struct {
 
 func (x *ClaimRequest) Reset() {
 	*x = ClaimRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -378,7 +990,7 @@ func (x *ClaimRequest) String() string {
 func (*ClaimRequest) ProtoMessage() {}
 
 func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -391,7 +1003,7 @@ func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClaimRequest) GetClaims() uint64 {
@@ -409,7 +1021,7 @@ type ClaimResponse struct {
 
 func (x *ClaimResponse) Reset() {
 	*x = ClaimResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +1033,7 @@ func (x *ClaimResponse) String() string {
 func (*ClaimResponse) ProtoMessage() {}
 
 func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,23 +1046,24 @@ func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimResponse.ProtoReflect.Descriptor instead.
 func (*ClaimResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 // HandOffRequest is the next part of a record, which may be too large for one message.
 type HandOffRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Writer        string                 `protobuf:"bytes,1,opt,name=writer,proto3" json:"writer,omitempty"`
-	Sequence      uint64                 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	Part          []byte                 `protobuf:"bytes,3,opt,name=part,proto3" json:"part,omitempty"`
-	LastPart      bool                   `protobuf:"varint,4,opt,name=last_part,json=lastPart,proto3" json:"last_part,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run that admitted the usage in the record.
+	Run           string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	Sequence      uint64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Part          []byte `protobuf:"bytes,3,opt,name=part,proto3" json:"part,omitempty"`
+	LastPart      bool   `protobuf:"varint,4,opt,name=last_part,json=lastPart,proto3" json:"last_part,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HandOffRequest) Reset() {
 	*x = HandOffRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -462,7 +1075,7 @@ func (x *HandOffRequest) String() string {
 func (*HandOffRequest) ProtoMessage() {}
 
 func (x *HandOffRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -475,12 +1088,12 @@ func (x *HandOffRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOffRequest.ProtoReflect.Descriptor instead.
 func (*HandOffRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
-func (x *HandOffRequest) GetWriter() string {
+func (x *HandOffRequest) GetRun() string {
 	if x != nil {
-		return x.Writer
+		return x.Run
 	}
 	return ""
 }
@@ -516,7 +1129,7 @@ type HandOffResponse struct {
 
 func (x *HandOffResponse) Reset() {
 	*x = HandOffResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -528,7 +1141,7 @@ func (x *HandOffResponse) String() string {
 func (*HandOffResponse) ProtoMessage() {}
 
 func (x *HandOffResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -541,7 +1154,7 @@ func (x *HandOffResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOffResponse.ProtoReflect.Descriptor instead.
 func (*HandOffResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HandOffResponse) GetCaughtUp() bool {
@@ -559,7 +1172,7 @@ type SaveRequest struct {
 
 func (x *SaveRequest) Reset() {
 	*x = SaveRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +1184,7 @@ func (x *SaveRequest) String() string {
 func (*SaveRequest) ProtoMessage() {}
 
 func (x *SaveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +1197,7 @@ func (x *SaveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveRequest.ProtoReflect.Descriptor instead.
 func (*SaveRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 type SaveResponse struct {
@@ -595,7 +1208,7 @@ type SaveResponse struct {
 
 func (x *SaveResponse) Reset() {
 	*x = SaveResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +1220,7 @@ func (x *SaveResponse) String() string {
 func (*SaveResponse) ProtoMessage() {}
 
 func (x *SaveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +1233,7 @@ func (x *SaveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveResponse.ProtoReflect.Descriptor instead.
 func (*SaveResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 type AskRequest struct {
@@ -634,7 +1247,7 @@ type AskRequest struct {
 
 func (x *AskRequest) Reset() {
 	*x = AskRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -646,7 +1259,7 @@ func (x *AskRequest) String() string {
 func (*AskRequest) ProtoMessage() {}
 
 func (x *AskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -659,7 +1272,7 @@ func (x *AskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskRequest.ProtoReflect.Descriptor instead.
 func (*AskRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AskRequest) GetTopic() string {
@@ -685,7 +1298,7 @@ type AskResponse struct {
 
 func (x *AskResponse) Reset() {
 	*x = AskResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +1310,7 @@ func (x *AskResponse) String() string {
 func (*AskResponse) ProtoMessage() {}
 
 func (x *AskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +1323,7 @@ func (x *AskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AskResponse.ProtoReflect.Descriptor instead.
 func (*AskResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AskResponse) GetAnswer() []byte {
@@ -728,7 +1341,7 @@ type IdentifyRequest struct {
 
 func (x *IdentifyRequest) Reset() {
 	*x = IdentifyRequest{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +1353,7 @@ func (x *IdentifyRequest) String() string {
 func (*IdentifyRequest) ProtoMessage() {}
 
 func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +1366,7 @@ func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdentifyRequest.ProtoReflect.Descriptor instead.
 func (*IdentifyRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 type IdentifyResponse struct {
@@ -764,7 +1377,7 @@ type IdentifyResponse struct {
 
 func (x *IdentifyResponse) Reset() {
 	*x = IdentifyResponse{}
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -776,7 +1389,7 @@ func (x *IdentifyResponse) String() string {
 func (*IdentifyResponse) ProtoMessage() {}
 
 func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_rlsd_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -789,28 +1402,83 @@ func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdentifyResponse.ProtoReflect.Descriptor instead.
 func (*IdentifyResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_rlsd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 var File_rlsd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x17rlsd/peer/v1/peer.proto\x12\frlsd.peer.v1\"\xa6\x01\n" +
-	"\x0eForwardRequest\x12\x12\n" +
-	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x14\n" +
-	"\x05calls\x18\x02 \x03(\x03R\x05calls\x12&\n" +
-	"\x04ping\x18\x03 \x01(\v2\x12.rlsd.peer.v1.PingR\x04ping\x12\x1d\n" +
+	"\x17rlsd/peer/v1/peer.proto\x12\frlsd.peer.v1\"\xa7\x02\n" +
+	"\x0eForwardRequest\x12,\n" +
+	"\x06groups\x18\x01 \x01(\v2\x14.rlsd.peer.v1.GroupsR\x06groups\x122\n" +
+	"\brequests\x18\x02 \x01(\v2\x16.rlsd.peer.v1.RequestsR\brequests\x12,\n" +
+	"\x06limits\x18\x03 \x01(\v2\x14.rlsd.peer.v1.LimitsR\x06limits\x12&\n" +
+	"\x04ping\x18\x04 \x01(\v2\x12.rlsd.peer.v1.PingR\x04ping\x12\x19\n" +
+	"\bundo_ids\x18\x05 \x03(\x03R\aundoIds\x12\x19\n" +
+	"\bkeep_ids\x18\x06 \x03(\x03R\akeepIds\x12'\n" +
+	"\x0fconcluded_below\x18\a \x01(\x03R\x0econcludedBelow\"\xbc\x01\n" +
+	"\x06Groups\x12\x0e\n" +
+	"\x02id\x18\x01 \x03(\x03R\x02id\x12#\n" +
+	"\rrequest_count\x18\x02 \x03(\x03R\frequestCount\x12\x12\n" +
+	"\x04hops\x18\x03 \x03(\x03R\x04hops\x12\x18\n" +
+	"\apartial\x18\x04 \x03(\bR\apartial\x12#\n" +
+	"\rexpiry_micros\x18\x05 \x03(\x03R\fexpiryMicros\x12*\n" +
+	"\x11wait_until_micros\x18\x06 \x03(\x03R\x0fwaitUntilMicros\"\xef\x02\n" +
+	"\bRequests\x12\x12\n" +
+	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x1d\n" +
 	"\n" +
-	"take_backs\x18\x04 \x03(\x03R\ttakeBacks\x12#\n" +
-	"\rsettled_below\x18\x05 \x01(\x03R\fsettledBelow\"\xc0\x01\n" +
-	"\x0fForwardResponse\x12\x18\n" +
-	"\aanswers\x18\x01 \x03(\x03R\aanswers\x125\n" +
-	"\theartbeat\x18\x02 \x01(\v2\x17.rlsd.peer.v1.HeartbeatR\theartbeat\x12\x1d\n" +
+	"key_length\x18\x02 \x03(\x03R\tkeyLength\x12\x12\n" +
+	"\x04kind\x18\x03 \x03(\x03R\x04kind\x12\x12\n" +
+	"\x04mode\x18\x04 \x03(\x03R\x04mode\x12\x12\n" +
+	"\x04cost\x18\x05 \x03(\x03R\x04cost\x12\x1f\n" +
+	"\vfirst_limit\x18\x06 \x03(\x03R\n" +
+	"firstLimit\x12\x1f\n" +
+	"\vlimit_count\x18\a \x03(\x03R\n" +
+	"limitCount\x12!\n" +
+	"\fhas_calendar\x18\b \x03(\bR\vhasCalendar\x12#\n" +
+	"\rreset_windows\x18\t \x03(\x03R\fresetWindows\x12\x17\n" +
+	"\aonce_id\x18\n" +
+	" \x03(\x06R\x06onceId\x12\x1d\n" +
 	"\n" +
-	"taken_back\x18\x03 \x03(\x03R\ttakenBack\x12!\n" +
-	"\fclock_micros\x18\x04 \x01(\x03R\vclockMicros\x12\x1a\n" +
-	"\breopened\x18\x05 \x03(\x06R\breopened\"'\n" +
+	"once_until\x18\v \x03(\x03R\tonceUntil\x122\n" +
+	"\breceipts\x18\f \x01(\v2\x16.rlsd.peer.v1.ReceiptsR\breceipts\"h\n" +
+	"\x06Limits\x12\x16\n" +
+	"\x06window\x18\x01 \x03(\x03R\x06window\x12\x14\n" +
+	"\x05meter\x18\x02 \x03(\tR\x05meter\x12\x16\n" +
+	"\x06amount\x18\x03 \x03(\x03R\x06amount\x12\x18\n" +
+	"\aoverage\x18\x04 \x03(\x03R\aoverage\"\x82\x01\n" +
+	"\bReceipts\x12\x16\n" +
+	"\x06second\x18\x01 \x03(\x03R\x06second\x12\x16\n" +
+	"\x06amount\x18\x02 \x03(\x03R\x06amount\x12#\n" +
+	"\rmonth_overage\x18\x03 \x03(\x03R\fmonthOverage\x12!\n" +
+	"\fyear_overage\x18\x04 \x03(\x03R\vyearOverage\"\x8e\x02\n" +
+	"\x0fForwardResponse\x12/\n" +
+	"\aanswers\x18\x01 \x01(\v2\x15.rlsd.peer.v1.AnswersR\aanswers\x125\n" +
+	"\tdecisions\x18\x02 \x01(\v2\x17.rlsd.peer.v1.DecisionsR\tdecisions\x125\n" +
+	"\theartbeat\x18\x03 \x01(\v2\x17.rlsd.peer.v1.HeartbeatR\theartbeat\x12\x1d\n" +
+	"\n" +
+	"undone_ids\x18\x04 \x03(\x03R\tundoneIds\x12!\n" +
+	"\fclock_micros\x18\x05 \x01(\x03R\vclockMicros\x12\x1a\n" +
+	"\breopened\x18\x06 \x03(\x06R\breopened\"X\n" +
+	"\aAnswers\x12\x0e\n" +
+	"\x02id\x18\x01 \x03(\x03R\x02id\x12\x16\n" +
+	"\x06result\x18\x02 \x03(\x03R\x06result\x12%\n" +
+	"\x0edecision_count\x18\x03 \x03(\x03R\rdecisionCount\"\xb5\x02\n" +
+	"\tDecisions\x12\x18\n" +
+	"\aallowed\x18\x01 \x03(\bR\aallowed\x12\x18\n" +
+	"\acharged\x18\x02 \x03(\bR\acharged\x12\x18\n" +
+	"\ablocked\x18\x03 \x03(\bR\ablocked\x12\x1a\n" +
+	"\brepeated\x18\x04 \x03(\bR\brepeated\x12\x18\n" +
+	"\abinding\x18\x05 \x03(\x03R\abinding\x12!\n" +
+	"\fwait_seconds\x18\x06 \x03(\x03R\vwaitSeconds\x122\n" +
+	"\breceipts\x18\a \x01(\v2\x16.rlsd.peer.v1.ReceiptsR\breceipts\x12\x1f\n" +
+	"\vusage_count\x18\b \x03(\x03R\n" +
+	"usageCount\x12,\n" +
+	"\x06usages\x18\t \x01(\v2\x14.rlsd.peer.v1.UsagesR\x06usages\"A\n" +
+	"\x06Usages\x12\x12\n" +
+	"\x04used\x18\x01 \x03(\x03R\x04used\x12#\n" +
+	"\rreset_seconds\x18\x02 \x03(\x03R\fresetSeconds\"'\n" +
 	"\x04Ping\x12\x1f\n" +
 	"\vunix_millis\x18\x01 \x01(\x03R\n" +
 	"unixMillis\"\xfb\x02\n" +
@@ -830,9 +1498,9 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	" \x01(\x03R\x10clockErrorMillis\"&\n" +
 	"\fClaimRequest\x12\x16\n" +
 	"\x06claims\x18\x01 \x01(\x04R\x06claims\"\x0f\n" +
-	"\rClaimResponse\"u\n" +
-	"\x0eHandOffRequest\x12\x16\n" +
-	"\x06writer\x18\x01 \x01(\tR\x06writer\x12\x1a\n" +
+	"\rClaimResponse\"o\n" +
+	"\x0eHandOffRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x12\n" +
 	"\x04part\x18\x03 \x01(\fR\x04part\x12\x1b\n" +
 	"\tlast_part\x18\x04 \x01(\bR\blastPart\".\n" +
@@ -868,43 +1536,58 @@ func file_rlsd_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_rlsd_peer_v1_peer_proto_rawDescData
 }
 
-var file_rlsd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_rlsd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_rlsd_peer_v1_peer_proto_goTypes = []any{
 	(*ForwardRequest)(nil),   // 0: rlsd.peer.v1.ForwardRequest
-	(*ForwardResponse)(nil),  // 1: rlsd.peer.v1.ForwardResponse
-	(*Ping)(nil),             // 2: rlsd.peer.v1.Ping
-	(*Heartbeat)(nil),        // 3: rlsd.peer.v1.Heartbeat
-	(*ClaimRequest)(nil),     // 4: rlsd.peer.v1.ClaimRequest
-	(*ClaimResponse)(nil),    // 5: rlsd.peer.v1.ClaimResponse
-	(*HandOffRequest)(nil),   // 6: rlsd.peer.v1.HandOffRequest
-	(*HandOffResponse)(nil),  // 7: rlsd.peer.v1.HandOffResponse
-	(*SaveRequest)(nil),      // 8: rlsd.peer.v1.SaveRequest
-	(*SaveResponse)(nil),     // 9: rlsd.peer.v1.SaveResponse
-	(*AskRequest)(nil),       // 10: rlsd.peer.v1.AskRequest
-	(*AskResponse)(nil),      // 11: rlsd.peer.v1.AskResponse
-	(*IdentifyRequest)(nil),  // 12: rlsd.peer.v1.IdentifyRequest
-	(*IdentifyResponse)(nil), // 13: rlsd.peer.v1.IdentifyResponse
+	(*Groups)(nil),           // 1: rlsd.peer.v1.Groups
+	(*Requests)(nil),         // 2: rlsd.peer.v1.Requests
+	(*Limits)(nil),           // 3: rlsd.peer.v1.Limits
+	(*Receipts)(nil),         // 4: rlsd.peer.v1.Receipts
+	(*ForwardResponse)(nil),  // 5: rlsd.peer.v1.ForwardResponse
+	(*Answers)(nil),          // 6: rlsd.peer.v1.Answers
+	(*Decisions)(nil),        // 7: rlsd.peer.v1.Decisions
+	(*Usages)(nil),           // 8: rlsd.peer.v1.Usages
+	(*Ping)(nil),             // 9: rlsd.peer.v1.Ping
+	(*Heartbeat)(nil),        // 10: rlsd.peer.v1.Heartbeat
+	(*ClaimRequest)(nil),     // 11: rlsd.peer.v1.ClaimRequest
+	(*ClaimResponse)(nil),    // 12: rlsd.peer.v1.ClaimResponse
+	(*HandOffRequest)(nil),   // 13: rlsd.peer.v1.HandOffRequest
+	(*HandOffResponse)(nil),  // 14: rlsd.peer.v1.HandOffResponse
+	(*SaveRequest)(nil),      // 15: rlsd.peer.v1.SaveRequest
+	(*SaveResponse)(nil),     // 16: rlsd.peer.v1.SaveResponse
+	(*AskRequest)(nil),       // 17: rlsd.peer.v1.AskRequest
+	(*AskResponse)(nil),      // 18: rlsd.peer.v1.AskResponse
+	(*IdentifyRequest)(nil),  // 19: rlsd.peer.v1.IdentifyRequest
+	(*IdentifyResponse)(nil), // 20: rlsd.peer.v1.IdentifyResponse
 }
 var file_rlsd_peer_v1_peer_proto_depIdxs = []int32{
-	2,  // 0: rlsd.peer.v1.ForwardRequest.ping:type_name -> rlsd.peer.v1.Ping
-	3,  // 1: rlsd.peer.v1.ForwardResponse.heartbeat:type_name -> rlsd.peer.v1.Heartbeat
-	0,  // 2: rlsd.peer.v1.PeerService.Forward:input_type -> rlsd.peer.v1.ForwardRequest
-	4,  // 3: rlsd.peer.v1.PeerService.Claim:input_type -> rlsd.peer.v1.ClaimRequest
-	6,  // 4: rlsd.peer.v1.PeerService.HandOff:input_type -> rlsd.peer.v1.HandOffRequest
-	8,  // 5: rlsd.peer.v1.PeerService.Save:input_type -> rlsd.peer.v1.SaveRequest
-	10, // 6: rlsd.peer.v1.PeerService.Ask:input_type -> rlsd.peer.v1.AskRequest
-	12, // 7: rlsd.peer.v1.PeerService.Identify:input_type -> rlsd.peer.v1.IdentifyRequest
-	1,  // 8: rlsd.peer.v1.PeerService.Forward:output_type -> rlsd.peer.v1.ForwardResponse
-	5,  // 9: rlsd.peer.v1.PeerService.Claim:output_type -> rlsd.peer.v1.ClaimResponse
-	7,  // 10: rlsd.peer.v1.PeerService.HandOff:output_type -> rlsd.peer.v1.HandOffResponse
-	9,  // 11: rlsd.peer.v1.PeerService.Save:output_type -> rlsd.peer.v1.SaveResponse
-	11, // 12: rlsd.peer.v1.PeerService.Ask:output_type -> rlsd.peer.v1.AskResponse
-	13, // 13: rlsd.peer.v1.PeerService.Identify:output_type -> rlsd.peer.v1.IdentifyResponse
-	8,  // [8:14] is the sub-list for method output_type
-	2,  // [2:8] is the sub-list for method input_type
-	2,  // [2:2] is the sub-list for extension type_name
-	2,  // [2:2] is the sub-list for extension extendee
-	0,  // [0:2] is the sub-list for field type_name
+	1,  // 0: rlsd.peer.v1.ForwardRequest.groups:type_name -> rlsd.peer.v1.Groups
+	2,  // 1: rlsd.peer.v1.ForwardRequest.requests:type_name -> rlsd.peer.v1.Requests
+	3,  // 2: rlsd.peer.v1.ForwardRequest.limits:type_name -> rlsd.peer.v1.Limits
+	9,  // 3: rlsd.peer.v1.ForwardRequest.ping:type_name -> rlsd.peer.v1.Ping
+	4,  // 4: rlsd.peer.v1.Requests.receipts:type_name -> rlsd.peer.v1.Receipts
+	6,  // 5: rlsd.peer.v1.ForwardResponse.answers:type_name -> rlsd.peer.v1.Answers
+	7,  // 6: rlsd.peer.v1.ForwardResponse.decisions:type_name -> rlsd.peer.v1.Decisions
+	10, // 7: rlsd.peer.v1.ForwardResponse.heartbeat:type_name -> rlsd.peer.v1.Heartbeat
+	4,  // 8: rlsd.peer.v1.Decisions.receipts:type_name -> rlsd.peer.v1.Receipts
+	8,  // 9: rlsd.peer.v1.Decisions.usages:type_name -> rlsd.peer.v1.Usages
+	0,  // 10: rlsd.peer.v1.PeerService.Forward:input_type -> rlsd.peer.v1.ForwardRequest
+	11, // 11: rlsd.peer.v1.PeerService.Claim:input_type -> rlsd.peer.v1.ClaimRequest
+	13, // 12: rlsd.peer.v1.PeerService.HandOff:input_type -> rlsd.peer.v1.HandOffRequest
+	15, // 13: rlsd.peer.v1.PeerService.Save:input_type -> rlsd.peer.v1.SaveRequest
+	17, // 14: rlsd.peer.v1.PeerService.Ask:input_type -> rlsd.peer.v1.AskRequest
+	19, // 15: rlsd.peer.v1.PeerService.Identify:input_type -> rlsd.peer.v1.IdentifyRequest
+	5,  // 16: rlsd.peer.v1.PeerService.Forward:output_type -> rlsd.peer.v1.ForwardResponse
+	12, // 17: rlsd.peer.v1.PeerService.Claim:output_type -> rlsd.peer.v1.ClaimResponse
+	14, // 18: rlsd.peer.v1.PeerService.HandOff:output_type -> rlsd.peer.v1.HandOffResponse
+	16, // 19: rlsd.peer.v1.PeerService.Save:output_type -> rlsd.peer.v1.SaveResponse
+	18, // 20: rlsd.peer.v1.PeerService.Ask:output_type -> rlsd.peer.v1.AskResponse
+	20, // 21: rlsd.peer.v1.PeerService.Identify:output_type -> rlsd.peer.v1.IdentifyResponse
+	16, // [16:22] is the sub-list for method output_type
+	10, // [10:16] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_peer_v1_peer_proto_init() }
@@ -918,7 +1601,7 @@ func file_rlsd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_peer_v1_peer_proto_rawDesc), len(file_rlsd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,67 @@
+package peer
+
+import (
+	"errors"
+
+	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/counters"
+)
+
+// Groups and answers travel as tables of columns, which proto/rlsd/peer/v1 describes.
+
+var errMalformedBatch = errors.New("malformed batch from a peer")
+
+// row is the place of the next row of a table that is being written.
+type row struct {
+	index int
+	// expected is about how many rows the table will have, which saves growing its columns.
+	expected int
+}
+
+// put sets a cell. A column ends at its last cell that is not zero.
+func put[T comparable](column *[]T, at row, value T) {
+	var zero T
+	if value == zero {
+		return
+	}
+	if *column == nil {
+		*column = make([]T, 0, max(at.expected, at.index+1))
+	}
+	for len(*column) < at.index {
+		*column = append(*column, zero)
+	}
+	*column = append(*column, value)
+}
+
+// cell reads a cell, which is zero if the column has ended before it.
+func cell[T any](column []T, index int) (value T) {
+	if index < len(column) {
+		return column[index]
+	}
+	return value
+}
+
+// orEmpty stands in for a table that a message leaves out.
+func orEmpty[T any](table *T) *T {
+	if table == nil {
+		return new(T)
+	}
+	return table
+}
+
+// within reports whether a number from a peer is from 0 to most.
+func within[T ~int | ~uint8](number int64, most T) bool { return number >= 0 && number <= int64(most) }
+
+func putReceipt(table *peerv1.Receipts, at row, receipt *counters.Receipt) {
+	put(&table.Second, at, receipt.Second)
+	put(&table.Amount, at, receipt.Amount)
+	put(&table.MonthOverage, at, receipt.MonthOverage)
+	put(&table.YearOverage, at, receipt.YearOverage)
+}
+
+func receiptAt(table *peerv1.Receipts, i int) counters.Receipt {
+	return counters.Receipt{
+		Second: cell(table.GetSecond(), i), Amount: cell(table.GetAmount(), i),
+		MonthOverage: cell(table.GetMonthOverage(), i), YearOverage: cell(table.GetYearOverage(), i),
+	}
+}

@@ -1,0 +1,187 @@
+package peer
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
+)
+
+const (
+	// A batch that is just short of these can take the largest possible group, and
+	// still be within the server's limit of 256 KiB on a message.
+	maxBatchBytes = 56 << 10
+	maxBatchIDs   = 512
+
+	// These are the most bytes that a row takes, without its text.
+	groupBytes, requestBytes, limitBytes = 40, 80, 28
+	usualKeyBytes                        = 24
+
+	// sharedLists is how many of its latest lists of limits a batch searches for one to use again.
+	sharedLists = 8
+)
+
+// batchWriter adds groups to a batch.
+type batchWriter struct {
+	batch *peerv1.ForwardRequest
+	// peerStart is when the peer's clock read zero.
+	peerStart             time.Time
+	group, request, limit row
+	bytes                 int
+
+	lists     [sharedLists]writtenLimits
+	listCount int
+}
+
+type writtenLimits struct {
+	limits   quota.Limits
+	firstRow int
+}
+
+func newBatchWriter(batch *peerv1.ForwardRequest, groups int, peerStart time.Time) batchWriter {
+	groups = min(groups, maxBatchBytes/(groupBytes+requestBytes))
+	batch.Groups, batch.Limits = &peerv1.Groups{}, &peerv1.Limits{}
+	batch.Requests = &peerv1.Requests{Keys: make([]byte, 0, groups*usualKeyBytes)}
+	return batchWriter{batch: batch, peerStart: peerStart, group: row{expected: groups}, request: row{expected: groups}, limit: row{expected: 4}}
+}
+
+func (w *batchWriter) full() bool { return w.bytes >= maxBatchBytes }
+
+func (w *batchWriter) add(id int64, g *Group) {
+	table := w.batch.Groups
+	put(&table.Id, w.group, id)
+	put(&table.RequestCount, w.group, int64(len(g.Requests)))
+	put(&table.Hops, w.group, int64(g.Hops))
+	put(&table.Partial, w.group, g.Partial)
+	put(&table.ExpiryMicros, w.group, g.Expiry.Sub(w.peerStart).Microseconds())
+	if !g.WaitUntil.IsZero() {
+		put(&table.WaitUntilMicros, w.group, max(g.WaitUntil.Sub(w.peerStart).Microseconds(), 1))
+	}
+	w.group.index++
+	w.bytes += groupBytes
+	for i := range g.Requests {
+		w.addRequest(&g.Requests[i])
+	}
+}
+
+func (w *batchWriter) addRequest(r *counters.Request) {
+	table := w.batch.Requests
+	table.Keys = append(table.Keys, r.Key...)
+	put(&table.KeyLength, w.request, int64(len(r.Key)))
+	put(&table.Kind, w.request, int64(r.Kind))
+	put(&table.Mode, w.request, int64(r.Mode))
+	put(&table.Cost, w.request, r.Cost)
+	put(&table.FirstLimit, w.request, int64(w.addLimits(r.Limits)))
+	put(&table.LimitCount, w.request, int64(len(r.Limits)))
+	put(&table.HasCalendar, w.request, r.Periods != nil)
+	put(&table.ResetWindows, w.request, int64(r.Windows))
+	put(&table.OnceId, w.request, r.Once.ID)
+	put(&table.OnceUntil, w.request, r.Once.Until)
+	if r.Receipt != (counters.Receipt{}) {
+		table.Receipts = orEmpty(table.Receipts)
+		putReceipt(table.Receipts, w.request, &r.Receipt)
+	}
+	w.request.index++
+	w.bytes += requestBytes + len(r.Key)
+}
+
+// addLimits returns the first row of a list. Most accounts have one of a few plans, so most lists are there already.
+func (w *batchWriter) addLimits(limits quota.Limits) (firstRow int) {
+	for _, list := range w.lists[:min(w.listCount, sharedLists)] {
+		if slices.Equal(list.limits, limits) {
+			return list.firstRow
+		}
+	}
+	table, firstRow := w.batch.Limits, w.limit.index
+	for _, limit := range limits {
+		put(&table.Window, w.limit, int64(limit.Window))
+		put(&table.Meter, w.limit, limit.Meter)
+		put(&table.Amount, w.limit, limit.Amount)
+		put(&table.Overage, w.limit, limit.Overage)
+		w.limit.index++
+		w.bytes += limitBytes + len(limit.Meter)
+	}
+	w.lists[w.listCount%sharedLists] = writtenLimits{limits, firstRow}
+	w.listCount++
+	return firstRow
+}
+
+// readGroups decodes a whole batch into a few arrays. clockStart is when this replica's clock read zero.
+// A group that only a later release could decide comes back answered, as NotUnderstood.
+func readGroups(batch *peerv1.ForwardRequest, clockStart time.Time) ([]received, error) {
+	table := batch.Groups
+	if table == nil {
+		return nil, nil
+	}
+	requests, err := readRequests(orEmpty(batch.Requests), readLimits(orEmpty(batch.Limits)))
+	if err != nil {
+		return nil, err
+	}
+	groups, decisions := make([]received, len(table.Id)), make([]counters.Decision, len(requests))
+	timeAt := func(micros int64) time.Time { return clockStart.Add(time.Duration(micros) * time.Microsecond) }
+	for i, id := range table.Id {
+		count, hops := cell(table.RequestCount, i), cell(table.Hops, i)
+		if !within(count, min(len(requests), MaxCounters)) || hops < 1 || hops > MaxHops {
+			return nil, errMalformedBatch
+		}
+		g := &groups[i]
+		g.id, g.Hops, g.Partial, g.Expiry = id, int(hops), cell(table.Partial, i), timeAt(cell(table.ExpiryMicros, i))
+		if micros := cell(table.WaitUntilMicros, i); micros != 0 {
+			g.WaitUntil = timeAt(micros)
+		}
+		g.Requests, g.Decisions = requests[:count:count], decisions[:count:count]
+		requests, decisions = requests[count:], decisions[count:]
+		if !understood(g.Requests) {
+			g.result, g.answered = NotUnderstood, true
+		}
+	}
+	return groups, nil
+}
+
+func readLimits(table *peerv1.Limits) quota.Limits {
+	limits := make(quota.Limits, len(table.Window))
+	for i, window := range table.Window {
+		limits[i] = quota.Limit{Window: quota.Window(window), Meter: cell(table.Meter, i), Amount: cell(table.Amount, i), Overage: cell(table.Overage, i)}
+	}
+	return limits
+}
+
+func readRequests(table *peerv1.Requests, limits quota.Limits) ([]counters.Request, error) {
+	requests, keys := make([]counters.Request, len(table.KeyLength)), string(table.Keys)
+	// No second lies in these periods, so the table of counters looks up the account's own.
+	var unknownPeriods *quota.Periods
+	if len(table.HasCalendar) > 0 {
+		unknownPeriods = &quota.Periods{}
+	}
+	for i, keyLength := range table.KeyLength {
+		first, count := cell(table.FirstLimit, i), cell(table.LimitCount, i)
+		kind, mode, windows := cell(table.Kind, i), cell(table.Mode, i), cell(table.ResetWindows, i)
+		if !within(keyLength, len(keys)) || !within(first, len(limits)) || !within(count, len(limits)-int(first)) || !within(kind|mode|windows, math.MaxUint8) {
+			return nil, errMalformedBatch
+		}
+		requests[i] = counters.Request{
+			Key: keys[:keyLength], Limits: limits[first : first+count : first+count],
+			Kind: counters.Kind(kind), Mode: counters.Mode(mode), Windows: counters.WindowSet(windows), Cost: cell(table.Cost, i),
+			Receipt: receiptAt(table.Receipts, i), Once: counters.Once{ID: cell(table.OnceId, i), Until: cell(table.OnceUntil, i)},
+		}
+		if cell(table.HasCalendar, i) {
+			requests[i].Periods = unknownPeriods
+		}
+		keys = keys[keyLength:]
+	}
+	return requests, nil
+}
+
+// understood reports whether this release can decide all the requests.
+func understood(requests []counters.Request) bool {
+	for i := range requests {
+		r := &requests[i]
+		if r.Kind >= counters.Kinds || r.Mode >= counters.Modes || r.Cost < 0 || !counters.ValidKey(r.Key) || !r.ValidLimits() {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,156 @@
+package limitertest
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"example.com/rlsd/cluster"
+	"example.com/rlsd/internal/clock"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/etcd/embedded"
+	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/quota"
+)
+
+// suite is what Main shares with the tests that it runs. The testing package has no other way to pass it.
+var suite struct {
+	etcd     *clientv3.Client
+	replicas int
+}
+
+// Main is the TestMain of a package that uses fixtures. It runs all the tests once for
+// each size of cluster. The fixtures share one etcd, each under a prefix of its own.
+func Main(m *testing.M, sizes ...int) {
+	dir, err := os.MkdirTemp("", "limitertest")
+	if err != nil {
+		log.Fatal(err)
+	}
+	etcd, err := embedded.Start(context.Background(), embedded.Config{DataDir: dir})
+	if err != nil {
+		log.Fatal(err)
+	}
+	code := 0
+	for _, size := range sizes {
+		suite.etcd, suite.replicas = etcd.Client, size
+		code = m.Run()
+		if code != 0 {
+			fmt.Printf("That was on a cluster of %d.\n", size)
+			break
+		}
+	}
+	etcd.Close()
+	os.RemoveAll(dir)
+	os.Exit(code)
+}
+
+// replicas is a real cluster in this process. Calls enter through each replica in turn.
+type replicas struct {
+	// The first replica does whatever has no method here.
+	*cluster.Cluster
+	all     []*cluster.Cluster
+	fixture *Fixture
+	calls   atomic.Uint64
+}
+
+func startReplicas(t testing.TB, f *Fixture, count int, budget counters.Budget) *replicas {
+	require.NotNil(t, suite.etcd, "the package's TestMain must call limitertest.Main")
+	etcd := etcdclient.UnderRoot(suite.etcd, etcdclient.RootOf("/"+rand.Text()))
+	r := &replicas{fixture: f}
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		replica := cluster.New(cluster.Config{
+			// No replica may be taken for lost, however busy the machine is.
+			Etcd: etcd, Address: listener.Addr().String(), PeerTimeout: time.Minute,
+			DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())},
+			Counters:    counters.Config{Budget: budget, Account: f.lookUp, Clock: clock.Trusting(f.now)},
+			Now:         f.now, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry(),
+		})
+		server := grpc.NewServer()
+		replica.Register(server)
+		var running sync.WaitGroup
+		running.Go(func() { _ = server.Serve(listener) })   // it ends with Stop
+		running.Go(func() { _ = replica.Run(t.Context()) }) // a new prefix has no data of a newer format
+		t.Cleanup(func() { server.Stop(); running.Wait() })
+		<-replica.Ready()
+		r.all = append(r.all, replica)
+	}
+	r.Cluster = r.all[0]
+	return r
+}
+
+func (r *replicas) next() *cluster.Cluster { return r.all[r.calls.Add(1)%uint64(len(r.all))] }
+
+func (r *replicas) Decide(ctx context.Context, call *counters.Call, now time.Time) error {
+	if r.refused(call) {
+		return call.Err
+	}
+	defer r.awaitVerdicts()
+	return r.next().Decide(ctx, call, now)
+}
+
+func (r *replicas) DecideBatch(ctx context.Context, calls []*counters.Call, now time.Time) {
+	defer r.awaitVerdicts()
+	r.next().DecideBatch(ctx, slices.DeleteFunc(slices.Clone(calls), r.refused), now)
+}
+
+func (r *replicas) refused(call *counters.Call) bool {
+	if r.fixture.BeforeDecide == nil {
+		return false
+	}
+	call.Err = r.fixture.BeforeDecide(call)
+	return call.Err != nil
+}
+
+// awaitVerdicts lets the owners hear that a call was admitted, which its client does not wait
+// for. A test's next call could otherwise overtake that news, as one over a network cannot.
+func (r *replicas) awaitVerdicts() {
+	for slices.ContainsFunc(r.all, func(replica *cluster.Cluster) bool { return replica.Undecided() > 0 }) {
+		time.Sleep(20 * time.Microsecond)
+	}
+}
+
+func (r *replicas) Note(key string, effect counters.Effect, amount int64, periods *quota.Periods, now int64) {
+	r.Cluster.Note(key, effect, amount, periods, now)
+	if counters.MeterOf(key) == quota.Requests {
+		r.fixture.mu.Lock()
+		defer r.fixture.mu.Unlock()
+		r.fixture.denials[Denial{Account: key, Shadow: effect == counters.ShadowDenied}] += int(amount)
+	}
+}
+
+func (f *Fixture) lookUp(account string) counters.Account {
+	grant := f.accounts.Limits(account, f.now())
+	return counters.Account{Limits: grant.Limits, Calendar: grant.Calendar, Registered: grant.Registered}
+}
+
+// Cluster returns one of the replicas, once it has all that any of them has counted.
+func (f *Fixture) Cluster() *cluster.Cluster {
+	for _, replica := range f.replicas.all {
+		require.NoError(f.t, replica.Flush(f.t.Context()))
+	}
+	require.NoError(f.t, f.replicas.Sync(f.t.Context()))
+	return f.replicas.Cluster
+}
+
+// SetBudget starts again with no usage, on one replica whose memory is bounded. It returns that replica's table.
+func (f *Fixture) SetBudget(budget counters.Budget) *counters.Table {
+	f.start(1, budget)
+	return f.replicas.Table()
+}
