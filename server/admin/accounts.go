@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -39,29 +38,16 @@ func (m *methods) accountView(id string, second int64) (*adminv1.AccountView, er
 		return nil, err
 	}
 	account, version := state.Account(id)
-	return withStored(state, version, adminmsg.View(state.Catalog, id, account, second)), nil
+	return m.withStored(state, version, adminmsg.View(state.Catalog, id, account, second)), nil
 }
 
 // withStored adds to a view what the account's record does not hold.
-func withStored(state *store.State, version int64, view *adminv1.AccountView) *adminv1.AccountView {
+func (m *methods) withStored(state *store.State, version int64, view *adminv1.AccountView) *adminv1.AccountView {
 	view.Account.Version = version
 	if view.Registered {
-		view.Account.Keys = withRevokedKeys(state, view.Account.Id, view.Account.Keys, maxRevokedShown)
+		view.Account.Keys = m.listedKeys(state, view.Account.Id, view.Account.Keys, maxRevokedShown)
 	}
 	return view
-}
-
-// withRevokedKeys adds the latest revoked keys, and puts all in order of creation.
-func withRevokedKeys(state *store.State, account string, keys []*adminv1.Key, most int) []*adminv1.Key {
-	most += len(keys)
-	for revoked := range state.RevokedKeys(account) {
-		keys = append(keys, adminmsg.Key(revoked.Key))
-		if len(keys) == most {
-			break
-		}
-	}
-	slices.SortStableFunc(keys, func(a, b *adminv1.Key) int { return cmp.Compare(a.Created.GetSeconds(), b.Created.GetSeconds()) })
-	return keys
 }
 
 func (m *methods) ListAccounts(_ context.Context, request *adminv1.ListAccountsRequest) (*adminv1.ListAccountsResponse, error) {
@@ -76,7 +62,7 @@ func (m *methods) ListAccounts(_ context.Context, request *adminv1.ListAccountsR
 			response.NextPageToken = adminmsg.Cursor{Name: account.Name}.Token()
 			break
 		}
-		adminmsg.AddToPage(page, &response.Accounts, withStored(state, account.Version, adminmsg.Summary(state.Catalog, account.Name, account.Value, now)))
+		adminmsg.AddToPage(page, &response.Accounts, m.withStored(state, account.Version, adminmsg.Summary(state.Catalog, account.Name, account.Value, now)))
 	}
 	return response, nil
 }
@@ -137,7 +123,7 @@ func (m *methods) DeleteAccount(ctx context.Context, request *adminv1.DeleteAcco
 		if before == nil && tx.CheckAccount(id) == nil {
 			return unregistered(id)
 		}
-		response.Change = describeChange(tx, id, version, before, nil)
+		response.Change = m.describeChange(tx, id, version, before, nil)
 		response.Change.Changed = true
 		tx.PutAccount(id, nil)
 		return tiers.CheckVersion("account", id, request.ExpectedVersion, version)
@@ -231,7 +217,7 @@ func (m *methods) changeAccount(ctx context.Context, w accountWrite, apply func(
 				return err
 			}
 		}
-		change = describeChange(tx, w.id, version, before, edit.Account)
+		change = m.describeChange(tx, w.id, version, before, edit.Account)
 		change.Notices = append(change.Notices, adminmsg.Notices(m.newMeterNotices(tx.State, tiers.MetersOf(edit.Account)))...)
 		tx.PutAccount(w.id, edit.Account)
 		edit.Check.LivePlans(before, edit.Account, tx.Catalog, tx.Now)
@@ -256,10 +242,10 @@ func (m *methods) newMeterNotices(state *store.State, meters []string) (notices 
 	return notices
 }
 
-func describeChange(tx *store.Tx, id string, version int64, before, after *tiersv1.Account) *adminv1.AccountChange {
+func (m *methods) describeChange(tx *store.Tx, id string, version int64, before, after *tiersv1.Account) *adminv1.AccountChange {
 	change := &adminv1.AccountChange{
-		Before:  withStored(tx.State, version, adminmsg.View(tx.Catalog, id, before, tx.Now)),
-		After:   withStored(tx.State, version, adminmsg.View(tx.Catalog, id, after, tx.Now)),
+		Before:  m.withStored(tx.State, version, adminmsg.View(tx.Catalog, id, before, tx.Now)),
+		After:   m.withStored(tx.State, version, adminmsg.View(tx.Catalog, id, after, tx.Now)),
 		Created: before == nil && after != nil,
 		Changed: !proto.Equal(before, after),
 		Notices: adminmsg.Notices(tx.Notices(before, after, tx.Now)),

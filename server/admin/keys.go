@@ -3,12 +3,15 @@ package admin
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
+	"time"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/store"
 )
 
 // maxRevokedListed keeps ListKeys within gRPC's usual 4 MiB, whatever the notes.
@@ -75,7 +78,31 @@ func (m *methods) ListKeys(_ context.Context, request *adminv1.ListKeysRequest) 
 	if err != nil {
 		return nil, err
 	}
-	return &adminv1.ListKeysResponse{Keys: withRevokedKeys(state, request.Account, adminmsg.Each(account.Keys, adminmsg.Key), maxRevokedListed)}, nil
+	return &adminv1.ListKeysResponse{Keys: m.listedKeys(state, request.Account, adminmsg.Each(account.Keys, adminmsg.Key), maxRevokedListed)}, nil
+}
+
+// listedKeys adds an account's latest revoked keys to its others. It puts all in order of creation, with their days of last use.
+func (m *methods) listedKeys(state *store.State, account string, keys []*adminv1.Key, mostRevoked int) []*adminv1.Key {
+	most := len(keys) + mostRevoked
+	for revoked := range state.RevokedKeys(account) {
+		keys = append(keys, adminmsg.Key(revoked.Key))
+		if len(keys) == most {
+			break
+		}
+	}
+	slices.SortStableFunc(keys, func(a, b *adminv1.Key) int { return cmp.Compare(a.Created.GetSeconds(), b.Created.GetSeconds()) })
+	return adminmsg.Each(keys, func(key *adminv1.Key) *adminv1.Key { return m.withLastUse(account, key) })
+}
+
+// withLastUse asks this replica's copy of the counters, since using a key writes nothing to its account.
+func (m *methods) withLastUse(account string, key *adminv1.Key) *adminv1.Key {
+	if m.cluster == nil {
+		return key
+	}
+	if second, used := m.cluster.Table().LastUse(account+"\x00"+key.Id, m.now().Unix()); used {
+		key.LastUsed = new(time.Unix(second, 0).UTC().Format(time.DateOnly))
+	}
+	return key
 }
 
 func (m *methods) FindKey(_ context.Context, request *adminv1.FindKeyRequest) (*adminv1.FindKeyResponse, error) {
@@ -86,7 +113,7 @@ func (m *methods) FindKey(_ context.Context, request *adminv1.FindKeyRequest) (*
 	for secret := range tiers.PastedSecrets(request.Secret) {
 		hash := tiers.HashSecret(secret)
 		if account, key := state.KeyByHash(hash[:]); key != nil {
-			return &adminv1.FindKeyResponse{Account: account, Key: adminmsg.Key(key)}, nil
+			return &adminv1.FindKeyResponse{Account: account, Key: m.withLastUse(account, adminmsg.Key(key))}, nil
 		}
 	}
 	return nil, tiers.Fail(tiers.ErrNotFound, "no account has this key; check that all of it was pasted")
@@ -122,7 +149,7 @@ func (m *methods) changeKey(ctx context.Context, write accountWrite, id string, 
 	if err != nil {
 		return nil, nil, err
 	}
-	return change, adminmsg.Key(key), nil
+	return change, m.withLastUse(write.id, adminmsg.Key(key)), nil
 }
 
 func (m *methods) ownerOfKey(ctx context.Context, id string) (string, error) {
