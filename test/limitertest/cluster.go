@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
@@ -37,26 +38,44 @@ var suite struct {
 // Main is the TestMain of a package that uses fixtures. It runs all the tests once for
 // each size of cluster. The fixtures share one etcd, each under a prefix of its own.
 func Main(m *testing.M, sizes ...int) {
+	if err := run(m, sizes); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(m *testing.M, sizes []int) error {
 	dir, err := os.MkdirTemp("", "limitertest")
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
+	defer os.RemoveAll(dir)
 	etcd, err := embedded.Start(context.Background(), embedded.Config{DataDir: dir})
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
-	code := 0
+	defer etcd.Close()
+
+	// The embedded client would not do. It gives all watchers the same events, and each would cut its prefix off them.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	server := v3rpc.Server(etcd.Server(), nil, nil)
+	defer server.Stop()
+	go func() { _ = server.Serve(listener) }() // it ends with Stop
+	suite.etcd, err = etcdclient.Dial(etcdclient.Config{Endpoints: []string{listener.Addr().String()}, Transport: insecure.NewCredentials(), Log: slog.Default()})
+	if err != nil {
+		return err
+	}
+	defer suite.etcd.Close()
+
 	for _, size := range sizes {
-		suite.etcd, suite.replicas = etcd.Client, size
-		code = m.Run()
-		if code != 0 {
-			fmt.Printf("That was on a cluster of %d.\n", size)
-			break
+		suite.replicas = size
+		if m.Run() != 0 {
+			return fmt.Errorf("the tests failed on a cluster of %d", size)
 		}
 	}
-	etcd.Close()
-	os.RemoveAll(dir)
-	os.Exit(code)
+	return nil
 }
 
 // replicas is a real cluster in this process. Calls enter through each replica in turn.
