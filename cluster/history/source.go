@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"context"
 	"slices"
+	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -245,13 +246,18 @@ func (r *reader) merge(ctx context.Context, sources []*source, from string, add 
 	return nil
 }
 
-// sourceHeap has the source with the first account on top.
+// sourceHeap has the source with the first account on top. An account's terms come before its usage.
 type sourceHeap []*source
 
-func (h sourceHeap) Len() int           { return len(h) }
-func (h sourceHeap) Less(i, j int) bool { return h[i].head() < h[j].head() }
-func (h sourceHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *sourceHeap) Push(s any)        { *h = append(*h, s.(*source)) }
+func (h sourceHeap) Len() int      { return len(h) }
+func (h sourceHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h *sourceHeap) Push(s any)   { *h = append(*h, s.(*source)) }
+
+func (h sourceHeap) Less(i, j int) bool {
+	a, b := &h[i].rows[h[i].taken], &h[j].rows[h[j].taken]
+	order := strings.Compare(a.Account, b.Account)
+	return order < 0 || order == 0 && a.terms != nil && b.terms == nil
+}
 
 func (h *sourceHeap) Pop() any {
 	last := (*h)[len(*h)-1]

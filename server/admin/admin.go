@@ -89,12 +89,14 @@ func (s *Service) Register(mux *http.ServeMux) {
 	ordinary := handler(maxRequestBytes, maxRequestValues)
 	importing := atOnce("imports", handler(maxImportBytes, maxImportValues))
 	special := map[string]http.Handler{
-		adminv1connect.AdminServiceImportProcedure:       importing,
-		adminv1connect.AdminServiceStreamImportProcedure: importing,
-		adminv1connect.AdminServiceApplyRulesProcedure:   atOnce("uploads of rules", handler(maxApplyBytes, maxRequestValues)),
-		adminv1connect.AdminServiceExportProcedure:       atOnce("exports", ordinary),
-		adminv1connect.AdminServiceBackupProcedure:       atOnce("backups", ordinary),
-		adminv1connect.AdminServiceRestoreProcedure:      atOnce("restores", ordinary),
+		adminv1connect.AdminServiceImportProcedure:             importing,
+		adminv1connect.AdminServiceStreamImportProcedure:       importing,
+		adminv1connect.AdminServiceApplyRulesProcedure:         atOnce("uploads of rules", handler(maxApplyBytes, maxRequestValues)),
+		adminv1connect.AdminServiceExportProcedure:             atOnce("exports", ordinary),
+		adminv1connect.AdminServiceStreamExportProcedure:       atOnce("streamed exports", ordinary),
+		adminv1connect.AdminServiceExportUsageHistoryProcedure: atOnce("exports of usage history", ordinary),
+		adminv1connect.AdminServiceBackupProcedure:             atOnce("backups", ordinary),
+		adminv1connect.AdminServiceRestoreProcedure:            atOnce("restores", ordinary),
 	}
 	// A method with no role in the table has no route.
 	for procedure, role := range roles() {

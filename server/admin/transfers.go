@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxTransfers bounds the imports, and the exports, that are whole in memory.
+	// maxTransfers bounds each kind of call that holds much memory while it runs.
 	maxTransfers = 2
 	// transferTimeout frees the place of a client that stalls.
 	transferTimeout = 15 * time.Minute

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/rlsd/cluster"
+	"example.com/rlsd/cluster/history"
 	"example.com/rlsd/internal/clock"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/etcdspace"
@@ -41,6 +42,7 @@ type Replica struct {
 	tiers       *store.Store
 	rules       *rules.Registry
 	cluster     *cluster.Cluster
+	terms       *history.Recorder
 	webhooks    *webhooks.Notifier
 	limiter     *limiter.Limiter
 	server      *server.Server

@@ -11,6 +11,7 @@ func (r *Replica) wire(ctx context.Context) error {
 		r.wireTiers,
 		r.wireRules,
 		r.wireCluster,
+		r.wireInvoice,
 		r.wireWebhooks,
 		r.wireGateway,
 		r.wireAdmin,

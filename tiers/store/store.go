@@ -31,6 +31,9 @@ type Config struct {
 	Shadow bool
 	// CheckWrite may refuse any write but a dry run. urgent is Intent.Urgent.
 	CheckWrite func(ctx context.Context, urgent bool) error
+	// BeforeEdit is called before a change is committed, and may refuse it. An urgent
+	// change does not wait for it, and so must leave every plan and limit as it is.
+	BeforeEdit func(context.Context) error
 }
 
 // Store is safe for concurrent use, and any number may share one etcd.
@@ -40,6 +43,7 @@ type Store struct {
 	now        func() time.Time
 	horizon    func() time.Time
 	checkWrite func(ctx context.Context, urgent bool) error
+	beforeEdit func(context.Context) error
 	mirror     *mirror.Mirror
 	copy       *mirrored
 	ready      chan struct{}
@@ -52,7 +56,7 @@ type Store struct {
 func New(config Config) *Store {
 	s := &Store{
 		etcd: config.Etcd, log: cmp.Or(config.Log, slog.Default()), now: config.Now, horizon: config.Horizon, checkWrite: config.CheckWrite,
-		ready: make(chan struct{}), writing: make(chan struct{}, 1),
+		beforeEdit: config.BeforeEdit, ready: make(chan struct{}), writing: make(chan struct{}, 1),
 	}
 	if s.now == nil {
 		s.now = time.Now

@@ -56,6 +56,11 @@ func (s *Store) Write(ctx context.Context, intent Intent, build func(*Tx) error)
 		if err := cmp.Or(build(tx), tx.err); err != nil || intent.DryRun || !tx.Changed() {
 			return 0, err
 		}
+		if s.beforeEdit != nil && !intent.Urgent {
+			if err := s.beforeEdit(ctx); err != nil {
+				return 0, tiers.Fail(tiers.ErrUnavailable, "the terms of billing months that have ended could not be saved first, so nothing was changed (%v); try again", err)
+			}
+		}
 		if len(tx.entries) > 0 {
 			auditing, err := audit.Operations(audit.Write{
 				Actor: tiers.CallerOf(ctx).Name, Action: intent.Action, Reason: intent.Reason, Second: tx.Now, Head: head, Import: intent.Import,

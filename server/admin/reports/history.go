@@ -114,6 +114,9 @@ func (r Reports) History(ctx context.Context, request *adminv1.GetUsageHistoryRe
 	}
 	last := min(q.Last, max(q.First, history.DayOf(r.Now.Unix())))
 	response := &adminv1.GetUsageHistoryResponse{From: timestamppb.New(q.First.Start()), Until: timestamppb.New((last + 1).Start())}
+	if request.By == adminv1.Period_PERIOD_BILLING {
+		return response, r.invoicePage(ctx, q, request.PageToken, size, response)
+	}
 	if request.PageToken != "" {
 		day, account, err := readPageToken(request.PageToken, strconv.Atoi)
 		if err != nil {
@@ -155,7 +158,11 @@ func (r Reports) WriteCSV(ctx context.Context, request *adminv1.ExportUsageHisto
 		return err
 	}
 	out := csv.NewWriter(bufio.NewWriterSize(to, csvPartBytes))
-	if err := r.writeRows(ctx, q, out); err != nil {
+	write := r.writeRows
+	if request.By == adminv1.Period_PERIOD_BILLING {
+		write = r.writeInvoice
+	}
+	if err := write(ctx, q, out); err != nil {
 		return err
 	}
 	out.Flush()

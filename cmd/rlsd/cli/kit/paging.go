@@ -16,6 +16,8 @@ type PageFlags struct {
 	Limit uint
 	// Quiet leaves it to the command to say that there are more.
 	Quiet bool
+	// List names the field that is paged, if that is not the answer's first list.
+	List  string
 	token string
 }
 
@@ -29,7 +31,7 @@ func (p *PageFlags) BindToken(flags *pflag.FlagSet) {
 	flags.StringVar(&p.token, "page-token", "", "go on from where an earlier list ended, with the `token` that it printed")
 }
 
-// page is an answer whose first field is its list.
+// page is an answer with a list.
 type page interface {
 	proto.Message
 	GetNextPageToken() string
@@ -39,7 +41,7 @@ type page interface {
 // fetch returns a page and the number of items on it.
 func PrintPages[P page](out *Output, flags PageFlags, fetch func(size int32, token string) (P, int, error), asTable func(*Table, P)) error {
 	var joined P
-	list, token := jsonList{out: out.Cmd.OutOrStdout()}, flags.token
+	list, token := jsonList{out: out.Cmd.OutOrStdout(), field: flags.List}, flags.token
 	for listed, first, last := uint(0), true, false; !last; first = false {
 		size := uint(MaxPageSize)
 		if flags.Limit > 0 {
@@ -75,6 +77,7 @@ func PrintPages[P page](out *Output, flags PageFlags, fetch func(size int32, tok
 // jsonList prints pages as one object, without holding more than one of them.
 type jsonList struct {
 	out      io.Writer
+	field    string
 	hasItems bool
 }
 
@@ -86,7 +89,11 @@ func (l *jsonList) print(p page, first, last bool) error {
 	}
 	// A list that has items ends on a line of its own, at the first level of indentation.
 	const lineOfEnd = "\n  "
-	opening, rest, _ := strings.Cut(text, "[")
+	start := "["
+	if l.field != "" {
+		start = `"` + l.field + `": [`
+	}
+	opening, rest, _ := strings.Cut(text, start)
 	items, closing := "", rest[1:]
 	if rest[0] != ']' {
 		items, closing, _ = strings.Cut(rest, lineOfEnd+"]")
@@ -94,7 +101,7 @@ func (l *jsonList) print(p page, first, last bool) error {
 
 	var parts []string
 	if first {
-		parts = append(parts, opening, "[")
+		parts = append(parts, opening, start)
 	}
 	if items != "" && l.hasItems {
 		parts = append(parts, ",")

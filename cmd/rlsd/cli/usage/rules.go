@@ -25,7 +25,11 @@ func forRules(c *kit.AdminClient, cmd *cobra.Command, example string, work func(
 	// Cobra checks arguments before RLSD_DOMAIN is read, so that variable, which is meant for other commands, has no say here.
 	var asked bool
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if asked = cmd.Flags().Changed("domain"); asked {
+		asked = cmd.Flags().Changed("domain")
+		if asked && (cmd.Flags().Changed("meter") || cmd.Flags().Changed("window")) {
+			return kit.UsageError(cmd, errors.New("--meter and --window are for an account's usage, and do not go with --domain"))
+		}
+		if asked {
 			return nil
 		}
 		if cmd.Flags().Changed("rule") {

@@ -17,15 +17,14 @@ import (
 const usualTopCount = 10
 
 func topCommand(c *kit.AdminClient) *cobra.Command {
-	windows := []string{"second", "minute", "hour", "day", "month"}
-	window, by := kit.Choice{Allowed: windows}, kit.Choice{Allowed: append(windows, "denied", "shadow-denied", "throttled")}
+	window, by := kit.Choice{Allowed: windowNames()}, kit.Choice{Allowed: append(windowNames(), "denied", "shadow-denied", "throttled")}
 	request := &adminv1.TopUsageRequest{}
 	var pages kit.PageFlags
 	var cmd *cobra.Command
 	cmd = c.Command(&cobra.Command{
 		Use:     "top",
 		Short:   "List the busiest accounts, those near a limit, or the most denied",
-		Example: "  rlsd usage top\n  rlsd usage top --over 80% --window day\n  rlsd usage top --by denied -n 25",
+		Example: "  rlsd usage top\n  rlsd usage top --over 80% --window day\n  rlsd usage top --meter tokens --window month\n  rlsd usage top --by denied -n 25",
 	}, func(ctx context.Context, _ []string) error {
 		// One of the two is empty, and so are both for the server's choice.
 		order := strings.ToUpper(strings.ReplaceAll(by.Value+window.Value, "-", "_"))
@@ -43,7 +42,7 @@ func topCommand(c *kit.AdminClient) *cobra.Command {
 			total, listed, next = response.GetTotal(), listed+len(response.GetAccounts()), response.GetNextPageToken()
 			return response, len(response.GetAccounts()), err
 		}, func(t *kit.Table, response *adminv1.TopUsageResponse) {
-			rankedRows(t, response, request.OverPercent > 0)
+			rankedRows(t, response, request.By == adminv1.Ranking_RANKING_YEAR, request.OverPercent > 0)
 		})
 		if next != "" && !c.WantsJSON() {
 			c.Remark("These are %d of %d. Add -n 0 for all, or --page-token %s for the next page.", listed, total, next)
@@ -54,6 +53,7 @@ func topCommand(c *kit.AdminClient) *cobra.Command {
 	window.Bind(cmd, "window", "", "rank by this `window`; --over without it looks at each account's fullest")
 	cmd.MarkFlagsMutuallyExclusive("by", "window")
 	flags := cmd.Flags()
+	flags.StringVar(&request.Meter, "meter", "", "rank by the meter with this `name`, in place of requests")
 	flags.Func("over", "list only the accounts that have used this `percentage` of a limit or more, such as 80%", func(text string) (err error) {
 		request.OverPercent, err = strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(text, "%")), 64)
 		// Without its sign, 0.8 could mean either.
@@ -67,17 +67,11 @@ func topCommand(c *kit.AdminClient) *cobra.Command {
 	return cmd
 }
 
-func rankedRows(t *kit.Table, response *adminv1.TopUsageResponse, withPercent bool) {
-	percent := func(cell string) kit.Cells {
-		if withPercent {
-			return kit.Cells{cell}
-		}
-		return nil
-	}
-	t.Row("ACCOUNT", "PLAN", "MINUTE", "HOUR", "DAY", "DENIED TODAY", "SHADOW DENIED", "MONTH", percent("OF LIMIT"))
+func rankedRows(t *kit.Table, response *adminv1.TopUsageResponse, withYear, withPercent bool) {
+	t.Row("ACCOUNT", "PLAN", "MINUTE", "HOUR", "DAY", "DENIED TODAY", "SHADOW DENIED", "MONTH", cellsIf(withYear, "YEAR"), cellsIf(withPercent, "OF LIMIT"))
 	for _, ranked := range response.GetAccounts() {
 		used := ranked.GetUsed()
 		t.Row(ranked.GetAccount(), ranked.GetPlan(), used.GetMinute(), used.GetHour(), used.GetDay(), ranked.GetDenied(), ranked.GetShadowDenied(),
-			used.GetMonth(), percent(fmt.Sprintf("%.0f%%", math.Floor(ranked.GetPercent()))))
+			used.GetMonth(), cellsIf(withYear, used.GetYear()), cellsIf(withPercent, fmt.Sprintf("%.0f%%", math.Floor(ranked.GetPercent()))))
 	}
 }

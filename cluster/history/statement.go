@@ -1,0 +1,207 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	historyv1 "example.com/rlsd/gen/rlsd/history/v1"
+	"example.com/rlsd/internal/quota"
+)
+
+// statement adds up one account's rows into its charges. It is reused for the next account.
+type statement struct {
+	query InvoiceQuery
+	// keptFrom is the UTC midnight of the first date that history still has.
+	keptFrom int64
+	// unregistered holds the terms of the accounts that have none of their own, by the start of the month.
+	unregistered    map[int64]*historyv1.Terms
+	defaultCalendar *quota.Calendar
+
+	months  []billingMonth
+	years   []billingYear
+	charges []Charge
+}
+
+type billingMonth struct {
+	// period ends as the row of the latest day says, unless the terms know better.
+	period    quota.Period
+	latestDay Day
+	terms     *historyv1.Terms
+	sums      meterSums
+	chosen    bool
+}
+
+// billingYear is a year in which a meter has an annual limit.
+type billingYear struct {
+	meter  string
+	period quota.Period
+}
+
+func (s *statement) add(rows []Row) {
+	for i := range rows {
+		row := &rows[i]
+		if row.terms != nil {
+			month := s.month(row.terms.GetMonth().GetStart())
+			month.terms, month.period = row.terms, periodOf(row.terms.GetMonth())
+			continue
+		}
+		month := s.month(row.month.Start)
+		if month.terms != nil && row.Day > Day(month.terms.LastDate) && row.month.End > month.period.End {
+			// The account was deleted, and fell back into the default calendar's month. That
+			// began with a month of its own which has since been closed, and must not grow.
+			row.month.Start = month.period.End
+			month = s.month(row.month.Start)
+		}
+		month.sums.of(row.Meter).add(&row.Tally)
+		if month.terms == nil && row.Day >= month.latestDay {
+			month.period, month.latestDay = row.month, row.Day
+		}
+	}
+}
+
+// month finds a month by its start, which no change of calendar moves. It adds one if there is none.
+func (s *statement) month(start int64) *billingMonth {
+	for i := range s.months {
+		if s.months[i].period.Start == start {
+			return &s.months[i]
+		}
+	}
+	s.months = slices.Grow(s.months, 1)[:len(s.months)+1]
+	month := &s.months[len(s.months)-1]
+	*month = billingMonth{period: quota.Period{Start: start}, sums: month.sums[:0]}
+	return month
+}
+
+// choose marks the months and the years that the query asks for, and returns the time that they cover.
+func (s *statement) choose() (span quota.Period) {
+	for i := range s.months {
+		month := &s.months[i]
+		if terms := s.unregistered[month.period.Start]; month.terms == nil && terms != nil {
+			month.terms, month.period = terms, periodOf(terms.GetMonth())
+		}
+		first, last := s.datesOf(month)
+		if first > s.query.Last || last < s.query.First || !s.isWhole(month.period) {
+			continue
+		}
+		month.chosen, span = true, hull(span, month.period)
+		if month.terms == nil {
+			continue
+		}
+		year := periodOf(month.terms.GetYear())
+		for _, limit := range month.terms.Annual {
+			s.chooseYear(limit.GetMeter(), year)
+		}
+		// An annual limit that ended in this month is not in its terms, but its overage must be billed.
+		for _, sum := range month.sums {
+			if sum.AnnualOverage != 0 {
+				s.chooseYear(sum.meter, year)
+			}
+		}
+	}
+	for _, year := range s.years {
+		// A later change of calendar may have moved the year's end by up to a year.
+		span = hull(span, quota.Period{Start: year.period.Start, End: year.period.End + 366*quota.DaySeconds})
+	}
+	return span
+}
+
+func (s *statement) chooseYear(meter string, period quota.Period) {
+	known := slices.ContainsFunc(s.years, func(year billingYear) bool { return year.meter == meter && year.period.Start == period.Start })
+	if !known && s.wants(meter) && s.isWhole(period) {
+		s.years = append(s.years, billingYear{meter, period})
+	}
+}
+
+func (s *statement) wants(meter string) bool { return s.query.Meter == "" || s.query.Meter == meter }
+
+func (s *statement) isWhole(period quota.Period) bool { return period.Start > s.keptFrom-maxEast }
+
+// datesOf returns those of a month's first and last days. Without terms, the account's
+// zone is not known. The dates still come out right if it is within 12 hours of the default zone.
+func (s *statement) datesOf(month *billingMonth) (first, last Day) {
+	if month.terms != nil {
+		return Day(month.terms.FirstDate), Day(month.terms.LastDate)
+	}
+	_, offset := time.Unix(month.period.Start, 0).In(s.defaultCalendar.Zone(month.period.Start)).Zone()
+	toNoon := int64(offset) + quota.DaySeconds/2
+	return DayOf(month.period.Start + toNoon), DayOf(month.period.End+toNoon) - 1
+}
+
+// finish visits the account's charges, and empties the statement.
+func (s *statement) finish(account string, visit func(Charge) error) error {
+	s.charges = s.charges[:0]
+	for i := range s.months {
+		if month := &s.months[i]; month.chosen {
+			s.chargeMonth(month)
+		}
+	}
+	for _, year := range s.years {
+		s.chargeYear(year)
+	}
+	s.months, s.years = s.months[:0], s.years[:0]
+
+	slices.SortFunc(s.charges, func(a, b Charge) int {
+		return cmp.Or(compareMeters(a.Meter, b.Meter), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Window, b.Window))
+	})
+	for _, charge := range s.charges {
+		charge.Account = account
+		if account == Others {
+			charge.HasTerms, charge.Plan, charge.Included = false, "", 0
+		}
+		if err := visit(charge); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *statement) chargeMonth(month *billingMonth) {
+	limits := month.terms.GetMonthly()
+	for _, limit := range limits {
+		if s.wants(limit.GetMeter()) {
+			month.sums.of(limit.GetMeter()) // What was sold is on the invoice even if none of it was used.
+		}
+	}
+	for _, sum := range month.sums {
+		charge := newCharge(sum.meter, quota.Month, month.period, month.terms, limits)
+		charge.Admitted, charge.Overage, charge.ShadowDenied = sum.Admitted, sum.Overage, sum.ShadowDenied
+		if sum.Tally != (Tally{}) || charge.HasTerms && charge.Included != quota.Unlimited {
+			s.charges = append(s.charges, charge)
+		}
+	}
+}
+
+// chargeYear sums a year's months. The last of them has the year's terms and its final end.
+func (s *statement) chargeYear(year billingYear) {
+	var last *historyv1.Terms
+	for i := range s.months {
+		terms := s.months[i].terms
+		if terms.GetYear().GetStart() == year.period.Start && terms.GetMonth().GetStart() >= last.GetMonth().GetStart() {
+			last = terms
+		}
+	}
+	charge := newCharge(year.meter, quota.Year, periodOf(last.GetYear()), last, last.GetAnnual())
+	var total Tally
+	for i := range s.months {
+		if month := &s.months[i]; charge.Contains(month.period.Start) {
+			total.add(month.sums.of(year.meter))
+		}
+	}
+	charge.Admitted, charge.Overage, charge.ShadowDenied = total.Admitted, total.AnnualOverage, total.ShadowDenied
+	s.charges = append(s.charges, charge)
+}
+
+func newCharge(meter string, window quota.Window, period quota.Period, terms *historyv1.Terms, limits []*historyv1.Included) Charge {
+	charge := Charge{Meter: meter, Window: window, Period: period}
+	if terms == nil {
+		return charge
+	}
+	charge.HasTerms, charge.Plan, charge.Included = true, terms.Plan, quota.Unlimited
+	for _, limit := range limits {
+		if limit.GetMeter() == meter {
+			charge.Included = limit.GetAmount()
+		}
+	}
+	return charge
+}

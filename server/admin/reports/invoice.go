@@ -1,0 +1,106 @@
+package reports
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"iter"
+	"strconv"
+	"time"
+
+	"example.com/rlsd/cluster/history"
+	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/formula"
+	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/tiers/store"
+)
+
+// Accounts is what history needs to know of the accounts, with every edit that was made before the call.
+func Accounts(ctx context.Context, tiers *store.Store) (history.Accounts, error) {
+	state, err := tiers.Sync(ctx)
+	return accounts{state}, err
+}
+
+type accounts struct{ state *store.State }
+
+func (a accounts) IDs(from string) iter.Seq[string] { return a.state.AccountIDs(from) }
+
+func (a accounts) At(account string, second int64) (string, quota.Limits, *quota.Calendar) {
+	grant := a.state.Grant(account, second)
+	return grant.Plan, grant.Limits, grant.Calendar
+}
+
+func (r Reports) invoiceQuery(q history.Query) history.InvoiceQuery {
+	return history.InvoiceQuery{Account: q.Account, Meter: q.Meter, First: q.First, Last: q.Last, Now: r.Now}
+}
+
+func (r Reports) eachCharge(ctx context.Context, q history.InvoiceQuery, visit func(history.Charge) error) error {
+	accounts, err := Accounts(ctx, r.Store)
+	if err != nil {
+		return err
+	}
+	return r.Counters.Archive().Invoice(ctx, r.Counters.Ledger(), accounts, q, visit)
+}
+
+var errPageFull = errors.New("the page is full")
+
+// invoicePage fills in a response. Its page token has an account, and how many of its rows have been listed.
+func (r Reports) invoicePage(ctx context.Context, days history.Query, token string, size int, response *adminv1.GetUsageHistoryResponse) (err error) {
+	q := r.invoiceQuery(days)
+	q.Accounts = size + 1
+	var listed int
+	if token != "" {
+		if listed, q.From, err = readPageToken(token, strconv.Atoi); err != nil {
+			return err
+		}
+	}
+	var account string
+	var ofAccount int
+	err = r.eachCharge(ctx, q, func(charge history.Charge) error {
+		if charge.Account != account {
+			account, ofAccount = charge.Account, 0
+		}
+		if len(response.Periods) == size {
+			response.NextPageToken = pageToken(strconv.Itoa(ofAccount), account)
+			return errPageFull
+		}
+		ofAccount++
+		if account != q.From || ofAccount > listed {
+			response.Periods = append(response.Periods, invoiceRow(charge))
+		}
+		return nil
+	})
+	if errors.Is(err, errPageFull) {
+		return nil
+	}
+	return err
+}
+
+func invoiceRow(charge history.Charge) *adminv1.InvoiceRow {
+	row := &adminv1.InvoiceRow{
+		Account: accountName(charge.Account), Meter: charge.Meter, Window: charge.Window.String(), From: timestamp(charge.Start), Until: timestamp(charge.End),
+		Plan: charge.Plan, Admitted: charge.Admitted, Overage: charge.Overage, ShadowDenied: charge.ShadowDenied,
+	}
+	if charge.HasTerms {
+		row.Included = adminmsg.AmountValue(charge.Included)
+	}
+	return row
+}
+
+func (r Reports) writeInvoice(ctx context.Context, q history.Query, out *csv.Writer) error {
+	cells := []string{"account", "meter", "from", "until", "plan", "included", "admitted", "overage", "shadow_denied"}
+	if err := out.Write(cells); err != nil {
+		return err
+	}
+	moment := func(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
+	return r.eachCharge(ctx, r.invoiceQuery(q), func(charge history.Charge) error {
+		var included string
+		if charge.HasTerms {
+			included = quota.FormatAmount(charge.Included)
+		}
+		cells = append(cells[:0], formula.Guard(accountName(charge.Account)), charge.Meter, moment(charge.Start), moment(charge.End),
+			formula.Guard(charge.Plan), included, number(charge.Admitted), number(charge.Overage), number(charge.ShadowDenied))
+		return out.Write(cells)
+	})
+}
