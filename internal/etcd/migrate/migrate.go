@@ -32,6 +32,9 @@ func chain() []step {
 	return []step{
 		{3, "give each subscription an id", identifySubscriptions},
 		{3, "move revoked keys out of their accounts", moveOutRevokedKeys},
+		{3, "note when the closed days ended", timeClosedDays},
+		{3, "count the year from history", countTheYear},
+		{3, "begin the record of what billing months included", beginTerms},
 	}
 }
 
