@@ -270,7 +270,7 @@ func TestUsage(t *testing.T) {
 	var audit adminv1.ListAuditResponse
 	f.call("ListAudit", `{"account": "acme", "actor": "root"}`, &audit)
 	require.Len(t, audit.Entries, 1)
-	require.Equal(t, []string{"- usage: 10 this minute, 10 this hour, 10 today"}, audit.Entries[0].Changes)
+	require.Equal(t, []string{"- usage: requests: 10 in the second, 10 in the minute, 10 in the hour, 10 in the day, 10 in the month, 10 in the year"}, audit.Entries[0].Changes)
 
 	var state adminv1.GetClusterStatusResponse
 	f.call("GetClusterStatus", `{}`, &state)

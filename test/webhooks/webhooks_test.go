@@ -39,7 +39,7 @@ func TestThresholdsReachEveryReceiverWhateverTheOthersDo(t *testing.T) {
 	const account = "<!channel> *acme*"
 	limit(t, r, account, "--day", "10")
 	hit(t, r, account, 8)
-	require.Equal(t, "Account `&lt;!channel&gt; *acme*` has reached 80% of its limit for the day: 8 of 10 requests.", good.events(t, 1)[0].Text)
+	require.Equal(t, "Account `&lt;!channel&gt; *acme*` has reached 80% of its limit for the day ("+time.Now().UTC().Format("2 Jan 2006")+"): 8 of 10 requests.", good.events(t, 1)[0].Text)
 	hit(t, r, account, 5)
 	full := good.events(t, 2)[0]
 	require.Equal(t, "usage.threshold", full.Type)
@@ -95,7 +95,7 @@ func TestEndingsAreAnnouncedOnceAndRenewalsAreNot(t *testing.T) {
 	month := byAccount["a-month"]
 	require.Contains(t, month.Data["contract"], "until")
 	require.Equal(t, map[string]any{"plan": "growth", "limits": map[string]any{"per_minute": 50.0, "per_hour": 3000.0, "per_day": 36000.0}}, month.Data["next"])
-	require.Contains(t, month.Text, "The account then gets 50 per minute, 3,000 per hour, 36,000 per day.")
+	require.Contains(t, month.Text, "The account then gets 50 a minute, 3,000 an hour, 36,000 a day.")
 	require.Equal(t, "trial.ending", byAccount["trying"].Type)
 	require.Subset(t, byAccount["trying"].Data["subscription"], map[string]any{"plan": "growth", "trial": true})
 

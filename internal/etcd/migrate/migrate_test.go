@@ -64,7 +64,7 @@ func TestAccountsOfFormat1AreConvertedAlsoWhereFormat2LeftThem(t *testing.T) {
 	require.NoError(t, Run(t.Context(), etcd, 2, time.Now()))
 
 	values := contents(t, etcd)
-	require.Len(t, values, 3+2*revokedPerAccount)
+	require.Len(t, values, 4+2*revokedPerAccount)
 	require.Equal(t, "damaged", values[layout.Accounts+"broken"])
 
 	var account tiersv1.Account
