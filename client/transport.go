@@ -1,7 +1,10 @@
-// Package client retries requests that the Listings API answers with 429, as
-// its published rules ask. It needs only the standard library.
+// Package client has what Go programs on either side of the gateway need, and uses only
+// the standard library. For the API's customers, Transport retries after a 429, as the
+// published rules ask:
 //
 //	api := &http.Client{Transport: &client.Transport{}}
+//
+// For the API itself, Reporter tells rlsd a cost that is known only afterwards.
 package client
 
 import (

@@ -17,12 +17,12 @@ const saveWithin = 5 * time.Second
 func (c *Cluster) Table() *counters.Table { return c.journal.Table() }
 
 // Note adds to an account's history what no counter holds. See counters.Table.Note.
-func (c *Cluster) Note(key string, effect counters.Effect, amount int64, periods *quota.Periods, now int64) {
-	c.journal.Table().Note(key, effect, amount, periods, now)
+func (c *Cluster) Note(note counters.Delta, now int64) {
+	c.journal.Table().Note(note, now)
 }
 
 // NoteUse records that a credential is in use today. See counters.Table.NoteUse.
-func (c *Cluster) NoteUse(id string, now int64) { c.journal.Table().NoteUse(id, now) }
+func (c *Cluster) NoteUse(account, id string, now int64) { c.journal.Table().NoteUse(account, id, now) }
 
 // Usage asks a meter's owner what it has used of each window. Here and in Look and
 // Reset, key is a counter's key or an account's id.

@@ -48,7 +48,7 @@ func (n *node) deny(account string, shadow bool) {
 	if shadow {
 		effect = counters.ShadowDenied
 	}
-	n.Table().Note(account, effect, 1, nil, n.rig.second.Load())
+	n.Table().Note(counters.Delta{Key: account, Effect: effect, Amount: 1}, n.rig.second.Load())
 }
 
 // foldIfDue does not wait out the pause between folds, and folds no journal for its age alone.

@@ -1,7 +1,5 @@
 package counters
 
-import "example.com/rlsd/internal/quota"
-
 // This file is how a table shares its counts: what it has decided goes out through
 // Drain, what others have decided comes in through Add, and Export copies the whole.
 
@@ -100,12 +98,15 @@ parts:
 }
 
 // Note adds to an account's history what no counter holds: Denied calls, or ShadowDenied
-// units. key comes from MeterKey. The replica that answers a call notes them, since
-// only that one knows the verdict over all of the call's counters.
-func (t *Table) Note(key string, effect Effect, amount int64, periods *quota.Periods, now int64) {
-	s, hash := t.lock(key, now)
+// units. The replica that answers a call notes them, since only that one knows the verdict
+// over all of the call's counters. A note that corrects an earlier one has that one's Second.
+func (t *Table) Note(note Delta, now int64) {
+	s, hash := t.lock(note.Key, now)
 	defer s.mu.Unlock()
-	now = s.time.now
-	c := s.findOrInsert(key, hash, now)
-	s.record(c, &Delta{Key: s.counters.Key(c), Second: now, Amount: clamp(amount), Periods: s.periodsAt(key, now, periods, false), Effect: effect})
+	if note.Second == 0 || note.Second > s.time.now {
+		note.Second = s.time.now
+	}
+	c := s.findOrInsert(note.Key, hash, s.time.now)
+	note.Key, note.Amount, note.Periods = s.counters.Key(c), clamp(note.Amount), s.periodsAt(note.Key, note.Second, note.Periods, false)
+	s.record(c, &note)
 }

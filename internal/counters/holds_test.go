@@ -81,11 +81,11 @@ func TestADeniedOrUndoneRequestDoesNotUseUpItsOnce(t *testing.T) {
 func TestALastUseTakesOneDeltaADay(t *testing.T) {
 	table := NewTable(Config{})
 	for _, now := range []int64{noon, noon + 1, noon + day, noon + day + hour} {
-		table.NoteUse("k1", now)
+		table.NoteUse("acme", "k1", now)
 	}
 	require.Len(t, table.Drain(nil), 2)
-	second, used := rebuild(table, Config{}, noon+300*day).LastUse("k1", noon+300*day)
+	second, used := rebuild(table, Config{}, noon+300*day).LastUse("acme", "k1", noon+300*day)
 	require.Equal(t, []any{int64(noon + day), true}, []any{second, used})
-	_, used = table.LastUse("k2", noon)
+	_, used = table.LastUse("acme", "k2", noon)
 	require.False(t, used)
 }

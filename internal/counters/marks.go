@@ -1,6 +1,7 @@
 package counters
 
 import (
+	"math/bits"
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
@@ -101,9 +102,9 @@ func (s *shard) mark(delta Delta, joinedFrom int) {
 }
 
 // NoteUse records that a credential, such as an API key, is in use. That takes one
-// delta a day. id must be unique among all credentials, and must not be the secret.
-func (t *Table) NoteUse(id string, now int64) {
-	markID := xxhash.Sum64String(id)
+// delta a day. id must be unique among the account's credentials, and must not be the secret.
+func (t *Table) NoteUse(account, id string, now int64) {
+	markID := useMarkID(account, id)
 	if m, found := t.marks.find(markID, now); found && m.second/quota.DaySeconds >= now/quota.DaySeconds {
 		return
 	}
@@ -115,7 +116,12 @@ func (t *Table) NoteUse(id string, now int64) {
 
 // LastUse returns a second on the last UTC day on which NoteUse was called for a
 // credential, on any replica, within the last 400 days.
-func (t *Table) LastUse(id string, now int64) (second int64, used bool) {
-	m, found := t.marks.find(xxhash.Sum64String(id), now)
+func (t *Table) LastUse(account, id string, now int64) (second int64, used bool) {
+	m, found := t.marks.find(useMarkID(account, id), now)
 	return min(m.second, now), found
+}
+
+// useMarkID rotates one hash, so that an account and an id with the same text do not cancel out.
+func useMarkID(account, id string) uint64 {
+	return bits.RotateLeft64(xxhash.Sum64String(account), 1) ^ xxhash.Sum64String(id)
 }

@@ -159,7 +159,7 @@ func TestDecidingForKnownCountersAllocatesNothing(t *testing.T) {
 		for range 30 {
 			table.Decide(&group[0], now)
 			table.DenySpent(&group[0], now)
-			table.Note(AccountKey("acme"), Denied, 1, nil, now)
+			table.Note(Delta{Key: AccountKey("acme"), Effect: Denied, Amount: 1}, now)
 			table.DecideGroup(group, decisions, now, true)
 			table.Decide(&Request{Key: "unused", Limits: limits, Kind: Look}, now)
 		}

@@ -241,7 +241,7 @@ func TestUsage(t *testing.T) {
 		for call := range calls {
 			// The limiter, which is not here, reports denials to the cluster.
 			if call >= 10 {
-				f.cluster.Note(account, counters.Denied, 1, nil, now().Unix())
+				f.cluster.Note(counters.Delta{Key: account, Effect: counters.Denied, Amount: 1}, now().Unix())
 			}
 			err := f.cluster.Decide(t.Context(), &counters.Call{Requests: []counters.Request{{Key: account, Limits: f.store.Limits(account, now()).Limits.Of(quota.Requests), Cost: 1}}}, now())
 			require.NoError(t, err)

@@ -99,7 +99,7 @@ func (m *methods) withLastUse(account string, key *adminv1.Key) *adminv1.Key {
 	if m.cluster == nil {
 		return key
 	}
-	if second, used := m.cluster.Table().LastUse(account+"\x00"+key.Id, m.now().Unix()); used {
+	if second, used := m.cluster.Table().LastUse(account, key.Id, m.now().Unix()); used {
 		key.LastUsed = new(time.Unix(second, 0).UTC().Format(time.DateOnly))
 	}
 	return key

@@ -9,6 +9,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/rules/source"
@@ -52,10 +53,13 @@ func (m *methods) ApplyRules(ctx context.Context, request *adminv1.ApplyRulesReq
 		if err := m.refuseOtherSource(domain.Name); err != nil {
 			return nil, err
 		}
+		if err := m.refuseKeys(domain.Config.Descriptors); err != nil {
+			return nil, err
+		}
 		if updates[i], err = stored.Prepare(domain); err != nil {
 			return nil, err
 		}
-		for _, warning := range domain.Warnings {
+		for _, warning := range slices.Concat(domain.Warnings, domain.Unreachable(m.rules.AccountKey)) {
 			response.Warnings = append(response.Warnings, warning.String())
 		}
 	}
@@ -64,6 +68,19 @@ func (m *methods) ApplyRules(ctx context.Context, request *adminv1.ApplyRulesReq
 		response.Domains = adminmsg.Each(changes, rulesChange)
 		return err
 	})
+}
+
+// refuseKeys keeps our API keys out of stored rules, which every viewer can read.
+func (m *methods) refuseKeys(descriptors []rules.Descriptor) error {
+	for _, d := range descriptors {
+		if concealed := limiter.Conceal(m.store, d.Value); concealed != d.Value {
+			return tiers.Fail(tiers.ErrInvalid, "%s: the value %.200q holds an API key; give that key limits of its own with 'rlsd key edit'", d.At, concealed)
+		}
+		if err := m.refuseKeys(d.Descriptors); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (m *methods) DeleteRules(ctx context.Context, request *adminv1.DeleteRulesRequest) (*adminv1.DeleteRulesResponse, error) {

@@ -202,3 +202,25 @@ func TestEnvoyIsGivenNothingWithWhichToRepeatOurHeaders(t *testing.T) {
 	require.Nil(t, s.with("x-envoy-internal", "true").call(account("acme")).Statuses[0].CurrentLimit)
 	require.NotNil(t, start(t).with("x-envoy-internal", "true").call(account("acme")).Statuses[0].CurrentLimit)
 }
+
+func TestHeadersNameTheirMeterAndLargeAmountsSaturate(t *testing.T) {
+	answerIn := func(style answer.HeaderStyle) *rlsv3.RateLimitResponse {
+		s := startWith(t, style)
+		s.SetLimits("acme", quota.NewLimits(
+			quota.Limit{Meter: quota.Requests, Window: quota.Concurrent, Amount: 4},
+			quota.Limit{Meter: "micro_dollars", Window: quota.Year, Amount: quota.MaxAmount}))
+		s.AddKey("secret", "acme", quota.Limit{Meter: quota.Requests, Window: quota.Day, Amount: 100})
+		return s.call(entries("rlsd.key", "secret", "rlsd.reports_end", "true"), entries("rlsd.meter", "micro_dollars"))
+	}
+	response := answerIn(answer.IETF)
+	requireStatuses(t, `[
+		{"code":"OK","currentLimit":{"name":"concurrent","requestsPerUnit":4},"limitRemaining":3,"durationUntilReset":"1s"},
+		{"code":"OK","currentLimit":{"name":"micro_dollars/year","requestsPerUnit":4294967295,"unit":"YEAR"},"limitRemaining":4294967295,"durationUntilReset":"31536000s"}]`, response)
+	require.Equal(t, map[string]string{
+		"RateLimit-Policy": `"concurrent";q=4;qu="concurrent-requests", "key:day";q=100;w=86400, "micro_dollars/year";q=999999999999999;w=31536000`,
+		"RateLimit":        `"concurrent";r=3;t=1, "key:day";r=99;t=86400, "micro_dollars/year";r=999999999999999;t=31536000`,
+	}, headers(response))
+	require.Subset(t, headers(answerIn(answer.XRateLimit)), map[string]string{
+		"X-RateLimit-Concurrent-Remaining": "3", "X-RateLimit-Key-Day-Limit": "100", "X-RateLimit-Micro_dollars-Year-Limit": "9007199254740991",
+	})
+}

@@ -148,6 +148,10 @@ func (w *workspace) readState(state *LimitState, place, limit int) {
 	decision := &w.charge.Decisions[place]
 	state.Limit, state.OfKey, state.Binding = w.charge.Requests[place].Limits[limit], w.counters[place].ofKey, limit == decision.Binding
 	state.Used, state.Remaining, state.Reset = decision.Usage[limit].Used, w.remaining(place, limit), decision.Usage[limit].Reset
+	if state.Window == quota.Concurrent {
+		// The counter knows only when a slot would lapse, but any request in flight may end at once.
+		state.Reset = 1
+	}
 }
 
 // reportLimits picks the account and the limits that the client hears about. A rule's limits stay out of them unless it denied.

@@ -69,7 +69,7 @@ func (l *Limiter) finishKeyCheck(verdict *Verdict) bool {
 		return false
 	}
 	l.metrics.keysAccepted.Inc()
-	l.config.Counters.NoteUse(verdict.KeyOwner+"\x00"+verdict.KeyID, verdict.Now)
+	l.config.Counters.NoteUse(verdict.KeyOwner, verdict.KeyID, verdict.Now)
 	return true
 }
 

@@ -14,7 +14,6 @@ import (
 
 	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/logging"
-	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
 )
@@ -57,9 +56,9 @@ type Counters interface {
 	// DecideBatch decides calls that are independent of each other.
 	DecideBatch(ctx context.Context, calls []*counters.Call, now time.Time)
 	// Note adds denied calls, or units that only shadow mode let through, to an account's history.
-	Note(key string, effect counters.Effect, amount int64, periods *quota.Periods, now int64)
+	Note(note counters.Delta, now int64)
 	// NoteUse records the day on which an API key was last used.
-	NoteUse(id string, now int64)
+	NoteUse(account, id string, now int64)
 	// Secret is known to all replicas and to nobody else. It signs tickets.
 	Secret() string
 }

@@ -52,9 +52,11 @@ func (l *Limiter) recordDenial(call *Call) {
 		if !a.waiting || call.Verdict.Cause.Rule == nil && !call.over(a.tightest) {
 			continue
 		}
-		l.config.Counters.Note(a.key, counters.Denied, 1, a.periods, call.Verdict.Now)
+		note := counters.Delta{Key: a.key, Effect: counters.Denied, Amount: 1, Periods: a.periods}
+		l.config.Counters.Note(note, call.Verdict.Now)
 		if meter := call.counters[a.tightest].meter; meter != quota.Requests && call.over(a.tightest) {
-			l.config.Counters.Note(counters.MeterKey(a.key, "", meter), counters.Denied, 1, a.periods, call.Verdict.Now)
+			note.Key = counters.MeterKey(a.key, "", meter)
+			l.config.Counters.Note(note, call.Verdict.Now)
 		}
 	}
 }
@@ -63,11 +65,16 @@ func (l *Limiter) recordDenial(call *Call) {
 // that were charged are there as admitted, so each unit is in exactly one column.
 func (l *Limiter) recordShadowUnits(call *Call) {
 	for place := range call.counters {
-		request := &call.charge.Requests[place]
-		if call.counters[place].billed() && request.Kind.Charges() && !call.charge.Decisions[place].Allowed {
-			l.config.Counters.Note(request.Key, counters.ShadowDenied, request.Cost, request.Periods, call.Verdict.Now)
+		request, decision := &call.charge.Requests[place], &call.charge.Decisions[place]
+		if call.counters[place].billed() && request.Kind.Charges() && !decision.Allowed {
+			l.noteShadowUnits(call, request, request.Cost, decision.Receipt.Second)
 		}
 	}
+}
+
+func (l *Limiter) noteShadowUnits(call *Call, request *counters.Request, units, second int64) {
+	note := counters.Delta{Key: request.Key, Effect: counters.ShadowDenied, Amount: units, Second: second, Periods: request.Periods}
+	l.config.Counters.Note(note, call.Verdict.Now)
 }
 
 // recordRules counts each rule's hits, and gathers the metadata of the rules that were not spent.
@@ -90,7 +97,7 @@ func (c *Call) recordRules() {
 	}
 }
 
-func (c *Call) ruleOutcome(place int) rules.Outcome {
+func (c *Call) ruleOutcome(place int) rules.HitResult {
 	switch {
 	case place == none:
 		return rules.Allowed

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"example.com/rlsd/internal/counters"
-	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/limiter/ticket"
 	"example.com/rlsd/tiers"
 )
@@ -129,7 +128,7 @@ func (s *settlement) settle(hold ticket.Hold, cost int64, now time.Time) {
 		// The counter never took this request, so it gets only the mark that makes the report apply once.
 		request.Cost, request.Receipt.Amount = 0, 0
 		if !hold.OfKey {
-			shadowChange = cost - min(hold.Receipt.Amount, quota.MaxAmount)
+			shadowChange = cost - hold.Receipt.Amount
 		}
 	}
 	s.Requests, s.shadowChanges = append(s.Requests, request), append(s.shadowChanges, shadowChange)
@@ -148,7 +147,7 @@ func (l *Limiter) recordSettlement(call *Call) {
 	}
 	for i, change := range s.shadowChanges {
 		if request := &s.Requests[i]; change != 0 && !s.Decisions[i].Repeated {
-			l.config.Counters.Note(request.Key, counters.ShadowDenied, change, request.Periods, call.Verdict.Now)
+			l.noteShadowUnits(call, request, change, request.Receipt.Second)
 		}
 	}
 }

@@ -145,12 +145,12 @@ func (r *replicas) awaitVerdicts() {
 	}
 }
 
-func (r *replicas) Note(key string, effect counters.Effect, amount int64, periods *quota.Periods, now int64) {
-	r.Cluster.Note(key, effect, amount, periods, now)
-	if counters.MeterOf(key) == quota.Requests {
+func (r *replicas) Note(note counters.Delta, now int64) {
+	r.Cluster.Note(note, now)
+	if counters.MeterOf(note.Key) == quota.Requests {
 		r.fixture.mu.Lock()
 		defer r.fixture.mu.Unlock()
-		r.fixture.denials[Denial{Account: key, Shadow: effect == counters.ShadowDenied}] += int(amount)
+		r.fixture.denials[Denial{Account: note.Key, Shadow: note.Effect == counters.ShadowDenied}] += int(note.Amount)
 	}
 }
 

@@ -25,17 +25,17 @@ func nameBlank(r rune) string {
 }
 
 // oddBlanks names the lines of a file that have such a character before any quotation or comment.
-func oddBlanks(file File) (problems Problems) {
+func oddBlanks(file File) (faults Faults) {
 	at := Position{File: file.Name}
 	for line := range bytes.Lines(bytes.TrimPrefix(file.Text, []byte("\ufeff"))) {
 		at.Line++
 		line = before(line, `#"'`)
 		if i := bytes.IndexFunc(line, isOddBlank); i >= 0 {
 			r, _ := utf8.DecodeRune(line[i:])
-			problems.add(at, "column %d has %s, which YAML does not take for a space; type an ordinary one", utf8.RuneCount(line[:i])+1, nameBlank(r))
+			faults.add(at, "column %d has %s, which YAML does not take for a space; type an ordinary one", utf8.RuneCount(line[:i])+1, nameBlank(r))
 		}
 	}
-	return problems
+	return faults
 }
 
 // warnOfOddBlanks is for text that is valid, and that no gateway is likely to send.

@@ -32,7 +32,7 @@ type Options struct {
 	MergeDomains bool
 }
 
-// Load reads and builds YAML files. Its error is a Problems.
+// Load reads and builds YAML files. Its error is a Faults.
 func Load(files []File, options Options) ([]*Domain, error) {
 	configs, err := ParseYAML(files)
 	if err != nil {
@@ -41,22 +41,22 @@ func Load(files []File, options Options) ([]*Domain, error) {
 	return Build(configs, options)
 }
 
-// Build checks and indexes configs, which it keeps. Its error is a Problems.
+// Build checks and indexes configs, which it keeps. Its error is a Faults.
 func Build(configs []*Config, options Options) ([]*Domain, error) {
 	b := builder{Options: options}
 	var domains []*Domain
 	for _, config := range b.oneForEachDomain(configs) {
 		domains = append(domains, b.build(config))
 	}
-	if b.problems != nil {
-		return nil, b.problems
+	if b.faults != nil {
+		return nil, b.faults
 	}
 	return domains, nil
 }
 
 type builder struct {
 	Options
-	problems         Problems
+	faults           Faults
 	nodes, pathBytes int
 
 	domain *Domain
@@ -81,15 +81,15 @@ func (b *builder) oneForEachDomain(configs []*Config) (distinct []*Config) {
 		first := byName[config.Domain]
 		switch {
 		case config.Domain == "":
-			b.problems.add(config.At, "the domain is missing or empty; give the one that Envoy's rate-limit filter sends")
+			b.faults.add(config.At, "the domain is missing or empty; give the one that Envoy's rate-limit filter sends")
 		case first == nil:
 			merged := *config
 			merged.Descriptors = slices.Clip(merged.Descriptors)
 			byName[config.Domain], distinct = &merged, append(distinct, &merged)
 		case !b.MergeDomains:
-			b.problems.add(config.At, "duplicate domain %.80q: it is also at %s; keep one, or merge domains", config.Domain, first.At)
+			b.faults.add(config.At, "duplicate domain %.80q: it is also at %s; keep one, or merge domains", config.Domain, first.At)
 		case first.AccountQuota != nil && config.AccountQuota != nil && *first.AccountQuota != *config.AccountQuota:
-			b.problems.add(config.At, "account_quota differs from that of the same domain at %s", first.At)
+			b.faults.add(config.At, "account_quota differs from that of the same domain at %s", first.At)
 		default:
 			first.AccountQuota = cmp.Or(first.AccountQuota, config.AccountQuota)
 			first.Descriptors = append(first.Descriptors, config.Descriptors...)
@@ -125,7 +125,7 @@ func (b *builder) build(config *Config) *Domain {
 func (b *builder) addChildren(parent *node, above lineage, descriptors []Descriptor) {
 	for i := range descriptors {
 		descriptor := &descriptors[i]
-		if b.problems.full() || b.tooLarge() {
+		if b.faults.full() || b.tooLarge() {
 			return
 		}
 		here := above.extend(descriptor)
@@ -137,13 +137,13 @@ func (b *builder) addChildren(parent *node, above lineage, descriptors []Descrip
 		if descriptor.Key == EndpointKey && descriptor.Value != "" {
 			var err error
 			if child.endpoint, err = parseEndpointPattern(descriptor.Value); err != nil {
-				b.problems.add(descriptor.At, "invalid endpoint %.80q: %v", descriptor.Value, err)
+				b.faults.add(descriptor.At, "invalid endpoint %.80q: %v", descriptor.Value, err)
 				continue
 			}
 		}
 		twin, alias := parent.adopt(child)
 		if twin != nil {
-			b.problems.add(descriptor.At, "duplicate descriptor %.200s: it is also at %s; to give it several windows, list them under rate_limits",
+			b.faults.add(descriptor.At, "duplicate descriptor %.200s: it is also at %s; to give it several windows, list them under rate_limits",
 				here.id, twin.source.At)
 		}
 		b.warnOfValue(child, alias)
@@ -195,23 +195,23 @@ func (b *builder) check(d *Descriptor, here lineage) (usable bool) {
 		if d.At.Line == 0 {
 			advice = "xDS cannot set account_quota, so rename the key, or give rlsd another --account-key"
 		}
-		b.problems.add(d.At, "the key %q also names an rlsd account, whose plan would apply as well as these rules; %s", d.Key, advice)
+		b.faults.add(d.At, "the key %q also names an rlsd account, whose plan would apply as well as these rules; %s", d.Key, advice)
 	}
 	switch {
 	case b.tooLarge():
-		b.problems.add(d.At, "there are too many descriptors: the limit is %d, with paths of %d MiB in all", maxDescriptors, maxPathBytes>>20)
+		b.faults.add(d.At, "there are too many descriptors: the limit is %d, with paths of %d MiB in all", maxDescriptors, maxPathBytes>>20)
 	case d.Key == "":
-		b.problems.add(d.At, "the descriptor's key is missing or empty")
+		b.faults.add(d.At, "the descriptor's key is missing or empty")
 	case len(d.Key) > maxValueBytes || len(d.Value) > maxValueBytes:
-		b.problems.add(d.At, "a key or a value may have up to %d bytes", maxValueBytes)
+		b.faults.add(d.At, "a key or a value may have up to %d bytes", maxValueBytes)
 	case here.depth > maxDepth:
-		b.problems.add(d.At, "descriptors may be nested up to %d deep", maxDepth)
+		b.faults.add(d.At, "descriptors may be nested up to %d deep", maxDepth)
 	case d.ShareThreshold && !isWildcard(d.Value) && !isRange(d) && (d.Key != EndpointKey || d.Value == ""):
-		b.problems.add(d.At, "share_threshold needs a value with a wildcard (*) or a range of addresses, and %.200s has neither", here.id)
+		b.faults.add(d.At, "share_threshold needs a value with a wildcard (*) or a range of addresses, and %.200s has neither", here.id)
 	case d.RateLimit != nil && len(d.RateLimits) > 0:
-		b.problems.add(d.At, "the descriptor has both rate_limit and rate_limits; list all its windows under rate_limits")
+		b.faults.add(d.At, "the descriptor has both rate_limit and rate_limits; list all its windows under rate_limits")
 	case len(d.RateLimits) > maxWindows:
-		b.problems.add(d.At, "rate_limits may list up to %d windows", maxWindows)
+		b.faults.add(d.At, "rate_limits may list up to %d windows", maxWindows)
 	default:
 		return true
 	}
@@ -281,7 +281,7 @@ func (b *builder) rule(d *Descriptor, here lineage) *Rule {
 	if len(d.Metadata) > 0 {
 		var err error
 		if rule.Metadata, err = structpb.NewStruct(d.Metadata); err != nil {
-			b.problems.add(d.At, "the metadata cannot be sent to Envoy: %v", err)
+			b.faults.add(d.At, "the metadata cannot be sent to Envoy: %v", err)
 		}
 	}
 	for _, window := range windows {
@@ -297,9 +297,9 @@ func (b *builder) rule(d *Descriptor, here lineage) *Rule {
 func (b *builder) addWindow(rule *Rule, window *RateLimit, all []RateLimit) {
 	for _, replaced := range window.Replaces {
 		if replaced.Name == "" {
-			b.problems.add(replaced.At, "an item of replaces has no name")
+			b.faults.add(replaced.At, "an item of replaces has no name")
 		} else if slices.ContainsFunc(all, func(w RateLimit) bool { return w.Name == replaced.Name }) {
-			b.problems.add(replaced.At, "the rule %.80q replaces itself", replaced.Name)
+			b.faults.add(replaced.At, "the rule %.80q replaces itself", replaced.Name)
 		}
 		rule.Replaces = append(rule.Replaces, replaced.Name)
 	}
@@ -308,17 +308,17 @@ func (b *builder) addWindow(rule *Rule, window *RateLimit, all []RateLimit) {
 	limit := Limit{Window: unit.Times(window.UnitMultiplier), Name: cmp.Or(window.Name, rule.Name)}
 	switch {
 	case window.Unlimited && unit.Valid():
-		b.problems.add(window.At, "an unlimited rule has no unit; remove one of the two")
+		b.faults.add(window.At, "an unlimited rule has no unit; remove one of the two")
 	case window.Unlimited && len(all) > 1:
-		b.problems.add(window.At, "an unlimited rule has no other windows; leave out the window that should not limit")
+		b.faults.add(window.At, "an unlimited rule has no other windows; leave out the window that should not limit")
 	case window.Unlimited:
 		rule.Unlimited = true
 	case unit == quota.Concurrent:
-		b.problems.add(window.At, "a rule cannot limit requests in flight; charge a meter here, and give the plan a limit such as reports=2/concurrent")
+		b.faults.add(window.At, "a rule cannot limit requests in flight; charge a meter here, and give the plan a limit such as reports=2/concurrent")
 	case !unit.Valid():
-		b.problems.add(window.At, "invalid unit %.40q; use second, minute, hour, day, week, month or year", window.Unit)
+		b.faults.add(window.At, "invalid unit %.40q; use second, minute, hour, day, week, month or year", window.Unit)
 	case slices.ContainsFunc(rule.Limits, func(l Limit) bool { return l.Window == limit.Window }):
-		b.problems.add(window.At, "rate_limits has two windows of the same length")
+		b.faults.add(window.At, "rate_limits has two windows of the same length")
 	default:
 		if window.RequestsPerUnit != nil {
 			limit.Requests = *window.RequestsPerUnit

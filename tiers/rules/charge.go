@@ -29,10 +29,10 @@ func (b *builder) charges(d *Descriptor) (charges []Charge) {
 		return nil
 	}
 	if d.ShadowMode {
-		b.problems.add(d.At, "shadow_mode cannot cover charge or reserve, since the account's plan is what denies; put the account in shadow mode instead")
+		b.faults.add(d.At, "shadow_mode cannot cover charge or reserve, since the account's plan is what denies; put the account in shadow mode instead")
 	}
 	if !b.domain.AccountQuota {
-		b.problems.add(d.At, "charge and reserve add to an account's meters, and this domain has account_quota: false")
+		b.faults.add(d.At, "charge and reserve add to an account's meters, and this domain has account_quota: false")
 	}
 	meters := slices.AppendSeq(slices.Collect(maps.Keys(d.Charge)), maps.Keys(d.Reserve))
 	slices.Sort(meters)
@@ -41,17 +41,17 @@ func (b *builder) charges(d *Descriptor) (charges []Charge) {
 		estimate, reserved := d.Reserve[meter]
 		switch proper, err := quota.ParseMeter(meter); {
 		case err != nil:
-			b.problems.add(d.At, "%v", err)
+			b.faults.add(d.At, "%v", err)
 		case proper != meter:
-			b.problems.add(d.At, "write the meter %.40q as %s", meter, proper)
+			b.faults.add(d.At, "write the meter %.40q as %s", meter, proper)
 		case charged && reserved:
-			b.problems.add(d.At, "the meter %s is under both charge and reserve; keep one", meter)
+			b.faults.add(d.At, "the meter %s is under both charge and reserve; keep one", meter)
 		}
 		charges = append(charges, Charge{Meter: meter, Amount: max(amount, estimate), Reserved: reserved})
 		b.domain.meters[meter] = true
 	}
 	if len(b.domain.meters) > maxMeters {
-		b.problems.add(d.At, "the rules of a domain may name up to %d meters", maxMeters)
+		b.faults.add(d.At, "the rules of a domain may name up to %d meters", maxMeters)
 	}
 	return charges
 }

@@ -17,7 +17,7 @@ type Domain struct {
 	// Rules are in the order in which they were written.
 	Rules []*Rule
 	// Warnings name settings that are valid, and unlikely to do what was meant.
-	Warnings Problems
+	Warnings Faults
 
 	root node
 	byID map[string]*Rule

@@ -66,7 +66,7 @@ func (f *Facts) Append(dst []Entry, shape Shape) []Entry {
 
 // Unreachable warns of the rules that no shipped gateway can match, once for each list of keys.
 // It says nothing of a domain that was plainly written for descriptors of the user's own.
-func (d *Domain) Unreachable(accountKey string) (warnings Problems) {
+func (d *Domain) Unreachable(accountKey string) (warnings Faults) {
 	usesEndpoints := slices.ContainsFunc(d.Rules, func(r *Rule) bool { return slices.Contains(r.keys(), EndpointKey) })
 	if d.Name != GatewayDomain && !usesEndpoints {
 		return nil

@@ -23,8 +23,8 @@ const (
 
 func (s Source) String() string { return [sources]string{"files", "xds", "etcd"}[s] }
 
-// Status says how the loading of one source is going.
-type Status struct {
+// SourceStatus says how the loading of one source is going.
+type SourceStatus struct {
 	Source Source
 	// LoadedAt is when its present rules were loaded.
 	LoadedAt time.Time
@@ -42,7 +42,7 @@ type Registry struct {
 
 	mu       sync.Mutex
 	bySource [sources][]*Domain
-	status   [sources]Status
+	status   [sources]SourceStatus
 }
 
 // NewRegistry returns a Registry with no rules.
@@ -125,7 +125,7 @@ func (r *Registry) Fail(source Source, err error) {
 }
 
 // Status returns the status of each source that is in use.
-func (r *Registry) Status() (inUse []Status) {
+func (r *Registry) Status() (inUse []SourceStatus) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for source, status := range r.status {

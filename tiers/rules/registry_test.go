@@ -43,7 +43,7 @@ descriptors:
   - {key: idle, rate_limit: {unit: day, requests_per_unit: 1}}
 `
 
-func count(registry *Registry, text string, outcome Outcome) {
+func count(registry *Registry, text string, outcome HitResult) {
 	match := matchesOf(registry.Domain([]byte("d")), descriptor(text))[0]
 	match.Rule.Count(match.Entries, outcome, 1)
 }

@@ -11,12 +11,12 @@ import (
 	"unicode/utf8"
 )
 
-// Outcome is what became of a descriptor that matched a rule.
-type Outcome uint8
+// HitResult is what became of a descriptor that matched a rule.
+type HitResult uint8
 
 const (
 	// Allowed is a descriptor that fitted, in a call that passed.
-	Allowed Outcome = iota
+	Allowed HitResult = iota
 	// NearLimit is allowed too, and left the counter past 80% of a limit.
 	NearLimit
 	// Denied is a descriptor that did not fit.
@@ -26,7 +26,7 @@ const (
 	outcomes
 )
 
-// Traffic is the hits that one replica has seen, by Outcome.
+// Traffic is the hits that one replica has seen, by HitResult.
 type Traffic [outcomes]uint64
 
 // Callers choose the values that detailed_metric and value_to_metric put into
@@ -59,7 +59,7 @@ type tally struct {
 }
 
 // Count records hits on the rule for the metrics. The entries are those of its Match.
-func (r *Rule) Count(entries []Entry, outcome Outcome, hits uint64) {
+func (r *Rule) Count(entries []Entry, outcome HitResult, hits uint64) {
 	counts := &r.tally.plain
 	if r.detailed != 0 {
 		var buffer [maxLabelBytes]byte

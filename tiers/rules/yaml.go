@@ -25,7 +25,7 @@ const MaxBytes = 32 << 20
 // yamlError has the groups line, message, and the name of an alias that has no anchor.
 var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(unknown anchor '(.*)' referenced|.*)`)
 
-// ParseYAML reads files, and leaves it to Build to check what they mean. Its error is a Problems.
+// ParseYAML reads files, and leaves it to Build to check what they mean. Its error is a Faults.
 func ParseYAML(files []File) ([]*Config, error) {
 	r := yamlReader{budget: expansionBudget}
 	var configs []*Config
@@ -34,13 +34,13 @@ func ParseYAML(files []File) ([]*Config, error) {
 		r.file = file.Name
 		size += len(file.Text)
 		if size > MaxBytes {
-			r.problems.add(Position{File: file.Name}, "the rules are too large: the limit is %d MiB in all", MaxBytes>>20)
+			r.faults.add(Position{File: file.Name}, "the rules are too large: the limit is %d MiB in all", MaxBytes>>20)
 			break
 		}
 		fileItems := countItems(file.Text)
 		items += fileItems
 		if items > maxItems {
-			r.problems.add(Position{File: file.Name}, "the rules are too large: the limit is %d colons, commas, dashes and opening brackets in all", maxItems)
+			r.faults.add(Position{File: file.Name}, "the rules are too large: the limit is %d colons, commas, dashes and opening brackets in all", maxItems)
 			break
 		}
 		// A file may always be read once, whatever its size. The budget is for what aliases add.
@@ -50,19 +50,19 @@ func ParseYAML(files []File) ([]*Config, error) {
 			break
 		}
 	}
-	if r.problems != nil {
-		return nil, r.problems
+	if r.faults != nil {
+		return nil, r.faults
 	}
 	return configs, nil
 }
 
-// readFile blames a file's problems on its odd blanks, if it has any.
+// readFile blames a file's faults on its odd blanks, if it has any.
 func (r *yamlReader) readFile(file File) []*Config {
-	earlier := len(r.problems)
+	earlier := len(r.faults)
 	configs := r.documents(file.Text)
-	if len(r.problems) > earlier {
+	if len(r.faults) > earlier {
 		if blanks := oddBlanks(file); blanks != nil {
-			r.problems = append(r.problems[:earlier], blanks[:min(len(blanks), maxProblems-earlier)]...)
+			r.faults = append(r.faults[:earlier], blanks[:min(len(blanks), maxFaults-earlier)]...)
 		}
 	}
 	return configs
@@ -75,7 +75,7 @@ func (r *yamlReader) documents(text []byte) (configs []*Config) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			// A file is also empty for a moment while it is rewritten, which must not lift its limits.
 			if configs == nil {
-				r.problems.add(Position{r.file, 1}, "the file has no domain; delete it if it should hold no rules")
+				r.faults.add(Position{r.file, 1}, "the file has no domain; delete it if it should hold no rules")
 			}
 			break
 		} else if err != nil {
@@ -96,7 +96,7 @@ func (r *yamlReader) syntaxError(text []byte, err error) {
 	if before, _, found := bytes.Cut(text, []byte("*"+match[3])); found && match[3] != "" {
 		line = 1 + bytes.Count(before, []byte("\n"))
 	}
-	r.problems.add(Position{r.file, max(line, 1)},
+	r.faults.add(Position{r.file, max(line, 1)},
 		"not valid YAML here or below: %.200s; indent with spaces, and quote a value that starts with * or other punctuation", match[2])
 }
 
@@ -153,7 +153,7 @@ func (r *yamlReader) descriptor(d *Descriptor, n *yaml.Node, depth int) {
 			d.Value = r.text(key, value)
 		case "rate_limit":
 			if value.Kind == yaml.SequenceNode {
-				r.problems.add(r.at(key), "rate_limit holds one window; for a list, write rate_limits")
+				r.faults.add(r.at(key), "rate_limit holds one window; for a list, write rate_limits")
 			} else if !isNull(value) {
 				d.RateLimit = new(r.rateLimit(value))
 			}
@@ -218,7 +218,7 @@ func (r *yamlReader) rateLimit(n *yaml.Node) RateLimit {
 func (r *yamlReader) amounts(key, n *yaml.Node) map[string]int64 {
 	if n.Kind != yaml.MappingNode {
 		if !isNull(n) {
-			r.problems.add(r.at(key), "%s needs a meter and an amount, as in \"%[1]s: { tokens: 100 }\"", key.Value)
+			r.faults.add(r.at(key), "%s needs a meter and an amount, as in \"%[1]s: { tokens: 100 }\"", key.Value)
 		}
 		return nil
 	}
@@ -253,10 +253,10 @@ func (r *yamlReader) unexpected(key *yaml.Node) {
 	case "name", "unit", "unit_multiplier", "requests_per_unit", "unlimited", "replaces":
 		home = `under "rate_limit"`
 	default:
-		r.problems.add(r.at(key), "unknown key %.40q", key.Value)
+		r.faults.add(r.at(key), "unknown key %.40q", key.Value)
 		return
 	}
-	r.problems.add(r.at(key), "%s is misplaced: it belongs %s", key.Value, home)
+	r.faults.add(r.at(key), "%s is misplaced: it belongs %s", key.Value, home)
 }
 
 // object reads metadata, which may hold anything that JSON can.

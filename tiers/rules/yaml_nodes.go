@@ -33,22 +33,22 @@ func countItems(text []byte) (items int) {
 }
 
 // yamlReader walks the YAML library's tree, which unlike its decoder gives
-// every problem a line. It expands aliases and merge keys within a budget.
+// every fault a line. It expands aliases and merge keys within a budget.
 type yamlReader struct {
-	file     string
-	problems Problems
-	budget   int
-	nodes    int
+	file   string
+	faults Faults
+	budget int
+	nodes  int
 }
 
 func (r *yamlReader) at(n *yaml.Node) Position { return Position{r.file, n.Line} }
 
-func (r *yamlReader) stopped() bool { return r.budget < 0 || r.problems.full() }
+func (r *yamlReader) stopped() bool { return r.budget < 0 || r.faults.full() }
 
-// stop reports a problem after which nothing more is worth reading.
+// stop reports a fault after which nothing more is worth reading.
 func (r *yamlReader) stop(n *yaml.Node, format string, args ...any) {
 	if !r.stopped() {
-		r.problems.add(r.at(n), format, args...)
+		r.faults.add(r.at(n), format, args...)
 	}
 	r.budget = -1
 }
@@ -84,7 +84,7 @@ func (r *yamlReader) fields(mapping *yaml.Node, what string) iter.Seq2[*yaml.Nod
 			n := pending[len(pending)-1]
 			pending = pending[:len(pending)-1]
 			if n.Kind != yaml.MappingNode {
-				r.problems.add(r.at(n), `%s must be a mapping, with lines such as "name: value"`, what)
+				r.faults.add(r.at(n), `%s must be a mapping, with lines such as "name: value"`, what)
 				continue
 			}
 			for i := 0; i < len(n.Content) && !r.stopped(); i += 2 {
@@ -99,9 +99,9 @@ func (r *yamlReader) fields(mapping *yaml.Node, what string) iter.Seq2[*yaml.Nod
 				case key.Tag == "!!merge":
 					pending = append(pending, value)
 				case key.Kind != yaml.ScalarNode:
-					r.problems.add(r.at(key), "a key must be a word, not a list or a mapping")
+					r.faults.add(r.at(key), "a key must be a word, not a list or a mapping")
 				case earlier == turn:
-					r.problems.add(r.at(key), `%.40q is set twice in %s; if a new item starts here, put "- " before it`, key.Value, what)
+					r.faults.add(r.at(key), `%.40q is set twice in %s; if a new item starts here, put "- " before it`, key.Value, what)
 				case earlier == 0 && !yield(key, value):
 					return
 				}
@@ -115,7 +115,7 @@ func (r *yamlReader) items(key, list *yaml.Node) []*yaml.Node {
 		return nil
 	}
 	if list.Kind != yaml.SequenceNode {
-		r.problems.add(r.at(key), `%s must be a list, with "- " before each item`, key.Value)
+		r.faults.add(r.at(key), `%s must be a list, with "- " before each item`, key.Value)
 		return nil
 	}
 	items := make([]*yaml.Node, len(list.Content))
@@ -128,7 +128,7 @@ func (r *yamlReader) items(key, list *yaml.Node) []*yaml.Node {
 // text returns a scalar as it was spelled, so that 010 and 1.10 match those very values.
 func (r *yamlReader) text(key, value *yaml.Node) string {
 	if value.Kind != yaml.ScalarNode {
-		r.problems.add(r.at(key), "%s must be text; quote it if it has brackets", key.Value)
+		r.faults.add(r.at(key), "%s must be text; quote it if it has brackets", key.Value)
 	} else if !isNull(value) {
 		return value.Value
 	}
@@ -137,7 +137,7 @@ func (r *yamlReader) text(key, value *yaml.Node) string {
 
 func (r *yamlReader) flag(key, value *yaml.Node) (flag bool) {
 	if value.Decode(&flag) != nil {
-		r.problems.add(r.at(key), "%s must be true or false, with no quotes", key.Value)
+		r.faults.add(r.at(key), "%s must be true or false, with no quotes", key.Value)
 	}
 	return flag
 }
@@ -152,7 +152,7 @@ func (r *yamlReader) number(key, value *yaml.Node, least, most uint64) uint64 {
 	}
 	number, err := strconv.ParseUint(digits, 0, 64)
 	if err != nil || number < least || number > most {
-		r.problems.add(r.at(key), "%s must be a whole number from %d to %d, not %.40q", key.Value, least, most, value.Value)
+		r.faults.add(r.at(key), "%s must be a whole number from %d to %d, not %.40q", key.Value, least, most, value.Value)
 	}
 	return number
 }

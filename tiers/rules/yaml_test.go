@@ -220,7 +220,7 @@ func TestHostileFilesAreRefusedInBoundedMemory(t *testing.T) {
 		_, err := Load([]File{{"f.yaml", []byte(text)}}, Options{})
 		runtime.ReadMemStats(&after)
 		require.ErrorContains(t, err, want)
-		assert.LessOrEqual(t, len(err.(Problems)), maxProblems) //nolint:errorlint // Load promises this very type.
+		assert.LessOrEqual(t, len(err.(Faults)), maxFaults) //nolint:errorlint // Load promises this very type.
 		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(150<<20), want)
 	}
 }

@@ -15,7 +15,7 @@ func RuleDomain(domain *rules.Domain) *adminv1.RuleDomain {
 }
 
 // RuleSource puts the status of a source into the admin API's form.
-func RuleSource(status rules.Status) *adminv1.RuleSource {
+func RuleSource(status rules.SourceStatus) *adminv1.RuleSource {
 	message := &adminv1.RuleSource{Source: status.Source.String(), Overridden: status.Overridden}
 	if !status.LoadedAt.IsZero() {
 		message.Loaded = timestamppb.New(status.LoadedAt)
