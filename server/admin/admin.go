@@ -5,8 +5,8 @@ package admin
 
 import (
 	"cmp"
-	_ "embed"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"path"
@@ -18,6 +18,7 @@ import (
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/server/admin/backup"
+	"example.com/rlsd/server/admin/openapi"
 	"example.com/rlsd/server/webhooks"
 	"example.com/rlsd/tiers/store"
 )
@@ -28,9 +29,6 @@ const (
 	// Smaller answers cost more to compress than to send.
 	compressFromBytes = 4 << 10
 )
-
-//go:embed openapi/admin.swagger.json
-var openAPI []byte
 
 // Config is what a Service needs. Log and Now have defaults.
 type Config struct {
@@ -67,7 +65,9 @@ func New(config Config) *Service {
 
 // Methods is the API with no transport and no check of the token's role. The
 // caller is whoever tiers.WithCaller names.
-func (s *Service) Methods() adminv1connect.AdminServiceHandler {
+func (s *Service) Methods() adminv1connect.AdminServiceHandler { return s.methods() }
+
+func (s *Service) methods() *methods {
 	return &methods{
 		store: s.config.Tiers, webhooks: s.config.Webhooks, cluster: s.config.Cluster, rules: s.config.Rules, backups: s.config.Backups,
 		etcdState: s.config.EtcdState, now: s.config.Now,
@@ -76,15 +76,16 @@ func (s *Service) Methods() adminv1connect.AdminServiceHandler {
 
 // Register adds the API, gRPC reflection and /openapi.json, all behind a token.
 func (s *Service) Register(mux *http.ServeMux) {
+	interceptor := errorCodes{s.config.Log}
 	handler := func(maxBytes, maxValues int) http.Handler {
 		_, handler := adminv1connect.NewAdminServiceHandler(
 			s.Methods(),
 			connect.WithReadMaxBytes(maxBytes),
 			connect.WithCompressMinBytes(compressFromBytes),
 			codecs(maxValues),
-			connect.WithInterceptors(errorCodes{s.config.Log}),
+			connect.WithInterceptors(interceptor),
 		)
-		return handler
+		return withPlainPosts(handler, interceptor, s.methods())
 	}
 	ordinary := handler(maxRequestBytes, maxRequestValues)
 	importing := atOnce("imports", handler(maxImportBytes, maxImportValues))
@@ -113,6 +114,6 @@ func (s *Service) Register(mux *http.ServeMux) {
 	forViewers(grpcreflect.NewHandlerV1Alpha(reflector, connect.WithReadMaxBytes(maxRequestBytes)))
 	forViewers("GET /openapi.json", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(openAPI)
+		_, _ = io.WriteString(w, openapi.Document())
 	}))
 }

@@ -186,8 +186,7 @@ func TestDescriptionsNeedAToken(t *testing.T) {
 	code, _ := f.send(http.MethodGet, "/openapi.json", "", "")
 	require.Equal(t, http.StatusUnauthorized, code)
 	_, document := f.send(http.MethodGet, "/openapi.json", rootToken, "")
-	require.Contains(t, document, `"securityDefinitions"`)
-	eachMethod(func(method string) { require.Contains(t, document, `"/rlsd.admin.v1.AdminService/`+method+`"`) })
+	require.Contains(t, document, `"securitySchemes"`)
 
 	services := func(ctx context.Context) (string, error) {
 		stream, err := reflectionpb.NewServerReflectionClient(f.dial()).ServerReflectionInfo(ctx)

@@ -78,7 +78,7 @@ func (m *methods) ListOftenLimited(ctx context.Context, request *adminv1.ListOft
 }
 
 func (m *methods) ExportUsageHistory(ctx context.Context, request *adminv1.ExportUsageHistoryRequest, stream *connect.ServerStream[adminv1.ExportUsageHistoryResponse]) error {
-	return historyError(m.reports().WriteCSV(ctx, request, csvStream{stream}))
+	return historyError(m.reports().WriteCSV(ctx, request, csvStream{stream.Conn()}))
 }
 
 func historyError(err error) error {
@@ -89,9 +89,7 @@ func historyError(err error) error {
 }
 
 // csvStream sends each write as one message.
-type csvStream struct {
-	*connect.ServerStream[adminv1.ExportUsageHistoryResponse]
-}
+type csvStream struct{ connect.StreamingHandlerConn }
 
 func (s csvStream) Write(part []byte) (int, error) {
 	return len(part), s.Send(&adminv1.ExportUsageHistoryResponse{Csv: part})

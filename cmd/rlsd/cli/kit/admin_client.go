@@ -34,7 +34,7 @@ type AdminClient struct {
 // BindServer gives the flags that reach a server to a command and those below it.
 func (c *AdminClient) BindServer(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&c.server, "server", DefaultAdminListen, "`address` of the server's admin port; https:// for TLS")
+	flags.StringVar(&c.server, "server", DefaultAdminListen, "`address` of the server's admin port, or several with commas between them; https:// for TLS")
 	flags.StringVar(&c.tokenFile, "admin-token-file", "", "`file` that holds the admin token, unless RLSD_ADMIN_TOKEN does")
 	flags.StringVar(&c.dataDir, "data-dir", DefaultDataDir(), "`directory` of the server on this machine, where its token is found")
 	flags.BoolVar(&c.allowPlaintext, "allow-plaintext", false, "send the token to another host without TLS")
@@ -81,7 +81,7 @@ func (c *AdminClient) Command(cmd *cobra.Command, work func(ctx context.Context,
 	cmd.ValidArgsFunction = c.completeArgument
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c.Cmd = cmd
-		if err := c.connect(); err != nil {
+		if err := c.connect(cmd.Context()); err != nil {
 			return err
 		}
 		return c.explain(work(cmd.Context(), args))
@@ -89,7 +89,9 @@ func (c *AdminClient) Command(cmd *cobra.Command, work func(ctx context.Context,
 	return cmd
 }
 
-func (c *AdminClient) connect() error {
+// connectTo opens no connection yet.
+func (c *AdminClient) connectTo(server string) error {
+	c.server = server
 	hostPort, tlsConfig, err := c.tls.Resolve(c.server)
 	if err != nil {
 		return err

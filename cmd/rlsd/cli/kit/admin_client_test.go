@@ -39,7 +39,7 @@ func TestTokenGuards(t *testing.T) {
 		"found token, any network": {AdminClient{server: "rlsd.invalid:1", allowPlaintext: true}, "no admin token for"},
 	} {
 		test.client.dataDir = dataDir
-		if err := test.client.connect(); test.refusal == "" {
+		if err := test.client.connect(t.Context()); test.refusal == "" {
 			require.NoError(t, err, name)
 		} else {
 			require.ErrorContains(t, err, test.refusal, name)
@@ -55,7 +55,7 @@ func TestRedirectDoesNotTakeTheTokenElsewhere(t *testing.T) {
 	defer server.Close()
 
 	client := AdminClient{server: server.URL, timeout: time.Minute}
-	require.NoError(t, client.connect())
+	require.NoError(t, client.connect(t.Context()))
 	_, err := client.WhoAmI(t.Context(), &adminv1.WhoAmIRequest{})
 	require.ErrorContains(t, err, "307")
 }
@@ -73,7 +73,7 @@ func TestServerCertificateIsVerified(t *testing.T) {
 
 	call := func(settings ClientTLS) error {
 		client := AdminClient{server: server.URL, timeout: time.Minute, tls: settings}
-		require.NoError(t, client.connect())
+		require.NoError(t, client.connect(t.Context()))
 		_, err := client.WhoAmI(t.Context(), &adminv1.WhoAmIRequest{})
 		return err
 	}

@@ -25,7 +25,7 @@ func (c *AdminClient) completeArgument(cmd *cobra.Command, args []string, typed 
 	if name == "FILE" {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	if ApplyEnvironment(cmd) != nil || c.connect() != nil {
+	if ApplyEnvironment(cmd) != nil || c.connect(cmd.Context()) != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionWait)

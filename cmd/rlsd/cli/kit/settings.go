@@ -10,7 +10,7 @@ import (
 // TrySettings asks for the service's settings on behalf of a command that can
 // do without a server, and so does not wait long for one.
 func (c *AdminClient) TrySettings(ctx context.Context) (*adminv1.Settings, error) {
-	if err := c.connect(); err != nil {
+	if err := c.connect(ctx); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
