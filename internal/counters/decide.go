@@ -158,7 +158,7 @@ func (s *shard) describeUnused(r *Request, step step, d *Decision) {
 	t := tally{frame: f, total: total[:f.lanes]}
 	var cost int64
 	if r.Kind.CanBeDenied() {
-		cost = r.need()
+		cost = r.Need()
 	}
 	t.describe(r.Limits, cost, 0, s.time.now, d)
 	if t.window == 0 && !d.Allowed {
@@ -166,8 +166,8 @@ func (s *shard) describeUnused(r *Request, step step, d *Decision) {
 	}
 }
 
-// need is how much must remain for the request to pass.
-func (r *Request) need() int64 {
+// Need is how much must remain for the request to pass.
+func (r *Request) Need() int64 {
 	cost := min(r.Cost, MaxCost)
 	for i := 0; r.Kind == Reserve && i < len(r.Limits); i++ {
 		if cost > r.Limits[i].Enforced() {
@@ -179,7 +179,7 @@ func (r *Request) need() int64 {
 
 // charge decides the kinds that can be denied.
 func (s *shard) charge(c *counter, t *tally, r *Request, step step, d *Decision) {
-	cost, need, remaining := min(r.Cost, MaxCost), r.need(), t.remaining(r.Limits, 0)
+	cost, need, remaining := min(r.Cost, MaxCost), r.Need(), t.remaining(r.Limits, 0)
 	takes := !step.onlyAsks && r.Kind != Look
 
 	if cost > remaining && step.others > 0 {

@@ -73,7 +73,7 @@ func (s *shard) noteThresholds(t *tally, r *Request, step step, d *Decision) {
 			continue
 		}
 		used := max(t.total[laneOf(limit.Window)]-undecided, 0)
-		cutOff := !d.Allowed && r.Mode == Enforce && r.need() > limit.Remaining(used)
+		cutOff := !d.Allowed && r.Mode == Enforce && r.Need() > limit.Remaining(used)
 		if reached := reachedShare(shares, used, limit.Amount); reached > 0 || cutOff || mayHaveFallen && len(s.reported) > 0 {
 			s.report(Threshold{r.Key, *limit, t.bounds[laneOf(limit.Window)], used, reached, cutOff, 0}, shares, mayHaveFallen)
 		}

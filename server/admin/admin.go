@@ -17,8 +17,10 @@ import (
 
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+	"example.com/rlsd/internal/denials"
 	"example.com/rlsd/server/admin/backup"
 	"example.com/rlsd/server/admin/openapi"
+	"example.com/rlsd/server/admin/throttling"
 	"example.com/rlsd/server/webhooks"
 	"example.com/rlsd/tiers/store"
 )
@@ -34,6 +36,8 @@ const (
 type Config struct {
 	Tiers   *store.Store
 	Cluster *cluster.Cluster
+	// Denials are those of this replica's limiter. It may be nil.
+	Denials *denials.Log
 	// Rules defaults to those that this service stores in Tiers.
 	Rules   Rules
 	Backups *backup.Service
@@ -60,7 +64,15 @@ func New(config Config) *Service {
 	if config.Rules.Registry == nil {
 		config.Rules = rulesOf(config.Tiers, config.Log)
 	}
-	return &Service{config}
+	s := &Service{config}
+	if config.Cluster != nil {
+		s.throttling().Serve(cmp.Or(config.Denials, denials.NewLog()))
+	}
+	return s
+}
+
+func (s *Service) throttling() throttling.Reader {
+	return throttling.Reader{Cluster: s.config.Cluster, Store: s.config.Tiers, Rules: s.config.Rules.Registry, Now: s.config.Now}
 }
 
 // Methods is the API with no transport and no check of the token's role. The
@@ -70,7 +82,7 @@ func (s *Service) Methods() adminv1connect.AdminServiceHandler { return s.method
 func (s *Service) methods() *methods {
 	return &methods{
 		store: s.config.Tiers, webhooks: s.config.Webhooks, cluster: s.config.Cluster, rules: s.config.Rules, backups: s.config.Backups,
-		etcdState: s.config.EtcdState, now: s.config.Now,
+		throttling: s.throttling(), etcdState: s.config.EtcdState, now: s.config.Now,
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 func (m *methods) ListPlans(context.Context, *adminv1.ListPlansRequest) (*adminv1.ListPlansResponse, error) {
 	state := m.store.State()
-	return &adminv1.ListPlansResponse{Plans: adminmsg.Each(state.RankedPlans(), adminmsg.Plan), DefaultPlan: state.Settings.DefaultPlan}, nil
+	return &adminv1.ListPlansResponse{Plans: adminmsg.Each(state.RankedPlans(), adminmsg.Plan), DefaultPlan: state.Settings.DefaultPlan, Meters: state.Meters()}, nil
 }
 
 func (m *methods) SetPlan(ctx context.Context, request *adminv1.SetPlanRequest) (*adminv1.SetPlanResponse, error) {

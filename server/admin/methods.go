@@ -5,6 +5,7 @@ import (
 
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/server/admin/backup"
+	"example.com/rlsd/server/admin/throttling"
 	"example.com/rlsd/server/webhooks"
 	"example.com/rlsd/tiers/store"
 )
@@ -12,13 +13,14 @@ import (
 // methods is the AdminService. Each method reads its request, calls the model
 // or the cluster, and converts the answer.
 type methods struct {
-	webhooks  *webhooks.Notifier
-	store     *store.Store
-	cluster   *cluster.Cluster
-	rules     Rules
-	backups   *backup.Service
-	etcdState func() EtcdState
-	now       func() time.Time
+	webhooks   *webhooks.Notifier
+	store      *store.Store
+	cluster    *cluster.Cluster
+	throttling throttling.Reader
+	rules      Rules
+	backups    *backup.Service
+	etcdState  func() EtcdState
+	now        func() time.Time
 }
 
 // writeRequest is what every write's request has.

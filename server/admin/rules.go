@@ -124,7 +124,13 @@ func (m *methods) ListRuleDomains(context.Context, *adminv1.ListRuleDomainsReque
 	return response, nil
 }
 
-func (m *methods) ListRules(_ context.Context, request *adminv1.ListRulesRequest) (*adminv1.ListRulesResponse, error) {
+func (m *methods) ListRules(ctx context.Context, request *adminv1.ListRulesRequest) (*adminv1.ListRulesResponse, error) {
+	response, err := m.pageOfRules(request)
+	m.throttling.AddTraffic(ctx, response.GetRules()...)
+	return response, err
+}
+
+func (m *methods) pageOfRules(request *adminv1.ListRulesRequest) (*adminv1.ListRulesResponse, error) {
 	page, err := adminmsg.NewPage(request.GetPageSize(), request.GetPageToken())
 	if err != nil {
 		return nil, err
@@ -140,9 +146,10 @@ func (m *methods) ListRules(_ context.Context, request *adminv1.ListRulesRequest
 
 	response, search := &adminv1.ListRulesResponse{}, request.GetSearch()
 	for _, domain := range domains {
+		holding := domain.RulesHolding(search)
 		for i, rule := range domain.Rules {
 			listedBefore := cmp.Or(cmp.Compare(domain.Name, page.Start.Name), cmp.Compare(i, page.Start.Index)) < 0
-			wanted := adminmsg.Matches(search, rule.ID, rule.Name)
+			wanted := holding[rule] || adminmsg.Matches(search, rule.ID, rule.Name)
 			if listedBefore || !wanted || (request.GetId() != "" && rule.ID != request.GetId()) {
 				continue
 			}

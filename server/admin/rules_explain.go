@@ -55,6 +55,7 @@ func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRule
 		response.Rules = append(response.Rules, adminmsg.Rule(domain, match.Rule))
 		response.Rule, response.Usage = response.Rules[0], append(response.Usage, usage...)
 	}
+	m.throttling.AddTraffic(ctx, response.Rules...)
 	return response, nil
 }
 

@@ -11,9 +11,9 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/counters"
-	"example.com/rlsd/internal/rank"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/reports"
+	"example.com/rlsd/server/admin/throttling"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
@@ -35,21 +35,13 @@ func (m *methods) TopRuleUsage(ctx context.Context, request *adminv1.TopRuleUsag
 		return nil, err
 	}
 
-	type ranked struct {
-		counters.Request
-		share float64
+	callers, total := m.throttling.TopCallers(ctx, domain, rule, request.GetSearch(), count)
+	response := &adminv1.TopRuleUsageResponse{Rule: adminmsg.Rule(domain, rule), Total: total}
+	m.throttling.AddTraffic(ctx, response.Rule)
+	response.Counters, err = m.lookAt(ctx, rule, adminmsg.Each(callers, func(caller throttling.Caller) counters.Request { return caller.Counter }))
+	for i, counter := range response.Counters {
+		counter.RecentDenials = callers[i].Denials
 	}
-	busiest := rank.NewFirst(count, func(a, b ranked) int { return cmp.Or(cmp.Compare(b.share, a.share), cmp.Compare(a.Key, b.Key)) })
-	response := &adminv1.TopRuleUsageResponse{Rule: adminmsg.Rule(domain, rule)}
-	m.eachCounter(rule, func(counter counters.Request, used int64) {
-		response.Total++
-		busiest.Add(ranked{counter, counter.Limits[0].Share(used)})
-	})
-	var top []counters.Request
-	for _, counter := range busiest.Sorted() {
-		top = append(top, counter.Request)
-	}
-	response.Counters, err = m.lookAt(ctx, rule, top)
 	return response, err
 }
 
@@ -78,7 +70,7 @@ func (m *methods) countersToReset(request *adminv1.ResetRuleUsageRequest) (domai
 	}
 	if request.GetRule() != "" {
 		if domain, rule, err = m.findRule(request.GetDomain(), request.GetRule()); err == nil {
-			m.eachCounter(rule, func(counter counters.Request, _ int64) { chosen = append(chosen, counter) })
+			m.throttling.EachCounter(rule, func(counter counters.Request, _ int64) { chosen = append(chosen, counter) })
 		}
 		return domain, rule, chosen, err
 	}
@@ -124,18 +116,6 @@ func (m *methods) findRule(domainName, label string) (*rules.Domain, *rules.Rule
 		return nil, nil, tiers.Fail(tiers.ErrNotFound, "domain %q has no rule with the name or path %.200q", domain.Name, label)
 	}
 	return domain, found, nil
-}
-
-// eachCounter visits the counters that have usage in the windows that the rule has now. Each has the one limit of its window.
-func (m *methods) eachCounter(rule *rules.Rule, visit func(counter counters.Request, used int64)) {
-	m.cluster.Table().EachOfRule(rule.Digest, m.now().Unix(), func(summary counters.Summary) {
-		name, _ := counters.ParseKey(summary.Key)
-		for i, limit := range rule.Amounts {
-			if name.Window == limit.Window {
-				visit(counters.Request{Key: summary.Key, Limits: rule.Amounts[i : i+1]}, summary.Used.In(limit.Window))
-			}
-		}
-	})
 }
 
 // countersOf returns the counter that a descriptor has in each window of a rule that it matches.

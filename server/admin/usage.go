@@ -10,8 +10,11 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/denials"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/reports"
+	"example.com/rlsd/server/admin/throttling"
 	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
@@ -64,7 +67,21 @@ func (m *methods) ResetUsage(ctx context.Context, request *adminv1.ResetUsageReq
 }
 
 func (m *methods) TopUsage(ctx context.Context, request *adminv1.TopUsageRequest) (*adminv1.TopUsageResponse, error) {
-	return m.reports().Top(ctx, request)
+	report := m.reports()
+	if request.By != adminv1.Ranking_RANKING_THROTTLED {
+		return report.Top(ctx, request)
+	}
+	records, silent := m.throttling.Records(ctx, denials.Query{})
+	report.Denials = throttling.ByAccount(records, request.Meter)
+	response, err := report.Top(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	response.SilentReplicas = silent
+	for _, account := range response.Accounts {
+		account.RecentDenials = m.throttling.Describe(ctx, report.Denials[account.Account])
+	}
+	return response, nil
 }
 
 func (m *methods) GetUsageHistory(ctx context.Context, request *adminv1.GetUsageHistoryRequest) (*adminv1.GetUsageHistoryResponse, error) {
@@ -97,7 +114,13 @@ func (s csvStream) Write(part []byte) (int, error) {
 
 func (m *methods) usage(ctx context.Context, account string) (*adminv1.Usage, error) {
 	return askOwner(ctx, "cannot read the account's usage; check the cluster's status", func(ctx context.Context) (*adminv1.Usage, error) {
-		return m.reports().Account(ctx, account)
+		usage, err := m.reports().Account(ctx, account)
+		if err != nil {
+			return nil, err
+		}
+		records, silent := m.throttling.Records(ctx, denials.Query{Account: counters.AccountKey(account)})
+		usage.RecentDenials, usage.SilentReplicas = m.throttling.Describe(ctx, records), silent
+		return usage, nil
 	})
 }
 

@@ -87,7 +87,7 @@ func (l *Limiter) correctWait(ctx context.Context, call *Call, obstacle int, now
 
 func (c *Call) cause(place int) Cause {
 	request, decision, counter := &c.charge.Requests[place], &c.charge.Decisions[place], &c.counters[place]
-	cause := Cause{Limit: request.Limits[decision.Binding], Counter: request.Key, Cost: request.Cost, Rule: counter.rule, Wait: decision.Wait}
+	cause := Cause{Limit: request.Limits[decision.Binding], Counter: request.Key, Cost: request.Need(), Rule: counter.rule, Wait: decision.Wait}
 	if counter.ofKey {
 		cause.KeyID = c.key.ID
 	}

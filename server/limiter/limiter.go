@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/denials"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/rules"
@@ -69,6 +70,8 @@ type Config struct {
 	Counters Counters
 	// Rules may be nil.
 	Rules *rules.Registry
+	// Denials gets the cause of each denial. It may be nil.
+	Denials *denials.Log
 	// AccountKey names the descriptor entry that holds the account.
 	AccountKey string
 	// Shadow puts this replica in shadow mode, whatever the settings say.
@@ -90,6 +93,7 @@ type Limiter struct {
 // New returns a Limiter.
 func New(config Config) *Limiter {
 	problem := func(message string) *logging.Problem { return logging.NewProblem(config.Log, message) }
+	config.Denials = cmp.Or(config.Denials, denials.NewLog())
 	return &Limiter{
 		config: config, accountKey: []byte(config.AccountKey), metrics: newMetrics(config.Metrics),
 		unmatched:    problem("a descriptor names no account and matches no rule, so it limits nothing; check Envoy's rate_limits, the rules and --account-key"),
@@ -150,6 +154,9 @@ func (l *Limiter) CheckKey(credentials ...[]byte) Verdict {
 	}
 	if l.finishKeyCheck(&verdict) {
 		l.checkKeyOwner(&verdict, now)
+	}
+	if verdict.Outcome == Suspended {
+		l.recordCause(&verdict)
 	}
 	return verdict
 }

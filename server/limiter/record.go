@@ -1,7 +1,10 @@
 package limiter
 
 import (
+	"slices"
+
 	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/denials"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers/rules"
 )
@@ -24,6 +27,27 @@ func (l *Limiter) recordAccounts(call *Call) {
 	} else if call.Verdict.ShadowDenied {
 		l.recordShadowUnits(call)
 	}
+	if call.deniesRequest() {
+		l.recordCause(&call.Verdict)
+	}
+}
+
+// deniesRequest reports whether the verdict refuses a client's request, as opposed to answering a look at a spent quota.
+func (c *Call) deniesRequest() bool {
+	if c.Stage == Inquiry || c.Verdict.Outcome != RateLimited && c.Verdict.Outcome != Suspended {
+		return false
+	}
+	return c.Verdict.Outcome == Suspended || c.Verdict.Cause.Rule != nil || slices.ContainsFunc(c.accounts, func(a account) bool { return a.waiting })
+}
+
+// recordCause remembers why a request was denied, so that staff can tell the customer.
+func (l *Limiter) recordCause(verdict *Verdict) {
+	cause := &verdict.Cause
+	denial := denials.Denial{Account: verdict.Account, Counter: cause.Counter, Limit: cause.Limit, Cost: cause.Cost}
+	if cause.Rule != nil {
+		denial.Rule = cause.Rule.Digest
+	}
+	l.config.Denials.Note(&denial, verdict.Now)
 }
 
 func (c *Call) resultFor(a *account) result {

@@ -56,7 +56,7 @@ type Verdict struct {
 // Cause is why a call was denied.
 type Cause struct {
 	Limit quota.Limit
-	// Counter is the key of the counter that the call did not fit, and Cost is what the call asked of it.
+	// Counter is the key of the counter that the call did not fit, and Cost is what the call needed of it.
 	Counter string
 	Cost    int64
 	// Rule is set if the limit is a rule's, and KeyID if it is an API key's.

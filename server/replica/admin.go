@@ -24,7 +24,7 @@ func (r *Replica) wireAdmin(context.Context) error {
 	managed := http.NewServeMux()
 	rules := admin.Rules{Registry: r.rules, Etcd: r.storedRules, AccountKey: r.config.AccountKey}
 	api := admin.New(admin.Config{
-		Tiers: r.tiers, Cluster: r.cluster, Webhooks: r.webhooks, Rules: rules, Backups: r.newBackups(), EtcdState: r.etcdState,
+		Tiers: r.tiers, Cluster: r.cluster, Denials: r.denials, Webhooks: r.webhooks, Rules: rules, Backups: r.newBackups(), EtcdState: r.etcdState,
 		RootToken: r.config.RootToken, Log: r.log,
 	})
 	api.Register(managed)

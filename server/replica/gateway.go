@@ -20,7 +20,7 @@ func (r *Replica) wireGateway(ctx context.Context) error {
 	}
 	r.closeAtEnd(tracer.Flush)
 	r.limiter = limiter.New(limiter.Config{
-		Accounts: r.tiers, Counters: r.cluster, Rules: r.rules, AccountKey: r.config.AccountKey, Shadow: r.config.Shadow,
+		Accounts: r.tiers, Counters: r.cluster, Rules: r.rules, Denials: r.denials, AccountKey: r.config.AccountKey, Shadow: r.config.Shadow,
 		Now: r.config.Now, Log: r.log, Metrics: r.metrics,
 	})
 	r.server = server.New(server.Config{

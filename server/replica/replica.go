@@ -17,6 +17,7 @@ import (
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/cluster/history"
 	"example.com/rlsd/internal/clock"
+	"example.com/rlsd/internal/denials"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/fence"
@@ -45,6 +46,7 @@ type Replica struct {
 	terms       *history.Recorder
 	webhooks    *webhooks.Notifier
 	limiter     *limiter.Limiter
+	denials     *denials.Log
 	server      *server.Server
 	grpc        *server.GRPC
 	http        *http.Server
@@ -70,7 +72,10 @@ func Start(ctx context.Context, config Config) (*Replica, error) {
 	if config.Uptime == nil {
 		config.Uptime = clock.Uptime(config.Now)
 	}
-	r := &Replica{config: config, log: config.Log, clock: clock.New(config.Now, config.Uptime), ready: make(chan struct{}), stopped: make(chan struct{})}
+	r := &Replica{
+		config: config, log: config.Log, clock: clock.New(config.Now, config.Uptime), denials: denials.NewLog(),
+		ready: make(chan struct{}), stopped: make(chan struct{}),
+	}
 	r.closeAtEnd(func() { config.Listener.Close(); config.AdminListener.Close() })
 	if err := r.wire(ctx); err != nil {
 		r.close()

@@ -101,3 +101,47 @@ func AppendClient(dst, value []byte, ipv6Prefix int) []byte {
 	}
 	return netip.PrefixFrom(address, ipv6Prefix).Masked().AppendTo(dst)
 }
+
+// holdsAddresses reports whether the nodes with this key tell addresses apart.
+func (s *siblings) holdsAddresses(key string) bool { return key == AddressKey || s.ranges != nil }
+
+// RulesHolding returns the rules that a client at an address can match through that address,
+// whatever the other entries of its descriptors are. It returns none for a text that is no address.
+func (d *Domain) RulesHolding(text string) map[*Rule]bool {
+	address, ok := ParseAddress(text)
+	if !ok {
+		return nil
+	}
+	holding := map[*Rule]bool{}
+	var visit func(n *node, throughAddress bool)
+	visit = func(n *node, throughAddress bool) {
+		if n == nil {
+			return
+		}
+		if n.rule != nil && throughAddress {
+			holding[n.rule] = true
+		}
+		for key, children := range n.children {
+			if children.holdsAddresses(key) {
+				visit(children.pickAddress(address), true)
+				continue
+			}
+			visit(children.anyValue, throughAddress)
+			for _, child := range children.byValue {
+				visit(child, throughAddress)
+			}
+		}
+	}
+	visit(&d.root, false)
+	return holding
+}
+
+// CountsEachClient reports whether the rule has a counter for each address, and not one that addresses share.
+func (r *Rule) CountsEachClient() bool {
+	for i, key := range r.keys() {
+		if r.Varies(i) && (key == AddressKey || r.ranges>>i&1 != 0) {
+			return true
+		}
+	}
+	return false
+}

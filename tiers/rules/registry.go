@@ -136,3 +136,16 @@ func (r *Registry) Status() (inUse []SourceStatus) {
 	}
 	return inUse
 }
+
+// RuleWithDigest returns the rule that has this Digest, or nil. It looks at every rule.
+func (r *Registry) RuleWithDigest(digest [8]byte) *Rule {
+	hasDigest := func(rule *Rule) bool { return rule.Digest == digest }
+	for _, domain := range r.domains() {
+		for _, rules := range [][]*Rule{domain.Rules, {domain.ownLimit, domain.unreadablePath}} {
+			if at := slices.IndexFunc(rules, hasDigest); at >= 0 {
+				return rules[at]
+			}
+		}
+	}
+	return nil
+}

@@ -26,17 +26,11 @@ func RuleSource(status rules.SourceStatus) *adminv1.RuleSource {
 	return message
 }
 
-// Rule puts a rule of the domain into the admin API's form, with its traffic.
+// Rule puts a rule of the domain into the admin API's form. It leaves out the traffic, which only all the replicas together know.
 func Rule(domain *rules.Domain, rule *rules.Rule) *adminv1.Rule {
-	traffic := rule.Traffic()
 	message := &adminv1.Rule{
 		Domain: domain.Name, Id: rule.ID, Name: rule.Name, ShadowMode: rule.Shadow, QuotaMode: rule.AnyOf,
 		Summary: rule.Summary(), Source: domain.Source.String(), Position: strings.ToValidUTF8(rule.At.String(), "?"),
-		Traffic: &adminv1.RuleTraffic{
-			Allowed:      int64(traffic[rules.Allowed] + traffic[rules.NearLimit]),
-			Denied:       int64(traffic[rules.Denied]),
-			ShadowDenied: int64(traffic[rules.ShadowDenied]),
-		},
 	}
 	for _, limit := range rule.Limits {
 		message.Limits = append(message.Limits, &adminv1.RuleLimit{RequestsPerUnit: limit.Requests, Unit: limit.Window.Unit().String(), UnitMultiplier: limit.Window.Multiplier()})

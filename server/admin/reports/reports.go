@@ -10,6 +10,7 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/denials"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
@@ -30,6 +31,8 @@ type Reports struct {
 	Counters Counters
 	Store    *store.Store
 	Now      time.Time
+	// Denials has each account's recent ones. Only the ranking of the throttled needs them.
+	Denials map[string][]denials.Record
 }
 
 func (r Reports) grant(account string) tiers.Grant { return r.Store.Limits(account, r.Now) }

@@ -106,13 +106,13 @@ func (r Reports) score(request *adminv1.TopUsageRequest, meter string, visit fun
 		})
 	}
 	// eachDenied visits the accounts that have a denial on their present day, with that day's total.
-	eachDenied := func(score func(account string, today history.Tally) int64) {
+	eachDenied := func(score func(today history.Tally) int64) {
 		ledger, seen := r.Counters.Ledger(), map[string]bool{history.Others: true}
 		ledger.Each(func(row history.Row) {
 			if row.Meter == meter && row.Denied+row.ShadowDenied > 0 && !seen[row.Account] {
 				seen[row.Account] = true
 				r.Store.ReadGrant(&grant, row.Account, r.Now)
-				visit(scored{row.Account, float64(score(row.Account, r.today(ledger, row.Account, meter, grant.Calendar)))})
+				visit(scored{row.Account, float64(score(r.today(ledger, row.Account, meter, grant.Calendar)))})
 			}
 		})
 	}
@@ -132,16 +132,17 @@ func (r Reports) score(request *adminv1.TopUsageRequest, meter string, visit fun
 	case byWindow:
 		eachCounter(func(_ string, used counters.Totals) float64 { return float64(used.In(window)) })
 	case by == adminv1.Ranking_RANKING_DENIED:
-		eachDenied(func(_ string, today history.Tally) int64 { return today.Denied })
+		eachDenied(func(today history.Tally) int64 { return today.Denied })
 	case by == adminv1.Ranking_RANKING_SHADOW_DENIED:
-		eachDenied(func(_ string, today history.Tally) int64 { return today.ShadowDenied })
+		eachDenied(func(today history.Tally) int64 { return today.ShadowDenied })
 	case by == adminv1.Ranking_RANKING_THROTTLED:
-		eachDenied(func(account string, today history.Tally) int64 {
-			if grant.Shadow || !r.next(account, meter, grant).Denied {
-				return 0
+		for account, records := range r.Denials {
+			var count int64
+			for _, record := range records {
+				count += record.Count
 			}
-			return today.Denied
-		})
+			visit(scored{account, float64(count)})
+		}
 	default:
 		return tiers.Invalid("by", "choose a window, denied, shadow_denied or throttled")
 	}

@@ -14,6 +14,7 @@ import (
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/denials"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/reports"
@@ -84,6 +85,7 @@ func TestRankings(t *testing.T) {
 	admintest.Must(r.admin.SetAccountShadow(r.admin.Ctx, &adminv1.SetAccountShadowRequest{Account: "trying", Shadow: new(true)}))
 	r.admin.PutOn("throttled", "", "launch")
 	r.admin.PutOn("was throttled", "", "launch")
+	r.Denials = map[string][]denials.Record{"throttled": {{Count: 3}}, "for two causes": {{Count: 2}, {Count: 2}}}
 	r.add("stranger-Abc", day, 500, counters.Used)
 
 	for _, test := range []struct {
@@ -93,7 +95,7 @@ func TestRankings(t *testing.T) {
 		{&adminv1.TopUsageRequest{}, []string{"throttled", "trying"}},
 		{&adminv1.TopUsageRequest{By: adminv1.Ranking_RANKING_SECOND}, []string{"trying"}},
 		{&adminv1.TopUsageRequest{By: adminv1.Ranking_RANKING_DENIED}, []string{"was throttled", "throttled"}},
-		{&adminv1.TopUsageRequest{By: adminv1.Ranking_RANKING_THROTTLED}, []string{"throttled"}},
+		{&adminv1.TopUsageRequest{By: adminv1.Ranking_RANKING_THROTTLED}, []string{"for two causes", "throttled"}},
 		{&adminv1.TopUsageRequest{By: adminv1.Ranking_RANKING_SHADOW_DENIED}, []string{"trying"}},
 		{&adminv1.TopUsageRequest{By: adminv1.Ranking_RANKING_DAY, OverPercent: 57}, []string{"was throttled"}},
 		{&adminv1.TopUsageRequest{OverPercent: 50}, []string{"throttled", "trying", "was throttled"}},

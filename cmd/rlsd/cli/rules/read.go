@@ -18,7 +18,7 @@ func listCommand(c *kit.AdminClient) *cobra.Command {
 	cmd := c.Command(&cobra.Command{
 		Use:   "list [DOMAIN]",
 		Short: "List the domains in force, or one domain's rules",
-		Long:  "List the domains in force with their sources, or one domain's rules with the hits that this replica has seen.",
+		Long:  "List the domains in force with their sources, or one domain's rules with the hits that each replica has seen since it started.",
 		Example: `  rlsd rules list
   rlsd rules list api --search login`,
 	}, func(ctx context.Context, args []string) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -106,9 +107,10 @@ func resetRuleUsage(c *kit.AdminClient, cmd *cobra.Command) *cobra.Command {
 
 // CounterRows prints the usage of a rule's counters.
 func CounterRows(t *kit.Table, counters []*adminv1.RuleCounter) {
-	t.Row("DESCRIPTOR", "WINDOW", "USED", "LIMIT", "REMAINING", "RESETS IN")
+	anyDenied := slices.ContainsFunc(counters, func(counter *adminv1.RuleCounter) bool { return counter.GetRecentDenials() > 0 })
+	t.Row("DESCRIPTOR", "WINDOW", "USED", "LIMIT", "REMAINING", "RESETS IN", cellsIf(anyDenied, "DENIED IN 15 MIN"))
 	for _, counter := range counters {
 		t.Row(strings.Join(counter.GetEntries(), " "), counter.GetWindow(), counter.GetUsed(), counter.GetLimit(), counter.GetRemaining(),
-			time.Duration(counter.GetResetSeconds())*time.Second)
+			time.Duration(counter.GetResetSeconds())*time.Second, cellsIf(anyDenied, counter.GetRecentDenials()))
 	}
 }

@@ -42,6 +42,10 @@ func topCommand(c *kit.AdminClient) *cobra.Command {
 			total, listed, next = response.GetTotal(), listed+len(response.GetAccounts()), response.GetNextPageToken()
 			return response, len(response.GetAccounts()), err
 		}, func(t *kit.Table, response *adminv1.TopUsageResponse) {
+			if request.By == adminv1.Ranking_RANKING_THROTTLED {
+				throttledRows(t, response)
+				return
+			}
 			rankedRows(t, response, request.By == adminv1.Ranking_RANKING_YEAR, request.OverPercent > 0)
 		})
 		if next != "" && !c.WantsJSON() {

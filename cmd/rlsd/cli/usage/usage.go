@@ -77,6 +77,7 @@ func Rows(t *kit.Table, usage *adminv1.Usage) {
 	waitLines(t, "", slices.DeleteFunc(slices.Clone(usage.GetWindows()), func(window *adminv1.WindowUsage) bool {
 		return window.GetMeter() == quota.Requests && window.GetWindow() != quota.Concurrent.String()
 	}))
+	denialLines(t, usage)
 	if denied := usage.GetDenied(); denied > 0 {
 		t.Line("Denied today: %d.", denied)
 	}

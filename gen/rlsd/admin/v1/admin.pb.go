@@ -62,7 +62,9 @@ type ListPlansResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Plans []*Plan                `protobuf:"bytes,1,rep,name=plans,proto3" json:"plans,omitempty"`
 	// The plan of an account with no contract or subscription in force.
-	DefaultPlan   string `protobuf:"bytes,2,opt,name=default_plan,json=defaultPlan,proto3" json:"default_plan,omitempty"`
+	DefaultPlan string `protobuf:"bytes,2,opt,name=default_plan,json=defaultPlan,proto3" json:"default_plan,omitempty"`
+	// Every meter that a plan, a contract or a key names, with "requests" first.
+	Meters        []string `protobuf:"bytes,3,rep,name=meters,proto3" json:"meters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -109,6 +111,13 @@ func (x *ListPlansResponse) GetDefaultPlan() string {
 		return x.DefaultPlan
 	}
 	return ""
+}
+
+func (x *ListPlansResponse) GetMeters() []string {
+	if x != nil {
+		return x.Meters
+	}
+	return nil
 }
 
 // SetPlanRequest keeps the limits that it does not name.
@@ -4766,10 +4775,11 @@ var File_rlsd_admin_v1_admin_proto protoreflect.FileDescriptor
 const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x19rlsd/admin/v1/admin.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/backup.proto\x1a\x1arlsd/admin/v1/limits.proto\x1a\x19rlsd/admin/v1/rules.proto\x1a\x1crlsd/admin/v1/sessions.proto\x1a\x1crlsd/admin/v1/transfer.proto\x1a\x19rlsd/admin/v1/types.proto\x1a\x19rlsd/admin/v1/usage.proto\x1a\x1crlsd/admin/v1/webhooks.proto\"\x12\n" +
-	"\x10ListPlansRequest\"a\n" +
+	"\x10ListPlansRequest\"y\n" +
 	"\x11ListPlansResponse\x12)\n" +
 	"\x05plans\x18\x01 \x03(\v2\x13.rlsd.admin.v1.PlanR\x05plans\x12!\n" +
-	"\fdefault_plan\x18\x02 \x01(\tR\vdefaultPlan\"\x90\x02\n" +
+	"\fdefault_plan\x18\x02 \x01(\tR\vdefaultPlan\x12\x16\n" +
+	"\x06meters\x18\x03 \x03(\tR\x06meters\"\x90\x02\n" +
 	"\x0eSetPlanRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12\x17\n" +
