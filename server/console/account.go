@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 )
 
 const (
+	livePath      = "/account/live"
 	recentChanges = 8
 	// etcdPatience keeps a page useful while etcd, which holds the audit trail and the history, is away.
 	etcdPatience = 2 * time.Second
@@ -20,21 +22,40 @@ const (
 // liveAccount is the part of an account's page that refreshes itself.
 type liveAccount struct {
 	*adminv1.AccountView
+	Zone *time.Location
 	// Usage is nil if the account's owner did not answer.
 	Usage    *view.Usage
 	Timeline view.Timeline
 	CanEdit  bool
+	// Done confirms the change that led here, until the account is changed again.
+	Done string
+	// FoundKey is the key that a search led here by.
+	FoundKey *adminv1.Key
+}
+
+// fromEtcd is a card's content, or why it cannot be read now.
+type fromEtcd[T any] struct {
+	Content T
+	Error   string
+}
+
+// read fills in the card, and gives up after etcdPatience.
+func (card *fromEtcd[T]) read(ctx context.Context, read func(context.Context) (T, error)) {
+	ctx, cancel := context.WithTimeout(ctx, etcdPatience)
+	defer cancel()
+	var err error
+	if card.Content, err = read(ctx); err != nil {
+		_, card.Error = explain(err)
+	}
 }
 
 type accountPage struct {
-	Live liveAccount
-	Done string
-	// FoundKey is the key that a search led here by.
-	FoundKey     *adminv1.Key
-	History      *history
-	HistoryError string
-	Audit        *adminv1.ListAuditResponse
-	AuditError   string
+	Live        liveAccount
+	LiveAddress string
+	Choice      historyChoice
+	History     fromEtcd[*view.History]
+	Invoice     fromEtcd[[]*adminv1.InvoiceRow]
+	Audit       fromEtcd[*adminv1.ListAuditResponse]
 }
 
 func (v *visit) liveAccount() (liveAccount, error) {
@@ -42,7 +63,19 @@ func (v *visit) liveAccount() (liveAccount, error) {
 	if err != nil {
 		return liveAccount{}, err
 	}
-	return liveAccount{found.View, view.NewUsage(found.Usage), view.NewTimeline(found.View), v.canEdit()}, nil
+	live := liveAccount{
+		AccountView: found.View, Zone: view.Zone(found.View.TimeZone), Usage: view.NewUsage(found.Usage, v.now()),
+		Timeline: view.NewTimeline(found.View), CanEdit: v.canEdit(),
+	}
+	if v.value("version") == strconv.FormatInt(live.Account.Version, 10) {
+		live.Done = forms.DoneText(v.value("done"))
+	}
+	for _, key := range live.Account.Keys {
+		if key.Id == v.value("key") {
+			live.FoundKey = key
+		}
+	}
+	return live, nil
 }
 
 func showLiveAccount(v *visit) error {
@@ -58,36 +91,21 @@ func showAccount(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page, id := accountPage{Live: live}, live.Account.Id
-	for _, form := range forms.All() {
-		if form.Name == v.value("done") {
-			page.Done = form.Done
-		}
+	id := live.Account.Id
+	page := accountPage{
+		Live: live, Choice: v.historyChoice(live),
+		LiveAddress: link(livePath, "id", id, "done", v.value("done"), "version", v.value("version"), "key", v.value("key")),
 	}
-	for _, key := range live.Account.Keys {
-		if key.Id == v.value("key") {
-			page.FoundKey = key
-		}
-	}
-
-	ctx, cancel := context.WithTimeout(v.ctx, etcdPatience)
-	defer cancel()
 	var reading sync.WaitGroup
 	reading.Go(func() {
-		var err error
-		if page.History, err = v.history(ctx, id); err != nil {
-			_, page.HistoryError = explain(err)
-		}
+		page.History.read(v.ctx, func(ctx context.Context) (*view.History, error) { return v.history(ctx, page.Choice) })
 	})
-	if page.Audit, err = v.recentChanges(id); err != nil {
-		_, page.AuditError = explain(err)
-	}
+	reading.Go(func() {
+		page.Invoice.read(v.ctx, func(ctx context.Context) ([]*adminv1.InvoiceRow, error) { return v.invoice(ctx, page.Choice) })
+	})
+	page.Audit.read(v.ctx, func(ctx context.Context) (*adminv1.ListAuditResponse, error) {
+		return v.api.ListAudit(ctx, &adminv1.ListAuditRequest{Account: id, PageSize: recentChanges})
+	})
 	reading.Wait()
 	return v.render(http.StatusOK, "account", id, page)
-}
-
-func (v *visit) recentChanges(account string) (*adminv1.ListAuditResponse, error) {
-	ctx, cancel := context.WithTimeout(v.ctx, etcdPatience)
-	defer cancel()
-	return v.api.ListAudit(ctx, &adminv1.ListAuditRequest{Account: account, PageSize: recentChanges})
 }

@@ -19,8 +19,8 @@ type auditPage struct {
 func showAudit(v *visit) error {
 	page := auditPage{Import: v.value("import"), Filters: []forms.Field{
 		{Name: "account", Label: "Account", Kind: "text"},
-		{Name: "actor", Label: "Person", IfEmpty: "A token’s name or an e-mail address", Kind: "text"},
-		{Name: "from", Label: "From", IfEmpty: "As 1 Mar 2030", Kind: "time"},
+		{Name: "actor", Label: "Person", IfEmpty: "A name or an e-mail address", Kind: "text"},
+		{Name: "from", Label: "From", IfEmpty: "As 1 Mar 2030, or 7d ago", Kind: "time"},
 		{Name: "until", Label: "Until", IfEmpty: "As 31 Mar 2030", Kind: "time"},
 	}}
 	filters := []string{"import", page.Import}
@@ -28,7 +28,7 @@ func showAudit(v *visit) error {
 		page.Filters[i].Value = v.value(f.Name)
 		filters, page.Filtered = append(filters, f.Name, v.value(f.Name)), page.Filtered || v.value(f.Name) != ""
 	}
-	from, until := forms.ReadDates(page.Filters, v.now())
+	from, until := forms.ReadPastDates(page.Filters, v.now())
 	if forms.HasFault(page.Filters) {
 		return v.render(http.StatusBadRequest, "audit", "Audit trail", page)
 	}

@@ -58,22 +58,25 @@ func New(config Config) http.Handler {
 	mux.Handle("POST /sign-out", c.public(signOut))
 	mux.Handle("GET /sign-out", http.RedirectHandler("/", http.StatusSeeOther))
 	mux.Handle("GET /{$}", c.private(showOverview))
+	mux.Handle("GET /denied", c.private(showDenied))
+	mux.Handle("GET /settings", c.private(showSettings))
 	mux.Handle("GET /accounts", c.private(showAccounts))
 	mux.Handle("GET /account", c.private(showAccount))
-	mux.Handle("GET /account/live", c.private(showLiveAccount))
+	mux.Handle("GET "+livePath, c.private(showLiveAccount))
 	mux.Handle("GET /account/history", c.private(downloadHistory))
+	mux.Handle("GET /account/invoice", c.private(downloadInvoice))
 	mux.Handle("POST /search", c.private(search))
 	mux.Handle("GET /search", http.RedirectHandler("/accounts", http.StatusSeeOther))
-	for path, show := range map[string]func(*visit) error{"/contracts": showContracts, "/rules": showRules, "/audit": showAudit} {
+	for path, show := range map[string]func(*visit) error{"/contracts": showContracts, "/rules": showRules, "/rule": showRule, "/audit": showAudit} {
 		mux.Handle("GET "+path, c.private(show))
 		mux.Handle("POST "+path, c.private(show))
 	}
-	mux.Handle("GET /rule", c.private(showRule))
 	mux.Handle("GET /upload", c.uploads())
 	mux.Handle("POST /upload", c.uploads())
 	for _, form := range forms.All() {
-		mux.Handle("GET /"+form.Name, c.editing(formFlow{form}.show))
-		mux.Handle("POST /"+form.Name, c.editing(formFlow{form}.submit))
+		// Someone who could not save a form is not shown it.
+		mux.Handle("GET /"+form.Name, c.signedIn(form.Role(), withForm(formFlow{form}.show)))
+		mux.Handle("POST /"+form.Name, c.signedIn(form.Role(), withForm(formFlow{form}.submit)))
 	}
 	mux.Handle("/", c.public(func(*visit) error { return refusal{http.StatusNotFound, "there is no page at this address"} }))
 

@@ -1,14 +1,16 @@
 package console
 
 import (
+	"cmp"
 	"crypto/rand"
+	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
 
 	"connectrpc.com/connect"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/console/forms"
 )
 
@@ -19,40 +21,28 @@ type formFlow struct{ *forms.Form }
 type formPage struct {
 	*forms.Form
 	forms.Subject
-	Action, Cancel string
-	Fields         []forms.Field
-	// Version is the account's at the time Opened.
+	Action string
+	Fields []forms.Field
+	// Version is the subject's at the time Opened.
 	Version, Opened int64
 	RequestID       string
 	Error           string
-	Conflict        bool
-	// Theirs are the changes behind a conflict.
-	Theirs []*adminv1.AuditEntry
-	Review *forms.Review
+	Conflict        *conflict
+	Review          *forms.Review
 }
 
-// open builds the form for the account as it is now.
+// open builds the form for its subject as that is now.
 func (f formFlow) open(v *visit) (*formPage, error) {
-	page := &formPage{Form: f.Form, Subject: forms.Subject{Topic: f.About, ID: v.value("id")}, Cancel: "/", Opened: v.now().Unix()}
-	if f.About != forms.AboutNewAccount {
-		found, err := v.api.GetAccount(v.ctx, &adminv1.GetAccountRequest{Account: v.value("account")})
-		if err != nil {
-			return nil, err
-		}
-		page.View, page.Version, page.Cancel = found.View, found.View.Account.Version, link("/account", "id", found.View.Account.Id)
-	}
-	plans, err := v.api.ListPlans(v.ctx, &adminv1.ListPlansRequest{})
-	if err != nil {
+	subject := forms.Subject{Topic: f.About, ID: v.value("id"), Submitted: slices.Collect(maps.Keys(v.r.PostForm))}
+	if err := subject.Load(v.ctx, v.api, v.value("account")); err != nil {
 		return nil, err
 	}
-	settings, err := v.api.GetSettings(v.ctx, &adminv1.GetSettingsRequest{})
-	if err != nil {
-		return nil, err
+	page := &formPage{
+		Form: f.Form, Subject: subject, Action: link("/"+f.Name, "account", subject.Account(), "id", subject.ID),
+		Version: subject.CurrentVersion(), Opened: v.now().Unix(),
 	}
-	page.Plans, page.DefaultProduct = plans.Plans, settings.Settings.GetDefaultProduct()
-	page.Action = link("/"+f.Name, "account", page.View.GetAccount().GetId(), "id", page.ID)
 	if f.NewFields != nil {
-		page.Fields = f.NewFields(page.Subject)
+		page.Fields = f.NewFields(subject)
 	}
 	page.Fields = append(page.Fields, forms.ReasonField())
 	for i := range page.Fields {
@@ -67,7 +57,7 @@ func (f formFlow) show(v *visit) error {
 		return err
 	}
 	if page.Gone() {
-		return refusal{http.StatusNotFound, "the account has no " + strconv.Quote(page.ID) + "; open its page to see what it has now"}
+		return refusal{http.StatusNotFound, fmt.Sprintf("there is no %s %.70q; go back and reload the page to see what there is now", page.Topic, page.ID)}
 	}
 	return v.render(http.StatusOK, "form", f.Title, page)
 }
@@ -81,35 +71,60 @@ func (f formFlow) submit(v *visit) error {
 	if err != nil {
 		return err
 	}
-	step := v.value("step")
-	if step == "edit" {
+	if v.value("step") == "edit" {
 		return v.render(http.StatusOK, "form", f.Title, page)
 	}
-	if step != "save" {
+	saving := v.value("step") == "save"
+	if !saving {
 		// Each review has an id of its own, which makes saving it twice add nothing.
 		page.RequestID = rand.Text()
 	}
-	send := f.Prepare(forms.NewInput(page.Subject, page.Fields, &page.Version, page.RequestID, step != "save", v.now()))
+	send := f.Prepare(page.input(v, &page.Version, !saving))
 	if forms.HasFault(page.Fields) {
 		return v.render(http.StatusBadRequest, "form", f.Title, page)
 	}
 
 	result, err := send(v.ctx, v.api)
 	switch {
-	case connect.CodeOf(err) == connect.CodeAborted:
+	case connect.CodeOf(err) == connect.CodeAborted, err == nil && saving && result.Idle:
 		return page.showConflict(v, fresh)
 	case err != nil:
 		return page.showRefusal(v, err)
-	case step != "save":
+	case !saving:
 		page.Review = forms.NewReview(result)
 		return v.render(http.StatusOK, "review", f.Title, page)
 	case result.Secret != "":
-		// A redirect would have to keep the key somewhere.
-		v.revisit = link("/account", "id", result.Account)
+		// A redirect would have to keep the secret somewhere.
+		v.revisit = page.Home()
+		if result.Account != "" {
+			v.revisit = link("/account", "id", result.Account)
+		}
 		return v.render(http.StatusOK, "secret", f.Done, result)
 	default:
-		return v.redirect(link("/account", "id", page.View.GetAccount().GetId(), "done", f.Name))
+		return page.showDone(v, cmp.Or(result.Change.GetAfter().GetAccount().GetVersion(), fresh.Version))
 	}
+}
+
+func (p *formPage) input(v *visit, version *int64, dryRun bool) *forms.Input {
+	return &forms.Input{Subject: p.Subject, Fields: p.Fields, Version: version, RequestID: p.RequestID, DryRun: dryRun, Now: v.now()}
+}
+
+// Home is the address of the page that shows the subject, with these further names and values.
+func (p *formPage) Home(query ...string) string {
+	switch {
+	case p.Topic == forms.AboutRules:
+		return link("/rules", append(query, "domain", p.ID)...)
+	case p.Topic.IsOfService():
+		return link("/settings", query...)
+	case p.View == nil:
+		return "/"
+	}
+	return link("/account", append(query, "id", p.Account())...)
+}
+
+// showDone names the version that was saved, because an account's page says "done" only while it shows that version.
+func (p *formPage) showDone(v *visit, version int64) error {
+	return v.redirect(p.Home("done", p.Name, "version", strconv.FormatInt(version, 10)))
 }
 
 // asSubmitted is the form as its user has it.
@@ -135,29 +150,4 @@ func (p *formPage) showRefusal(v *visit, err error) error {
 		p.Error = message
 	}
 	return v.render(status, "form", p.Title, p)
-}
-
-// showConflict reports what another person saved meanwhile. Fields that this
-// user did not touch take the new values, so that going on undoes none of it.
-func (p *formPage) showConflict(v *visit, fresh *formPage) error {
-	account, unguarded := p.View.GetAccount().GetId(), forms.NewInput(p.Subject, p.Fields, nil, p.RequestID, true, v.now())
-	if result, err := p.Prepare(unguarded)(v.ctx, v.api); err == nil && v.value("step") == "save" && !result.Change.GetChanged() {
-		// Saved twice, or two people wanted the same.
-		return v.redirect(link("/account", "id", account, "done", p.Name))
-	}
-
-	// The conflict is worth reporting even if the trail cannot be read.
-	trail, _ := v.recentChanges(account)
-	for i, entry := range trail.GetEntries() {
-		if i == 0 || entry.Time.Seconds > p.Opened {
-			fresh.Theirs = append(fresh.Theirs, entry)
-		}
-	}
-	for i, typed := range p.Fields {
-		if typed.Touched() || fresh.Gone() {
-			fresh.Fields[i].Value = typed.Value
-		}
-	}
-	fresh.Conflict = true
-	return v.render(http.StatusConflict, "form", p.Title, fresh)
 }

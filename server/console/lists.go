@@ -43,6 +43,8 @@ func showAccounts(v *visit) error {
 		return v.redirect(link("/account", "id", search))
 	case len(found.Accounts)+unregistered > 0 && v.posted():
 		return v.redirect(link("/accounts", "q", search))
+	case len(found.Accounts)+unregistered == 0 && isAddress(search):
+		return v.redirect(link("/rules", "search", search))
 	case len(found.Accounts)+unregistered == 0 && tiers.HoldsOwnSecret(search):
 		v.r.Form.Del("q")
 		page.UnknownSecret = true

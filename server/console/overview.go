@@ -1,8 +1,11 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,20 +17,17 @@ import (
 
 const (
 	overviewRows      = 8
-	endingSoonSeconds = 30 * 24 * 60 * 60
+	endingSoonSeconds = 30 * quota.DaySeconds
 	// An account is often at a limit if it was denied on so many of so many recent days.
 	oftenLimitedDays, recentDays = 3, 7
 )
 
 type overviewPage struct {
 	At      *timestamppb.Timestamp
-	Window  string
-	Windows []string
-	Busiest []busyAccount
+	Busiest busiest
 
-	ThrottledNow, ThrottledToday, Shadowed *adminv1.TopUsageResponse
-	// OftenLimited is nil while the history cannot be read.
-	OftenLimited *adminv1.ListOftenLimitedResponse
+	Throttled, DeniedToday, Shadowed ranking
+	OftenLimited                     fromEtcd[*adminv1.ListOftenLimitedResponse]
 
 	// Contracts are the first of those that end soon.
 	Contracts     []*adminv1.ListedContract
@@ -37,42 +37,50 @@ type overviewPage struct {
 	Settings *adminv1.GetSettingsResponse
 }
 
+// busiest ranks the accounts by a Meter and a Window, chosen from Meters and Windows.
+type busiest struct {
+	Meter    string
+	Window   quota.Window
+	Meters   []string
+	Windows  []quota.Window
+	Accounts []busyAccount
+}
+
 type busyAccount struct {
 	*adminv1.RankedAccount
 	Gauge view.Gauge
 }
 
-func showOverview(v *visit) error {
-	page, chosen := overviewPage{At: timestamppb.New(v.now())}, quota.Minute
-	for window := quota.Minute; window <= quota.Month; window++ {
-		page.Windows = append(page.Windows, window.String())
-		if v.value("window") == window.String() {
-			chosen = window
-		}
-	}
-	page.Window = chosen.String()
+// ranking is a page of the accounts that were denied.
+type ranking struct {
+	*adminv1.TopUsageResponse
+	// By is "throttled", "denied" or "shadow_denied".
+	By    string
+	Pager pager
+}
 
+func rankingNamed(name string) adminv1.Ranking {
+	return adminv1.Ranking(adminv1.Ranking_value["RANKING_"+strings.ToUpper(name)])
+}
+
+func (r *ranking) read(ctx context.Context, v *visit, by string, count int32, pageToken string) (err error) {
+	r.By = by
+	r.TopUsageResponse, err = v.api.TopUsage(ctx, &adminv1.TopUsageRequest{By: rankingNamed(by), Count: count, PageToken: pageToken})
+	return err
+}
+
+func showOverview(v *visit) error {
+	page := overviewPage{At: timestamppb.New(v.now())}
 	// Each ranking reads every counter, so they run side by side.
 	calls, ctx := errgroup.WithContext(v.ctx)
-	rank := func(by adminv1.Ranking, into **adminv1.TopUsageResponse) {
-		calls.Go(func() (err error) {
-			*into, err = v.api.TopUsage(ctx, &adminv1.TopUsageRequest{By: by, Count: overviewRows})
-			return err
-		})
+	calls.Go(func() error { return page.Busiest.read(ctx, v) })
+	for by, into := range map[string]*ranking{"throttled": &page.Throttled, "denied": &page.DeniedToday, "shadow_denied": &page.Shadowed} {
+		calls.Go(func() error { return into.read(ctx, v, by, overviewRows, "") })
 	}
-	var busiest *adminv1.TopUsageResponse
-	rank(map[quota.Window]adminv1.Ranking{
-		quota.Minute: adminv1.Ranking_RANKING_MINUTE, quota.Hour: adminv1.Ranking_RANKING_HOUR,
-		quota.Day: adminv1.Ranking_RANKING_DAY, quota.Month: adminv1.Ranking_RANKING_MONTH,
-	}[chosen], &busiest)
-	rank(adminv1.Ranking_RANKING_THROTTLED, &page.ThrottledNow)
-	rank(adminv1.Ranking_RANKING_DENIED, &page.ThrottledToday)
-	rank(adminv1.Ranking_RANKING_SHADOW_DENIED, &page.Shadowed)
 	calls.Go(func() error {
-		ctx, cancel := context.WithTimeout(ctx, etcdPatience)
-		defer cancel()
-		// The overview matters most while etcd is away, so it does without the history.
-		page.OftenLimited, _ = v.api.ListOftenLimited(ctx, &adminv1.ListOftenLimitedRequest{Days: recentDays, MinDays: oftenLimitedDays, Count: overviewRows})
+		page.OftenLimited.read(ctx, func(ctx context.Context) (*adminv1.ListOftenLimitedResponse, error) {
+			return v.api.ListOftenLimited(ctx, &adminv1.ListOftenLimitedRequest{Days: recentDays, MinDays: oftenLimitedDays, Count: overviewRows})
+		})
 		return nil
 	})
 	calls.Go(func() error {
@@ -91,8 +99,37 @@ func showOverview(v *visit) error {
 	if err := calls.Wait(); err != nil {
 		return err
 	}
-	for _, account := range busiest.Accounts {
-		page.Busiest = append(page.Busiest, busyAccount{account, view.NewGauge(chosen, account.Used, account.Limits)})
-	}
 	return v.render(http.StatusOK, "overview", "Overview", page)
+}
+
+func (b *busiest) read(ctx context.Context, v *visit) error {
+	plans, err := v.api.ListPlans(ctx, &adminv1.ListPlansRequest{})
+	if err != nil {
+		return err
+	}
+	b.Meter, b.Meters = cmp.Or(v.value("meter"), quota.Requests), plans.Meters
+	b.Window, b.Windows = quota.WindowNamed(v.value("window")), []quota.Window{quota.Minute, quota.Hour, quota.Day, quota.Month}
+	if !slices.Contains(b.Windows, b.Window) {
+		b.Window = quota.Minute
+	}
+	top, err := v.api.TopUsage(ctx, &adminv1.TopUsageRequest{By: rankingNamed(b.Window.String()), Meter: b.Meter, Count: overviewRows})
+	for _, account := range top.GetAccounts() {
+		b.Accounts = append(b.Accounts, busyAccount{account, view.RankedGauge(account, b.Meter, b.Window)})
+	}
+	return err
+}
+
+// showDenied lists all of a ranking that the overview shows the top of.
+func showDenied(v *visit) error {
+	titles := map[string]string{"throttled": "Throttled lately", "denied": "Most denied today", "shadow_denied": "Over a limit in shadow mode today"}
+	by := cmp.Or(v.value("by"), "throttled")
+	if titles[by] == "" {
+		return refusal{http.StatusNotFound, "there is no such ranking"}
+	}
+	var page ranking
+	if err := page.read(v.ctx, v, by, listRows, v.value("page")); err != nil {
+		return err
+	}
+	page.Pager = v.pager(page.NextPageToken, "by", by)
+	return v.render(http.StatusOK, "denied", titles[by], page)
 }

@@ -35,8 +35,8 @@ func parsePages(now func() time.Time) pages {
 type frame struct {
 	Name, Title, Search string
 	User                *adminv1.WhoAmIResponse
-	// CanEdit only hides what the admin API would refuse.
-	CanEdit bool
+	// CanEdit and IsAdmin only hide what the admin API would refuse.
+	CanEdit, IsAdmin bool
 	// Revisit is where the browser's Back should lead, in place of this answer to a POST.
 	Revisit string
 	Page    any
@@ -44,7 +44,7 @@ type frame struct {
 
 func (v *visit) render(status int, name, title string, page any) error {
 	return v.execute(status, name, "layout", frame{
-		Name: name, Title: title, Search: v.value("q"), User: v.user, CanEdit: v.canEdit(), Revisit: v.revisit, Page: page,
+		Name: name, Title: title, Search: v.value("q"), User: v.user, CanEdit: v.canEdit(), IsAdmin: v.isAdmin(), Revisit: v.revisit, Page: page,
 	})
 }
 

@@ -4,17 +4,26 @@ import (
 	"net/http"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/console/forms"
+	"example.com/rlsd/tiers/rules"
 )
 
 type rulesPage struct {
 	*adminv1.ListRuleDomainsResponse
-	Domain, Search string
-	Rules          []*adminv1.Rule
-	Pager          pager
+	Done, Domain, Search string
+	// ForAddress says that Search is an IP address, whose usage each rule's page can show.
+	ForAddress bool
+	Rules      []*adminv1.Rule
+	Pager      pager
+}
+
+func isAddress(text string) bool {
+	_, ok := rules.ParseAddress(text)
+	return ok
 }
 
 func showRules(v *visit) (err error) {
-	page := rulesPage{Domain: v.value("domain"), Search: v.value("search")}
+	page := rulesPage{Done: forms.DoneText(v.value("done")), Domain: v.value("domain"), Search: v.value("search"), ForAddress: isAddress(v.value("search"))}
 	if page.ListRuleDomainsResponse, err = v.api.ListRuleDomains(v.ctx, &adminv1.ListRuleDomainsRequest{}); err != nil {
 		return err
 	}
@@ -30,11 +39,18 @@ func showRules(v *visit) (err error) {
 	return v.render(http.StatusOK, "rules", "Rules", page)
 }
 
+type rulePage struct {
+	*adminv1.TopRuleUsageResponse
+	Search string
+}
+
+// showRule never puts a search into an address, even one that finds a caller, because a caller's values may be secrets.
 func showRule(v *visit) error {
 	// A path may end in a space, so the values are taken as they came.
-	top, err := v.api.TopRuleUsage(v.ctx, &adminv1.TopRuleUsageRequest{Domain: v.r.Form.Get("domain"), Rule: v.r.Form.Get("id"), Count: listRows})
+	request := &adminv1.TopRuleUsageRequest{Domain: v.r.Form.Get("domain"), Rule: v.r.Form.Get("id"), Search: v.value("search"), Count: listRows}
+	top, err := v.api.TopRuleUsage(v.ctx, request)
 	if err != nil {
 		return err
 	}
-	return v.render(http.StatusOK, "rule", "Rule", top)
+	return v.render(http.StatusOK, "rule", "Rule", rulePage{top, request.Search})
 }

@@ -114,13 +114,40 @@ func (p *uploadPage) run(v *visit) error {
 		return err
 	}
 	options := uploadOptions(v, p.FileName)
-	file, err := fileformat.Read(bytes.NewReader(content), options)
-	if p.Columns = columnFields(file.Columns, options.Columns); v.value("step") == "edit" {
-		return nil
-	} else if err != nil {
+	file, unreadable := fileformat.Read(bytes.NewReader(content), options)
+	remembered, err := v.rememberedColumns(file.Columns)
+	if err != nil {
 		return err
 	}
-	p.Remarks = file.Remarks
+	if len(remembered) > 0 {
+		options.Columns = remembered
+		file, unreadable = fileformat.Read(bytes.NewReader(content), options)
+		p.Remarks = append(p.Remarks, "the columns are read as they were chosen for the last sheet with these headings; the form shows how")
+	}
+	plans, err := v.api.ListPlans(v.ctx, &adminv1.ListPlansRequest{})
+	if err != nil {
+		return err
+	}
+	p.Columns = columnFields(file.Columns, options.Columns, columnOptions(plans.Meters))
+	if v.value("step") == "edit" {
+		return nil
+	}
+	if unreadable != nil {
+		return unreadable
+	}
+	p.Remarks = append(p.Remarks, file.Remarks...)
+	if err := p.importFile(v, file); err != nil {
+		return err
+	}
+	// A sheet that changes nothing is never saved, but its columns were still chosen right.
+	if (p.Applied || p.Changes() == 0) && v.rememberColumns(file.Columns, options.Columns) != nil {
+		p.Remarks = append(p.Remarks, "the choice of columns could not be kept for the next upload")
+	}
+	return nil
+}
+
+// importFile makes a dry run, unless the user has confirmed the review of one.
+func (p *uploadPage) importFile(v *visit, file *fileformat.File) (err error) {
 	request := &adminv1.ImportRequest{
 		DryRun: v.value("step") != "save", Reviewed: v.value("reviewed"), Reason: v.value("reason"), FileName: p.FileName,
 		Source: v.value("source"), Prune: v.value("prune") != "", MaxDifferences: maxListed,
@@ -134,7 +161,8 @@ func (p *uploadPage) run(v *visit) error {
 		return v.api.Import(v.ctx, part)
 	}
 	p.Result, err = file.Import(request, send, nil)
-	if p.Conflict = errors.Is(err, fileformat.ErrStale) || connect.CodeOf(err) == connect.CodeAborted; p.Conflict {
+	p.Conflict = errors.Is(err, fileformat.ErrStale) || connect.CodeOf(err) == connect.CodeAborted
+	if p.Conflict {
 		request.DryRun = true
 		p.Result, err = file.Import(request, send, nil)
 		p.Theirs = v.lastChanges(p.Result.GetChangedSinceReview())

@@ -14,7 +14,8 @@ import (
 	"example.com/rlsd/server/admin/adminmsg"
 )
 
-const maxFormBytes = 128 << 10
+// maxFormBytes leaves room for a domain's rules, which a form carries twice.
+const maxFormBytes = 1 << 20
 
 // visit is one request to the console.
 type visit struct {
@@ -36,11 +37,6 @@ func (c *console) private(serve func(*visit) error) http.Handler {
 	return c.signedIn(adminv1.Role_ROLE_VIEWER, withForm(serve))
 }
 
-// editing serves a form, which a viewer could not save and so is not shown.
-func (c *console) editing(serve func(*visit) error) http.Handler {
-	return c.signedIn(adminv1.Role_ROLE_EDITOR, withForm(serve))
-}
-
 func withForm(serve func(*visit) error) func(*visit) error {
 	return func(v *visit) error {
 		if err := v.readForm(); err != nil {
@@ -59,7 +55,7 @@ func (c *console) signedIn(role adminv1.Role, serve func(*visit) error) http.Han
 			return err
 		}
 		if v.user.Role < role {
-			return refusal{http.StatusForbidden, "this needs the " + adminmsg.EnumWord(role) + " role, and you may only read"}
+			return refusal{http.StatusForbidden, "this needs the " + adminmsg.EnumWord(role) + " role, and you have the " + adminmsg.EnumWord(v.user.Role) + " role"}
 		}
 		return serve(v)
 	})
@@ -68,8 +64,9 @@ func (c *console) signedIn(role adminv1.Role, serve func(*visit) error) http.Han
 func (v *visit) identify() error {
 	session := v.cookies.session(v.r, v.now())
 	v.ctx = v.actingAs(session)
-	// Whatever may change something first hears of any sign-out on another replica.
-	_, err := v.api.CheckSession(v.ctx, &adminv1.CheckSessionRequest{Session: session.message(), Latest: v.posted()})
+	// A form first hears of any sign-out on another replica, and the page after a form of what that saved.
+	latest := v.posted() || v.r.URL.Query().Has("done") && v.r.URL.Path != livePath
+	_, err := v.api.CheckSession(v.ctx, &adminv1.CheckSessionRequest{Session: session.message(), Latest: latest})
 	if err == nil {
 		v.user, err = v.api.WhoAmI(v.ctx, &adminv1.WhoAmIRequest{})
 	}
@@ -77,6 +74,7 @@ func (v *visit) identify() error {
 }
 
 func (v *visit) canEdit() bool { return v.user.GetRole() >= adminv1.Role_ROLE_EDITOR }
+func (v *visit) isAdmin() bool { return v.user.GetRole() == adminv1.Role_ROLE_ADMIN }
 
 func (c *console) handle(serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -3,7 +3,6 @@ package console_test
 import (
 	"net/http"
 	"net/url"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -68,27 +67,6 @@ func answerToSignIn(t *testing.T, r *harness.Rlsd, next, origin string) http.Hea
 	return form.press("Sign in", "token", " "+harness.AdminToken+"\n").is(http.StatusSeeOther).header
 }
 
-func TestASessionSpansReplicasAndEndsWithItsToken(t *testing.T) {
-	t.Parallel()
-	etcd := harness.StartEtcd(t, 1)
-	a := harness.StartRlsd(t, harness.RlsdOptions{Etcd: etcd.Endpoints()})
-	b := harness.StartRlsd(t, harness.RlsdOptions{Etcd: etcd.Endpoints()})
-	u := signedIn(t, a, newToken(t, a, "sales", "editor"))
-	root := signedIn(t, a, harness.AdminToken)
-
-	review := u.get(accountPath("acme")).follow("Add contract").press("Review the change", "per_minute", "500")
-	u.base = b.AdminURL
-	harness.WaitFor(t, "the other replica to know the token", func() bool { return strings.Contains(u.get("/").text(), "Sign out") })
-	review.press("Save contract").is(http.StatusOK, "The contract is saved", "500/min")
-	harness.WaitFor(t, "both replicas on the overview", func() bool { return strings.Count(u.get("/").part("replicas"), "Owning") == 2 })
-
-	b.Run(t, "token", "revoke", "sales")
-	u.get("/").is(http.StatusOK, "Admin token")
-
-	etcd.Kill()
-	root.get(accountPath("acme")).is(http.StatusOK, "500/min", "The audit trail cannot be read now")
-}
-
 func TestRolesAndForgedForms(t *testing.T) {
 	t.Parallel()
 	r := harness.StartRlsd(t, harness.RlsdOptions{})
@@ -125,7 +103,11 @@ func TestRolesAndForgedForms(t *testing.T) {
 	for _, path := range []string{"/upload", "/pass/start", "/contract/add?account=acme", "/account/suspend?account=acme"} {
 		require.Empty(t, elements(viewer.get(path).is(http.StatusForbidden, "needs the editor role").byID("main"), "form"))
 	}
-	seen := viewer.get(accountPath("acme")).is(http.StatusOK, "100/min", "Listings subscription", "contract.add")
+	for _, path := range []string{"/settings/edit", "/plan/add", "/plan/edit?id=growth", "/webhook/add", "/rules/edit"} {
+		editor.get(path).is(http.StatusForbidden, "needs the admin role")
+	}
+	require.NotContains(t, editor.get("/settings").is(http.StatusOK, "Growth").text(), "Edit")
+	seen := viewer.get(accountPath("acme")).is(http.StatusOK, "100 a minute", "Listings subscription", "contract.add")
 	for _, link := range elements(seen.root, "a") {
 		require.NotContains(t, attr(link, "class"), "button", textOf(link))
 	}

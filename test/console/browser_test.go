@@ -43,7 +43,7 @@ func TestByKeyboardFromSignInToAContractThatEnvoyEnforces(t *testing.T) {
 
 	require.Equal(t, 5, admittedOf(8))
 	b.waitForText("#used-day", "5 / 5 0 left")
-	require.Contains(t, b.text("#usage"), "Requests get a 429 until midnight UTC")
+	require.Contains(t, b.text("#usage"), "Nothing is left of the limit of 5 a day")
 	require.Positive(t, evaluate[int](b, `document.querySelectorAll(".chart rect").length`))
 
 	b.press("Edit")

@@ -92,7 +92,7 @@ func rawText(node *html.Node) string {
 	for child := range node.Descendants() {
 		if child.Type == html.TextNode {
 			text.WriteString(child.Data)
-		} else if child.Data == "td" || child.Data == "dd" {
+		} else if slices.Contains([]string{"td", "dd", "small"}, child.Data) {
 			text.WriteByte(' ')
 		}
 	}
@@ -145,6 +145,12 @@ func (p *page) part(id string) string { return textOf(p.byID(id)) }
 func (p *page) follow(label string) *page {
 	p.t.Helper()
 	return p.get(attr(p.labelled("a", label), "href"))
+}
+
+// open follows the link that a screen reader would call by this name.
+func (p *page) open(name string) *page {
+	p.t.Helper()
+	return p.get(attr(p.find(name, func(n *html.Node) bool { return strings.HasPrefix(attr(n, "aria-label"), name) }, "a"), "href"))
 }
 
 func valuesOf(form *html.Node) url.Values {

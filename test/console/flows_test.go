@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -54,11 +53,11 @@ func TestFlows(t *testing.T) {
 		b.fill("Per day", "9,000")
 		save(b, "Start boost")
 		require.Equal(t, "9000", decide(t, r, "boosted"))
-		require.Contains(t, b.text("#in-force"), "Launch Boosted Per minute 10")
+		require.Contains(t, b.text("#in-force"), "Launch Boosted Per minute Launch plan 10")
 		b.press("End")
 		b.press(reviewButton)
-		require.Contains(t, b.text("main"), "This lowers the limits now until")
-		b.press("End contract")
+		require.Contains(t, b.text("main"), "This lowers the limits now, until")
+		b.press("End boost")
 		require.Equal(t, "7200", decide(t, r, "boosted"))
 	})
 	run("a renewal follows with no gap, from the date as it is printed", func(t *testing.T, b *browser) {
@@ -101,9 +100,10 @@ func TestFlows(t *testing.T) {
 		b.press("Suspend")
 		save(b, "Suspend account")
 		require.Equal(t, "ACCOUNT_SUSPENDED", decide(t, r, "abuser"))
-		b.press("Resume")
-		save(b, "Resume account")
-		require.Equal(t, "7200", decide(t, r, "abuser"))
+		b.waitForText("#denials", "1 request was denied because the account was suspended")
+		r.Run(t, "account", "resume", "abuser")
+		b.waitForText("#usage", "Throttled lately")
+		require.Empty(t, b.text("#status"))
 	})
 	run("the timeline follows the live cards", func(t *testing.T, b *browser) {
 		open(b, "live")
@@ -125,7 +125,7 @@ func TestFlows(t *testing.T) {
 		b.press(reviewButton)
 		require.Contains(t, b.text("#conflict"), "changed while you were editing")
 		save(b, "Save changes")
-		require.Contains(t, b.text("#timeline"), "5,555/hour 20,000/day")
+		require.Contains(t, b.text("#timeline"), "5,555 an hour, 20,000 a day")
 
 		b.press("Create a key")
 		save(b, "Create key")
@@ -149,22 +149,25 @@ func TestFlows(t *testing.T) {
 		require.Contains(t, b.text("#found"), "is active")
 		require.Contains(t, b.text("#keys"), "ends in "+key[len(key)-4:])
 	})
-	run("a throttled account says when it frees up", func(t *testing.T, b *browser) {
+	run("Reload shows what is stored now", func(t *testing.T, b *browser) {
+		r.Run(t, "contract", "add", "reload", "--minute", "100", "--hour", "1000", "--day", "10000")
+		open(b, "reload")
+		b.press("Edit")
+		r.Run(t, "contract", "edit", "reload", stored(t, r, "reload").InForce.Contract.Id, "--hour", "5555")
+		b.load(chromedp.Evaluate[chromedp.Void](`location.reload()`))
+		require.Equal(t, "5555", evaluate[string](b, "per_hour.value"))
+	})
+	run("the words for a customer stay selected while the page refreshes", func(t *testing.T, b *browser) {
 		harness.AvoidHourBoundary(30 * time.Second)
 		r.Run(t, "contract", "add", "spent", "--minute", "100", "--hour", "1", "--day", "100")
-		r.Hit(t, "spent")
-		customersWait := func() float64 {
-			response, err := r.RateLimit().ShouldRateLimit(t.Context(), harness.Request("spent"))
-			require.NoError(t, err)
-			return response.DynamicMetadata.Fields["retry_after_seconds"].GetNumberValue()
-		}
-		before := customersWait()
+		hit(t, r, "spent", 2)
 		open(b, "spent")
-		shown, err := strconv.ParseFloat(strings.NewReplacer(",", "", " seconds", "").Replace(b.text("#retry-after")), 64)
-		require.NoError(t, err)
-		require.LessOrEqual(t, shown, before)
-		require.GreaterOrEqual(t, shown, customersWait())
-		b.waitForText("#denied", "2 requests denied today")
+		evaluate[bool](b, `getSelection().selectAllChildren(document.getElementById("explanation-0")), true`)
+		r.Hit(t, "spent")
+		b.waitForText("#denied", "2 requests went over a limit")
+		require.Contains(t, evaluate[string](b, "getSelection().toString()"), "1 request was denied by the account's limit of 1 an hour")
+		evaluate[bool](b, `getSelection().removeAllRanges(), true`)
+		b.waitForText("#denials", "2 requests were denied")
 	})
 }
 

@@ -16,7 +16,7 @@ const reviewButton = "Review the change"
 
 // typedIn is what a form needs before it can be reviewed.
 func typedIn(link string) []string {
-	return map[string][]string{"Boost": {"per_minute", "900"}, "Change plan": {"plan", "launch"}}[link]
+	return map[string][]string{"Add contract": {"per_day", "9"}, "Boost": {"per_minute", "900"}, "Change plan": {"plan", "launch"}}[link]
 }
 
 func stored(t *testing.T, r *harness.Rlsd, id string) *adminv1.AccountView {
@@ -62,7 +62,7 @@ func TestForms(t *testing.T) {
 		form.press(reviewButton).is(http.StatusOK, "Nothing would change")
 		review := form.press(reviewButton, "per_minute", "200", "until", "").is(http.StatusOK, "Per minute 100 Raised 200", "Per hour 1,000 1,000")
 		for range 2 {
-			review.press("Save changes").is(http.StatusOK, "The contract is changed", "200/min 1,000/hour", "with no end")
+			review.press("Save changes").is(http.StatusOK, "The contract is changed", "200 a minute, 1,000 an hour", "with no end")
 		}
 		require.Equal(t, "two\nlines", stored(t, r, "edit").InForce.Contract.Note)
 	})
@@ -74,7 +74,7 @@ func TestForms(t *testing.T) {
 		form.press(reviewButton, "per_minute", "200").is(http.StatusConflict, "their reason")
 		conflict := review.press("Save changes").is(http.StatusConflict, "changed while you were editing", "root contract.edit", "their reason")
 		require.EqualValues(t, 100, stored(t, r, "both").InForce.Limits.PerMinute.GetNumberValue())
-		conflict.holds("per_minute", "200", "per_hour", "5555").press(reviewButton).press("Save changes").is(http.StatusOK, "200/min 5,555/hour")
+		conflict.holds("per_minute", "200", "per_hour", "5555").press(reviewButton).press("Save changes").is(http.StatusOK, "200 a minute, 5,555 an hour")
 	})
 	t.Run("every form that changes a record notices another edit", func(t *testing.T) {
 		r.Run(t, "account", "subscribe", "raced", "listings", "growth")
@@ -92,12 +92,45 @@ func TestForms(t *testing.T) {
 		r.CreateKey(t, "raced")
 		review.press("Save subscription").is(http.StatusConflict).holds("plan", "launch", "trial", "on")
 	})
+	t.Run("a span in Until counts from the term's start", func(t *testing.T) {
+		renewal := withContract(t, "spans").follow("Renew")
+		renewal.press(reviewButton, "until", "1y").press("Save renewal").is(http.StatusOK, "1 Jan 2091 to end of 31 Dec 2091")
+		signedIn(t, r, token).get(accountPath("spans")).follow("Boost").press(reviewButton, "per_day", "99999", "from", "March 1st, 2092", "until", "3 days").
+			is(http.StatusOK, "1 Mar 2092 to end of 3 Mar 2092")
+	})
+	t.Run("the second of two who ask for the same is told that theirs was not saved", func(t *testing.T) {
+		first := withContract(t, "twice")
+		second := signedIn(t, r, harness.AdminToken)
+		r.Run(t, "account", "suspend", "twice")
+		for _, step := range [][3]string{{"Renew", "Save renewal", "so nothing was saved"}, {"Resume", "Resume account", "your note and reason are not on record"}} {
+			mine := first.get(accountPath("twice")).follow(step[0]).press(reviewButton, "reason", "first")
+			theirs := second.get(accountPath("twice")).follow(step[0]).press(reviewButton, "reason", "second")
+			mine.press(step[1]).is(http.StatusOK)
+			theirs.press(step[1]).is(http.StatusConflict, step[2]).holds("reason", "second")
+			mine.press(step[1]).is(http.StatusOK)
+		}
+		require.NotContains(t, r.Run(t, "audit"), "second")
+	})
+	t.Run("a review warns of what its author may not mean", func(t *testing.T) {
+		r.Run(t, "account", "subscribe", "warned", "listings", "enterprise", "--from", "2020-01-01")
+		account := signedIn(t, r, token).get(accountPath("warned"))
+		account.follow("Change plan").press(reviewButton, "plan", "growth", "until", "14d").is(http.StatusOK, "This ends the paid enterprise plan for good")
+		account.follow("Change plan").press(reviewButton, "plan", "growth", "trial", "on").is(http.StatusOK, "The trial of growth has no end")
+		account.follow("Add contract").press(reviewButton, "per_minute", "9000").is(http.StatusOK, "9,000 a minute can never be reached")
+		account.follow("Add contract").press(reviewButton).is(http.StatusBadRequest, "Give at least one limit")
+	})
+	t.Run("a page confirms a change only until the next one", func(t *testing.T) {
+		suspended := withContract(t, "resumed").follow("Suspend").press(reviewButton, "reason", "unpaid").press("Suspend account")
+		suspended.is(http.StatusOK, "The suspension is saved", "The reason given is “unpaid”")
+		r.Run(t, "account", "resume", "resumed")
+		require.Empty(t, suspended.get(suspended.path).part("status"))
+	})
 	t.Run("a boost lies over a contract until it is ended", func(t *testing.T) {
 		form := withContract(t, "boost").follow("Boost")
 		form.press(reviewButton, "until", "").is(http.StatusBadRequest)
-		boosted := form.press(reviewButton, "per_minute", "900").is(http.StatusOK, "(in 24 hours), to 100/min").press("Start boost")
-		boosted.is(http.StatusOK, "In force 900/min", "In force 100/min")
-		boosted.follow("End").press(reviewButton).is(http.StatusOK, "Per minute 900 Lowered 100").press("End contract").is(http.StatusOK, "Ended 900/min", "In force 100/min")
+		boosted := form.press(reviewButton, "per_minute", "900").is(http.StatusOK, "(in 24 hours), to 100 a minute").press("Start boost")
+		boosted.is(http.StatusOK, "In force 900 a minute", "In force 100 a minute")
+		boosted.follow("End").press(reviewButton).is(http.StatusOK, "Per minute 900 Lowered 100").press("End boost").is(http.StatusOK, "The boost has ended", "Ended 900 a minute", "In force 100 a minute")
 	})
 	t.Run("a subscription is set, changed and removed", func(t *testing.T) {
 		account := signedIn(t, r, token).get(accountPath("plans")).follow("Set a subscription").
@@ -121,22 +154,22 @@ func TestForms(t *testing.T) {
 	})
 	t.Run("a second and a month are set and taken off", func(t *testing.T) {
 		account := withContract(t, "windows").follow("Edit").press(reviewButton, "per_second", "5", "per_month", "1,000,000").
-			is(http.StatusOK, "This lowers the limits now until end of 31 Dec 2090", "Per second unlimited Lowered 5").press("Save changes")
+			is(http.StatusOK, "This lowers the limits now, until end of 31 Dec 2090: unlimited to 5 a second", "Per second unlimited Lowered 5").press("Save changes")
 		require.Equal(t, "This month 0 / 1,000,000 1,000,000 left", account.part("used-month"))
-		account.follow("Edit").press(reviewButton, "per_second", "").press("Save changes").is(http.StatusOK, "In force 100/min 1,000/hour 10,000/day 1,000,000/month")
+		account.follow("Edit").press(reviewButton, "per_second", "").press("Save changes").is(http.StatusOK, "In force 100 a minute, 1,000 an hour, 10,000 a day, 1,000,000 a month")
 	})
 	t.Run("usage is reset", func(t *testing.T) {
 		harness.AvoidHourBoundary(15 * time.Second)
 		hit(t, r, "spent", 10)
 		u := signedIn(t, r, token)
-		review := u.get(accountPath("spent")).follow("Reset usage").press(reviewButton).is(http.StatusOK, "Today 10 0")
+		review := u.get(accountPath("spent")).follow("Reset usage").press(reviewButton).is(http.StatusOK, "Today requests 10 0")
 		u.get(accountPath("spent")).is(http.StatusOK, "Today 10 / 7,200")
 		review.press("Reset usage").is(http.StatusOK, "Today 0 / 7,200", "sales usage.reset")
 	})
 	t.Run("a day pass shows its working key once", func(t *testing.T) {
 		gateway := harness.StartEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), r))
-		review := signedIn(t, r, token).get("/").follow("Start a day pass").press(reviewButton).is(http.StatusOK, "10/min 100/hour 500/day")
-		started := review.press("Start day pass").is(http.StatusOK, "10/min 100/hour 500/day")
+		review := signedIn(t, r, token).get("/").follow("Start a day pass").press(reviewButton).is(http.StatusOK, "10 a minute, 100 an hour, 500 a day")
+		started := review.press("Start day pass").is(http.StatusOK, "10 a minute, 100 an hour, 500 a day")
 		key := started.part("secret")
 		require.Equal(t, http.StatusOK, gateway.Get(t, "/listings", key).Status)
 

@@ -28,6 +28,7 @@ func TestTheAuditTrailIsFilteredAndAnImportIsOneLine(t *testing.T) {
 	for filter, want := range map[string][]bool{
 		"actor=sales": {true, false}, "actor=root": {false, true}, "account=by-root": {false, true}, "account=acme": {true, false},
 		"from=1+Jan+2020&until=1+Jan+2090": {true, true}, "until=1+Jan+2020": {false, false}, "from=2090-01-01": {false, false},
+		"from=7d": {true, true}, "until=3+days+ago": {false, false},
 	} {
 		entries := u.get("/audit?" + filter).is(http.StatusOK).part("entries")
 		require.Equal(t, want, []bool{strings.Contains(entries, "sales import"), strings.Contains(entries, "by-root")}, filter)
@@ -45,7 +46,7 @@ func TestSearchFindsNotesAndActiveUnregisteredAccounts(t *testing.T) {
 	require.Contains(t, found.part("unregistered"), "walk-in 2 2")
 }
 
-func TestHistoryAndWhoIsThrottledOutlastARestart(t *testing.T) {
+func TestHistoryAndTodaysDenialsOutlastARestart(t *testing.T) {
 	t.Parallel()
 	harness.AvoidHourBoundary(time.Minute)
 	r := harness.StartRlsd(t, harness.RlsdOptions{})
@@ -62,12 +63,12 @@ func TestHistoryAndWhoIsThrottledOutlastARestart(t *testing.T) {
 
 	u := signedIn(t, r, newToken(t, r, "support", "viewer"))
 	overview := u.get("/")
-	for card, want := range map[string][]bool{"throttled-now": {true, false, false}, "throttled": {true, true, false}, "shadowed": {false, false, true}} {
+	for card, want := range map[string][]bool{"denied": {true, true, false}, "shadowed": {false, false, true}} {
 		text := overview.part(card)
 		require.Equal(t, want, []bool{strings.Contains(text, "spent"), strings.Contains(text, "raised"), strings.Contains(text, "shadowed")}, card)
 	}
 
-	account := overview.follow("spent").follow("365 days").is(http.StatusOK, "3 requests denied today", "2 admitted 3 denied", "2 of 2 admitted, 3 denied")
+	account := overview.follow("spent").follow("365 days").is(http.StatusOK, "3 requests went over a limit today", "2 admitted 3 denied", "2 of 2 admitted, 3 denied")
 	response, err := u.http.Get(u.base + attr(account.labelled("a", "Download CSV"), "href"))
 	require.NoError(t, err)
 	defer response.Body.Close()

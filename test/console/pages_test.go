@@ -25,7 +25,7 @@ func TestPagesExplainA429(t *testing.T) {
 	harness.AvoidHourBoundary(30 * time.Second)
 	r := harness.StartRlsd(t, harness.RlsdOptions{})
 	u := signedIn(t, r, harness.AdminToken)
-	u.get("/").is(http.StatusOK, "No requests this minute", "Nobody has been throttled", "Nothing to renew", "Owning")
+	u.get("/").is(http.StatusOK, "No requests this minute", "Nobody was throttled", "Nothing to renew", "Owning")
 	u.get("/accounts").is(http.StatusOK, "No accounts yet")
 	u.get("/contracts").is(http.StatusOK, "No contracts")
 
@@ -37,20 +37,20 @@ func TestPagesExplainA429(t *testing.T) {
 
 	overview := u.get("/").follow("Day")
 	require.Contains(t, overview.part("busiest"), "walk-in Launch 5 / 7,200 acme Enterprise 4 / 7,200")
-	require.Contains(t, overview.part("throttled"), "acme Enterprise 4 3")
+	require.Contains(t, overview.part("denied"), "acme Enterprise 4 3")
 	require.Contains(t, overview.part("ending"), "In force In 10 days")
 	require.NotContains(t, overview.part("ending"), "globex")
-	overview.follow("All contracts").is(http.StatusOK, "globex 1/min 2/hour 3/day Scheduled")
+	overview.follow("All contracts").is(http.StatusOK, "globex 1 a minute, 2 an hour, 3 a day Scheduled")
 
-	acme := overview.follow("acme").is(http.StatusOK, "Nothing is left of the hour’s limit", "They come from contract c-", "Listings subscription")
+	acme := overview.follow("acme").is(http.StatusOK, "Nothing is left of the limit of 4 an hour", "Per hour Contract c-", "Listings subscription")
 	require.Equal(t, "This hour 4 / 4 0 left", acme.part("used-hour"))
 	require.Contains(t, acme.part("used-minute"), "/ unlimited No limit")
-	require.Contains(t, acme.part("in-force"), "(in 10 days), to 50/min 3,000/hour 36,000/day from the enterprise plan")
+	require.Contains(t, acme.part("in-force"), "(in 10 days), to 50 a minute, 3,000 an hour, 36,000 a day from the enterprise plan")
 
 	walkIn := u.get("/accounts?q=walk-in").is(http.StatusOK, "No registered account matches").follow("walk-in")
 	walkIn.is(http.StatusOK, "This account is not registered", "the default plan, launch", "Today 5 / 7,200")
 	r.Run(t, "contract", "add", "walk-in", "--minute", "0", "--hour", "5", "--day", "5")
-	u.get(accountPath("walk-in")).is(http.StatusOK, "It is 0, so every request gets a 429")
+	u.get(accountPath("walk-in")).is(http.StatusOK, "Requests get a 429, and no wait can help")
 	r.Run(t, "shadow", "on", "walk-in")
 	u.get(accountPath("walk-in")).is(http.StatusOK, "pass only because shadow mode is on")
 
@@ -134,9 +134,9 @@ func TestBadRequestsSayWhy(t *testing.T) {
 	u.get("/account?id=%ff").is(http.StatusBadRequest, "not UTF-8")
 	u.get(accountPath(strings.Repeat("a", 257))).is(http.StatusBadRequest, "keep it within 256")
 	u.get("/accounts?page=nonsense").is(http.StatusBadRequest)
-	u.get("/contract/edit?account=acme&id=c-1").is(http.StatusNotFound, `has no "c-1"`)
+	u.get("/contract/edit?account=acme&id=c-1").is(http.StatusNotFound, `no contract "c-1"`)
 	u.get("/pass/start").press("Review the change", "version", "").is(http.StatusBadRequest, "open it again")
-	u.get("/pass/start").press("Review the change", "note", strings.Repeat("a", 130<<10)).is(http.StatusRequestEntityTooLarge, "too large")
+	u.get("/pass/start").press("Review the change", "note", strings.Repeat("a", 1<<20)).is(http.StatusRequestEntityTooLarge, "too large")
 }
 
 func TestAReplicasShadowFlagIsShown(t *testing.T) {

@@ -31,8 +31,9 @@ descriptors:
 	u := signedIn(t, r, newToken(t, r, "vera", "viewer"))
 	list := u.get("/").follow("Rules").is(http.StatusOK, "user 2 per year shop files 2 1")
 	rule := list.follow("user").is(http.StatusOK, "shop.yaml:4")
-	require.Contains(t, rule.part("callers"), caller+" At its limit Year 2 / 2")
-	list.follow("user=monitor & co").is(http.StatusOK, "This rule is unlimited")
+	require.Contains(t, rule.part("callers"), caller+" At its limit Year, frees up")
+	require.Contains(t, rule.part("callers"), "1 2 / 2")
+	list.follow("user=monitor & co").is(http.StatusOK, "This rule has no limit of its own")
 	require.NotContains(t, u.get("/rules?search=monitor").part("rules"), "per year")
 	u.get("/rule?domain=shop&id=gone").is(http.StatusNotFound)
 

@@ -58,7 +58,7 @@ func TestEveryPageFitsWideAndNarrow(t *testing.T) {
 	}
 
 	open("/", "sign-in")
-	b.signIn(newToken(t, r, "sales-ops", "editor"))
+	b.signIn(newToken(t, r, "sales-ops", "admin"))
 	check("overview-empty")
 	open(accountPath("walk-in"), "account-unregistered")
 	open("/nowhere", "error")
@@ -69,7 +69,23 @@ func TestEveryPageFitsWideAndNarrow(t *testing.T) {
 	}
 	open(accountPath("northwind-homes"), "account")
 	hit(t, r, "fabrikam-realty", 14)
+	addMeteredCustomer(t, r)
 	open("/", "overview")
+	open("/denied", "denied")
+	open("/settings", "settings")
+	open("/rules", "rules")
+	press("route=login,remote_address", "rule")
+	open("/rules?search=203.0.113.7", "rules-address")
+	open(accountPath("adatum-ai"), "account-meters")
+	for path, name := range map[string]string{
+		"/rules/edit?id=api": "rules-edit", "/settings/edit": "settings-edit", "/plan/edit?id=ai": "plan-edit", "/webhook/add": "webhook-add",
+		"/top-up/add?account=adatum-ai": "top-up", "/account/billing?account=adatum-ai": "billing",
+	} {
+		open(path, name)
+	}
+	open("/contract/add?account=adatum-ai", "contract-meters")
+	b.fill("Tokens per month", "900,000,000")
+	press(reviewButton, "contract-meters-review")
 	open(accountPath("fabrikam-realty"), "account-throttled")
 	press("Reset usage", "reset")
 	press(reviewButton, "reset-review")
@@ -88,7 +104,7 @@ func TestEveryPageFitsWideAndNarrow(t *testing.T) {
 	press("Save changes", "conflict")
 	open("/contract/boost?account=northwind-homes", "boost")
 	open("/subscription/set?account=northwind-homes&id=listings", "subscription")
-	for _, link := range []string{"Renew", "End", "Remove", "Suspend", "Create a key", "Revoke"} {
+	for _, link := range []string{"Renew", "End", "Remove", "Suspend", "Create a key", "Rotate", "Revoke"} {
 		b.load(chromedp.Navigate(r.AdminURL + accountPath("northwind-homes")))
 		press(link, link)
 		press(reviewButton, link+"-review")
@@ -102,11 +118,14 @@ func TestEveryPageFitsWideAndNarrow(t *testing.T) {
 	upload("account,plan,per_minute,per_hour,per_day\nproseware,,200,9000,90000\nfabrikam-realty,growth,,,\n", "upload-review")
 	press("Import the file", "upload-done")
 
-	longest := strings.Repeat("W", 256)
-	r.Run(t, "contract", "add", longest, "--minute", "4294967295", "--hour", "4294967295", "--day", "4294967295", "--until", "1d", "--note", longest, "--reason", longest)
+	const most = "9007199254740991"
+	longest, longestMeter := strings.Repeat("W", 256), strings.Repeat("w", 32)
+	r.Run(t, "contract", "add", longest, "--minute", most, "--hour", most, "--day", most, "--limit", longestMeter+"="+most+"/month", "--overage", longestMeter+"="+most+"/month",
+		"--until", "1d", "--note", longest, "--reason", longest)
 	r.Hit(t, longest)
 	open(accountPath(longest), "longest-account")
 	press("Edit", "longest-form")
+	press(reviewButton, "longest-review")
 	open("/", "longest-overview")
 	open("/accounts", "longest-accounts")
 	open("/audit", "longest-audit")
@@ -137,6 +156,25 @@ func addCustomers(t *testing.T, r *harness.Rlsd) {
 	contract("northwind-homes", "500", "3000", "20000", -120, 244, "Annual agreement")
 	r.Run(t, "contract", "boost", "northwind-homes", "--minute", "1200", "--day", "40000", "--from", day(-6), "--until", day(20), "--note", "Catalogue migration")
 	contract("tailspin-rentals", "300", "12000", "unlimited", -350, 9, "Renewal under discussion")
+}
+
+// addMeteredCustomer adds an account that uses meters, overage, a billing date and a key's limits, and is denied for two causes.
+func addMeteredCustomer(t *testing.T, r *harness.Rlsd) {
+	const account = "adatum-ai"
+	r.Run(t, "rules", "apply", filepath.Join(harness.Root(t), "examples/rules/rules.yaml"))
+	r.Run(t, "plan", "set", "ai", "--limit", "200/minute", "--limit", "3000000/month", "--limit", "tokens=90000/minute", "--limit", "4/concurrent")
+	r.Run(t, "account", "subscribe", account, "api", "ai")
+	r.Run(t, "account", "set", account, "--billing-date", "2027-01-17", "--time-zone", "Asia/Tokyo")
+	r.Run(t, "contract", "add", account, "--limit", "tokens=500000000/month", "--overage", "tokens=100000000/month", "--until", "1y", "--note", "Order 4471")
+	r.Run(t, "contract", "top-up", account, "--limit", "tokens=1000000/month")
+	r.Run(t, "account", "suspend", account, "--from", "7d", "--reason", "The payment failed")
+	key := strings.TrimSpace(r.Run(t, "key", "create", account, "--limit", "100/day", "--note", "Staging"))
+	for range 7 {
+		ask(t, r, 1, "rlsd.key="+key)
+		ask(t, r, 1, "route=reports account="+account)
+		ask(t, r, 20_000, "account="+account+" rlsd.meter=tokens")
+		ask(t, r, 1, "route=login remote_address=203.0.113.7")
+	}
 }
 
 // makeAMinuteOfTraffic gives the chart something to show.

@@ -22,7 +22,7 @@ func TestUpload(t *testing.T) {
 		const file = "\ufeffAccount;Plan;Per minute;Per hour;Per day\r\nacme;growth;;;\r\nglobex;;500;6000;70000\r\n"
 		review := upload(t, file, "reason", "renewals").is(http.StatusOK, "To create 2", "Added listings subscription", "Plan growth", "Per minute 500 Per hour 6,000 Per day 70,000")
 		require.False(t, stored(t, r, "acme").Registered)
-		review.press("Import the file").is(http.StatusOK, "The file is imported", "Created 2").follow("globex").is(http.StatusOK, "500/min", "sales import globex renewals")
+		review.press("Import the file").is(http.StatusOK, "The file is imported", "Created 2").follow("globex").is(http.StatusOK, "500 a minute", "sales import globex renewals")
 		review.press("Import the file").is(http.StatusOK, "Created 0", "Unchanged 2")
 		upload(t, file).is(http.StatusOK, "Nothing would change")
 	})
@@ -37,6 +37,17 @@ func TestUpload(t *testing.T) {
 			press("Review the changes", "encoding", "windows-1252").is(http.StatusBadRequest, "Region", "date order in the form below").
 			press("Review the changes", "date_order", "dmy").press("Back to the form").holds("encoding", "windows-1252").
 			press("Review the changes").press("Import the file").follow("München").is(http.StatusOK, "end of 3 Apr 2090")
+	})
+	t.Run("a choice of columns is remembered, for everyone, until it is changed", func(t *testing.T) {
+		r.Run(t, "plan", "set", "ai", "--limit", "tokens=5/minute")
+		const headings = "Kunde,Kontingent,Region\n"
+		upload(t, headings+"wayne,5000,north\n").is(http.StatusBadRequest).
+			press("Review the changes", "column:Kunde", "account", "column:Kontingent", "tokens_per_month", "column:Region", "skip").press("Import the file")
+
+		next := signedIn(t, r, harness.AdminToken).get("/upload").choose(headings + "stark,7000,west\n").press("Review the changes")
+		next.is(http.StatusOK, "as they were chosen for the last sheet").press("Back to the form").holds("column:Kontingent", "tokens_per_month").
+			press("Review the changes", "column:Region", "note").press("Import the file").follow("stark").is(http.StatusOK, "7,000 tokens a month", "west")
+		upload(t, headings+"oscorp,1,east\n").is(http.StatusOK, "Note east")
 	})
 	t.Run("another person's edit since the dry run is reported", func(t *testing.T) {
 		review := upload(t, "account,plan\ninitech,growth\n")

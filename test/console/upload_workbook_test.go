@@ -22,11 +22,11 @@ func TestWorkbookWithMappedColumnsAndASource(t *testing.T) {
 		require.NoError(t, err)
 		// These are the fields in which the form keeps a file between its steps.
 		settings = append(settings, "file_name", "q1.xlsx", "content", base64.RawURLEncoding.EncodeToString(saved.Bytes()), "source", "sales")
-		return signedIn(t, r, harness.AdminToken).get("/upload").press("Review the changes", settings...).is(http.StatusBadRequest, "no account column").
-			press("Review the changes", "column:Kunde", "account")
+		return signedIn(t, r, harness.AdminToken).get("/upload").press("Review the changes", settings...)
 	}
 
-	upload([]any{"acme", "globex"}).is(http.StatusOK, "To create 2").press("Import the file").is(http.StatusOK, "Created 2")
+	upload([]any{"acme", "globex"}).is(http.StatusBadRequest, "no account column").
+		press("Review the changes", "column:Kunde", "account").is(http.StatusOK, "To create 2").press("Import the file").is(http.StatusOK, "Created 2")
 	review := upload([]any{"acme"}, "prune", "on").is(http.StatusOK, "To update 1", "globex", "lowers the limits")
 	require.Equal(t, "growth", stored(t, r, "globex").InForce.Plan)
 	review.press("Import the file").is(http.StatusOK, "Updated 1")

@@ -2,115 +2,183 @@ package forms
 
 import (
 	"context"
+	"slices"
 
-	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/console/view"
 )
+
+func contractForms() []*Form {
+	return []*Form{
+		addContractForm(), editContractForm(), renewContractForm(), endForm(AboutContract),
+		addBoostForm(), editBoostForm(), endForm(AboutBoost), topUpForm(), endForm(AboutTopUp),
+	}
+}
+
+// termLimits are those of the contract or the boost that the form is about, if any.
+func termLimits(s Subject) quota.Limits {
+	if contract := s.Term().Contract; contract != nil {
+		return adminmsg.LimitsOfContract(contract)
+	}
+	return nil
+}
+
+func contractFields(s Subject) []Field {
+	return limitsForm{named: termLimits(s), offered: usualAnd(s.inForce()), ifEmpty: "Not in this contract", withOverage: true, hint: nowHint(s)}.fields(s)
+}
+
+func boostFields(s Subject) []Field {
+	return limitsForm{named: termLimits(s), offered: usualAnd(s.inForce()), ifEmpty: "Not raised", hint: nowHint(s)}.fields(s)
+}
+
+func boostEndField(value string) Field {
+	return Field{Name: "until", Label: "Until", Hint: "As 90m, 48h, 3 days or 31 Mar 2030.", Kind: "time", Required: true, takesMinutes: true, Value: value}
+}
 
 func addContractForm() *Form {
 	return &Form{
 		Name: "contract/add", Title: "Add a contract", Save: "Save contract", Done: "The contract is saved.",
-		Intro: "A contract gives the account limits of its own. Of those in force, the one that started last applies.",
+		Intro: "Give the limits that were agreed, each as a number or “unlimited”. The others still come from the plan, or from an earlier contract.",
 		About: AboutAccount,
 		NewFields: func(s Subject) []Field {
-			return append(limitFields(s.unboostedLimits()), fromField(nil, "Now"), untilField(nil), noteField(""))
+			return append(contractFields(s), fromField(nil, "Now"), untilField(nil), noteField(""))
 		},
-		Prepare: func(in *Input) Call { return addContract(in, false) },
+		Prepare: func(in *Input) Send { return addContract(in, false) },
 	}
 }
 
-func boostForm() *Form {
+func addBoostForm() *Form {
 	return &Form{
 		Name: "contract/boost", Title: "Boost the limits", Save: "Start boost", Done: "The boost is saved.",
 		Intro: "A boost raises any of the limits for a while, above whatever plan or contract is in force. It never lowers one.",
 		About: AboutAccount,
 		NewFields: func(s Subject) []Field {
-			return append(boostFields(nil, s.View.InForce.Limits), fromField(nil, "Now"), boostEndField("24h"), noteField(""))
+			return append(boostFields(s), fromField(nil, "Now"), boostEndField("24h"), noteField(""))
 		},
-		Prepare: func(in *Input) Call { return addContract(in, true) },
+		Prepare: func(in *Input) Send { return addContract(in, true) },
 	}
 }
 
-func boostEndField(value string) Field {
-	return Field{Name: "until", Label: "Until", Hint: "As 90m, 48h, 14d or 31 Mar 2030.", Kind: "time", Required: true, takesMinutes: true, Value: value}
-}
-
-func addContract(in *Input, boost bool) Call {
+func addContract(in *Input, boost bool) Send {
 	request := &adminv1.AddContractRequest{
-		Account: in.account, Limits: in.limits(), From: in.from(), Until: in.until(), Note: in.text("note"), Boost: boost,
-		RequestId: in.requestID, Reason: in.reason, DryRun: in.dryRun, ExpectedVersion: in.version,
+		Account: in.Account(), Limits: in.newLimits(), From: in.from(), Note: in.text("note"), Boost: boost,
+		RequestId: in.RequestID, Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 	}
-	return func(ctx context.Context, client API) (Outcome, error) {
-		return changed(client.AddContract(ctx, request))
-	}
+	request.Until, request.UntilSpan = in.termEnd()
+	return changeAccount(API.AddContract, request)
 }
 
 func editContractForm() *Form {
 	return &Form{
 		Name: "contract/edit", Title: "Edit a contract", Save: "Save changes", Done: "The contract is changed.",
 		Intro: "Only this one changes. What the account has used so far is kept.",
-		About: AboutTerm,
+		About: AboutContract,
 		NewFields: func(s Subject) []Field {
 			c := s.Term().Contract
-			if c.GetBoost() {
-				return append(boostFields(c.Limits, s.View.InForce.Limits), fromField(c.From, "Unchanged"), boostEndField(view.TypedEnd(c.Until)), noteField(c.Note))
-			}
-			return append(limitFields(c.GetLimits()), fromField(c.GetFrom(), "Unchanged"), untilField(c.GetUntil()), noteField(c.GetNote()))
+			return append(contractFields(s), fromField(c.GetFrom(), "Unchanged"), untilField(c.GetUntil()), noteField(c.GetNote()))
 		},
-		Prepare: func(in *Input) Call {
-			emptied := structpb.NewStringValue("unlimited")
-			if in.edited.Contract.GetBoost() {
-				emptied = structpb.NewNumberValue(0) // raises nothing
-			}
-			request := &adminv1.EditContractRequest{
-				Account: in.account, Id: in.id, Limits: in.editedLimits(emptied), Note: ifTouched(in, "note", new(in.text("note"))),
-				From: ifTouched(in, "from", in.from()), Until: ifTouched(in, "until", in.until()), ClearUntil: in.touched("until") && in.text("until") == "",
-				Reason: in.reason, DryRun: in.dryRun, ExpectedVersion: in.version,
-			}
-			return func(ctx context.Context, client API) (Outcome, error) {
-				return changed(client.EditContract(ctx, request))
-			}
-		},
+		Prepare: editContract,
 	}
+}
+
+func editBoostForm() *Form {
+	return &Form{
+		Name: "boost/edit", Title: "Edit a boost", Save: "Save changes", Done: "The boost is changed.",
+		Intro: "Only this one changes. What the account has used so far is kept.",
+		About: AboutBoost,
+		NewFields: func(s Subject) []Field {
+			c := s.Term().Contract
+			return append(boostFields(s), fromField(c.GetFrom(), "Unchanged"), boostEndField(view.TypedEnd(c.GetUntil())), noteField(c.GetNote()))
+		},
+		Prepare: editContract,
+	}
+}
+
+func editContract(in *Input) Send {
+	request := &adminv1.EditContractRequest{
+		Account: in.Account(), Id: in.ID, Note: in.editedText("note"), From: ifTouched(in, "from", in.from()), ClearUntil: in.emptied("until"),
+		Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
+	}
+	request.Limits, request.RemoveLimits = in.limits()
+	if in.touched("until") {
+		request.Until, request.UntilSpan = in.termEnd()
+	}
+	return changeAccount(API.EditContract, request)
 }
 
 func renewContractForm() *Form {
 	return &Form{
 		Name: "contract/renew", Title: "Renew a contract", Save: "Save renewal", Done: "The contract is renewed.",
 		Intro: "The next term starts the moment that this one ends.",
-		About: AboutTerm,
+		About: AboutContract,
 		NewFields: func(s Subject) []Field {
-			c := s.Term().Contract
-			until := Field{Name: "until", Label: "Until", Hint: "As 31 Mar 2030. A date includes that whole day.", Kind: "time", Required: true}
-			if c.GetUntil() != nil {
-				until.Value = view.TypedEnd(view.YearAfter(c.Until))
+			var yearLater *timestamppb.Timestamp
+			if end := s.Term().Contract.GetUntil(); end != nil {
+				yearLater = view.YearAfter(end)
 			}
-			return append(limitFields(c.GetLimits()), until, noteField(""))
+			until := untilField(yearLater)
+			until.Required, until.IfEmpty = true, ""
+			return append(contractFields(s), until, noteField(""))
 		},
-		Prepare: func(in *Input) Call {
+		Prepare: func(in *Input) Send {
 			request := &adminv1.RenewContractRequest{
-				Account: in.account, Id: in.id, Limits: in.editedLimits(structpb.NewStringValue("unlimited")), Until: in.until(), Note: in.text("note"),
-				Reason: in.reason, DryRun: in.dryRun, ExpectedVersion: in.version,
+				Account: in.Account(), Id: in.ID, Note: in.text("note"),
+				RequestId: in.RequestID, Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 			}
-			return func(ctx context.Context, client API) (Outcome, error) {
-				return changed(client.RenewContract(ctx, request))
-			}
+			request.Limits, request.RemoveLimits = in.limits()
+			request.Until, request.UntilSpan = in.termEnd()
+			return changeAccount(API.RenewContract, request)
 		},
 	}
 }
 
-func endContractForm() *Form {
+func topUpForm() *Form {
 	return &Form{
-		Name: "contract/end", Title: "End a contract", Save: "End contract", Done: "The contract has ended.", Drastic: true,
-		Intro: "It ends now and stays on the timeline. One that has not started is removed.",
-		About: AboutTerm,
-		Prepare: func(in *Input) Call {
-			request := &adminv1.EndContractRequest{Account: in.account, Id: in.id, Reason: in.reason, DryRun: in.dryRun, ExpectedVersion: in.version}
-			return func(ctx context.Context, client API) (Outcome, error) {
-				return changed(client.EndContract(ctx, request))
-			}
+		Name: "top-up/add", Title: "Top up the quota", Save: "Add top-up", Done: "The top-up is added.",
+		Intro: "A top-up adds to what is included in the present day, month or year, and ends with it. Give the amounts to add, all for one of those.",
+		About: AboutAccount,
+		NewFields: func(s Subject) []Field {
+			offered := slices.DeleteFunc(s.inForce(), func(limit quota.Limit) bool {
+				return !limit.Window.FollowsCalendar() || limit.Amount == quota.Unlimited
+			})
+			fields := limitsForm{offered: offered, ifEmpty: "Nothing", hint: nowHint(s)}.fields(s)
+			FieldNamed(fields, furtherLimits).Hint = "One on each line, as “1,000,000 tokens a month”."
+			return append(fields, noteField(""))
 		},
+		Prepare: func(in *Input) Send {
+			return changeAccount(API.TopUp, &adminv1.TopUpRequest{
+				Account: in.Account(), Limits: in.newLimits(), Note: in.text("note"),
+				RequestId: in.RequestID, Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
+			})
+		},
+	}
+}
+
+// endForm ends a contract, a boost or a top-up.
+func endForm(topic Topic) *Form {
+	kind := string(topic)
+	return &Form{
+		Name: kind + "/end", Title: "End a " + kind, Save: "End " + kind, Done: "The " + kind + " has ended.", Drastic: true,
+		Intro: "It ends now and stays on the timeline. One that has not started is removed.",
+		About: topic,
+		Prepare: func(in *Input) Send {
+			return changeAccount(API.EndContract, &adminv1.EndContractRequest{
+				Account: in.Account(), Id: in.ID, Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
+			})
+		},
+	}
+}
+
+// changeAccount sends a request to a method that answers with the account before and after.
+func changeAccount[Request any, Response interface{ GetChange() *adminv1.AccountChange }](
+	method func(API, context.Context, Request) (Response, error), request Request,
+) Send {
+	return func(ctx context.Context, api API) (Result, error) {
+		response, err := method(api, ctx, request)
+		return resultOf(response.GetChange()), err
 	}
 }

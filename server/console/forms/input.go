@@ -1,101 +1,99 @@
 package forms
 
 import (
-	"cmp"
+	"strconv"
+	"strings"
 	"time"
 
-	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/quota"
-	"example.com/rlsd/server/admin/adminmsg"
-	"example.com/rlsd/server/admin/sheets/fileformat"
+	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/server/console/view"
+	"example.com/rlsd/tiers"
 )
 
 // Input reads a submitted form, and marks the fields that it cannot read.
 type Input struct {
-	account, id, requestID, reason string
-	version                        *int64
-	dryRun                         bool
-	edited                         view.Term
-	fields                         []Field
-	now                            time.Time
+	Subject
+	Fields []Field
+	// Version is the subject's when the form was opened. If it is nil, any version will do.
+	Version   *int64
+	RequestID string
+	DryRun    bool
+	Now       time.Time
 }
 
-// NewInput reads the fields of a form about a subject. version is the account's when the form was opened.
-func NewInput(s Subject, fields []Field, version *int64, requestID string, dryRun bool, now time.Time) *Input {
-	in := &Input{
-		account: s.View.GetAccount().GetId(), id: s.ID, requestID: requestID, version: version, dryRun: dryRun,
-		edited: s.Term(), fields: fields, now: now,
+// ReadPastDates reads the fields "from" and "until" of a filter, where a span such as 7d means so long ago.
+func ReadPastDates(fields []Field, now time.Time) (from, until *timestamppb.Timestamp) {
+	in := &Input{Fields: fields, Now: now}
+	read := func(name string, isEnd bool) *timestamppb.Timestamp {
+		span := strings.TrimSuffix(in.text(name), " ago")
+		if !dates.IsSpan(span) {
+			return in.moment(name, isEnd)
+		}
+		moment, err := tiers.LookingBack(tiers.ParseTime)(span, now)
+		in.fault(name, err)
+		return timestamppb.New(moment)
 	}
-	in.reason = in.text("reason")
-	return in
+	return read("from", false), read("until", true)
 }
 
-// ReadDates reads the fields "from" and "until" of a filter.
-func ReadDates(fields []Field, now time.Time) (from, until *timestamppb.Timestamp) {
-	in := &Input{fields: fields, now: now}
-	return in.from(), in.until()
-}
+func (in *Input) text(name string) string  { return FieldNamed(in.Fields, name).Value }
+func (in *Input) touched(name string) bool { return FieldNamed(in.Fields, name).Touched() }
+func (in *Input) ticked(name string) bool  { return in.text(name) != "" }
+func (in *Input) emptied(name string) bool { return in.touched(name) && in.text(name) == "" }
+func (in *Input) reason() string           { return in.text("reason") }
 
-func (in *Input) text(name string) string  { return fieldNamed(in.fields, name).Value }
-func (in *Input) touched(name string) bool { return fieldNamed(in.fields, name).Touched() }
-
-// ifTouched gives nil for a field that was left alone, so that an edit sends only
-// what was changed. A browser respells a note's line ends, for one.
-func ifTouched[T any](in *Input, name string, value *T) *T {
-	if !in.touched(name) {
-		return nil
-	}
-	return value
-}
-
-func (in *Input) limits() *adminv1.Limits {
-	limits := &adminv1.Limits{}
-	for _, window := range adminmsg.UsualWindows() {
-		adminmsg.SetLimit(limits, window, in.limit(window))
-	}
-	return limits
-}
-
-// editedLimits has only those that were touched. The admin API keeps a limit that
-// is left out, so one that was emptied is sent as the given value.
-func (in *Input) editedLimits(emptied *structpb.Value) *adminv1.Limits {
-	limits := &adminv1.Limits{}
-	for _, window := range adminmsg.UsualWindows() {
-		adminmsg.SetLimit(limits, window, ifTouched(in, adminmsg.LimitField(window), cmp.Or(in.limit(window), emptied)))
-	}
-	return limits
-}
-
-func (in *Input) limit(window quota.Window) *structpb.Value {
-	f := fieldNamed(in.fields, adminmsg.LimitField(window))
-	if f.Value == "" && !f.Required {
-		return nil
-	}
-	limit, err := fileformat.ReadLimit(f.Value)
+func (in *Input) fault(name string, err error) {
 	if err != nil {
-		f.Error = err.Error()
+		FieldNamed(in.Fields, name).Error = err.Error()
 	}
-	return limit
 }
 
-func (in *Input) from() *timestamppb.Timestamp  { return in.moment("from", false) }
-func (in *Input) until() *timestamppb.Timestamp { return in.moment("until", true) }
+// ifTouched gives the zero value for a field that was left alone, so that an edit
+// sends only what was changed. A browser respells a note's line ends, for one.
+func ifTouched[T any](in *Input, name string, value T) (sent T) {
+	if in.touched(name) {
+		return value
+	}
+	return sent
+}
+
+// editedText is nil for a field that was left alone.
+func (in *Input) editedText(name string) *string { return ifTouched(in, name, new(in.text(name))) }
+
+// editedNumber is nil for a field that was left alone, and 0 for one that was emptied.
+func (in *Input) editedNumber(name string) *int32 {
+	number, err := strconv.ParseInt(in.text(name), 10, 32)
+	if err != nil && in.text(name) != "" {
+		FieldNamed(in.Fields, name).Error = "give a whole number"
+	}
+	return ifTouched(in, name, new(int32(number)))
+}
+
+func (in *Input) from() *timestamppb.Timestamp { return in.moment("from", false) }
+
+// termEnd reads a term's "until". It leaves a span to the admin API, which counts it from the term's start.
+func (in *Input) termEnd() (until *timestamppb.Timestamp, span string) {
+	if dates.IsSpan(in.text("until")) {
+		in.refuseMonths("until")
+		return nil, in.text("until")
+	}
+	return in.moment("until", true), ""
+}
 
 func (in *Input) moment(name string, isEnd bool) *timestamppb.Timestamp {
-	f := fieldNamed(in.fields, name)
-	if f.Value == "" && !f.Required {
+	if f := FieldNamed(in.Fields, name); f.Value == "" && !f.Required {
 		return nil
 	}
-	moment, err := view.ReadMoment(f.Value, isEnd, in.now)
-	if err == nil && !f.takesMinutes {
-		err = view.CheckNotMonths(f.Value)
-	}
-	if err != nil {
-		f.Error = err.Error()
-	}
+	moment, err := view.ReadMoment(in.text(name), isEnd, in.Now)
+	in.fault(name, err)
+	in.refuseMonths(name)
 	return timestamppb.New(moment)
+}
+
+func (in *Input) refuseMonths(name string) {
+	if !FieldNamed(in.Fields, name).takesMinutes {
+		in.fault(name, view.CheckNotMonths(in.text(name)))
+	}
 }

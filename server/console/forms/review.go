@@ -1,8 +1,6 @@
 package forms
 
 import (
-	"google.golang.org/protobuf/types/known/structpb"
-
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
@@ -10,66 +8,85 @@ import (
 	"example.com/rlsd/server/console/view"
 )
 
-// Outcome is what a form's call did, or would do. Each form sets its own parts.
-type Outcome struct {
-	Change  *adminv1.AccountChange
-	Cleared *view.Usage
-	Pass    *adminv1.InForce
+// Result is what a form's change did, or would do. Each form sets its own parts.
+type Result struct {
+	// Idle says that everything already was as asked.
+	Idle    bool
+	Notices []*adminv1.Notice
+	// Details and Lines say what changes, field by field or in words.
+	Details []*adminv1.Change
+	Lines   []string
+
 	Account string
+	Change  *adminv1.AccountChange
+	Cleared []ClearedUsage
+	Pass    *adminv1.InForce
 	Key     *adminv1.Key
-	Secret  string
+	Webhook *adminv1.Webhook
+	// Secret is that of a new key or webhook, and is shown once.
+	Secret string
 }
 
-func changed(response interface{ GetChange() *adminv1.AccountChange }, err error) (Outcome, error) {
-	return Outcome{Change: response.GetChange()}, err
+// ClearedUsage is what a reset gives back to the account, or to one of its keys.
+type ClearedUsage struct {
+	Key    string
+	Gauges []view.Gauge
+}
+
+func resultOf(c *adminv1.AccountChange) Result {
+	return Result{
+		Idle: !c.GetChanged(), Notices: c.GetNotices(), Details: change.OfAccount(c.GetBefore().GetAccount(), c.GetAfter().GetAccount()),
+		Account: c.GetAfter().GetAccount().GetId(), Change: c,
+	}
 }
 
 // Review sets a dry run's before and after side by side.
 type Review struct {
-	Outcome
+	Result
+	// Limits are those in force. They are left out for a change that cannot touch them.
 	Limits         []limitChange
 	Removed, Added []view.Term
-	// Edited has only the fields that differ.
+	// Edited has the details that are not about a whole term.
 	Edited []*adminv1.Change
 }
 
 type limitChange struct {
-	Window        quota.Window
-	Before, After *structpb.Value
+	Before, After quota.Limit
 	// Direction is "raised", "lowered" or empty.
 	Direction string
 }
 
-func NewReview(result Outcome) *Review {
-	r := &Review{Outcome: result}
-	if result.Change == nil || result.Key != nil {
-		return r
+// NewReview lays out the result of a dry run.
+func NewReview(result Result) *Review {
+	r := &Review{Result: result}
+	before, after := result.Change.GetBefore(), result.Change.GetAfter()
+	if result.Change != nil && result.Key == nil {
+		r.Limits = limitChanges(adminmsg.LimitsOf(before.InForce.Limits), adminmsg.LimitsOf(after.InForce.Limits))
 	}
-	before, after := result.Change.Before, result.Change.After
-	r.Limits = limitChanges(before.InForce.Limits, after.InForce.Limits)
-	for _, c := range change.OfAccount(before.Account, after.Account) {
-		switch c.Type {
-		case change.Added:
-			r.Added = append(r.Added, view.FindTerm(after, c.Id))
-		case change.Removed:
-			r.Removed = append(r.Removed, view.FindTerm(before, c.Id))
+	for _, detail := range result.Details {
+		added, removed := view.FindTerm(after, detail.Id), view.FindTerm(before, detail.Id)
+		switch {
+		case detail.Type == change.Added && added.ID != "":
+			r.Added = append(r.Added, added)
+		case detail.Type == change.Removed && removed.ID != "":
+			r.Removed = append(r.Removed, removed)
 		default:
-			r.Edited = append(r.Edited, c)
+			r.Edited = append(r.Edited, detail)
 		}
 	}
 	return r
 }
 
-func limitChanges(before, after *adminv1.Limits) (changes []limitChange) {
-	for _, window := range adminmsg.UsualWindows() {
-		c := limitChange{Window: window, Before: adminmsg.LimitIn(before, window), After: adminmsg.LimitIn(after, window)}
-		switch was, will := view.Size(c.Before), view.Size(c.After); {
-		case will > was:
-			c.Direction = "raised"
-		case will < was:
+func limitChanges(before, after quota.Limits) (changes []limitChange) {
+	for _, limit := range before.With(after...) {
+		var c limitChange
+		c.Before, _ = before.Find(limit.Meter, limit.Window)
+		c.After, _ = after.Find(limit.Meter, limit.Window)
+		switch {
+		case c.After.Amount < c.Before.Amount || c.After.Enforced() < c.Before.Enforced():
 			c.Direction = "lowered"
-		case will == quota.Unlimited && view.Optional(window):
-			continue
+		case c.After != c.Before:
+			c.Direction = "raised"
 		}
 		changes = append(changes, c)
 	}

@@ -2,29 +2,33 @@ package forms
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/server/console/view"
+	"example.com/rlsd/server/admin/adminmsg"
 )
+
+func subscriptionForms() []*Form {
+	return []*Form{subscribeForm(), editSubscriptionForm(), endSubscriptionForm(), unsubscribeForm()}
+}
 
 func subscribeForm() *Form {
 	return &Form{
 		Name: "subscription/set", Title: "Set a subscription", Save: "Save subscription", Done: "The subscription is saved.",
-		Intro: "From its start it follows the product’s earlier subscription, while a trial only lies over it. " +
-			"The highest plan among an account’s products applies to all its traffic, unless a contract is in force.",
+		Intro: "A paid subscription replaces the product’s earlier one for good. After a trial, the earlier one returns. " +
+			"The highest plan among an account’s products applies to all its traffic.",
 		About: AboutAccount,
 		NewFields: func(s Subject) []Field {
-			product := Field{Name: "product", Label: "Product", Hint: "Such as listings or social.", Kind: "text", Required: true, Value: cmp.Or(s.ID, s.DefaultProduct)}
+			product := Field{Name: "product", Label: "Product", Hint: "Such as listings or social.", Kind: "text", Required: true, Value: cmp.Or(s.ID, s.Settings.GetDefaultProduct())}
 			return []Field{product, planField(s, ""), trialField(false), fromField(nil, "Now"), untilField(nil), noteField("")}
 		},
-		Prepare: func(in *Input) Call {
+		Prepare: func(in *Input) Send {
 			request := &adminv1.SubscribeRequest{
-				Account: in.account, Product: in.text("product"), Plan: in.text("plan"), Trial: in.text("trial") != "",
-				From: in.from(), Until: in.until(), Note: in.text("note"), Reason: in.reason, DryRun: in.dryRun, ExpectedVersion: in.version,
+				Account: in.Account(), Product: in.text("product"), Plan: in.text("plan"), Trial: in.ticked("trial"), From: in.from(), Note: in.text("note"),
+				RequestId: in.RequestID, Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 			}
-			return func(ctx context.Context, client API) (Outcome, error) { return changed(client.Subscribe(ctx, request)) }
+			request.Until, request.UntilSpan = in.termEnd()
+			return changeAccount(API.Subscribe, request)
 		},
 	}
 }
@@ -33,21 +37,21 @@ func editSubscriptionForm() *Form {
 	return &Form{
 		Name: "subscription/edit", Title: "Edit a subscription", Save: "Save changes", Done: "The subscription is changed.",
 		Intro: "Only this one changes, for all of its dates. To move to another plan and keep the past, use Change plan.",
-		About: AboutTerm,
+		About: AboutSubscription,
 		NewFields: func(s Subject) []Field {
 			t := s.Term().Subscription
 			return []Field{planField(s, t.GetPlan()), trialField(t.GetTrial()), fromField(t.GetFrom(), "Unchanged"), untilField(t.GetUntil()), noteField(t.GetNote())}
 		},
-		Prepare: func(in *Input) Call {
+		Prepare: func(in *Input) Send {
 			request := &adminv1.EditSubscriptionRequest{
-				Account: in.account, Id: in.id, Plan: ifTouched(in, "plan", new(in.text("plan"))),
-				Trial: ifTouched(in, "trial", new(in.text("trial") != "")), Note: ifTouched(in, "note", new(in.text("note"))),
-				From: ifTouched(in, "from", in.from()), Until: ifTouched(in, "until", in.until()), ClearUntil: in.touched("until") && in.text("until") == "",
-				Reason: in.reason, DryRun: in.dryRun, ExpectedVersion: in.version,
+				Account: in.Account(), Id: in.ID, Plan: in.editedText("plan"), Trial: ifTouched(in, "trial", new(in.ticked("trial"))),
+				Note: in.editedText("note"), From: ifTouched(in, "from", in.from()), ClearUntil: in.emptied("until"),
+				Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 			}
-			return func(ctx context.Context, client API) (Outcome, error) {
-				return changed(client.EditSubscription(ctx, request))
+			if in.touched("until") {
+				request.Until, request.UntilSpan = in.termEnd()
 			}
+			return changeAccount(API.EditSubscription, request)
 		},
 	}
 }
@@ -56,12 +60,11 @@ func endSubscriptionForm() *Form {
 	return &Form{
 		Name: "subscription/end", Title: "Remove a subscription", Save: "Remove subscription", Done: "The subscription is removed.", Drastic: true,
 		Intro: "Only this one goes. If it has started, it ends now and stays on the timeline.",
-		About: AboutTerm,
-		Prepare: func(in *Input) Call {
-			request := &adminv1.EndSubscriptionRequest{Account: in.account, Id: in.id, Reason: in.reason, DryRun: in.dryRun, ExpectedVersion: in.version}
-			return func(ctx context.Context, client API) (Outcome, error) {
-				return changed(client.EndSubscription(ctx, request))
-			}
+		About: AboutSubscription,
+		Prepare: func(in *Input) Send {
+			return changeAccount(API.EndSubscription, &adminv1.EndSubscriptionRequest{
+				Account: in.Account(), Id: in.ID, Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
+			})
 		},
 	}
 }
@@ -70,14 +73,11 @@ func unsubscribeForm() *Form {
 	return &Form{
 		Name: "subscription/unsubscribe", Title: "Unsubscribe from a product", Save: "Unsubscribe", Done: "The product has ended.", Drastic: true,
 		Intro: "The product ends now, with its trial and whatever is scheduled for it. Its past stays on the timeline.",
-		About: AboutTerm,
-		Prepare: func(in *Input) Call {
-			request := &adminv1.UnsubscribeRequest{
-				Account: in.account, Product: in.edited.Subscription.GetProduct(), Reason: in.reason, DryRun: in.dryRun, ExpectedVersion: in.version,
-			}
-			return func(ctx context.Context, client API) (Outcome, error) {
-				return changed(client.Unsubscribe(ctx, request))
-			}
+		About: AboutSubscription,
+		Prepare: func(in *Input) Send {
+			return changeAccount(API.Unsubscribe, &adminv1.UnsubscribeRequest{
+				Account: in.Account(), Product: in.Term().Subscription.GetProduct(), Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
+			})
 		},
 	}
 }
@@ -86,7 +86,7 @@ func planField(s Subject, chosen string) Field {
 	f := Field{Name: "plan", Label: "Plan", Kind: "select", Required: true, Value: chosen, Options: []Option{{"", "Choose a plan"}}}
 	exists := chosen == ""
 	for _, p := range s.Plans {
-		f.Options = append(f.Options, Option{p.Name, fmt.Sprintf("%s (%s a minute)", p.Name, view.LimitText(p.Limits.PerMinute))})
+		f.Options = append(f.Options, Option{p.Name, fmt.Sprintf("%s (%s)", p.Name, adminmsg.LimitsOf(p.Limits).Words())})
 		exists = exists || p.Name == chosen
 	}
 	if !exists {
@@ -95,10 +95,4 @@ func planField(s Subject, chosen string) Field {
 	return f
 }
 
-func trialField(trial bool) Field {
-	f := Field{Name: "trial", Label: "This is a free trial", Kind: "checkbox"}
-	if trial {
-		f.Value = "on"
-	}
-	return f
-}
+func trialField(trial bool) Field { return checkbox("trial", "This is a free trial", trial) }

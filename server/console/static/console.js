@@ -3,18 +3,25 @@
 const refreshMilliseconds = 1000;
 const patienceMilliseconds = 5000;
 
+const targetOf = (control) => control.href ?? control.dataset.copy;
+
+// A part stands still while someone selects its text or presses one of its buttons.
+function isInUse(part) {
+  const selection = getSelection();
+  return part.matches(":active") || (!selection.isCollapsed && selection.containsNode(part, true));
+}
+
 async function refresh(region) {
   // A redirect leads to the sign-in page.
   const response = await fetch(region.dataset.live, { redirect: "error", signal: AbortSignal.timeout(patienceMilliseconds) });
   if (!response.ok) throw new Error(response.statusText);
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of fresh.querySelectorAll("[data-part]")) {
-    // Leaving an unchanged part alone keeps what is selected in it.
     const shown = document.getElementById(part.id);
-    if (shown.isEqualNode(part)) continue;
-    const focused = shown.contains(document.activeElement) && document.activeElement.href;
+    if (shown.isEqualNode(part) || isInUse(shown)) continue;
+    const focused = shown.contains(document.activeElement) && targetOf(document.activeElement);
     shown.replaceWith(part);
-    [...part.querySelectorAll("a")].find((link) => link.href === focused)?.focus();
+    [...part.querySelectorAll("a, button")].find((control) => targetOf(control) === focused)?.focus({ preventScroll: true });
   }
 }
 
@@ -47,7 +54,8 @@ function restore() {
   }
 }
 
-restore();
+// Reloading a form asks for what is stored now, so only Back and Forward bring back what it held.
+if (performance.getEntriesByType("navigation")[0]?.type === "back_forward") restore();
 // Back cannot repeat a POST, so the answer to one is replaced in the history by a page that can be loaded.
 remember(document.body.dataset.revisit);
 form?.addEventListener("change", () => remember());
@@ -70,14 +78,16 @@ document.addEventListener("submit", (event) => {
 });
 window.addEventListener("pageshow", () => document.querySelector("[aria-busy]")?.removeAttribute("aria-busy"));
 
-// The clipboard is there only under TLS and on loopback.
-for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy]") : []) {
-  button.hidden = false;
-  button.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).textContent);
-    button.textContent = "Copied";
-  });
-}
+document.addEventListener("click", async ({ target: button }) => {
+  if (!button.dataset?.copy) return;
+  const text = document.getElementById(button.dataset.copy);
+  // The clipboard is there only under TLS and on loopback. Elsewhere the text is selected, ready for Ctrl+C.
+  getSelection().selectAllChildren(text);
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(text.textContent);
+  getSelection().removeAllRanges();
+  button.textContent = "Copied";
+});
 
 for (const input of document.querySelectorAll("[data-max-bytes]")) {
   input.addEventListener("change", () => {

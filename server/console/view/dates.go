@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"example.com/rlsd/internal/quota"
@@ -19,7 +18,11 @@ const (
 	endOf        = "end of "
 )
 
-var minutesOnly = regexp.MustCompile(`^(\d+)m$`)
+var (
+	minutesOnly = regexp.MustCompile(`^(\d+) ?m$`)
+	// writtenTime matches a time in a sentence of the admin API, and the word that makes it an end.
+	writtenTime = regexp.MustCompile(`(until )?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)`)
+)
 
 func isMidnight(moment time.Time) bool { return tiers.IsMidnight(moment.Unix()) }
 
@@ -30,12 +33,62 @@ func momentText(moment time.Time) string {
 	return moment.UTC().Format(minuteLayout)
 }
 
+// exactText keeps the seconds, which matter in a wait.
+func exactText(moment time.Time) string {
+	if moment.Second() == 0 {
+		return momentText(moment)
+	}
+	return moment.UTC().Format(minuteLayout + ":05")
+}
+
 // endingText names the day that was typed as the end, not the midnight after it.
 func endingText(until time.Time) string {
 	if isMidnight(until) {
 		return endOf + until.UTC().AddDate(0, 0, -1).Format(dateLayout)
 	}
 	return momentText(until)
+}
+
+// plainTimes rewrites the RFC 3339 times in a sentence as the pages print times.
+func plainTimes(sentence string) string {
+	return writtenTime.ReplaceAllStringFunc(sentence, func(match string) string {
+		text, isEnd := strings.CutPrefix(match, "until ")
+		switch moment, err := time.Parse(time.RFC3339, text); {
+		case err != nil:
+			return match
+		case isEnd:
+			return "until " + endingText(moment)
+		default:
+			return momentText(moment)
+		}
+	})
+}
+
+// Zone is an account's time zone. It is UTC if only a later release knows the name.
+func Zone(name string) *time.Location {
+	zone, err := quota.LoadZone(name)
+	if err != nil {
+		return time.UTC
+	}
+	return zone
+}
+
+// localDateText is the date on which one of an account's periods starts.
+func localDateText(zone *time.Location, from *timestamppb.Timestamp) string {
+	return from.AsTime().In(zone).Format(dateLayout)
+}
+
+// localLastDayText is the date of the last day in one of an account's periods.
+func localLastDayText(zone *time.Location, until *timestamppb.Timestamp) string {
+	return until.AsTime().Add(-time.Second).In(zone).Format(dateLayout)
+}
+
+// dateText prints a date that the admin API gives as YYYY-MM-DD.
+func dateText(date string) string {
+	if day, err := time.Parse(time.DateOnly, date); err == nil {
+		return day.Format(dateLayout)
+	}
+	return date
 }
 
 // TypedStart writes a start as a person would type it.
@@ -61,15 +114,6 @@ func ReadMoment(text string, isEnd bool, now time.Time) (time.Time, error) {
 	if len(text) > len(endOf) && strings.EqualFold(text[:len(endOf)], endOf) {
 		text, isEnd = text[len(endOf):], true
 	}
-	printed := strings.TrimSuffix(strings.Join(strings.Fields(strings.ReplaceAll(text, ",", " ")), " "), " UTC")
-	for _, layout := range []string{dateLayout, "2 January 2006", time.DateOnly} {
-		if moment, err := time.Parse(layout+" 15:04", printed); err == nil {
-			return moment, nil
-		}
-		if date, err := time.Parse(layout, printed); err == nil {
-			text = date.Format(time.DateOnly)
-		}
-	}
 	if isEnd {
 		return tiers.ParseUntil(text, now)
 	}
@@ -79,7 +123,7 @@ func ReadMoment(text string, isEnd bool, now time.Time) (time.Time, error) {
 // CheckNotMonths refuses a span such as 12m, which for a contract is far likelier to mean months than minutes.
 func CheckNotMonths(text string) error {
 	if count := minutesOnly.FindStringSubmatch(text); count != nil {
-		return fmt.Errorf("%[1]sm could be months or minutes: write the date, or a span such as 1y or 90d; for minutes, write 0h%[1]sm", count[1])
+		return fmt.Errorf("%[1]sm could be months or minutes: write %[1]s months or %[1]s minutes", count[1])
 	}
 	return nil
 }
@@ -108,13 +152,7 @@ func relativeText(moment, now time.Time) string {
 	return count + " ago"
 }
 
-func plural(count int64, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(count) + " " + noun
-}
-
+// YearAfter is the same date in the next year.
 func YearAfter(moment *timestamppb.Timestamp) *timestamppb.Timestamp {
 	return timestamppb.New(moment.AsTime().AddDate(1, 0, 0))
 }

@@ -23,65 +23,50 @@ import (
 
 // Funcs are what the templates format with.
 func Funcs(now func() time.Time) template.FuncMap {
-	style := change.Style{Time: momentText, End: endingText, Limit: LimitText}
+	style := change.Style{Time: momentText, End: endingText, Limit: valueWords}
 	return template.FuncMap{
-		"hasPage":  func(id string) bool { return tiers.CheckAccountID(id) == nil },
-		"number":   humanize.Comma,
-		"plural":   plural,
-		"bytes":    func(n int64) string { return humanize.IBytes(uint64(n)) },
-		"percent":  func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
-		"limit":    LimitText,
-		"windows":  statedWindows,
-		"moment":   func(t *timestamppb.Timestamp) string { return momentText(t.AsTime()) },
-		"ending":   func(t *timestamppb.Timestamp) string { return endingText(t.AsTime()) },
-		"relative": func(t *timestamppb.Timestamp) string { return relativeText(t.AsTime(), now()) },
-		"value":    style.Value,
-		"label":    func(field string) string { return capital(strings.ReplaceAll(field, "_", " ")) },
-		"untyped":  untypedChanges,
-		"word":     adminmsg.EnumWord,
-		"capital":  capital,
-		"sentence": sentence,
-		"keyState": func(key *adminv1.Key) string { return adminmsg.KeyState(key, now()) },
+		"hasPage":       func(id string) bool { return tiers.CheckAccountID(id) == nil },
+		"number":        humanize.Comma,
+		"plural":        plural,
+		"bytes":         func(n int64) string { return humanize.IBytes(uint64(n)) },
+		"percent":       func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+		"amount":        quota.AmountWords,
+		"amountOf":      valueWords,
+		"finiteLimits":  finiteLimits,
+		"termLimits":    termLimits,
+		"sourcedLimits": sourcedLimits,
+		"limitLabel":    LimitLabel,
+		"moment":        func(t *timestamppb.Timestamp) string { return momentText(t.AsTime()) },
+		"ending":        func(t *timestamppb.Timestamp) string { return endingText(t.AsTime()) },
+		"relative":      func(t *timestamppb.Timestamp) string { return relativeText(t.AsTime(), now()) },
+		"isFuture":      func(t *timestamppb.Timestamp) bool { return t.AsTime().After(now()) },
+		"exactMoment":   func(t *timestamppb.Timestamp) string { return exactText(t.AsTime()) },
+		"after":         func(seconds int64) string { return relativeText(time.Unix(seconds, 0), time.Unix(0, 0)) },
+		"zone":          Zone,
+		"laterChanges":  laterChanges,
+		"denialCount":   adminmsg.DenialCount,
+		"int64":         func(n int32) int64 { return int64(n) },
+		"localDate":     localDateText,
+		"localLastDay":  localLastDayText,
+		"date":          dateText,
+		"plainTimes":    plainTimes,
+		"value":         style.Value,
+		"label":         func(field string) string { return capital(strings.ReplaceAll(field, "_", " ")) },
+		"untyped":       untypedChanges,
+		"word":          adminmsg.EnumWord,
+		"capital":       capital,
+		"sentence":      sentence,
+		"keyState":      func(key *adminv1.Key) string { return adminmsg.KeyState(key, now()) },
 	}
 }
 
-// Optional windows do not limit unless a plan or a contract says so.
-func Optional(window quota.Window) bool { return window == quota.Second || window == quota.Month }
+func valueWords(amount *structpb.Value) string { return quota.AmountWords(adminmsg.AmountOf(amount)) }
 
-type windowLimit struct {
-	Window string
-	Limit  *structpb.Value
-}
-
-// statedWindows leaves out the windows that limits has nothing for.
-func statedWindows(limits *adminv1.Limits) (stated []windowLimit) {
-	for _, window := range adminmsg.UsualWindows() {
-		if limit := adminmsg.LimitIn(limits, window); limit != nil {
-			stated = append(stated, windowLimit{window.String(), limit})
-		}
+func plural(count int64, noun string) string {
+	if count != 1 {
+		noun += "s"
 	}
-	return stated
-}
-
-// finite is false for "unlimited", and for a limit that is left out.
-func finite(limit *structpb.Value) (int64, bool) {
-	_, isNumber := limit.GetKind().(*structpb.Value_NumberValue)
-	return int64(limit.GetNumberValue()), isNumber
-}
-
-// Size orders limits.
-func Size(limit *structpb.Value) int64 {
-	if number, ok := finite(limit); ok {
-		return number
-	}
-	return quota.Unlimited
-}
-
-func LimitText(limit *structpb.Value) string {
-	if number, ok := finite(limit); ok {
-		return humanize.Comma(number)
-	}
-	return "unlimited"
+	return humanize.Comma(count) + " " + noun
 }
 
 // untypedChanges gives the lines of an audit entry that its details do not restate.

@@ -5,59 +5,67 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/types/known/structpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/server/admin/adminmsg"
 )
 
-// History is the chart of an account's days, today the last.
+// History is the chart of one meter on each of an account's own days, today the last.
 type History struct {
 	Days []historyDay
 	// LimitLine is an SVG path, which has gaps where the day had no limit.
 	LimitLine string
 	// Top is the number at the top of the chart.
-	Top                            int64
-	Admitted, Denied, ShadowDenied int64
+	Top                                     int64
+	Admitted, Overage, Denied, ShadowDenied int64
 }
 
 // historyDay has the denials stacked on what was admitted.
 type historyDay struct {
-	Date             *timestamppb.Timestamp
-	Limit            *structpb.Value
+	// Date is YYYY-MM-DD.
+	Date             string
+	Limit            int64
 	Admitted, Denied column
 	ShadowDenied     int64
 }
 
-// NewHistory lays out the days from one midnight to another. steps is the account's timeline from the first of them on.
-func NewHistory(rows []*adminv1.UsageRow, steps []*adminv1.InForce, from, until, now time.Time) *History {
-	byDay := map[string]*adminv1.UsageRow{}
+// NewHistory lays out a number of days up to now, which is in the account's zone.
+// steps is the account's timeline from the first of those days on.
+func NewHistory(rows []*adminv1.UsageRow, steps []*adminv1.InForce, meter string, days int, now time.Time) *History {
+	byDate := map[string]*adminv1.UsageRow{}
 	for _, row := range rows {
-		byDay[row.Day] = row
+		byDate[row.Day] = row
 	}
 	h := &History{}
-	for day := from; day.Before(until); day = day.AddDate(0, 0, 1) {
-		h.add(timestamppb.New(day), byDay[day.Format(time.DateOnly)], dayLimitAt(steps, min(day.Unix()+quota.DaySeconds-1, now.Unix())))
+	for daysAgo := days - 1; daysAgo >= 0; daysAgo-- {
+		lastSecond := time.Date(now.Year(), now.Month(), now.Day()-daysAgo, 23, 59, 59, 0, now.Location())
+		date := lastSecond.Format(time.DateOnly)
+		h.add(date, byDate[date], dayLimitAt(steps, meter, min(lastSecond.Unix(), now.Unix())))
 	}
 	h.draw()
 	return h
 }
 
-func dayLimitAt(steps []*adminv1.InForce, second int64) (limit *structpb.Value) {
+func dayLimitAt(steps []*adminv1.InForce, meter string, second int64) int64 {
+	var limits *adminv1.Limits
 	for _, step := range steps {
 		if step.At.GetSeconds() <= second {
-			limit = step.Limits.GetPerDay()
+			limits = step.Limits
 		}
 	}
-	return limit
+	return adminmsg.LimitsOf(limits).Amount(meter, quota.Day)
 }
 
-func (h *History) add(date *timestamppb.Timestamp, row *adminv1.UsageRow, limit *structpb.Value) {
+func (h *History) add(date string, row *adminv1.UsageRow, limit int64) {
 	h.Days = append(h.Days, historyDay{date, limit, column{Count: row.GetAdmitted()}, column{Count: row.GetDenied()}, row.GetShadowDenied()})
-	h.Admitted, h.Denied, h.ShadowDenied = h.Admitted+row.GetAdmitted(), h.Denied+row.GetDenied(), h.ShadowDenied+row.GetShadowDenied()
-	most, _ := finite(limit)
-	h.Top = max(h.Top, row.GetAdmitted(), most)
+	h.Admitted += row.GetAdmitted()
+	h.Overage += row.GetOverage()
+	h.Denied += row.GetDenied()
+	h.ShadowDenied += row.GetShadowDenied()
+	h.Top = max(h.Top, row.GetAdmitted())
+	if limit != quota.Unlimited {
+		h.Top = max(h.Top, limit)
+	}
 }
 
 // draw scales to the limit and what was admitted, with room above for denials.
@@ -70,8 +78,8 @@ func (h *History) draw() {
 		day.Admitted, day.Denied = newColumn(day.Admitted.Count, h.Top), newColumn(day.Denied.Count, h.Top)
 		day.Denied.Height = min(day.Denied.Height, day.Admitted.Top)
 		day.Denied.Top = day.Admitted.Top - day.Denied.Height
-		if most, ok := finite(day.Limit); ok {
-			fmt.Fprintf(&line, "M%d %.1fh1", i, newColumn(most, h.Top).Top)
+		if day.Limit != quota.Unlimited {
+			fmt.Fprintf(&line, "M%d %.1fh1", i, newColumn(day.Limit, h.Top).Top)
 		}
 	}
 	h.LimitLine = line.String()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
@@ -11,18 +12,21 @@ import (
 	"example.com/rlsd/server/admin/adminmsg"
 )
 
-// Timeline draws an account's contracts and subscriptions on one axis of time.
+const shownEndedTopUps = 5
+
+// Timeline draws an account's terms on one axis of time.
 type Timeline struct {
 	Terms []Term
 	// Now is the present's place on the axis, in percent.
 	Now float64
 }
 
-// Term is a contract, a boost or a subscription.
+// Term is a contract, a boost, a top-up or a subscription.
 type Term struct {
 	ID           string
 	Contract     *adminv1.Contract
 	Subscription *adminv1.Subscription
+	TopUp        *adminv1.TopUp
 	// Until is when it really ends, which for a subscription may be when the next one starts.
 	From, Until *timestamppb.Timestamp
 	Note        string
@@ -33,16 +37,34 @@ type Term struct {
 	Left, Width float64
 }
 
-// termsOf lists contracts and then subscriptions, the latest start first.
+// Kind is "contract", "boost", "top-up" or "subscription", and empty for the zero Term.
+func (t Term) Kind() string {
+	switch {
+	case t.Contract.GetBoost():
+		return "boost"
+	case t.Contract != nil:
+		return "contract"
+	case t.TopUp != nil:
+		return "top-up"
+	case t.Subscription != nil:
+		return "subscription"
+	}
+	return ""
+}
+
+// termsOf lists contracts, then top-ups and then subscriptions, each with the latest start first.
 func termsOf(view *adminv1.AccountView) []Term {
 	withStatus := func(t Term) Term {
 		status := view.Terms[t.ID]
 		t.State, t.Until, t.Renewed = adminmsg.EnumWord(status.GetState()), status.GetUntil(), status.GetRenewed()
 		return t
 	}
-	var contracts, subscriptions []Term
+	var contracts, topUps, subscriptions []Term
 	for _, c := range slices.Backward(view.GetAccount().GetContracts()) {
 		contracts = append(contracts, withStatus(Term{ID: c.Id, Contract: c, From: c.From, Note: c.Note}))
+	}
+	for _, t := range slices.Backward(view.GetAccount().GetTopUps()) {
+		topUps = append(topUps, withStatus(Term{ID: t.Id, TopUp: t, From: t.From, Note: t.Note}))
 	}
 	for _, s := range slices.Backward(view.GetAccount().GetSubscriptions()) {
 		subscriptions = append(subscriptions, withStatus(Term{ID: s.Id, Subscription: s, From: s.From, Note: s.Note}))
@@ -50,9 +72,10 @@ func termsOf(view *adminv1.AccountView) []Term {
 	latestFirst := func(a, b Term) int { return cmp.Compare(b.From.GetSeconds(), a.From.GetSeconds()) }
 	slices.SortStableFunc(contracts, latestFirst)
 	slices.SortStableFunc(subscriptions, latestFirst)
-	return append(contracts, subscriptions...)
+	return slices.Concat(contracts, topUps, subscriptions)
 }
 
+// FindTerm gives the zero Term if the account has none with this id.
 func FindTerm(view *adminv1.AccountView, id string) Term {
 	for _, t := range termsOf(view) {
 		if t.ID == id {
@@ -62,8 +85,17 @@ func FindTerm(view *adminv1.AccountView, id string) Term {
 	return Term{}
 }
 
+// NewTimeline lays out an account's terms. Of its ended top-ups, which may be hundreds, it keeps the latest few.
 func NewTimeline(view *adminv1.AccountView) Timeline {
-	terms, now := termsOf(view), view.GetInForce().GetAt().GetSeconds()
+	var endedTopUps int
+	terms := slices.DeleteFunc(termsOf(view), func(t Term) bool {
+		if t.TopUp == nil || t.State != "ended" {
+			return false
+		}
+		endedTopUps++
+		return endedTopUps > shownEndedTopUps
+	})
+	now := view.GetInForce().GetAt().GetSeconds()
 	first, last := now, now
 	for _, t := range terms {
 		from, until := cmp.Or(t.From.GetSeconds(), now), cmp.Or(t.Until.GetSeconds(), now)
@@ -79,4 +111,15 @@ func NewTimeline(view *adminv1.AccountView) Timeline {
 		t.Width = max(place(cmp.Or(t.Until.GetSeconds(), last))-t.Left, leastVisiblePercent)
 	}
 	return Timeline{terms, place(now)}
+}
+
+// laterChanges lists the steps that come after an account's next change, and that change its limits.
+func laterChanges(view *adminv1.AccountView) (steps []*adminv1.InForce) {
+	last := view.NextChange
+	for _, step := range view.Timeline {
+		if last != nil && step.At.Seconds > last.At.Seconds && (step.Suspended != last.Suspended || !step.Suspended && !proto.Equal(step.Limits, last.Limits)) {
+			steps, last = append(steps, step), step
+		}
+	}
+	return steps
 }
