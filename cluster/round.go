@@ -104,6 +104,8 @@ func (r *round) take(call *counters.Call, partial bool, now int64) part {
 	}
 	deniable := gather(true)
 	if deniable.to-deniable.from < len(call.Requests) {
+		// Such a request always fits, and so may be the one AnyOf request that admits the call.
+		deniable.partial = true
 		r.split(gather(false), now)
 	}
 	r.calls = append(r.calls, deniable)

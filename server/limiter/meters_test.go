@@ -15,9 +15,7 @@ import (
 
 // usedOf is what an account has used of a meter this month.
 func (f fixture) usedOf(account, meter string) int {
-	used, err := f.Cluster().Usage(f.t.Context(), counters.MeterKey(account, "", meter))
-	require.NoError(f.t, err)
-	return int(used.In(quota.Month))
+	return int(f.Usage(counters.MeterKey(account, "", meter)).In(quota.Month))
 }
 
 func names(verdict *limiter.Verdict) (names []string) {

@@ -174,8 +174,11 @@ func TestRuleCountersAreThoseThatACallCharges(t *testing.T) {
 // TestCallsAgreeWithANaiveModel reuses one Call, as the adapters do, with up to enough counters to need the map.
 func TestCallsAgreeWithANaiveModel(t *testing.T) {
 	limits := map[string]int{"account": 10, "address": 3, "all": 20}
+	f, hours := withRules(t, mixedRules), int64(0)
 	rapid.Check(t, func(r *rapid.T) {
-		f, used, call := withRules(t, mixedRules), map[string]int{}, &limiter.Call{}
+		hours++
+		f.At(hours * 3600) // every limit that the calls can reach has ended
+		used, call := map[string]int{}, &limiter.Call{}
 		descriptor := rapid.Custom(func(r *rapid.T) [2]string {
 			return [2]string{rapid.SampledFrom([]string{"account", "address", "all"}).Draw(r, "key"), rapid.StringMatching("[a-h]").Draw(r, "value")}
 		})
@@ -197,8 +200,10 @@ func TestCallsAgreeWithANaiveModel(t *testing.T) {
 				if fits {
 					used[counter] += cost
 				}
-				require.Equal(r, used[counter], f.used(counter))
 			}
+		}
+		for counter, want := range used {
+			require.Equal(r, want, f.used(counter))
 		}
 	})
 }

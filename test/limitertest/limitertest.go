@@ -86,11 +86,16 @@ func (f *Fixture) SetRules(t testing.TB, yaml string) *rules.Domain {
 	return domains[0]
 }
 
+// Usage asks a meter's owner what it has used.
+func (f *Fixture) Usage(key string) counters.Totals {
+	used, err := f.replicas.Usage(context.Background(), key)
+	require.NoError(f.t, err)
+	return used
+}
+
 // Used is what an account has used of its day's requests.
 func (f *Fixture) Used(account string) int {
-	used, err := f.replicas.Usage(context.Background(), counters.AccountKey(account))
-	require.NoError(f.t, err)
-	return int(used.In(quota.Day))
+	return int(f.Usage(counters.AccountKey(account)).In(quota.Day))
 }
 
 // Denials is what the limiter has added to the accounts' history.
