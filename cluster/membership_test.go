@@ -120,6 +120,7 @@ func TestReplicasOfDifferentProtocolsNeverBothAdmit(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, n.Sync(t.Context()))
 	require.ErrorContains(t, (&registration{Cluster: n.Cluster}).register(t.Context()), "newer:8081 (rlsd v9) speaks version 4 of the peer protocol")
+	require.Equal(t, []string{"newer:8081"}, n.Status().Foreign)
 	call := counters.Call{Requests: []counters.Request{request("acme", counters.Charge, 1)}}
 	require.ErrorIs(t, n.Decide(t.Context(), &call, r.now()), counters.ErrUnavailable)
 

@@ -14,6 +14,8 @@ type Status struct {
 	Members                                   []MemberStatus
 	EtcdBytes, EtcdBytesInUse, EtcdQuotaBytes int64
 	EtcdReachable                             bool
+	// Foreign has the addresses of the replicas that speak another version of the peer protocol.
+	Foreign []string
 }
 
 // MemberStatus describes one replica.
@@ -44,6 +46,7 @@ func (c *Cluster) Status() Status {
 	add(ownership.Peer{Member: c.member(), Reachable: true, Heartbeat: forPeers{c}.Heartbeat("")}, c.self)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	status.Foreign = c.machine.Foreign()
 	for _, p := range c.machine.Peers() {
 		add(p, c.remotes[p.Run].member)
 	}

@@ -28,6 +28,9 @@ func (m *Machine) Peers() []Peer {
 	return peers
 }
 
+// Foreign lists the addresses of the members that speak another protocol.
+func (m *Machine) Foreign() []string { return slices.Clone(m.foreign) }
+
 // Heartbeat answers a ping from the replica with that run.
 func (m *Machine) Heartbeat(run string, etcd etcdhealth.Health) Heartbeat {
 	p := m.peer(run)

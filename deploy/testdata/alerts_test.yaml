@@ -13,6 +13,7 @@ tests:
   - { series: 'rlsd_cluster_owners{instance="a"}', values: 1 1 1 2x87 }
   - { series: 'rlsd_cluster_owners{instance="b"}', values: 0 0 2x88 }
   - { series: 'rlsd_ownerless_decisions_total', values: 0 0 9x88 }
+  - { series: 'rlsd_clock_error_seconds', values: 0 30 0x88 }
   - { series: 'rlsd_decision_duration_seconds_bucket{le="0.001"}', values: 0+1000x90 }
   - { series: 'rlsd_decision_duration_seconds_bucket{le="+Inf"}', values: 0+1001x90 }
   - { series: 'rlsd_contracts_staleness_seconds{instance="b"}', values: 60 120 0.2x88 }
@@ -56,6 +57,18 @@ tests:
     eval_time: 20m
     exp_samples:
     - { labels: '{alertname="RlsdReplicasSplit"}', value: 1 }
+
+# One replica's clock is eight hours behind.
+- interval: 1m
+  input_series:
+  - { series: 'rlsd_ready', values: 1x90 }
+  - { series: 'rlsd_clock_error_seconds{instance="a"}', values: 0x90 }
+  - { series: 'rlsd_clock_error_seconds{instance="b"}', values: -28800x90 }
+  promql_expr_test:
+  - expr: *firing
+    eval_time: 20m
+    exp_samples:
+    - { labels: '{alertname="RlsdClockWrong"}', value: 1 }
 
 # Overload.
 - interval: 1m

@@ -40,11 +40,19 @@ func (m *methods) GetClusterStatus(context.Context, *adminv1.GetClusterStatusReq
 		Problems: storageProblems(state, etcd),
 	}
 	for _, member := range state.Members {
-		response.Members = append(response.Members, &adminv1.Member{
+		message := &adminv1.Member{
 			Id: member.ID, Address: member.Address, Version: member.Version, State: member.State, Self: member.Self,
 			Share: member.Share, Lag: durationpb.New(member.Lag), Started: timestamppb.New(member.Started),
-		})
+		}
+		if member.ClockError != 0 {
+			message.ClockError = durationpb.New(member.ClockError)
+		}
+		response.Members = append(response.Members, message)
 		response.Problems = append(response.Problems, memberProblems(member, state)...)
+	}
+	for _, address := range state.Foreign {
+		response.Problems = append(response.Problems, fmt.Sprintf(
+			"the replica at %s speaks another version of the peer protocol, so this one answers no calls; run one release on all replicas", address))
 	}
 	if len(response.Damaged) > 0 {
 		response.Problems = append(response.Problems, "etcd holds damaged records, which count as absent; delete them, and import them from an export")
@@ -71,10 +79,24 @@ func memberProblems(member cluster.MemberStatus, state cluster.Status) (problems
 	switch {
 	case member.State == "unreachable":
 		problems = append(problems, fmt.Sprintf("the replica at %s does not answer; start it again, or check the network", member.Address))
+	case member.ClockError != 0:
+		problems = append(problems, clockProblem(member))
 	case member.State == "standby":
 		problems = append(problems, fmt.Sprintf("the replica at %s is on standby, because it cannot use etcd; see its log", member.Address))
 	case member.Lag > lagIsAProblem && state.EtcdReachable:
 		problems = append(problems, fmt.Sprintf("the replica at %s is %v behind the others; see its log", member.Address, member.Lag.Round(time.Second)))
 	}
 	return problems
+}
+
+func clockProblem(member cluster.MemberStatus) string {
+	direction, consequence := "ahead of", ""
+	if member.ClockError < 0 {
+		direction = "behind"
+	}
+	if member.State == "standby" {
+		consequence = ", so it owns nothing"
+	}
+	return fmt.Sprintf("the clock of the replica at %s is %v %s the others'%s; set the clocks right",
+		member.Address, member.ClockError.Abs().Round(time.Second), direction, consequence)
 }

@@ -35,6 +35,8 @@ type setup struct {
 	flags       []string
 	// proxied puts a breakable link before etcd and before each replica's peers.
 	proxied bool
+	// prepare, if set, changes each replica before it starts.
+	prepare func(*harness.Rlsd)
 }
 
 func perDay(limit int64) quota.Limits {
@@ -95,7 +97,11 @@ func (f *fleet) newReplica() *replica {
 	}
 	flags := []string{"--drain", "0", "--peer-timeout", cmp.Or(f.setup.peerTimeout, patient).String()}
 	r.Rlsd = harness.NewRlsd(f.t, harness.RlsdOptions{Etcd: endpoints, Flags: append(flags, f.setup.flags...)})
-	if r.advertised = r.Address; f.setup.proxied {
+	if f.setup.prepare != nil {
+		f.setup.prepare(r.Rlsd)
+	}
+	r.advertised = r.Address
+	if f.setup.proxied {
 		r.peerLink = harness.StartProxy(f.t, r.Address)
 		r.advertised = r.peerLink.Address
 		r.Args = append(r.Args, "--advertise", r.advertised)

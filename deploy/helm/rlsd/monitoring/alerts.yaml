@@ -25,6 +25,13 @@ groups:
     annotations:
       summary: Replicas cannot reach each other, so accounts can exceed their limits.
       runbook: docs/runbook.md#rlsdreplicassplit
+  - alert: RlsdClockWrong
+    expr: rlsd_clock_error_seconds != 0
+    for: 2m
+    labels: { severity: warning }
+    annotations:
+      summary: A replica's clock is far from the other replicas' clocks.
+      runbook: docs/runbook.md#rlsdclockwrong
   - alert: RlsdDecidingWithoutOwner
     expr: sum by (namespace, job) (rate(rlsd_ownerless_decisions_total[2m])) > 0
     for: 5m
