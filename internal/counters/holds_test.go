@@ -76,6 +76,11 @@ func TestADeniedOrUndoneRequestDoesNotUseUpItsOnce(t *testing.T) {
 	table.Decide(new(request.Undoing(new(table.Decide(&request, noon)))), noon)
 	require.True(t, table.Decide(&request, noon).Charged)
 	require.EqualValues(t, 5, table.Used("acme", noon).In(quota.Day))
+
+	// The same holds when the id is used again, after its first mark has ended.
+	request.Once.Until = noon + 1200
+	table.Decide(new(request.Undoing(new(table.Decide(&request, noon+600)))), noon+600)
+	require.True(t, table.Decide(&request, noon+600).Charged)
 }
 
 func TestALastUseTakesOneDeltaADay(t *testing.T) {

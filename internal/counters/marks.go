@@ -43,7 +43,12 @@ func (set *markSet) apply(delta *Delta) {
 	part := &set[delta.Once.ID%markShards]
 	part.mu.Lock()
 	defer part.mu.Unlock()
-	m := part.marks[delta.Once.ID]
+	m, found := part.marks[delta.Once.ID]
+	// An id can be used again once its mark has ended. The ended one must then no longer
+	// count, or undoing the new request would leave its id marked.
+	if found && delta.Effect == Marked && delta.Second >= m.until {
+		m = mark{}
+	}
 	if delta.Effect == Unmarked {
 		m.count--
 	} else {
