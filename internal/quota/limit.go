@@ -29,14 +29,15 @@ type Limit struct {
 }
 
 // Limited reports whether the limit can ever deny.
-func (l Limit) Limited() bool { return l.Enforced() != Unlimited }
+func (l Limit) Limited() bool { return l.Amount != Unlimited && l.Overage != Unlimited }
 
 // Enforced is the usage at which calls are denied: the amount and its overage.
 func (l Limit) Enforced() int64 { return Sum(l.Amount, l.Overage) }
 
 // Remaining is what may still be admitted: never below 0, or Unlimited.
-func (l Limit) Remaining(used int64) int64 {
-	enforced := l.Enforced()
+// It takes a pointer because each decision calls it many times, and copying the limit would cost more than the rest.
+func (l *Limit) Remaining(used int64) int64 {
+	enforced := Sum(l.Amount, l.Overage)
 	if enforced == Unlimited {
 		return Unlimited
 	}

@@ -40,6 +40,10 @@ func (r *reader) next() bool {
 	if len(r.rest) == 0 || *r.err != nil {
 		return false
 	}
+	if number, value, rest, ok := cutShortBytes(r.rest); ok {
+		r.number, r.kind, r.bytes, r.rest = number, protowire.BytesType, value, rest
+		return true
+	}
 	var tag, n int
 	if r.number, r.kind, tag = protowire.ConsumeTag(r.rest); tag < 0 {
 		*r.err = protowire.ParseError(tag)
@@ -61,9 +65,25 @@ func (r *reader) next() bool {
 	return true
 }
 
+// cutShortBytes reads a field whose tag and length take one byte each, and reports false
+// for any other. Nearly all fields are like that, and the general way takes several times as long.
+func cutShortBytes(data []byte) (number protowire.Number, value, rest []byte, ok bool) {
+	if len(data) < 2 || data[0]&0x87 != byte(protowire.BytesType) || data[0] < 8 || data[1] >= 0x80 || int(data[1]) > len(data)-2 {
+		return 0, nil, nil, false
+	}
+	end := 2 + int(data[1])
+	return protowire.Number(data[0] >> 3), data[2:end], data[end:], true
+}
+
 // pair reads the current field as a key and a value. Envoy's HeaderValue has a
 // second place for the value, field 3, which raw allows.
 func (r *reader) pair(raw bool) (key, value []byte) {
+	first, key, rest, _ := cutShortBytes(r.bytes)
+	second, value, rest, _ := cutShortBytes(rest)
+	if first == 1 && second == 2 && len(rest) == 0 {
+		return key, value
+	}
+	key, value = nil, nil
 	for p := r.nested(); p.next(); {
 		switch {
 		case p.isBytes(1):

@@ -81,14 +81,14 @@ func isOwn(entry rules.Entry) bool {
 }
 
 // readFacts takes a descriptor of facts whose key, if it has one, has been checked.
-func (l *Limiter) readFacts(call *Call, d *Descriptor, t *target) (facts rules.Facts) {
+func (l *Limiter) readFacts(call *Call, d *Descriptor, t *target, domain *rules.Domain) (facts rules.Facts) {
 	if t.hasKey {
 		facts[rules.Identity] = call.identity
 	} else if !t.isPublic {
 		facts[rules.Identity] = d.entry(l.config.AccountKey)
 	}
 	facts[rules.Address] = d.entry(rules.AddressKey)
-	if path := d.entry(PathEntry).Value; len(path) > 0 {
+	if path := d.entry(PathEntry).Value; len(path) > 0 && domain.HasEndpoints() {
 		start := len(call.text)
 		call.text = rules.AppendEndpoint(append(call.text, rules.EndpointKey...), call.methods, path)
 		valueStart := start + len(rules.EndpointKey)

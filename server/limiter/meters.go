@@ -52,7 +52,8 @@ func (c *Call) demandBesideRule(d *Descriptor) demand {
 // addRuleCharges adds each charge and reserve of the rules that match. It reports
 // whether one of them says what the request costs in requests, in place of the call's cost.
 func (l *Limiter) addRuleCharges(call *Call) (requestsPriced bool) {
-	for i, match := range call.matches {
+	for i := range call.matches {
+		match := &call.matches[i]
 		if match.Rule == nil || len(match.Rule.Charges) == 0 {
 			continue
 		}

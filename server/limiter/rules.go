@@ -21,6 +21,8 @@ func RuleCounterKey(keys Keys, match rules.Match, descriptor []rules.Entry, wind
 type ruleKeyBuilder struct {
 	values [][]byte
 	key    []byte
+	// shared is the last key of a rule that has one counter for everybody, which the next call is likely to need again.
+	shared string
 }
 
 func (b *ruleKeyBuilder) build(match *rules.Match, window quota.Window, accountKey string) string {
@@ -40,7 +42,13 @@ func (b *ruleKeyBuilder) build(match *rules.Match, window quota.Window, accountK
 		}
 	}
 	b.key = counters.AppendRuleKey(b.key[:0], match.Rule.Digest, window, account, b.values...)
-	return string(b.key)
+	if len(b.values) > 0 {
+		return string(b.key)
+	}
+	if b.shared != string(b.key) {
+		b.shared = string(b.key)
+	}
+	return b.shared
 }
 
 // matchRules finds the rules that apply, once replacements are made. A bad key matches only
@@ -53,10 +61,10 @@ func (l *Limiter) matchRules(call *Call, domain *rules.Domain) {
 		switch {
 		case t.asksNothing, badKey && !t.hasKey:
 		case t.isFacts:
-			facts := l.readFacts(call, d, t)
+			facts := l.readFacts(call, d, t, domain)
 			for _, shape := range rules.Shapes() {
-				if !badKey || shape.Has(rules.Identity) {
-					l.match(call, i, domain, facts.Append(call.shaped[:0], shape))
+				if entries := facts.Append(call.shaped[:0], shape); len(entries) > 0 && (!badKey || shape.Has(rules.Identity)) {
+					l.match(call, i, domain, entries)
 				}
 			}
 		default:

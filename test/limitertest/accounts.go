@@ -15,6 +15,7 @@ import (
 // accounts stands in for the store. An account that has no grant is on Launch, and is not registered.
 type accounts struct {
 	settings atomic.Pointer[tiers.Settings]
+	launch   tiers.Grant
 
 	mu sync.RWMutex
 	// grants has each account's grants in order of time. Each applies up to its Until.
@@ -25,6 +26,7 @@ type accounts struct {
 
 func newAccounts() *accounts {
 	a := &accounts{grants: map[string][]tiers.Grant{}, keys: map[string]tiers.KeyGrant{}, meters: map[string]bool{quota.Requests: true}}
+	a.launch = tiers.Grant{Limits: quota.RequestLimits(10, 600, 7200), Plan: "launch", Until: tiers.Never}
 	a.settings.Store(tiers.DefaultSettings())
 	return a
 }
@@ -84,7 +86,7 @@ func (a *accounts) grantAt(account string, second int64) tiers.Grant {
 			return grant
 		}
 	}
-	return tiers.Grant{Limits: quota.RequestLimits(10, 600, 7200), Plan: "launch", Until: tiers.Never}
+	return a.launch
 }
 
 // Limits says what applies to an account.

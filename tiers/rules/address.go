@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"bytes"
 	"net/netip"
 	"slices"
 	"strings"
@@ -87,7 +86,9 @@ func (x *rangeIndex) narrowest(address netip.Addr) *node {
 }
 
 // isPlainIPv4 reports that a value has none of the marks of IPv6, a port or padding, and so has no other spelling.
-func isPlainIPv4(value []byte) bool { return !bytes.ContainsAny(value, ":[ \t") }
+func isPlainIPv4(value []byte) bool {
+	return !slices.ContainsFunc(value, func(b byte) bool { return b == ':' || b == '[' || b == ' ' || b == '\t' })
+}
 
 // AppendClient appends the name under which the client at an address is counted:
 // an IPv4 address itself, or an IPv6 address's network. Other text stays as it is.

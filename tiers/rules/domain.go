@@ -32,6 +32,9 @@ type Domain struct {
 // Rule returns the rule with this ID, or nil.
 func (d *Domain) Rule(id string) *Rule { return d.byID[id] }
 
+// HasEndpoints reports whether any rule can match the endpoint among a request's facts.
+func (d *Domain) HasEndpoints() bool { return d.root.children[EndpointKey] != nil }
+
 // node is a Descriptor in the index.
 type node struct {
 	rule     *Rule

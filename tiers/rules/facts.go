@@ -52,15 +52,15 @@ func Shapes() [6]Shape {
 
 // Append appends the entries of a descriptor, or nothing if one of its facts is unknown.
 func (f *Facts) Append(dst []Entry, shape Shape) []Entry {
-	switch first, second := f[shape[0]], f[shape[1]]; {
+	switch first, second := &f[shape[0]], &f[shape[1]]; {
 	case first.Key == nil:
 		return dst
 	case shape[1] == NoFact:
-		return append(dst, first)
+		return append(dst, *first)
 	case second.Key == nil:
 		return dst
 	default:
-		return append(dst, first, second)
+		return append(dst, *first, *second)
 	}
 }
 

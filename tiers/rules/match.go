@@ -125,8 +125,9 @@ func (m *Matcher) branch(candidates *siblings) []branch {
 // counted copies a descriptor, with the values under which the rule counts it.
 func (m *Matcher) counted(rule *Rule, entries []Entry) []Entry {
 	first := len(m.entries)
-	for i, entry := range entries {
-		start := len(m.text)
+	m.entries = append(m.entries, entries...)
+	for i := range entries {
+		entry, start := &m.entries[first+i], len(m.text)
 		switch {
 		case i < len(rule.shared) && rule.shared[i] != nil:
 			entry.Value = rule.shared[i]
@@ -138,7 +139,6 @@ func (m *Matcher) counted(rule *Rule, entries []Entry) []Entry {
 			m.text = AppendClient(m.text, entry.Value, m.ipv6Prefix)
 			entry.Value = m.text[start:]
 		}
-		m.entries = append(m.entries, entry)
 	}
 	return m.entries[first:]
 }
@@ -147,11 +147,11 @@ func (m *Matcher) counted(rule *Rule, entries []Entry) []Entry {
 // replaces. Where nothing is left of a rule, its match's Rule becomes nil.
 func DropReplaced(matches []Match) {
 	var replaced map[string]bool
-	for _, match := range matches {
-		if match.Doubtful {
+	for i := range matches {
+		if matches[i].Doubtful {
 			continue
 		}
-		for _, name := range match.Rule.Replaces {
+		for _, name := range matches[i].Rule.Replaces {
 			if replaced == nil {
 				replaced = map[string]bool{}
 			}
