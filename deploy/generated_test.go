@@ -5,6 +5,7 @@ package deploy_test
 import (
 	"flag"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"text/template"
@@ -50,21 +51,35 @@ func TestComposesEnvoyConfigIsCurrent(t *testing.T) {
 // The recipes embed the very filters that the tests run in a real Envoy.
 func TestGatewayRecipesAreCurrent(t *testing.T) {
 	config := envoy.Default()
-	config.Rlsd = []string{"rlsd.rlsd.svc.cluster.local:8081"}
+	config.Rlsd, config.Public = []string{"rlsd.rlsd.svc.cluster.local:8081"}, []string{"/login"}
 	rendered, err := config.Render()
 	require.NoError(t, err)
 	var bootstrap yaml.Node
 	require.NoError(t, yaml.Unmarshal(rendered, &bootstrap))
+	filters := valueOf(&bootstrap, "http_filters")
+	// The recipes choose public routes by path, so they give the guard more headers, and mark the facts in their own way.
+	guard, descriptors := named(t, filters, "rlsd.guard"), valueOf(&bootstrap, "rate_limits")
+	dropKey(valueOf(guard, "typed_config"), "headers")
+	publicActions := valueOf(valueOf(valueOf(&bootstrap, "routes"), "rlsd.public"), "actions")
 	pieces := map[string]*yaml.Node{
 		"Cluster":      named(t, valueOf(&bootstrap, "clusters"), "rlsd"),
 		"Removals":     valueOf(&bootstrap, "mutations"),
-		"Guard":        named(t, valueOf(&bootstrap, "http_filters"), "rlsd.guard"),
+		"Cost":         named(t, filters, "rlsd.cost"),
+		"RateLimit":    named(t, filters, "envoy.filters.http.ratelimit"),
+		"Guard":        guard,
+		"Facts":        valueOf(descriptors.Content[0], "actions"),
+		"PublicFacts":  allButTheFirst(publicActions),
+		"SecondCall":   allButTheFirst(descriptors),
 		"QuotaHeaders": valueOf(&bootstrap, "response_headers_to_remove"),
-		"RateLimit":    named(t, valueOf(&bootstrap, "http_filters"), "envoy.filters.http.ratelimit"),
 		"LocalReply":   valueOf(&bootstrap, "local_reply_config"),
-		"Descriptors":  valueOf(&bootstrap, "rate_limits"),
 	}
-	templates, err := template.New("").Funcs(template.FuncMap{"indent": indent}).ParseGlob("gateways/templates/*.yaml")
+	templates := template.New("")
+	include := func(spaces int, name string, data any) (string, error) {
+		var text strings.Builder
+		err := templates.ExecuteTemplate(&text, name, data)
+		return withMargin(spaces, text.String()), err
+	}
+	_, err = templates.Funcs(template.FuncMap{"indent": indent, "include": include}).ParseGlob("gateways/templates/*.yaml")
 	require.NoError(t, err)
 	for _, name := range []string{"envoy-gateway.yaml", "istio.yaml"} {
 		var recipe strings.Builder
@@ -102,6 +117,19 @@ func indent(spaces int, node *yaml.Node) (string, error) {
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
 	err := encoder.Encode(node)
+	return withMargin(spaces, text.String()), err
+}
+
+func withMargin(spaces int, text string) string {
 	margin := strings.Repeat(" ", spaces)
-	return margin + strings.ReplaceAll(strings.TrimSpace(text.String()), "\n", "\n"+margin), err
+	return margin + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+margin)
+}
+
+func allButTheFirst(list *yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.SequenceNode, Content: list.Content[1:]}
+}
+
+func dropKey(mapping *yaml.Node, key string) {
+	at := slices.IndexFunc(mapping.Content, func(node *yaml.Node) bool { return node.Value == key })
+	mapping.Content = slices.Delete(mapping.Content, at, at+2)
 }

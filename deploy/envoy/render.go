@@ -23,14 +23,21 @@ func (c Config) Render() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	bootstrap := template.New("bootstrap.tmpl")
+	// nest is like the action "template", with each line indented further.
+	nest := func(spaces int, name string, data any) (string, error) {
+		var text strings.Builder
+		err := bootstrap.ExecuteTemplate(&text, name, data)
+		return strings.ReplaceAll(text.String(), "\n", "\n"+strings.Repeat(" ", spaces)), err
+	}
 	functions := template.FuncMap{
 		"quote":   strconv.Quote, // Go's quoted strings are also YAML's.
 		"literal": literal, "fromRlsd": fromRlsd, "quotaHeaders": quotaHeaders, "isIP": isIP, "seconds": seconds,
-		"forgedHeaders": answer.ForgedHeaders,
-		"contains":      strings.Contains, "hasSuffix": strings.HasSuffix, "join": strings.Join,
+		"nest": nest, "forgedHeaders": answer.ForgedHeaders,
+		"contains": strings.Contains, "hasSuffix": strings.HasSuffix, "join": strings.Join,
 	}
 	var out bytes.Buffer
-	err = template.Must(template.New("bootstrap.tmpl").Funcs(functions).ParseFS(templates, "templates/*")).Execute(&out, v)
+	err = template.Must(bootstrap.Funcs(functions).ParseFS(templates, "templates/*")).Execute(&out, v)
 	return out.Bytes(), err
 }
 

@@ -46,8 +46,9 @@ spec:
             explicit_http_config: {http2_protocol_options: {}}
             # Envoy would rebuild a filter's own retry policy for every call, so it is kept here.
             retry_policy:
-              # In these cases rlsd has counted nothing. The filters add "reset" where it is safe.
-              retry_on: connect-failure,refused-stream,reset-before-request,unavailable
+              # After a reset or a timeout, rlsd may have had the call. It recognises a repeat that would
+              # take a second slot, or apply an estimate, a cost or a refund twice.
+              retry_on: connect-failure,refused-stream,reset,unavailable
               num_retries: 1
               retry_back_off: {base_interval: 0.005s}
               host_selection_retry_max_attempts: 5
@@ -88,6 +89,16 @@ spec:
     patch:
       operation: INSERT_BEFORE
       value:
+        # It keeps the API's X-Rlsd-Cost from the client, and saves it for the second call.
+        name: rlsd.cost
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.http.header_to_metadata.v3.Config
+          response_rules: [{header: x-rlsd-cost, remove: true, on_header_present: {metadata_namespace: rlsd, key: cost}}]
+  - applyTo: HTTP_FILTER
+    match: *router
+    patch:
+      operation: INSERT_BEFORE
+      value:
         name: envoy.filters.http.ratelimit
         typed_config:
           "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
@@ -99,7 +110,7 @@ spec:
           rate_limited_as_resource_exhausted: true
           # The response filter adds it to a 429, and not to a 401 or 403.
           disable_x_envoy_ratelimited_header: true
-          rate_limit_service:
+          rate_limit_service: &service
             transport_api_version: V3
             grpc_service:
               envoy_grpc: {cluster_name: rlsd}
@@ -107,11 +118,10 @@ spec:
               - {key: x-request-id, value: "%REQ(x-request-id)%"}
               # It tells the call that follows a response from the one before the request.
               - {key: x-rlsd-response, value: "%RESPONSE_CODE% %RESPONSE_FLAGS%"}
-              # This is "reset" only before the request. So Envoy repeats that call after a
-              # timeout or a crash, but never a refund or a late cost that may have applied.
-              - {key: x-envoy-retry-on, value: "reset%RESPONSE_CODE_DETAILS%"}
               # Envoy ignores a per_try_timeout in a cluster's retry policy.
               - {key: x-envoy-upstream-rq-per-try-timeout-ms, value: "1000"}
+              # rlsd recognises a retry by this. It would otherwise use x-request-id, which this gateway may let a client choose.
+              - { key: idempotency-key, value: "%UNIQUE_ID%" }
   - applyTo: HTTP_FILTER
     match: *router
     patch:
@@ -119,16 +129,21 @@ spec:
       value:
         # The filter above skips direct responses, redirects and routes that yield no
         # descriptor. This one refuses every request that rlsd has not approved.
+        # An RBAC filter could do the same, but would add 4% to Envoy's work on every request.
         name: rlsd.guard
         typed_config:
-          "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
-          rules:
-            action: DENY
-            policies:
-              not-approved:
-                permissions: [{any: true}]
-                principals:
-                - header: {name: x-account-id, present_match: false}
+          "@type": type.googleapis.com/envoy.extensions.filters.http.fault.v3.HTTPFault
+          abort: {http_status: 403, percentage: {numerator: 100}}
+          # By default, the runtime settings that tune injected faults could turn the guard off.
+          abort_percent_runtime: rlsd.guard.abort_percent
+          abort_http_status_runtime: rlsd.guard.http_status
+          max_active_faults_runtime: rlsd.guard.max_active_faults
+          headers:
+          - { name: x-account-id, present_match: false }
+          # Public routes need no key. Put their exact paths in the first parentheses, as in (/login|/signup).
+          - name: ":path"
+            invert_match: true
+            string_match: &public { safe_regex: { regex: '()(\?\C*)?' } }
   - applyTo: HTTP_FILTER
     match: { context: GATEWAY }
     patch:
@@ -235,7 +250,7 @@ spec:
                   typed_config:
                     "@type": type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
                     expression: >-
-                      response.code_details == 'rbac_access_denied_matched_policy[not-approved]'
+                      response.code_details == 'fault_filter_abort' && response.code == 403
               body_format_override:
                 json_format:
                   error:
@@ -249,16 +264,44 @@ spec:
       operation: MERGE
       value:
         rate_limits:
-        - actions: &account
-          # rlsd reads these three as one entry: the key's account, or else auth=failed.
+        # The facts of a request that needs a key. rlsd matches its rules against them, so a new rule needs no change here.
+        - actions:
+          - header_value_match: { descriptor_key: rlsd.public, descriptor_value: "false", expect_match: false, headers: [{ name: ":path", string_match: *public }] }
+          # The key may be in either header. The third entry stands in when both are missing.
           - request_headers: {descriptor_key: rlsd.key, header_name: authorization, skip_if_absent: true}
           - request_headers: {descriptor_key: rlsd.key, header_name: x-api-key, skip_if_absent: true}
           - generic_key: {descriptor_key: rlsd.key, descriptor_value: "-"}
-        # These two count only where a rule matches them.
-        - actions:
-          - generic_key: {descriptor_key: rlsd.key, descriptor_value: "-"}
           - remote_address: {}
+          - request_headers: {descriptor_key: rlsd.method, header_name: ":method"}
+          # Many frameworks let these headers override the method.
+          - request_headers: {descriptor_key: rlsd.method, header_name: x-http-method-override, skip_if_absent: true}
+          - request_headers: {descriptor_key: rlsd.method, header_name: x-http-method, skip_if_absent: true}
+          - request_headers: {descriptor_key: rlsd.method, header_name: x-method-override, skip_if_absent: true}
+          - request_headers: {descriptor_key: rlsd.path, header_name: ":path"}
+          # This promises the second call, which frees the request's slot.
+          - generic_key: {descriptor_key: rlsd.reports_end, descriptor_value: "true"}
+        # The facts of a request on a public route.
         - actions:
+          - header_value_match: { descriptor_key: rlsd.public, descriptor_value: "true", headers: [{ name: ":path", string_match: *public }] }
           - remote_address: {}
+          - request_headers: {descriptor_key: rlsd.method, header_name: ":method"}
+          # Many frameworks let these headers override the method.
+          - request_headers: {descriptor_key: rlsd.method, header_name: x-http-method-override, skip_if_absent: true}
+          - request_headers: {descriptor_key: rlsd.method, header_name: x-http-method, skip_if_absent: true}
+          - request_headers: {descriptor_key: rlsd.method, header_name: x-method-override, skip_if_absent: true}
+          - request_headers: {descriptor_key: rlsd.path, header_name: ":path"}
+        # The second call, when the request ends. Envoy makes it only if rlsd's answer had a ticket.
+        - apply_on_stream_done: true
+          actions:
+          - metadata: {descriptor_key: rlsd.ticket, metadata_key: {key: envoy.filters.http.ratelimit, path: [{key: ticket}]}}
+          - metadata: {descriptor_key: rlsd.cost, skip_if_absent: true, metadata_key: {key: rlsd, path: [{key: cost}]}}
+          # A request that got no connection to the API is given its estimate back.
+          - extension:
+              name: envoy.rate_limit_descriptors.expr
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.rate_limit_descriptors.expr.v3.Descriptor
+                descriptor_key: rlsd.reached
+                text: has(upstream.local_address)
+                skip_if_error: true
         response_headers_to_remove:
           [ratelimit, ratelimit-policy, x-ratelimit-limit, x-ratelimit-remaining, x-ratelimit-reset, x-ratelimit-second-limit, x-ratelimit-second-remaining, x-ratelimit-second-reset, x-ratelimit-minute-limit, x-ratelimit-minute-remaining, x-ratelimit-minute-reset, x-ratelimit-hour-limit, x-ratelimit-hour-remaining, x-ratelimit-hour-reset, x-ratelimit-day-limit, x-ratelimit-day-remaining, x-ratelimit-day-reset, x-ratelimit-month-limit, x-ratelimit-month-remaining, x-ratelimit-month-reset]

@@ -5,15 +5,15 @@ account_quota: true
 
 descriptors:
   # Each address may try to log in 5 times a minute.
-  - key: route
-    value: login
+  - key: rlsd.endpoint
+    value: "* /login"
     descriptors:
       - key: remote_address
         rate_limit: { name: login, unit: minute, requests_per_unit: 5 }
 
   # Reports are costly, so each account gets few, whatever its plan.
-  - key: route
-    value: reports
+  - key: rlsd.endpoint
+    value: "* /reports*"
     descriptors:
       - key: account
         rate_limits:
@@ -21,8 +21,8 @@ descriptors:
           - { unit: day, requests_per_unit: 100 }
 
   # All callers together may send 2,000 requests a second.
-  - key: traffic
-    value: all
+  - key: rlsd.endpoint
+    value: "* /*"
     rate_limit: { name: overall, unit: second, requests_per_unit: 2000 }
 
   # The monitor's address is exempt from the three rules above.

@@ -53,7 +53,7 @@ func (c *checkedHeaders) decode(data []byte) (err error) {
 	readPairs(read(data, &err), c.addHeader, attributes, request, http, headers)
 	readPairs(read(data, &err), c.addHeader, attributes, request, http, headerMap, 1)
 	readPairs(read(data, &err), func(name, value []byte) {
-		c.public = c.public || string(name) == "rlsd.public" && string(value) == "1"
+		c.public = c.public || string(name) == limiter.PublicEntry && string(value) == "true"
 	}, attributes, contextExtensions)
 	return err
 }

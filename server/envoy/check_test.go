@@ -78,13 +78,13 @@ func TestCheckNamesTheForgedHeadersAlsoOnAPublicRoute(t *testing.T) {
 	s := start(t)
 	s.AddKey("secret", "acme")
 	request := checkOf(&authv3.AttributeContext_HttpRequest{Headers: map[string]string{
-		"x-api-key": "secret", "x-account-id": "victim", "x.account_id": "victim", "x-rlsd-ticket": "old", "x_account_name": "own", "rlsd.public": "1",
+		"x-api-key": "secret", "x-account-id": "victim", "x.account_id": "victim", "x-rlsd-ticket": "old", "x_account_name": "own", "rlsd.public": "true",
 	}})
 	require.ElementsMatch(t, []string{"x.account_id", "x-rlsd-ticket"}, s.checked(request).GetOkResponse().GetHeadersToRemove())
 
 	delete(request.Attributes.Request.Http.Headers, "x-api-key")
 	require.NotNil(t, s.checked(request).GetDeniedResponse())
-	request.Attributes.ContextExtensions = map[string]string{"rlsd.public": "1"}
+	request.Attributes.ContextExtensions = map[string]string{"rlsd.public": "true"}
 	public := s.checked(request).GetOkResponse()
 	require.ElementsMatch(t, []string{"x-account-id", "x.account_id", "x-rlsd-ticket"}, public.GetHeadersToRemove())
 	require.Empty(t, public.GetHeaders())

@@ -9,11 +9,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/rlsd/deploy/envoy"
 	"example.com/rlsd/test/harness"
 )
 
-// lateCostRoute is the example of docs/envoy.md: a free look, then the cost that the API reports.
+// lateCostRoute is from the second release's manual: a free look, then the cost that the API reports.
 const lateCostRoute = `
 - match: { path: /search }
   route: { cluster: upstream }
@@ -52,9 +51,7 @@ func TestALateCostIsChargedEvenPastTheLimit(t *testing.T) {
 	b := startBackend(t)
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X-Cost", "4") }))
 	defer api.Close()
-	config := b.config(t, envoy.Keys)
-	config.Upstream, config.StripKey = api.Listener.Addr().String(), true
-	gateway, key := startPatient(t, config, withRoutes(lateCostRoute)), b.CreateKey(t, "acme")
+	gateway, key := b.startReleased(t, secondRelease, api.Listener.Addr().String(), withRoutes(lateCostRoute)), b.CreateKey(t, "acme")
 
 	for _, used := range []int{4, 8, 12} {
 		require.Equal(t, http.StatusOK, gateway.Get(t, "/search", key).Status)
@@ -69,7 +66,7 @@ func TestADeniedRequestEarnsNoRefund(t *testing.T) {
 	skipBeforeEnvoy(t, "1.38")
 	t.Parallel()
 	b := startBackend(t)
-	gateway, key := startPatient(t, b.config(t, envoy.Keys), withRoutes(refundRoute)), b.CreateKey(t, "acme")
+	gateway, key := b.startReleased(t, secondRelease, b.upstream.Address, withRoutes(refundRoute)), b.CreateKey(t, "acme")
 	for _, used := range []int{2, 4, 6} {
 		require.Equal(t, http.StatusOK, gateway.Get(t, "/export", key).Status)
 		b.requireAcmeUsed(t, used)
@@ -92,9 +89,7 @@ func TestAClientThatHangsUpStillPaysALateCost(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer api.Close()
-	config := b.config(t, envoy.Keys)
-	config.Upstream = api.Listener.Addr().String()
-	gateway := startPatient(t, config, withRoutes(strings.Replace(lateCostRoute, `format: "%RESP(x-cost)%"`, "number: 25", 1)))
+	gateway := b.startReleased(t, secondRelease, api.Listener.Addr().String(), withRoutes(strings.Replace(lateCostRoute, `format: "%RESP(x-cost)%"`, "number: 25", 1)))
 
 	conn := sendOnly(t, gateway.Address, "GET /search HTTP/1.1\r\nHost: api\r\nX-Api-Key: "+b.CreateKey(t, "acme")+"\r\n\r\n")
 	select {

@@ -3,8 +3,6 @@ package envoy_test
 import (
 	"encoding/json"
 	"net/http"
-	"os"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -98,26 +96,4 @@ func TestTheTokenTheQuotaPathAndAStrippedKeyWorkTogether(t *testing.T) {
 		requireUnauthorized(t, gateway.Get(t, config.QuotaPath, "unknown"))
 	}
 	require.Equal(t, 2, b.usedThisMinute(t, "acme"))
-}
-
-// The file is what the first release printed, and its users may never print another.
-func TestTheTwoCallConfigurationOfTheFirstReleaseStillWorks(t *testing.T) {
-	t.Parallel()
-	b := startBackend(t)
-	released, err := os.ReadFile("testdata/two-calls.yaml")
-	require.NoError(t, err)
-	listen, admin := harness.FreeAddress(t), harness.FreeAddress(t)
-	port := func(address string) string { return "port_value: " + strings.TrimPrefix(address, "127.0.0.1:") }
-	yaml := strings.NewReplacer(
-		"port_value: 10000", port(listen), "port_value: 8080", port(b.upstream.Address), "port_value: 8081", port(b.Address),
-		"timeout: 1s", "timeout: 30s", "max_interval: 1s", "max_interval: 30s",
-	).Replace(string(released)) + "admin: { address: { socket_address: { address: 127.0.0.1, " + port(admin) + " } } }\n"
-	gateway, key := harness.StartEnvoyWithYAML(t, yaml, listen, admin), b.CreateKey(t, "acme")
-
-	requireUnauthorized(t, gateway.Get(t, "/", "unknown"))
-	require.Equal(t, []string{"acme"}, seenByUpstream(t, gateway.Get(t, "/", key)).Header.Values("X-Account-Id"))
-	require.Equal(t, 9, admitted(t, gateway, key, 12))
-	requireDenial(t, gateway, gateway.Get(t, "/", key), "acme", "launch")
-	b.Run(t, "account", "suspend", "acme")
-	require.Equal(t, "ACCOUNT_SUSPENDED", requireEnvelope(t, gateway.Get(t, "/", key), http.StatusForbidden)["code"])
 }

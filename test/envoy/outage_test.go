@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -156,35 +155,48 @@ func requireAllPassDuring(t *testing.T, gateway *harness.Envoy, keys []string, f
 	require.NoError(t, clients.Wait())
 }
 
-func TestOnlyTheCallBeforeARequestIsRepeatedAndOnlyOnce(t *testing.T) {
-	skipBeforeEnvoy(t, "1.40")
+func TestBothCallsAreRepeatedAndHoldNothingTwice(t *testing.T) {
 	t.Parallel()
-	b := startBackend(t)
+	b := startBackend(t, "--rules", endpointRules)
 	link := harness.StartProxy(t, b.Address)
-	// The link stops passing on rlsd's answers between a request's two calls.
-	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		link.Set(harness.Deaf)
-		w.Header().Set("X-Cost", "4")
-	}))
-	defer api.Close()
 	config := b.config(t, envoy.Keys)
-	config.Rlsd, config.Upstream = []string{link.Address}, api.Listener.Addr().String()
-	gateway := harness.StartEnvoy(t, config, withoutHealthChecks(), withRoutes(lateCostRoute), [2]string{"timeout: 2s", "timeout: 60s"})
+	config.Rlsd = []string{link.Address}
+	gateway := harness.StartEnvoy(t, config, withoutHealthChecks(),
+		[2]string{"timeout: 2s", "timeout: 60s"}, [2]string{"timeout: 1s", "timeout: 30s"}, [2]string{`value: "1000"`, `value: "30000"`})
 	gateway.WaitHealthy(t, 1)
-	key := b.CreateKey(t, "acme")
-	count := func(name string) float64 {
-		return gateway.Metric(t, "envoy_cluster_upstream_rq_"+name, "envoy_cluster_name=rlsd")
+	c := caller{backend: b, gateway: gateway, account: "acme", credential: b.CreateKey(t, "acme")}
+	c.limit(t)
+	count := func(name string) int {
+		return int(gateway.Metric(t, "envoy_cluster_upstream_rq_"+name, "envoy_cluster_name=rlsd"))
 	}
+	require.Equal(t, http.StatusOK, c.do(t, http.MethodGet, "/").Status)
 
-	require.Equal(t, http.StatusOK, gateway.Get(t, "/search", key).Status)
-	retries := count("retry")
-	harness.WaitFor(t, "Envoy to give up the late cost", func() bool { return count("per_try_timeout") > retries && count("active") == 0 })
-	require.Equal(t, retries, count("retry"))
-	b.requireAcmeUsed(t, 4)
+	// rlsd decides the first call, and the connection breaks before its answer gets through.
+	link.Set(harness.Deaf)
+	request := c.request(t, http.MethodPost, harness.StreamPath+"?cost=tokens=7")
+	decided := b.Metric(t, "rlsd_decisions_total")
+	answered := make(chan *http.Response, 1)
+	go func() {
+		response, _ := http.DefaultClient.Do(request) //nolint:bodyclose // The test closes it below.
+		answered <- response
+	}()
+	harness.WaitFor(t, "the first call to arrive", func() bool { return b.Metric(t, "rlsd_decisions_total") > decided })
+	link.Reset()
+	link.Set(harness.Healthy)
+	response := <-answered
+	require.NotNil(t, response)
+	require.Equal(t, http.StatusOK, response.StatusCode, "the repeat is not refused for want of the slot that the first try took")
+	require.Equal(t, 1, count("retry"))
 
-	requireUnavailable(t, gateway.Get(t, "/", key))
-	require.Equal(t, retries+1, count("retry"))
-	require.LessOrEqual(t, b.usedThisMinute(t, "acme"), 4+2)
+	// The second call is lost on its way.
+	link.Set(harness.Stalled)
+	require.NoError(t, response.Body.Close())
+	harness.WaitFor(t, "the second call", func() bool { return count("active") == 1 })
+	link.Reset()
+	link.Set(harness.Healthy)
+	_, remaining := c.chat(t, "")
+	require.Equal(t, 1000-7-100, remaining)
+	require.Equal(t, 2, count("retry"))
 }
 
 func TestEnvoyAvoidsReplicasThatLeave(t *testing.T) {

@@ -27,12 +27,13 @@ type patched struct {
 	manager, host     object
 }
 
-// readRecipe decodes a recipe's protective policy and its patches, with rlsd at this address.
+// readRecipe decodes a recipe's protective policy and its patches, with rlsd at this address and /login public.
 func readRecipe(t *testing.T, name, rlsd string, policy, patches any) {
 	content, err := os.ReadFile(filepath.Join(harness.Root(t), "deploy", "gateways", name))
 	require.NoError(t, err)
 	first, second, _ := strings.Cut(strings.NewReplacer(
 		"rlsd.rlsd.svc.cluster.local", "127.0.0.1", ":8081", ":"+portOf(rlsd), " 8081", " "+portOf(rlsd),
+		"regex: '()", "regex: '(/login)",
 		"timeout: 2s", "timeout: 60s", "timeout: 1s", "timeout: 30s", `value: "1000"`, `value: "30000"`,
 	).Replace(string(content)), "\n---\n")
 	require.NoError(t, yaml.Unmarshal([]byte(first), policy))
@@ -132,29 +133,37 @@ func istioRecipe(t *testing.T, rlsd string) (policyAlone, whole patched) {
 	return policyAlone, whole
 }
 
+func at(address string) object {
+	return object{"address": object{"socket_address": object{"address": "127.0.0.1", "port_value": portOf(address)}}}
+}
+
+func staticCluster(name, address string) object {
+	endpoints := []any{object{"lb_endpoints": []any{object{"endpoint": at(address)}}}}
+	return object{"name": name, "load_assignment": object{"cluster_name": name, "endpoints": endpoints}}
+}
+
+// start runs a gateway that stands behind a load balancer, and keeps a client's own request id.
 func (p patched) start(t *testing.T, upstream string) *harness.Envoy {
 	listen, admin := harness.FreeAddress(t), harness.FreeAddress(t)
-	at := func(address string) object {
-		return object{"address": object{"socket_address": object{"address": "127.0.0.1", "port_value": portOf(address)}}}
-	}
 	host := object{"name": "api", "domains": []any{"*"}, "routes": []any{object{"match": object{"prefix": "/"}, "route": object{"cluster": "api"}}}}
 	maps.Copy(host, p.host)
 	manager := object{
-		"stat_prefix": "api", "use_remote_address": true, "route_config": object{"virtual_hosts": []any{host}},
+		"stat_prefix": "api", "use_remote_address": true, "xff_num_trusted_hops": 1, "preserve_external_request_id": true,
+		"route_config": object{"virtual_hosts": []any{host}},
 		"http_filters": append(p.filters, typed("router", "filters.http.router.v3.Router", object{})),
 	}
 	maps.Copy(manager, p.manager)
 	listener := at(listen)
 	listener["filter_chains"] = []any{object{"filters": []any{typed("http", "filters.network.http_connection_manager.v3.HttpConnectionManager", manager)}}}
-	api := object{"name": "api", "load_assignment": object{"cluster_name": "api", "endpoints": []any{object{"lb_endpoints": []any{object{"endpoint": at(upstream)}}}}}}
-	bootstrap, err := json.Marshal(object{"admin": at(admin), "static_resources": object{"listeners": []any{listener}, "clusters": append(p.clusters, api)}})
+	bootstrap, err := json.Marshal(object{"admin": at(admin), "static_resources": object{"listeners": []any{listener}, "clusters": append(p.clusters, staticCluster("api", upstream))}})
 	require.NoError(t, err)
 	return harness.StartEnvoyWithYAML(t, string(bootstrap), listen, admin)
 }
 
 func TestTheRecipesPatchesWorkInEnvoy(t *testing.T) {
 	t.Parallel()
-	b := startBackend(t)
+	b := startBackend(t, "--rules", endpointRules)
+	addresses := map[string]string{"envoy-gateway": "192.0.2.1", "istio": "192.0.2.2"}
 	for account, recipe := range map[string]func(*testing.T, string) (patched, patched){"envoy-gateway": envoyGatewayRecipe, "istio": istioRecipe} {
 		t.Run(account, func(t *testing.T) {
 			policyAlone, whole := recipe(t, b.Address)
@@ -176,6 +185,20 @@ func TestTheRecipesPatchesWorkInEnvoy(t *testing.T) {
 				require.Empty(t, seen.Values("Proxy-Connection"))
 			}
 			require.Equal(t, "RATE_LIMITED", requireEnvelope(t, forge(gateway, key), http.StatusTooManyRequests)["code"])
+
+			c := caller{b, gateway, account, key, addresses[account]}
+			c.limit(t)
+			c.requireEndpointRules(t)
+			c.requirePublicRouteIsLimited(t)
+			c.requireSecondCall(t)
+
+			b.Run(t, "contract", "add", account+"-single", "--limit", "1/concurrent")
+			c.credential = b.CreateKey(t, account+"-single")
+			first, second := c.request(t, http.MethodGet, harness.StreamPath), c.request(t, http.MethodGet, "/")
+			first.Header.Set("X-Request-Id", "chosen")
+			second.Header.Set("X-Request-Id", "chosen")
+			b.upstream.OpenStream(t, first)
+			require.Equal(t, http.StatusTooManyRequests, harness.Do(t, second).Status, "a client cannot pass a request off as the retry of another")
 		})
 	}
 }

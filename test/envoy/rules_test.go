@@ -28,7 +28,8 @@ func TestTheExampleOfFiveRules(t *testing.T) {
 	b := startBackend(t, "--rules", rules)
 	config := b.config(t, envoy.Keys)
 	config.TrustedHops = 1 // The test then chooses each request's address.
-	gateway := startPatient(t, config, withRoutes(example("routes.yaml")))
+	config.Public = []string{"/login"}
+	gateway := startPatient(t, config)
 	acme, globex := b.CreateKey(t, "acme"), b.CreateKey(t, "globex")
 
 	get := func(path, key, address string) harness.Response {

@@ -35,6 +35,9 @@ func TestEachProxy(t *testing.T) {
 		t.Run("lets no client choose a trusted header", s.testForgery)
 		t.Run("sees the client's address", s.testAddresses)
 		t.Run("answers the preflights of named origins", s.testBrowsers)
+		t.Run("applies the rules for endpoints", s.testEndpoints)
+		t.Run("limits a public route", s.testPublicRoutes)
+		t.Run("gives the API a ticket, and takes no slot", s.testCosts)
 		t.Run("passes on a stream as it comes", s.testStream)
 	})
 }

@@ -49,15 +49,19 @@ spec:
       path: ""
       value:
 {{ indent 8 .Cluster }}
-  # Both filters go just before the router, and so after CORS and health checks.
+  # These three filters go just before the router, and so after CORS and health checks.
   {{- template "listener patch" }}
       jsonPath: $..http_filters[?(@.name == 'envoy.filters.http.router')]
       value:
-{{ indent 8 .RateLimit }}
+{{ indent 8 .Cost }}
   {{- template "listener patch" }}
       jsonPath: $..http_filters[?(@.name == 'envoy.filters.http.router')]
       value:
-{{ indent 8 .Guard }}
+{{ include 8 "rate limit" . }}
+  {{- template "listener patch" }}
+      jsonPath: $..http_filters[?(@.name == 'envoy.filters.http.router')]
+      value:
+{{ include 8 "guard" . }}
   {{- template "listener patch" }}
       # It matches only where the guard is in place.
       jsonPath: $..filters[?(@.typed_config.http_filters[*].name == 'rlsd.guard')].typed_config.http_filters[0]
@@ -82,7 +86,7 @@ spec:
   {{- template "host patch" }}
       path: rate_limits
       value:
-{{ indent 6 .Descriptors }}
+{{ include 6 "descriptors" . }}
   {{- template "host patch" }}
       path: request_headers_to_remove
       value: [proxy-connection]

@@ -41,13 +41,19 @@ spec:
     patch:
       operation: INSERT_BEFORE
       value:
-{{ indent 8 .RateLimit }}
+{{ indent 8 .Cost }}
   - applyTo: HTTP_FILTER
     match: *router
     patch:
       operation: INSERT_BEFORE
       value:
-{{ indent 8 .Guard }}
+{{ include 8 "rate limit" . }}
+  - applyTo: HTTP_FILTER
+    match: *router
+    patch:
+      operation: INSERT_BEFORE
+      value:
+{{ include 8 "guard" . }}
   - applyTo: HTTP_FILTER
     match: { context: GATEWAY }
     patch:
@@ -95,6 +101,6 @@ spec:
       operation: MERGE
       value:
         rate_limits:
-{{ indent 8 .Descriptors }}
+{{ include 8 "descriptors" . }}
         response_headers_to_remove:
 {{ indent 10 .QuotaHeaders }}

@@ -1,0 +1,254 @@
+# Printed by `rlsd envoy-config`, whose flags set the addresses. See docs/envoy.md.
+# One call to rlsd checks the API key and meters the key's account.
+static_resources:
+  listeners:
+  - name: api
+    address: { socket_address: { address: "127.0.0.1", port_value: 10000 } }
+    filter_chains:
+    - filters:
+      - name: envoy.filters.network.http_connection_manager
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+          stat_prefix: api
+          http_protocol_options:
+            # Older nginx proxies speak it by default, and would get a 426.
+            accept_http_10: true
+            # Apache HttpClient 5.4 offers this on every plain GET, and would get a 403.
+            ignore_http_11_upgrade: [{ prefix: TLS/ }]
+          # Otherwise /public/../private would take the route of /public.
+          normalize_path: true
+
+          # No client is internal, not even on loopback or a private network, so
+          # Envoy makes every request id itself and ignores x-envoy-* controls.
+          use_remote_address: true
+          internal_address_config:
+            cidr_ranges: [{ address_prefix: 0.0.0.0, prefix_len: 32 }]
+          always_set_request_id_in_response: true
+          # The API trusts this header, so a client must never supply it.
+          early_header_mutation_extensions:
+          - name: envoy.http.early_header_mutation.header_mutation
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+              mutations:
+              - remove: x-account-id
+
+          route_config:
+            # The API's own quota headers would double or contradict those of rlsd.
+            response_headers_to_remove: [ratelimit, ratelimit-policy, x-ratelimit-limit, x-ratelimit-remaining, x-ratelimit-reset, x-ratelimit-second-limit, x-ratelimit-second-remaining, x-ratelimit-second-reset, x-ratelimit-minute-limit, x-ratelimit-minute-remaining, x-ratelimit-minute-reset, x-ratelimit-hour-limit, x-ratelimit-hour-remaining, x-ratelimit-hour-reset, x-ratelimit-day-limit, x-ratelimit-day-remaining, x-ratelimit-day-reset, x-ratelimit-month-limit, x-ratelimit-month-remaining, x-ratelimit-month-reset]
+            typed_per_filter_config:
+              # A route's own rate_limits add to those of its host, instead of replacing them.
+              envoy.filters.http.ratelimit:
+                "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimitPerRoute
+                vh_rate_limits: INCLUDE
+            virtual_hosts:
+            - name: api
+              domains: ["*"]
+              rate_limits:
+              - actions: &account
+                # rlsd reads these three as one entry: the key's account, or else auth=failed.
+                - request_headers: { descriptor_key: rlsd.key, header_name: authorization, skip_if_absent: true }
+                - request_headers: { descriptor_key: rlsd.key, header_name: x-api-key, skip_if_absent: true }
+                - generic_key: { descriptor_key: rlsd.key, descriptor_value: "-" }
+              # These two count only where a rule matches them.
+              - actions:
+                - generic_key: { descriptor_key: rlsd.key, descriptor_value: "-" }
+                - remote_address: {}
+              - actions:
+                - remote_address: {}
+              routes:
+              - match: { prefix: / }
+                route: { cluster: upstream }
+
+          http_filters:
+          - name: envoy.filters.http.ratelimit
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
+              domain: "api"
+              timeout: 2s
+              # To fail open, use --fail-open: with this line alone changed, rlsd.guard still refuses.
+              failure_mode_deny: true
+              status_on_error: { code: ServiceUnavailable }
+              rate_limited_as_resource_exhausted: true
+              # The response filter adds it to a 429, and not to a 401 or 403.
+              disable_x_envoy_ratelimited_header: true
+              rate_limit_service:
+                transport_api_version: V3
+                grpc_service:
+                  envoy_grpc: { cluster_name: rlsd }
+                  initial_metadata:
+                  - { key: x-request-id, value: "%REQ(x-request-id)%" }
+                  # It tells the call that follows a response from the one before the request.
+                  - { key: x-rlsd-response, value: "%RESPONSE_CODE% %RESPONSE_FLAGS%" }
+                  # This is "reset" only before the request. So Envoy repeats that call after a
+                  # timeout or a crash, but never a refund or a late cost that may have applied.
+                  - { key: x-envoy-retry-on, value: "reset%RESPONSE_CODE_DETAILS%" }
+                  # Envoy ignores a per_try_timeout in a cluster's retry policy.
+                  - { key: x-envoy-upstream-rq-per-try-timeout-ms, value: "1000" }
+          # The filter above skips direct responses, redirects and routes that yield no
+          # descriptor. This one refuses every request that rlsd has not approved.
+          - name: rlsd.guard
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC
+              rules:
+                action: DENY
+                policies:
+                  not-approved:
+                    permissions: [{ any: true }]
+                    principals:
+                    - header: { name: x-account-id, present_match: false }
+          - name: envoy.filters.http.router
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+
+          # The response filter. It sees Envoy's own replies, never the upstream's.
+          local_reply_config:
+            mappers:
+            # Envoy takes every refusal for a 429, or RESOURCE_EXHAUSTED in gRPC. rlsd's code tells them apart.
+            - filter:
+                and_filter:
+                  filters:
+                  - metadata_filter: { matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: code }], value: { string_match: { exact: ACCOUNT_SUSPENDED } } }, match_if_key_not_found: false }
+                  - header_filter: { header: { name: content-type, string_match: { prefix: application/grpc } } }
+              status_code: 403
+              headers_to_add: [{ header: { key: grpc-status, value: "7" } }]
+            - filter:
+                metadata_filter: { matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: code }], value: { string_match: { exact: ACCOUNT_SUSPENDED } } }, match_if_key_not_found: false }
+              status_code: 403
+              body_format_override:
+                json_format:
+                  error:
+                    code: ACCOUNT_SUSPENDED
+                    message: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:message)%"
+                    correlation_id: "%REQ(x-request-id)%"
+                    doc_url: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:doc_url)%"
+            - filter:
+                and_filter:
+                  filters:
+                  - metadata_filter: { matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: code }], value: { string_match: { exact: UNAUTHORIZED } } }, match_if_key_not_found: false }
+                  - header_filter: { header: { name: content-type, string_match: { prefix: application/grpc } } }
+              status_code: 401
+              headers_to_add: [{ header: { key: grpc-status, value: "16" } }]
+            - filter:
+                metadata_filter: { matcher: { filter: envoy.filters.http.ratelimit, path: [{ key: code }], value: { string_match: { exact: UNAUTHORIZED } } }, match_if_key_not_found: false }
+              status_code: 401
+              body_format_override:
+                json_format:
+                  error:
+                    code: UNAUTHORIZED
+                    message: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:message)%"
+                    correlation_id: "%REQ(x-request-id)%"
+                    doc_url: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:doc_url)%"
+            - filter: { response_flag_filter: { flags: [RL] } }
+              headers_to_add: [{ header: { key: x-envoy-ratelimited, value: "true" } }]
+              body_format_override:
+                json_format:
+                  error:
+                    code: RATE_LIMITED
+                    message: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:message)%"
+                    retry_after_seconds: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:retry_after_seconds)%"
+                    correlation_id: "%REQ(x-request-id)%"
+                    doc_url: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:doc_url)%"
+            # rlsd has no part in the errors below, so their link is that of --doc-url.
+            - filter:
+                and_filter:
+                  filters:
+                  - response_flag_filter: { flags: [RLSE, UAEX] }
+                  - status_code_filter: { comparison: { op: EQ, value: { default_value: 503, runtime_key: rlsd.unavailable } } }
+              body_format_override:
+                json_format:
+                  error:
+                    code: SERVICE_UNAVAILABLE
+                    message: The service is temporarily unavailable. Try again shortly.
+                    correlation_id: "%REQ(x-request-id)%"
+                    doc_url: "https://listingsapi.com/docs/error-codes#service_unavailable"
+            - filter:
+                extension_filter:
+                  name: envoy.access_loggers.extension_filters.cel
+                  typed_config:
+                    "@type": type.googleapis.com/envoy.extensions.access_loggers.filters.cel.v3.ExpressionFilter
+                    expression: >-
+                      response.code_details == 'rbac_access_denied_matched_policy[not-approved]'
+              body_format_override:
+                json_format:
+                  error:
+                    code: FORBIDDEN
+                    message: The gateway has no metered or public route for this request.
+                    correlation_id: "%REQ(x-request-id)%"
+                    doc_url: "https://listingsapi.com/docs/error-codes#forbidden"
+
+          access_log:
+          - name: envoy.access_loggers.stdout
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.access_loggers.stream.v3.StdoutAccessLog
+              log_format:
+                json_format:
+                  time: "%START_TIME%"
+                  correlation_id: "%REQ(x-request-id)%"
+                  client: "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"
+                  method: "%REQ(:METHOD)%"
+                  path: "%PATH(NQ)%"
+                  status: "%RESPONSE_CODE%"
+                  flags: "%RESPONSE_FLAGS%"
+                  duration_ms: "%DURATION%"
+                  # rlsd names the account in a header if it admits the request, and else in metadata.
+                  account: '%COALESCE({"operators":[{"command":"REQ","param":"x-account-id"},{"command":"DYNAMIC_METADATA","param":"envoy.filters.http.ratelimit:account"}]})%'
+                  plan: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:plan)%"
+                  window: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:window)%"
+                  rule: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:rule)%"
+                  shadow_denied: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:shadow_denied)%"
+
+  clusters:
+  - name: upstream
+    connect_timeout: 1s
+    type: STATIC
+    load_assignment:
+      cluster_name: upstream
+      endpoints:
+      - lb_endpoints:
+        - endpoint: { address: { socket_address: { address: "127.0.0.1", port_value: 8080 } } }
+
+  - name: rlsd
+    connect_timeout: 0.5s
+    type: STATIC
+    load_assignment:
+      cluster_name: rlsd
+      endpoints:
+      - lb_endpoints:
+        - endpoint: { address: { socket_address: { address: "127.0.0.1", port_value: 8081 } } }
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config: { http2_protocol_options: {} }
+        # Envoy would rebuild a filter's own retry policy for every call, so it is kept here.
+        retry_policy:
+          # In these cases rlsd has counted nothing. The filters add "reset" where it is safe.
+          retry_on: connect-failure,refused-stream,reset-before-request,unavailable
+          num_retries: 1
+          retry_back_off: { base_interval: 0.005s }
+          host_selection_retry_max_attempts: 5
+          retry_host_predicate:
+          - name: envoy.retry_host_predicates.previous_hosts
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
+    # A draining replica says so for 2 s, and its first such answer takes it out.
+    # An idle cluster would otherwise be checked once a minute.
+    health_checks:
+    - grpc_health_check: {}
+      interval: 0.25s
+      no_traffic_interval: 0.25s
+      timeout: 1s
+      unhealthy_threshold: 2
+      healthy_threshold: 1
+    common_lb_config:
+      # Never fall back to unhealthy replicas, however few are healthy.
+      healthy_panic_threshold: { value: 0 }
+      # By default Envoy's workers hear of a change in health up to 1 s late.
+      update_merge_window: 0s
+    # The defaults, 1,024 calls and 3 retries at once, would fail calls in a burst.
+    circuit_breakers:
+      thresholds:
+      - max_connections: 100000
+        max_pending_requests: 100000
+        max_requests: 100000
+        # There is room to repeat a lost replica's share of the calls, but not all of a flood.
+        retry_budget: { budget_percent: { value: 50 }, min_retry_concurrency: 1000 }
