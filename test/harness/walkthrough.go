@@ -46,7 +46,7 @@ func (s Step) Prints(output string) bool {
 	return s.Output == "" || regexp.MustCompile("^"+pattern+"$").MatchString(squeeze(output))
 }
 
-// Shell is a reader's terminal. Its variables last from one Run to the next.
+// Shell is a reader's terminal. Its variables and functions last from one Run to the next.
 type Shell struct {
 	// Dir is the working directory.
 	Dir       string
@@ -64,7 +64,7 @@ func NewShell(t testing.TB, dir string, env ...string) *Shell {
 
 // Run returns what the commands print on standard output. It stops at the first that fails.
 func (s *Shell) Run(t testing.TB, commands string) (string, error) {
-	script := "set -ae -o pipefail; . \"$0\"\n" + commands + "\nexport -p >\"$0\""
+	script := "set -ae -o pipefail; . \"$0\"\n" + commands + "\n{ export -p; declare -f; } >\"$0\""
 	command := exec.CommandContext(t.Context(), "bash", "-c", script, s.variables)
 	command.Dir, command.Env = s.Dir, environment(s.env...)
 	return output(command)
