@@ -70,9 +70,7 @@ func BenchmarkHistory(b *testing.B) {
 	r.Start(b)
 	r.Hit(b, ids[0])
 	fillHistory(b, etcd.Client(b), ids, today-history.KeptDays, today-1, random)
-	r.Stop(b)
 	clock.Set(b, now)
-	r.Start(b)
 
 	year := &adminv1.GetUsageHistoryRequest{Account: ids[1], From: timestamppb.New((today - history.KeptDays).Start())}
 	harness.WaitFor(b, "every day to be there", func() bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	"github.com/stretchr/testify/require"
@@ -60,9 +61,10 @@ func TestAClockThatRanAheadLocksOutForAMinuteAtMostAndKeepsTheHour(t *testing.T)
 	r.Run(t, "plan", "set", "launch", "--minute", "10", "--hour", "25", "--day", "1000")
 	require.Equal(t, 10, f.hit("acme-0", 10))
 
-	f.setClock("2031-03-10 14:00:00")
+	f.clock.Jump(t, 2*time.Hour)
 	f.flood("acme-", 1, 10)
 	f.setClock("2031-03-10 12:02:00")
+	f.clock.Jump(t, 0)
 	require.Zero(t, f.hit("acme-0", 2))
 	harness.WaitFor(t, "the hour's usage to be back", func() bool {
 		usage, err := r.Admin().GetUsage(t.Context(), &adminv1.GetUsageRequest{Account: "acme-0"})

@@ -128,17 +128,20 @@ func TestKillingTheReplicaThatClosesADayLosesAndDoublesNothing(t *testing.T) {
 	for i, step := range []string{"/rlsd/snapshots/", "/rlsd/history/chunks/", "/rlsd/history/days/"} {
 		f.hitAll(9)
 		f.requireHistory()
+		// A clean stop writes the denials, which a crash might forget.
 		r.Stop(t)
+		r.Start(t)
 
 		closing := f.today
-		f.setClock(fmt.Sprintf("2031-03-%d 12:00:00", 11+i))
 		written := watchPrefix(t, client, step)
-		r.Launch(t)
+		f.setClock(fmt.Sprintf("2031-03-%d 12:00:00", 11+3*i))
 		require.NotEmpty(t, (<-written).Events)
 		r.Signal(t, syscall.SIGKILL)
 		r.Wait(t)
 
 		r.Start(t)
+		// A replica that starts believes its clock only after a day.
+		f.setClock(fmt.Sprintf("2031-03-%d 12:00:00", 13+3*i))
 		f.waitClosed(closing)
 		f.requireHistory()
 	}

@@ -26,8 +26,8 @@ func TestARefundLowersHistoryAndAResetDoesNot(t *testing.T) {
 	f.requireHistory()
 
 	r.Stop(t)
-	f.setClock("2031-03-11 12:00:00")
 	r.Start(t)
+	f.setClock("2031-03-11 12:00:00")
 	f.waitClosed("2031-03-10")
 	f.requireHistory()
 }

@@ -3,6 +3,7 @@ package reports
 import (
 	"context"
 	"slices"
+	"strings"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/counters"
@@ -32,9 +33,14 @@ func (r Reports) NewReset(request *adminv1.ResetUsageRequest) (_ Reset, err erro
 		reset.windows = counters.WindowsOf(window)
 	}
 	if request.Meter != "" {
-		reset.meter, err = readMeter(request.Meter)
+		if reset.meter, err = readMeter(request.Meter); err != nil {
+			return reset, err
+		}
+		if meters := r.meters(reset.account); !slices.Contains(meters, reset.meter) {
+			return reset, tiers.Invalid("meter", "the account has no usage of %q, and no limit names it; choose from %s", reset.meter, strings.Join(meters, ", "))
+		}
 	}
-	return reset, err
+	return reset, nil
 }
 
 // Preview says what Apply would give back now.
@@ -58,12 +64,12 @@ func (r Reset) run(ctx context.Context, kind counters.Kind) (*adminv1.ResetUsage
 	}
 	response := &adminv1.ResetUsageResponse{}
 	if len(chosen.Requests) == 0 {
-		return response, nil
+		return response, nil // The meter's last limit was removed a moment ago.
 	}
 	if err := r.reports.Counters.Decide(ctx, &chosen.Call, r.reports.Now); err != nil {
 		return nil, err
 	}
-	response.Cleared, response.ClearedKeys = chosen.sort(func(i int) []*adminv1.WindowUsage {
+	response.Cleared, response.ClearedKeys = chosen.byHolder(func(i int) []*adminv1.WindowUsage {
 		return slices.DeleteFunc(chosen.windows(i, r.reports.Now), func(window *adminv1.WindowUsage) bool {
 			return window.Used == 0 || !r.windows.Has(quota.WindowNamed(window.Window))
 		})

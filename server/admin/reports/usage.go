@@ -22,6 +22,14 @@ type survey struct {
 	keys [][]string
 }
 
+// meters lists those that an account may have used, with requests first. This replica's
+// copy of the counters lags a little, so the list also has every meter that a limit names.
+func (r Reports) meters(account string) []string {
+	meters := append(r.Store.State().Meters(), r.Counters.Table().MetersOf(account, r.Now.Unix())...)
+	slices.SortFunc(meters, func(a, b string) int { return quota.Compare(quota.Limit{Meter: a}, quota.Limit{Meter: b}) })
+	return slices.Compact(meters)
+}
+
 // survey asks for one more unit of everything, at no cost. The first request is about the account's requests.
 func (r Reports) survey(account string, grant tiers.Grant) *survey {
 	s, now := &survey{}, r.Now.Unix()
@@ -43,15 +51,11 @@ func (r Reports) survey(account string, grant tiers.Grant) *survey {
 		}
 	}
 
-	// The copy of the counters lags a little, so it may lack a meter that a plan names.
-	state := r.Store.State()
-	meters := append(state.Meters(), r.Counters.Table().MetersOf(account, now)...)
-	slices.Sort(meters[1:])
-	for _, meter := range meters {
+	for _, meter := range r.meters(account) {
 		ask(counters.MeterKey(account, "", meter), "", grant.Limits.EveryWindow(meter))
 		askSlots(&tiers.KeyGrant{}, grant.Limits, meter)
 	}
-	stored, _ := state.Account(account)
+	stored, _ := r.Store.State().Account(account)
 	for _, storedKey := range stored.GetKeys() {
 		var key tiers.KeyGrant
 		if !r.Store.ReadKeyByID(&key, account, storedKey.Id, r.Now) {
@@ -72,8 +76,8 @@ func (s *survey) one(i int) *counters.Call {
 	return &counters.Call{Requests: s.Requests[i : i+1], Decisions: s.Decisions[i : i+1], Denied: !s.Decisions[i].Allowed}
 }
 
-// sort files the windows that describe gives for each request under the account, or under its keys.
-func (s *survey) sort(describe func(i int) []*adminv1.WindowUsage) (own []*adminv1.WindowUsage, ofKeys []*adminv1.KeyUsage) {
+// byHolder files the windows that describe gives for each request under the account, or under its keys.
+func (s *survey) byHolder(describe func(i int) []*adminv1.WindowUsage) (own []*adminv1.WindowUsage, ofKeys []*adminv1.KeyUsage) {
 	for i, ids := range s.keys {
 		windows := describe(i)
 		if len(ids) == 0 {
@@ -135,7 +139,7 @@ func (r Reports) Account(ctx context.Context, account string) (*adminv1.Usage, e
 	lastMinute := r.Counters.Table().LastMinute(account, r.Now.Unix())
 	today := r.today(r.Counters.Ledger(), account, quota.Requests, grant.Calendar)
 	usage := &adminv1.Usage{Limits: adminmsg.Limits(grant.Limits), LastMinute: lastMinute[:], Denied: today.Denied, ShadowDenied: today.ShadowDenied}
-	usage.Windows, usage.Keys = s.sort(func(i int) []*adminv1.WindowUsage {
+	usage.Windows, usage.Keys = s.byHolder(func(i int) []*adminv1.WindowUsage {
 		if i > 0 && !s.matters(i) {
 			return nil
 		}

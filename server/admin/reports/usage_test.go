@@ -182,3 +182,48 @@ func TestOftenLimitedCountsDaysWithADenial(t *testing.T) {
 	}
 	require.Equal(t, []string{"outgrown 3 6 0", "trying 3 0 3"}, got)
 }
+
+func TestPagesOfTheInvoiceJoinToTheCSV(t *testing.T) {
+	r := newRig(t)
+	for _, account := range []string{"=a", "b b", "c"} {
+		for _, meter := range []string{"requests", "tokens"} {
+			r.add(counters.MeterKey(account, "", meter), 0, 1, counters.Used)
+			r.add(counters.MeterKey(account, "", meter), 5*day, 2, counters.Used)
+		}
+	}
+	var csv strings.Builder
+	require.NoError(t, r.WriteCSV(t.Context(), &adminv1.ExportUsageHistoryRequest{By: adminv1.Period_PERIOD_BILLING}, &csv))
+	lines := strings.Split(strings.TrimSpace(csv.String()), "\n")
+	require.Len(t, lines, 1+12)
+	require.Equal(t, "account,meter,from,until,plan,included,admitted,overage,shadow_denied", lines[0])
+	require.Equal(t, "'=a,requests,2028-02-01T00:00:00Z,2028-03-01T00:00:00Z,launch,unlimited,1,0,0", lines[2])
+
+	for _, size := range []int32{1, 3, 4, 12} {
+		left := lines[1:]
+		for request := (&adminv1.GetUsageHistoryRequest{By: adminv1.Period_PERIOD_BILLING, PageSize: size}); len(left) > 0; {
+			page, err := r.History(t.Context(), request)
+			require.NoError(t, err)
+			require.Len(t, page.Periods, int(size))
+			for _, row := range page.Periods {
+				require.Contains(t, left[0], fmt.Sprint(row.Account, ",", row.Meter, ",", row.From.AsTime().Format(time.RFC3339)))
+				left = left[1:]
+			}
+			request.PageToken = page.NextPageToken
+			require.Equal(t, len(left) == 0, page.NextPageToken == "")
+		}
+	}
+}
+
+func TestTheWaitEndsWithTheContractThatCausesIt(t *testing.T) {
+	r := newRig(t)
+	r.Now = r.admin.Now()
+	limits := adminmsg.Limits(quota.RequestLimits(10, 600, 36))
+	admintest.Must(r.admin.AddContract(r.admin.Ctx, &adminv1.AddContractRequest{Account: "acme", Limits: limits, Until: r.admin.In(20 * time.Second)}))
+	r.add("acme", 2*time.Hour, 40, counters.Used)
+
+	used, err := r.Account(t.Context(), "acme")
+	require.NoError(t, err)
+	require.EqualValues(t, 20, used.RetryAfterSeconds.Day)
+	require.Equal(t, "day 20", fmt.Sprint(used.Windows[3].Window, " ", used.Windows[3].RetryAfterSeconds))
+	require.EqualValues(t, 20, r.Describe(t.Context(), "acme", quota.Requests, adminv1.Ranking_RANKING_DAY).RetryAfterSeconds)
+}
