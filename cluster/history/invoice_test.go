@@ -153,6 +153,7 @@ func TestTheInvoice(t *testing.T) {
 		})
 		b.use("customer", "tokens", counters.Charge, 115)
 		b.use("stranger", quota.Requests, counters.Charge, 3)
+		add(b.ledger, dayOf(1, 20), "only denied", 1, counters.Denied)
 		b.now = time.Date(2028, 2, 16, 15, 0, 0, 0, time.UTC)
 		b.use("customer", "tokens", counters.Charge, 7)
 		closed := []string{

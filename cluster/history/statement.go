@@ -166,7 +166,8 @@ func (s *statement) chargeMonth(month *billingMonth) {
 	for _, sum := range month.sums {
 		charge := newCharge(sum.meter, quota.Month, month.period, month.terms, limits)
 		charge.Admitted, charge.Overage, charge.ShadowDenied = sum.Admitted, sum.Overage, sum.ShadowDenied
-		if sum.Tally != (Tally{}) || charge.HasTerms && charge.Included != quota.Unlimited {
+		used := charge.Admitted != 0 || charge.Overage != 0 || charge.ShadowDenied != 0
+		if used || charge.HasTerms && charge.Included != quota.Unlimited {
 			s.charges = append(s.charges, charge)
 		}
 	}

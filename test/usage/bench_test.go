@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"log/slog"
 	mathrand "math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -37,7 +39,7 @@ func randomIDs(random *mathrand.Rand) []string {
 }
 
 // fillHistory closes days as a snapshot does, with every account active and one in ten denied.
-func fillHistory(b *testing.B, client *clientv3.Client, ids []string, first, last history.Day, random *mathrand.Rand) {
+func fillHistory(b *testing.B, client *clientv3.Client, ids, meters []string, first, last history.Day, random *mathrand.Rand) {
 	archive := history.NewArchive(history.Config{
 		Etcd: client, Log: slog.New(slog.DiscardHandler), Space: func() etcdspace.Space { return etcdspace.Space{Quota: etcdspace.DefaultQuota} },
 	})
@@ -49,7 +51,9 @@ func fillHistory(b *testing.B, client *clientv3.Client, ids []string, first, las
 		ledger, second := history.NewLedger(func(string) bool { return true }), day.Start().Unix()
 		var deltas []counters.Delta
 		for _, id := range ids {
-			deltas = append(deltas, counters.Delta{Key: id, Second: second, Amount: 1 + random.Int64N(7200)})
+			for _, meter := range meters {
+				deltas = append(deltas, counters.Delta{Key: counters.MeterKey(id, "", meter), Second: second, Amount: 1 + random.Int64N(7200)})
+			}
 			if random.IntN(10) == 0 {
 				deltas = append(deltas, counters.Delta{Key: id, Second: second, Amount: 1 + random.Int64N(500), Effect: counters.Denied})
 			}
@@ -69,7 +73,7 @@ func BenchmarkHistory(b *testing.B) {
 	r.UseClock(b, clock)
 	r.Start(b)
 	r.Hit(b, ids[0])
-	fillHistory(b, etcd.Client(b), ids, today-history.KeptDays, today-1, random)
+	fillHistory(b, etcd.Client(b), ids, []string{"requests"}, today-history.KeptDays, today-1, random)
 	clock.Set(b, now)
 
 	year := &adminv1.GetUsageHistoryRequest{Account: ids[1], From: timestamppb.New((today - history.KeptDays).Start())}
@@ -105,4 +109,39 @@ func BenchmarkHistory(b *testing.B) {
 			require.NotEmpty(b, response.GetAccounts())
 		}
 	})
+}
+
+// BenchmarkInvoice bills an ended month in which 100,000 registered accounts used three meters every day.
+func BenchmarkInvoice(b *testing.B) {
+	january, random := time.Date(2031, 1, 1, 12, 0, 0, 0, time.UTC), mathrand.New(mathrand.NewPCG(1, 2))
+	etcd, clock, ids, first := harness.StartEtcd(b, 1), harness.NewClock(b, january), randomIDs(random), history.DayOf(january.Unix())
+	r := harness.NewRlsd(b, harness.RlsdOptions{Etcd: etcd.Endpoints()})
+	r.UseClock(b, clock)
+	r.Start(b)
+	r.Run(b, "plan", "set", "pro", "--limit", "3000000/month", "--limit", "tokens=500000000/month", "--limit", "reports=5/minute")
+	sheet := filepath.Join(b.TempDir(), "accounts.csv")
+	require.NoError(b, os.WriteFile(sheet, []byte("account,product,plan\n"+strings.Join(ids, ",api,pro\n")+",api,pro\n"), 0o600))
+	r.Run(b, "import", sheet)
+	r.Hit(b, ids[0])
+	fillHistory(b, etcd.Client(b), ids, []string{"requests", "tokens", "reports"}, first, first+30, random)
+	clock.Set(b, january.AddDate(0, 1, 1))
+	lastDay := &adminv1.GetUsageHistoryRequest{Account: ids[1], From: timestamppb.New((first + 30).Start())}
+	harness.WaitFor(b, "every day to be there", func() bool {
+		response, err := r.Admin().GetUsageHistory(b.Context(), lastDay)
+		return err == nil && len(response.GetRows()) == 1
+	})
+	began := time.Now()
+	r.Run(b, "plan", "set", "pro", "--limit", "1/month")
+	firstEdit := time.Since(began)
+
+	memory, cpu := r.Metric(b, "process_resident_memory_bytes"), r.Metric(b, "process_cpu_seconds_total")
+	for b.Loop() {
+		csv := r.Run(b, "usage", "history", "--by", "period", "--from", "2031-01", "--until", "2031-01", "-o", "csv")
+		require.Equal(b, 1+3*benchAccounts, strings.Count(csv, "\n"))
+		require.Equal(b, benchAccounts, strings.Count(csv, ",pro,3000000,"))
+	}
+	b.ReportMetric(firstEdit.Seconds(), "first-edit-s")
+	b.ReportMetric((r.Metric(b, "process_cpu_seconds_total")-cpu)/float64(b.N), "replica-cpu-s/op")
+	b.ReportMetric(memory/1e6, "before-MB")
+	b.ReportMetric(r.Metric(b, "process_resident_memory_bytes")/1e6, "after-MB")
 }
