@@ -18,10 +18,11 @@ const (
 	Gap
 	NoEffect
 	StillScheduled
-	_ // Only imports give notices about similar ids.
+	SimilarID
 	EndlessTrial
 	Unreachable
 	NewName
+	LeftOut
 )
 
 // maxNoticesOfAKind keeps a review short. The timeline shows the rest.

@@ -27,6 +27,8 @@ type Plan struct {
 	Limits quota.Limits
 	// Rank decides between the plans of an account's products. The highest applies.
 	Rank int32
+	// Source is set for a write by which an import claims the plan. Any other write keeps the stored one.
+	Source *string
 	// Version is that of the stored record, or 0.
 	Version int64
 }

@@ -69,10 +69,10 @@ func roles() map[string]tiers.Role {
 		adminv1connect.AdminServiceStartDayPassProcedure:        editor,
 		adminv1connect.AdminServiceResetRuleUsageProcedure:      editor,
 		adminv1connect.AdminServiceResetUsageProcedure:          editor,
-		adminv1connect.AdminServiceGetColumnMappingProcedure:    editor,
+		adminv1connect.AdminServiceGetColumnMappingProcedure:    viewer,
 		adminv1connect.AdminServiceSetColumnMappingProcedure:    editor,
-		adminv1connect.AdminServiceImportProcedure:              editor,
-		adminv1connect.AdminServiceStreamImportProcedure:        editor,
+		adminv1connect.AdminServiceImportProcedure:              viewer,
+		adminv1connect.AdminServiceStreamImportProcedure:        viewer,
 
 		adminv1connect.AdminServiceSetPlanProcedure:          admin,
 		adminv1connect.AdminServiceDeletePlanProcedure:       admin,

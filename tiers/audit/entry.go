@@ -92,7 +92,7 @@ func looksTheSame(a, b protoreflect.Message) bool {
 	fields := a.Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		if field.Name() != "origin" && field.Name() != "created" && !a.Get(field).Equal(b.Get(field)) {
+		if field.Name() != "origin" && field.Name() != "source" && field.Name() != "created" && !a.Get(field).Equal(b.Get(field)) {
 			return false
 		}
 	}

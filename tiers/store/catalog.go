@@ -75,17 +75,27 @@ func (tx *Tx) PutSettings(stored *tiersv1.Settings) {
 
 // PutPlan writes a plan if it differs.
 func (tx *Tx) PutPlan(plan *tiers.Plan) {
-	before := tx.Plans[plan.Name]
-	if plan.SameAs(before) {
+	same := plan.SameAs(tx.Plans[plan.Name])
+	if same && plan.Source == nil {
 		return
 	}
 	old, _ := plans.Get(tx.State, plan.Name)
 	stored := cmp.Or(old.Value, &tiersv1.Plan{})
-	stored.Rank = plan.Rank
+	stored.Rank, stored.Source = plan.Rank, cmp.Or(plan.Source, stored.Source)
 	tiers.SetPlanLimits(stored, plan.Limits)
 	plans.Put(tx, plan.Name, stored)
 	tx.needMeters(plan.Meters())
-	tx.Audit(&auditv1.Entry{Before: tx.planSubject(plan.Name), After: audit.Plan(plan.Name, plan.Version, stored)})
+	if !same {
+		tx.Audit(&auditv1.Entry{Before: tx.planSubject(plan.Name), After: audit.Plan(plan.Name, plan.Version, stored)})
+	}
+}
+
+// PlanSource is the source that a plan's record holds. It is nil unless an import made the plan.
+func (s *State) PlanSource(name string) *string {
+	if stored, found := plans.Get(s, name); found {
+		return stored.Value.Source
+	}
+	return nil
 }
 
 // planSubject is a plan as the audit trail keeps it, or nil if there is none.

@@ -229,7 +229,7 @@ func TestReplicaShadowIsShownAndNotExported(t *testing.T) {
 	shadowed, api := runAnother(t, store.Config{Etcd: f.Etcd, Shadow: true})
 	require.True(t, shadowed.Limits("acme", f.Now()).Shadow)
 	require.True(t, Must(api.GetAccount(f.Ctx, &adminv1.GetAccountRequest{Account: "acme"})).View.InForce.Shadow)
-	require.False(t, Must(api.Export(f.Ctx, &adminv1.ExportRequest{})).State.Settings.Shadow)
+	require.False(t, Must(api.Export(f.Ctx, &adminv1.ExportRequest{})).State.Settings.GetShadow())
 }
 
 func TestEndingContractsAndTrials(t *testing.T) {

@@ -149,6 +149,7 @@ func (e ErrorCode) Valid() bool {
 const (
 	NOTICEKINDENDLESSTRIAL NoticeKind = "NOTICE_KIND_ENDLESS_TRIAL"
 	NOTICEKINDGAP          NoticeKind = "NOTICE_KIND_GAP"
+	NOTICEKINDLEFTOUT      NoticeKind = "NOTICE_KIND_LEFT_OUT"
 	NOTICEKINDLOWERS       NoticeKind = "NOTICE_KIND_LOWERS"
 	NOTICEKINDNEWNAME      NoticeKind = "NOTICE_KIND_NEW_NAME"
 	NOTICEKINDNOEFFECT     NoticeKind = "NOTICE_KIND_NO_EFFECT"
@@ -164,6 +165,8 @@ func (e NoticeKind) Valid() bool {
 	case NOTICEKINDENDLESSTRIAL:
 		return true
 	case NOTICEKINDGAP:
+		return true
+	case NOTICEKINDLEFTOUT:
 		return true
 	case NOTICEKINDLOWERS:
 		return true
@@ -665,9 +668,16 @@ type Key struct {
 	// Sha256 Import and export only: the key's SHA-256, in hex.
 	Sha256 *string `json:"sha256,omitempty"`
 
+	// Source Import and export only: the source of the import that made this.
+	Source *string `json:"source,omitempty"`
+
 	// Suffix The key's last characters, if they are known.
 	Suffix *string    `json:"suffix,omitempty"`
 	Until  *time.Time `json:"until,omitempty"`
+
+	// UntilBeforeRotation Import and export only. Set if a rotation brought the key's end forward: the
+	// end that it had before, where the last second of 9999 stands for none.
+	UntilBeforeRotation *time.Time `json:"until_before_rotation,omitempty"`
 }
 
 // KeyUsage KeyUsage is what a key has spent of its own limits.
@@ -752,6 +762,7 @@ type Notice struct {
 	//  - NOTICE_KIND_ENDLESS_TRIAL: A trial has no end.
 	//  - NOTICE_KIND_UNREACHABLE: A limit can never be reached, because a longer window allows less.
 	//  - NOTICE_KIND_NEW_NAME: Nothing else names this product or meter, so it may be misspelt.
+	//  - NOTICE_KIND_LEFT_OUT: An earlier import made a term that this one has no row for, and that it may have been meant to replace.
 	Kind NoticeKind `json:"kind"`
 
 	// Message A whole sentence, with times in RFC 3339.
@@ -769,6 +780,7 @@ type Notice struct {
 //   - NOTICE_KIND_ENDLESS_TRIAL: A trial has no end.
 //   - NOTICE_KIND_UNREACHABLE: A limit can never be reached, because a longer window allows less.
 //   - NOTICE_KIND_NEW_NAME: Nothing else names this product or meter, so it may be misspelt.
+//   - NOTICE_KIND_LEFT_OUT: An earlier import made a term that this one has no row for, and that it may have been meant to replace.
 type NoticeKind string
 
 // Origin Origin says what made a subscription or a contract.
@@ -806,6 +818,9 @@ type Plan struct {
 	// Rank Among an account's subscriptions the highest rank applies. Left out of a
 	// write, a plan keeps its rank and a new one is ranked by its limits.
 	Rank *int32 `json:"rank,omitempty"`
+
+	// Source Import and export only: the source of the import that made this.
+	Source *string `json:"source,omitempty"`
 
 	// Version Output only, and not exported.
 	Version *string `json:"version,omitempty"`
@@ -1071,6 +1086,9 @@ type Token struct {
 
 	// Sha256 Import and export only: the token's SHA-256, in hex.
 	Sha256 *string `json:"sha256,omitempty"`
+
+	// Source Import and export only: the source of the import that made this.
+	Source *string `json:"source,omitempty"`
 }
 
 // TopUpRequest defines model for TopUpRequest.
@@ -1206,6 +1224,9 @@ type V1TopUp struct {
 	// Line Import only: where this is in the file, if not on its account's line.
 	Line *int32  `json:"line,omitempty"`
 	Note *string `json:"note,omitempty"`
+
+	// Source Import and export only: the source of the import that made this.
+	Source *string `json:"source,omitempty"`
 
 	// Until Set if the top-up was ended before its period was over.
 	Until *time.Time `json:"until,omitempty"`

@@ -166,12 +166,7 @@ func ReadLimits(check *tiers.Checker, given *adminv1.Limits) quota.Limits {
 
 // ReadLimitsOver changes the amounts and overages that are given, and keeps the rest of base.
 func ReadLimitsOver(check *tiers.Checker, given *adminv1.Limits, base quota.Limits) quota.Limits {
-	// An entry with the amount and one with the overage can stand for each limit.
-	if len(given.GetList()) > 2*tiers.MaxLimits {
-		check.Fault("limits", "there are %d limits, and the most is %d", len(given.GetList()), tiers.MaxLimits)
-		return base
-	}
-	amounts, overages := readAmounts(check, given)
+	amounts, overages := ReadAmounts(check, given)
 	for i, limit := range amounts {
 		if old, _ := base.Find(limit.Meter, limit.Window); limit.Amount != quota.Unlimited {
 			amounts[i].Overage = old.Overage
@@ -190,8 +185,13 @@ func ReadLimitsOver(check *tiers.Checker, given *adminv1.Limits, base quota.Limi
 	return limits
 }
 
-// readAmounts gives each overage as the amount of a limit of its own.
-func readAmounts(check *tiers.Checker, given *adminv1.Limits) (amounts, overages quota.Limits) {
+// ReadAmounts reads just what is given. It gives each overage as the amount of a limit of its own.
+func ReadAmounts(check *tiers.Checker, given *adminv1.Limits) (amounts, overages quota.Limits) {
+	// An entry with the amount and one with the overage can stand for each limit.
+	if len(given.GetList()) > 2*tiers.MaxLimits {
+		check.Fault("limits", "there are %d limits, and the most is %d", len(given.GetList()), tiers.MaxLimits)
+		return nil, nil
+	}
 	add := func(list *quota.Limits, field, meter string, window quota.Window, value *structpb.Value) {
 		if value == nil {
 			return

@@ -125,7 +125,7 @@ func Token(name string, t *tiersv1.Token) *adminv1.Token {
 // Settings converts the settings, with every one given.
 func Settings(s *tiers.Settings) *adminv1.Settings {
 	return &adminv1.Settings{
-		Shadow: s.Shadow, DefaultPlan: new(s.DefaultPlan), DefaultProduct: new(s.DefaultProduct), Message: new(s.Message), DocUrl: new(s.DocURL),
+		Shadow: new(s.Shadow), DefaultPlan: new(s.DefaultPlan), DefaultProduct: new(s.DefaultProduct), Message: new(s.Message), DocUrl: new(s.DocURL),
 		TimeZone: new(s.TimeZone), SlotLifetimeSeconds: new(int32(s.SlotLifetime.Seconds())), Ipv6Prefix: new(int32(s.IPv6Prefix)),
 	}
 }

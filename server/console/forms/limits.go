@@ -13,7 +13,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
-	"example.com/rlsd/server/admin/sheets/fileformat"
+	"example.com/rlsd/server/admin/sheets/spelling"
 	"example.com/rlsd/server/console/view"
 	"example.com/rlsd/tiers"
 )
@@ -158,7 +158,7 @@ func (in *Input) editedAmount(name string) *structpb.Value {
 	if f := FieldNamed(in.Fields, name); f == nil || !f.Touched() {
 		return nil
 	}
-	amount, err := fileformat.ReadLimit(cmp.Or(in.text(name), "0"))
+	amount, err := spelling.ReadLimit(cmp.Or(in.text(name), "0"))
 	in.fault(name, err)
 	return amount
 }
@@ -171,11 +171,11 @@ func readWrittenLimit(line string) (*adminv1.Limit, error) {
 	}
 	meter, badMeter := quota.ParseMeter(part("before") + part("after"))
 	window, badWindow := quota.ParseWindow(cmp.Or(part("window"), quota.Concurrent.String()))
-	amount, badAmount := fileformat.ReadLimit(part("amount"))
+	amount, badAmount := spelling.ReadLimit(part("amount"))
 	limit := &adminv1.Limit{Meter: meter, Window: window.String(), Amount: amount}
 	var badOverage error
 	if part("overage") != "" {
-		limit.Overage, badOverage = fileformat.ReadLimit(part("overage"))
+		limit.Overage, badOverage = spelling.ReadLimit(part("overage"))
 	}
 	return limit, cmp.Or(badMeter, badWindow, badAmount, badOverage)
 }

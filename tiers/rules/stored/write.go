@@ -2,6 +2,7 @@ package stored
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -52,6 +53,8 @@ func (c *Change) size() int {
 // Update is a domain that is ready to be stored. Encoding a large one takes a
 // while, so it is done before the transaction begins.
 type Update struct {
+	// Source is set if an import claims the domain. Otherwise the stored one is kept.
+	Source *string
 	domain *rules.Domain
 	json   []byte
 	record *rulesv1.StoredDomain
@@ -105,9 +108,14 @@ func Put(tx *store.Tx, update Update) *Change {
 	name := update.domain.Name
 	change := &Change{Domain: name, Action: Created, Rules: len(update.domain.Rules)}
 	var before *rules.Domain
+	next := &rulesv1.StoredDomain{Config: update.record.Config, Source: update.Source}
 	if record, found := Domains.Get(tx.State, name); found {
+		next.Source = cmp.Or(update.Source, record.Value.Source)
 		// A record that cannot be read is replaced, as if it had held no rules.
 		if text, _ := expand(record.Value); bytes.Equal(text, update.json) {
+			if update.Source != nil {
+				Domains.Put(tx, name, next)
+			}
 			change.Action = Unchanged
 			return change
 		}
@@ -117,7 +125,7 @@ func Put(tx *store.Tx, update Update) *Change {
 	if change.Lines = rules.Differences(before, update.domain); change.Lines == nil && before != nil {
 		change.Lines = []string{"~ order, exemptions, metadata or metrics"}
 	}
-	Domains.Put(tx, name, update.record)
+	Domains.Put(tx, name, next)
 	auditChange(tx, change)
 	return change
 }

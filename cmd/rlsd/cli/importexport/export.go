@@ -23,7 +23,7 @@ func newExportCommand() *cobra.Command {
 		Long: `Write the stored state to standard output. The same state gives the same bytes.
 
 YAML and JSON hold the settings, plans, rules and accounts, with the hashes of keys and tokens, and
-need the admin role. CSV has a row for each subscription and contract, to edit and import again.
+need the admin role. CSV has a row for each subscription, contract and top-up, to edit and import again.
 Usage and the audit trail are in neither: rlsd backup saves those too.`,
 		Example: "  rlsd export > backup.yaml\n  rlsd export -o csv > contracts.csv\n  rlsd export -o json --without-secrets",
 	}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,35 +21,48 @@ const (
 	progressMinimum = 1000
 )
 
+// differenceStatus is the exit status of --exit-code when there is something to change. Any failure gives 1.
+const differenceStatus = 2
+
 func newImportCommand() *cobra.Command {
 	var c kit.AdminClient
 	var write kit.WriteFlags
 	var options fileformat.Options
 	var skipped []string
+	var exitCode bool
 	request := &adminv1.ImportRequest{}
 	format := kit.Choice{Allowed: []string{"yaml", "json", "csv", "xlsx"}}
 	dateOrder := kit.Choice{Allowed: []string{string(fileformat.MonthFirst), string(fileformat.DayFirst)}}
 	hidden := kit.Choice{Allowed: []string{string(fileformat.ReadHidden), string(fileformat.SkipHidden)}}
 	cmd := c.Command(&cobra.Command{
-		Use:   "import FILE",
-		Short: "Merge accounts, contracts and keys in from a sheet, YAML or JSON",
-		Long: `Merge accounts, contracts and keys in from CSV, .xlsx, YAML or JSON. FILE may be - for standard input.
+		Use:   "import FILE...",
+		Short: "Import accounts, contracts, plans and rules from sheets, YAML or JSON",
+		Long: `Import accounts, contracts, keys, plans and rules from CSV, .xlsx, YAML or JSON.
+A FILE may also be a rules file, a directory, or - for standard input.
 
-The whole file is checked first: with any fault in it, nothing is written. A file can be imported
+All the files are checked first. If any has a fault, nothing is written. You can import a file
 again: an unchanged row changes nothing, and a changed row changes the term that it made.
 
-A sheet has the column account and any of product, plan, trial, per_second, per_minute, per_hour,
-per_day, per_month, boost, from, until, note and id. A row with limits is a contract.`,
+A sheet needs the column account. It may have product, plan, trial, per_second, per_minute,
+per_hour, per_day, per_month, limits, overage, boost, top_up, from, until, note, id, billing_date,
+time_zone, and a column for any one limit, such as tokens_per_month. A row with limits is a contract.
+
+With --source and --exact, all that this source has made becomes just what the files say.`,
 		Example: `  rlsd import contracts.xlsx --dry-run
   rlsd import contracts.csv --reason "first-quarter renewals"
   rlsd import crm.csv --column "Renewal date=until" --skip-column "Signed on"
-  rlsd import customers.yaml --source git --prune`,
+  rlsd import setup/ --source git --exact
+  rlsd import setup/ --source git --exact --dry-run --exit-code`,
 	}, func(ctx context.Context, args []string) error {
-		if request.Prune && request.Source == "" {
+		switch {
+		case request.Exact && request.Source == "":
+			return kit.UsageError(c.Cmd, errors.New("--exact needs --source, which says whose records these files govern"))
+		case request.Prune && request.Source == "":
 			return kit.UsageError(c.Cmd, errors.New("--prune needs --source, which says whose terms to end"))
+		case exitCode && !write.DryRun:
+			return kit.UsageError(c.Cmd, errors.New("--exit-code needs --dry-run"))
 		}
-		options.Format = fileformat.Format(cmp.Or(format.Value, string(fileformat.FormatOf(args[0]))))
-		options.DateOrder, options.Hidden = fileformat.DateOrder(dateOrder.Value), fileformat.Hidden(hidden.Value)
+		options.Format, options.DateOrder, options.Hidden = fileformat.Format(format.Value), fileformat.DateOrder(dateOrder.Value), fileformat.Hidden(hidden.Value)
 		for _, heading := range skipped {
 			options.Columns = append(options.Columns, fileformat.Mapping{Heading: heading})
 		}
@@ -59,13 +70,17 @@ per_day, per_month, boost, from, until, note and id. A row with limits is a cont
 		if write.DryRun || c.WantsJSON() {
 			request.MaxDifferences = -1
 		}
-		result, err := importFile(ctx, &c, args[0], options, request)
-		if problems, ok := errors.AsType[fileformat.Faults](err); ok {
-			return reportProblems(&c, args[0], problems)
+		result, err := importFiles(ctx, &c, args, options, request)
+		if faults, ok := errors.AsType[fileformat.Faults](err); ok {
+			return reportFaults(&c, faults)
 		} else if err != nil {
 			return err
 		}
-		return c.Print(result, func(t *kit.Table) { importRows(t, result, write.DryRun) })
+		err = c.Print(result, func(t *kit.Table) { importRows(t, result, request) })
+		if changes := fileformat.Changes(result); err == nil && exitCode && changes > 0 {
+			return kit.ExitError{Status: differenceStatus, Message: fmt.Sprintf("the service differs from the files in %d record(s)", changes)}
+		}
+		return err
 	})
 	c.Standalone(cmd)
 	format.Bind(cmd, "format", "", "the file's `format`, if its name does not say")
@@ -80,28 +95,25 @@ per_day, per_month, boost, from, until, note and id. A row with limits is a cont
 	})
 	flags.StringSliceVar(&skipped, "skip-column", nil, "`heading` of a sheet's column to leave out; may be repeated")
 	flags.StringVar(&options.Sheet, "sheet", "", "the `name` of the worksheet to read, if several could be imported")
-	flags.StringVar(&request.Source, "source", "", "a `name` for this file that its terms remember, for --prune")
-	flags.BoolVar(&request.Prune, "prune", false, "end the terms that earlier imports from this source made and this file lacks")
+	flags.StringVar(&request.Source, "source", "", "a `name` for these files, which all that they make remembers")
+	flags.BoolVar(&request.Prune, "prune", false, "end the terms that earlier imports from this source made and these files lack")
+	flags.BoolVar(&request.Exact, "exact", false, "undo edits by hand to what this source made, and remove, end or revoke what the files lack")
+	flags.BoolVar(&exitCode, "exit-code", false, "with --dry-run, exit with 2 if anything would change, and with 0 if nothing would")
 	write.Bind(flags)
 	return cmd
 }
 
-func importFile(ctx context.Context, c *kit.AdminClient, name string, options fileformat.Options, request *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
+func importFiles(ctx context.Context, c *kit.AdminClient, args []string, options fileformat.Options, request *adminv1.ImportRequest) (*adminv1.ImportResponse, error) {
 	if err := c.CheckAccess(ctx); err != nil {
 		return nil, err
 	}
-	file, err := readImport(name, c.Cmd.InOrStdin(), options)
+	bundle, err := readFiles(c, args, options)
 	if err != nil {
 		return nil, err
 	}
-	for _, remark := range file.Remarks {
-		c.Remark("%s", remark)
-	}
-	if name != "-" {
-		request.FileName = strings.ToValidUTF8(filepath.Base(name), "?")
-	}
+	request.FileName = nameInAudit(args)
 	var reported time.Time
-	result, err := file.Import(request, sender(ctx, c), func(done, total int) {
+	result, err := bundle.Import(request, sender(ctx, c), func(done, total int) {
 		if total >= progressMinimum && time.Since(reported) >= progressInterval {
 			c.Remark("Written %d of %d records.", done, total)
 			reported = time.Now()
@@ -111,23 +123,6 @@ func importFile(ctx context.Context, c *kit.AdminClient, name string, options fi
 		c.Remark("The import stopped part of the way. Run it again to finish.")
 	}
 	return result, err
-}
-
-func readImport(name string, stdin io.Reader, options fileformat.Options) (*fileformat.File, error) {
-	if name == "-" {
-		return fileformat.Read(stdin, options)
-	}
-	source, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
-	if info, err := source.Stat(); err == nil {
-		if err := options.CheckSize(info.Size()); err != nil {
-			return nil, err
-		}
-	}
-	return fileformat.Read(source, options)
 }
 
 func sender(ctx context.Context, c *kit.AdminClient) fileformat.Sender {

@@ -11,7 +11,7 @@ import (
 // shownNotices keeps the report of a large import short. A dry run shows all that it gets.
 const shownNotices = 50
 
-// flagsFor names the flags that set an option, after a problem that advises it.
+// flagsFor names the flags that set an option, after a fault that advises it.
 func flagsFor(option fileformat.Option) string {
 	return map[fileformat.Option]string{
 		fileformat.FormatOption:    " (--format csv)",
@@ -23,49 +23,63 @@ func flagsFor(option fileformat.Option) string {
 	}[option]
 }
 
-func reportProblems(c *kit.AdminClient, name string, problems fileformat.Faults) error {
-	for i, problem := range problems {
-		problems[i].Message += flagsFor(problem.Option)
+func reportFaults(c *kit.AdminClient, faults fileformat.Faults) error {
+	for i, fault := range faults {
+		faults[i].Message += flagsFor(fault.Option)
 	}
 	if c.WantsJSON() {
-		if err := c.PrintJSON(map[string]any{"problems": problems}); err != nil {
+		if err := c.PrintJSON(map[string]any{"problems": faults}); err != nil {
 			return err
 		}
-	} else if len(problems) > 1 {
-		for _, problem := range problems {
-			c.Remark("%s: %s", name, problem)
+	} else if len(faults) > 1 {
+		for _, fault := range faults {
+			c.Remark("%s", withFile(fault))
 		}
 	}
-	switch len(problems) {
-	case 1:
-		return fmt.Errorf("nothing was imported: %s: %s", name, problems[0])
-	case fileformat.MaxFaults:
-		return fmt.Errorf("nothing was imported; checking stopped at these %d faults, so correct them and run the import again", len(problems))
+	switch {
+	case len(faults) == 1:
+		return fmt.Errorf("nothing was imported: %s", withFile(faults[0]))
+	case len(faults) >= fileformat.MaxFaults:
+		return fmt.Errorf("nothing was imported; checking stopped at these %d faults, so correct them and run the import again", len(faults))
 	}
-	return fmt.Errorf("nothing was imported; correct these %d faults and run the import again", len(problems))
+	return fmt.Errorf("nothing was imported; correct these %d faults and run the import again", len(faults))
 }
 
-func importRows(t *kit.Table, result *adminv1.ImportResponse, dryRun bool) {
-	if !dryRun {
+func withFile(fault fileformat.Fault) string {
+	if fault.File == "" {
+		return fault.String()
+	}
+	return fault.File + ": " + fault.String()
+}
+
+func importRows(t *kit.Table, result *adminv1.ImportResponse, request *adminv1.ImportRequest) {
+	// Only an exact import can remove anything.
+	var removed, toRemove string
+	if request.GetExact() {
+		removed, toRemove = fmt.Sprintf(" %d removed,", result.GetRemoved()), fmt.Sprintf(" %d to remove,", result.GetRemoved())
+	}
+	if !request.GetDryRun() {
 		noticeRows(t, result, shownNotices)
-		t.Line("Imported: %d created, %d updated, %d unchanged.", result.GetCreated(), result.GetUpdated(), result.GetUnchanged())
+		t.Line("Imported: %d created, %d updated,%s %d unchanged.", result.GetCreated(), result.GetUpdated(), removed, result.GetUnchanged())
 		return
 	}
 	for _, difference := range result.GetDifferences() {
 		mark := "~"
 		if difference.GetCreated() {
 			mark = "+"
+		} else if difference.GetRemoved() {
+			mark = "-"
 		}
 		t.Line("%s %s %s", mark, difference.GetKind(), difference.GetName())
 		for _, line := range kit.ChangeLines(difference.GetDetails(), difference.GetChanges()) {
 			t.Line("    %s", line)
 		}
 	}
-	if more := int(result.GetCreated()+result.GetUpdated()) - len(result.GetDifferences()); more > 0 {
+	if more := fileformat.Changes(result) - len(result.GetDifferences()); more > 0 {
 		t.Line("There are %d more changes.", more)
 	}
 	noticeRows(t, result, len(result.GetNotices()))
-	t.Line("Dry run: %d to create, %d to update, %d unchanged. Nothing was written.", result.GetCreated(), result.GetUpdated(), result.GetUnchanged())
+	t.Line("Dry run: %d to create, %d to update,%s %d unchanged. Nothing was written.", result.GetCreated(), result.GetUpdated(), toRemove, result.GetUnchanged())
 }
 
 func noticeRows(t *kit.Table, result *adminv1.ImportResponse, most int) {

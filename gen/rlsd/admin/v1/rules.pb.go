@@ -1622,7 +1622,9 @@ type DomainRules struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Domain string                 `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
 	// A rules file that holds this domain alone.
-	Yaml          string `protobuf:"bytes,2,opt,name=yaml,proto3" json:"yaml,omitempty"`
+	Yaml string `protobuf:"bytes,2,opt,name=yaml,proto3" json:"yaml,omitempty"`
+	// Import and export only: the source of the import that made this.
+	Source        *string `protobuf:"bytes,3,opt,name=source,proto3,oneof" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1667,6 +1669,13 @@ func (x *DomainRules) GetDomain() string {
 func (x *DomainRules) GetYaml() string {
 	if x != nil {
 		return x.Yaml
+	}
+	return ""
+}
+
+func (x *DomainRules) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
 	}
 	return ""
 }
@@ -1796,10 +1805,12 @@ const file_rlsd_admin_v1_rules_proto_rawDesc = "" +
 	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"]\n" +
 	"\x16ResetRuleUsageResponse\x12'\n" +
 	"\x04rule\x18\x01 \x01(\v2\x13.rlsd.admin.v1.RuleR\x04rule\x12\x1a\n" +
-	"\bcounters\x18\x02 \x01(\x03R\bcounters\"9\n" +
+	"\bcounters\x18\x02 \x01(\x03R\bcounters\"a\n" +
 	"\vDomainRules\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
-	"\x04yaml\x18\x02 \x01(\tR\x04yamlB,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
+	"\x04yaml\x18\x02 \x01(\tR\x04yaml\x12\x1b\n" +
+	"\x06source\x18\x03 \x01(\tH\x00R\x06source\x88\x01\x01B\t\n" +
+	"\a_sourceB,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
 
 var (
 	file_rlsd_admin_v1_rules_proto_rawDescOnce sync.Once
@@ -1873,6 +1884,7 @@ func file_rlsd_admin_v1_rules_proto_init() {
 	if File_rlsd_admin_v1_rules_proto != nil {
 		return
 	}
+	file_rlsd_admin_v1_rules_proto_msgTypes[24].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

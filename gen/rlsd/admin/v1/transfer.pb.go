@@ -23,7 +23,7 @@ const (
 
 // State is what an export gives and an import takes.
 //
-// An import merges, and changes nothing when run again:
+// An import changes only what the state says, and changes nothing when run again:
 //   - Plans, tokens and rules match by name and are replaced, as are the settings
 //     that are given. Tokens, and any change to the others, need the admin role.
 //   - An account may appear many times, such as once for each row of a sheet.
@@ -31,8 +31,9 @@ const (
 //   - A subscription or contract is a row. An unchanged row changes nothing, and
 //     a changed one changes the term that it made, or the term with its id.
 //     A term that gives its origin, as in an export, is set to what it says.
-//   - A key matches by hash. A revoked key or token stays revoked, a suspended
-//     account stays suspended, and an ordinary account never becomes a day pass.
+//   - A top-up matches by id, and a key by hash.
+//   - A key or token that was revoked or has ended stays so, a suspension is neither
+//     lifted nor put off, and an ordinary account never becomes a day pass.
 type State struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Settings *Settings              `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
@@ -176,10 +177,11 @@ type ImportRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	State  *State                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
 	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	DryRun bool                   `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// A dry run needs only the viewer role, whatever the state holds.
+	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// How many differences to list: 1000 if 0, and all if negative, up to about 100,000 lines.
 	MaxDifferences int32 `protobuf:"varint,4,opt,name=max_differences,json=maxDifferences,proto3" json:"max_differences,omitempty"`
-	// A name that the terms which this import makes remember.
+	// A name for the files. Whatever this import makes remembers it.
 	Source string `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
 	// Ends the terms that earlier imports from this source made and the state lacks.
 	Prune bool `protobuf:"varint,6,opt,name=prune,proto3" json:"prune,omitempty"`
@@ -191,7 +193,12 @@ type ImportRequest struct {
 	// Set if each account in the state is one row of a sheet.
 	Sheet *Sheet `protobuf:"bytes,9,opt,name=sheet,proto3" json:"sheet,omitempty"`
 	// Set if the state is one part of a larger one.
-	Part          *ImportPart `protobuf:"bytes,10,opt,name=part,proto3" json:"part,omitempty"`
+	Part *ImportPart `protobuf:"bytes,10,opt,name=part,proto3" json:"part,omitempty"`
+	// Makes all that this source has made just what the state says. It undoes edits by
+	// hand, and removes, ends or revokes what the state lacks. The state must not be empty.
+	Exact bool `protobuf:"varint,11,opt,name=exact,proto3" json:"exact,omitempty"`
+	// Set in place of "sheet" if the state comes from several files, in their order.
+	Files         []*ImportFile `protobuf:"bytes,12,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -296,6 +303,84 @@ func (x *ImportRequest) GetPart() *ImportPart {
 	return nil
 }
 
+func (x *ImportRequest) GetExact() bool {
+	if x != nil {
+		return x.Exact
+	}
+	return false
+}
+
+func (x *ImportRequest) GetFiles() []*ImportFile {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// ImportFile is one of the files of an import. The state's lines are numbered on
+// from one file to the next.
+type ImportFile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The number of the line before this file's first.
+	LineOffset int32 `protobuf:"varint,2,opt,name=line_offset,json=lineOffset,proto3" json:"line_offset,omitempty"`
+	// Set if the file is a sheet.
+	Sheet         *Sheet `protobuf:"bytes,3,opt,name=sheet,proto3" json:"sheet,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportFile) Reset() {
+	*x = ImportFile{}
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportFile) ProtoMessage() {}
+
+func (x *ImportFile) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportFile.ProtoReflect.Descriptor instead.
+func (*ImportFile) Descriptor() ([]byte, []int) {
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ImportFile) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ImportFile) GetLineOffset() int32 {
+	if x != nil {
+		return x.LineOffset
+	}
+	return 0
+}
+
+func (x *ImportFile) GetSheet() *Sheet {
+	if x != nil {
+		return x.Sheet
+	}
+	return nil
+}
+
 // Sheet says how to read the rows of a sheet. A plan on a contract's row is only
 // what the account falls back on.
 type Sheet struct {
@@ -314,7 +399,7 @@ type Sheet struct {
 
 func (x *Sheet) Reset() {
 	*x = Sheet{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[3]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -326,7 +411,7 @@ func (x *Sheet) String() string {
 func (*Sheet) ProtoMessage() {}
 
 func (x *Sheet) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[3]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -339,7 +424,7 @@ func (x *Sheet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sheet.ProtoReflect.Descriptor instead.
 func (*Sheet) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{3}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Sheet) GetAbsentFields() []string {
@@ -374,7 +459,7 @@ type ImportPart struct {
 
 func (x *ImportPart) Reset() {
 	*x = ImportPart{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[4]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +471,7 @@ func (x *ImportPart) String() string {
 func (*ImportPart) ProtoMessage() {}
 
 func (x *ImportPart) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[4]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +484,7 @@ func (x *ImportPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportPart.ProtoReflect.Descriptor instead.
 func (*ImportPart) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{4}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ImportPart) GetFrom() string {
@@ -438,7 +523,7 @@ type ImportResponse struct {
 	Created   int32 `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
 	Updated   int32 `protobuf:"varint,3,opt,name=updated,proto3" json:"updated,omitempty"`
 	Unchanged int32 `protobuf:"varint,4,opt,name=unchanged,proto3" json:"unchanged,omitempty"`
-	// The first max_differences of the created and updated records.
+	// The first max_differences of the records that change.
 	Differences []*Difference `protobuf:"bytes,5,rep,name=differences,proto3" json:"differences,omitempty"`
 	// The first 1000 notices, and how many there are.
 	Notices     []*ImportNotice `protobuf:"bytes,6,rep,name=notices,proto3" json:"notices,omitempty"`
@@ -449,14 +534,16 @@ type ImportResponse struct {
 	// the import would change and that were written since.
 	ChangedSinceReview []*Difference `protobuf:"bytes,9,rep,name=changed_since_review,json=changedSinceReview,proto3" json:"changed_since_review,omitempty"`
 	// Finds the import in the audit trail. Empty if it changed nothing.
-	ImportId      string `protobuf:"bytes,10,opt,name=import_id,json=importId,proto3" json:"import_id,omitempty"`
+	ImportId string `protobuf:"bytes,10,opt,name=import_id,json=importId,proto3" json:"import_id,omitempty"`
+	// How many plans and domains of rules an exact import removes.
+	Removed       int32 `protobuf:"varint,11,opt,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[5]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +555,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[5]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +568,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{5}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ImportResponse) GetProblems() []*Problem {
@@ -554,6 +641,13 @@ func (x *ImportResponse) GetImportId() string {
 	return ""
 }
 
+func (x *ImportResponse) GetRemoved() int32 {
+	if x != nil {
+		return x.Removed
+	}
+	return 0
+}
+
 // ImportNotice is an effect of an import that its author may not have meant.
 type ImportNotice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -568,7 +662,7 @@ type ImportNotice struct {
 
 func (x *ImportNotice) Reset() {
 	*x = ImportNotice{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -580,7 +674,7 @@ func (x *ImportNotice) String() string {
 func (*ImportNotice) ProtoMessage() {}
 
 func (x *ImportNotice) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[6]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -593,7 +687,7 @@ func (x *ImportNotice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportNotice.ProtoReflect.Descriptor instead.
 func (*ImportNotice) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{6}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ImportNotice) GetAccount() string {
@@ -633,7 +727,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +739,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[7]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +752,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{7}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Problem) GetLine() int32 {
@@ -700,13 +794,14 @@ type Difference struct {
 	Changes []string `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	// What the last of those lines say, field by field.
 	Details       []*Change `protobuf:"bytes,5,rep,name=details,proto3" json:"details,omitempty"`
+	Removed       bool      `protobuf:"varint,6,opt,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Difference) Reset() {
 	*x = Difference{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -718,7 +813,7 @@ func (x *Difference) String() string {
 func (*Difference) ProtoMessage() {}
 
 func (x *Difference) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[8]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -731,7 +826,7 @@ func (x *Difference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Difference.ProtoReflect.Descriptor instead.
 func (*Difference) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{8}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Difference) GetKind() string {
@@ -769,6 +864,13 @@ func (x *Difference) GetDetails() []*Change {
 	return nil
 }
 
+func (x *Difference) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
 type StreamImportRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Import        *ImportRequest         `protobuf:"bytes,1,opt,name=import,proto3" json:"import,omitempty"`
@@ -778,7 +880,7 @@ type StreamImportRequest struct {
 
 func (x *StreamImportRequest) Reset() {
 	*x = StreamImportRequest{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +892,7 @@ func (x *StreamImportRequest) String() string {
 func (*StreamImportRequest) ProtoMessage() {}
 
 func (x *StreamImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[9]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +905,7 @@ func (x *StreamImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamImportRequest.ProtoReflect.Descriptor instead.
 func (*StreamImportRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{9}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StreamImportRequest) GetImport() *ImportRequest {
@@ -826,7 +928,7 @@ type StreamImportResponse struct {
 
 func (x *StreamImportResponse) Reset() {
 	*x = StreamImportResponse{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +940,7 @@ func (x *StreamImportResponse) String() string {
 func (*StreamImportResponse) ProtoMessage() {}
 
 func (x *StreamImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[10]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +953,7 @@ func (x *StreamImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamImportResponse.ProtoReflect.Descriptor instead.
 func (*StreamImportResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{10}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StreamImportResponse) GetDone() int32 {
@@ -885,7 +987,7 @@ type ExportRequest struct {
 
 func (x *ExportRequest) Reset() {
 	*x = ExportRequest{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +999,7 @@ func (x *ExportRequest) String() string {
 func (*ExportRequest) ProtoMessage() {}
 
 func (x *ExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[11]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1012,7 @@ func (x *ExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
 func (*ExportRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{11}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ExportRequest) GetWithoutSecrets() bool {
@@ -932,7 +1034,7 @@ type ExportResponse struct {
 
 func (x *ExportResponse) Reset() {
 	*x = ExportResponse{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1046,7 @@ func (x *ExportResponse) String() string {
 func (*ExportResponse) ProtoMessage() {}
 
 func (x *ExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[12]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1059,7 @@ func (x *ExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
 func (*ExportResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{12}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExportResponse) GetState() *State {
@@ -984,7 +1086,7 @@ type StreamExportRequest struct {
 
 func (x *StreamExportRequest) Reset() {
 	*x = StreamExportRequest{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1098,7 @@ func (x *StreamExportRequest) String() string {
 func (*StreamExportRequest) ProtoMessage() {}
 
 func (x *StreamExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[13]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1111,7 @@ func (x *StreamExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamExportRequest.ProtoReflect.Descriptor instead.
 func (*StreamExportRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{13}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StreamExportRequest) GetWithoutSecrets() bool {
@@ -1032,7 +1134,7 @@ type StreamExportResponse struct {
 
 func (x *StreamExportResponse) Reset() {
 	*x = StreamExportResponse{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1146,7 @@ func (x *StreamExportResponse) String() string {
 func (*StreamExportResponse) ProtoMessage() {}
 
 func (x *StreamExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[14]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1159,7 @@ func (x *StreamExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamExportResponse.ProtoReflect.Descriptor instead.
 func (*StreamExportResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{14}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StreamExportResponse) GetState() *State {
@@ -1086,7 +1188,7 @@ type ColumnChoice struct {
 
 func (x *ColumnChoice) Reset() {
 	*x = ColumnChoice{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[15]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1200,7 @@ func (x *ColumnChoice) String() string {
 func (*ColumnChoice) ProtoMessage() {}
 
 func (x *ColumnChoice) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[15]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1213,7 @@ func (x *ColumnChoice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ColumnChoice.ProtoReflect.Descriptor instead.
 func (*ColumnChoice) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{15}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ColumnChoice) GetHeading() string {
@@ -1138,7 +1240,7 @@ type GetColumnMappingRequest struct {
 
 func (x *GetColumnMappingRequest) Reset() {
 	*x = GetColumnMappingRequest{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[16]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1252,7 @@ func (x *GetColumnMappingRequest) String() string {
 func (*GetColumnMappingRequest) ProtoMessage() {}
 
 func (x *GetColumnMappingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[16]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1265,7 @@ func (x *GetColumnMappingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetColumnMappingRequest.ProtoReflect.Descriptor instead.
 func (*GetColumnMappingRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{16}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetColumnMappingRequest) GetHeadings() []string {
@@ -1185,7 +1287,7 @@ type GetColumnMappingResponse struct {
 
 func (x *GetColumnMappingResponse) Reset() {
 	*x = GetColumnMappingResponse{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[17]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1197,7 +1299,7 @@ func (x *GetColumnMappingResponse) String() string {
 func (*GetColumnMappingResponse) ProtoMessage() {}
 
 func (x *GetColumnMappingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[17]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1210,7 +1312,7 @@ func (x *GetColumnMappingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetColumnMappingResponse.ProtoReflect.Descriptor instead.
 func (*GetColumnMappingResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{17}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetColumnMappingResponse) GetChoices() []*ColumnChoice {
@@ -1234,7 +1336,7 @@ type SetColumnMappingRequest struct {
 
 func (x *SetColumnMappingRequest) Reset() {
 	*x = SetColumnMappingRequest{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[18]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1348,7 @@ func (x *SetColumnMappingRequest) String() string {
 func (*SetColumnMappingRequest) ProtoMessage() {}
 
 func (x *SetColumnMappingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[18]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1361,7 @@ func (x *SetColumnMappingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetColumnMappingRequest.ProtoReflect.Descriptor instead.
 func (*SetColumnMappingRequest) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{18}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SetColumnMappingRequest) GetHeadings() []string {
@@ -1284,7 +1386,7 @@ type SetColumnMappingResponse struct {
 
 func (x *SetColumnMappingResponse) Reset() {
 	*x = SetColumnMappingResponse{}
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[19]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1398,7 @@ func (x *SetColumnMappingResponse) String() string {
 func (*SetColumnMappingResponse) ProtoMessage() {}
 
 func (x *SetColumnMappingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[19]
+	mi := &file_rlsd_admin_v1_transfer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1411,7 @@ func (x *SetColumnMappingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetColumnMappingResponse.ProtoReflect.Descriptor instead.
 func (*SetColumnMappingResponse) Descriptor() ([]byte, []int) {
-	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{19}
+	return file_rlsd_admin_v1_transfer_proto_rawDescGZIP(), []int{20}
 }
 
 var File_rlsd_admin_v1_transfer_proto protoreflect.FileDescriptor
@@ -1327,7 +1429,7 @@ const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
 	"\n" +
 	"RevokedKey\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12$\n" +
-	"\x03key\x18\x02 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\"\xd7\x02\n" +
+	"\x03key\x18\x02 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\"\x9e\x03\n" +
 	"\rImportRequest\x12*\n" +
 	"\x05state\x18\x01 \x01(\v2\x14.rlsd.admin.v1.StateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x17\n" +
@@ -1339,7 +1441,15 @@ const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
 	"\tfile_name\x18\b \x01(\tR\bfileName\x12*\n" +
 	"\x05sheet\x18\t \x01(\v2\x14.rlsd.admin.v1.SheetR\x05sheet\x12-\n" +
 	"\x04part\x18\n" +
-	" \x01(\v2\x19.rlsd.admin.v1.ImportPartR\x04part\"S\n" +
+	" \x01(\v2\x19.rlsd.admin.v1.ImportPartR\x04part\x12\x14\n" +
+	"\x05exact\x18\v \x01(\bR\x05exact\x12/\n" +
+	"\x05files\x18\f \x03(\v2\x19.rlsd.admin.v1.ImportFileR\x05files\"m\n" +
+	"\n" +
+	"ImportFile\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
+	"\vline_offset\x18\x02 \x01(\x05R\n" +
+	"lineOffset\x12*\n" +
+	"\x05sheet\x18\x03 \x01(\v2\x14.rlsd.admin.v1.SheetR\x05sheet\"S\n" +
 	"\x05Sheet\x12#\n" +
 	"\rabsent_fields\x18\x01 \x03(\tR\fabsentFields\x12%\n" +
 	"\x0efurther_fields\x18\x02 \x03(\tR\rfurtherFields\"o\n" +
@@ -1348,7 +1458,7 @@ const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\tR\x06before\x12\x1b\n" +
 	"\timport_id\x18\x03 \x01(\tR\bimportId\x12\x18\n" +
-	"\achecked\x18\x04 \x01(\bR\achecked\"\xaf\x03\n" +
+	"\achecked\x18\x04 \x01(\bR\achecked\"\xc9\x03\n" +
 	"\x0eImportResponse\x122\n" +
 	"\bproblems\x18\x01 \x03(\v2\x16.rlsd.admin.v1.ProblemR\bproblems\x12\x18\n" +
 	"\acreated\x18\x02 \x01(\x05R\acreated\x12\x18\n" +
@@ -1360,7 +1470,8 @@ const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
 	"\x06review\x18\b \x01(\tR\x06review\x12K\n" +
 	"\x14changed_since_review\x18\t \x03(\v2\x19.rlsd.admin.v1.DifferenceR\x12changedSinceReview\x12\x1b\n" +
 	"\timport_id\x18\n" +
-	" \x01(\tR\bimportId\"k\n" +
+	" \x01(\tR\bimportId\x12\x18\n" +
+	"\aremoved\x18\v \x01(\x05R\aremoved\"k\n" +
 	"\fImportNotice\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12-\n" +
@@ -1369,14 +1480,15 @@ const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
 	"\x04line\x18\x01 \x01(\x05R\x04line\x12\x14\n" +
 	"\x05field\x18\x02 \x01(\tR\x05field\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x18\n" +
-	"\aaccount\x18\x04 \x01(\tR\aaccount\"\x99\x01\n" +
+	"\aaccount\x18\x04 \x01(\tR\aaccount\"\xb3\x01\n" +
 	"\n" +
 	"Difference\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x18\n" +
 	"\achanges\x18\x04 \x03(\tR\achanges\x12/\n" +
-	"\adetails\x18\x05 \x03(\v2\x15.rlsd.admin.v1.ChangeR\adetails\"K\n" +
+	"\adetails\x18\x05 \x03(\v2\x15.rlsd.admin.v1.ChangeR\adetails\x12\x18\n" +
+	"\aremoved\x18\x06 \x01(\bR\aremoved\"K\n" +
 	"\x13StreamImportRequest\x124\n" +
 	"\x06import\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.ImportRequestR\x06import\"w\n" +
 	"\x14StreamImportResponse\x12\x12\n" +
@@ -1417,65 +1529,68 @@ func file_rlsd_admin_v1_transfer_proto_rawDescGZIP() []byte {
 	return file_rlsd_admin_v1_transfer_proto_rawDescData
 }
 
-var file_rlsd_admin_v1_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_rlsd_admin_v1_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_rlsd_admin_v1_transfer_proto_goTypes = []any{
 	(*State)(nil),                    // 0: rlsd.admin.v1.State
 	(*RevokedKey)(nil),               // 1: rlsd.admin.v1.RevokedKey
 	(*ImportRequest)(nil),            // 2: rlsd.admin.v1.ImportRequest
-	(*Sheet)(nil),                    // 3: rlsd.admin.v1.Sheet
-	(*ImportPart)(nil),               // 4: rlsd.admin.v1.ImportPart
-	(*ImportResponse)(nil),           // 5: rlsd.admin.v1.ImportResponse
-	(*ImportNotice)(nil),             // 6: rlsd.admin.v1.ImportNotice
-	(*Problem)(nil),                  // 7: rlsd.admin.v1.Problem
-	(*Difference)(nil),               // 8: rlsd.admin.v1.Difference
-	(*StreamImportRequest)(nil),      // 9: rlsd.admin.v1.StreamImportRequest
-	(*StreamImportResponse)(nil),     // 10: rlsd.admin.v1.StreamImportResponse
-	(*ExportRequest)(nil),            // 11: rlsd.admin.v1.ExportRequest
-	(*ExportResponse)(nil),           // 12: rlsd.admin.v1.ExportResponse
-	(*StreamExportRequest)(nil),      // 13: rlsd.admin.v1.StreamExportRequest
-	(*StreamExportResponse)(nil),     // 14: rlsd.admin.v1.StreamExportResponse
-	(*ColumnChoice)(nil),             // 15: rlsd.admin.v1.ColumnChoice
-	(*GetColumnMappingRequest)(nil),  // 16: rlsd.admin.v1.GetColumnMappingRequest
-	(*GetColumnMappingResponse)(nil), // 17: rlsd.admin.v1.GetColumnMappingResponse
-	(*SetColumnMappingRequest)(nil),  // 18: rlsd.admin.v1.SetColumnMappingRequest
-	(*SetColumnMappingResponse)(nil), // 19: rlsd.admin.v1.SetColumnMappingResponse
-	(*Settings)(nil),                 // 20: rlsd.admin.v1.Settings
-	(*Plan)(nil),                     // 21: rlsd.admin.v1.Plan
-	(*Token)(nil),                    // 22: rlsd.admin.v1.Token
-	(*DomainRules)(nil),              // 23: rlsd.admin.v1.DomainRules
-	(*Account)(nil),                  // 24: rlsd.admin.v1.Account
-	(*Key)(nil),                      // 25: rlsd.admin.v1.Key
-	(*Notice)(nil),                   // 26: rlsd.admin.v1.Notice
-	(*Change)(nil),                   // 27: rlsd.admin.v1.Change
+	(*ImportFile)(nil),               // 3: rlsd.admin.v1.ImportFile
+	(*Sheet)(nil),                    // 4: rlsd.admin.v1.Sheet
+	(*ImportPart)(nil),               // 5: rlsd.admin.v1.ImportPart
+	(*ImportResponse)(nil),           // 6: rlsd.admin.v1.ImportResponse
+	(*ImportNotice)(nil),             // 7: rlsd.admin.v1.ImportNotice
+	(*Problem)(nil),                  // 8: rlsd.admin.v1.Problem
+	(*Difference)(nil),               // 9: rlsd.admin.v1.Difference
+	(*StreamImportRequest)(nil),      // 10: rlsd.admin.v1.StreamImportRequest
+	(*StreamImportResponse)(nil),     // 11: rlsd.admin.v1.StreamImportResponse
+	(*ExportRequest)(nil),            // 12: rlsd.admin.v1.ExportRequest
+	(*ExportResponse)(nil),           // 13: rlsd.admin.v1.ExportResponse
+	(*StreamExportRequest)(nil),      // 14: rlsd.admin.v1.StreamExportRequest
+	(*StreamExportResponse)(nil),     // 15: rlsd.admin.v1.StreamExportResponse
+	(*ColumnChoice)(nil),             // 16: rlsd.admin.v1.ColumnChoice
+	(*GetColumnMappingRequest)(nil),  // 17: rlsd.admin.v1.GetColumnMappingRequest
+	(*GetColumnMappingResponse)(nil), // 18: rlsd.admin.v1.GetColumnMappingResponse
+	(*SetColumnMappingRequest)(nil),  // 19: rlsd.admin.v1.SetColumnMappingRequest
+	(*SetColumnMappingResponse)(nil), // 20: rlsd.admin.v1.SetColumnMappingResponse
+	(*Settings)(nil),                 // 21: rlsd.admin.v1.Settings
+	(*Plan)(nil),                     // 22: rlsd.admin.v1.Plan
+	(*Token)(nil),                    // 23: rlsd.admin.v1.Token
+	(*DomainRules)(nil),              // 24: rlsd.admin.v1.DomainRules
+	(*Account)(nil),                  // 25: rlsd.admin.v1.Account
+	(*Key)(nil),                      // 26: rlsd.admin.v1.Key
+	(*Notice)(nil),                   // 27: rlsd.admin.v1.Notice
+	(*Change)(nil),                   // 28: rlsd.admin.v1.Change
 }
 var file_rlsd_admin_v1_transfer_proto_depIdxs = []int32{
-	20, // 0: rlsd.admin.v1.State.settings:type_name -> rlsd.admin.v1.Settings
-	21, // 1: rlsd.admin.v1.State.plans:type_name -> rlsd.admin.v1.Plan
-	22, // 2: rlsd.admin.v1.State.tokens:type_name -> rlsd.admin.v1.Token
-	23, // 3: rlsd.admin.v1.State.rules:type_name -> rlsd.admin.v1.DomainRules
+	21, // 0: rlsd.admin.v1.State.settings:type_name -> rlsd.admin.v1.Settings
+	22, // 1: rlsd.admin.v1.State.plans:type_name -> rlsd.admin.v1.Plan
+	23, // 2: rlsd.admin.v1.State.tokens:type_name -> rlsd.admin.v1.Token
+	24, // 3: rlsd.admin.v1.State.rules:type_name -> rlsd.admin.v1.DomainRules
 	1,  // 4: rlsd.admin.v1.State.revoked_keys:type_name -> rlsd.admin.v1.RevokedKey
-	24, // 5: rlsd.admin.v1.State.accounts:type_name -> rlsd.admin.v1.Account
-	25, // 6: rlsd.admin.v1.RevokedKey.key:type_name -> rlsd.admin.v1.Key
+	25, // 5: rlsd.admin.v1.State.accounts:type_name -> rlsd.admin.v1.Account
+	26, // 6: rlsd.admin.v1.RevokedKey.key:type_name -> rlsd.admin.v1.Key
 	0,  // 7: rlsd.admin.v1.ImportRequest.state:type_name -> rlsd.admin.v1.State
-	3,  // 8: rlsd.admin.v1.ImportRequest.sheet:type_name -> rlsd.admin.v1.Sheet
-	4,  // 9: rlsd.admin.v1.ImportRequest.part:type_name -> rlsd.admin.v1.ImportPart
-	7,  // 10: rlsd.admin.v1.ImportResponse.problems:type_name -> rlsd.admin.v1.Problem
-	8,  // 11: rlsd.admin.v1.ImportResponse.differences:type_name -> rlsd.admin.v1.Difference
-	6,  // 12: rlsd.admin.v1.ImportResponse.notices:type_name -> rlsd.admin.v1.ImportNotice
-	8,  // 13: rlsd.admin.v1.ImportResponse.changed_since_review:type_name -> rlsd.admin.v1.Difference
-	26, // 14: rlsd.admin.v1.ImportNotice.notice:type_name -> rlsd.admin.v1.Notice
-	27, // 15: rlsd.admin.v1.Difference.details:type_name -> rlsd.admin.v1.Change
-	2,  // 16: rlsd.admin.v1.StreamImportRequest.import:type_name -> rlsd.admin.v1.ImportRequest
-	5,  // 17: rlsd.admin.v1.StreamImportResponse.result:type_name -> rlsd.admin.v1.ImportResponse
-	0,  // 18: rlsd.admin.v1.ExportResponse.state:type_name -> rlsd.admin.v1.State
-	0,  // 19: rlsd.admin.v1.StreamExportResponse.state:type_name -> rlsd.admin.v1.State
-	15, // 20: rlsd.admin.v1.GetColumnMappingResponse.choices:type_name -> rlsd.admin.v1.ColumnChoice
-	15, // 21: rlsd.admin.v1.SetColumnMappingRequest.choices:type_name -> rlsd.admin.v1.ColumnChoice
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	4,  // 8: rlsd.admin.v1.ImportRequest.sheet:type_name -> rlsd.admin.v1.Sheet
+	5,  // 9: rlsd.admin.v1.ImportRequest.part:type_name -> rlsd.admin.v1.ImportPart
+	3,  // 10: rlsd.admin.v1.ImportRequest.files:type_name -> rlsd.admin.v1.ImportFile
+	4,  // 11: rlsd.admin.v1.ImportFile.sheet:type_name -> rlsd.admin.v1.Sheet
+	8,  // 12: rlsd.admin.v1.ImportResponse.problems:type_name -> rlsd.admin.v1.Problem
+	9,  // 13: rlsd.admin.v1.ImportResponse.differences:type_name -> rlsd.admin.v1.Difference
+	7,  // 14: rlsd.admin.v1.ImportResponse.notices:type_name -> rlsd.admin.v1.ImportNotice
+	9,  // 15: rlsd.admin.v1.ImportResponse.changed_since_review:type_name -> rlsd.admin.v1.Difference
+	27, // 16: rlsd.admin.v1.ImportNotice.notice:type_name -> rlsd.admin.v1.Notice
+	28, // 17: rlsd.admin.v1.Difference.details:type_name -> rlsd.admin.v1.Change
+	2,  // 18: rlsd.admin.v1.StreamImportRequest.import:type_name -> rlsd.admin.v1.ImportRequest
+	6,  // 19: rlsd.admin.v1.StreamImportResponse.result:type_name -> rlsd.admin.v1.ImportResponse
+	0,  // 20: rlsd.admin.v1.ExportResponse.state:type_name -> rlsd.admin.v1.State
+	0,  // 21: rlsd.admin.v1.StreamExportResponse.state:type_name -> rlsd.admin.v1.State
+	16, // 22: rlsd.admin.v1.GetColumnMappingResponse.choices:type_name -> rlsd.admin.v1.ColumnChoice
+	16, // 23: rlsd.admin.v1.SetColumnMappingRequest.choices:type_name -> rlsd.admin.v1.ColumnChoice
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_transfer_proto_init() }
@@ -1492,7 +1607,7 @@ func file_rlsd_admin_v1_transfer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_admin_v1_transfer_proto_rawDesc), len(file_rlsd_admin_v1_transfer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

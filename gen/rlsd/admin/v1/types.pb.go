@@ -207,6 +207,8 @@ const (
 	NoticeKind_NOTICE_KIND_UNREACHABLE NoticeKind = 7
 	// Nothing else names this product or meter, so it may be misspelt.
 	NoticeKind_NOTICE_KIND_NEW_NAME NoticeKind = 8
+	// An earlier import made a term that this one has no row for, and that it may have been meant to replace.
+	NoticeKind_NOTICE_KIND_LEFT_OUT NoticeKind = 9
 )
 
 // Enum value maps for NoticeKind.
@@ -221,6 +223,7 @@ var (
 		6: "NOTICE_KIND_ENDLESS_TRIAL",
 		7: "NOTICE_KIND_UNREACHABLE",
 		8: "NOTICE_KIND_NEW_NAME",
+		9: "NOTICE_KIND_LEFT_OUT",
 	}
 	NoticeKind_value = map[string]int32{
 		"NOTICE_KIND_UNSPECIFIED":   0,
@@ -232,6 +235,7 @@ var (
 		"NOTICE_KIND_ENDLESS_TRIAL": 6,
 		"NOTICE_KIND_UNREACHABLE":   7,
 		"NOTICE_KIND_NEW_NAME":      8,
+		"NOTICE_KIND_LEFT_OUT":      9,
 	}
 )
 
@@ -329,7 +333,9 @@ type Plan struct {
 	// Output only, and not exported.
 	Version int64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
 	// Import only: where this is in the file.
-	Line          *int32 `protobuf:"varint,5,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	Line *int32 `protobuf:"varint,5,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	// Import and export only: the source of the import that made this.
+	Source        *string `protobuf:"bytes,6,opt,name=source,proto3,oneof" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -397,6 +403,13 @@ func (x *Plan) GetLine() int32 {
 		return *x.Line
 	}
 	return 0
+}
+
+func (x *Plan) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
+	}
+	return ""
 }
 
 // Subscription puts an account on a plan for one product. Of a product's
@@ -634,7 +647,9 @@ type TopUp struct {
 	Until *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
 	Note  string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
 	// Import only: where this is in the file, if not on its account's line.
-	Line          *int32 `protobuf:"varint,6,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	Line *int32 `protobuf:"varint,6,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	// Import and export only: the source of the import that made this.
+	Source        *string `protobuf:"bytes,7,opt,name=source,proto3,oneof" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -709,6 +724,13 @@ func (x *TopUp) GetLine() int32 {
 		return *x.Line
 	}
 	return 0
+}
+
+func (x *TopUp) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
+	}
+	return ""
 }
 
 // BillingChange is a billing date and a time zone, and when they were set.
@@ -860,9 +882,14 @@ type Key struct {
 	// the keys of a line share their limits and their usage.
 	RotatedFrom *string `protobuf:"bytes,11,opt,name=rotated_from,json=rotatedFrom,proto3,oneof" json:"rotated_from,omitempty"`
 	// Output only, and not exported: the last UTC day on which the key was used, as YYYY-MM-DD.
-	LastUsed      *string `protobuf:"bytes,12,opt,name=last_used,json=lastUsed,proto3,oneof" json:"last_used,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LastUsed *string `protobuf:"bytes,12,opt,name=last_used,json=lastUsed,proto3,oneof" json:"last_used,omitempty"`
+	// Import and export only: the source of the import that made this.
+	Source *string `protobuf:"bytes,15,opt,name=source,proto3,oneof" json:"source,omitempty"`
+	// Import and export only. Set if a rotation brought the key's end forward: the
+	// end that it had before, where the last second of 9999 stands for none.
+	UntilBeforeRotation *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=until_before_rotation,json=untilBeforeRotation,proto3" json:"until_before_rotation,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Key) Reset() {
@@ -977,6 +1004,20 @@ func (x *Key) GetLastUsed() string {
 		return *x.LastUsed
 	}
 	return ""
+}
+
+func (x *Key) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
+	}
+	return ""
+}
+
+func (x *Key) GetUntilBeforeRotation() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UntilBeforeRotation
+	}
+	return nil
 }
 
 // Account is everything that is stored about one account.
@@ -1721,7 +1762,9 @@ type Token struct {
 	// Import only: where this is in the file.
 	Line *int32 `protobuf:"varint,5,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	// Set once the token is revoked. Its name is then free for another.
-	Revoked       *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Revoked *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	// Import and export only: the source of the import that made this.
+	Source        *string `protobuf:"bytes,15,opt,name=source,proto3,oneof" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1798,11 +1841,18 @@ func (x *Token) GetRevoked() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Token) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
+	}
+	return ""
+}
+
 // Settings apply to the whole service.
 type Settings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Every request passes, and those over a limit are only counted.
-	Shadow bool `protobuf:"varint,1,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// Every request passes, and those over a limit are only counted. An answer always has this.
+	Shadow *bool `protobuf:"varint,1,opt,name=shadow,proto3,oneof" json:"shadow,omitempty"`
 	// The plan of an account with no subscription in force.
 	DefaultPlan *string `protobuf:"bytes,2,opt,name=default_plan,json=defaultPlan,proto3,oneof" json:"default_plan,omitempty"`
 	// The product of a day pass, and of an imported row that names none.
@@ -1855,8 +1905,8 @@ func (*Settings) Descriptor() ([]byte, []int) {
 }
 
 func (x *Settings) GetShadow() bool {
-	if x != nil {
-		return x.Shadow
+	if x != nil && x.Shadow != nil {
+		return *x.Shadow
 	}
 	return false
 }
@@ -2177,15 +2227,17 @@ var File_rlsd_admin_v1_types_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/admin/v1/types.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/change.proto\x1a\x1arlsd/admin/v1/limits.proto\"\xa7\x01\n" +
+	"\x19rlsd/admin/v1/types.proto\x12\rrlsd.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1arlsd/admin/v1/change.proto\x1a\x1arlsd/admin/v1/limits.proto\"\xcf\x01\n" +
 	"\x04Plan\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12\x17\n" +
 	"\x04rank\x18\x03 \x01(\x05H\x00R\x04rank\x88\x01\x01\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\x03R\aversion\x12\x17\n" +
-	"\x04line\x18\x05 \x01(\x05H\x01R\x04line\x88\x01\x01B\a\n" +
+	"\x04line\x18\x05 \x01(\x05H\x01R\x04line\x88\x01\x01\x12\x1b\n" +
+	"\x06source\x18\x06 \x01(\tH\x02R\x06source\x88\x01\x01B\a\n" +
 	"\x05_rankB\a\n" +
-	"\x05_line\"\xb8\x02\n" +
+	"\x05_lineB\t\n" +
+	"\a_source\"\xb8\x02\n" +
 	"\fSubscription\x12\x18\n" +
 	"\aproduct\x18\x01 \x01(\tR\aproduct\x12\x12\n" +
 	"\x04plan\x18\x02 \x01(\tR\x04plan\x12.\n" +
@@ -2208,15 +2260,17 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x05boost\x18\a \x01(\bH\x01R\x05boost\x88\x01\x01\x12-\n" +
 	"\x06origin\x18\b \x01(\x0e2\x15.rlsd.admin.v1.OriginR\x06originB\a\n" +
 	"\x05_lineB\b\n" +
-	"\x06_boost\"\xde\x01\n" +
+	"\x06_boost\"\x86\x02\n" +
 	"\x05TopUp\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
 	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
 	"\x04note\x18\x05 \x01(\tR\x04note\x12\x17\n" +
-	"\x04line\x18\x06 \x01(\x05H\x00R\x04line\x88\x01\x01B\a\n" +
-	"\x05_line\"\xa8\x01\n" +
+	"\x04line\x18\x06 \x01(\x05H\x00R\x04line\x88\x01\x01\x12\x1b\n" +
+	"\x06source\x18\a \x01(\tH\x01R\x06source\x88\x01\x01B\a\n" +
+	"\x05_lineB\t\n" +
+	"\a_source\"\xa8\x01\n" +
 	"\rBillingChange\x12.\n" +
 	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12&\n" +
 	"\fbilling_date\x18\x02 \x01(\tH\x00R\vbillingDate\x88\x01\x01\x12 \n" +
@@ -2227,7 +2281,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\vQuotaPeriod\x12\x16\n" +
 	"\x06window\x18\x01 \x01(\tR\x06window\x12.\n" +
 	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
-	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xf9\x03\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xf1\x04\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x124\n" +
@@ -2241,14 +2295,17 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x06limits\x18\n" +
 	" \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12&\n" +
 	"\frotated_from\x18\v \x01(\tH\x04R\vrotatedFrom\x88\x01\x01\x12 \n" +
-	"\tlast_used\x18\f \x01(\tH\x05R\blastUsed\x88\x01\x01B\t\n" +
+	"\tlast_used\x18\f \x01(\tH\x05R\blastUsed\x88\x01\x01\x12\x1b\n" +
+	"\x06source\x18\x0f \x01(\tH\x06R\x06source\x88\x01\x01\x12N\n" +
+	"\x15until_before_rotation\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x13untilBeforeRotationB\t\n" +
 	"\a_sha256B\t\n" +
 	"\a_secretB\a\n" +
 	"\x05_lineB\t\n" +
 	"\a_suffixB\x0f\n" +
 	"\r_rotated_fromB\f\n" +
 	"\n" +
-	"_last_used\"\xa9\x06\n" +
+	"_last_usedB\t\n" +
+	"\a_source\"\xa9\x06\n" +
 	"\aAccount\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12A\n" +
 	"\rsubscriptions\x18\x02 \x03(\v2\x1b.rlsd.admin.v1.SubscriptionR\rsubscriptions\x125\n" +
@@ -2332,27 +2389,30 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x05after\x18\x02 \x01(\v2\x1a.rlsd.admin.v1.AccountViewR\x05after\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x18\n" +
 	"\achanged\x18\x04 \x01(\bR\achanged\x12/\n" +
-	"\anotices\x18\x05 \x03(\v2\x15.rlsd.admin.v1.NoticeR\anotices\"\xfa\x01\n" +
+	"\anotices\x18\x05 \x03(\v2\x15.rlsd.admin.v1.NoticeR\anotices\"\xa2\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.admin.v1.RoleR\x04role\x124\n" +
 	"\acreated\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x1b\n" +
 	"\x06sha256\x18\x04 \x01(\tH\x00R\x06sha256\x88\x01\x01\x12\x17\n" +
 	"\x04line\x18\x05 \x01(\x05H\x01R\x04line\x88\x01\x01\x124\n" +
-	"\arevoked\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\arevokedB\t\n" +
+	"\arevoked\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\arevoked\x12\x1b\n" +
+	"\x06source\x18\x0f \x01(\tH\x02R\x06source\x88\x01\x01B\t\n" +
 	"\a_sha256B\a\n" +
-	"\x05_line\"\xec\x03\n" +
-	"\bSettings\x12\x16\n" +
-	"\x06shadow\x18\x01 \x01(\bR\x06shadow\x12&\n" +
-	"\fdefault_plan\x18\x02 \x01(\tH\x00R\vdefaultPlan\x88\x01\x01\x12,\n" +
-	"\x0fdefault_product\x18\x03 \x01(\tH\x01R\x0edefaultProduct\x88\x01\x01\x12\x1d\n" +
-	"\amessage\x18\x04 \x01(\tH\x02R\amessage\x88\x01\x01\x12\x1c\n" +
-	"\adoc_url\x18\x05 \x01(\tH\x03R\x06docUrl\x88\x01\x01\x12 \n" +
-	"\ttime_zone\x18\x06 \x01(\tH\x04R\btimeZone\x88\x01\x01\x127\n" +
-	"\x15slot_lifetime_seconds\x18\a \x01(\x05H\x05R\x13slotLifetimeSeconds\x88\x01\x01\x12$\n" +
-	"\vipv6_prefix\x18\b \x01(\x05H\x06R\n" +
+	"\x05_lineB\t\n" +
+	"\a_source\"\xfc\x03\n" +
+	"\bSettings\x12\x1b\n" +
+	"\x06shadow\x18\x01 \x01(\bH\x00R\x06shadow\x88\x01\x01\x12&\n" +
+	"\fdefault_plan\x18\x02 \x01(\tH\x01R\vdefaultPlan\x88\x01\x01\x12,\n" +
+	"\x0fdefault_product\x18\x03 \x01(\tH\x02R\x0edefaultProduct\x88\x01\x01\x12\x1d\n" +
+	"\amessage\x18\x04 \x01(\tH\x03R\amessage\x88\x01\x01\x12\x1c\n" +
+	"\adoc_url\x18\x05 \x01(\tH\x04R\x06docUrl\x88\x01\x01\x12 \n" +
+	"\ttime_zone\x18\x06 \x01(\tH\x05R\btimeZone\x88\x01\x01\x127\n" +
+	"\x15slot_lifetime_seconds\x18\a \x01(\x05H\x06R\x13slotLifetimeSeconds\x88\x01\x01\x12$\n" +
+	"\vipv6_prefix\x18\b \x01(\x05H\aR\n" +
 	"ipv6Prefix\x88\x01\x01\x12?\n" +
-	"\fzone_changes\x18\t \x03(\v2\x1c.rlsd.admin.v1.BillingChangeR\vzoneChangesB\x0f\n" +
+	"\fzone_changes\x18\t \x03(\v2\x1c.rlsd.admin.v1.BillingChangeR\vzoneChangesB\t\n" +
+	"\a_shadowB\x0f\n" +
 	"\r_default_planB\x12\n" +
 	"\x10_default_productB\n" +
 	"\n" +
@@ -2398,7 +2458,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x18CONTRACT_STATE_SCHEDULED\x10\x01\x12\x1b\n" +
 	"\x17CONTRACT_STATE_IN_FORCE\x10\x02\x12\x1d\n" +
 	"\x19CONTRACT_STATE_OVERRIDDEN\x10\x03\x12\x18\n" +
-	"\x14CONTRACT_STATE_ENDED\x10\x04*\xfe\x01\n" +
+	"\x14CONTRACT_STATE_ENDED\x10\x04*\x98\x02\n" +
 	"\n" +
 	"NoticeKind\x12\x1b\n" +
 	"\x17NOTICE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
@@ -2409,7 +2469,8 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x16NOTICE_KIND_SIMILAR_ID\x10\x05\x12\x1d\n" +
 	"\x19NOTICE_KIND_ENDLESS_TRIAL\x10\x06\x12\x1b\n" +
 	"\x17NOTICE_KIND_UNREACHABLE\x10\a\x12\x18\n" +
-	"\x14NOTICE_KIND_NEW_NAME\x10\b*N\n" +
+	"\x14NOTICE_KIND_NEW_NAME\x10\b\x12\x18\n" +
+	"\x14NOTICE_KIND_LEFT_OUT\x10\t*N\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +
@@ -2481,57 +2542,58 @@ var file_rlsd_admin_v1_types_proto_depIdxs = []int32{
 	25, // 15: rlsd.admin.v1.Key.until:type_name -> google.protobuf.Timestamp
 	25, // 16: rlsd.admin.v1.Key.revoked:type_name -> google.protobuf.Timestamp
 	24, // 17: rlsd.admin.v1.Key.limits:type_name -> rlsd.admin.v1.Limits
-	6,  // 18: rlsd.admin.v1.Account.subscriptions:type_name -> rlsd.admin.v1.Subscription
-	7,  // 19: rlsd.admin.v1.Account.contracts:type_name -> rlsd.admin.v1.Contract
-	11, // 20: rlsd.admin.v1.Account.keys:type_name -> rlsd.admin.v1.Key
-	25, // 21: rlsd.admin.v1.Account.expires:type_name -> google.protobuf.Timestamp
-	13, // 22: rlsd.admin.v1.Account.imported_rows:type_name -> rlsd.admin.v1.ImportedRow
-	8,  // 23: rlsd.admin.v1.Account.top_ups:type_name -> rlsd.admin.v1.TopUp
-	9,  // 24: rlsd.admin.v1.Account.billing_changes:type_name -> rlsd.admin.v1.BillingChange
-	25, // 25: rlsd.admin.v1.Account.suspend_at:type_name -> google.protobuf.Timestamp
-	7,  // 26: rlsd.admin.v1.ImportedRow.contract:type_name -> rlsd.admin.v1.Contract
-	6,  // 27: rlsd.admin.v1.ImportedRow.subscription:type_name -> rlsd.admin.v1.Subscription
-	24, // 28: rlsd.admin.v1.InForce.limits:type_name -> rlsd.admin.v1.Limits
-	1,  // 29: rlsd.admin.v1.InForce.source:type_name -> rlsd.admin.v1.Source
-	7,  // 30: rlsd.admin.v1.InForce.contract:type_name -> rlsd.admin.v1.Contract
-	6,  // 31: rlsd.admin.v1.InForce.subscription:type_name -> rlsd.admin.v1.Subscription
-	25, // 32: rlsd.admin.v1.InForce.at:type_name -> google.protobuf.Timestamp
-	7,  // 33: rlsd.admin.v1.InForce.boosts:type_name -> rlsd.admin.v1.Contract
-	25, // 34: rlsd.admin.v1.InForce.until:type_name -> google.protobuf.Timestamp
-	26, // 35: rlsd.admin.v1.InForce.sources:type_name -> rlsd.admin.v1.LimitInForce
-	2,  // 36: rlsd.admin.v1.TermStatus.state:type_name -> rlsd.admin.v1.ContractState
-	25, // 37: rlsd.admin.v1.TermStatus.until:type_name -> google.protobuf.Timestamp
-	3,  // 38: rlsd.admin.v1.Notice.kind:type_name -> rlsd.admin.v1.NoticeKind
-	25, // 39: rlsd.admin.v1.Notice.from:type_name -> google.protobuf.Timestamp
-	25, // 40: rlsd.admin.v1.Notice.until:type_name -> google.protobuf.Timestamp
-	12, // 41: rlsd.admin.v1.AccountView.account:type_name -> rlsd.admin.v1.Account
-	14, // 42: rlsd.admin.v1.AccountView.in_force:type_name -> rlsd.admin.v1.InForce
-	14, // 43: rlsd.admin.v1.AccountView.next_change:type_name -> rlsd.admin.v1.InForce
-	14, // 44: rlsd.admin.v1.AccountView.timeline:type_name -> rlsd.admin.v1.InForce
-	23, // 45: rlsd.admin.v1.AccountView.terms:type_name -> rlsd.admin.v1.AccountView.TermsEntry
-	10, // 46: rlsd.admin.v1.AccountView.periods:type_name -> rlsd.admin.v1.QuotaPeriod
-	17, // 47: rlsd.admin.v1.AccountChange.before:type_name -> rlsd.admin.v1.AccountView
-	17, // 48: rlsd.admin.v1.AccountChange.after:type_name -> rlsd.admin.v1.AccountView
-	16, // 49: rlsd.admin.v1.AccountChange.notices:type_name -> rlsd.admin.v1.Notice
-	4,  // 50: rlsd.admin.v1.Token.role:type_name -> rlsd.admin.v1.Role
-	25, // 51: rlsd.admin.v1.Token.created:type_name -> google.protobuf.Timestamp
-	25, // 52: rlsd.admin.v1.Token.revoked:type_name -> google.protobuf.Timestamp
-	9,  // 53: rlsd.admin.v1.Settings.zone_changes:type_name -> rlsd.admin.v1.BillingChange
-	12, // 54: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
-	5,  // 55: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
-	19, // 56: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
-	20, // 57: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
-	25, // 58: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	21, // 59: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
-	21, // 60: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
-	27, // 61: rlsd.admin.v1.AuditEntry.details:type_name -> rlsd.admin.v1.Change
-	28, // 62: rlsd.admin.v1.AuditEntry.import:type_name -> rlsd.admin.v1.ImportSummary
-	15, // 63: rlsd.admin.v1.AccountView.TermsEntry.value:type_name -> rlsd.admin.v1.TermStatus
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	25, // 18: rlsd.admin.v1.Key.until_before_rotation:type_name -> google.protobuf.Timestamp
+	6,  // 19: rlsd.admin.v1.Account.subscriptions:type_name -> rlsd.admin.v1.Subscription
+	7,  // 20: rlsd.admin.v1.Account.contracts:type_name -> rlsd.admin.v1.Contract
+	11, // 21: rlsd.admin.v1.Account.keys:type_name -> rlsd.admin.v1.Key
+	25, // 22: rlsd.admin.v1.Account.expires:type_name -> google.protobuf.Timestamp
+	13, // 23: rlsd.admin.v1.Account.imported_rows:type_name -> rlsd.admin.v1.ImportedRow
+	8,  // 24: rlsd.admin.v1.Account.top_ups:type_name -> rlsd.admin.v1.TopUp
+	9,  // 25: rlsd.admin.v1.Account.billing_changes:type_name -> rlsd.admin.v1.BillingChange
+	25, // 26: rlsd.admin.v1.Account.suspend_at:type_name -> google.protobuf.Timestamp
+	7,  // 27: rlsd.admin.v1.ImportedRow.contract:type_name -> rlsd.admin.v1.Contract
+	6,  // 28: rlsd.admin.v1.ImportedRow.subscription:type_name -> rlsd.admin.v1.Subscription
+	24, // 29: rlsd.admin.v1.InForce.limits:type_name -> rlsd.admin.v1.Limits
+	1,  // 30: rlsd.admin.v1.InForce.source:type_name -> rlsd.admin.v1.Source
+	7,  // 31: rlsd.admin.v1.InForce.contract:type_name -> rlsd.admin.v1.Contract
+	6,  // 32: rlsd.admin.v1.InForce.subscription:type_name -> rlsd.admin.v1.Subscription
+	25, // 33: rlsd.admin.v1.InForce.at:type_name -> google.protobuf.Timestamp
+	7,  // 34: rlsd.admin.v1.InForce.boosts:type_name -> rlsd.admin.v1.Contract
+	25, // 35: rlsd.admin.v1.InForce.until:type_name -> google.protobuf.Timestamp
+	26, // 36: rlsd.admin.v1.InForce.sources:type_name -> rlsd.admin.v1.LimitInForce
+	2,  // 37: rlsd.admin.v1.TermStatus.state:type_name -> rlsd.admin.v1.ContractState
+	25, // 38: rlsd.admin.v1.TermStatus.until:type_name -> google.protobuf.Timestamp
+	3,  // 39: rlsd.admin.v1.Notice.kind:type_name -> rlsd.admin.v1.NoticeKind
+	25, // 40: rlsd.admin.v1.Notice.from:type_name -> google.protobuf.Timestamp
+	25, // 41: rlsd.admin.v1.Notice.until:type_name -> google.protobuf.Timestamp
+	12, // 42: rlsd.admin.v1.AccountView.account:type_name -> rlsd.admin.v1.Account
+	14, // 43: rlsd.admin.v1.AccountView.in_force:type_name -> rlsd.admin.v1.InForce
+	14, // 44: rlsd.admin.v1.AccountView.next_change:type_name -> rlsd.admin.v1.InForce
+	14, // 45: rlsd.admin.v1.AccountView.timeline:type_name -> rlsd.admin.v1.InForce
+	23, // 46: rlsd.admin.v1.AccountView.terms:type_name -> rlsd.admin.v1.AccountView.TermsEntry
+	10, // 47: rlsd.admin.v1.AccountView.periods:type_name -> rlsd.admin.v1.QuotaPeriod
+	17, // 48: rlsd.admin.v1.AccountChange.before:type_name -> rlsd.admin.v1.AccountView
+	17, // 49: rlsd.admin.v1.AccountChange.after:type_name -> rlsd.admin.v1.AccountView
+	16, // 50: rlsd.admin.v1.AccountChange.notices:type_name -> rlsd.admin.v1.Notice
+	4,  // 51: rlsd.admin.v1.Token.role:type_name -> rlsd.admin.v1.Role
+	25, // 52: rlsd.admin.v1.Token.created:type_name -> google.protobuf.Timestamp
+	25, // 53: rlsd.admin.v1.Token.revoked:type_name -> google.protobuf.Timestamp
+	9,  // 54: rlsd.admin.v1.Settings.zone_changes:type_name -> rlsd.admin.v1.BillingChange
+	12, // 55: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
+	5,  // 56: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
+	19, // 57: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
+	20, // 58: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
+	25, // 59: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	21, // 60: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
+	21, // 61: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
+	27, // 62: rlsd.admin.v1.AuditEntry.details:type_name -> rlsd.admin.v1.Change
+	28, // 63: rlsd.admin.v1.AuditEntry.import:type_name -> rlsd.admin.v1.ImportSummary
+	15, // 64: rlsd.admin.v1.AccountView.TermsEntry.value:type_name -> rlsd.admin.v1.TermStatus
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_types_proto_init() }

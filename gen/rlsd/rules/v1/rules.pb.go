@@ -26,7 +26,9 @@ type StoredDomain struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The rules in a file's own shape, as JSON, compressed with gzip. Rules repeat
 	// themselves so much that a large domain then fits in one etcd value.
-	Config        []byte `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
+	Config []byte `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
+	// Absent unless an import made the domain. It is then the import's source, or empty if that named none.
+	Source        *string `protobuf:"bytes,2,opt,name=source,proto3,oneof" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -68,13 +70,22 @@ func (x *StoredDomain) GetConfig() []byte {
 	return nil
 }
 
+func (x *StoredDomain) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
+	}
+	return ""
+}
+
 var File_rlsd_rules_v1_rules_proto protoreflect.FileDescriptor
 
 const file_rlsd_rules_v1_rules_proto_rawDesc = "" +
 	"\n" +
-	"\x19rlsd/rules/v1/rules.proto\x12\rrlsd.rules.v1\"&\n" +
+	"\x19rlsd/rules/v1/rules.proto\x12\rrlsd.rules.v1\"N\n" +
 	"\fStoredDomain\x12\x16\n" +
-	"\x06config\x18\x01 \x01(\fR\x06configB,Z*example.com/rlsd/gen/rlsd/rules/v1;rulesv1b\x06proto3"
+	"\x06config\x18\x01 \x01(\fR\x06config\x12\x1b\n" +
+	"\x06source\x18\x02 \x01(\tH\x00R\x06source\x88\x01\x01B\t\n" +
+	"\a_sourceB,Z*example.com/rlsd/gen/rlsd/rules/v1;rulesv1b\x06proto3"
 
 var (
 	file_rlsd_rules_v1_rules_proto_rawDescOnce sync.Once
@@ -105,6 +116,7 @@ func file_rlsd_rules_v1_rules_proto_init() {
 	if File_rlsd_rules_v1_rules_proto != nil {
 		return
 	}
+	file_rlsd_rules_v1_rules_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -291,9 +291,11 @@ func (x *Limit) GetOverage() int64 {
 }
 
 type Plan struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Limits        *Limits                `protobuf:"bytes,1,opt,name=limits,proto3" json:"limits,omitempty"`
-	Rank          int32                  `protobuf:"varint,2,opt,name=rank,proto3" json:"rank,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Limits *Limits                `protobuf:"bytes,1,opt,name=limits,proto3" json:"limits,omitempty"`
+	Rank   int32                  `protobuf:"varint,2,opt,name=rank,proto3" json:"rank,omitempty"`
+	// Absent unless an import made this. It is then the import's source, or empty if that named none.
+	Source        *string `protobuf:"bytes,3,opt,name=source,proto3,oneof" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -340,6 +342,13 @@ func (x *Plan) GetRank() int32 {
 		return x.Rank
 	}
 	return 0
+}
+
+func (x *Plan) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
+	}
+	return ""
 }
 
 type Account struct {
@@ -673,8 +682,10 @@ type TopUp struct {
 	Limits []*Limit               `protobuf:"bytes,2,rep,name=limits,proto3" json:"limits,omitempty"`
 	From   int64                  `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
 	// Set if the top-up was ended early.
-	Until         int64  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
-	Note          string `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	Until int64  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
+	Note  string `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	// As in Plan.
+	Source        *string `protobuf:"bytes,6,opt,name=source,proto3,oneof" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -740,6 +751,13 @@ func (x *TopUp) GetUntil() int64 {
 func (x *TopUp) GetNote() string {
 	if x != nil {
 		return x.Note
+	}
+	return ""
+}
+
+func (x *TopUp) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
 	}
 	return ""
 }
@@ -914,8 +932,10 @@ type Key struct {
 	// Set when a rotation brought the key's end forward: the end that it had before.
 	// A second rotation of the same key gives that end to its new key too.
 	UntilBeforeRotation *int64 `protobuf:"varint,10,opt,name=until_before_rotation,json=untilBeforeRotation,proto3,oneof" json:"until_before_rotation,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// As in Plan.
+	Source        *string `protobuf:"bytes,15,opt,name=source,proto3,oneof" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Key) Reset() {
@@ -1018,6 +1038,13 @@ func (x *Key) GetUntilBeforeRotation() int64 {
 	return 0
 }
 
+func (x *Key) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
+	}
+	return ""
+}
+
 // RevokedKey is stored under its hash, and outlives its account.
 type RevokedKey struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1077,8 +1104,10 @@ type Token struct {
 	Role    Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.tiers.v1.Role" json:"role,omitempty"`
 	Created int64                  `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	// The last two are set only on a revoked token, whose etcd key is its hash.
-	Revoked       int64  `protobuf:"varint,4,opt,name=revoked,proto3" json:"revoked,omitempty"`
-	Name          string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	Revoked int64  `protobuf:"varint,4,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Name    string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	// As in Plan.
+	Source        *string `protobuf:"bytes,15,opt,name=source,proto3,oneof" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1144,6 +1173,13 @@ func (x *Token) GetRevoked() int64 {
 func (x *Token) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *Token) GetSource() string {
+	if x != nil && x.Source != nil {
+		return *x.Source
 	}
 	return ""
 }
@@ -1268,10 +1304,12 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x05meter\x18\x01 \x01(\tR\x05meter\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\tR\x06window\x12\x16\n" +
 	"\x06amount\x18\x03 \x01(\x03R\x06amount\x12\x18\n" +
-	"\aoverage\x18\x04 \x01(\x03R\aoverage\"I\n" +
+	"\aoverage\x18\x04 \x01(\x03R\aoverage\"q\n" +
 	"\x04Plan\x12-\n" +
 	"\x06limits\x18\x01 \x01(\v2\x15.rlsd.tiers.v1.LimitsR\x06limits\x12\x12\n" +
-	"\x04rank\x18\x02 \x01(\x05R\x04rank\"\xfe\x03\n" +
+	"\x04rank\x18\x02 \x01(\x05R\x04rank\x12\x1b\n" +
+	"\x06source\x18\x03 \x01(\tH\x00R\x06source\x88\x01\x01B\t\n" +
+	"\a_source\"\xfe\x03\n" +
 	"\aAccount\x12A\n" +
 	"\rsubscriptions\x18\x01 \x03(\v2\x1b.rlsd.tiers.v1.SubscriptionR\rsubscriptions\x125\n" +
 	"\tcontracts\x18\x02 \x03(\v2\x17.rlsd.tiers.v1.ContractR\tcontracts\x12&\n" +
@@ -1302,13 +1340,15 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x12\n" +
 	"\x04note\x18\x05 \x01(\tR\x04note\x12\x14\n" +
 	"\x05boost\x18\x06 \x01(\bR\x05boost\x12-\n" +
-	"\x06origin\x18\a \x01(\x0e2\x15.rlsd.tiers.v1.OriginR\x06origin\"\x83\x01\n" +
+	"\x06origin\x18\a \x01(\x0e2\x15.rlsd.tiers.v1.OriginR\x06origin\"\xab\x01\n" +
 	"\x05TopUp\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\x06limits\x18\x02 \x03(\v2\x14.rlsd.tiers.v1.LimitR\x06limits\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\x03R\x04from\x12\x14\n" +
 	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x12\n" +
-	"\x04note\x18\x05 \x01(\tR\x04note\"c\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\x12\x1b\n" +
+	"\x06source\x18\x06 \x01(\tH\x00R\x06source\x88\x01\x01B\t\n" +
+	"\a_source\"c\n" +
 	"\rBillingChange\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12!\n" +
 	"\fbilling_date\x18\x02 \x01(\tR\vbillingDate\x12\x1b\n" +
@@ -1319,7 +1359,7 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x06paired\x18\x03 \x01(\bR\x06paired\x123\n" +
 	"\bcontract\x18\x04 \x01(\v2\x17.rlsd.tiers.v1.ContractR\bcontract\x12?\n" +
 	"\fsubscription\x18\x05 \x01(\v2\x1b.rlsd.tiers.v1.SubscriptionR\fsubscription\x12\x13\n" +
-	"\x05by_id\x18\x06 \x01(\bR\x04byId\"\xc7\x02\n" +
+	"\x05by_id\x18\x06 \x01(\bR\x04byId\"\xef\x02\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\fR\x06sha256\x12\x18\n" +
@@ -1331,18 +1371,22 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x06limits\x18\b \x03(\v2\x14.rlsd.tiers.v1.LimitR\x06limits\x12!\n" +
 	"\frotated_from\x18\t \x01(\tR\vrotatedFrom\x127\n" +
 	"\x15until_before_rotation\x18\n" +
-	" \x01(\x03H\x00R\x13untilBeforeRotation\x88\x01\x01B\x18\n" +
-	"\x16_until_before_rotation\"L\n" +
+	" \x01(\x03H\x00R\x13untilBeforeRotation\x88\x01\x01\x12\x1b\n" +
+	"\x06source\x18\x0f \x01(\tH\x01R\x06source\x88\x01\x01B\x18\n" +
+	"\x16_until_before_rotationB\t\n" +
+	"\a_source\"L\n" +
 	"\n" +
 	"RevokedKey\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12$\n" +
-	"\x03key\x18\x02 \x01(\v2\x12.rlsd.tiers.v1.KeyR\x03key\"\x90\x01\n" +
+	"\x03key\x18\x02 \x01(\v2\x12.rlsd.tiers.v1.KeyR\x03key\"\xb8\x01\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\x12'\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.tiers.v1.RoleR\x04role\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\x03R\acreated\x12\x18\n" +
 	"\arevoked\x18\x04 \x01(\x03R\arevoked\x12\x12\n" +
-	"\x04name\x18\x05 \x01(\tR\x04name\"\xb7\x02\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\x12\x1b\n" +
+	"\x06source\x18\x0f \x01(\tH\x00R\x06source\x88\x01\x01B\t\n" +
+	"\a_source\"\xb7\x02\n" +
 	"\bSettings\x12\x16\n" +
 	"\x06shadow\x18\x01 \x01(\bR\x06shadow\x12!\n" +
 	"\fdefault_plan\x18\x02 \x01(\tR\vdefaultPlan\x12'\n" +
@@ -1427,7 +1471,10 @@ func file_rlsd_tiers_v1_tiers_proto_init() {
 		return
 	}
 	file_rlsd_tiers_v1_tiers_proto_msgTypes[0].OneofWrappers = []any{}
+	file_rlsd_tiers_v1_tiers_proto_msgTypes[2].OneofWrappers = []any{}
+	file_rlsd_tiers_v1_tiers_proto_msgTypes[6].OneofWrappers = []any{}
 	file_rlsd_tiers_v1_tiers_proto_msgTypes[9].OneofWrappers = []any{}
+	file_rlsd_tiers_v1_tiers_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

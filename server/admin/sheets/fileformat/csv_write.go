@@ -15,6 +15,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/sheets/spelling"
 )
 
 // csvWriter gives a row for each subscription, contract and top-up. Times stay in
@@ -48,12 +49,12 @@ func (w *csvWriter) accounts(accounts []*adminv1.Account) error {
 func (w *csvWriter) account(account *adminv1.Account) {
 	cells, rowsBefore := map[column]string{}, len(w.rowEnds)
 	write := func() {
-		cells[accountColumn], cells[billingDateColumn], cells[timeZoneColumn] = guardText(account.GetId()), account.GetBillingDate(), guardText(account.GetTimeZone())
+		cells[accountColumn], cells[billingDateColumn], cells[timeZoneColumn] = spelling.Guard(account.GetId()), account.GetBillingDate(), spelling.Guard(account.GetTimeZone())
 		w.write(cells)
 		clear(cells)
 	}
 	for _, s := range account.GetSubscriptions() {
-		cells[productColumn], cells[planColumn], cells[trialColumn] = guardText(s.GetProduct()), guardText(s.GetPlan()), yesIf(s.GetTrial())
+		cells[productColumn], cells[planColumn], cells[trialColumn] = spelling.Guard(s.GetProduct()), spelling.Guard(s.GetPlan()), yesIf(s.GetTrial())
 		putTerm(cells, s, nil)
 		write()
 	}
@@ -81,8 +82,8 @@ type term interface {
 }
 
 func putTerm(cells map[column]string, t term, limits *adminv1.Limits) {
-	cells[idColumn], cells[noteColumn] = guardText(t.GetId()), guardText(t.GetNote())
-	cells[fromColumn], cells[untilColumn] = writeTime(t.GetFrom()), writeTime(t.GetUntil())
+	cells[idColumn], cells[noteColumn] = spelling.Guard(t.GetId()), spelling.Guard(t.GetNote())
+	cells[fromColumn], cells[untilColumn] = spelling.WriteTime(t.GetFrom()), spelling.WriteTime(t.GetUntil())
 	if limits == nil {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/tiers"
 )
 
@@ -36,6 +37,8 @@ const (
 
 // Fault is one thing that is wrong with a file.
 type Fault struct {
+	// File is the name that the file was read under. It is empty for a fault of several files together.
+	File string `json:"file,omitempty"`
 	Position
 	// InSheet says that Line is the number of a row.
 	InSheet bool `json:"-"`
@@ -48,58 +51,58 @@ type Fault struct {
 }
 
 // Place is the position in words, such as "row 3, column 2", or "" for the whole file.
-func (p Fault) Place() string {
-	if p.Line == 0 {
+func (f Fault) Place() string {
+	if f.Line == 0 {
 		return ""
 	}
-	place := fmt.Sprintf("line %d", p.Line)
-	if p.InSheet {
-		place = fmt.Sprintf("row %d", p.Line)
+	place := fmt.Sprintf("line %d", f.Line)
+	if f.InSheet {
+		place = fmt.Sprintf("row %d", f.Line)
 	}
-	if p.Column > 0 {
-		place += fmt.Sprintf(", column %d", p.Column)
+	if f.Column > 0 {
+		place += fmt.Sprintf(", column %d", f.Column)
 	}
 	return place
 }
 
-func (p Fault) String() string {
-	place := p.Place()
-	if p.Field != "" {
-		place = strings.TrimSpace(place + " (" + p.Field + ")")
+func (f Fault) String() string {
+	place := f.Place()
+	if f.Field != "" {
+		place = strings.TrimSpace(place + " (" + f.Field + ")")
 	}
-	if p.Account != "" {
-		place += fmt.Sprintf(", account %.60q", p.Account)
+	if f.Account != "" {
+		place += fmt.Sprintf(", account %.60q", f.Account)
 	}
 	if place == "" {
-		return p.Message
+		return f.Message
 	}
-	return strings.TrimPrefix(place, ", ") + ": " + p.Message
+	return strings.TrimPrefix(place, ", ") + ": " + f.Message
 }
 
 // Faults is the error for a file that cannot be imported. One that holds
 // MaxFaults may leave further ones out.
 type Faults []Fault
 
-func (p Faults) Error() string {
-	lines := make([]string, len(p))
-	for i, fault := range p {
+func (f Faults) Error() string {
+	lines := make([]string, len(f))
+	for i, fault := range f {
 		lines[i] = fault.String()
 	}
 	return strings.Join(lines, "\n")
 }
 
-func (p Faults) full() bool { return len(p) >= MaxFaults }
+func (f Faults) full() bool { return len(f) >= MaxFaults }
 
-func (p *Faults) add(faults ...Fault) {
-	*p = append(*p, faults[:min(len(faults), MaxFaults-len(*p))]...)
+func (f *Faults) add(faults ...Fault) {
+	*f = append(*f, faults[:min(len(faults), MaxFaults-len(*f))]...)
 }
 
-// arrange puts the faults in the file's order, and says how their lines are counted.
-func (p Faults) arrange(inSheet bool) {
-	for i := range p {
-		p[i].InSheet = inSheet
+// arrange puts one file's faults in order, and says where they are and how their lines are counted.
+func (f Faults) arrange(file string, inSheet bool) {
+	for i := range f {
+		f[i].File, f[i].InSheet = file, inSheet
 	}
-	slices.SortStableFunc(p, func(a, b Fault) int {
+	slices.SortStableFunc(f, func(a, b Fault) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 }
@@ -115,6 +118,9 @@ func (o Option) errorf(format string, args ...any) error {
 }
 
 func newFault(at Position, field string, cause error) Fault {
+	if _, ambiguous := errors.AsType[dates.AmbiguousError](cause); ambiguous {
+		cause = DateOrderOption.errorf("%v, or give the date order", cause)
+	}
 	needs, _ := errors.AsType[needsOption](cause)
 	return Fault{Position: at, Field: field, Message: cause.Error(), Option: needs.option}
 }
@@ -136,25 +142,25 @@ func (f *File) allFaults(found []*adminv1.Problem) Faults {
 			faults.add(Fault{Position: at, Field: found[i].GetField(), Account: found[i].GetAccount(), Message: found[i].GetMessage()})
 		}
 	}
-	faults.arrange(f.layout != nil)
+	faults.arrange(f.name, f.layout != nil)
 	return slices.Compact(faults)
 }
 
-// locate finds each fault's field from the line on which its record starts. If
+// locate finds each problem's field from the line on which its record starts. If
 // several records on that line have the field, the line alone has to do.
-func (f *File) locate(faults []*adminv1.Problem) []Position {
-	if len(faults) == 0 {
+func (f *File) locate(problems []*adminv1.Problem) []Position {
+	if len(problems) == 0 {
 		return nil
 	}
-	keyOf := func(fault *adminv1.Problem) place {
-		if fault.GetField() == "account" {
-			return place{field: "id", record: fault.GetLine()}
+	keyOf := func(problem *adminv1.Problem) place {
+		if problem.GetField() == "account" {
+			return place{field: "id", record: problem.GetLine()}
 		}
-		return place{field: fault.GetField(), record: fault.GetLine()}
+		return place{field: problem.GetField(), record: problem.GetLine()}
 	}
 	matches := map[place][]place{}
-	for _, fault := range faults {
-		matches[keyOf(fault)] = nil
+	for _, problem := range problems {
+		matches[keyOf(problem)] = nil
 	}
 	for _, p := range f.places {
 		key := place{field: p.field, record: p.record}
@@ -162,13 +168,13 @@ func (f *File) locate(faults []*adminv1.Problem) []Position {
 			matches[key] = append(others, p)
 		}
 	}
-	positions := make([]Position, len(faults))
-	for i, fault := range faults {
-		positions[i].Line = int(fault.GetLine())
-		if found := matches[keyOf(fault)]; len(found) == 1 {
+	positions := make([]Position, len(problems))
+	for i, problem := range problems {
+		positions[i].Line = int(problem.GetLine())
+		if found := matches[keyOf(problem)]; len(found) == 1 {
 			positions[i] = Position{int(found[0].line), int(found[0].column)}
-		} else if f.layout != nil && fault.GetLine() != 0 {
-			positions[i].Column = f.layout.cell[column(fault.GetField())]
+		} else if f.layout != nil && problem.GetLine() != 0 {
+			positions[i].Column = f.layout.cell[column(problem.GetField())]
 		}
 	}
 	return positions

@@ -1,5 +1,6 @@
-// Package fileformat reads and writes the files of import and export. It knows
-// how values are spelt; whether they are allowed is for the server to say.
+// Package fileformat is the first step of an import: it reads files, and sends what they
+// hold to the admin API. It also writes exports. It knows how values are spelt, and leaves
+// it to the server to say whether they are allowed.
 package fileformat
 
 import (
@@ -10,8 +11,14 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/dates"
 )
 
 // Format is a kind of file.
@@ -43,9 +50,26 @@ func FormatOf(name string) Format {
 	}
 }
 
+// HasKnownExtension picks the files of a directory to import. A .txt file there is more likely a note than a sheet.
+func HasKnownExtension(name string) bool {
+	extension := strings.ToLower(filepath.Ext(name))
+	return extension == ".yaml" || extension == ".yml" || (FormatOf(name) != YAML && extension != ".txt")
+}
+
+// DateOrder settles dates such as 03/04/2027. The zero value refuses them.
+type DateOrder = dates.Order
+
+// The orders that a date with its year last may have.
+const (
+	MonthFirst = dates.MonthFirst
+	DayFirst   = dates.DayFirst
+)
+
 // Options say how to read a file. All but Format may be left out.
 type Options struct {
 	Format Format
+	// Name is what faults call the file.
+	Name string
 	// Encoding is that of a file with no byte-order mark, if not UTF-8.
 	Encoding  string
 	DateOrder DateOrder
@@ -72,6 +96,9 @@ type File struct {
 	Remarks []string
 	// Columns are a sheet's headings, each with the field that it was read as, if any.
 	Columns []Mapping
+	name    string
+	// rules is the whole text of a rules file, whose State is empty.
+	rules string
 	// layout is that of a sheet, and places are those of the values in YAML or JSON.
 	layout      *layout
 	places      []place
@@ -83,19 +110,22 @@ type File struct {
 // error, the file is good only for its Columns, from which a mapping can be made.
 func Read(source io.Reader, options Options) (*File, error) {
 	options.MaxBytes = cmp.Or(options.MaxBytes, MaxFileBytes)
-	file, isSheet := &File{State: &adminv1.State{}, partRecords: cmp.Or(options.PartRecords, partRecords)}, options.Format == CSV || options.Format == XLSX
+	file, isSheet := &File{State: &adminv1.State{}, name: options.Name, partRecords: options.PartRecords}, options.Format == CSV || options.Format == XLSX
 	err := file.read(source, options)
 	if faults, ok := errors.AsType[Faults](err); ok {
-		faults.arrange(isSheet)
+		faults.arrange(file.name, isSheet)
 	}
-	file.Faults.arrange(isSheet)
+	file.Faults.arrange(file.name, isSheet)
 	return file, err
 }
 
 func (f *File) read(source io.Reader, options Options) error {
 	data, err := io.ReadAll(io.LimitReader(source, options.MaxBytes+1))
-	if err := cmp.Or(err, options.CheckSize(int64(len(data)))); err != nil {
+	if err != nil {
 		return err
+	}
+	if int64(len(data)) > options.MaxBytes {
+		return stopAt(Position{}, fmt.Errorf("the file is larger than %d MiB; split it and import each part", options.MaxBytes>>20))
 	}
 	if len(bytes.TrimSpace(data)) == 0 {
 		return stopAt(Position{}, errors.New("the file is empty"))
@@ -111,17 +141,42 @@ func (f *File) read(source io.Reader, options Options) error {
 	case CSV:
 		return f.readCSV(text, options)
 	case JSON:
-		return newTreeReader(f, text, options).readJSON(text)
+		err = newTreeReader(f, text, options).readJSON(text)
 	case YAML:
-		return newTreeReader(f, text, options).readYAML(text)
+		err = newTreeReader(f, text, options).readYAML(text)
+	default:
+		return fmt.Errorf("unknown format %q; use yaml, json, csv or xlsx", options.Format)
 	}
-	return fmt.Errorf("unknown format %q; use yaml, json, csv or xlsx", options.Format)
+	if errors.Is(err, errRulesFile) {
+		f.rules = text
+		return nil
+	}
+	return err
 }
 
-// CheckSize refuses a file that Read would, without reading it.
-func (o Options) CheckSize(bytes int64) error {
-	if limit := cmp.Or(o.MaxBytes, MaxFileBytes); bytes > limit {
-		return stopAt(Position{}, fmt.Errorf("the file is larger than %d MiB; split it and import each part", limit>>20))
+// decodeText reads data in the named encoding, unless a byte-order mark says
+// otherwise. It never guesses: a wrong guess would rename accounts.
+func decodeText(data []byte, encodingName string) (string, error) {
+	var fallback transform.Transformer = transform.Nop
+	if encodingName != "" {
+		encoding, err := htmlindex.Get(encodingName)
+		if err != nil {
+			return "", fmt.Errorf("unknown encoding %q; use a name such as windows-1252, gbk or utf-16le", encodingName)
+		}
+		fallback = encoding.NewDecoder()
 	}
-	return nil
+	text, _, err := transform.Bytes(unicode.BOMOverride(fallback), data)
+	if err != nil {
+		return "", err
+	}
+	for offset := 0; offset < len(text); {
+		r, size := utf8.DecodeRune(text[offset:])
+		// A named encoding's decoder marks bad bytes with a well-formed U+FFFD.
+		if r == 0 || (r == utf8.RuneError && (size == 1 || encodingName != "")) {
+			return "", stopAt(Position{Line: 1 + bytes.Count(text[:offset], []byte("\n"))}, EncodingOption.errorf(
+				`the file is not %s text; in Excel, save it as .xlsx or "CSV UTF-8", or name its encoding`, cmp.Or(encodingName, "UTF-8")))
+		}
+		offset += size
+	}
+	return string(text), nil
 }

@@ -26,19 +26,29 @@ var ErrStale = errors.New("records in the file were changed since it was reviewe
 // Sender makes one call to the admin API's Import, and passes on its reports of progress, if any.
 type Sender func(request *adminv1.ImportRequest, progress func(done, total int)) (*adminv1.ImportResponse, error)
 
-// Import sends the file with the reason, dry-run mark and so on of request, in
-// as many parts as it needs. If the file has any fault, nothing is written and
-// the error is its Faults. progress may be nil.
+// Import is Bundle.Import for this file alone.
 func (f *File) Import(request *adminv1.ImportRequest, send Sender, progress func(done, total int)) (*adminv1.ImportResponse, error) {
+	return Join(f).Import(request, send, progress)
+}
+
+// Import sends the files with the reason, dry-run mark and so on of request, in
+// as many parts as they need. If any has a fault, nothing is written and the
+// error is their Faults. progress may be nil.
+func (b *Bundle) Import(request *adminv1.ImportRequest, send Sender, progress func(done, total int)) (*adminv1.ImportResponse, error) {
 	if progress == nil {
 		progress = func(int, int) {}
 	}
-	return (&sending{f, splitAccounts(f.State.GetAccounts(), f.partRecords), request, send, progress}).run()
+	return (&sending{b, splitAccounts(b.state.GetAccounts(), b.partRecords()), request, send, progress}).run()
 }
 
-// sending is one import of a file.
+// Changes counts the records that an import creates, updates or removes.
+func Changes(result *adminv1.ImportResponse) int {
+	return int(result.GetCreated() + result.GetUpdated() + result.GetRemoved())
+}
+
+// sending is one import of a bundle.
 type sending struct {
-	*File
+	*Bundle
 	parts    [][]*adminv1.Account
 	request  *adminv1.ImportRequest
 	send     Sender
@@ -47,14 +57,14 @@ type sending struct {
 
 func (s *sending) run() (*adminv1.ImportResponse, error) {
 	// The server checks a request whole, so one part with no known fault needs no check first.
-	if len(s.parts) == 1 && len(s.Faults) == 0 {
+	if len(s.parts) == 1 && len(s.allFaults(nil)) == 0 {
 		return s.sendParts(s.request.GetDryRun(), false)
 	}
 	checked, err := s.sendParts(true, false)
 	switch {
 	case err != nil || s.request.GetDryRun():
 		return checked, err
-	case s.request.GetReviewed() != "" && s.request.GetReviewed() != checked.GetReview() && checked.GetCreated()+checked.GetUpdated() > 0:
+	case s.request.GetReviewed() != "" && s.request.GetReviewed() != checked.GetReview() && Changes(checked) > 0:
 		return nil, ErrStale
 	}
 	result, err := s.sendParts(false, true)
@@ -92,7 +102,7 @@ func (s *sending) sendParts(dryRun, checked bool) (*adminv1.ImportResponse, erro
 		}
 		if checked {
 			sent += len(s.parts[i])
-			s.progress(sent, len(s.State.GetAccounts()))
+			s.progress(sent, len(s.state.GetAccounts()))
 		}
 	}
 	if faults := s.allFaults(total.GetProblems()); len(faults) > 0 {
@@ -104,17 +114,19 @@ func (s *sending) sendParts(dryRun, checked bool) (*adminv1.ImportResponse, erro
 
 func (s *sending) partRequest(index int) *adminv1.ImportRequest {
 	request := proto.CloneOf(s.request)
-	request.State, request.Part = withoutAccounts(s.State), &adminv1.ImportPart{}
+	request.State, request.Part = withoutAccounts(s.state), &adminv1.ImportPart{}
 	if index > 0 {
 		// Every part carries the plans and settings that its accounts rest on.
-		request.State = &adminv1.State{Settings: s.State.GetSettings(), Plans: s.State.GetPlans()}
+		request.State = &adminv1.State{Settings: s.state.GetSettings(), Plans: s.state.GetPlans()}
 		request.Part.From = s.parts[index][0].GetId()
 	}
 	if index+1 < len(s.parts) {
 		request.Part.Before = s.parts[index+1][0].GetId()
 	}
-	if s.layout != nil {
-		request.Sheet = s.layout.describe()
+	s.describe(request)
+	// What could not be read is missing from the state, and must not be reported as something to take away.
+	if len(s.allFaults(nil)) > 0 {
+		request.Exact, request.Prune = false, request.GetPrune() || request.GetExact()
 	}
 	request.State.Accounts = s.parts[index]
 	return request
@@ -125,6 +137,7 @@ func addResult(total, part *adminv1.ImportResponse, maxDifferences int) {
 	total.ImportId = cmp.Or(part.GetImportId(), total.ImportId)
 	total.Created += part.GetCreated()
 	total.Updated += part.GetUpdated()
+	total.Removed += part.GetRemoved()
 	total.Unchanged += part.GetUnchanged()
 	total.NoticeCount += part.GetNoticeCount()
 	total.Problems = append(total.Problems, part.GetProblems()...)
@@ -146,7 +159,7 @@ func splitAccounts(accounts []*adminv1.Account, maxRecords int) [][]*adminv1.Acc
 	var records, size int
 	isFull := func() bool { return records >= maxRecords || size >= partBytes }
 	add := func(a *adminv1.Account) {
-		records += 1 + len(a.GetSubscriptions()) + len(a.GetContracts()) + len(a.GetKeys()) + len(a.GetImportedRows())
+		records += 1 + len(a.GetSubscriptions()) + len(a.GetContracts()) + len(a.GetTopUps()) + len(a.GetKeys()) + len(a.GetImportedRows())
 		size += proto.Size(a)
 	}
 	if !slices.ContainsFunc(accounts, func(a *adminv1.Account) bool { add(a); return isFull() }) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/rlsd/server/admin/sheets/fileformat/workbook"
+	"example.com/rlsd/server/admin/sheets/spelling"
 )
 
 const (
@@ -178,5 +179,5 @@ func (f *File) remark(lead string, listed listing) {
 }
 
 func isBlank(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return trimCell(cell) != "" })
+	return !slices.ContainsFunc(cells, func(cell string) bool { return spelling.Trim(cell) != "" })
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/admin/sheets/spelling"
 )
 
 // maxTitleRows bounds the search for the header, empty rows aside.
@@ -63,7 +64,7 @@ func headerScore(cells []string, mappings []Mapping) (score int) {
 		if cell == "" || strings.ContainsAny(cell, ";\t|") || strings.Contains(cell, ",,") || strings.HasSuffix(cell, ",") {
 			continue
 		}
-		if c, fit := nameHeading(trimCell(cell), mappings); fit != noFit && !named[c] {
+		if c, fit := nameHeading(spelling.Trim(cell), mappings); fit != noFit && !named[c] {
 			named[c] = true
 			// An exact heading counts for more than a word that data could hold too.
 			score += int(min(fit, exactFit))
@@ -79,14 +80,14 @@ func joinHeadings(upper, lower record, mappings []Mapping) (joined header, ok bo
 	joined = header{record: record{number: lower.number}, firstRow: upper.number, written: [][]string{upper.cells, lower.cells}}
 	timesNamed := map[column]int{}
 	for _, cell := range lower.cells {
-		c, _ := nameHeading(trimCell(cell), mappings)
+		c, _ := nameHeading(spelling.Trim(cell), mappings)
 		timesNamed[c]++
 	}
 	var group string
 	var hasAccount, upperAdds bool
 	for i := range max(len(upper.cells), len(lower.cells)) {
 		// Where cells are not merged, as in CSV, a group reaches to the next heading.
-		over, own := trimCell(upper.cellAt(i+1)), trimCell(lower.cellAt(i+1))
+		over, own := spelling.Trim(upper.cellAt(i+1)), spelling.Trim(lower.cellAt(i+1))
 		if over != "" || (upper.formattedAt(i).FromColumn != 0 && upper.formattedAt(i+1).FromColumn == 0) {
 			group = over
 		}
@@ -135,7 +136,7 @@ func newLayout(header record, mappings []Mapping) (*layout, error) {
 	l := &layout{cell: map[column]int{}, strayColumns: map[int]bool{}}
 	best := map[column]fit{}
 	for i, heading := range header.cells {
-		heading = trimCell(heading)
+		heading = spelling.Trim(heading)
 		if heading != "" {
 			l.width = i + 1
 		}
@@ -145,7 +146,7 @@ func newLayout(header record, mappings []Mapping) (*layout, error) {
 	}
 	var faults Faults
 	for i, heading := range header.cells[:l.width] {
-		heading = trimCell(heading)
+		heading = spelling.Trim(heading)
 		switch c, fit := nameHeading(heading, mappings); {
 		case c == skippedColumn && fit == mappedFit:
 		case l.cell[c] == i+1:
@@ -162,7 +163,7 @@ func newLayout(header record, mappings []Mapping) (*layout, error) {
 		}
 	}
 	for _, mapping := range mappings {
-		if mapping.Field != "" && !mapping.IfPresent && !slices.ContainsFunc(header.cells, func(heading string) bool { return sameHeading(mapping.Heading, trimCell(heading)) }) {
+		if mapping.Field != "" && !mapping.IfPresent && !slices.ContainsFunc(header.cells, func(heading string) bool { return sameHeading(mapping.Heading, spelling.Trim(heading)) }) {
 			faults.add(newFault(Position{Line: header.number}, mapping.Field, ColumnsOption.errorf("no column has the heading %.60q; check its spelling", mapping.Heading)))
 		}
 	}
@@ -182,7 +183,7 @@ func (l *layout) columns(header record) (columns []Mapping) {
 		fields[read.cell] = read.column
 	}
 	for i, heading := range header.cells {
-		heading = trimCell(heading)
+		heading = spelling.Trim(heading)
 		if heading != "" && len(heading) <= MaxHeadingBytes {
 			columns = append(columns, Mapping{Heading: heading, Field: string(fields[i+1])})
 		}
@@ -192,8 +193,11 @@ func (l *layout) columns(header record) (columns []Mapping) {
 
 func (l *layout) has(c column) bool { return l.cell[c] != 0 }
 
-// describe tells the server which fields the sheet has a say in.
+// describe tells the server which fields the sheet has a say in. A file that is no sheet has no layout.
 func (l *layout) describe() *adminv1.Sheet {
+	if l == nil {
+		return nil
+	}
 	sheet := &adminv1.Sheet{}
 	for _, c := range usualColumns() {
 		if !l.has(c) {
@@ -206,6 +210,10 @@ func (l *layout) describe() *adminv1.Sheet {
 		}
 	}
 	return sheet
+}
+
+func (l *layout) hasLimits() bool {
+	return l.has(limitsColumn) || slices.ContainsFunc(l.read, func(read readColumn) bool { return read.limit != nil })
 }
 
 // listsAccounts is true of a sheet that has no column for a term.

@@ -15,6 +15,7 @@ import (
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/fileformat/workbook"
+	"example.com/rlsd/server/admin/sheets/spelling"
 )
 
 // defaultWord takes an account's own billing date or zone away. An empty cell cannot, since an account has many rows.
@@ -32,18 +33,19 @@ func (r *row) account() *adminv1.Account {
 	if !r.isAligned() || r.isTotal() {
 		return nil
 	}
-	account := &adminv1.Account{Id: r.text(accountColumn, cleanID), Line: new(int32(r.number))}
+	account := &adminv1.Account{Id: r.text(accountColumn, spelling.CleanID), Line: new(int32(r.number))}
 	if account.Id == "" && len(r.faults) == 0 {
 		r.refuse(accountColumn, errors.New("the account is missing; fill it in on every row"))
 	}
-	account.BillingDate, account.TimeZone = r.billingDate(), ownOrDefault(r.text(timeZoneColumn, cleanValue))
-	id, note := r.text(idColumn, cleanID), r.note()
+	account.BillingDate, account.TimeZone = r.billingDate(), ownOrDefault(r.text(timeZoneColumn, spelling.CleanValue))
+	id, note := r.text(idColumn, spelling.CleanID), r.note()
 	from, until, boost, topUp := r.time(fromColumn), r.time(untilColumn), r.flag(boostColumn), r.flag(topUpColumn)
-	subscription := &adminv1.Subscription{Product: r.text(productColumn, cleanValue), Plan: r.text(planColumn, cleanValue), Trial: r.flag(trialColumn)}
+	subscription := &adminv1.Subscription{Product: r.text(productColumn, spelling.CleanValue), Plan: r.text(planColumn, spelling.CleanValue), Trial: r.flag(trialColumn)}
 	if subscription.Plan != "" {
 		account.Subscriptions = []*adminv1.Subscription{subscription}
 	}
-	switch limits := r.limits(); {
+	limits := r.limits()
+	switch {
 	case isSet(topUp) && (limits == nil || isSet(boost) || subscription.Plan != ""):
 		r.refuse(topUpColumn, errors.New("a top-up has limits, and neither a plan nor a boost; give it a row of its own, or empty this cell"))
 	case isSet(topUp):
@@ -51,6 +53,9 @@ func (r *row) account() *adminv1.Account {
 	case limits != nil:
 		account.Contracts = []*adminv1.Contract{{Id: id, Limits: limits, From: from, Until: until, Note: note, Boost: boost}}
 		r.checkTypedTotal(account)
+	case id != "" && subscription.Plan == "" && !r.layout.hasLimits():
+		// A sheet such as "account,id,until" edits terms of either kind. The server knows which kind this id has.
+		account.Contracts = []*adminv1.Contract{{Id: id, From: from, Until: until, Note: note, Boost: boost}}
 	case isSet(boost):
 		r.refuse(boostColumn, errors.New("a boost needs at least one limit; give one, or empty this cell"))
 	case subscription.Plan != "":
@@ -70,7 +75,7 @@ func (r *row) cell(c column) string { return r.cellAt(r.layout.cell[c]) }
 func (r *row) refuseCell(cell int, field string, cause error) {
 	fault := newFault(Position{r.number, cell}, field, cause)
 	if field != string(accountColumn) {
-		fault.Account, _ = readText(r.cell(accountColumn), cleanID)
+		fault.Account, _ = spelling.ReadText(r.cell(accountColumn), spelling.CleanID)
 	}
 	r.faults.add(fault)
 }
@@ -98,14 +103,14 @@ func (r *row) trusted(c column) workbook.Cell {
 }
 
 func isUnlimited(text string) bool {
-	limit, err := ReadLimit(trimCell(text))
+	limit, err := spelling.ReadLimit(spelling.Trim(text))
 	return err == nil && limit.GetStringValue() != ""
 }
 
 func (r *row) text(c column, clean func(string) (string, error)) string {
 	text, err := r.trusted(c).Name()
 	if text != "" {
-		text, err = readText(text, clean)
+		text, err = spelling.ReadText(text, clean)
 	}
 	r.refuse(c, err)
 	return text
@@ -121,17 +126,17 @@ func (r *row) note() string {
 		return ""
 	}
 	// A long number in a narrow column is shown rounded.
-	if roundedNumber.MatchString(cell.Shown) {
+	if spelling.IsRounded(cell.Shown) {
 		cell.Shown = cell.Value
 	}
-	text, _ := readText(cell.Shown, cleanNote)
+	text, _ := spelling.ReadText(cell.Shown, spelling.CleanNote)
 	return text
 }
 
 // value tidies the text of a number, a date or a flag, and refuses the cell if err is set.
 func (r *row) value(c column, text string, err error) string {
 	if err == nil {
-		text, err = cleanValue(trimCell(text))
+		text, err = spelling.CleanValue(spelling.Trim(text))
 	}
 	r.refuse(c, err)
 	return text
@@ -189,7 +194,7 @@ func (r *row) amount(c column) (amount *structpb.Value, given bool) {
 	if text == "" {
 		return nil, false
 	}
-	amount, err = ReadLimit(text)
+	amount, err = spelling.ReadLimit(text)
 	r.refuse(c, err)
 	return amount, true
 }
@@ -200,7 +205,7 @@ var listedLimit = regexp.MustCompile(`([^/]*/\s*\pL*|[^/]+)[\s,;]*`)
 // listedLimits reads a cell such as "tokens=90,000/minute; 4/concurrent".
 func (r *row) listedLimits(c column) (limits []quota.Limit) {
 	for _, match := range listedLimit.FindAllStringSubmatch(r.value(c, r.trusted(c).Value, nil), maxColumns) {
-		limit, err := readListedLimit(match[1])
+		limit, err := spelling.ReadListedLimit(match[1])
 		if err != nil {
 			r.refuse(c, err)
 			return nil
@@ -216,7 +221,7 @@ func (r *row) time(c column) *timestamppb.Timestamp {
 	if text == "" || (c == untilColumn && meansNoEnd(text)) {
 		return nil
 	}
-	moment, err := readTime(string(c), spellDayNumber(text, r.from1904), r.options.DateOrder)
+	moment, err := spelling.ReadTime(string(c), spelling.SpellDayNumber(text, r.from1904), r.options.DateOrder)
 	r.refuse(c, err)
 	return moment
 }
@@ -226,7 +231,7 @@ func meansNoEnd(text string) bool {
 }
 
 func (r *row) billingDate() *string {
-	if text := trimCell(r.cell(billingDateColumn)); strings.EqualFold(text, defaultWord) {
+	if text := spelling.Trim(r.cell(billingDateColumn)); strings.EqualFold(text, defaultWord) {
 		return ownOrDefault(text)
 	}
 	if moment := r.time(billingDateColumn); moment != nil {
@@ -248,7 +253,7 @@ func (r *row) flag(c column) *bool {
 	if text == "" {
 		return nil
 	}
-	flag, err := readBool(text)
+	flag, err := spelling.ReadBool(text)
 	r.refuse(c, err)
 	return &flag
 }

@@ -8,22 +8,24 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/sheets/fileformat/workbook"
+	"example.com/rlsd/server/admin/sheets/spelling"
 )
 
 // isFilledDown is true of a row with no account, in which nothing was typed. A
 // formula that copies an empty cell gives 0, so that is no account either.
 func (r *row) isFilledDown() bool {
 	account := r.formattedAt(r.layout.cell[accountColumn])
-	if account.Uncalculated || (trimCell(account.Value) != "" && account.Value != "0") {
+	if account.Uncalculated || (spelling.Trim(account.Value) != "" && account.Value != "0") {
 		return false
 	}
 	table := r.formatted[:min(r.layout.width, len(r.formatted))]
 	return slices.ContainsFunc(table, func(cell workbook.Cell) bool { return cell.HasFormula }) &&
-		!slices.ContainsFunc(table, func(cell workbook.Cell) bool { return !cell.HasFormula && trimCell(cell.Value) != "" })
+		!slices.ContainsFunc(table, func(cell workbook.Cell) bool { return !cell.HasFormula && spelling.Trim(cell.Value) != "" })
 }
 
 // isBanner is true of a row that is one merged cell across all the columns that are read.
@@ -36,13 +38,13 @@ func (r *row) isBanner() bool {
 // isBesideTable is true of a worksheet's row that holds nothing under the headings.
 func (r *row) isBesideTable() bool {
 	return r.worksheet != nil && !slices.ContainsFunc(r.formatted[:min(r.layout.width, len(r.formatted))], func(cell workbook.Cell) bool {
-		return cell.Doubt != nil || trimCell(cell.Value) != ""
+		return cell.Doubt != nil || spelling.Trim(cell.Value) != ""
 	})
 }
 
 // isTotal refuses a row of totals, which it knows by its label or by its formulas.
 func (r *row) isTotal() bool {
-	if label := trimCell(r.cell(accountColumn)); isTotalLabel(label) {
+	if label := spelling.Trim(r.cell(accountColumn)); spelling.IsTotalLabel(label) {
 		r.refuse(accountColumn, fmt.Errorf("this looks like a row of totals; delete it, or write '%s for an account of that name", label))
 		return true
 	}
@@ -92,7 +94,7 @@ func (r *row) isAligned() bool {
 		r.refuseCell(r.splitCell, "", r.splitErr)
 		return false
 	}
-	beyond := slices.IndexFunc(r.cells[min(r.layout.width, len(r.cells)):], func(cell string) bool { return trimCell(cell) != "" })
+	beyond := slices.IndexFunc(r.cells[min(r.layout.width, len(r.cells)):], func(cell string) bool { return spelling.Trim(cell) != "" })
 	if c, found := r.splitNumber(beyond >= 0); found {
 		r.refuse(c, fmt.Errorf(`%s,%s looks like one number that its comma has split into two cells; write it as %[1]s%[2]s, or put quotes around it`,
 			r.cell(c), r.cellAt(r.layout.cell[c]+1)))
@@ -125,7 +127,7 @@ func (r *row) splitNumber(overflows bool) (split column, found bool) {
 	if !found {
 		return "", false
 	}
-	_, err := ReadLimit(r.cellAt(lastLimit + 1))
+	_, err := spelling.ReadLimit(r.cellAt(lastLimit + 1))
 	minute, hour, day := number(r.cell(minuteColumn)), number(r.cell(hourColumn)), number(r.cell(dayColumn))
 	inProportion := minute <= hour && hour <= 60*minute && (hour <= day || !isDigits(r.cell(dayColumn)))
 	return split, (overflows || err == nil) && !inProportion
@@ -133,4 +135,10 @@ func (r *row) splitNumber(overflows bool) (split column, found bool) {
 
 func isDigits(text string) bool {
 	return text != "" && strings.Trim(text, "0123456789") == ""
+}
+
+// number gives 0 for anything but a whole number.
+func number(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
 }

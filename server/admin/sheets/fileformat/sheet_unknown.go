@@ -8,6 +8,7 @@ import (
 
 	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/server/admin/sheets/spelling"
 )
 
 // sampledCells is how many of a column's cells show what it holds.
@@ -28,7 +29,7 @@ type unknownColumn struct {
 // sampleUnknown also lists the cells of a worksheet that lie to the right of its table.
 func (l *layout) sampleUnknown(r record) {
 	for cell := l.width + 1; cell <= len(r.formatted); cell++ {
-		if trimCell(r.cellAt(cell)) == "" {
+		if spelling.Trim(r.cellAt(cell)) == "" {
 			continue
 		}
 		name, _ := excelize.CoordinatesToCellName(cell, r.number)
@@ -47,7 +48,7 @@ func (u *unknownColumn) sample(r record) {
 	if u.filled == sampledCells {
 		return
 	}
-	text, _ := cleanValue(trimCell(r.cellAt(u.cell)))
+	text, _ := spelling.CleanValue(spelling.Trim(r.cellAt(u.cell)))
 	cell := r.formattedAt(u.cell)
 	if text == "" && !cell.Uncalculated {
 		return
@@ -56,7 +57,7 @@ func (u *unknownColumn) sample(r record) {
 	if len(text) > MaxHeadingBytes {
 		return
 	}
-	_, limitErr := ReadLimit(text)
+	_, limitErr := spelling.ReadLimit(text)
 	switch {
 	case cell.IsDate(), limitErr != nil && (isDate(text, MonthFirst) || isDate(text, DayFirst)):
 		u.dates++
@@ -119,7 +120,8 @@ func (f *File) settleUnknown(headerRow int) error {
 			faults.add(newFault(Position{headerRow, u.cell}, "", ColumnsOption.errorf(
 				"%s is not a known column, and looks like %s that the sheet otherwise lacks; rename it, say which field it is, or skip it", name, kind)))
 		}
-		switch suspect := u.filled > 0 && !u.outranked; {
+		suspect := u.filled > 0 && !u.outranked
+		switch {
 		case suspect && u.isLackedDate(f.layout):
 			refuse("a date")
 		case suspect && u.isLackedLimit(f.layout):

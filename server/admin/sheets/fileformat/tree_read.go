@@ -14,6 +14,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/sheets/spelling"
 )
 
 const (
@@ -37,6 +38,8 @@ type treeReader struct {
 	*File
 	order  DateOrder
 	budget int
+	// hasState is set once a document has been read.
+	hasState bool
 }
 
 // place is where a value is, and on which line its record starts.
@@ -51,7 +54,7 @@ func newTreeReader(file *File, text string, options Options) *treeReader {
 
 // inFile is false of the fields that only mean something to a running server.
 func inFile(field protoreflect.FieldDescriptor) bool {
-	return field.Name() != lineField && field.Name() != "version"
+	return field.Name() != lineField && field.Name() != "version" && field.Name() != "last_used"
 }
 
 func (r *treeReader) refuse(node *yaml.Node, field, format string, args ...any) {
@@ -66,11 +69,27 @@ func (r *treeReader) readState(node *yaml.Node) error {
 		return stopAt(Position{node.Line, node.Column}, FormatOption.errorf(
 			"expected a mapping with any of %s; if the file is a sheet, give its format", fieldNames(r.State.ProtoReflect().Descriptor().Fields())))
 	}
+	if !r.hasState && isRules(node) {
+		return errRulesFile
+	}
+	r.hasState = true
 	r.readMessage(node, r.State.ProtoReflect(), "", 0)
 	if r.budget < 0 {
 		return stopAt(Position{}, errors.New("the aliases in the file repeat too much; write the records out"))
 	}
 	return nil
+}
+
+// errRulesFile says that the file is for package rules to read.
+var errRulesFile = errors.New("the file holds rules")
+
+func isRules(document *yaml.Node) bool {
+	for pair := range slices.Chunk(document.Content, 2) {
+		if pair[0].Value == "domain" || pair[0].Value == "descriptors" {
+			return true
+		}
+	}
+	return false
 }
 
 // follow resolves an alias. It gives nil for a null, and once reading should stop.
@@ -216,12 +235,12 @@ func (r *treeReader) readScalar(node *yaml.Node, field protoreflect.FieldDescrip
 	text := node.Value
 	switch field.Kind() {
 	case protoreflect.StringKind:
-		if field.Name() == "id" && node.Tag == "!!float" && reformattedID.MatchString(text) {
+		if field.Name() == "id" && node.Tag == "!!float" && spelling.IsReformattedID(text) {
 			return protoreflect.Value{}, fmt.Errorf("%.40s is ambiguous, as it looks like an id that was saved as a number; write the id in quotes", text)
 		}
 		return protoreflect.ValueOfString(text), nil
 	case protoreflect.BoolKind:
-		value, err := readBool(text)
+		value, err := spelling.ReadBool(text)
 		return protoreflect.ValueOfBool(value), err
 	case protoreflect.Int32Kind:
 		value, err := strconv.ParseInt(text, 10, 32)
@@ -233,11 +252,11 @@ func (r *treeReader) readScalar(node *yaml.Node, field protoreflect.FieldDescrip
 		return readEnum(text, field)
 	}
 	if field.Message().FullName() == timeType {
-		moment, err := readTime(string(field.Name()), text, r.order)
+		moment, err := spelling.ReadTime(string(field.Name()), text, r.order)
 		return protoreflect.ValueOfMessage(moment.ProtoReflect()), err
 	}
 	// Without quotes, 10.000 is ten to every other reader of the file.
-	parse := ReadLimit
+	parse := spelling.ReadLimit
 	if number, err := strconv.ParseFloat(text, 64); err == nil && node.Tag == "!!float" {
 		text, parse = strconv.FormatFloat(number, 'f', -1, 64), adminmsg.ParseLimit
 	} else if number, err := strconv.ParseInt(text, 0, 64); err == nil && node.Tag == "!!int" && !isDigits(text) {

@@ -34,7 +34,7 @@ func TestBackupReadsBackEqual(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		id := text.Draw(t, "id")
 		state := &adminv1.State{
-			Settings: &adminv1.Settings{Shadow: rapid.Bool().Draw(t, "shadow")},
+			Settings: &adminv1.Settings{Shadow: new(rapid.Bool().Draw(t, "shadow"))},
 			Plans:    []*adminv1.Plan{{Name: "growth", Limits: adminmsg.Limits(quota.RequestLimits(1, 2, 3)), Rank: new(rapid.Int32().Draw(t, "rank"))}},
 			Tokens:   []*adminv1.Token{{Name: "ops", Role: adminv1.Role_ROLE_EDITOR}},
 			Accounts: []*adminv1.Account{sampleAccount(id, text.Draw(t, "note"))},
@@ -162,7 +162,7 @@ func TestLargeBackupIsSplitIntoDocuments(t *testing.T) {
 }
 
 func TestOversizedInputIsRefusedUnparsed(t *testing.T) {
-	require.ErrorContains(t, Options{}.CheckSize(MaxFileBytes+1), "larger than 1024 MiB")
+	require.Contains(t, faultsIn(t, strings.Repeat("[", 1<<20+1), Options{Format: YAML, MaxBytes: 1 << 20}), "larger than 1 MiB")
 	require.ErrorContains(t, new(treeReader).readYAML(strings.Repeat("[", maxDocumentBytes+1)), "up to 128 MiB")
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/rlsd/server/admin/sheets/fileformat/workbook"
+	"example.com/rlsd/server/admin/sheets/spelling"
 )
 
 // A workbook may unzip to unzipFactor times the limit on a file, up to maxUnzippedBytes.
@@ -49,7 +50,7 @@ func (f *File) readWorkbook(data []byte, options Options) error {
 			return err
 		}
 		hasAccounts := slices.ContainsFunc(header.cells, func(heading string) bool {
-			c, fit := nameHeading(trimCell(heading), options.Columns)
+			c, fit := nameHeading(spelling.Trim(heading), options.Columns)
 			return fit != noFit && c == accountColumn
 		})
 		if hasAccounts {

@@ -40,7 +40,8 @@ func (r *treeReader) readYAML(text string) error {
 			return yamlFault(err)
 		}
 		if root := document.Content[0]; root.Tag != "!!null" {
-			if result = r.readState(root); result != nil {
+			result = r.readState(root)
+			if result != nil {
 				break
 			}
 		}

@@ -17,6 +17,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/sheets/spelling"
 )
 
 const (
@@ -105,7 +106,7 @@ func valueNode(field protoreflect.FieldDescriptor, value protoreflect.Value) *ya
 		case *structpb.Value:
 			return plainNode(adminmsg.FormatLimit(scalar))
 		case *timestamppb.Timestamp:
-			return textNode(writeTime(scalar))
+			return textNode(spelling.WriteTime(scalar))
 		}
 		return messageNode(held)
 	case protoreflect.EnumNumber:
@@ -121,7 +122,7 @@ func plainNode(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNod
 // textNode quotes whatever some reader could take for another type. Those of YAML 1.1 take "no" for false.
 func textNode(text string) *yaml.Node {
 	node := plainNode(text)
-	_, err := readBool(text)
+	_, err := spelling.ReadBool(text)
 	switch {
 	case isPlainBlock(text):
 		node.Style = yaml.LiteralStyle

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -17,29 +16,31 @@ const maxImportedRows = 5000
 
 // accountPatch is all that an import says about one account.
 type accountPatch struct {
-	*file
+	*input
 	id   string
 	line int32
-	// onlyPrunes is set for an account that the file does not name.
+	// version is the account's at the review. The ids of its new terms follow from it.
+	version int64
+	// onlyPrunes is set for an account that the files do not name.
 	onlyPrunes bool
+
+	fields accountFields
 
 	rows                     []rowmatch.Row
 	subscriptions, contracts int
 	importedRows             []*tiersv1.ImportedRow
 
+	topUps []topUpRow
+
 	keys []keyRow
-	// revokedBytes counts the revoked keys among keys. Those that would not fit in
-	// one transaction with the account are in revocations.
+	// revokedKeys and revokedBytes count the revoked keys among keys. Those that would
+	// not fit in one transaction with the account are in revocations.
 	revokedKeys, revokedBytes int
 	revocations               []patch
-
-	shadow    *bool
-	suspended bool
-	expires   int64
 }
 
 func (p *accountPatch) record(state *store.State) record {
-	return record{"account", p.id, state.AccountVersion(p.id)}
+	return record{accountKind, p.id, state.AccountVersion(p.id)}
 }
 
 func (p *accountPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
@@ -53,42 +54,30 @@ func (p *accountPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 	if !check.Counts(p.subscriptions, p.contracts, len(p.keys)-p.revokedKeys) || (before == nil && p.onlyPrunes) {
 		return effect{}
 	}
-	after := cmp.Or(proto.CloneOf(before), &tiersv1.Account{})
-	edit := &tiers.Edit{ID: p.id, Account: after, Catalog: p.catalog, Now: tx.Now, Check: *check}
-	notices := rowmatch.Terms(edit, p.rows, p.importedRows, p.Options)
+	edit := tx.Edit(p.id)
+	edit.Catalog, edit.Version, edit.Check = p.catalog, p.version, *check
+	notices := rowmatch.Apply(edit, p.rows, p.importedRows, p.Options)
+	edit.Check.Line = p.line
+	p.fields.applyBilling(edit, before == nil)
+	p.applyTopUps(edit)
+	p.applyKeys(tx, edit)
+	after := edit.Account
+	p.fields.apply(before, after)
 	*check = edit.Check
 	check.Line = p.line
-	p.mergeOwnFields(before, after)
-	p.mergeKeys(tx, after, check)
-	if check.Line = p.line; !proto.Equal(before, after) {
+	if !proto.Equal(before, after) {
 		check.Size(after)
 		p.checkPlans(tx, before, after, check)
 		tx.PutAccount(p.id, after)
 	}
-	return effect{notices: func() []tiers.Notice { return append(p.catalog.Notices(before, after, tx.Now), notices...) }}
+	return effect{account: after, explain: func() []tiers.Notice { return append(p.catalog.Notices(before, after, tx.Now), notices...) }}
 }
 
-func (p *accountPatch) mergeOwnFields(before, after *tiersv1.Account) {
-	// An import may suspend, but only a person resumes.
-	after.Suspended = after.Suspended || p.suspended
-	if p.shadow != nil {
-		after.Shadow = *p.shadow
-	}
-	// An old export may hold the day pass of what is now a customer, who would be removed with it.
-	if before != nil && before.Expires == 0 {
-		return
-	}
-	if before != nil && !rowmatch.SameTerms(before, after) {
-		tiers.KeepAfterPass(after)
-	}
-	after.Expires = cmp.Or(p.expires, after.Expires)
-}
-
-// checkPlans refuses a plan that is missing. One that the import brings is in
-// the transaction's state only once it has been written.
+// checkPlans refuses a plan that is missing. During the review, the store lacks the plans that the import
+// brings. Afterwards the store is asked, since somebody may have deleted a plan meanwhile.
 func (p *accountPatch) checkPlans(tx *store.Tx, before, after *tiersv1.Account, check *tiers.Checker) {
 	catalog := p.catalog
-	if p.catalogWritten {
+	if p.isWriting {
 		catalog = tx.Catalog
 	}
 	if i := slices.IndexFunc(p.rows, func(row rowmatch.Row) bool { return !row.IsContract && catalog.Plans[row.Plan] == nil }); i >= 0 {

@@ -15,7 +15,7 @@ import (
 )
 
 // accounts checks the accounts of an import, and the revoked keys that no account's patch takes.
-func (r *review) accounts(f *file) (accounts, revocations []pendingPatch) {
+func (r *review) accounts(in *input) (accounts, revocations []pendingPatch) {
 	var gathered []*accountPatch
 	byID := map[string]*accountPatch{}
 	for _, given := range r.request.GetState().GetAccounts() {
@@ -23,8 +23,9 @@ func (r *review) accounts(f *file) (accounts, revocations []pendingPatch) {
 			break
 		}
 		r.check.Line, r.check.Account = given.GetLine(), ""
+		r.check.AccountID(given.GetId())
 		// The rest of an entry with a bad id is checked once the id is mended.
-		if r.check.AccountID(given.GetId()); r.check.Account == "" {
+		if r.check.Account == "" {
 			continue
 		}
 		p := byID[given.GetId()]
@@ -32,103 +33,121 @@ func (r *review) accounts(f *file) (accounts, revocations []pendingPatch) {
 			r.check.Fault("accounts", "one request may hold up to %d accounts: send them in parts", maxWholeAccounts)
 			break
 		} else if p == nil {
-			p = &accountPatch{file: f, id: given.GetId(), line: given.GetLine()}
+			p = &accountPatch{input: in, id: given.GetId(), line: given.GetLine()}
 			byID[p.id], gathered = p, append(gathered, p)
 		}
-		p.add(&r.check, given)
+		p.add(&r.check, given, r.now)
 	}
 	if r.explains() {
 		r.flagSimilarIDs(gathered)
 	}
-	if f.Prune {
-		gathered = append(gathered, r.prunedAccounts(f, byID)...)
+	if in.Prune {
+		gathered = append(gathered, r.prunedAccounts(in, byID)...)
 	}
 	// In order of id, a large import takes far less room in the audit trail's index.
 	slices.SortFunc(gathered, func(a, b *accountPatch) int { return strings.Compare(a.id, b.id) })
-	revoked := r.revokedKeys(f)
+	revoked := r.revokedKeys(in)
 	for _, p := range gathered {
+		p.version = r.state.AccountVersion(p.id)
+		nameKeys(r.state, p.id, p.keys)
 		revoked = append(revoked, p.revocations...)
 	}
 	return r.needed(adminmsg.Each(gathered, func(p *accountPatch) patch { return p })), r.needed(revoked)
 }
 
-// prunedAccounts are those in this part's range that have terms of the source, and no row in the file.
-func (r *review) prunedAccounts(f *file, inFile map[string]*accountPatch) (patches []*accountPatch) {
+// prunedAccounts are those in this part's range that have something of the source, and no entry in the files.
+func (r *review) prunedAccounts(in *input, inFiles map[string]*accountPatch) (patches []*accountPatch) {
 	part := r.request.GetPart()
 	for account := range r.state.Accounts(part.GetFrom(), "") {
-		if (part.GetBefore() != "" && account.Name >= part.GetBefore()) || r.stopped() {
+		if (!r.isLastPart() && account.Name >= part.GetBefore()) || r.stopped() {
 			break
 		}
-		if inFile[account.Name] == nil && rowmatch.HasSource(account.Value, f.Source) {
-			patches = append(patches, &accountPatch{file: f, id: account.Name, onlyPrunes: true})
+		switch {
+		case inFiles[account.Name] != nil:
+		case in.CouldPrune(account.Value) || in.governsKeyOrTopUp(account.Value):
+			patches = append(patches, &accountPatch{input: in, id: account.Name, onlyPrunes: true})
+		default:
+			r.notePlansOf(account.Name, account.Value)
 		}
 	}
 	return patches
 }
 
 // add takes in one entry for the account, such as one row of a sheet.
-func (p *accountPatch) add(c *tiers.Checker, given *adminv1.Account) {
-	p.suspended = p.suspended || given.GetSuspended()
-	p.shadow, p.expires = cmp.Or(given.Shadow, p.shadow), cmp.Or(adminmsg.ReadSecond(c, "expires", given.GetExpires()), p.expires)
+func (p *accountPatch) add(c *tiers.Checker, given *adminv1.Account, now int64) {
+	p.fields.add(c, given, now)
 	p.subscriptions, p.contracts = p.subscriptions+len(given.GetSubscriptions()), p.contracts+len(given.GetContracts())
 	// Staging refuses an account with too many terms, so there is no need to read them all.
 	if p.subscriptions <= tiers.MaxSubscriptions && p.contracts <= tiers.MaxContracts {
 		p.addTerms(c, given)
 	}
+	for _, topUp := range given.GetTopUps() {
+		c.Line = cmp.Or(topUp.GetLine(), given.GetLine())
+		if !c.Full() && len(p.topUps) <= tiers.MaxTopUps {
+			p.addTopUp(c, topUp)
+		}
+	}
 	for _, key := range given.GetKeys() {
-		if c.Line = cmp.Or(key.GetLine(), given.GetLine()); !c.Full() {
+		c.Line = cmp.Or(key.GetLine(), given.GetLine())
+		if !c.Full() {
 			p.addKey(c, key)
 		}
 	}
+	c.Line = given.GetLine()
 	for _, row := range given.GetImportedRows() {
-		if c.Line = given.GetLine(); !c.Full() {
+		if !c.Full() {
 			p.importedRows = append(p.importedRows, readImportedRow(c, row))
 		}
 	}
 }
 
 func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
-	paired := p.InSheet && len(given.GetSubscriptions()) == 1 && len(given.GetContracts()) == 1
-	add := func(term rowmatch.Term, origin adminv1.Origin, problemsBefore int) {
-		row := rowmatch.Row{Term: term, Line: c.Line, Paired: paired, Origin: storedOrigin(origin)}
-		if term.ID != "" {
-			p.once(c, "id", identity{kind: "id", account: p.id, name: c.Name("id", term.ID)})
+	columns := p.fileAt(given.GetLine()).columns
+	add := func(row rowmatch.Row, origin adminv1.Origin, problemsBefore int) {
+		row.Columns, row.Line, row.Origin = columns, c.Line, storedOrigin(origin)
+		row.Paired = columns.InSheet && len(given.GetSubscriptions()) == 1 && len(given.GetContracts()) == 1
+		if row.ID != "" {
+			p.once(c, "id", identity{kind: "id", account: p.id, name: c.Name("id", row.ID)})
 			// Under a source's name, even an export is a file of rows.
-			row.Copy = p.Source == "" && (origin != adminv1.Origin_ORIGIN_UNSPECIFIED || p.isFormat1Export)
+			row.Copy = p.Source == "" && !columns.InSheet && (origin != adminv1.Origin_ORIGIN_UNSPECIFIED || p.isFormat1Export)
 		}
 		if len(c.Problems) == problemsBefore {
 			p.rows = append(p.rows, row)
 		}
 	}
-	var subscriptions tiersv1.Account
+	var subscriptions []*tiersv1.Subscription
 	var readable []bool
 	for _, s := range given.GetSubscriptions() {
 		c.Line = cmp.Or(s.GetLine(), given.GetLine())
 		problemsBefore, stored := len(c.Problems), adminmsg.ReadSubscription(c, s)
 		stored.Product, stored.Plan = tiers.NormalName(cmp.Or(stored.Product, p.catalog.Settings.DefaultProduct)), tiers.NormalName(stored.Plan)
-		subscriptions.Subscriptions, readable = append(subscriptions.Subscriptions, stored), append(readable, len(c.Problems) == problemsBefore)
+		subscriptions, readable = append(subscriptions, stored), append(readable, len(c.Problems) == problemsBefore)
 	}
-	if p.isFormat1Export && p.Source == "" {
-		migrate.Format1Subscriptions(p.id, subscriptions.Subscriptions)
+	if p.isFormat1Export && p.Source == "" && !columns.InSheet {
+		migrate.Format1Subscriptions(p.id, subscriptions)
 	}
 	for i, s := range given.GetSubscriptions() {
-		if c.Line = cmp.Or(s.GetLine(), given.GetLine()); readable[i] {
-			add(rowmatch.OfSubscription(subscriptions.Subscriptions[i]), s.GetOrigin(), len(c.Problems))
+		c.Line = cmp.Or(s.GetLine(), given.GetLine())
+		if readable[i] {
+			add(rowmatch.Row{Term: rowmatch.OfSubscription(subscriptions[i]), GivesProduct: s.GetProduct() != "", GivesKind: s.Trial != nil}, s.GetOrigin(), len(c.Problems))
 		}
 	}
 	for _, contract := range given.GetContracts() {
 		c.Line = cmp.Or(contract.GetLine(), given.GetLine())
-		problemsBefore, term := len(c.Problems), rowmatch.Term{ID: contract.GetId(), IsContract: true, Special: contract.GetBoost(), Note: contract.GetNote()}
-		limits := adminmsg.ReadLimitsOver(c, contract.GetLimits(), nil)
-		for i, window := range adminmsg.UsualWindows() {
-			term.Limits[i] = rowmatch.Blank
-			if limit, named := limits.Find(quota.Requests, window); named {
-				term.Limits[i] = limit.Amount
-			}
-		}
-		term.From, term.Until = adminmsg.ReadSecond(c, "from", contract.GetFrom()), adminmsg.ReadSecond(c, "until", contract.GetUntil())
-		add(term, contract.GetOrigin(), problemsBefore)
+		problemsBefore := len(c.Problems)
+		add(readContractRow(c, contract), contract.GetOrigin(), problemsBefore)
 	}
+}
+
+// readContractRow leaves the limits incomplete, since a sheet may lack columns for some.
+func readContractRow(c *tiers.Checker, given *adminv1.Contract) rowmatch.Row {
+	row := rowmatch.Row{Term: rowmatch.Term{ID: given.GetId(), IsContract: true, Special: given.GetBoost(), Note: given.GetNote()}, GivesKind: given.Boost != nil}
+	limits := given.GetLimits()
+	amounts, overages := adminmsg.ReadAmounts(c, limits)
+	row.Limits, row.Overages = quota.NewLimits(amounts...), overages
+	row.Short = cmp.Or(limits.GetPerMinute(), limits.GetPerHour(), limits.GetPerDay()) != nil
+	row.From, row.Until = adminmsg.ReadSecond(c, "from", given.GetFrom()), adminmsg.ReadSecond(c, "until", given.GetUntil())
+	return row
 }
 
 func storedOrigin(given adminv1.Origin) tiersv1.Origin {

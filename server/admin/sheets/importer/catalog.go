@@ -1,10 +1,7 @@
 package importer
 
 import (
-	"encoding/hex"
-	"maps"
-
-	"google.golang.org/protobuf/proto"
+	"slices"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
@@ -13,76 +10,53 @@ import (
 	"example.com/rlsd/tiers/store"
 )
 
-// catalog checks all of an import but its accounts, and gives f the plans and settings that follow.
-func (r *review) catalog(f *file) []pendingPatch {
-	f.catalog = r.state.Catalog
-	patches := append(r.plans(f), r.tokens(f)...)
+// catalog checks an import's plans, tokens and settings, and the removal of its rules. It sets in.catalog to what they will be.
+func (r *review) catalog(in *input) []pendingPatch {
+	in.catalog = r.state.Catalog
+	r.findLeavingPlans(in)
+	patches := r.plans(in)
+	var settings []patch
 	if given := r.request.GetState().GetSettings(); given != nil {
 		r.check.Line = 0
-		stored := settingsPatch{given}.over(r.state)
-		r.check.Settings(stored, f.catalog)
-		f.catalog = f.catalog.WithSettings(tiers.SettingsOf(stored))
-		patches = append(patches, settingsPatch{given})
+		stored := settingsPatch{given}.over(r.state, &r.check, r.now)
+		r.check.Settings(stored, in.catalog)
+		in.catalog = in.catalog.WithSettings(tiers.SettingsOf(stored))
+		settings = []patch{settingsPatch{given}}
 	}
-	// The first part has dealt with what the later ones only repeat.
-	if r.request.GetPart().GetFrom() != "" {
+	// The later parts repeat the plans and settings only to check their accounts against them.
+	if !r.isFirstPart() {
 		return nil
 	}
-	pending := r.needed(patches)
+	pending := r.needed(slices.Concat(patches, r.tokens(in), settings, r.rulesRemovals(in)))
 	if len(pending) > 0 && r.explains() && !r.check.Failed() {
-		r.notice("", 0, tiers.CatalogNotices(r.state.Catalog, f.catalog, r.state.Timelines(), r.now)...)
+		r.notice("", 0, tiers.CatalogNotices(r.state.Catalog, in.catalog, r.state.Timelines(), r.now)...)
 	}
 	return pending
 }
 
-func (r *review) plans(f *file) (patches []patch) {
+func (r *review) plans(in *input) (patches []patch) {
 	c := &r.check
 	for _, given := range r.request.GetState().GetPlans() {
 		if r.stopped() {
 			break
 		}
 		c.Line = given.GetLine()
-		next := c.Plan(given.GetName(), adminmsg.ReadLimits(c, given.GetLimits()), given.Rank, f.catalog)
-		f.once(c, "name", identity{kind: "plan", name: next.Name})
-		if len(f.catalog.Plans) < tiers.MaxPlans || f.catalog.Plans[next.Name] != nil {
-			f.catalog = f.catalog.WithPlan(next.Name, next)
+		next := c.Plan(given.GetName(), adminmsg.ReadLimits(c, given.GetLimits()), given.Rank, in.catalog)
+		in.once(c, "name", identity{kind: planKind, name: next.Name})
+		readSource(c, given.GetSource())
+		next.Source = in.claim(given.GetSource())
+		if r.state.Plans[next.Name] != nil {
+			next.Source = in.takeOver(r.state.PlanSource(next.Name), given.GetSource())
+		}
+		if r.isFirstPart() {
+			r.checkMeters(next.Limits.Meters())
+		}
+		if len(in.catalog.Plans) < tiers.MaxPlans || in.catalog.Plans[next.Name] != nil {
+			in.catalog = in.catalog.WithPlan(next.Name, next)
 		}
 		patches = append(patches, planPatch{next, c.Line})
 	}
 	return patches
-}
-
-func (r *review) tokens(f *file) []patch {
-	var revocations, patches []patch
-	c, tokens := &r.check, maps.Clone(r.state.Tokens())
-	for _, given := range r.request.GetState().GetTokens() {
-		if r.stopped() {
-			break
-		}
-		c.Line = given.GetLine()
-		next := tokenPatch{given.GetName(), c.Line, &tiersv1.Token{
-			Sha256: c.Hash(given.GetSha256()), Role: tiers.Role(given.GetRole()),
-			Created: adminmsg.ReadSecond(c, "created", given.GetCreated()), Revoked: adminmsg.ReadSecond(c, "revoked", given.GetRevoked()),
-		}}
-		if next.token.Sha256 != nil {
-			f.once(c, "sha256", identity{kind: "hash", name: hex.EncodeToString(next.token.Sha256)})
-		}
-		if next.token.Revoked != 0 {
-			c.Token(next.name, next.token.Role, 0)
-			next.token.Name = next.name
-			revocations = append(revocations, next)
-			continue
-		}
-		delete(tokens, next.name)
-		c.Token(next.name, next.token.Role, len(tokens))
-		f.once(c, "name", identity{kind: "token", name: next.name})
-		if name, taken := r.state.TokenWithHash(next.token.Sha256); taken && name != next.name {
-			c.Fault("sha256", "the token %q has the same hash: give each its own", name)
-		}
-		tokens[next.name], patches = next.token, append(patches, next)
-	}
-	// A revocation frees its name before a new token takes it.
-	return append(revocations, patches...)
 }
 
 type planPatch struct {
@@ -90,13 +64,15 @@ type planPatch struct {
 	line int32
 }
 
-func (p planPatch) record(state *store.State) record {
-	plan := record{kind: "plan", name: p.plan.Name}
-	if stored := state.Plans[p.plan.Name]; stored != nil {
+func planRecord(state *store.State, name string) record {
+	plan := record{kind: planKind, name: name}
+	if stored := state.Plans[name]; stored != nil {
 		plan.version = stored.Version
 	}
 	return plan
 }
+
+func (p planPatch) record(state *store.State) record { return planRecord(state, p.plan.Name) }
 
 func (p planPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 	check.Line = p.line
@@ -104,43 +80,33 @@ func (p planPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 	return effect{}
 }
 
-type tokenPatch struct {
-	name  string
-	line  int32
-	token *tiersv1.Token
-}
-
-func (p tokenPatch) record(state *store.State) record {
-	return record{"token", p.name, state.TokenVersion(p.name)}
-}
-
-func (p tokenPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
-	switch check.Line = p.line; {
-	case tx.TokenRevoked(p.token.Sha256):
-	case p.token.Revoked != 0:
-		tx.PutRevokedToken(p.token)
-	case !proto.Equal(tx.Tokens()[p.name], p.token):
-		tx.PutToken(p.name, p.token)
-	}
-	return effect{}
-}
-
 type settingsPatch struct{ given *adminv1.Settings }
 
 func (settingsPatch) record(state *store.State) record {
-	return record{kind: "settings", version: state.SettingsVersion()}
+	return record{kind: settingsKind, version: state.SettingsVersion()}
 }
 
-// over gives the stored settings with those of the import in place of theirs.
-func (p settingsPatch) over(state *store.State) *tiersv1.Settings {
+// over gives the stored settings, with those that the import gives in place of theirs.
+func (p settingsPatch) over(state *store.State, check *tiers.Checker, now int64) *tiersv1.Settings {
 	stored := state.StoredSettings()
 	adminmsg.ReadSettings(p.given, stored)
-	stored.Shadow, stored.DefaultPlan, stored.DefaultProduct = p.given.GetShadow(), tiers.NormalName(stored.DefaultPlan), tiers.NormalName(stored.DefaultProduct)
+	stored.DefaultPlan, stored.DefaultProduct = tiers.NormalName(stored.DefaultPlan), tiers.NormalName(stored.DefaultProduct)
+	if p.given.Shadow != nil {
+		stored.Shadow = p.given.GetShadow()
+	}
+	// In a service that has accounts, an export's earlier zones would move periods that have already been billed.
+	if state.AccountCount() == 0 && len(stored.ZoneChanges) == 0 {
+		stored.ZoneChanges = readBillingChanges(check, p.given.GetZoneChanges(), now)
+	}
+	if p.given.TimeZone != nil {
+		check.SetDefaultZone(stored, p.given.GetTimeZone(), now)
+	}
 	return stored
 }
 
 func (p settingsPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 	check.Line = 0
-	tx.PutSettings(p.over(tx.State))
+	// The review has already reported the problems of these settings.
+	tx.PutSettings(p.over(tx.State, &tiers.Checker{}, tx.Now))
 	return effect{}
 }

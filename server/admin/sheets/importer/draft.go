@@ -17,6 +17,7 @@ const draftsPerWorker, maxWorkers = 16, 8
 
 // draft is a patch that was staged alone, in a transaction that is never committed.
 type draft struct {
+	effect
 	patch   patch
 	record  record
 	tx      *store.Tx
@@ -56,7 +57,8 @@ func inParallel(count int, work func(i int)) {
 			}
 		})
 	}
-	if workers.Wait(); panicked.Load() != nil {
+	workers.Wait()
+	if panicked.Load() != nil {
 		panic(panicked.Load())
 	}
 }
@@ -67,12 +69,12 @@ func draftsAtOnce(left int) int {
 
 func (r *review) draft(p patch) draft {
 	d := draft{patch: p, record: p.record(r.state), tx: r.state.Draft(r.now)}
-	effect := p.stage(d.tx, &d.check)
+	d.effect = p.stage(d.tx, &d.check)
 	if err := d.tx.Err(); err != nil {
 		d.check.Fault("record", "%v", err)
 	}
-	if effect.notices != nil && r.explains() && !d.check.Failed() {
-		d.notices = effect.notices()
+	if d.explain != nil && r.explains() && !d.check.Failed() {
+		d.notices = d.explain()
 	}
 	return d
 }

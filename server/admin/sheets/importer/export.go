@@ -51,7 +51,8 @@ func ExportParts(ctx context.Context, s *store.Store, withoutSecrets bool, send 
 	size, left := 0, state.AccountCount()
 	for e := range state.Accounts("", "") {
 		accounts = append(accounts, exportAccount(state, e.Name, e.Value, withoutSecrets))
-		if size, left = size+proto.Size(accounts[len(accounts)-1]), left-1; size < exportPartBytes && left > 0 {
+		size, left = size+proto.Size(accounts[len(accounts)-1]), left-1
+		if size < exportPartBytes && left > 0 {
 			continue
 		}
 		if err := send(&adminv1.StreamExportResponse{State: &adminv1.State{Accounts: accounts}}); err != nil {
@@ -81,15 +82,16 @@ func Export(ctx context.Context, s *store.Store, request *adminv1.ExportRequest)
 
 func exportCatalog(s *store.State, withoutSecrets bool) *adminv1.State {
 	state := &adminv1.State{Settings: adminmsg.Settings(s.Settings), Plans: adminmsg.Each(s.RankedPlans(), adminmsg.Plan)}
+	state.Settings.ZoneChanges = adminmsg.Each(s.Settings.ZoneChanges, adminmsg.BillingChange)
 	for _, plan := range state.Plans {
-		plan.Version = 0
+		plan.Version, plan.Source = 0, adminmsg.IfSet(*cmp.Or(s.PlanSource(plan.Name), new("")))
 	}
 	if withoutSecrets {
 		return state
 	}
 	exportToken := func(name string, stored *tiersv1.Token) {
 		message := adminmsg.Token(name, stored)
-		message.Sha256 = new(hex.EncodeToString(stored.Sha256))
+		message.Sha256, message.Source = new(hex.EncodeToString(stored.Sha256)), adminmsg.IfSet(stored.GetSource())
 		state.Tokens = append(state.Tokens, message)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Tokens())) {
@@ -111,6 +113,10 @@ func exportAccount(state *store.State, id string, stored *tiersv1.Account, witho
 	stored.Keys = nil
 	account := adminmsg.Account(id, stored)
 	account.ImportedRows = adminmsg.Each(rowmatch.ExportedRows(stored), exportRow)
+	account.BillingChanges = adminmsg.Each(stored.BillingChanges, adminmsg.BillingChange)
+	for i, topUp := range stored.TopUps {
+		account.TopUps[i].Source = adminmsg.IfSet(topUp.GetSource())
+	}
 	if withoutSecrets {
 		return account
 	}
@@ -127,7 +133,10 @@ func exportAccount(state *store.State, id string, stored *tiersv1.Account, witho
 
 func exportKey(stored *tiersv1.Key) *adminv1.Key {
 	key := adminmsg.Key(stored)
-	key.Sha256 = new(hex.EncodeToString(stored.Sha256))
+	key.Sha256, key.Source = new(hex.EncodeToString(stored.Sha256)), adminmsg.IfSet(stored.GetSource())
+	if stored.UntilBeforeRotation != nil {
+		key.UntilBeforeRotation = adminmsg.Timestamp(cmp.Or(*stored.UntilBeforeRotation, tiers.MaxSecond))
+	}
 	return key
 }
 

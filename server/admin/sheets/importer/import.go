@@ -1,5 +1,6 @@
-// Package importer imports a state into the store, and exports the store's. What a
-// file's rows do to an account's terms is decided in package reconcile.
+// Package importer is the last step of an import: it checks a state and writes it to
+// the store. It also exports the store's state. Package fileformat reads the files
+// before this, and package rowmatch decides what their rows do to an account's terms.
 package importer
 
 import (
@@ -10,6 +11,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
@@ -27,6 +29,16 @@ type patch interface {
 	stage(*store.Tx, *tiers.Checker) effect
 }
 
+// These are the kinds of record, as a Difference names them.
+const (
+	accountKind  = "account"
+	keyKind      = "key"
+	planKind     = "plan"
+	rulesKind    = "rules"
+	settingsKind = "settings"
+	tokenKind    = "token"
+)
+
 type record struct {
 	kind, name string
 	version    int64
@@ -34,8 +46,11 @@ type record struct {
 
 // effect is what staging a patch did beyond its audit entry.
 type effect struct {
-	// notices is only called for a review. It may be nil.
-	notices func() []tiers.Notice
+	// explain gives the notices. It is only called for a review, and may be nil.
+	explain func() []tiers.Notice
+	// account is the account as it will be, if the record is one.
+	account *tiersv1.Account
+	removes bool
 	// endsBatch is set if a later patch could write the same etcd key.
 	endsBatch bool
 }
@@ -56,18 +71,18 @@ type Options struct {
 	CheckDomain func(name string) error
 }
 
-// Import checks a whole state and then merges it in, many records to a
-// transaction. Each batch is merged with the state of its own moment, so other
-// writers lose nothing meanwhile.
+// Import checks a whole state and then writes it, many records to a transaction. Each
+// transaction starts from the records as they are then, so other writers lose nothing meanwhile.
 func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest, options Options) (*adminv1.ImportResponse, error) {
-	caller := tiers.CallerOf(ctx)
-	if len(request.GetState().GetTokens()) > 0 {
-		if err := caller.Need(tiers.Admin, "importing tokens"); err != nil {
-			return nil, err
+	// A dry run writes nothing, and its answer holds no more than the audit trail would.
+	need := func(role tiers.Role, purpose string, applies bool) error {
+		if !applies || request.GetDryRun() {
+			return nil
 		}
+		return tiers.CallerOf(ctx).Need(role, purpose)
 	}
-	file, err := readOptions(request)
-	if err != nil {
+	in, err := newInput(request)
+	if err := cmp.Or(need(tiers.Editor, "an import", true), need(tiers.Admin, "importing tokens", len(request.GetState().GetTokens()) > 0), err); err != nil {
 		return nil, err
 	}
 	state, err := s.Sync(ctx)
@@ -75,16 +90,16 @@ func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest,
 		return nil, err
 	}
 	r := newReview(ctx, request, state, s.Now().Unix())
-	catalog, changedRules := r.catalog(file), r.changedRules(file)
+	catalog, changedRules := r.catalog(in), r.changedRules(in)
 	// Rules are costly to parse, so the role comes first.
-	if len(catalog)+len(changedRules) > 0 {
-		if err := caller.Need(tiers.Admin, "an import that changes plans, rules or settings"); err != nil {
-			return nil, err
-		}
+	if err := need(tiers.Admin, "an import that changes plans, rules, tokens or settings", len(catalog)+len(changedRules)+len(r.leavingPlans) > 0); err != nil {
+		return nil, err
 	}
-	catalog = append(catalog, r.rules(changedRules, options)...)
-	accounts, revocations := r.accounts(file)
-	switch response := r.finish(); {
+	catalog = append(catalog, r.rules(in, changedRules, options)...)
+	accounts, revocations := r.accounts(in)
+	removals := r.planRemovals(in)
+	response := r.finish()
+	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case r.check.Failed():
@@ -94,16 +109,15 @@ func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest,
 		return response, nil
 	case r.isStale():
 		return nil, errStale()
-	default:
-		w := &writer{store: s, request: request, options: options, total: len(catalog) + len(accounts) + len(revocations)}
-		// Plans are committed before the accounts that name them.
-		file.catalogWritten = true
-		if err := w.write(ctx, catalog, accounts, revocations); err != nil {
-			return nil, err
-		}
-		response.ImportId = w.trail.ID()
-		return response, nil
 	}
+	in.isWriting = true
+	w := &writer{store: s, request: request, options: options}
+	// A plan is written before the accounts that move to it, and removed after those that leave it.
+	if err := w.write(ctx, catalog, accounts, revocations, removals); err != nil {
+		return nil, err
+	}
+	response.ImportId = w.trail.ID()
+	return response, nil
 }
 
 func errStale() error {
@@ -124,6 +138,9 @@ func (w *writer) write(ctx context.Context, phases ...[]pendingPatch) (err error
 	w.trail, err = w.store.Trail().OpenImport(ctx, w.request.GetPart().GetImportId(), summary, w.store.Now())
 	if err != nil {
 		return err
+	}
+	for _, pending := range phases {
+		w.total += len(pending)
 	}
 	w.trail.InSeries = w.total >= largeImport
 	for _, pending := range phases {
@@ -148,11 +165,12 @@ func (w *writer) writeBatch(ctx context.Context, pending []pendingPatch) (staged
 		w.trail.Abandon()
 		for staged = 0; staged < len(pending) && !tx.Full() && !last.endsBatch; staged++ {
 			next := pending[staged]
+			record := next.record(tx.State)
 			// A domain may fill a transaction by itself.
-			if _, isRules := next.patch.(rulesPatch); isRules && staged > 0 {
+			if staged > 0 && record.kind == rulesKind {
 				break
 			}
-			if _, isAccount := next.patch.(*accountPatch); isAccount && w.request.GetReviewed() != "" && next.record(tx.State).version != next.version {
+			if record.kind == accountKind && w.request.GetReviewed() != "" && record.version != next.version {
 				return errStale()
 			}
 			last = next.stage(tx, &check)

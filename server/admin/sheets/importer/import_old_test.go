@@ -3,6 +3,8 @@ package importer_test
 import (
 	"encoding/hex"
 	"fmt"
+	"os"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -172,4 +174,19 @@ func TestFormat1SheetMayHoldContractsOfOneSecond(t *testing.T) {
 	Must(importText(f, text, fileformat.CSV))
 	require.EqualValues(t, 6, f.PerMinute("acme"))
 	require.Empty(t, Must(importText(f, text, fileformat.CSV)).Differences)
+}
+
+// The files in testdata are what format 2's release exported for one state.
+func TestFormat2ExportsImportWhole(t *testing.T) {
+	f := Start(t)
+	read := func(format fileformat.Format) string {
+		return string(Must(os.ReadFile("testdata/format-2." + string(format))))
+	}
+	importYAML(f, read(fileformat.YAML))
+	newSettings := regexp.MustCompile(`(?m)^  (time_zone|slot_lifetime_seconds|ipv6_prefix): .*\n`)
+	require.Equal(t, read(fileformat.YAML), newSettings.ReplaceAllString(exported(f, fileformat.YAML), ""))
+	require.Equal(t, read(fileformat.CSV), exported(f, fileformat.CSV))
+	for _, format := range []fileformat.Format{fileformat.YAML, fileformat.JSON, fileformat.CSV} {
+		require.Empty(t, Must(importText(f, read(format), format)).Differences, format)
+	}
 }

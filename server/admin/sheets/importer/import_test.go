@@ -164,7 +164,7 @@ func TestImportAndExportRespectRoles(t *testing.T) {
 	for _, state := range []*adminv1.State{
 		{Tokens: []*adminv1.Token{{Name: "bo", Role: adminv1.Role_ROLE_ADMIN, Sha256: new(strings.Repeat("0", 64))}}},
 		{Plans: []*adminv1.Plan{{Name: "launch", Limits: Limits(1)}}},
-		{Settings: &adminv1.Settings{Shadow: true}},
+		{Settings: &adminv1.Settings{Shadow: new(true)}},
 	} {
 		RequireFails(t, ErrOf(f.Import(editor, &adminv1.ImportRequest{State: state})), tiers.ErrForbidden, "admin role")
 	}

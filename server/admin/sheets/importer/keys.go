@@ -3,39 +3,48 @@ package importer
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
 
-const (
-	keyKind = "key"
-	// maxRevokedBytes is how much of an account's revoked keys is written together with it.
-	maxRevokedBytes = 128 << 10
-)
+// maxRevokedBytes is how much of an account's revoked keys is written together with it.
+const maxRevokedBytes = 128 << 10
 
 type keyRow struct {
-	key   *tiersv1.Key
-	line  int32
-	field string
+	key  *tiersv1.Key
+	line int32
+	// field is the one that gave the key: secret or sha256.
+	field                  string
+	givesLimits, isUnnamed bool
 }
 
 // readKey leaves the hash nil if it is at fault. No message repeats the secret.
-func (f *file) readKey(c *tiers.Checker, given *adminv1.Key) keyRow {
+func (in *input) readKey(c *tiers.Checker, given *adminv1.Key) keyRow {
 	key := &tiersv1.Key{
-		Id: given.GetId(), Suffix: given.GetSuffix(), Note: c.Text("note", given.GetNote()), Created: adminmsg.ReadSecond(c, "created", given.GetCreated()),
+		Id: given.GetId(), Suffix: given.GetSuffix(), Note: given.GetNote(), Created: adminmsg.ReadSecond(c, "created", given.GetCreated()),
 		Until: adminmsg.ReadSecond(c, "until", given.GetUntil()), Revoked: adminmsg.ReadSecond(c, "revoked", given.GetRevoked()),
 	}
-	row := keyRow{key, c.Line, "secret"}
+	tiers.SetKeyLimits(key, adminmsg.ReadLimitsOver(c, given.GetLimits(), nil))
+	c.Key(key)
+	key.Source = readSource(c, given.GetSource())
+	if given.GetRotatedFrom() != "" {
+		key.RotatedFrom = c.Name("rotated_from", given.GetRotatedFrom())
+	}
+	if until := adminmsg.ReadSecond(c, "until_before_rotation", given.GetUntilBeforeRotation()); until == tiers.MaxSecond {
+		key.UntilBeforeRotation = new(int64(0))
+	} else {
+		key.UntilBeforeRotation = adminmsg.IfSet(until)
+	}
+	row := keyRow{key: key, line: c.Line, field: "secret", givesLimits: given.GetLimits() != nil}
 	switch secret := given.GetSecret(); {
 	case (secret == "") == (given.GetSha256() == ""):
 		c.Fault("secret", "give either the key itself as secret, or its hash as sha256")
@@ -54,7 +63,7 @@ func (f *file) readKey(c *tiers.Checker, given *adminv1.Key) keyRow {
 		c.Name("id", key.Id)
 	}
 	if key.Sha256 != nil {
-		f.once(c, row.field, identity{kind: keyKind, name: string(key.Sha256)})
+		in.once(c, row.field, identity{kind: keyKind, name: string(key.Sha256)})
 	}
 	return row
 }
@@ -72,37 +81,92 @@ func (p *accountPatch) addKey(c *tiers.Checker, given *adminv1.Key) {
 	case p.revokedKeys < tiers.MaxKeys && p.revokedBytes < maxRevokedBytes:
 		p.keys, p.revokedKeys, p.revokedBytes = append(p.keys, row), p.revokedKeys+1, p.revokedBytes+proto.Size(row.key)
 	default:
-		p.revocations = append(p.revocations, revocationPatch{p.id, row})
+		p.revocations = append(p.revocations, newRevocation(p.id, row))
 	}
 }
 
-func (p *accountPatch) mergeKeys(tx *store.Tx, account *tiersv1.Account, check *tiers.Checker) {
+func (p *accountPatch) applyKeys(tx *store.Tx, edit *tiers.Edit) {
 	for _, row := range p.keys {
-		check.Line = row.line
-		if old := keyWithHash(account, row.key.Sha256); old != nil {
-			old.Note, old.Suffix = cmp.Or(row.key.Note, old.Note), cmp.Or(old.Suffix, row.key.Suffix)
-			old.Until, old.Revoked = cmp.Or(row.key.Until, old.Until), cmp.Or(old.Revoked, row.key.Revoked)
-			continue
+		edit.Check.Line = row.line
+		if old := keyWithHash(edit.Account, row.key.Sha256); old != nil {
+			p.changeKey(edit, old, row)
+		} else if !tx.KeyRevoked(row.key.Sha256) {
+			p.createKey(tx, edit, row)
 		}
-		if tx.KeyRevoked(row.key.Sha256) {
-			continue
+	}
+	for _, key := range edit.Account.Keys {
+		isListed := func(row keyRow) bool { return bytes.Equal(row.key.Sha256, key.Sha256) }
+		if p.governs(key.Source) && !slices.ContainsFunc(p.keys, isListed) {
+			key.Revoked = edit.Now
 		}
-		if owner, _ := tx.KeyByHash(row.key.Sha256); owner != "" && owner != p.id {
-			check.Fault(row.field, "this key belongs to account %q: a key can have only one", owner)
-		}
-		if tiers.Find(account.Keys, row.key.Id) != nil {
-			check.Fault("id", "the account has another key with the id %q: leave the id out, or change it", row.key.Id)
-		}
-		account.Keys = append(account.Keys, row.newKey(p.id, tx.Now))
-		// Any write in between could give the same key to another account.
-		tx.Exclusive()
 	}
 }
 
-func (row keyRow) newKey(account string, now int64) *tiersv1.Key {
+// changeKey keeps the fields that the row leaves out, unless an exact import governs the key.
+func (p *accountPatch) changeKey(edit *tiers.Edit, key *tiersv1.Key, row keyRow) {
+	key.Source = cmp.Or(p.takeOver(key.Source, row.key.GetSource()), key.Source)
+	key.Suffix, key.Revoked = cmp.Or(key.Suffix, row.key.Suffix), cmp.Or(key.Revoked, row.key.Revoked)
+	isGoverned := p.governs(key.Source)
+	if row.key.Note != "" || isGoverned {
+		key.Note = row.key.Note
+	}
+	// A key that has ended or was rotated may have leaked, so no file lengthens its life.
+	isRetired := tiers.EndOf(key.Until) <= edit.Now || key.UntilBeforeRotation != nil
+	if (row.key.Until != 0 || isGoverned) && (!isRetired || tiers.EndOf(row.key.Until) < tiers.EndOf(key.Until)) {
+		key.Until = row.key.Until
+	}
+	key.UntilBeforeRotation = cmp.Or(key.UntilBeforeRotation, row.key.UntilBeforeRotation)
+	if row.givesLimits || isGoverned {
+		shareLimits(edit.Account, key, row.key.Limits)
+	}
+}
+
+// shareLimits sets the limits of a key, and of all the others in its line of rotations.
+func shareLimits(account *tiersv1.Account, key *tiersv1.Key, limits []*tiersv1.Limit) {
+	for _, other := range account.Keys {
+		if tiers.LineOf(other) == tiers.LineOf(key) && other.Revoked == 0 {
+			other.Limits = limits
+		}
+	}
+}
+
+func (p *accountPatch) createKey(tx *store.Tx, edit *tiers.Edit, row keyRow) {
+	if owner, _ := tx.KeyByHash(row.key.Sha256); owner != "" && owner != p.id {
+		edit.Check.Fault(row.field, "this key belongs to account %q: a key can have only one", owner)
+	}
+	if tiers.Find(edit.Account.Keys, row.key.Id) != nil {
+		edit.Check.Fault("id", "the account has another key with the id %q: leave the id out, or change it", row.key.Id)
+	}
+	key := row.newKey(edit.Now)
+	key.Source = p.claim(key.GetSource())
+	edit.Account.Keys = append(edit.Account.Keys, key)
+	// Any write in between could give the same key to another account.
+	tx.Exclusive()
+}
+
+// nameKeys gives an id to each key that has none. It is done once, when the files are checked, so that
+// the result shows the ids that are saved. No id follows from the hash, which would help to guess a short key.
+func nameKeys(state *store.State, account string, rows []keyRow) {
+	if !slices.ContainsFunc(rows, func(row keyRow) bool { return row.key.Id == "" }) {
+		return
+	}
+	// An account that was deleted starts at version 0 again, and its revoked keys keep their ids.
+	var revoked int
+	for range state.RevokedKeys(account) {
+		revoked++
+	}
+	for i := range rows {
+		if key := rows[i].key; key.Id == "" {
+			key.Id, rows[i].isUnnamed = tiers.KeyID.New(account, fmt.Sprintf("\x00import %d %d %d", state.AccountVersion(account), revoked, i)), true
+		}
+	}
+}
+
+func (row keyRow) newKey(now int64) *tiersv1.Key {
 	key := proto.CloneOf(row.key)
-	if key.Id == "" {
-		key.Id, key.Created = tiers.KeyID.New(account, ""), cmp.Or(key.Created, now)
+	// A key that came with its id is from an export, where no time of creation means that none is known.
+	if row.isUnnamed {
+		key.Created = cmp.Or(key.Created, now)
 	}
 	return key
 }
@@ -112,49 +176,4 @@ func keyWithHash(account *tiersv1.Account, hash []byte) *tiersv1.Key {
 		return account.Keys[i]
 	}
 	return nil
-}
-
-// revokedKeys checks the revoked keys of the accounts that an export no longer had.
-func (r *review) revokedKeys(f *file) (patches []patch) {
-	for _, given := range r.request.GetState().GetRevokedKeys() {
-		if r.stopped() {
-			break
-		}
-		r.check.Line = given.GetKey().GetLine()
-		r.check.AccountID(given.GetAccount())
-		if row := f.readKey(&r.check, given.GetKey()); row.key.Revoked == 0 {
-			r.check.Fault("revoked", "give the time at which the key was revoked")
-		} else if row.key.Sha256 != nil {
-			patches = append(patches, revocationPatch{given.GetAccount(), row})
-		}
-	}
-	return patches
-}
-
-// revocationPatch revokes a key whether or not its account exists.
-type revocationPatch struct {
-	account string
-	keyRow
-}
-
-func (p revocationPatch) record(*store.State) record { return record{kind: keyKind, name: p.key.Id} }
-
-func (p revocationPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
-	check.Line, check.Account = p.line, p.account
-	if tx.KeyRevoked(p.key.Sha256) {
-		return effect{}
-	}
-	tx.Exclusive()
-	if owner, _ := tx.KeyByHash(p.key.Sha256); owner != "" {
-		account, _ := tx.Account(owner)
-		if held := keyWithHash(account, p.key.Sha256); held != nil {
-			held.Revoked = p.key.Revoked
-			tx.PutAccount(owner, account)
-			return effect{endsBatch: true}
-		}
-	}
-	key := p.newKey(p.account, tx.Now)
-	tx.PutRevokedKey(p.account, key)
-	tx.Audit(&auditv1.Entry{Account: p.account, After: audit.Key(key)})
-	return effect{}
 }

@@ -40,10 +40,14 @@ type review struct {
 	// newest is the highest version of any record in the import, and newestReviewed what it was at the earlier review.
 	newest, newestReviewed int64
 	listedLines            int
+	// newMeters are those that the import names and the service does not have yet.
+	newMeters map[string]bool
+	// leavingPlans are those that an exact import removes.
+	leavingPlans map[string]*planUse
 }
 
 func newReview(ctx context.Context, request *adminv1.ImportRequest, state *store.State, now int64) *review {
-	r := &review{ctx: ctx, request: request, state: state, now: now, versions: sha256.New()}
+	r := &review{ctx: ctx, request: request, state: state, now: now, versions: sha256.New(), newMeters: map[string]bool{}}
 	newest, _, _ := strings.Cut(request.GetReviewed(), ".")
 	r.newestReviewed, _ = strconv.ParseInt(newest, 10, 64)
 	return r
@@ -59,11 +63,10 @@ func (r *review) finish() *adminv1.ImportResponse {
 func (r *review) isStale() bool {
 	_, reviewed, _ := strings.Cut(r.request.GetReviewed(), ".")
 	_, present, _ := strings.Cut(r.response.Review, ".")
-	return r.request.GetReviewed() != "" && reviewed != present && r.response.Created+r.response.Updated > 0
+	return r.request.GetReviewed() != "" && reviewed != present && r.response.Created+r.response.Updated+r.response.Removed > 0
 }
 
-// stopped is asked before each record, and rests if it is time to. It is true
-// once going on could add nothing to the answer.
+// stopped is true once going on could add nothing to the answer.
 func (r *review) stopped() bool {
 	return r.check.Full() || r.ctx.Err() != nil
 }
@@ -71,18 +74,29 @@ func (r *review) stopped() bool {
 // explains is false for a part that an earlier dry run has already explained.
 func (r *review) explains() bool { return !r.request.GetPart().GetChecked() }
 
+// isFirstPart and isLastPart are both true of an import that is one request.
+func (r *review) isFirstPart() bool { return r.request.GetPart().GetFrom() == "" }
+func (r *review) isLastPart() bool  { return r.request.GetPart().GetBefore() == "" }
+
 // needed returns the patches that change something.
 func (r *review) needed(patches []patch) (pending []pendingPatch) {
 	for d := range r.drafts(patches) {
-		if r.check.Merge(d.check); r.check.Failed() {
+		r.check.Merge(d.check)
+		if r.check.Failed() {
 			continue
 		}
 		r.notice(d.record.name, d.check.Line, d.notices...)
+		if d.account != nil {
+			r.check.Line, r.check.Account = d.check.Line, d.record.name
+			r.checkMeters(tiers.MetersOf(d.account))
+			r.notePlansOf(d.record.name, d.account)
+		}
 		if d.tx.Changed() {
 			pending = append(pending, pendingPatch{d.patch, d.record.version})
 		}
-		if r.newest = max(r.newest, d.record.version); len(d.tx.Entries()) > 0 {
-			r.count(d.record, d.tx.Entries()[0])
+		r.newest = max(r.newest, d.record.version)
+		if len(d.tx.Entries()) > 0 {
+			r.count(d, d.tx.Entries()[0])
 		} else if d.record.kind != keyKind {
 			r.response.Unchanged++
 		}
@@ -90,22 +104,43 @@ func (r *review) needed(patches []patch) (pending []pendingPatch) {
 	return pending
 }
 
-func (r *review) count(record record, stored *auditv1.Entry) {
+// checkMeters holds the import as a whole to the cap on meters, since each draft sees only its own.
+// A misspelt meter would limit nothing, so the first mention of a new one gets a notice.
+func (r *review) checkMeters(meters []string) {
+	for _, meter := range meters {
+		if r.state.KnownMeter(meter) || r.newMeters[meter] {
+			continue
+		}
+		r.newMeters[meter] = true
+		if len(r.state.Meters())-1+len(r.newMeters) > tiers.MaxMeters {
+			r.check.Fault("limits", "%q would be one meter too many, since the most is %d: use one that exists", meter, tiers.MaxMeters)
+		} else if r.explains() {
+			r.notice(r.check.Account, r.check.Line, tiers.Notice{Kind: tiers.NewName, Message: fmt.Sprintf(
+				"No plan, contract or key names the meter %q yet, so check its spelling.", meter)})
+		}
+	}
+}
+
+func (r *review) count(d *draft, stored *auditv1.Entry) {
+	record := d.record
 	_, _ = fmt.Fprintf(r.versions, "%s %q %d\n", record.kind, record.name, record.version)
 	if r.request.GetReviewed() != "" && record.version > r.newestReviewed && len(r.response.ChangedSinceReview) < maxListed {
 		r.response.ChangedSinceReview = append(r.response.ChangedSinceReview, &adminv1.Difference{Kind: record.kind, Name: record.name})
 	}
 	created := audit.Creates(stored)
-	if created {
+	switch {
+	case d.removes:
+		r.response.Removed++
+	case created:
 		r.response.Created++
-	} else {
+	default:
 		r.response.Updated++
 	}
 	if len(r.response.Differences) != cmp.Or(int(r.request.GetMaxDifferences()), defaultMaxDifferences) && r.listedLines < maxListedLines {
 		entry := adminmsg.AuditEntry(stored)
 		r.listedLines += 1 + len(entry.Changes)
 		r.response.Differences = append(r.response.Differences, &adminv1.Difference{
-			Kind: record.kind, Name: record.name, Created: created, Changes: entry.Changes, Details: entry.Details,
+			Kind: record.kind, Name: record.name, Created: created, Removed: d.removes, Changes: entry.Changes, Details: entry.Details,
 		})
 	}
 }
@@ -122,7 +157,7 @@ func (r *review) notice(account string, line int32, notices ...tiers.Notice) {
 func (r *review) flagSimilarIDs(patches []*accountPatch) {
 	added := map[string]*accountPatch{}
 	flag := func(p *accountPatch, other string) {
-		r.notice(p.id, p.line, tiers.Notice{Kind: tiers.NoticeKind(adminv1.NoticeKind_NOTICE_KIND_SIMILAR_ID), Message: fmt.Sprintf(
+		r.notice(p.id, p.line, tiers.Notice{Kind: tiers.SimilarID, Message: fmt.Sprintf(
 			"The new account %q differs from %q only in case. They are separate accounts, so correct the id if they should be one.", p.id, other)})
 	}
 	for _, p := range patches {

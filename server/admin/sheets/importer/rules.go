@@ -1,6 +1,8 @@
 package importer
 
 import (
+	"slices"
+
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
@@ -8,8 +10,8 @@ import (
 	"example.com/rlsd/tiers/store"
 )
 
-// changedRules leaves out the domains whose text is just what an export would give.
-func (r *review) changedRules(f *file) (changed []*adminv1.DomainRules) {
+// changedRules leaves out the domains whose text is just what an export would give, and whose source stays.
+func (r *review) changedRules(in *input) (changed []*adminv1.DomainRules) {
 	if len(r.request.GetState().GetRules()) == 0 {
 		return nil
 	}
@@ -21,8 +23,9 @@ func (r *review) changedRules(f *file) (changed []*adminv1.DomainRules) {
 	}
 	r.check.Line = 0
 	for _, given := range r.request.GetState().GetRules() {
-		f.once(&r.check, "domain", identity{kind: "domain", name: given.GetDomain()})
-		if text, found := present[given.GetDomain()]; found && text == given.GetYaml() {
+		in.once(&r.check, "domain", identity{kind: "domain", name: given.GetDomain()})
+		readSource(&r.check, given.GetSource())
+		if text, found := present[given.GetDomain()]; found && text == given.GetYaml() && r.newSource(in, given) == nil {
 			r.response.Unchanged++
 		} else {
 			changed = append(changed, given)
@@ -31,7 +34,15 @@ func (r *review) changedRules(f *file) (changed []*adminv1.DomainRules) {
 	return changed
 }
 
-func (r *review) rules(domains []*adminv1.DomainRules, options Options) []pendingPatch {
+// newSource is nil if the domain keeps the source that it has.
+func (r *review) newSource(in *input, given *adminv1.DomainRules) *string {
+	if existing, found := stored.Domains.Get(r.state, given.GetDomain()); found {
+		return in.takeOver(existing.Value.Source, given.GetSource())
+	}
+	return in.claim(given.GetSource())
+}
+
+func (r *review) rules(in *input, domains []*adminv1.DomainRules, options Options) []pendingPatch {
 	if len(domains) == 0 || r.check.Failed() {
 		return nil
 	}
@@ -45,9 +56,21 @@ func (r *review) rules(domains []*adminv1.DomainRules, options Options) []pendin
 		if err := options.CheckDomain(domains[i].GetDomain()); err != nil {
 			r.check.Fault("rules", "%v", err)
 		}
-		patches = append(patches, rulesPatch{domains[i].GetDomain(), update})
+		update.Source = r.newSource(in, domains[i])
+		patches = append(patches, rulesPatch{domains[i].GetDomain(), &update})
 	}
 	return r.needed(patches)
+}
+
+// rulesRemovals are the domains that an exact import governs and lacks.
+func (r *review) rulesRemovals(in *input) (patches []patch) {
+	for existing := range stored.Domains.All(r.state) {
+		isListed := func(given *adminv1.DomainRules) bool { return given.GetDomain() == existing.Name }
+		if in.governs(existing.Value.Source) && !slices.ContainsFunc(r.request.GetState().GetRules(), isListed) {
+			patches = append(patches, rulesPatch{domain: existing.Name})
+		}
+	}
+	return patches
 }
 
 func readRules(given *adminv1.DomainRules) stored.Exported {
@@ -55,20 +78,25 @@ func readRules(given *adminv1.DomainRules) stored.Exported {
 }
 
 func exportRules(domain stored.Exported) *adminv1.DomainRules {
-	return &adminv1.DomainRules{Domain: domain.Domain, Yaml: domain.YAML}
+	return &adminv1.DomainRules{Domain: domain.Domain, Yaml: domain.YAML, Source: adminmsg.IfSet(domain.Source)}
 }
 
 type rulesPatch struct {
 	domain string
-	update stored.Update
+	// update is nil to remove the domain.
+	update *stored.Update
 }
 
 func (p rulesPatch) record(state *store.State) record {
 	existing, _ := stored.Domains.Get(state, p.domain)
-	return record{"rules", p.domain, existing.Version}
+	return record{rulesKind, p.domain, existing.Version}
 }
 
 func (p rulesPatch) stage(tx *store.Tx, _ *tiers.Checker) effect {
-	stored.Put(tx, p.update)
-	return effect{endsBatch: true}
+	if p.update != nil {
+		stored.Put(tx, *p.update)
+	} else {
+		_, _ = stored.Delete(tx, p.domain) // It fails only if somebody else has deleted the domain meanwhile.
+	}
+	return effect{endsBatch: true, removes: p.update == nil}
 }

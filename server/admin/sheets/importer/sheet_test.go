@@ -21,18 +21,30 @@ import (
 type option func(*adminv1.ImportRequest)
 
 func source(name string) option       { return func(r *adminv1.ImportRequest) { r.Source = name } }
+func exact(r *adminv1.ImportRequest)  { r.Source, r.Exact = "git", true }
 func prune(r *adminv1.ImportRequest)  { r.Prune = true }
 func dryRun(r *adminv1.ImportRequest) { r.DryRun = true }
 
 func importText(f *Fixture, text string, format fileformat.Format, options ...option) (*adminv1.ImportResponse, error) {
+	return importFile(f, Must(fileformat.Read(strings.NewReader(text), fileformat.Options{Format: format})), options...)
+}
+
+func importFile(f *Fixture, file *fileformat.File, options ...option) (*adminv1.ImportResponse, error) {
 	request := &adminv1.ImportRequest{}
 	for _, set := range options {
 		set(request)
 	}
-	file := Must(fileformat.Read(strings.NewReader(text), fileformat.Options{Format: format}))
 	return file.Import(request, func(part *adminv1.ImportRequest, _ func(int, int)) (*adminv1.ImportResponse, error) {
 		return f.Import(f.Ctx, part)
 	}, nil)
+}
+
+func importCSV(f *Fixture, text string, options ...option) *adminv1.ImportResponse {
+	return Must(importText(f, text, fileformat.CSV, options...))
+}
+
+func importYAML(f *Fixture, text string, options ...option) *adminv1.ImportResponse {
+	return Must(importText(f, text, fileformat.YAML, options...))
 }
 
 // trySheet takes rows of account, plan, per_minute, from, until, note and perhaps boost.

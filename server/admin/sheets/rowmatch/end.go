@@ -4,13 +4,13 @@ import (
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/quota"
 )
 
-// end ends a term on the file's behalf, so that its row applies again if it comes back.
-func (m *merge) end(term Term) {
-	rows := []*remembered{m.rowOf(term.ID, true), m.rowOf(term.ID, false)}
-	if !slices.ContainsFunc(rows, func(r *remembered) bool { return r != nil && !r.pruned }) {
+// end ends a term on the file's behalf, and marks its rows so that they apply again if they come back.
+// If somebody has since given the term a later end by hand, only an exact import ends it a second time.
+func (m *matcher) end(term Term) {
+	rows := slices.DeleteFunc([]*remembered{m.rowOf(term.ID, true), m.rowOf(term.ID, false)}, func(r *remembered) bool { return r == nil })
+	if !slices.ContainsFunc(rows, func(r *remembered) bool { return !r.pruned || (m.options.Exact && r.source == m.options.Source) }) {
 		return
 	}
 	// Either fails only for a term that was cancelled by hand.
@@ -20,16 +20,14 @@ func (m *merge) end(term Term) {
 		_, _ = m.EndSubscription(term.ID)
 	}
 	for _, r := range rows {
-		if r != nil {
-			r.pruned = true
-		}
+		r.pruned = true
 	}
 }
 
-func (m *merge) isLeftOut(r *remembered) bool { return !m.taken[r.ID] && !m.kept[r] }
+func (m *matcher) isLeftOut(r *remembered) bool { return !m.taken[r.ID] && !m.kept[r] }
 
 // prune ends the terms of this source that the file lacks, and forgets those of its rows that have no term left.
-func (m *merge) prune() {
+func (m *matcher) prune() {
 	m.memory = slices.DeleteFunc(slices.Clone(m.memory), func(r *remembered) bool {
 		if r.source != m.options.Source || !m.isLeftOut(r) {
 			return false
@@ -40,30 +38,27 @@ func (m *merge) prune() {
 	})
 }
 
-// HasSource says whether pruning this source could change the account.
-func HasSource(account *tiersv1.Account, source string) bool {
-	return slices.ContainsFunc(account.GetImportedRows(), func(r *tiersv1.ImportedRow) bool { return r.Source == source && !r.Pruned })
+// CouldPrune says whether an import that has no row for the account could still change its terms.
+func (o Options) CouldPrune(account *tiersv1.Account) bool {
+	return slices.ContainsFunc(account.GetImportedRows(), func(r *tiersv1.ImportedRow) bool { return r.Source == o.Source && (o.Exact || !r.Pruned) })
 }
 
-// endContractsThatLostTheirLimits finds the rows that were a contract's and now
-// keep only a plan. A sheet with no columns for limits says nothing of contracts.
-func (m *merge) endContractsThatLostTheirLimits(rows []*entry) {
-	if !m.options.InSheet || m.options.Absent.Limits[quota.Minute-quota.Second] {
-		return
-	}
+// endContractsThatLostTheirLimits finds the rows that had limits at the last import, and now have only a plan.
+func (m *matcher) endContractsThatLostTheirLimits(rows []*entry) {
 	for _, r := range rows {
 		wasPaired := r.earlier != nil && r.earlier.paired
-		if r.IsContract || r.Paired || r.ID != "" || (r.likeness == exact && !wasPaired) {
+		if !r.Columns.InSheet || r.IsContract || r.Paired || r.ID != "" || (r.likeness.isUnchanged() && !wasPaired) {
 			continue
 		}
 		var sameDates, paired []Term
 		for _, old := range m.memory {
-			if !old.IsContract || old.byID || old.pruned || !m.isLeftOut(old) || (old.source != "" && old.source != m.options.Source) {
+			isOthers := old.source != "" && old.source != m.options.Source
+			if !old.IsContract || old.byID || old.pruned || isOthers || !m.isLeftOut(old) || !r.Columns.canEmpty(old.Term) {
 				continue
 			}
 			if old.sameDates(r.Term) && (old.paired || r.earlier == nil) {
 				sameDates = append(sameDates, old.Term)
-			} else if old.paired && wasPaired && (old.Until == 0 || old.Until > m.Now) {
+			} else if old.paired && wasPaired && !old.isOver(m.Now) {
 				paired = append(paired, old.Term)
 			}
 		}
@@ -75,15 +70,20 @@ func (m *merge) endContractsThatLostTheirLimits(rows []*entry) {
 	}
 }
 
-// leftOutContracts are the imported contracts that the file has no row for, and that no import has ended.
-func (m *merge) leftOutContracts() (contracts []Term) {
-	for _, c := range m.Account.Contracts {
-		if c.Origin != tiersv1.Origin_ORIGIN_IMPORT || c.Boost || m.taken[c.Id] {
+// leftOutTerms are the imported contracts and paid subscriptions that the file has no row for, and that no import has ended.
+func (m *matcher) leftOutTerms() (terms []Term) {
+	for _, term := range heldTerms(m.Account) {
+		if term.origin != tiersv1.Origin_ORIGIN_IMPORT || term.Special || m.taken[term.ID] || m.isOutOfReach(m.sourceOf(term.ID)) {
 			continue
 		}
-		if !slices.ContainsFunc(m.memory, func(r *remembered) bool { return r.ID == c.Id && r.pruned }) {
-			contracts = append(contracts, OfContract(c))
+		if !slices.ContainsFunc(m.memory, func(r *remembered) bool { return r.ID == term.ID && r.pruned }) {
+			terms = append(terms, term.Term)
 		}
 	}
-	return contracts
+	return terms
+}
+
+// isOutOfReach is true of another source during an exact import, which leaves all that others made.
+func (m *matcher) isOutOfReach(source string) bool {
+	return m.options.Exact && source != "" && source != m.options.Source
 }

@@ -5,15 +5,24 @@ import (
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/tiers"
 )
 
-// Blank stands for a limit that a row does not give.
-const Blank = -1
+// blank is the amount of a limit that a row needs and does not give.
+const blank = -1
 
-// Row is a term as a file writes it. From is 0 if it gives no start.
+// Row is a term as a file writes it. From is 0 if it gives no start, and Limits has just the amounts that it gives.
 type Row struct {
 	Term
-	Line int32
+	// Overages has each overage that the row gives as the amount of a limit.
+	Overages quota.Limits
+	// Short is set if the row has per_minute, per_hour or per_day, which go together.
+	Short bool
+	// GivesProduct is false if the product is only the default, and GivesKind if trial or boost is left out.
+	GivesProduct, GivesKind bool
+
+	Columns Columns
+	Line    int32
 	// Paired is set on both halves of a sheet's row that has a plan beside its
 	// limits. The plan is only what the account falls back on.
 	Paired bool
@@ -22,87 +31,128 @@ type Row struct {
 	Origin tiersv1.Origin
 }
 
-// Absent names the columns that a sheet lacks. An empty cell clears a field,
-// but a missing column leaves it as it is.
-type Absent struct {
-	From, Until, Note, Product, Trial, Boost bool
-	Limits                                   [len(Amounts{})]bool
-}
-
-// over completes a row from the term or the earlier row that it stands for. Without an id, a
-// row is known by its dates and its kind, so then it takes none of those from base.
-func (r Row) over(base Term, absent Absent) Term {
-	term, byID := r.Term, r.ID != ""
+// over completes a row from base, which is the earlier row or the term that it was matched to.
+func (r Row) over(base Term) Term {
+	term := r.Term
 	term.ID = base.ID
-	if absent.Note {
+	if r.Columns.NoNote {
 		term.Note = base.Note
 	}
-	if absent.From && byID {
+	if r.Columns.NoFrom {
 		term.From = base.From
 	}
-	if absent.Until && byID {
+	if r.Columns.NoUntil {
 		term.Until = base.Until
 	}
-	if !r.IsContract {
-		if absent.Product && byID && base.Product != "" {
-			term.Product = base.Product
-		}
-		if absent.Trial && (byID || (term.sameDates(base) && term.Plan == base.Plan)) {
-			term.Special = base.Special
-		}
-		return term
-	}
-	if absent.Boost && byID {
+	if r.keepsKindOf(base) {
 		term.Special = base.Special
 	}
-	for window, limit := range term.Limits {
-		switch optional := window == 0 || window == len(term.Limits)-1; {
-		case limit != Blank:
-		case absent.Limits[window] && base.IsContract && base.Special == term.Special && (byID || optional):
-			term.Limits[window] = base.Limits[window]
-		case term.Special:
-			term.Limits[window] = 0
-		case optional:
-			term.Limits[window] = quota.Unlimited
+	if r.IsContract {
+		if base.Special != term.Special {
+			base = Term{}
 		}
+		term.Limits = r.limitsOver(base, term.Special)
+	} else if r.ID != "" && base.Product != "" && (r.Columns.NoProduct || (!r.Columns.InSheet && !r.GivesProduct)) {
+		term.Product = base.Product
 	}
 	return term
 }
 
-// withoutImpliedPlans settles the plans named on contracts' rows. Such a plan
-// yields to a row of its own for that product, and counts once however many contracts repeat it.
+// keepsKindOf reports whether a row stays a trial or a boost though its sheet has no column for that.
+// A row with no id must also agree in its dates. Otherwise it is more likely the paid plan
+// that follows the trial, or the contract beneath the boost.
+func (r Row) keepsKindOf(base Term) bool {
+	if !r.IsContract {
+		return r.Columns.NoTrial && (r.ID != "" || (r.Plan == base.Plan && (r.sameDates(base) || (r.From != 0 && r.From == base.From))))
+	}
+	isNew := func(limit quota.Limit) bool { return !names(base.Limits, limit) }
+	return r.Columns.NoBoost && (r.ID != "" || (r.Until == base.Until && (r.Columns.NoFrom || r.From == base.From) && !slices.ContainsFunc(r.Limits, isNew)))
+}
+
+func (r Row) limitsOver(base Term, isBoost bool) quota.Limits {
+	limits, wasUsual := r.Limits, tiers.NamesAllUsual(base.Limits)
+	// A contract that names the minute alone may be edited through per_minute, and stays as it is.
+	isUsual := r.Short && (wasUsual || slices.ContainsFunc(r.Limits, func(limit quota.Limit) bool { return goesTogether(limit) && !names(base.Limits, limit) }))
+	for _, old := range base.Limits {
+		limit, given := r.Limits.Find(old.Meter, old.Window)
+		if !given && r.Columns.holdsAmount(old, base) {
+			continue
+		}
+		if !given {
+			limit.Amount, isUsual = old.Amount, isUsual || (wasUsual && goesTogether(old))
+		}
+		if limit.Amount != quota.Unlimited && !r.Columns.holdsOverage(old) {
+			limit.Overage = old.Overage
+		}
+		limits = limits.With(limit)
+	}
+	if !isBoost && (isUsual || len(limits)+len(r.Overages) == 0) {
+		limits = tiers.UsualLimits(blank, blank, blank).With(limits...)
+	}
+	for _, overage := range r.Overages {
+		limit, named := limits.Find(overage.Meter, overage.Window)
+		if !named {
+			limit.Amount = blank
+		}
+		limit.Overage = overage.Amount
+		limits = limits.With(limit)
+	}
+	if isBoost {
+		return slices.DeleteFunc(slices.Clone(limits), func(limit quota.Limit) bool { return limit.Amount == 0 && limit.Overage == 0 })
+	}
+	return limits
+}
+
+// asGiven is the row with a say in only the fields that it gives. A sheet's row already has its columns.
+func (r Row) asGiven() Row {
+	if !r.Columns.InSheet {
+		r.Columns = Columns{
+			NoFrom: r.From == 0, NoUntil: r.Until == 0, NoNote: r.Note == "", NoTrial: !r.GivesKind, NoBoost: !r.GivesKind,
+			Amounts: &LimitColumns{}, Overages: &LimitColumns{},
+		}
+	}
+	return r
+}
+
+// withoutImpliedPlans drops the plans on contracts' rows that add nothing. Such a plan gives way
+// to a row of its own for that product, and counts once however many contracts repeat it.
 func withoutImpliedPlans(rows []Row) []Row {
 	if !slices.ContainsFunc(rows, func(r Row) bool { return r.Paired }) {
 		return rows
 	}
-	seen := map[Entitlement]bool{}
+	hasOwnRow, seen := map[string]bool{}, map[[2]string]bool{}
 	for _, r := range rows {
 		if !r.IsContract && !r.Paired {
-			seen[Entitlement{Product: r.Product}] = true
+			hasOwnRow[r.Product] = true
 		}
 	}
 	var kept []Row
 	for _, r := range rows {
+		plan := [2]string{r.Product, r.Plan}
 		if r.IsContract || !r.Paired {
 			kept = append(kept, r)
-		} else if !seen[Entitlement{Product: r.Product}] && !seen[r.Entitlement] {
-			kept, seen[r.Entitlement] = append(kept, r), true
+		} else if !hasOwnRow[r.Product] && !seen[plan] {
+			kept, seen[plan] = append(kept, r), true
 		}
 	}
 	return kept
 }
 
 // checkRow checks a row as it was written, once it is complete.
-func (m *merge) checkRow(r *entry) bool {
+func (m *matcher) checkRow(r *entry) bool {
 	check, problemsBefore := &m.Check, len(m.Check.Problems)
 	check.Line = r.Line
 	if !r.IsContract {
 		check.Subscription(r.written.intoSubscription(&tiersv1.Subscription{}), m.Catalog, m.Now)
 		return len(check.Problems) == problemsBefore
 	}
-	for _, limit := range r.written.Limits.limits() {
-		if limit.Amount == Blank {
-			check.Fault("per_"+limit.Window.String(), `the limit is missing: give a whole number, or %q`, quota.UnlimitedWord)
+	for _, limit := range r.written.Limits {
+		switch {
+		case limit.Amount != blank:
+		case limit.Overage != 0:
+			check.Fault("overage", "the overage on %s %s has no limit to go past: give that limit too", limit.Meter, limit.Window.Per())
+		default:
+			check.Fault("per_"+limit.Window.String(), "the limit is missing: give a whole number, or %q", quota.UnlimitedWord)
 		}
 	}
 	check.Contract(r.written.intoContract(&tiersv1.Contract{}), m.Now)

@@ -23,31 +23,16 @@ type Term struct {
 // Entitlement is what a term gives: a plan for a product, or limits.
 type Entitlement struct {
 	Product, Plan string
-	Limits        Amounts
+	Limits        quota.Limits
 }
 
-// Amounts are a contract's limits on requests, from the second to the month. A boost has 0 where it raises nothing.
-type Amounts [5]int64
-
-func amountsOf(c *tiersv1.Contract) (amounts Amounts) {
-	for i := range amounts {
-		if limit, named := tiers.ContractLimits(c).Find(quota.Requests, quota.Second+quota.Window(i)); named || !c.Boost {
-			amounts[i] = limit.Amount
-		}
-	}
-	return amounts
-}
-
-func (a Amounts) limits() (limits quota.Limits) {
-	for i, amount := range a {
-		limits = append(limits, quota.Limit{Meter: quota.Requests, Window: quota.Second + quota.Window(i), Amount: amount})
-	}
-	return limits
+func (e Entitlement) equal(other Entitlement) bool {
+	return e.Product == other.Product && e.Plan == other.Plan && slices.Equal(e.Limits, other.Limits)
 }
 
 // OfContract gives a stored contract as a Term.
 func OfContract(c *tiersv1.Contract) Term {
-	return Term{ID: c.Id, IsContract: true, Special: c.Boost, From: c.From, Until: c.Until, Note: c.Note, Entitlement: Entitlement{Limits: amountsOf(c)}}
+	return Term{ID: c.Id, IsContract: true, Special: c.Boost, From: c.From, Until: c.Until, Note: c.Note, Entitlement: Entitlement{Limits: tiers.ContractLimits(c)}}
 }
 
 // OfSubscription gives a stored subscription as a Term.
@@ -57,7 +42,7 @@ func OfSubscription(s *tiersv1.Subscription) Term {
 
 func (t Term) intoContract(c *tiersv1.Contract) *tiersv1.Contract {
 	c.Id, c.Boost, c.From, c.Until, c.Note = t.ID, t.Special, t.From, t.Until, t.Note
-	tiers.SetContractLimits(c, t.Limits.limits())
+	tiers.SetContractLimits(c, t.Limits)
 	return c
 }
 
@@ -72,7 +57,26 @@ func (t Term) sameDates(other Term) bool { return t.From == other.From && t.Unti
 
 // sameEffect passes over ids and notes.
 func (t Term) sameEffect(other Term) bool {
-	return t.sameDates(other) && t.Entitlement == other.Entitlement && t.Special == other.Special
+	return t.sameDates(other) && t.Entitlement.equal(other.Entitlement) && t.Special == other.Special
+}
+
+func (t Term) equal(other Term) bool {
+	return t.ID == other.ID && t.IsContract == other.IsContract && t.Note == other.Note && t.sameEffect(other)
+}
+
+func (t Term) isOver(now int64) bool { return tiers.EndOf(t.Until) <= now }
+
+// competes is true of two subscriptions to one product, and of two contracts that name the same limit.
+func (t Term) competes(other Term) bool {
+	if t.IsContract && other.IsContract {
+		return slices.ContainsFunc(t.Limits, func(limit quota.Limit) bool { return names(other.Limits, limit) })
+	}
+	return t.IsContract == other.IsContract && t.Product == other.Product
+}
+
+// repeats is true of two terms of which one hides the other from its start.
+func (t Term) repeats(other Term) bool {
+	return t.From == other.From && (!t.IsContract || t.Until == other.Until) && t.Special == other.Special && t.competes(other)
 }
 
 func (t Term) overlaps(other Term) bool {
@@ -154,5 +158,5 @@ func putTerm(account *tiersv1.Account, term held) {
 
 // SameTerms says whether two versions of an account have the same terms, whatever made them.
 func SameTerms(a, b *tiersv1.Account) bool {
-	return slices.EqualFunc(heldTerms(a), heldTerms(b), func(a, b held) bool { return a.Term == b.Term })
+	return slices.EqualFunc(heldTerms(a), heldTerms(b), func(a, b held) bool { return a.equal(b.Term) })
 }

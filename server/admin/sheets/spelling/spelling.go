@@ -1,8 +1,11 @@
-package fileformat
+// Package spelling reads and writes single values as people and spreadsheets spell
+// them: text, limits, flags and times. It refuses a spelling that could mean two things.
+package spelling
 
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/width"
@@ -32,7 +35,8 @@ func ReadLimit(text string) (*structpb.Value, error) {
 		return adminmsg.ParseLimit("unlimited")
 	}
 	if match := exponentNumber.FindStringSubmatch(text); match != nil {
-		return readExponent(text, match[1]+match[2], number(match[3]))
+		exponent, _ := strconv.Atoi(match[3])
+		return readExponent(text, match[1]+match[2], exponent)
 	}
 	match := formattedNumber.FindStringSubmatch(width.Fold.String(text))
 	if match == nil {
@@ -61,7 +65,8 @@ func readExponent(text, digits string, exponent int) (*structpb.Value, error) {
 	}
 }
 
-func readBool(text string) (bool, error) {
+// ReadBool takes the usual words for yes and no, in English, German and Chinese.
+func ReadBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
 	case "true", "yes", "y", "t", "on", "1", "1.0", "x", "wahr", "ja", "是":
 		return true, nil
@@ -71,8 +76,8 @@ func readBool(text string) (bool, error) {
 	return false, fmt.Errorf("%.40q is neither true nor false; write one of those", text)
 }
 
-// readListedLimit is quota.ParseLimit for an amount in any form that ReadLimit takes.
-func readListedLimit(text string) (quota.Limit, error) {
+// ReadListedLimit is quota.ParseLimit for an amount in any form that ReadLimit takes.
+func ReadListedLimit(text string) (quota.Limit, error) {
 	start, end := strings.IndexByte(text, '=')+1, strings.LastIndexByte(text, '/')
 	if start < end {
 		amount, err := ReadLimit(strings.TrimSpace(text[start:end]))

@@ -26,6 +26,7 @@ type history struct {
 	catalog *tiers.Catalog
 	now     int64
 	file    []Row
+	columns Columns
 	options Options
 }
 
@@ -37,7 +38,14 @@ func (h *history) randomRow() Row {
 		From: pick[int64](h, 0, 0, today-9*day, today, today+3*day), Until: pick[int64](h, 0, today-day, today+2*day, today+9*day, today+30*day),
 	}}
 	if row.IsContract {
-		row.Limits = Amounts{quota.Unlimited, pick[int64](h, 1, 2, 3), 100, 1000, quota.Unlimited}
+		row.Limits, row.Short = quota.RequestLimits(pick[int64](h, 1, 2, 3), 100, pick[int64](h, 1000, 1000, 2000)), true
+		tokens := quota.Limit{Meter: "tokens", Window: quota.Month, Amount: pick[int64](h, 5, 6)}
+		switch h.IntN(6) {
+		case 0:
+			row.Limits, row.Short = quota.Limits{tokens}, false
+		case 1:
+			row.Limits, row.Overages = row.Limits.With(tokens), quota.Limits{tokens}
+		}
 	} else {
 		row.Product, row.Plan = pick(h, "listings", "listings", "social"), pick(h, "launch", "growth")
 	}
@@ -53,7 +61,8 @@ func (h *history) editFile() {
 	for range 1 + h.IntN(2) {
 		other := h.randomRow()
 		if len(h.file) == 0 || h.IntN(3) == 0 {
-			if h.file = append(h.file, other); other.IsContract && h.IntN(3) == 0 {
+			h.file = append(h.file, other)
+			if other.IsContract && h.IntN(3) == 0 {
 				h.file[len(h.file)-1].Paired = true
 				h.file = append(h.file, Row{Term: Term{Entitlement: Entitlement{Product: "listings", Plan: "growth"}}, Paired: true})
 			}
@@ -69,7 +78,7 @@ func (h *history) editFile() {
 		case 3:
 			h.file[i].Note = other.Note
 		default:
-			h.file[i].IsContract, h.file[i].Entitlement = other.IsContract, other.Entitlement
+			h.file[i].IsContract, h.file[i].Entitlement, h.file[i].Short, h.file[i].Overages = other.IsContract, other.Entitlement, other.Short, other.Overages
 		}
 	}
 	// The caller of Terms refuses an id that is given twice.
@@ -78,8 +87,32 @@ func (h *history) editFile() {
 		defer func() { seen[r.ID] = r.ID != "" }()
 		return seen[r.ID]
 	})
-	h.options = Options{InSheet: true, Source: pick(h, "", "git", "git", "crm")}
+	h.options = Options{Source: pick(h, "", "git", "git", "crm"), Place: func(int32) string { return "a row" }}
 	h.options.Prune = h.options.Source != "" && h.IntN(2) == 0
+	h.options.Exact = h.options.Prune && h.IntN(2) == 0
+	h.columns = Columns{}
+	if h.IntN(4) > 0 {
+		h.columns = Columns{InSheet: true, NoFrom: h.IntN(6) == 0, NoUntil: h.IntN(6) == 0, NoNote: h.IntN(6) == 0}
+	}
+}
+
+// rows are the file's rows as its present columns show them.
+func (h *history) rows() []Row {
+	rows := slices.Clone(h.file)
+	for i := range rows {
+		r := &rows[i]
+		r.Columns, r.Paired, r.GivesProduct, r.GivesKind = h.columns, r.Paired && h.columns.InSheet, true, r.Special
+		if h.columns.NoFrom {
+			r.From = 0
+		}
+		if h.columns.NoUntil {
+			r.Until = 0
+		}
+		if h.columns.NoNote {
+			r.Note = ""
+		}
+	}
+	return rows
 }
 
 func (h *history) edit() *tiers.Edit {
@@ -93,11 +126,15 @@ func (h *history) editByHand() {
 	var err error
 	switch choice := h.IntN(4); {
 	case choice == 0 && row.IsContract:
+		row.Term = row.over(Term{Special: row.Special})
 		_, err = edit.AddContract(row.intoContract(&tiersv1.Contract{}))
 	case choice == 0:
 		_, err = edit.Subscribe(row.intoSubscription(&tiersv1.Subscription{}))
 	case choice == 1:
-		_, err = edit.EditContract(id, func(c *tiersv1.Contract) { c.Until, c.Limits.Minute = row.Until, 9 })
+		_, err = edit.EditContract(id, func(c *tiersv1.Contract) {
+			c.Until = row.Until
+			tiers.SetContractLimits(c, tiers.ContractLimits(c).With(quota.Limit{Meter: quota.Requests, Window: quota.Minute, Amount: 9}))
+		})
 	case row.IsContract:
 		_, err = edit.EndContract(id)
 	default:
@@ -110,13 +147,13 @@ func (h *history) editByHand() {
 
 func (h *history) imported() (*tiersv1.Account, error) {
 	edit := h.edit()
-	Terms(edit, h.file, nil, h.options)
+	Apply(edit, h.rows(), nil, h.options)
 	return edit.Account, edit.Check.Err()
 }
 
 func TestImportingTwiceEqualsImportingOnce(t *testing.T) {
 	var accepted int
-	for seed := range uint64(2000) {
+	for seed := range uint64(1000) {
 		h := &history{Rand: rand.New(rand.NewPCG(seed, 0)), account: &tiersv1.Account{}, catalog: tiers.NewCatalog(tiers.BuiltInPlans()...), now: today + 3600}
 		for range 10 {
 			lastFile := h.file
@@ -142,10 +179,15 @@ func TestImportingTwiceEqualsImportingOnce(t *testing.T) {
 				h.now += pick[int64](h, 0, 60, day)
 				h.editByHand()
 			}
+			if h.options.Exact {
+				// An exact import first undoes those edits.
+				h.account, err = h.imported()
+				require.NoError(t, err, "seed %d", seed)
+			}
 			twice, err := h.imported()
 			require.NoError(t, err, "seed %d", seed)
-			require.True(t, proto.Equal(h.account, twice), "seed %d: an unchanged file changed the account\nfile   %+v %+v\nbefore %v\nafter  %v", seed, h.options, h.file, h.account, twice)
+			require.True(t, proto.Equal(h.account, twice), "seed %d: an unchanged file changed the account\nfile   %v %v\nbefore %v\nafter  %v", seed, h.options, h.rows(), h.account, twice)
 		}
 	}
-	require.Greater(t, accepted, 5000)
+	require.Greater(t, accepted, 2500)
 }

@@ -1,7 +1,6 @@
-package fileformat
+package spelling
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -15,15 +14,6 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-// DateOrder settles dates such as 03/04/2027. The zero value refuses them.
-type DateOrder = dates.Order
-
-// The orders that a date with its year last may have.
-const (
-	MonthFirst = dates.MonthFirst
-	DayFirst   = dates.DayFirst
-)
-
 var dayNumber = regexp.MustCompile(`^\d{5}([.,]\d+)?$`)
 
 // A spreadsheet's day numbers are read as dates only from the year 2000 to 2099,
@@ -34,9 +24,9 @@ const (
 	endlessDay     = "2958465"
 )
 
-// readTime reads the value of a field. In one that ends something, a date
+// ReadTime reads the value of a field. In one that ends something, a date
 // includes its whole day.
-func readTime(field, text string, order DateOrder) (*timestamppb.Timestamp, error) {
+func ReadTime(field, text string, order dates.Order) (*timestamppb.Timestamp, error) {
 	if dates.IsSpan(text) {
 		return nil, fmt.Errorf("the span %.60q would mean another time at each import; write a date such as 2027-03-31", text)
 	}
@@ -44,24 +34,23 @@ func readTime(field, text string, order DateOrder) (*timestamppb.Timestamp, erro
 	if field == "until" || field == "expires" {
 		moment, err = dates.ReadEnd(text, order)
 	}
-	if _, ambiguous := errors.AsType[dates.AmbiguousError](err); ambiguous {
-		return nil, DateOrderOption.errorf("%v, or give the date order", err)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return timestamppb.New(moment), nil
 }
 
-func writeTime(moment *timestamppb.Timestamp) string {
+// WriteTime gives an empty text for no time.
+func WriteTime(moment *timestamppb.Timestamp) string {
 	if moment == nil {
 		return ""
 	}
 	return tiers.FormatTime(moment.AsTime())
 }
 
-// spellDayNumber rewrites a spreadsheet's number for a day, such as 46752, as a
+// SpellDayNumber rewrites a spreadsheet's number for a day, such as 46752, as a
 // date and time. It leaves any other text as it is.
-func spellDayNumber(text string, from1904 bool) string {
+func SpellDayNumber(text string, from1904 bool) string {
 	if text == endlessDay {
 		return "9999-12-31"
 	}
@@ -74,10 +63,4 @@ func spellDayNumber(text string, from1904 bool) string {
 		return text
 	}
 	return moment.Round(time.Second).Format(time.DateTime)
-}
-
-// number reads digits that a pattern has already matched.
-func number(digits string) int {
-	n, _ := strconv.Atoi(digits)
-	return n
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Exported is the rules of one domain, as an export holds them.
-type Exported struct{ Domain, YAML string }
+type Exported struct{ Domain, YAML, Source string }
 
 // Export returns every stored domain, in order of name.
 func Export(state *store.State) (exported []Exported, err error) {
@@ -20,7 +20,7 @@ func Export(state *store.State) (exported []Exported, err error) {
 		if err != nil {
 			return nil, err
 		}
-		exported = append(exported, Exported{Domain: domain.Name, YAML: string(text)})
+		exported = append(exported, Exported{Domain: domain.Name, YAML: string(text), Source: record.Value.GetSource()})
 	}
 	return exported, nil
 }

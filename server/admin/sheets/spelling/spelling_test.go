@@ -1,10 +1,11 @@
-package fileformat
+package spelling
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/server/admin/adminmsg"
 )
 
@@ -44,25 +45,25 @@ func TestTimeSpellings(t *testing.T) {
 		"3/31/2027 12:30:05 am":     "2027-03-31T00:30:05Z",
 		"2027-03-31 14:30:00 +0200": "2027-03-31T12:30:00Z",
 	} {
-		moment, err := readTime("until", text, "")
+		moment, err := ReadTime("until", text, "")
 		require.NoError(t, err, text)
-		require.Equal(t, want, writeTime(moment), text)
+		require.Equal(t, want, WriteTime(moment), text)
 	}
 	for text, want := range map[string]string{
 		"03/04/2027": "ambiguous", "3-4-2027 10:00": "ambiguous", "31.03.99": "four digits", "03/04/27": "ambiguous", "27-03-31": "ambiguous", "46477": "not a date", "2027/3/1 9": "not a date",
 		"31.02.2027": "not a day", "13/13/2027": "not a day", "30d": "span", "2027-03-31 25:00": "no such time",
 	} {
-		_, err := readTime("until", text, "")
+		_, err := ReadTime("until", text, "")
 		require.ErrorContains(t, err, want, text)
 	}
 }
 
 func TestDateOrderSettlesAmbiguity(t *testing.T) {
-	for order, want := range map[DateOrder]string{MonthFirst: "2027-03-04T00:00:00Z", DayFirst: "2027-04-03T00:00:00Z"} {
-		moment, err := readTime("from", "03/04/2027", order)
+	for order, want := range map[dates.Order]string{dates.MonthFirst: "2027-03-04T00:00:00Z", dates.DayFirst: "2027-04-03T00:00:00Z"} {
+		moment, err := ReadTime("from", "03/04/2027", order)
 		require.NoError(t, err)
-		require.Equal(t, want, writeTime(moment))
+		require.Equal(t, want, WriteTime(moment))
 	}
-	_, err := readTime("from", "31/03/2027", MonthFirst)
+	_, err := ReadTime("from", "31/03/2027", dates.MonthFirst)
 	require.ErrorContains(t, err, "not a day")
 }

@@ -1,4 +1,4 @@
-package fileformat
+package spelling
 
 import (
 	"fmt"
@@ -21,9 +21,9 @@ var (
 	totalLabel  = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|(gesamt|zwischen)?summe|gesamt|(gesamt)?ergebnis|合计|总计|汇总|小计):?$`)
 )
 
-// guardText puts an apostrophe before whatever a spreadsheet would run, and
+// Guard puts an apostrophe before whatever a spreadsheet would run, and
 // before text that reading would otherwise alter or refuse.
-func guardText(text string) string {
+func Guard(text string) string {
 	text = formula.Guard(text)
 	if strings.Contains(text, "\r") {
 		text = lineBreak.ReplaceAllString(text, "\r'$1")
@@ -34,12 +34,12 @@ func guardText(text string) string {
 	return text
 }
 
-// readText undoes guardText. A cell that it did not guard is trimmed, and then
+// ReadText undoes Guard. A cell that it did not guard is trimmed, and then
 // given to clean, which may blank or refuse it.
-func readText(cell string, clean func(string) (string, error)) (text string, err error) {
+func ReadText(cell string, clean func(string) (string, error)) (text string, err error) {
 	text, marked := strings.CutPrefix(cell, "'")
 	if !marked || !needsVerbatim(text) {
-		text = trimCell(cell)
+		text = Trim(cell)
 		if match := textFormula.FindStringSubmatch(text); match != nil {
 			return match[1], nil
 		}
@@ -57,16 +57,16 @@ func readText(cell string, clean func(string) (string, error)) (text string, err
 
 func needsVerbatim(text string) bool {
 	text = strings.TrimLeft(text, "'")
-	cleaned, err := cleanID(text)
-	return err != nil || cleaned != trimCell(text) || cleaned != text || isTotalLabel(text)
+	cleaned, err := CleanID(text)
+	return err != nil || cleaned != Trim(text) || cleaned != text || IsTotalLabel(text)
 }
 
-// cleanNote takes any text.
-func cleanNote(text string) (string, error) { return text, nil }
+// CleanNote takes any text.
+func CleanNote(text string) (string, error) { return text, nil }
 
-// cleanValue blanks what databases and data frames write for a missing value,
+// CleanValue blanks what databases and data frames write for a missing value,
 // and refuses what a spreadsheet writes for a formula that failed.
-func cleanValue(text string) (string, error) {
+func CleanValue(text string) (string, error) {
 	switch text {
 	case "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "None", "NULL", "null", `\N`, "-", "–", "—":
 		return "", nil
@@ -76,8 +76,8 @@ func cleanValue(text string) (string, error) {
 	return text, nil
 }
 
-// cleanID refuses an id that was taken for a number, since it would name another account.
-func cleanID(text string) (string, error) {
+// CleanID refuses an id that was taken for a number, since it would name another account.
+func CleanID(text string) (string, error) {
 	switch {
 	case text == "" || text[0] < '0' || text[0] > '9':
 	case roundedNumber.MatchString(text):
@@ -85,15 +85,22 @@ func cleanID(text string) (string, error) {
 	case reformattedID.MatchString(text):
 		return "", fmt.Errorf("%.40q is ambiguous, as it looks like an id that was saved as a number; save the column as text, or write '%.40s if the id is spelt so", text, text)
 	}
-	return cleanValue(text)
+	return CleanValue(text)
 }
 
-func isTotalLabel(text string) bool {
+// IsRounded is true of a number as a narrow column shows it, such as 1.23E+11.
+func IsRounded(text string) bool { return roundedNumber.MatchString(text) }
+
+// IsReformattedID is true of a text such as 1042.0, which is what an id becomes once it is taken for a number.
+func IsReformattedID(text string) bool { return reformattedID.MatchString(text) }
+
+// IsTotalLabel is true of a word such as "Total".
+func IsTotalLabel(text string) bool {
 	return len(text) < 20 && totalLabel.MatchString(text)
 }
 
-// trimCell also removes the invisible characters that come with pasted text.
-func trimCell(cell string) string {
+// Trim also removes the invisible characters that come with pasted text.
+func Trim(cell string) string {
 	return strings.TrimFunc(cell, func(r rune) bool {
 		return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' || unicode.Is(unicode.Bidi_Control, r)
 	})
