@@ -68,7 +68,8 @@ func (c Caller) String() string {
 
 // Token checks a token that would stand beside so many others.
 func (c *Checker) Token(name string, role Role, others int) {
-	if c.Name("name", name); strings.EqualFold(name, RootName) || strings.EqualFold(name, UpkeepName) {
+	c.Name("name", name)
+	if strings.EqualFold(name, RootName) || strings.EqualFold(name, UpkeepName) {
 		c.Fault("name", "%q is reserved: choose another name", name)
 	}
 	if role < Viewer || role > Admin {

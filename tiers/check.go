@@ -132,8 +132,9 @@ func (c *Checker) termSpan(id string, from, until, now int64) {
 	}
 }
 
-// Subscription checks a subscription, and puts its names in lower case. One that
-// has an id may name a deleted plan, as history does. LivePlans checks the rest.
+// Subscription checks a subscription, and puts its names in lower case. One that already
+// has an id may name a deleted plan, since it may lie in the past. LivePlans refuses
+// such a plan if the subscription would apply now or later.
 func (c *Checker) Subscription(s *tiersv1.Subscription, catalog *Catalog, now int64) {
 	s.Product, s.Plan = c.Name("product", NormalName(s.Product)), NormalName(s.Plan)
 	c.Text("note", s.Note)
@@ -193,7 +194,7 @@ func (c *Checker) Size(account *tiersv1.Account) {
 	}
 	fits := c.Counts(len(account.Subscriptions), len(account.Contracts), keys) && c.atMost("top-ups", len(account.TopUps), MaxTopUps)
 	if fits && proto.Size(account) > maxRecordBytes/2 {
-		// An import's rows repeat its terms, so they have as much room again.
+		// The rows that an import remembers repeat the terms, so they have a limit of their own.
 		c.atMost("bytes", sizeOnceEnded(account), maxRecordBytes)
 		c.atMost("bytes of imported rows", proto.Size(&tiersv1.Account{ImportedRows: account.ImportedRows}), maxRecordBytes)
 	}
@@ -215,8 +216,8 @@ func (c *Checker) atMost(what string, count, limit int) bool {
 	return count <= limit
 }
 
-// sizeOnceEnded counts the times that ending its terms will add, so that an
-// account cannot outgrow its record by that.
+// sizeOnceEnded is the account's size if every term had an end. Ending a term adds a few
+// bytes, and must never be refused because the account has grown too large.
 func sizeOnceEnded(account *tiersv1.Account) int {
 	ended := proto.CloneOf(account)
 	ended.ImportedRows = nil

@@ -120,16 +120,17 @@ func (e *Edit) contract(id string) (*tiersv1.Contract, error) {
 
 // Renewed reports whether a later contract for the same limits goes on from this one's end.
 //
-// A contract that starts before that end may be a renewal that was signed early,
-// or a short throttle that happens to outlast it. It counts as a renewal if it goes
-// on for another four weeks, or for as long again as the first one lasted.
+// A contract that starts before that end may be a renewal that was signed early, or a
+// short throttle that happens to outlast it. It counts as a renewal if it goes on for
+// another four weeks. So does one that lowers nothing, and lasts as long again as the first.
 func Renewed(account *tiersv1.Account, contract *tiersv1.Contract) bool {
 	const fourWeeks = 28 * quota.DaySeconds
 	return contract.Until != 0 && slices.ContainsFunc(account.Contracts, func(next *tiersv1.Contract) bool {
 		extension := EndOf(next.Until) - contract.Until
-		if next.From <= contract.From || next.From > contract.Until || extension <= 0 {
+		if next.From <= contract.From || next.From > contract.Until || extension <= 0 || !competes(contract, next) {
 			return false
 		}
-		return (next.From == contract.Until || extension >= min(fourWeeks, contract.Until-contract.From)) && competes(contract, next)
+		return next.From == contract.Until || extension >= fourWeeks ||
+			extension >= contract.Until-contract.From && !lowers(ContractLimits(contract), ContractLimits(next))
 	})
 }

@@ -94,8 +94,8 @@ func contractsAmong(layers []packedSpan) []packedSpan {
 	return slices.DeleteFunc(layers, func(layer packedSpan) bool { return layer.kind() != contractTerm })
 }
 
-// cuts finds the stretches in which limits are lower than they would have been,
-// and those in which a term starts with a step down that the change brings, as a smaller renewal does.
+// cuts finds the stretches in which the limits are lower than they would have been
+// without the change. It also finds those that stepDown describes.
 func (c *Catalog) cuts(old, next Timeline, now int64) (notices []Notice) {
 	seconds := c.edges(now, old, next)
 	for i, second := range seconds {
@@ -123,8 +123,8 @@ func (c *Catalog) cuts(old, next Timeline, now int64) (notices []Notice) {
 	return notices
 }
 
-// stepDown describes the cuts with which a term takes over at this second, if the
-// change brings them. It passes over boosts and top-ups, which only put such a step off.
+// stepDown describes how the limits fall when a new or changed term starts at this second, as
+// they do with a smaller renewal. It ignores boosts and top-ups, which only delay such a fall.
 func (c *Catalog) stepDown(old, next Timeline, second int64) string {
 	agreed := func(timeline Timeline, second int64) quota.Limits {
 		chosen, layers := timeline.choose(c, second, nil)

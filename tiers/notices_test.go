@@ -52,3 +52,10 @@ func TestOnlyALastingContractForTheSameLimitsIsARenewal(t *testing.T) {
 		require.Equal(t, test.renews, Renewed(e.Account, first), name)
 	}
 }
+
+func TestAThrottleDoesNotRenewAContractThatIsShorterThanItself(t *testing.T) {
+	e := newEdit()
+	first := e.sign(e.Now-60, e.in(1), "500/minute")
+	e.sign(0, e.in(3), "5/minute")
+	require.False(t, Renewed(e.Account, first))
+}

@@ -1,6 +1,8 @@
 package tiers
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -16,7 +18,7 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 		return span.After(now), err
 	}
 	moment, _, err := dates.Read(text, "")
-	return moment, err
+	return moment, withSpanAdvice(err)
 }
 
 // ParseUntil is ParseTime for an end, where a date includes its whole day.
@@ -24,7 +26,15 @@ func ParseUntil(text string, now time.Time) (time.Time, error) {
 	if dates.IsSpan(text) {
 		return ParseTime(text, now)
 	}
-	return dates.ReadEnd(text, "")
+	end, err := dates.ReadEnd(text, "")
+	return end, withSpanAdvice(err)
+}
+
+func withSpanAdvice(err error) error {
+	if _, ambiguous := errors.AsType[dates.AmbiguousError](err); err == nil || ambiguous {
+		return err
+	}
+	return fmt.Errorf("%w, or give a span such as 14d", err)
 }
 
 // LookingBack turns ParseTime or ParseUntil into a reader for questions about the past, where a span counts back from now.

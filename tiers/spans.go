@@ -123,29 +123,29 @@ func appendOtherSpans(spans []span, account *tiersv1.Account) []span {
 	return spans
 }
 
-// State is where a term stands at some moment.
-type State uint8
+// TermState is where a term stands at some moment.
+type TermState uint8
 
 // The states have the admin API's numbers.
 const (
-	Scheduled State = iota + 1
+	Scheduled TermState = iota + 1
 	Applies
 	// Overridden is within its dates, but a trial lies over it, or later contracts name all of its limits.
 	Overridden
 	Ended
 )
 
-// Status is what follows for a term from the others.
-type Status struct {
-	State State
+// TermStatus is what follows for a term from the others.
+type TermStatus struct {
+	State TermState
 	// Until is the term's own end, or the start of the next paid subscription if
 	// that is sooner. It is 0 if there is neither.
 	Until   int64
 	Renewed bool
 }
 
-// Statuses gives the status of each of an account's terms, by id.
-func Statuses(account *tiersv1.Account, second int64) map[string]Status {
+// TermStatuses gives the status of each of an account's terms, by id.
+func TermStatuses(account *tiersv1.Account, second int64) map[string]TermStatus {
 	idOf := func(term span) string {
 		if !term.kind.isSubscription() {
 			return account.Contracts[term.index].Id
@@ -167,9 +167,9 @@ func Statuses(account *tiersv1.Account, second int64) map[string]Status {
 			applies[idOf(s)] = true
 		}
 	}
-	statuses := make(map[string]Status, len(terms))
+	statuses := make(map[string]TermStatus, len(terms))
 	for _, term := range terms {
-		status := Status{State: Overridden, Until: storedEnd(term.until)}
+		status := TermStatus{State: Overridden, Until: storedEnd(term.until)}
 		switch {
 		case second < term.from:
 			status.State = Scheduled

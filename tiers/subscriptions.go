@@ -41,7 +41,8 @@ func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, err
 func (e *Edit) sameSubscription(next *tiersv1.Subscription) *tiersv1.Subscription {
 	same := e.sameSubscriptionAt(next, next.From)
 	if same == nil && next.From < e.Now && IsMidnight(next.From) {
-		// A date meant "now" on its own day, so the term that it made then starts later in that day.
+		// The request may repeat one that was sent on the day of its start. That day's date
+		// meant "now", so the term which it made starts at some later time of that day.
 		return e.sameSubscriptionAt(next, min(next.From+quota.DaySeconds-1, e.Now))
 	}
 	return same
@@ -55,7 +56,8 @@ func (e *Edit) sameSubscriptionAt(next *tiersv1.Subscription, second int64) *tie
 			last = s
 		}
 	}
-	// A scheduled term stands on its own, since another may yet be put before it.
+	// A future term is the same only as one with the same start. It is not redundant beside
+	// an earlier term on the same plan, because another plan may yet be put between the two.
 	if last == nil || last.Plan != next.Plan || last.Until != next.Until || next.From > e.Now && next.From != last.From {
 		return nil
 	}
@@ -95,7 +97,7 @@ func (e *Edit) Unsubscribe(product string) error {
 	if !slices.ContainsFunc(e.Account.Subscriptions, func(s *tiersv1.Subscription) bool { return s.Product == product }) {
 		return Fail(ErrNotFound, "account %q has no subscription to %.70q; show the account to see its products", e.ID, product)
 	}
-	statuses := Statuses(e.Account, e.Now)
+	statuses := TermStatuses(e.Account, e.Now)
 	e.Account.Subscriptions = slices.DeleteFunc(e.Account.Subscriptions, func(s *tiersv1.Subscription) bool {
 		return s.Product == product && statuses[s.Id].State != Ended && !endNow(s.From, &s.Until, e.Now)
 	})

@@ -70,8 +70,8 @@ func (c *Checker) TopUp(topUp *tiersv1.TopUp) {
 }
 
 // TopUpStatus says where a top-up stands at a second, and when it ends.
-func TopUpStatus(topUp *tiersv1.TopUp, calendar *quota.Calendar, second int64) Status {
-	status := Status{State: Applies, Until: min(calendar.Period(topUpWindow(topUp), topUp.From).End, latestEnd(topUp))}
+func TopUpStatus(topUp *tiersv1.TopUp, calendar *quota.Calendar, second int64) TermStatus {
+	status := TermStatus{State: Applies, Until: min(calendar.Period(topUpWindow(topUp), topUp.From).End, latestEnd(topUp))}
 	if second < topUp.From {
 		status.State = Scheduled
 	} else if second >= status.Until {

@@ -157,7 +157,7 @@ func (m *methods) ListContracts(_ context.Context, request *adminv1.ListContract
 			response.NextPageToken = adminmsg.Cursor{Name: next.Account, Second: next.Second, Index: next.Index}.Token()
 			break
 		}
-		status := tiers.Statuses(next.Holder, now)[next.Contract.Id]
+		status := tiers.TermStatuses(next.Holder, now)[next.Contract.Id]
 		adminmsg.AddToPage(page, &response.Contracts, &adminv1.ListedContract{
 			Account: next.Account, Contract: adminmsg.Contract(next.Contract), State: adminv1.ContractState(status.State), Renewed: status.Renewed,
 		})

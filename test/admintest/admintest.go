@@ -107,6 +107,13 @@ func (f *Fixture) PerMinute(account string) int64 {
 	return f.Store.Limits(account, f.Now()).Limits.Amount(quota.Requests, quota.Minute)
 }
 
+// Authenticate finds the account of an API key that is in force.
+func (f *Fixture) Authenticate(secret string, now time.Time) (account string, ok bool) {
+	var key tiers.KeyGrant
+	ok = f.ReadKey(&key, secret, now)
+	return key.Account, ok
+}
+
 // PutOn subscribes an account from now.
 func (f *Fixture) PutOn(account, product, plan string) *adminv1.AccountChange {
 	return Must(f.Subscribe(f.Ctx, &adminv1.SubscribeRequest{Account: account, Product: product, Plan: plan})).Change
@@ -137,7 +144,8 @@ func (f *Fixture) Entries(request *adminv1.ListAuditRequest) (entries []*adminv1
 	for {
 		page := Must(f.ListAudit(f.Ctx, request))
 		entries = append(entries, page.Entries...)
-		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+		request.PageToken = page.NextPageToken
+		if request.PageToken == "" {
 			return entries
 		}
 	}

@@ -144,8 +144,9 @@ func (s *State) Timelines() iter.Seq2[string, tiers.Timeline] {
 	}
 }
 
-// missingPlans are the built-in plans for a new service. Later, a deleted one
-// stays deleted, unless it is the default plan and was deleted for being damaged.
+// missingPlans are the built-in plans that should be written. A new service needs them all.
+// After that, one is written again only if it is the default plan. That plan can be
+// missing only because its record was damaged and someone deleted it.
 func (s *State) missingPlans() []*tiers.Plan {
 	isNew := len(s.Plans) == 0
 	return slices.DeleteFunc(tiers.BuiltInPlans(), func(plan *tiers.Plan) bool {

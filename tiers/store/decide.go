@@ -24,28 +24,16 @@ func (s *Store) Limits(account string, now time.Time) (grant tiers.Grant) {
 // ReadKey describes an API key, and reports whether it is in force. Its account may
 // be suspended. It reuses the grant's list of limits, and does not keep secret.
 func (s *Store) ReadKey(grant *tiers.KeyGrant, secret string, now time.Time) bool {
-	key, works := s.workingKey(secret, now)
-	if works {
-		key.read(grant)
-	}
-	return works
-}
-
-// Authenticate is ReadKey for a caller that needs only the account.
-func (s *Store) Authenticate(secret string, now time.Time) (account string, ok bool) {
-	if key, works := s.workingKey(secret, now); works {
-		return key.owner.id(), true
-	}
-	return "", false
-}
-
-func (s *Store) workingKey(secret string, now time.Time) (key keyRow, works bool) {
 	if len(secret) > tiers.MaxSecretBytes {
-		return keyRow{}, false
+		return false
 	}
 	hash := tiers.HashSecret(secret)
 	key, found := s.State().lookup.key(string(hash[:]))
-	return key, found && now.Unix() < key.until()
+	if !found || now.Unix() >= key.until() {
+		return false
+	}
+	key.read(grant)
+	return true
 }
 
 // ReadKeyByID is ReadKey for a key that a gateway has already had checked.

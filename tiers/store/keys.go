@@ -72,7 +72,8 @@ func (s *State) KeyByHash(hash []byte) (account string, key *tiersv1.Key) {
 	return "", nil
 }
 
-// KeyRevoked counts a damaged record of a revocation too: its etcd key says enough.
+// KeyRevoked reports whether the key with this hash was revoked. A damaged record of
+// a revocation counts too, because the hash is in the record's name.
 func (s *State) KeyRevoked(hash []byte) bool {
 	_, key := s.KeyByHash(hash)
 	return key.GetRevoked() != 0 || revokedKeys.Damaged(s, hashName(hash))
@@ -103,7 +104,7 @@ func (s *State) KeyOwners(id string) (owners []string) {
 // PutRevokedKey records a revocation, unless it is known. The caller audits it,
 // and sees to it that no account still holds the key.
 func (tx *Tx) PutRevokedKey(account string, key *tiersv1.Key) {
-	// Two writers of one revocation agree, so this needs no condition.
+	// Two writers that revoke the same key write the same thing, so neither needs to check for the other.
 	if etcdKey := revokedKeys.key(hashName(key.Sha256)); tx.version(etcdKey) == 0 {
 		tx.putAnyway(etcdKey, &tiersv1.RevokedKey{Account: account, Key: key})
 	}

@@ -51,7 +51,8 @@ func (m *mirrored) Load(ctx context.Context, listing mirror.Listing) error {
 	loaded.loadedAt, loaded.loading = loaded.changes, true
 	err := listing.Each(ctx, layout.Tiers, loadPageSize, func(kv *mvccpb.KeyValue) error {
 		err := loaded.set(string(kv.Key), kv)
-		// Once running, a newer record must not hold back all the others.
+		// A record of a newer format stops a replica from starting. One that is already running
+		// skips the record instead, so that it goes on following changes to all the others.
 		if errors.Is(err, record.ErrTooNew) && m.working == nil {
 			return fmt.Errorf("read %q from etcd: %w", kv.Key, err)
 		}

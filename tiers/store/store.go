@@ -47,8 +47,8 @@ type Store struct {
 	mirror     *mirror.Mirror
 	copy       *mirrored
 	ready      chan struct{}
-	// writing is a lock with a queue and a deadline. It keeps this replica's
-	// writers from spending their attempts on each other.
+	// writing lets one writer of this replica run at a time. Without it, concurrent writers
+	// would keep failing each other's transactions. It is a channel so that a wait can time out.
 	writing chan struct{}
 }
 

@@ -173,7 +173,8 @@ func TestListings(t *testing.T) {
 	for request := (&adminv1.ListAccountsRequest{Search: "sHOP-1", PageSize: 3}); ; {
 		page := Must(f.ListAccounts(f.Ctx, request))
 		ids = append(ids, adminmsg.Each(page.Accounts, func(v *adminv1.AccountView) string { return v.Account.Id })...)
-		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+		request.PageToken = page.NextPageToken
+		if request.PageToken == "" {
 			break
 		}
 	}
@@ -188,7 +189,8 @@ func TestListings(t *testing.T) {
 			require.GreaterOrEqual(t, listed.Contract.Until.Seconds, lastEnd)
 			lastEnd = listed.Contract.Until.Seconds
 		}
-		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+		request.PageToken = page.NextPageToken
+		if request.PageToken == "" {
 			break
 		}
 	}
@@ -215,7 +217,8 @@ func TestContractsThatNeverEndAreListedLast(t *testing.T) {
 				for _, c := range page.Contracts {
 					listed = append(listed, int64(c.Contract.Limits.PerMinute.GetNumberValue()))
 				}
-				if request.PageToken = page.NextPageToken; request.PageToken == "" {
+				request.PageToken = page.NextPageToken
+				if request.PageToken == "" {
 					break
 				}
 			}

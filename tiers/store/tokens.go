@@ -52,7 +52,8 @@ func (s *State) TokenWithHash(hash []byte) (name string, found bool) {
 // RevokedTokens yields the revoked tokens. Each holds the name that it had.
 func (s *State) RevokedTokens() iter.Seq[Record[*tiersv1.Token]] { return revokedTokens.All(s) }
 
-// TokenRevoked counts a damaged record too: its etcd key says enough.
+// TokenRevoked reports whether the token with this hash was revoked. A damaged record
+// of a revocation counts too, because the hash is in the record's name.
 func (s *State) TokenRevoked(hash []byte) bool {
 	return s.version(revokedTokens.key(hashName(hash))) != 0
 }
@@ -85,7 +86,8 @@ func (tx *Tx) PutRevokedToken(revoked *tiersv1.Token) {
 	if name, works := tx.TokenWithHash(revoked.Sha256); works {
 		entry.Before = audit.Token(name, tx.tokens[name])
 		tokens.Delete(tx, name)
-		// An import may go on to write this name, and etcd takes a key once a transaction.
+		// An import may give this name to a new token next. etcd refuses to touch one key
+		// twice in a transaction, so that write must go into the next batch.
 		tx.closed = true
 	}
 	if !tx.TokenRevoked(revoked.Sha256) {

@@ -21,7 +21,8 @@ const (
 	maxCompares      = 64
 	nestedOperations = 50
 
-	// A batch stops at these, which leaves room for the largest account after them.
+	// A batch ends once it reaches one of these. They are low enough that the
+	// account which takes the batch past them still fits, however large it is.
 	batchCompares   = 62
 	batchOperations = 1000
 	batchBytes      = 512 << 10
@@ -85,7 +86,8 @@ func (tx *Tx) Full() bool {
 	return tx.closed || len(tx.compares) >= batchCompares || len(tx.operations) >= batchOperations || tx.bytes >= batchBytes
 }
 
-// auditRecord is Audit for the entry of a record that may be damaged.
+// auditRecord is Audit for the deletion or change of a record. If the record is
+// damaged, the entry says so, since it cannot show what the record held.
 func (tx *Tx) auditRecord(key string, entry *auditv1.Entry) {
 	if tx.intact(key) != nil {
 		entry.Lines = []string{fmt.Sprintf("- damaged record %q", key)}
@@ -115,7 +117,7 @@ func (tx *Tx) needUnchanged(key string) {
 	tx.compares = append(tx.compares, etcdclient.Unchanged(key, tx.version(key)))
 }
 
-// needPlan makes the deletion of a plan a conflict.
+// needPlan makes the transaction fail, and so run again, if another writer has deleted the plan.
 func (tx *Tx) needPlan(name string) {
 	if tx.Plans[name] != nil && !slices.Contains(tx.neededPlans, name) {
 		tx.neededPlans = append(tx.neededPlans, name)
@@ -123,9 +125,9 @@ func (tx *Tx) needPlan(name string) {
 	}
 }
 
-// fitEtcd keeps a transaction of any size within etcd's counts. Too many
-// conditions give way to one that implies them all, that nothing else was
-// written, and many operations are nested.
+// fitEtcd keeps a transaction of any size within etcd's limit on conditions and operations.
+// If there are too many conditions, it replaces them with one that implies them all: that
+// nothing else was written. If there are many operations, it nests them in groups.
 func (tx *Tx) fitEtcd(nothingElseWritten clientv3.Cmp) (compares []clientv3.Cmp, operations []clientv3.Op) {
 	compares = tx.compares
 	if tx.exclusive {

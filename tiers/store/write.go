@@ -29,7 +29,8 @@ type Intent struct {
 // nothing was written.
 func (s *Store) Write(ctx context.Context, intent Intent, build func(*Tx) error) (revision int64, err error) {
 	var check tiers.Checker
-	if check.Text("reason", intent.Reason); check.Failed() {
+	check.Text("reason", intent.Reason)
+	if check.Failed() {
 		return 0, check.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)

@@ -35,7 +35,7 @@ func (c Cursor) Token() string {
 // Page counts what a listing has gathered.
 type Page struct {
 	Start       Cursor
-	room, bytes int
+	left, bytes int
 }
 
 // NewPage reads a request's page_size and page_token.
@@ -43,7 +43,7 @@ func NewPage(size int32, token string) (*Page, error) {
 	if size < 0 || size > maxPageSize {
 		return nil, tiers.Invalid("page_size", "give 1 to %d", maxPageSize)
 	}
-	p := &Page{room: cmp.Or(int(size), defaultPageSize)}
+	p := &Page{left: cmp.Or(int(size), defaultPageSize)}
 	if token == "" {
 		return p, nil
 	}
@@ -55,12 +55,12 @@ func NewPage(size int32, token string) (*Page, error) {
 }
 
 // Full says that the next item belongs to the next page.
-func (p *Page) Full() bool { return p.room == 0 || p.bytes >= maxPageBytes }
+func (p *Page) Full() bool { return p.left == 0 || p.bytes >= maxPageBytes }
 
 // AddToPage appends an item to a response's list, and counts it.
 func AddToPage[Item proto.Message](p *Page, items *[]Item, item Item) {
 	*items = append(*items, item)
-	p.room--
+	p.left--
 	p.bytes += proto.Size(item)
 }
 

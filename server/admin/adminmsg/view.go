@@ -37,7 +37,7 @@ func View(catalog *tiers.Catalog, id string, account *tiersv1.Account, second in
 		period := calendar.Period(window, second)
 		view.Periods = append(view.Periods, &adminv1.QuotaPeriod{Window: window.String(), From: Timestamp(period.Start), Until: Timestamp(min(period.End, tiers.MaxSecond))})
 	}
-	statuses := tiers.Statuses(account, second)
+	statuses := tiers.TermStatuses(account, second)
 	for _, topUp := range account.GetTopUps() {
 		statuses[topUp.Id] = tiers.TopUpStatus(topUp, calendar, second)
 	}

@@ -169,7 +169,7 @@ over, or until its own end if that is sooner.`,
 		request.GraceSeconds = new(int64(grace / time.Second))
 		return err
 	})
-	cmd.MarkFlagsOneRequired("grace")
+	_ = cmd.MarkFlagRequired("grace") // It fails only for a flag that does not exist.
 	write.BindVersioned(flags)
 	write.BindRequestID(flags)
 	return cmd

@@ -99,7 +99,7 @@ Top-ups add up, and what is left of them ends with the period. 'rlsd contract en
 		return c.PrintChange(write, response, "Added top-up %s.", description)
 	})
 	flags := cmd.Flags()
-	cmd.MarkFlagsOneRequired(kit.BindLimitList(flags, request.Limits))
+	kit.BindLimitList(flags, request.Limits)
 	flags.StringVar(&request.Note, "note", "", "`text` to keep with the top-up")
 	write.BindVersioned(flags)
 	write.BindRequestID(flags)

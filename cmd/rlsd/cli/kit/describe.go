@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 )
 
@@ -143,10 +144,26 @@ func NoticeRows(t *Table, notices []*adminv1.Notice) {
 	}
 }
 
+// describeNext keeps a line readable for an account with many meters, by naming only the limits that change.
+func describeNext(present, next *adminv1.InForce) string {
+	before, after := adminmsg.LimitsOf(present.GetLimits()), adminmsg.LimitsOf(next.GetLimits())
+	var changed []string
+	for _, limit := range before.With(after...) {
+		was, _ := before.Find(limit.Meter, limit.Window)
+		if is, _ := after.Find(limit.Meter, limit.Window); is != was {
+			changed = append(changed, describeLimit(is))
+		}
+	}
+	if len(changed) == 0 || len(present.GetLimits().GetList())+len(next.GetLimits().GetList()) == 0 {
+		return DescribeInForce(next)
+	}
+	return strings.Join(changed, ", ") + " (" + DescribeSource(next) + ")"
+}
+
 // OutlookRows add what else a reader of an account's limits should know.
 func OutlookRows(t *Table, view *adminv1.AccountView) {
 	if next := view.GetNextChange(); next != nil {
-		t.Row("Next change:", FormatTime(next.GetAt())+", to "+DescribeInForce(next))
+		t.Row("Next change:", FormatTime(next.GetAt())+", to "+describeNext(view.GetInForce(), next))
 	}
 	if view.GetInForce().GetEnterpriseWithoutContract() {
 		t.Row("Warning:", "on the enterprise plan with no contract in force, so its fallback limits apply; see 'rlsd contract add'")

@@ -23,7 +23,8 @@ func TestPagesOfJSONReadAsOneAnswer(t *testing.T) {
 			for _, id := range ids[number] {
 				page.Accounts = append(page.Accounts, &adminv1.AccountView{Account: &adminv1.Account{Id: id, Keys: []*adminv1.Key{{}}}})
 			}
-			if whole.Accounts = append(whole.Accounts, page.Accounts...); number+1 < len(ids) {
+			whole.Accounts = append(whole.Accounts, page.Accounts...)
+			if number+1 < len(ids) {
 				page.NextPageToken = strconv.Itoa(number + 1)
 			}
 			return page, len(page.Accounts), nil
