@@ -6,6 +6,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/console/forms"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/rules"
 )
 
 const (
@@ -38,13 +39,14 @@ func showAccounts(v *visit) error {
 		}
 	}
 	unregistered := len(page.Unregistered.GetAccounts())
+	address, isAddress := rules.ParseAddress(search)
 	switch {
 	case len(found.Accounts) == 1 && found.Accounts[0].Account.Id == search && found.NextPageToken == "" && page.Pager.First == "" && unregistered == 0:
 		return v.redirect(link("/account", "id", search))
 	case len(found.Accounts)+unregistered > 0 && v.posted():
 		return v.redirect(link("/accounts", "q", search))
-	case len(found.Accounts)+unregistered == 0 && isAddress(search):
-		return v.redirect(link("/rules", "search", search))
+	case len(found.Accounts)+unregistered == 0 && isAddress:
+		return v.redirect(link("/rules", "search", address.String()))
 	case len(found.Accounts)+unregistered == 0 && tiers.HoldsOwnSecret(search):
 		v.r.Form.Del("q")
 		page.UnknownSecret = true

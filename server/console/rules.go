@@ -17,13 +17,9 @@ type rulesPage struct {
 	Pager      pager
 }
 
-func isAddress(text string) bool {
-	_, ok := rules.ParseAddress(text)
-	return ok
-}
-
 func showRules(v *visit) (err error) {
-	page := rulesPage{Done: forms.DoneText(v.value("done")), Domain: v.value("domain"), Search: v.value("search"), ForAddress: isAddress(v.value("search"))}
+	page := rulesPage{Done: forms.DoneText(v.value("done")), Domain: v.value("domain"), Search: v.value("search")}
+	_, page.ForAddress = rules.ParseAddress(page.Search)
 	if page.ListRuleDomainsResponse, err = v.api.ListRuleDomains(v.ctx, &adminv1.ListRuleDomainsRequest{}); err != nil {
 		return err
 	}

@@ -12,8 +12,9 @@ import (
 	"example.com/rlsd/test/harness"
 )
 
-// The windows are long, so that a slow machine changes no count.
-const dailyRules = `
+// dailyRules writes a file of rules. Their windows are long, so that a slow machine changes no count.
+func dailyRules(t *testing.T) (file string) {
+	const rules = `
 domain: api
 account_quota: true
 descriptors:
@@ -27,11 +28,13 @@ descriptors:
       - {key: remote_address, value: 10.0.0.0/8, rate_limit: {unit: day, requests_per_unit: 50}}
   - {key: traffic, rate_limit: {unit: day, requests_per_unit: 1000}}
 `
+	file = filepath.Join(t.TempDir(), "rules.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(rules), 0o600))
+	return file
+}
 
 func (f *fleet) testDenials(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "rules.yaml")
-	require.NoError(t, os.WriteFile(file, []byte(dailyRules), 0o600))
-	f.run(t, "rules", "apply", file)
+	f.run(t, "rules", "apply", dailyRules(t))
 	f.run(t, "contract", "add", "costly", "--limit", "10/day")
 	f.run(t, "contract", "add", "wordy", "--limit", "tokens=100/month")
 	f.run(t, "account", "suspend", "unpaid", "--reason", "three reminders")

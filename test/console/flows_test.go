@@ -140,7 +140,7 @@ func TestFlows(t *testing.T) {
 	run("a pasted key finds its account, and stays out of addresses", func(t *testing.T, b *browser) {
 		key := r.CreateKey(t, "leaky")
 		for _, pasted := range []string{key[:len(key)-1], "Bearer " + key} {
-			b.do(chromedp.Focus(chromedp.CSS("#search")))
+			b.do(chromedp.Focus(chromedp.CSS("#find")))
 			b.keys(pasted)
 			b.enter()
 			require.NotContains(t, evaluate[string](b, "location + document.documentElement.outerHTML")+r.Logs(), key[:20])

@@ -119,6 +119,17 @@ func TestForms(t *testing.T) {
 		account.follow("Add contract").press(reviewButton, "per_minute", "9000").is(http.StatusOK, "9,000 a minute can never be reached")
 		account.follow("Add contract").press(reviewButton).is(http.StatusBadRequest, "Give at least one limit")
 	})
+	t.Run("a short throttle is no renewal, and a step that changes nothing is not the next change", func(t *testing.T) {
+		r.Run(t, "contract", "add", "dipped", "--minute", "100", "--hour", "1000", "--day", "10000", "--from", "2020-01-01", "--until", "2d")
+		u := signedIn(t, r, token)
+		throttled := u.get(accountPath("dipped")).follow("Add contract").press(reviewButton, "per_minute", "5", "until", "3 days")
+		require.Regexp(t, `the limits come from contract c-\w+ and contract c-\w+\.`, throttled.part("review"))
+		require.NotContains(t, throttled.press("Save contract").is(http.StatusOK).part("timeline"), "Renewed")
+		require.Contains(t, u.get("/").part("ending"), "dipped")
+
+		renewed := withContract(t, "level").follow("Renew").press(reviewButton).press("Save renewal")
+		require.Contains(t, renewed.part("in-force"), "Next change End of 31 Dec 2091")
+	})
 	t.Run("a page confirms a change only until the next one", func(t *testing.T) {
 		suspended := withContract(t, "resumed").follow("Suspend").press(reviewButton, "reason", "unpaid").press("Suspend account")
 		suspended.is(http.StatusOK, "The suspension is saved", "The reason given is “unpaid”")

@@ -46,16 +46,33 @@ func BenchmarkMillionAccounts(b *testing.B) {
 			b.ReportMetric(times[len(times)-1].Seconds()*1000, "slowest-ms")
 		})
 	}
-	account := accountPath(customer(manyAccounts / 2))
+	account, largest := accountPath(customer(manyAccounts/2)), accountPath(addLargeAccount(b, r))
 	for _, p := range [][2]string{
 		{"Overview", "/"}, {"OverviewByDay", "/?window=day"}, {"Accounts", "/accounts"},
 		{"SearchForTheLast", "/accounts?q=0999999"}, {"SearchWithoutMatch", "/accounts?q=customer-x"},
 		{"Account", account}, {"LiveUsage", strings.Replace(account, "?", "/live?", 1)}, {"Contracts", "/contracts"}, {"Audit", "/audit"},
+		{"Throttled", "/denied"}, {"LargeAccount", largest}, {"LargeAccountLive", strings.Replace(largest, "?", "/live?", 1)},
 	} {
 		timed(p[0], func() *page { return u.get(p[1]) })
 	}
 	form := u.get(account).follow("Edit")
 	timed("Review", func() *page { return form.press(reviewButton, "per_minute", "999") })
+}
+
+// addLargeAccount adds an account with 50 contracts and 50 top-ups on 20 meters, and 50 keys that their own limits deny.
+func addLargeAccount(b *testing.B, r *harness.Rlsd) string {
+	const id = "large"
+	for i := range 50 {
+		limits := &adminv1.Limits{List: []*adminv1.Limit{{Meter: fmt.Sprint("meter", i%20), Window: "month", Amount: adminmsg.AmountValue(1000)}}}
+		_, err := r.Admin().AddContract(b.Context(), &adminv1.AddContractRequest{Account: id, Limits: limits})
+		require.NoError(b, err)
+		_, err = r.Admin().TopUp(b.Context(), &adminv1.TopUpRequest{Account: id, Limits: limits})
+		require.NoError(b, err)
+		key, err := r.Admin().CreateKey(b.Context(), &adminv1.CreateKeyRequest{Account: id, Limits: &adminv1.Limits{PerDay: adminmsg.AmountValue(0)}})
+		require.NoError(b, err)
+		ask(b, r, 1, "rlsd.key="+key.Secret)
+	}
+	return id
 }
 
 func registerCustomers(b *testing.B, r *harness.Rlsd) {

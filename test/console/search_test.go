@@ -33,7 +33,7 @@ func TestSearch(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "keys.yaml")
 	require.NoError(t, os.WriteFile(file, []byte(`accounts: [{id: moved, keys: [{secret: "`+imported+`"}]}]`), 0o600))
 	r.Run(t, "import", file)
-	r.Run(t, "rules", "apply", filepath.Join(harness.Root(t), "examples/rules/rules.yaml"))
+	r.Run(t, "rules", "apply", dailyRules(t))
 	key, token := r.CreateKey(t, "charlt_on"), newToken(t, r, "Sales", "editor")
 	run := func(name string, test func(t *testing.T, home *page)) {
 		t.Run(name, func(t *testing.T) { test(t, signedIn(t, r, token).get("/")) })

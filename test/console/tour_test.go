@@ -12,6 +12,7 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"example.com/rlsd/test/harness"
@@ -28,7 +29,7 @@ func (b *browser) checkLayout(name string) {
 	b.t.Helper()
 	for _, width := range []int64{375, 1280} {
 		b.do(chromedp.EmulateViewport(width, 800))
-		require.Empty(b.t, evaluate[[]string](b, "%s", layoutFaults), "%s at %d px", name, width)
+		assert.Empty(b.t, evaluate[[]string](b, "%s", layoutFaults), "%s at %d px", name, width)
 		if pictures := os.Getenv("CONSOLE_SCREENSHOTS"); pictures != "" {
 			b.savePictures(filepath.Join(pictures, fmt.Sprint(name, "-", width)))
 		}
@@ -161,7 +162,7 @@ func addCustomers(t *testing.T, r *harness.Rlsd) {
 // addMeteredCustomer adds an account that uses meters, overage, a billing date and a key's limits, and is denied for two causes.
 func addMeteredCustomer(t *testing.T, r *harness.Rlsd) {
 	const account = "adatum-ai"
-	r.Run(t, "rules", "apply", filepath.Join(harness.Root(t), "examples/rules/rules.yaml"))
+	r.Run(t, "rules", "apply", dailyRules(t))
 	r.Run(t, "plan", "set", "ai", "--limit", "200/minute", "--limit", "3000000/month", "--limit", "tokens=90000/minute", "--limit", "4/concurrent")
 	r.Run(t, "account", "subscribe", account, "api", "ai")
 	r.Run(t, "account", "set", account, "--billing-date", "2027-01-17", "--time-zone", "Asia/Tokyo")

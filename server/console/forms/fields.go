@@ -45,7 +45,7 @@ func FieldNamed(fields []Field, name string) *Field {
 }
 
 func fromField(from *timestamppb.Timestamp, ifEmpty string) Field {
-	return Field{Name: "from", Label: "From", Hint: "As 31 Mar 2030, 2030-03-31 14:00, or 3 days from now.", IfEmpty: ifEmpty, Kind: "time", Value: view.TypedStart(from)}
+	return Field{Name: "from", Label: "From", Hint: "As 31 Mar 2030 or 2030-03-31 14:00. A span such as 3 days counts from now.", IfEmpty: ifEmpty, Kind: "time", Value: view.TypedStart(from)}
 }
 
 func untilField(until *timestamppb.Timestamp) Field {

@@ -62,7 +62,7 @@ form?.addEventListener("change", () => remember());
 window.addEventListener("pageshow", restore);
 
 document.addEventListener("keydown", (event) => {
-  const search = document.getElementById("search");
+  const search = document.getElementById("find");
   if (search && event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, textarea, select")) {
     event.preventDefault();
     search.focus();

@@ -73,14 +73,23 @@ func Zone(name string) *time.Location {
 	return zone
 }
 
-// localDateText is the date on which one of an account's periods starts.
+// localDateText is the date on which one of an account's periods starts. One that
+// started before a change of zone also has a time of day.
 func localDateText(zone *time.Location, from *timestamppb.Timestamp) string {
-	return from.AsTime().In(zone).Format(dateLayout)
+	start := from.AsTime().In(zone)
+	if start.Add(-time.Second).Day() == start.Day() {
+		return start.Format(minuteLayout)
+	}
+	return start.Format(dateLayout)
 }
 
-// localLastDayText is the date of the last day in one of an account's periods.
+// localLastDayText is the date of the last day in one of an account's periods, or the time at which it ends within a day.
 func localLastDayText(zone *time.Location, until *timestamppb.Timestamp) string {
-	return until.AsTime().Add(-time.Second).In(zone).Format(dateLayout)
+	end := until.AsTime().In(zone)
+	if last := end.Add(-time.Second); last.Day() != end.Day() {
+		return last.Format(dateLayout)
+	}
+	return end.Format(minuteLayout)
 }
 
 // dateText prints a date that the admin API gives as YYYY-MM-DD.

@@ -35,6 +35,7 @@ func Funcs(now func() time.Time) template.FuncMap {
 		"finiteLimits":  finiteLimits,
 		"termLimits":    termLimits,
 		"sourcedLimits": sourcedLimits,
+		"origins":       origins,
 		"limitLabel":    LimitLabel,
 		"moment":        func(t *timestamppb.Timestamp) string { return momentText(t.AsTime()) },
 		"ending":        func(t *timestamppb.Timestamp) string { return endingText(t.AsTime()) },

@@ -64,6 +64,20 @@ func sourcedLimits(inForce *adminv1.InForce) (limits []SourcedLimit) {
 	return limits
 }
 
+// origins lists the ids of the contracts that give the limits in force, and then "" if the plan gives any.
+func origins(inForce *adminv1.InForce) []string {
+	var ids []string
+	for _, source := range inForce.GetSources() {
+		ids = append(ids, source.Contract)
+	}
+	if len(ids) == 0 {
+		return []string{inForce.GetContract().GetId()}
+	}
+	slices.Sort(ids)
+	slices.Reverse(ids)
+	return slices.Compact(ids)
+}
+
 func limitOf(message *adminv1.Limit) quota.Limit {
 	limit := quota.Limit{Meter: cmp.Or(message.GetMeter(), quota.Requests), Window: quota.WindowNamed(message.GetWindow()), Amount: adminmsg.AmountOf(message.GetAmount())}
 	if message.GetOverage() != nil {
