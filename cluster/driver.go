@@ -156,6 +156,9 @@ func (c *Cluster) runTask(task ownership.Action, to *remote) error {
 	case ownership.CatchUp:
 		return c.whileEtcdAnswers(ctx, c.config.PeerTimeout, c.mirror.Sync)
 	case ownership.Flush:
+		if c.view.Load().alone {
+			return c.journal.FlushLast(ctx)
+		}
 		return c.journal.Flush(ctx)
 	case ownership.SendClaim:
 		return to.link.Claim(ctx, task.Claim)

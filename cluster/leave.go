@@ -30,8 +30,8 @@ func (c *Cluster) Leave(ctx context.Context) error {
 	return nil
 }
 
-// Flush saves everything admitted so far: in etcd, even in its last free space, or
-// with the peers if the replica has left through them.
+// Flush saves everything admitted so far, as the replica's last act. If the replica has left
+// through its peers, that goes to them. Otherwise it goes to etcd, as far as there is space.
 func (c *Cluster) Flush(ctx context.Context) error {
 	// Once the replica has left it adopts no more, so this waits for the last records to save.
 	c.adopting.Lock()
@@ -40,7 +40,7 @@ func (c *Cluster) Flush(ctx context.Context) error {
 	if handedOff && c.handOffRest(ctx) {
 		return nil
 	}
-	return c.journal.Flush(ctx)
+	return c.journal.FlushLast(ctx)
 }
 
 // handOffRest gives the peers what has come since Leave. One that takes it is enough to keep it.

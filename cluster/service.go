@@ -84,7 +84,11 @@ func (c forPeers) GrantClaim(ctx context.Context, caller string, number uint64) 
 			return errors.New("it does not know this replica, or cannot reach it")
 		}
 	}
-	return c.whileEtcdAnswers(ctx, c.config.PeerTimeout, c.journal.FlushIfWorking)
+	err := c.whileEtcdAnswers(ctx, c.config.PeerTimeout, c.journal.FlushIfWorking)
+	if errors.Is(err, journal.ErrNoSpace) {
+		return c.handOffTo(ctx, caller)
+	}
+	return err
 }
 
 func (c forPeers) Adopt(ctx context.Context, records []journal.Record) (caughtUp bool, err error) {
@@ -98,8 +102,13 @@ func (c forPeers) Save(ctx context.Context, caller string) error {
 	if c.whileEtcdAnswers(ctx, c.config.PeerTimeout, c.journal.FlushIfWorking) == nil {
 		return nil
 	}
+	return c.handOffTo(ctx, caller)
+}
+
+// handOffTo gives a peer the usage that etcd has not taken.
+func (c forPeers) handOffTo(ctx context.Context, run string) error {
 	c.mu.Lock()
-	to := c.remotes[caller]
+	to := c.remotes[run]
 	c.mu.Unlock()
 	if to == nil {
 		return errors.New("it can write nothing to etcd, and does not know this replica")

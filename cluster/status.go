@@ -16,6 +16,8 @@ type Status struct {
 	EtcdReachable                             bool
 	// Foreign has the addresses of the replicas that speak another version of the peer protocol.
 	Foreign []string
+	// UnwrittenFor is the time since all of this replica's usage was last in etcd.
+	UnwrittenFor time.Duration
 }
 
 // MemberStatus describes one replica.
@@ -37,6 +39,7 @@ type MemberStatus struct {
 func (c *Cluster) Status() Status {
 	space, shares := c.config.Space(), c.view.Load().Shares()
 	status := Status{EtcdBytes: space.Bytes, EtcdBytesInUse: space.InUse, EtcdQuotaBytes: space.Quota, EtcdReachable: c.mirror.Health().Reachable()}
+	status.UnwrittenFor = c.journal.UnwrittenFor()
 	add := func(p ownership.Peer, member *journalv1.Member) {
 		status.Members = append(status.Members, MemberStatus{
 			ID: p.Run, Address: p.Address, Version: member.Version, State: stateOf(p), Self: member == c.self,

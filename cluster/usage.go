@@ -80,8 +80,8 @@ func (c *Cluster) History(ctx context.Context, query history.Query, visit func(h
 	return c.journal.History(ctx, query, visit)
 }
 
-// SaveAllUsage has every replica write what it has admitted, even into etcd's last free
-// space. If it fails, then this replica's memory holds what etcd lacks.
+// SaveAllUsage has every replica write what it has admitted, even while the journal
+// otherwise yields. If it fails, then this replica's memory holds what etcd lacks.
 func (c *Cluster) SaveAllUsage(ctx context.Context) error {
 	asking, cancel := context.WithTimeout(ctx, c.config.PeerTimeout+saveWithin)
 	defer cancel()

@@ -17,7 +17,6 @@ const (
 	bookShards = 64
 	// openDayBytes is the memory that a book's unregistered ids may take: enough for about half a million.
 	openDayBytes = 32 << 20
-	shardBytes   = openDayBytes / bookShards
 )
 
 // book is the tallies of the open days that have one bookID, by counter key.
@@ -25,6 +24,7 @@ type book struct {
 	day        Day
 	utcMonth   quota.Period
 	registered func(account string) bool
+	shardBytes int // for unregistered ids
 	seed       maphash.Seed
 	shards     [bookShards]bookShard
 }
@@ -55,8 +55,8 @@ type line struct {
 	Tally
 }
 
-func newBook(day Day, registered func(account string) bool) *book {
-	b := &book{day: day, utcMonth: quota.Month.Period(day.second()), registered: registered, seed: maphash.MakeSeed()}
+func newBook(day Day, registered func(account string) bool, dayBytes int) *book {
+	b := &book{day: day, utcMonth: quota.Month.Period(day.second()), registered: registered, shardBytes: dayBytes / bookShards, seed: maphash.MakeSeed()}
 	for i := range b.shards {
 		b.shards[i].periods = []*quota.Periods{nil}
 	}
@@ -73,7 +73,7 @@ func (b *book) add(key string, periods *quota.Periods, f figure, amount int64) {
 	s, hash := b.place(key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.entries.Bytes() > max(s.trimAt, shardBytes) {
+	if s.entries.Bytes() > max(s.trimAt, b.shardBytes) {
 		b.trim(s)
 	}
 	s.add(key, hash, entry{amount: amount, periods: s.placeOf(periods), figure: f})
@@ -204,7 +204,7 @@ func (b *book) keepsOwnRow(account string) bool { return account == Others || b.
 // quarters of their budget. Each shard has its own entries for Others.
 func (b *book) trim(s *bookShard) {
 	unregistered := slices.DeleteFunc(b.appendLines(nil, s), func(l line) bool { return b.keepsOwnRow(counters.AccountOf(l.key)) })
-	fit, free := largestThatFit(unregistered, shardBytes/4*3, s.entries.EntryBytes())
+	fit, free := largestThatFit(unregistered, b.shardBytes/4*3, s.entries.EntryBytes())
 
 	summed := map[string]bool{}
 	for _, l := range unregistered[fit:] {
@@ -228,7 +228,7 @@ func (b *book) trim(s *bookShard) {
 			}
 		}
 	}
-	s.trimAt = s.entries.Bytes() + max(free+shardBytes/4, s.entries.Bytes()/8)
+	s.trimAt = s.entries.Bytes() + max(free+b.shardBytes/4, s.entries.Bytes()/8)
 }
 
 // largestThatFit sorts lines, largest first, and returns how many fit in so many bytes, and the bytes left.

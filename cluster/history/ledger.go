@@ -57,8 +57,10 @@ func FirstClosing(deltas []counters.Delta) int64 {
 // Ledger holds the tallies of the open days. It is safe for concurrent use.
 type Ledger struct {
 	registered func(account string) bool
-	changing   sync.Mutex // held to replace open
-	open       atomic.Pointer[openDays]
+	// dayBytes is the memory that the unregistered ids of one book may take.
+	dayBytes int
+	changing sync.Mutex // held to replace open
+	open     atomic.Pointer[openDays]
 }
 
 // openDays never changes, so a reader that holds it sees each day as either open or closed.
@@ -69,10 +71,13 @@ type openDays struct {
 
 // NewLedger returns an empty ledger. The accounts that registered accepts always keep rows of their own.
 func NewLedger(registered func(account string) bool) *Ledger {
-	l := &Ledger{registered: registered}
+	l := &Ledger{registered: registered, dayBytes: openDayBytes}
 	l.open.Store(&openDays{books: map[bookID]*book{}})
 	return l
 }
+
+// LimitUnregistered lowers the memory that a day's unregistered ids may take. Call it before Add.
+func (l *Ledger) LimitUnregistered(bytes int64) { l.dayBytes = int(min(bytes, openDayBytes)) }
 
 // Add counts deltas, but not those that are no part of history or whose day is closed.
 func (l *Ledger) Add(deltas ...counters.Delta) {
@@ -125,7 +130,7 @@ func (l *Ledger) book(id bookID) *book {
 	}
 	return l.change(func(open *openDays) {
 		if open.books[id] == nil && id.closes > open.closedUntil {
-			open.books[id] = newBook(id.day, l.registered)
+			open.books[id] = newBook(id.day, l.registered, l.dayBytes)
 		}
 	}).books[id]
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
 
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
@@ -22,6 +23,8 @@ const (
 type encoder struct {
 	// steady is written into each record, as the time by the steady clock.
 	steady int64
+	// maxBytes bounds each record. 0 means maxRecordBytes.
+	maxBytes int
 
 	records      [][]byte
 	open         journalv1.Deltas
@@ -34,7 +37,7 @@ type encoder struct {
 func (e *encoder) add(deltas []counters.Delta) {
 	for i := range deltas {
 		delta := &deltas[i]
-		if !e.joined && e.openBytes() > maxRecordBytes {
+		if !e.joined && e.openBytes() > cmp.Or(e.maxBytes, maxRecordBytes) {
 			e.seal()
 		}
 		e.joined = delta.Joined

@@ -61,13 +61,15 @@ func (j *Journal) Fold(ctx context.Context) error {
 func (j *Journal) foldIsDue() bool {
 	journal, snapshot, space := j.stored.journal.Load(), j.stored.snapshot.Load(), j.config.Space()
 	if space.NearQuota() {
-		// A snapshot takes space before it frees any.
-		return journal > 2*snapshot && space.InUse+journal+snapshot < space.Quota/10*9
+		// A snapshot takes space before it frees any. It keeps only a part of a flood of new keys.
+		next := snapshot + min(journal, space.Quota/counterBudgetsPerQuota/2)
+		return journal > snapshot && next < space.ForLastWrite()
 	}
 	if j.dayIsOver() && time.Since(j.folds.ended) > refoldAfter {
 		return true
 	}
 	worthFolding := max(foldAtBytes, foldAtCounterBytes*int64(j.Table().Len()))
-	return journal > max(2*snapshot, min(worthFolding, space.Quota/32)) ||
+	return journal > max(snapshot, space.Quota/8) ||
+		journal > max(2*snapshot, min(worthFolding, space.Quota/32)) ||
 		journal > 0 && j.config.Now().Sub(j.folds.succeeded) > foldAtAge
 }

@@ -62,7 +62,7 @@ func (j *Journal) beginFold(ctx context.Context, now time.Time) (*fold, error) {
 
 // readHistory is the first reading. It adds up the days that the records hold.
 func (j *Journal) readHistory(ctx context.Context, f *fold) (*history.Ledger, error) {
-	ledger := j.newLedger()
+	ledger := j.newStoredLedger()
 	add := func(deltas []counters.Delta) { ledger.Add(deltas...) }
 	// Damaged journal records were logged when they arrived. Nothing watches the chunks, so theirs are logged here.
 	err := f.read(ctx, generationPrefix(f.previous.Generation), nil, add, j.nameDamaged)
@@ -78,7 +78,7 @@ func (j *Journal) readHistory(ctx context.Context, f *fold) (*history.Ledger, er
 // readCounters adds up the counters that belong to one of several parts.
 func (j *Journal) readCounters(ctx context.Context, f *fold, part, parts uint64) (*counters.Table, error) {
 	config := j.config.Counters
-	config.Budget = config.Budget.Part(int64(parts))
+	config.Budget = j.snapshotBudget().Part(int64(parts))
 	table := counters.NewTable(config)
 	add := func(deltas []counters.Delta) {
 		table.Add(f.now.Unix(), slices.DeleteFunc(deltas, func(delta counters.Delta) bool {

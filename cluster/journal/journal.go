@@ -125,6 +125,9 @@ func New(config Config) *Journal {
 // Table is this replica's copy of every counter. Whoever changes it must keep Config.Admitting from being taken meanwhile.
 func (j *Journal) Table() *counters.Table { return j.counts.Load().table }
 
+// UnwrittenFor is the time since everything that this replica had admitted was last in etcd.
+func (j *Journal) UnwrittenFor() time.Duration { return time.Since(*j.flushed.Load()) }
+
 // Run writes what is admitted and frees expired counters, until ctx ends. Call it once the mirror has loaded.
 func (j *Journal) Run(ctx context.Context) {
 	var tasks sync.WaitGroup

@@ -1,8 +1,6 @@
 package journal
 
 import (
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
@@ -25,7 +23,7 @@ func newMetrics(j *Journal) *metrics {
 	gauge("rlsd_journal_lag_seconds", "Time since this replica's copy of the journal was last known to be current.",
 		func() float64 { return j.config.Mirror.Health().Staleness.Seconds() })
 	gauge("rlsd_journal_unwritten_seconds", "Time since everything that this replica had admitted was last in etcd.",
-		func() float64 { return time.Since(*j.flushed.Load()).Seconds() })
+		func() float64 { return j.UnwrittenFor().Seconds() })
 	gauge("rlsd_journal_yielding", "1 while the journal writes nothing because etcd is near its quota.", func() float64 {
 		if j.config.Space().NearQuota() {
 			return 1

@@ -74,7 +74,7 @@ func (j *Journal) commit(ctx context.Context, f *fold, ops ...clientv3.Op) (revi
 // writeChunks writes the next snapshot's chunks and the days that it closes. It
 // returns the operations that make those days part of history.
 func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snapshot) ([]clientv3.Op, error) {
-	var out encoder
+	out := encoder{maxBytes: j.chunkBytes()}
 	var chunks uint64
 	put := func(export func(visit func([]counters.Delta))) error {
 		export(out.add)

@@ -20,7 +20,11 @@ var (
 	errFailing  = errors.New("the journal cannot be written")
 )
 
-// Flush writes everything admitted or denied so far, even into etcd's last free space.
+// recordsPerTurn bounds a regular flush, so that a long backlog does not keep a handover waiting.
+const recordsPerTurn = 5
+
+// Flush writes everything admitted or denied so far, even while the journal otherwise
+// yields. It fails with ErrNoSpace if that would take more of etcd than a handover may.
 func (j *Journal) Flush(ctx context.Context) error { return j.flush(ctx, false, true) }
 
 // FlushIfWorking is Flush, but does not make its caller wait for an etcd that is known to be down.
@@ -49,13 +53,16 @@ func (j *Journal) flush(ctx context.Context, yield, all bool) error {
 	if yield {
 		return errYielding
 	}
-	if err := j.writeSealed(ctx); err != nil {
+	if done, err := j.writeSealed(ctx, all); !done {
 		return err
 	}
 	j.mu.Lock()
+	if !all {
+		j.trimBacklog()
+	}
 	j.seal(all || time.Since(j.denialsSealed) >= denialsEvery)
 	j.mu.Unlock()
-	if err := j.writeSealed(ctx); err != nil {
+	if done, err := j.writeSealed(ctx, all); !done {
 		return err
 	}
 	j.flushed.Store(&began)
@@ -111,6 +118,7 @@ func (j *Journal) postpone() {
 // seal turns everything admitted so far into numbered records.
 func (j *Journal) seal(withDenials bool) {
 	j.collect()
+	j.encoder.maxBytes = j.recordBytes()
 	j.encoder.steady = j.config.Counters.Clock.Now().Unix()
 	if j.backlog != nil {
 		j.backlog.export(j.config.Now().Unix(), j.encoder.add)
@@ -127,18 +135,26 @@ func (j *Journal) seal(withDenials bool) {
 	}
 }
 
-// writeSealed is called with the turn held, so others only append to j.sealed.
-func (j *Journal) writeSealed(ctx context.Context) error {
+// writeSealed writes all the sealed records, or else a turn's worth, and reports whether that was
+// every one. It is called with the turn held, so others only append to j.sealed.
+func (j *Journal) writeSealed(ctx context.Context, all bool) (done bool, err error) {
 	j.mu.Lock()
 	records := slices.Clone(j.sealed)
 	j.mu.Unlock()
-	for _, r := range records {
+	for i, r := range records {
+		// This is asked before each record, since other replicas may be writing as much.
+		if all && spaceFor(records[i:]...) > j.config.Space().ForHandover() {
+			return false, ErrNoSpace
+		}
+		if !all && i == recordsPerTurn {
+			return false, nil
+		}
 		if err := j.writeRate.Wait(ctx); err != nil {
-			return err
+			return false, err
 		}
 		if err := j.write(ctx, r); err != nil {
 			j.metrics.failures.Inc()
-			return err
+			return false, err
 		}
 		j.metrics.writes.Inc()
 		j.metrics.bytes.Add(float64(len(r.Value)))
@@ -151,7 +167,7 @@ func (j *Journal) writeSealed(ctx context.Context) error {
 		}
 		j.mu.Unlock()
 	}
-	return nil
+	return true, nil
 }
 
 // write is safe to repeat, by any replica, since the run's progress tells whether the record was written before.

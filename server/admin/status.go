@@ -71,6 +71,8 @@ func storageProblems(state cluster.Status, etcd EtcdState) []string {
 	}
 	if etcd.UsageInMemory {
 		problems = append(problems, "new usage is only in memory, and a crash would lose it, because etcd or its disk is nearly full; free space, or raise etcd's quota")
+	} else if state.EtcdReachable && state.UnwrittenFor > lagIsAProblem {
+		problems = append(problems, fmt.Sprintf("this replica's usage of the last %v is not all in etcd, and a crash would lose it; see its log", state.UnwrittenFor.Round(time.Second)))
 	}
 	return problems
 }

@@ -201,7 +201,7 @@ func TestOwnersAndCountsSurviveAnEtcdThatComesBackEmpty(t *testing.T) {
 	f.requireAdmitted(accounts, 3, 3)
 	require.EqualValues(t, 9, f.total("rlsd_cluster_owners"))
 
-	f.replicas[0].Run(t, "backup", backup)
+	f.replicas[0].Run(t, "backup", backup, "--partial")
 	f.replicas[0].Run(t, "restore", backup)
 	f.settle()
 	// A newcomer finds the members, and their secret, in etcd again.

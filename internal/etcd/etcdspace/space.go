@@ -57,6 +57,26 @@ func (s Space) NearQuota() bool {
 	return s.Alarm || s.InUse > s.percent(s.levels().noJournal) || s.diskBelow(diskNoJournal)
 }
 
+// ForHandover is how many bytes of usage a replica may write at once, when a handover or
+// a backup needs all that it has. It leaves space for other replicas that do the same.
+// Past the level at which the journal pauses, it is just enough for the usage of a few accounts.
+func (s Space) ForHandover() int64 {
+	return min(max(s.percent(s.levels().noJournal)-s.InUse, s.percent(1)), s.percent(10), s.ForLastWrite())
+}
+
+// ForLastWrite is how many bytes a stopping replica may write to save the usage of registered accounts.
+func (s Space) ForLastWrite() int64 {
+	if s.Alarm {
+		return 0
+	}
+	free := s.fileLimit() - s.InUse
+	if s.OnDisk {
+		// Each byte goes to etcd's log and to its database.
+		free = min(free, (s.DiskFree-diskExhausted)/2)
+	}
+	return max(free, 0)
+}
+
 // Full says that only urgent writes are taken, or under the alarm none.
 func (s Space) Full() bool {
 	return s.Alarm || s.InUse > s.percent(s.levels().onlyUrgent) || s.Bytes > s.fileLimit() || s.diskBelow(diskOnlyUrgent)
