@@ -144,6 +144,9 @@ func (f *File) read(source io.Reader, options Options) error {
 		err = newTreeReader(f, text, options).readJSON(text)
 	case YAML:
 		err = newTreeReader(f, text, options).readYAML(text)
+		if (err != nil && !errors.Is(err, errRulesFile)) || len(f.Faults) > 0 {
+			err = cmp.Or(findNoBreakSpace(text), err)
+		}
 	default:
 		return fmt.Errorf("unknown format %q; use yaml, json, csv or xlsx", options.Format)
 	}

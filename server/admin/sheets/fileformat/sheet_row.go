@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -231,13 +230,17 @@ func meansNoEnd(text string) bool {
 }
 
 func (r *row) billingDate() *string {
-	if text := spelling.Trim(r.cell(billingDateColumn)); strings.EqualFold(text, defaultWord) {
+	text, err := r.trusted(billingDateColumn).Day()
+	text = r.value(billingDateColumn, text, err)
+	if text == "" || strings.EqualFold(text, defaultWord) {
 		return ownOrDefault(text)
 	}
-	if moment := r.time(billingDateColumn); moment != nil {
-		return new(moment.AsTime().Format(time.DateOnly))
+	day, err := spelling.ReadDay(spelling.SpellDayNumber(text, r.from1904), r.options.DateOrder)
+	if err != nil {
+		r.refuse(billingDateColumn, err)
+		return nil
 	}
-	return nil
+	return &day
 }
 
 // ownOrDefault gives nil for an empty cell, which changes nothing, and "" for the default.

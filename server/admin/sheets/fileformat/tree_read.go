@@ -238,6 +238,10 @@ func (r *treeReader) readScalar(node *yaml.Node, field protoreflect.FieldDescrip
 		if field.Name() == "id" && node.Tag == "!!float" && spelling.IsReformattedID(text) {
 			return protoreflect.Value{}, fmt.Errorf("%.40s is ambiguous, as it looks like an id that was saved as a number; write the id in quotes", text)
 		}
+		if field.Name() == "billing_date" && text != "" {
+			day, err := spelling.ReadDay(text, r.order)
+			return protoreflect.ValueOfString(day), err
+		}
 		return protoreflect.ValueOfString(text), nil
 	case protoreflect.BoolKind:
 		value, err := spelling.ReadBool(text)
@@ -262,7 +266,7 @@ func (r *treeReader) readScalar(node *yaml.Node, field protoreflect.FieldDescrip
 	} else if number, err := strconv.ParseInt(text, 0, 64); err == nil && node.Tag == "!!int" && !isDigits(text) {
 		text = strconv.FormatInt(number, 10)
 	}
-	limit, err := parse(text)
+	limit, err := parse(spelling.Trim(text))
 	return protoreflect.ValueOfMessage(limit.ProtoReflect()), err
 }
 

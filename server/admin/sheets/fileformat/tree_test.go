@@ -62,10 +62,10 @@ accounts:
         note:
 ---
 accounts:
-  - {id: no, shadow: yes, contracts: [{limits: *gold}]}
+  - {id: no, shadow: yes, billing_date: 17 Jan 2027, contracts: [{limits: *gold}]}
 `, Options{Format: YAML})
 	const gold = `"limits":{"per_minute":500,"per_hour":30000,"per_day":"unlimited"}`
-	require.JSONEq(t, `{"accounts":[{"id":"007","contracts":[{`+gold+`,"until":"2027-04-01T00:00:00Z"}]},{"id":"no","shadow":true,"contracts":[{`+gold+`}]}]}`,
+	require.JSONEq(t, `{"accounts":[{"id":"007","contracts":[{`+gold+`,"until":"2027-04-01T00:00:00Z"}]},{"id":"no","shadow":true,"billing_date":"2027-01-17","contracts":[{`+gold+`}]}]}`,
 		written(t, file.State, JSON))
 }
 
@@ -111,22 +111,24 @@ func TestJSONWithEscapedEmoji(t *testing.T) {
 
 func TestBadYAMLAndJSONNamePlaceAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"acounts: []":                           `line 1, column 1: unknown field "acounts"; the fields here are settings, plans, tokens, rules, revoked_keys, accounts`,
-		"accounts:\n  - id: a\n    line: 3":     `line 3, column 5, account "a": unknown field "line"`,
-		"accounts:\n  - id: a\n    id: b":       `line 3, column 5 (id), account "a": this field is given twice`,
-		"accounts:\n  id: a":                    "line 2, column 3 (accounts): expected a list",
-		"accounts:\n  - a":                      "line 2, column 5 (accounts): expected a mapping",
-		"accounts:\n  - id: [a]":                "line 2, column 9 (id): expected a single value",
-		"accounts:\n\t- id: a":                  "line 2: not valid YAML",
-		"accounts: [&a {<<: *a}]":               "expected a mapping",
-		"# later\n---\n":                        "holds no records",
-		"accounts: [{id: 77.0}]":                "77.0 is ambiguous",
-		"acounts: [&a {id: a}, *a]":             "unknown field",
-		"accounts: &a [*a]":                     "expected a mapping",
-		"tokens: [{role: boss}]":                `line 1, column 17 (role): "boss" is not one of viewer, editor, admin`,
-		"plans: [{limits: {per_hour: 7.200}}]":  `line 1, column 29 (per_hour): "7.2" is not a limit`,
-		"plans: [{limits: {per_hour: 1.2345}}]": `"1.2345" is not a limit`,
-		"account,plan\nacme,growth":             "give its format",
+		"acounts: []":                                           `line 1, column 1: unknown field "acounts"; the fields here are settings, plans, tokens, rules, revoked_keys, accounts`,
+		"accounts:\n  - id: a\n    line: 3":                     `line 3, column 5, account "a": unknown field "line"`,
+		"accounts:\n  - id: a\n    id: b":                       `line 3, column 5 (id), account "a": this field is given twice`,
+		"accounts:\n  id: a":                                    "line 2, column 3 (accounts): expected a list",
+		"accounts:\n  - a":                                      "line 2, column 5 (accounts): expected a mapping",
+		"accounts:\n  - id: [a]":                                "line 2, column 9 (id): expected a single value",
+		"accounts:\n\t- id: a":                                  "line 2: not valid YAML",
+		"plans: []\naccounts:\u00a0\n  - id: a":                 "line 2: the line has a no-break space",
+		"accounts: [{billing_date: 2027-01-17T00:00:00+09:00}]": "has a time of day",
+		"accounts: [&a {<<: *a}]":                               "expected a mapping",
+		"# later\n---\n":                                        "holds no records",
+		"accounts: [{id: 77.0}]":                                "77.0 is ambiguous",
+		"acounts: [&a {id: a}, *a]":                             "unknown field",
+		"accounts: &a [*a]":                                     "expected a mapping",
+		"tokens: [{role: boss}]":                                `line 1, column 17 (role): "boss" is not one of viewer, editor, admin`,
+		"plans: [{limits: {per_hour: 7.200}}]":                  `line 1, column 29 (per_hour): "7.2" is not a limit`,
+		"plans: [{limits: {per_hour: 1.2345}}]":                 `"1.2345" is not a limit`,
+		"account,plan\nacme,growth":                             "give its format",
 	} {
 		require.Contains(t, faultsIn(t, text, Options{Format: YAML}), want, text)
 	}

@@ -15,7 +15,9 @@ const maxDocumentBytes = 128 << 20
 
 var (
 	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	errCutExport  = fmt.Errorf("the file is an export that was cut short, since its last line, %q, is missing; export or copy it again", exportEnd)
+	// misplacedSpace matches a no-break space in a line's indent, or after its key.
+	misplacedSpace = regexp.MustCompile(`(?m)^[ -]*(\w+:)?[\x{a0}\x{202f}\x{3000}]`)
+	errCutExport   = fmt.Errorf("the file is an export that was cut short, since its last line, %q, is missing; export or copy it again", exportEnd)
 )
 
 func (r *treeReader) readYAML(text string) error {
@@ -47,6 +49,16 @@ func (r *treeReader) readYAML(text string) error {
 		}
 	}
 	return result
+}
+
+// findNoBreakSpace explains a file that was copied from a web page. YAML takes such a
+// space for text, so the fault that follows from it shows up on some other line.
+func findNoBreakSpace(text string) error {
+	found := misplacedSpace.FindStringIndex(text)
+	if found == nil {
+		return nil
+	}
+	return stopAt(Position{Line: 1 + strings.Count(text[:found[0]], "\n")}, errors.New("the line has a no-break space, which YAML does not take for a space; type a plain one in its place"))
 }
 
 // isCutExport goes by the comments around an export, since YAML that is cut at

@@ -25,7 +25,7 @@ type draft struct {
 	notices []tiers.Notice
 }
 
-// drafts yields each patch's draft in order, until the review stops. It stages them on all processors.
+// drafts yields each patch's draft in order, until the review stops.
 func (r *review) drafts(patches []patch) iter.Seq[*draft] {
 	return func(yield func(*draft) bool) {
 		for len(patches) > 0 && !r.stopped() {
@@ -63,8 +63,10 @@ func inParallel(count int, work func(i int)) {
 	}
 }
 
+// draftsAtOnce keeps half of the processors free. Go looks for new calls on the network only when
+// a processor runs out of work, so with all of them busy a decision would wait up to 10 ms.
 func draftsAtOnce(left int) int {
-	return min(left, draftsPerWorker*min(2*runtime.GOMAXPROCS(0), maxWorkers))
+	return min(left, draftsPerWorker*min(max(runtime.GOMAXPROCS(0)/2, 1), maxWorkers))
 }
 
 func (r *review) draft(p patch) draft {

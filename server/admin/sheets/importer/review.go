@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/server/admin/adminmsg"
@@ -152,31 +154,32 @@ func (r *review) notice(account string, line int32, notices ...tiers.Notice) {
 	}
 }
 
-// flagSimilarIDs finds the new ids that differ from another only in case. They
-// are allowed, since ids are case-sensitive, but are mostly slips.
+// flagSimilarIDs finds the new ids that differ from another only in case, or in how
+// an accent is encoded. They are allowed, since ids are compared byte by byte, but are mostly slips.
 func (r *review) flagSimilarIDs(patches []*accountPatch) {
 	added := map[string]*accountPatch{}
+	looks := func(id string) string { return strings.ToLower(norm.NFKC.String(id)) }
 	flag := func(p *accountPatch, other string) {
 		r.notice(p.id, p.line, tiers.Notice{Kind: tiers.SimilarID, Message: fmt.Sprintf(
-			"The new account %q differs from %q only in case. They are separate accounts, so correct the id if they should be one.", p.id, other)})
+			"The new account %q differs from %q only in case or encoding. They are separate accounts, so correct the id if they should be one.", p.id, other)})
 	}
 	for _, p := range patches {
 		if r.state.AccountVersion(p.id) != 0 {
 			continue
 		}
-		if first := added[strings.ToLower(p.id)]; first != nil {
+		if first := added[looks(p.id)]; first != nil {
 			flag(p, first.id)
 		} else {
-			added[strings.ToLower(p.id)] = p
+			added[looks(p.id)] = p
 		}
 	}
 	for id := range r.state.Timelines() {
 		if len(added) == 0 {
 			break
 		}
-		if p := added[strings.ToLower(id)]; p != nil {
+		if p := added[looks(id)]; p != nil {
 			flag(p, id)
-			delete(added, strings.ToLower(id))
+			delete(added, looks(id))
 		}
 	}
 }

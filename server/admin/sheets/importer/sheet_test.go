@@ -297,8 +297,8 @@ func TestPrunedRowComesBackAfterAnExportWasImported(t *testing.T) {
 func TestSimilarIDIsFlagged(t *testing.T) {
 	f := Start(t)
 	f.PutOn("Acme", "listings", "growth")
-	review := sheet(f, "acme,growth,,,,\nGlobex,growth,,,,\nglobex,growth,,,,\nAcme,growth,,,,\n", dryRun)
-	require.ElementsMatch(t, []string{"acme similar id", "globex similar id"}, noticeKinds(review))
+	review := sheet(f, "acme,growth,,,,\nGlobex,growth,,,,\nglobex,growth,,,,\nAcme,growth,,,,\nm\u00fcller,growth,,,,\nmu\u0308ller,growth,,,,\n", dryRun)
+	require.ElementsMatch(t, []string{"acme similar id", "globex similar id", "mu\u0308ller similar id"}, noticeKinds(review))
 	require.Contains(t, review.String(), `differs from \"Acme\" only in case`)
 }
 

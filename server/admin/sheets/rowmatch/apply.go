@@ -37,7 +37,9 @@ func (m *matcher) apply(r *entry, leftOut []Term) {
 	if exists {
 		putTerm(m.Account, term)
 	}
-	m.explain(r, term, exists)
+	if r.earlier != nil || before.ID != "" {
+		m.explain(r, term, exists)
+	}
 	m.remember(r, madeByImport || r.written.ID == "", term.Until != before.Until)
 }
 

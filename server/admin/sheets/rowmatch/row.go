@@ -70,7 +70,8 @@ func (r Row) keepsKindOf(base Term) bool {
 }
 
 func (r Row) limitsOver(base Term, isBoost bool) quota.Limits {
-	limits, wasUsual := r.Limits, tiers.NamesAllUsual(base.Limits)
+	var kept []quota.Limit
+	wasUsual := tiers.NamesAllUsual(base.Limits)
 	// A contract that names the minute alone may be edited through per_minute, and stays as it is.
 	isUsual := r.Short && (wasUsual || slices.ContainsFunc(r.Limits, func(limit quota.Limit) bool { return goesTogether(limit) && !names(base.Limits, limit) }))
 	for _, old := range base.Limits {
@@ -84,8 +85,11 @@ func (r Row) limitsOver(base Term, isBoost bool) quota.Limits {
 		if limit.Amount != quota.Unlimited && !r.Columns.holdsOverage(old) {
 			limit.Overage = old.Overage
 		}
-		limits = limits.With(limit)
+		if !given || limit.Overage != 0 {
+			kept = append(kept, limit)
+		}
 	}
+	limits := r.Limits.With(kept...)
 	if !isBoost && (isUsual || len(limits)+len(r.Overages) == 0) {
 		limits = tiers.UsualLimits(blank, blank, blank).With(limits...)
 	}

@@ -64,3 +64,12 @@ func SpellDayNumber(text string, from1904 bool) string {
 	}
 	return moment.Round(time.Second).Format(time.DateTime)
 }
+
+// ReadDay reads a billing date into YYYY-MM-DD. A time of day is refused, since it could fall on another day in the account's zone.
+func ReadDay(text string, order dates.Order) (string, error) {
+	moment, isDate, err := dates.Read(text, order)
+	if err == nil && !isDate {
+		err = fmt.Errorf("%.60q has a time of day; write only the date, as in 2027-01-17", text)
+	}
+	return moment.Format(time.DateOnly), err
+}
