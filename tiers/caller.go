@@ -19,11 +19,12 @@ const (
 // Role is what a token may do.
 type Role = tiersv1.Role
 
-// Each role includes those before it.
+// Each of the first three roles includes those before it. Keys is a part of Editor.
 const (
 	Viewer = tiersv1.Role_ROLE_VIEWER
 	Editor = tiersv1.Role_ROLE_EDITOR
 	Admin  = tiersv1.Role_ROLE_ADMIN
+	Keys   = tiersv1.Role_ROLE_KEYS
 )
 
 // MaxTokens is how many named tokens there may be.
@@ -33,6 +34,8 @@ const MaxTokens = 1000
 type Caller struct {
 	Name string
 	Role Role
+	// Account is the one account that the caller is confined to, if any.
+	Account string
 	// Person marks someone who signed in to the console with the company's login, and so has no token.
 	Person bool
 }
@@ -50,9 +53,17 @@ func CallerOf(ctx context.Context) Caller {
 	return caller
 }
 
-// Need refuses a caller whose role is below the given one.
+// Includes reports whether one role may do all that another may.
+func Includes(role, other Role) bool {
+	if role == Keys || other == Keys {
+		return role == other || role == Editor || role == Admin
+	}
+	return role >= other
+}
+
+// Need refuses a caller whose role does not include the given one.
 func (c Caller) Need(role Role, purpose string) error {
-	if c.Role >= role {
+	if Includes(c.Role, role) {
 		return nil
 	}
 	word := func(role Role) string { return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_")) }
@@ -67,13 +78,16 @@ func (c Caller) String() string {
 }
 
 // Token checks a token that would stand beside so many others.
-func (c *Checker) Token(name string, role Role, others int) {
+func (c *Checker) Token(name string, token *tiersv1.Token, others int) {
 	c.Name("name", name)
 	if strings.EqualFold(name, RootName) || strings.EqualFold(name, UpkeepName) {
 		c.Fault("name", "%q is reserved: choose another name", name)
 	}
-	if role < Viewer || role > Admin {
-		c.Fault("role", "choose viewer, editor or admin")
+	if token.Role < Viewer || token.Role > Keys {
+		c.Fault("role", "choose viewer, keys, editor or admin")
+	}
+	if token.Account != "" && token.Role != Viewer && token.Role != Keys {
+		c.Fault("account", "only a token with the viewer or the keys role can be confined to an account")
 	}
 	if others >= MaxTokens {
 		c.Fault("name", "there are already %d tokens, which is the most: revoke one", MaxTokens)

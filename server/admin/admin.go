@@ -1,15 +1,13 @@
 // Package admin serves the admin API, over gRPC and HTTP/JSON from one
-// definition. It checks tokens and roles, converts messages, and leaves every
-// rule to the model in tiers.
+// definition. It converts messages, and leaves who may call to package access,
+// and every rule to the model in tiers.
 package admin
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"path"
 	"time"
 
 	"connectrpc.com/connect"
@@ -18,10 +16,12 @@ import (
 	"example.com/rlsd/cluster"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
 	"example.com/rlsd/internal/denials"
+	"example.com/rlsd/server/admin/access"
 	"example.com/rlsd/server/admin/backup"
 	"example.com/rlsd/server/admin/openapi"
 	"example.com/rlsd/server/admin/throttling"
 	"example.com/rlsd/server/webhooks"
+	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -53,6 +53,7 @@ type Config struct {
 // Service is the admin API.
 type Service struct {
 	config Config
+	guard  *access.Guard
 }
 
 // New returns a service.
@@ -64,7 +65,7 @@ func New(config Config) *Service {
 	if config.Rules.Registry == nil {
 		config.Rules = rulesOf(config.Tiers, config.Log)
 	}
-	s := &Service{config}
+	s := &Service{config, newGuard(config)}
 	if config.Cluster != nil {
 		s.throttling().Serve(cmp.Or(config.Denials, denials.NewLog()))
 	}
@@ -73,6 +74,19 @@ func New(config Config) *Service {
 
 func (s *Service) throttling() throttling.Reader {
 	return throttling.Reader{Cluster: s.config.Cluster, Store: s.config.Tiers, Rules: s.config.Rules.Registry, Now: s.config.Now}
+}
+
+func newGuard(config Config) *access.Guard {
+	guard := access.Config{RootToken: config.RootToken, Store: config.Tiers, Now: config.Now, NoteUse: func([]byte) {}}
+	if config.Cluster != nil {
+		guard.NoteUse = func(hash []byte) { config.Cluster.NoteUse("", string(hash), config.Now().Unix()) }
+	}
+	return access.New(guard)
+}
+
+// Require lets through only the requests of a caller with the role.
+func (s *Service) Require(role tiers.Role, next http.Handler) http.Handler {
+	return s.guard.Require(role, next)
 }
 
 // Methods is the API with no transport and no check of the token's role. The
@@ -88,16 +102,16 @@ func (s *Service) methods() *methods {
 
 // Register adds the API, gRPC reflection and /openapi.json, all behind a token.
 func (s *Service) Register(mux *http.ServeMux) {
-	interceptor := errorCodes{s.config.Log}
+	interceptors := []connect.Interceptor{errorCodes{s.config.Log}, s.guard}
 	handler := func(maxBytes, maxValues int) http.Handler {
 		_, handler := adminv1connect.NewAdminServiceHandler(
 			s.Methods(),
 			connect.WithReadMaxBytes(maxBytes),
 			connect.WithCompressMinBytes(compressFromBytes),
 			codecs(maxValues),
-			connect.WithInterceptors(interceptor),
+			connect.WithInterceptors(interceptors...),
 		)
-		return withPlainPosts(handler, interceptor, s.methods())
+		return withPlainPosts(handler, interceptors, s.methods())
 	}
 	ordinary := handler(maxRequestBytes, maxRequestValues)
 	importing := atOnce("imports", handler(maxImportBytes, maxImportValues))
@@ -111,20 +125,15 @@ func (s *Service) Register(mux *http.ServeMux) {
 		adminv1connect.AdminServiceBackupProcedure:             atOnce("backups", ordinary),
 		adminv1connect.AdminServiceRestoreProcedure:            atOnce("restores", ordinary),
 	}
-	// A method with no role in the table has no route.
-	for procedure, role := range roles() {
-		mux.Handle(procedure, s.Require(role, cmp.Or(special[procedure], ordinary)))
-	}
+	mux.Handle("/"+adminv1connect.AdminServiceName+"/", s.guard.Methods(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		cmp.Or(special[r.URL.Path], ordinary).ServeHTTP(w, r)
+	})))
 
-	forViewers := func(pattern string, next http.Handler) { mux.Handle(pattern, s.Require(viewer, next)) }
+	forAnyToken := func(pattern string, next http.Handler) { mux.Handle(pattern, s.guard.AnyToken(next)) }
 	reflector := grpcreflect.NewStaticReflector(adminv1connect.AdminServiceName)
-	forViewers("/"+adminv1connect.AdminServiceName+"/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_ = connect.NewErrorWriter().Write(w, r, connect.NewError(connect.CodeUnimplemented,
-			fmt.Errorf("there is no method %.70q; /openapi.json lists them", path.Base(r.URL.Path))))
-	}))
-	forViewers(grpcreflect.NewHandlerV1(reflector, connect.WithReadMaxBytes(maxRequestBytes)))
-	forViewers(grpcreflect.NewHandlerV1Alpha(reflector, connect.WithReadMaxBytes(maxRequestBytes)))
-	forViewers("GET /openapi.json", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	forAnyToken(grpcreflect.NewHandlerV1(reflector, connect.WithReadMaxBytes(maxRequestBytes)))
+	forAnyToken(grpcreflect.NewHandlerV1Alpha(reflector, connect.WithReadMaxBytes(maxRequestBytes)))
+	forAnyToken("GET /openapi.json", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, openapi.Document())
 	}))

@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -52,6 +51,10 @@ func now() time.Time { return time.Date(2027, 3, 1, 12, 0, 30, 0, time.UTC) }
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
+	return startFixture(t)
+}
+
+func startFixture(t *testing.T) *fixture {
 	etcd, log := etcdtest.Start(t), slog.New(slog.DiscardHandler)
 	f := &fixture{t: t, store: store.New(store.Config{Etcd: etcd, Log: log, Now: now})}
 	f.cluster = cluster.New(cluster.Config{
@@ -129,58 +132,6 @@ func eachMethod(visit func(name string)) {
 	}
 }
 
-// leastRole restates the policy by name, apart from the table under test.
-func leastRole(method string) tiers.Role {
-	switch {
-	case regexp.MustCompile(`Token|Webhook|^(Set|Delete)Plan|SetServiceShadow|SetSettings|Export$|Backup|Restore|Prune|(Apply|Delete)Rules`).MatchString(method):
-		return admin
-	case regexp.MustCompile(`^(Get|List|ExportUsage|Find|Top.*Usage|Explain|WhoAmI|CheckSession|EndSession)`).MatchString(method):
-		return viewer
-	}
-	return editor
-}
-
-func TestEveryMethodNeedsATokenAndItsRole(t *testing.T) {
-	f := newFixture(t)
-	tokens := map[tiers.Role]string{viewer: f.token("v", viewer), editor: f.token("e", editor), admin: f.token("a", admin)}
-	revoked := f.token("gone", admin)
-	f.call("RevokeToken", `{"name": "gone"}`, &adminv1.RevokeTokenResponse{})
-	connection := f.dial()
-	overGRPC := func(ctx context.Context, method string) codes.Code {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		stream, err := connection.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, "/rlsd.admin.v1.AdminService/"+method)
-		require.NoError(t, err)
-		// An empty message is valid for every method, and a refusal shows on receiving.
-		_ = stream.SendMsg(&adminv1.WhoAmIRequest{})
-		return status.Code(stream.RecvMsg(&adminv1.WhoAmIRequest{}))
-	}
-	eachMethod(func(method string) {
-		require.Equal(t, codes.Unauthenticated, overGRPC(t.Context(), method), method)
-		for _, token := range []string{"", "wrong", rootToken + "x", revoked} {
-			code, _ := f.post(method, token, "{}")
-			require.Equal(t, http.StatusUnauthorized, code, method)
-			require.Equal(t, codes.Unauthenticated, overGRPC(f.bearing(token), method), method)
-		}
-		for role, token := range tokens {
-			want := []codes.Code{codes.OK, codes.InvalidArgument, codes.NotFound}
-			switch {
-			case role < leastRole(method):
-				want = []codes.Code{codes.PermissionDenied}
-			case method == "CheckSession":
-				want = []codes.Code{codes.Unauthenticated} // An empty request names no live session.
-			case method == "Backup" || method == "Restore":
-				continue // They need a whole replica, so the tests of real processes run them.
-			}
-			require.Contains(t, want, overGRPC(f.bearing(token), method), "%s as %s", method, role)
-		}
-	})
-	code, _ := f.post("Export", tokens[viewer], `{"without_secrets": true}`)
-	require.Equal(t, http.StatusOK, code)
-	_, answer := f.post("WhoAmI", tokens[editor], "")
-	require.JSONEq(t, `{"name": "e", "role": "ROLE_EDITOR"}`, answer)
-}
-
 func TestDescriptionsNeedAToken(t *testing.T) {
 	f := newFixture(t)
 	code, _ := f.send(http.MethodGet, "/openapi.json", "", "")
@@ -200,11 +151,6 @@ func TestDescriptionsNeedAToken(t *testing.T) {
 	listed, err := services(f.bearing(rootToken))
 	require.NoError(t, err)
 	require.Contains(t, listed, adminv1connect.AdminServiceName)
-}
-
-func TestAnEmptyTokenIsNobodys(t *testing.T) {
-	_, known := New(Config{Tiers: store.New(store.Config{})}).Identify("")
-	require.False(t, known, "with no root token, an empty one is not root")
 }
 
 func TestJSON(t *testing.T) {

@@ -20,7 +20,10 @@ const maxRevokedListed = 1500
 func (m *methods) CreateKey(ctx context.Context, request *adminv1.CreateKeyRequest) (*adminv1.CreateKeyResponse, error) {
 	var secret string
 	var key *tiersv1.Key
-	change, err := m.changeAccount(ctx, creating("key.create", request), func(edit *tiers.Edit) (err error) {
+	write := creating("key.create", request)
+	// Only the write itself can tell for certain whether the account is registered, so this one check is not in package access.
+	write.creates = tiers.CallerOf(ctx).Role != tiers.Keys
+	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit) (err error) {
 		secret, key, err = edit.IssueKey()
 		if err != nil {
 			return err
@@ -94,15 +97,21 @@ func (m *methods) listedKeys(state *store.State, account string, keys []*adminv1
 	return adminmsg.Each(keys, func(key *adminv1.Key) *adminv1.Key { return m.withLastUse(account, key) })
 }
 
-// withLastUse asks this replica's copy of the counters, since using a key writes nothing to its account.
 func (m *methods) withLastUse(account string, key *adminv1.Key) *adminv1.Key {
-	if m.cluster == nil {
-		return key
-	}
-	if second, used := m.cluster.Table().LastUse(account, key.Id, m.now().Unix()); used {
-		key.LastUsed = new(time.Unix(second, 0).UTC().Format(time.DateOnly))
-	}
+	key.LastUsed = m.lastUse(account, key.Id)
 	return key
+}
+
+// lastUse asks this replica's copy of the counters, since using a key or a token writes nothing to its record.
+func (m *methods) lastUse(account, id string) (day *string) {
+	if m.cluster == nil {
+		return nil
+	}
+	second, used := m.cluster.Table().LastUse(account, id, m.now().Unix())
+	if !used {
+		return nil
+	}
+	return new(time.Unix(second, 0).UTC().Format(time.DateOnly))
 }
 
 func (m *methods) FindKey(_ context.Context, request *adminv1.FindKeyRequest) (*adminv1.FindKeyResponse, error) {

@@ -8,6 +8,7 @@ import (
 	"mime"
 	"net/http"
 	"path"
+	"slices"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -18,9 +19,12 @@ import (
 
 // withPlainPosts answers an ordinary JSON POST to a streaming method, for which Connect
 // has only an empty 415. The usage export answers with its CSV, and the others say what to use.
-func withPlainPosts(next http.Handler, interceptor connect.Interceptor, m *methods) http.Handler {
+func withPlainPosts(next http.Handler, interceptors []connect.Interceptor, m *methods) http.Handler {
 	all, refusals := adminv1.File_rlsd_admin_v1_admin_proto.Services().ByName("AdminService").Methods(), connect.NewErrorWriter()
-	export := interceptor.WrapStreamingHandler(m.exportUsageHistoryTo)
+	export := m.exportUsageHistoryTo
+	for _, interceptor := range slices.Backward(interceptors) {
+		export = interceptor.WrapStreamingHandler(export)
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		method := all.ByName(protoreflect.Name(path.Base(r.URL.Path)))
 		mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))

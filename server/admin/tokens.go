@@ -14,7 +14,11 @@ import (
 
 func (m *methods) WhoAmI(ctx context.Context, _ *adminv1.WhoAmIRequest) (*adminv1.WhoAmIResponse, error) {
 	caller := tiers.CallerOf(ctx)
-	return &adminv1.WhoAmIResponse{Name: caller.Name, Role: adminv1.Role(caller.Role)}, nil
+	response := &adminv1.WhoAmIResponse{Name: caller.Name, Role: adminv1.Role(caller.Role)}
+	if caller.Account != "" {
+		response.Account = &caller.Account
+	}
+	return response, nil
 }
 
 func (m *methods) CreateToken(ctx context.Context, request *adminv1.CreateTokenRequest) (*adminv1.CreateTokenResponse, error) {
@@ -26,8 +30,12 @@ func (m *methods) CreateToken(ctx context.Context, request *adminv1.CreateTokenR
 			return tiers.Fail(tiers.ErrExists, "there is already a token named %q; revoke it or choose another name", request.Name)
 		}
 		var check tiers.Checker
-		check.Token(request.Name, token.Role, len(tx.Tokens()))
-		token.Created = tx.Now
+		token.Created, token.Until = tx.Now, adminmsg.ReadSecond(&check, "until", request.Until)
+		token.Account = adminmsg.ReadConfinement(&check, request.Account)
+		check.Token(request.Name, token, len(tx.Tokens()))
+		if request.Until != nil && token.Until <= tx.Now {
+			check.Fault("until", "that time has passed: give a later one")
+		}
 		tx.PutToken(request.Name, token)
 		return check.Err()
 	})
@@ -36,7 +44,11 @@ func (m *methods) CreateToken(ctx context.Context, request *adminv1.CreateTokenR
 
 func (m *methods) ListTokens(context.Context, *adminv1.ListTokensRequest) (*adminv1.ListTokensResponse, error) {
 	tokens := m.store.State().Tokens()
-	message := func(name string) *adminv1.Token { return adminmsg.Token(name, tokens[name]) }
+	message := func(name string) *adminv1.Token {
+		token := adminmsg.Token(name, tokens[name])
+		token.LastUsed = m.lastUse("", string(tokens[name].Sha256))
+		return token
+	}
 	return &adminv1.ListTokensResponse{Tokens: adminmsg.Each(slices.Sorted(maps.Keys(tokens)), message)}, nil
 }
 

@@ -70,6 +70,9 @@ func (r *ranking) read(ctx context.Context, v *visit, by string, count int32, pa
 }
 
 func showOverview(v *visit) error {
+	if v.user.Account != nil {
+		return v.redirect(link("/account", "id", v.user.GetAccount()))
+	}
 	page := overviewPage{At: timestamppb.New(v.now())}
 	// Each ranking reads every counter, so they run side by side.
 	calls, ctx := errgroup.WithContext(v.ctx)

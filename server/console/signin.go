@@ -63,10 +63,14 @@ func (v *visit) nextPage() string {
 
 func signInWithToken(v *visit) error {
 	token := v.value("token")
-	if _, err := v.api.WhoAmI(withToken(v.ctx, token), &adminv1.WhoAmIRequest{}); connect.CodeOf(err) == connect.CodeUnauthenticated {
-		return v.renderSignIn(http.StatusUnauthorized, signInPage{Next: v.value("next"), TokenError: "That token is unknown or revoked. An API key does not work here."})
-	} else if err != nil {
+	user, err := v.api.WhoAmI(withToken(v.ctx, token), &adminv1.WhoAmIRequest{})
+	switch {
+	case connect.CodeOf(err) == connect.CodeUnauthenticated:
+		return v.renderSignIn(http.StatusUnauthorized, signInPage{Next: v.value("next"), TokenError: "That token is unknown or revoked, or has ended. An API key does not work here."})
+	case err != nil:
 		return err
+	case user.Role == adminv1.Role_ROLE_KEYS:
+		return v.renderSignIn(http.StatusForbidden, signInPage{Next: v.value("next"), TokenError: "A token with the keys role is for programs. The console needs a viewer's, at least."})
 	}
 	v.cookies.startSession(v.w, session{Token: token}, usesTLS(v.r), v.now())
 	return v.redirect(v.nextPage())

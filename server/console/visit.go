@@ -12,6 +12,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/tiers"
 )
 
 // maxFormBytes leaves room for a domain's rules, which a form carries twice.
@@ -54,7 +55,7 @@ func (c *console) signedIn(role adminv1.Role, serve func(*visit) error) http.Han
 		} else if err != nil {
 			return err
 		}
-		if v.user.Role < role {
+		if !v.has(role) {
 			return refusal{http.StatusForbidden, "this needs the " + adminmsg.EnumWord(role) + " role, and you have the " + adminmsg.EnumWord(v.user.Role) + " role"}
 		}
 		return serve(v)
@@ -73,8 +74,12 @@ func (v *visit) identify() error {
 	return err
 }
 
-func (v *visit) canEdit() bool { return v.user.GetRole() >= adminv1.Role_ROLE_EDITOR }
-func (v *visit) isAdmin() bool { return v.user.GetRole() == adminv1.Role_ROLE_ADMIN }
+func (v *visit) has(role adminv1.Role) bool {
+	return tiers.Includes(tiers.Role(v.user.GetRole()), tiers.Role(role))
+}
+
+func (v *visit) canEdit() bool { return v.has(adminv1.Role_ROLE_EDITOR) }
+func (v *visit) isAdmin() bool { return v.has(adminv1.Role_ROLE_ADMIN) }
 
 func (c *console) handle(serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -20,6 +20,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin"
@@ -92,6 +93,13 @@ func (f *Fixture) Replica() *Fixture {
 	client := clientv3.NewCtxClient(f.t.Context())
 	client.KV, client.Watcher, client.Lease = f.Etcd.KV.(interceptedKV).KV, f.Etcd.Watcher, f.Etcd.Lease
 	return StartOn(f.t, client)
+}
+
+// Token is the named token that has this secret, or nil.
+func (f *Fixture) Token(secret string) *tiersv1.Token {
+	hash := tiers.HashSecret(secret)
+	name, _ := f.State().TokenWithHash(hash[:])
+	return f.State().Tokens()[name]
 }
 
 // Advance moves the clock.

@@ -3,6 +3,7 @@ package console_test
 import (
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -111,4 +112,18 @@ func TestRolesAndForgedForms(t *testing.T) {
 	for _, link := range elements(seen.root, "a") {
 		require.NotContains(t, attr(link, "class"), "button", textOf(link))
 	}
+}
+
+func TestAConfinedViewerSeesOnlyItsAccountAndAKeysTokenNothing(t *testing.T) {
+	t.Parallel()
+	r := harness.StartRlsd(t, harness.RlsdOptions{})
+	r.CreateKey(t, "acme")
+	r.CreateKey(t, "globex")
+	viewer := signedIn(t, r, strings.TrimSpace(r.Run(t, "token", "create", "own", "--account", "acme", "--until", "30d")))
+	viewer.get("/").is(http.StatusOK, "acme", "API keys")
+	for _, path := range []string{accountPath("globex"), "/accounts", "/rules", "/denied"} {
+		viewer.get(path).is(http.StatusForbidden, "confined to the account")
+	}
+	require.Regexp(t, `own +viewer .* acme .* \d{4}-\d\d-\d\d\n`, r.Run(t, "token", "list"))
+	stranger(t, r).get("/sign-in").press("Sign in", "token", newToken(t, r, "portal", "keys")).is(http.StatusForbidden, "is for programs")
 }

@@ -13,16 +13,6 @@ import (
 	"example.com/rlsd/tiers/audit"
 )
 
-// Identify finds the named token with this secret.
-func (s *Store) Identify(secret string) (tiers.Caller, bool) {
-	if len(secret) > tiers.MaxSecretBytes {
-		return tiers.Caller{}, false
-	}
-	state, hash := s.State(), tiers.HashSecret(secret)
-	name, found := state.TokenWithHash(hash[:])
-	return tiers.Caller{Name: name, Role: state.tokens[name].GetRole()}, found
-}
-
 func (s *State) setToken(name string, raw rawRecord) error {
 	s.tokens = maps.Clone(s.tokens)
 	delete(s.tokens, name)
@@ -33,7 +23,7 @@ func (s *State) setToken(name string, raw rawRecord) error {
 	return err
 }
 
-// Tokens are the tokens that work, by name. The caller must not change them.
+// Tokens are those that have not been revoked, by name. The caller must not change them.
 func (s *State) Tokens() map[string]*tiersv1.Token { return s.tokens }
 
 // TokenVersion is 0 unless a working token has this name.

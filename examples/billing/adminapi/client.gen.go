@@ -239,6 +239,7 @@ func (e Period) Valid() bool {
 const (
 	ROLEADMIN       Role = "ROLE_ADMIN"
 	ROLEEDITOR      Role = "ROLE_EDITOR"
+	ROLEKEYS        Role = "ROLE_KEYS"
 	ROLEUNSPECIFIED Role = "ROLE_UNSPECIFIED"
 	ROLEVIEWER      Role = "ROLE_VIEWER"
 )
@@ -249,6 +250,8 @@ func (e Role) Valid() bool {
 	case ROLEADMIN:
 		return true
 	case ROLEEDITOR:
+		return true
+	case ROLEKEYS:
 		return true
 	case ROLEUNSPECIFIED:
 		return true
@@ -478,16 +481,23 @@ type CreateKeyResponse struct {
 
 // CreateTokenRequest defines model for CreateTokenRequest.
 type CreateTokenRequest struct {
-	DryRun *bool   `json:"dry_run,omitempty"`
-	Name   string  `json:"name"`
-	Reason *string `json:"reason,omitempty"`
+	// Account Confines a viewer's or a keys token to this account.
+	Account *string `json:"account,omitempty"`
+	DryRun  *bool   `json:"dry_run,omitempty"`
+	Name    string  `json:"name"`
+	Reason  *string `json:"reason,omitempty"`
 
 	// Role Role is what a token may do. Each includes those before it.
 	//
 	//  - ROLE_VIEWER: Reads everything but tokens and hashes.
 	//  - ROLE_EDITOR: Changes accounts, contracts, keys and usage.
 	//  - ROLE_ADMIN: Changes plans, settings and tokens, and exports hashes.
+	//  - ROLE_KEYS: Manages the keys of registered accounts, and reads an account's limits and usage.
+	// It includes no other role.
 	Role Role `json:"role"`
+
+	// Until When the token and its console sessions stop working. Never if absent.
+	Until *time.Time `json:"until,omitempty"`
 }
 
 // CreateTokenResponse defines model for CreateTokenResponse.
@@ -879,6 +889,9 @@ type RecentDenials struct {
 //   - ROLE_VIEWER: Reads everything but tokens and hashes.
 //   - ROLE_EDITOR: Changes accounts, contracts, keys and usage.
 //   - ROLE_ADMIN: Changes plans, settings and tokens, and exports hashes.
+//   - ROLE_KEYS: Manages the keys of registered accounts, and reads an account's limits and usage.
+//
+// It includes no other role.
 type Role string
 
 // RotateKeyRequest defines model for RotateKeyRequest.
@@ -1068,7 +1081,12 @@ type TermStatus struct {
 
 // Token Token describes a named admin token.
 type Token struct {
+	// Account The one account that the token is confined to.
+	Account *string    `json:"account,omitempty"`
 	Created *time.Time `json:"created,omitempty"`
+
+	// LastUsed Output only, and not exported: the last UTC day on which the token was used, as YYYY-MM-DD.
+	LastUsed *string `json:"last_used,omitempty"`
 
 	// Line Import only: where this is in the file.
 	Line *int32  `json:"line,omitempty"`
@@ -1082,6 +1100,8 @@ type Token struct {
 	//  - ROLE_VIEWER: Reads everything but tokens and hashes.
 	//  - ROLE_EDITOR: Changes accounts, contracts, keys and usage.
 	//  - ROLE_ADMIN: Changes plans, settings and tokens, and exports hashes.
+	//  - ROLE_KEYS: Manages the keys of registered accounts, and reads an account's limits and usage.
+	// It includes no other role.
 	Role *Role `json:"role,omitempty"`
 
 	// Sha256 Import and export only: the token's SHA-256, in hex.
@@ -1089,6 +1109,9 @@ type Token struct {
 
 	// Source Import and export only: the source of the import that made this.
 	Source *string `json:"source,omitempty"`
+
+	// Until When the token and its console sessions stop working.
+	Until *time.Time `json:"until,omitempty"`
 }
 
 // TopUpRequest defines model for TopUpRequest.

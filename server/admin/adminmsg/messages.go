@@ -119,7 +119,23 @@ func Plan(p *tiers.Plan) *adminv1.Plan {
 
 // Token converts a token.
 func Token(name string, t *tiersv1.Token) *adminv1.Token {
-	return &adminv1.Token{Name: name, Role: adminv1.Role(t.GetRole()), Created: Timestamp(t.GetCreated()), Revoked: Timestamp(t.GetRevoked())}
+	token := &adminv1.Token{
+		Name: name, Role: adminv1.Role(t.GetRole()), Created: Timestamp(t.GetCreated()), Until: Timestamp(t.GetUntil()), Revoked: Timestamp(t.GetRevoked()),
+	}
+	if t.GetAccount() != "" {
+		token.Account = new(t.Account)
+	}
+	return token
+}
+
+// ReadConfinement reads the account that a token is confined to. An empty id is
+// refused, since a script's unset variable must not make a token for every account.
+func ReadConfinement(check *tiers.Checker, account *string) string {
+	if account == nil {
+		return ""
+	}
+	check.AccountID(*account)
+	return *account
 }
 
 // Settings converts the settings, with every one given.

@@ -19,23 +19,23 @@ func newTokenCommand() *cobra.Command {
 
 func tokenCreateCommand(c *kit.AdminClient) *cobra.Command {
 	var write kit.WriteFlags
-	role := kit.Choice{Value: "viewer", Allowed: []string{"viewer", "editor", "admin"}}
+	role := kit.Choice{Value: "viewer", Allowed: []string{"viewer", "keys", "editor", "admin"}}
+	request := &adminv1.CreateTokenRequest{}
 	cmd := c.Command(&cobra.Command{
 		Use:   "create NAME",
 		Short: "Create a named token",
 		Long: `Create a named token. The audit trail shows its name as the actor.
 
 A viewer reads. An editor also changes accounts, contracts, keys and usage. An admin also changes
-plans, tokens and service-wide shadow mode, and makes backups.
+plans, tokens and service-wide shadow mode, and makes backups. A keys token, for a customer portal,
+manages the keys of registered accounts, and reads an account's limits and usage.
 
 The token is printed alone on standard output, this once: only its hash is kept.`,
-		Example: "  rlsd token create support --role viewer\n  rlsd token create billing --role editor > billing.token",
+		Example: "  rlsd token create support --role viewer\n  rlsd token create billing --role editor > billing.token\n  rlsd token create acme-portal --role keys --account acme --until 90d",
 	}, func(ctx context.Context, args []string) error {
-		response, err := c.CreateToken(ctx, &adminv1.CreateTokenRequest{
-			Name:   args[0],
-			Role:   adminv1.Role(adminv1.Role_value["ROLE_"+strings.ToUpper(role.Value)]),
-			Reason: write.Reason, DryRun: write.DryRun,
-		})
+		request.Name, request.Reason, request.DryRun = args[0], write.Reason, write.DryRun
+		request.Role = adminv1.Role(adminv1.Role_value["ROLE_"+strings.ToUpper(role.Value)])
+		response, err := c.CreateToken(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -44,6 +44,11 @@ The token is printed alone on standard output, this once: only its hash is kept.
 		})
 	})
 	role.Bind(cmd, "role", "", "its `role`")
+	cmd.Flags().Func("account", "confine a viewer's or a keys token to this `account`", func(id string) error {
+		request.Account = &id
+		return nil
+	})
+	kit.BindUntil(cmd.Flags(), &request.Until, "when it and its console sessions stop working, if ever")
 	write.Bind(cmd.Flags())
 	return cmd
 }
@@ -59,9 +64,10 @@ func tokenListCommand(c *kit.AdminClient) *cobra.Command {
 			return err
 		}
 		return c.Print(response, func(t *kit.Table) {
-			t.Row("TOKEN", "ROLE", "CREATED")
+			t.Row("TOKEN", "ROLE", "CREATED", "ACCOUNT", "UNTIL", "LAST USED")
 			for _, token := range response.GetTokens() {
-				t.Row(token.GetName(), adminmsg.EnumWord(token.GetRole()), kit.FormatTime(token.GetCreated()))
+				t.Row(token.GetName(), adminmsg.EnumWord(token.GetRole()), kit.FormatTime(token.GetCreated()),
+					token.GetAccount(), kit.FormatTime(token.GetUntil()), token.GetLastUsed())
 			}
 		})
 	})
@@ -97,6 +103,9 @@ func tokenWhoAmICommand(c *kit.AdminClient) *cobra.Command {
 		return c.Print(response, func(t *kit.Table) {
 			t.Row("Token:", response.GetName())
 			t.Row("Role:", adminmsg.EnumWord(response.GetRole()))
+			if response.Account != nil {
+				t.Row("Account:", response.GetAccount())
+			}
 			t.Row("From:", c.TokenSource)
 		})
 	})

@@ -4414,9 +4414,11 @@ func (*WhoAmIRequest) Descriptor() ([]byte, []int) {
 }
 
 type WhoAmIResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Role          Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.admin.v1.Role" json:"role,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Role  Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.admin.v1.Role" json:"role,omitempty"`
+	// The one account that the token is confined to.
+	Account       *string `protobuf:"bytes,3,opt,name=account,proto3,oneof" json:"account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4465,10 +4467,21 @@ func (x *WhoAmIResponse) GetRole() Role {
 	return Role_ROLE_UNSPECIFIED
 }
 
+func (x *WhoAmIResponse) GetAccount() string {
+	if x != nil && x.Account != nil {
+		return *x.Account
+	}
+	return ""
+}
+
 type CreateTokenRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Role          Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.admin.v1.Role" json:"role,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Role  Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.admin.v1.Role" json:"role,omitempty"`
+	// Confines a viewer's or a keys token to this account.
+	Account *string `protobuf:"bytes,3,opt,name=account,proto3,oneof" json:"account,omitempty"`
+	// When the token and its console sessions stop working. Never if absent.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
 	Reason        string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun        bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -4517,6 +4530,20 @@ func (x *CreateTokenRequest) GetRole() Role {
 		return x.Role
 	}
 	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *CreateTokenRequest) GetAccount() string {
+	if x != nil && x.Account != nil {
+		return *x.Account
+	}
+	return ""
+}
+
+func (x *CreateTokenRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
 }
 
 func (x *CreateTokenRequest) GetReason() string {
@@ -5151,15 +5178,22 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\".\n" +
 	"\x12PruneAuditResponse\x12\x18\n" +
 	"\aentries\x18\x01 \x01(\x03R\aentries\"\x0f\n" +
-	"\rWhoAmIRequest\"M\n" +
+	"\rWhoAmIRequest\"x\n" +
 	"\x0eWhoAmIResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
-	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.admin.v1.RoleR\x04role\"\x82\x01\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.admin.v1.RoleR\x04role\x12\x1d\n" +
+	"\aaccount\x18\x03 \x01(\tH\x00R\aaccount\x88\x01\x01B\n" +
+	"\n" +
+	"\b_account\"\xdf\x01\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
-	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.admin.v1.RoleR\x04role\x12\x16\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.admin.v1.RoleR\x04role\x12\x1d\n" +
+	"\aaccount\x18\x03 \x01(\tH\x00R\aaccount\x88\x01\x01\x120\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
-	"\adry_run\x18\x0e \x01(\bR\x06dryRun\"Y\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRunB\n" +
+	"\n" +
+	"\b_account\"Y\n" +
 	"\x13CreateTokenResponse\x12*\n" +
 	"\x05token\x18\x01 \x01(\v2\x14.rlsd.admin.v1.TokenR\x05token\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret\"\x13\n" +
@@ -5487,142 +5521,143 @@ var file_rlsd_admin_v1_admin_proto_depIdxs = []int32{
 	74,  // 75: rlsd.admin.v1.PruneAuditRequest.before:type_name -> google.protobuf.Timestamp
 	86,  // 76: rlsd.admin.v1.WhoAmIResponse.role:type_name -> rlsd.admin.v1.Role
 	86,  // 77: rlsd.admin.v1.CreateTokenRequest.role:type_name -> rlsd.admin.v1.Role
-	87,  // 78: rlsd.admin.v1.CreateTokenResponse.token:type_name -> rlsd.admin.v1.Token
-	87,  // 79: rlsd.admin.v1.ListTokensResponse.tokens:type_name -> rlsd.admin.v1.Token
-	87,  // 80: rlsd.admin.v1.RevokeTokenResponse.token:type_name -> rlsd.admin.v1.Token
-	0,   // 81: rlsd.admin.v1.AdminService.ListPlans:input_type -> rlsd.admin.v1.ListPlansRequest
-	2,   // 82: rlsd.admin.v1.AdminService.SetPlan:input_type -> rlsd.admin.v1.SetPlanRequest
-	4,   // 83: rlsd.admin.v1.AdminService.DeletePlan:input_type -> rlsd.admin.v1.DeletePlanRequest
-	6,   // 84: rlsd.admin.v1.AdminService.GetAccount:input_type -> rlsd.admin.v1.GetAccountRequest
-	8,   // 85: rlsd.admin.v1.AdminService.ListAccounts:input_type -> rlsd.admin.v1.ListAccountsRequest
-	10,  // 86: rlsd.admin.v1.AdminService.Subscribe:input_type -> rlsd.admin.v1.SubscribeRequest
-	12,  // 87: rlsd.admin.v1.AdminService.EditSubscription:input_type -> rlsd.admin.v1.EditSubscriptionRequest
-	14,  // 88: rlsd.admin.v1.AdminService.EndSubscription:input_type -> rlsd.admin.v1.EndSubscriptionRequest
-	16,  // 89: rlsd.admin.v1.AdminService.Unsubscribe:input_type -> rlsd.admin.v1.UnsubscribeRequest
-	18,  // 90: rlsd.admin.v1.AdminService.SetAccountShadow:input_type -> rlsd.admin.v1.SetAccountShadowRequest
-	22,  // 91: rlsd.admin.v1.AdminService.SetAccount:input_type -> rlsd.admin.v1.SetAccountRequest
-	20,  // 92: rlsd.admin.v1.AdminService.SetAccountSuspended:input_type -> rlsd.admin.v1.SetAccountSuspendedRequest
-	24,  // 93: rlsd.admin.v1.AdminService.DeleteAccount:input_type -> rlsd.admin.v1.DeleteAccountRequest
-	26,  // 94: rlsd.admin.v1.AdminService.AddContract:input_type -> rlsd.admin.v1.AddContractRequest
-	28,  // 95: rlsd.admin.v1.AdminService.EditContract:input_type -> rlsd.admin.v1.EditContractRequest
-	30,  // 96: rlsd.admin.v1.AdminService.RenewContract:input_type -> rlsd.admin.v1.RenewContractRequest
-	32,  // 97: rlsd.admin.v1.AdminService.TopUp:input_type -> rlsd.admin.v1.TopUpRequest
-	34,  // 98: rlsd.admin.v1.AdminService.EndContract:input_type -> rlsd.admin.v1.EndContractRequest
-	36,  // 99: rlsd.admin.v1.AdminService.ListContracts:input_type -> rlsd.admin.v1.ListContractsRequest
-	39,  // 100: rlsd.admin.v1.AdminService.CreateKey:input_type -> rlsd.admin.v1.CreateKeyRequest
-	41,  // 101: rlsd.admin.v1.AdminService.ListKeys:input_type -> rlsd.admin.v1.ListKeysRequest
-	43,  // 102: rlsd.admin.v1.AdminService.FindKey:input_type -> rlsd.admin.v1.FindKeyRequest
-	45,  // 103: rlsd.admin.v1.AdminService.EditKey:input_type -> rlsd.admin.v1.EditKeyRequest
-	47,  // 104: rlsd.admin.v1.AdminService.RotateKey:input_type -> rlsd.admin.v1.RotateKeyRequest
-	49,  // 105: rlsd.admin.v1.AdminService.RevokeKey:input_type -> rlsd.admin.v1.RevokeKeyRequest
-	51,  // 106: rlsd.admin.v1.AdminService.StartDayPass:input_type -> rlsd.admin.v1.StartDayPassRequest
-	88,  // 107: rlsd.admin.v1.AdminService.ApplyRules:input_type -> rlsd.admin.v1.ApplyRulesRequest
-	89,  // 108: rlsd.admin.v1.AdminService.DeleteRules:input_type -> rlsd.admin.v1.DeleteRulesRequest
-	90,  // 109: rlsd.admin.v1.AdminService.ListRuleDomains:input_type -> rlsd.admin.v1.ListRuleDomainsRequest
-	91,  // 110: rlsd.admin.v1.AdminService.ListRules:input_type -> rlsd.admin.v1.ListRulesRequest
-	92,  // 111: rlsd.admin.v1.AdminService.GetRules:input_type -> rlsd.admin.v1.GetRulesRequest
-	93,  // 112: rlsd.admin.v1.AdminService.ExplainRules:input_type -> rlsd.admin.v1.ExplainRulesRequest
-	94,  // 113: rlsd.admin.v1.AdminService.TopRuleUsage:input_type -> rlsd.admin.v1.TopRuleUsageRequest
-	95,  // 114: rlsd.admin.v1.AdminService.ResetRuleUsage:input_type -> rlsd.admin.v1.ResetRuleUsageRequest
-	96,  // 115: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
-	97,  // 116: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
-	98,  // 117: rlsd.admin.v1.AdminService.GetUsageHistory:input_type -> rlsd.admin.v1.GetUsageHistoryRequest
-	99,  // 118: rlsd.admin.v1.AdminService.ExportUsageHistory:input_type -> rlsd.admin.v1.ExportUsageHistoryRequest
-	100, // 119: rlsd.admin.v1.AdminService.ListOftenLimited:input_type -> rlsd.admin.v1.ListOftenLimitedRequest
-	101, // 120: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
-	102, // 121: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
-	103, // 122: rlsd.admin.v1.AdminService.Backup:input_type -> rlsd.admin.v1.BackupRequest
-	104, // 123: rlsd.admin.v1.AdminService.Restore:input_type -> rlsd.admin.v1.RestoreRequest
-	53,  // 124: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
-	55,  // 125: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
-	57,  // 126: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
-	59,  // 127: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
-	61,  // 128: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
-	63,  // 129: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
-	65,  // 130: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
-	67,  // 131: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
-	69,  // 132: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
-	105, // 133: rlsd.admin.v1.AdminService.CheckSession:input_type -> rlsd.admin.v1.CheckSessionRequest
-	106, // 134: rlsd.admin.v1.AdminService.EndSession:input_type -> rlsd.admin.v1.EndSessionRequest
-	107, // 135: rlsd.admin.v1.AdminService.AddWebhook:input_type -> rlsd.admin.v1.AddWebhookRequest
-	108, // 136: rlsd.admin.v1.AdminService.ListWebhooks:input_type -> rlsd.admin.v1.ListWebhooksRequest
-	109, // 137: rlsd.admin.v1.AdminService.TestWebhook:input_type -> rlsd.admin.v1.TestWebhookRequest
-	110, // 138: rlsd.admin.v1.AdminService.DeleteWebhook:input_type -> rlsd.admin.v1.DeleteWebhookRequest
-	111, // 139: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
-	112, // 140: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
-	113, // 141: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
-	114, // 142: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
-	115, // 143: rlsd.admin.v1.AdminService.GetColumnMapping:input_type -> rlsd.admin.v1.GetColumnMappingRequest
-	116, // 144: rlsd.admin.v1.AdminService.SetColumnMapping:input_type -> rlsd.admin.v1.SetColumnMappingRequest
-	1,   // 145: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
-	3,   // 146: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
-	5,   // 147: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
-	7,   // 148: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
-	9,   // 149: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
-	11,  // 150: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
-	13,  // 151: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
-	15,  // 152: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
-	17,  // 153: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
-	19,  // 154: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
-	23,  // 155: rlsd.admin.v1.AdminService.SetAccount:output_type -> rlsd.admin.v1.SetAccountResponse
-	21,  // 156: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
-	25,  // 157: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
-	27,  // 158: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
-	29,  // 159: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
-	31,  // 160: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
-	33,  // 161: rlsd.admin.v1.AdminService.TopUp:output_type -> rlsd.admin.v1.TopUpResponse
-	35,  // 162: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
-	37,  // 163: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
-	40,  // 164: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
-	42,  // 165: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
-	44,  // 166: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
-	46,  // 167: rlsd.admin.v1.AdminService.EditKey:output_type -> rlsd.admin.v1.EditKeyResponse
-	48,  // 168: rlsd.admin.v1.AdminService.RotateKey:output_type -> rlsd.admin.v1.RotateKeyResponse
-	50,  // 169: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
-	52,  // 170: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
-	117, // 171: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
-	118, // 172: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
-	119, // 173: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
-	120, // 174: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
-	121, // 175: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
-	122, // 176: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
-	123, // 177: rlsd.admin.v1.AdminService.TopRuleUsage:output_type -> rlsd.admin.v1.TopRuleUsageResponse
-	124, // 178: rlsd.admin.v1.AdminService.ResetRuleUsage:output_type -> rlsd.admin.v1.ResetRuleUsageResponse
-	125, // 179: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
-	126, // 180: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
-	127, // 181: rlsd.admin.v1.AdminService.GetUsageHistory:output_type -> rlsd.admin.v1.GetUsageHistoryResponse
-	128, // 182: rlsd.admin.v1.AdminService.ExportUsageHistory:output_type -> rlsd.admin.v1.ExportUsageHistoryResponse
-	129, // 183: rlsd.admin.v1.AdminService.ListOftenLimited:output_type -> rlsd.admin.v1.ListOftenLimitedResponse
-	130, // 184: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
-	131, // 185: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
-	132, // 186: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
-	133, // 187: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
-	54,  // 188: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
-	56,  // 189: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
-	58,  // 190: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
-	60,  // 191: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
-	62,  // 192: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
-	64,  // 193: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
-	66,  // 194: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
-	68,  // 195: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
-	70,  // 196: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
-	134, // 197: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
-	135, // 198: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
-	136, // 199: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
-	137, // 200: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
-	138, // 201: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
-	139, // 202: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
-	140, // 203: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
-	141, // 204: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
-	142, // 205: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
-	143, // 206: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
-	144, // 207: rlsd.admin.v1.AdminService.GetColumnMapping:output_type -> rlsd.admin.v1.GetColumnMappingResponse
-	145, // 208: rlsd.admin.v1.AdminService.SetColumnMapping:output_type -> rlsd.admin.v1.SetColumnMappingResponse
-	145, // [145:209] is the sub-list for method output_type
-	81,  // [81:145] is the sub-list for method input_type
-	81,  // [81:81] is the sub-list for extension type_name
-	81,  // [81:81] is the sub-list for extension extendee
-	0,   // [0:81] is the sub-list for field type_name
+	74,  // 78: rlsd.admin.v1.CreateTokenRequest.until:type_name -> google.protobuf.Timestamp
+	87,  // 79: rlsd.admin.v1.CreateTokenResponse.token:type_name -> rlsd.admin.v1.Token
+	87,  // 80: rlsd.admin.v1.ListTokensResponse.tokens:type_name -> rlsd.admin.v1.Token
+	87,  // 81: rlsd.admin.v1.RevokeTokenResponse.token:type_name -> rlsd.admin.v1.Token
+	0,   // 82: rlsd.admin.v1.AdminService.ListPlans:input_type -> rlsd.admin.v1.ListPlansRequest
+	2,   // 83: rlsd.admin.v1.AdminService.SetPlan:input_type -> rlsd.admin.v1.SetPlanRequest
+	4,   // 84: rlsd.admin.v1.AdminService.DeletePlan:input_type -> rlsd.admin.v1.DeletePlanRequest
+	6,   // 85: rlsd.admin.v1.AdminService.GetAccount:input_type -> rlsd.admin.v1.GetAccountRequest
+	8,   // 86: rlsd.admin.v1.AdminService.ListAccounts:input_type -> rlsd.admin.v1.ListAccountsRequest
+	10,  // 87: rlsd.admin.v1.AdminService.Subscribe:input_type -> rlsd.admin.v1.SubscribeRequest
+	12,  // 88: rlsd.admin.v1.AdminService.EditSubscription:input_type -> rlsd.admin.v1.EditSubscriptionRequest
+	14,  // 89: rlsd.admin.v1.AdminService.EndSubscription:input_type -> rlsd.admin.v1.EndSubscriptionRequest
+	16,  // 90: rlsd.admin.v1.AdminService.Unsubscribe:input_type -> rlsd.admin.v1.UnsubscribeRequest
+	18,  // 91: rlsd.admin.v1.AdminService.SetAccountShadow:input_type -> rlsd.admin.v1.SetAccountShadowRequest
+	22,  // 92: rlsd.admin.v1.AdminService.SetAccount:input_type -> rlsd.admin.v1.SetAccountRequest
+	20,  // 93: rlsd.admin.v1.AdminService.SetAccountSuspended:input_type -> rlsd.admin.v1.SetAccountSuspendedRequest
+	24,  // 94: rlsd.admin.v1.AdminService.DeleteAccount:input_type -> rlsd.admin.v1.DeleteAccountRequest
+	26,  // 95: rlsd.admin.v1.AdminService.AddContract:input_type -> rlsd.admin.v1.AddContractRequest
+	28,  // 96: rlsd.admin.v1.AdminService.EditContract:input_type -> rlsd.admin.v1.EditContractRequest
+	30,  // 97: rlsd.admin.v1.AdminService.RenewContract:input_type -> rlsd.admin.v1.RenewContractRequest
+	32,  // 98: rlsd.admin.v1.AdminService.TopUp:input_type -> rlsd.admin.v1.TopUpRequest
+	34,  // 99: rlsd.admin.v1.AdminService.EndContract:input_type -> rlsd.admin.v1.EndContractRequest
+	36,  // 100: rlsd.admin.v1.AdminService.ListContracts:input_type -> rlsd.admin.v1.ListContractsRequest
+	39,  // 101: rlsd.admin.v1.AdminService.CreateKey:input_type -> rlsd.admin.v1.CreateKeyRequest
+	41,  // 102: rlsd.admin.v1.AdminService.ListKeys:input_type -> rlsd.admin.v1.ListKeysRequest
+	43,  // 103: rlsd.admin.v1.AdminService.FindKey:input_type -> rlsd.admin.v1.FindKeyRequest
+	45,  // 104: rlsd.admin.v1.AdminService.EditKey:input_type -> rlsd.admin.v1.EditKeyRequest
+	47,  // 105: rlsd.admin.v1.AdminService.RotateKey:input_type -> rlsd.admin.v1.RotateKeyRequest
+	49,  // 106: rlsd.admin.v1.AdminService.RevokeKey:input_type -> rlsd.admin.v1.RevokeKeyRequest
+	51,  // 107: rlsd.admin.v1.AdminService.StartDayPass:input_type -> rlsd.admin.v1.StartDayPassRequest
+	88,  // 108: rlsd.admin.v1.AdminService.ApplyRules:input_type -> rlsd.admin.v1.ApplyRulesRequest
+	89,  // 109: rlsd.admin.v1.AdminService.DeleteRules:input_type -> rlsd.admin.v1.DeleteRulesRequest
+	90,  // 110: rlsd.admin.v1.AdminService.ListRuleDomains:input_type -> rlsd.admin.v1.ListRuleDomainsRequest
+	91,  // 111: rlsd.admin.v1.AdminService.ListRules:input_type -> rlsd.admin.v1.ListRulesRequest
+	92,  // 112: rlsd.admin.v1.AdminService.GetRules:input_type -> rlsd.admin.v1.GetRulesRequest
+	93,  // 113: rlsd.admin.v1.AdminService.ExplainRules:input_type -> rlsd.admin.v1.ExplainRulesRequest
+	94,  // 114: rlsd.admin.v1.AdminService.TopRuleUsage:input_type -> rlsd.admin.v1.TopRuleUsageRequest
+	95,  // 115: rlsd.admin.v1.AdminService.ResetRuleUsage:input_type -> rlsd.admin.v1.ResetRuleUsageRequest
+	96,  // 116: rlsd.admin.v1.AdminService.GetUsage:input_type -> rlsd.admin.v1.GetUsageRequest
+	97,  // 117: rlsd.admin.v1.AdminService.TopUsage:input_type -> rlsd.admin.v1.TopUsageRequest
+	98,  // 118: rlsd.admin.v1.AdminService.GetUsageHistory:input_type -> rlsd.admin.v1.GetUsageHistoryRequest
+	99,  // 119: rlsd.admin.v1.AdminService.ExportUsageHistory:input_type -> rlsd.admin.v1.ExportUsageHistoryRequest
+	100, // 120: rlsd.admin.v1.AdminService.ListOftenLimited:input_type -> rlsd.admin.v1.ListOftenLimitedRequest
+	101, // 121: rlsd.admin.v1.AdminService.ResetUsage:input_type -> rlsd.admin.v1.ResetUsageRequest
+	102, // 122: rlsd.admin.v1.AdminService.GetClusterStatus:input_type -> rlsd.admin.v1.GetClusterStatusRequest
+	103, // 123: rlsd.admin.v1.AdminService.Backup:input_type -> rlsd.admin.v1.BackupRequest
+	104, // 124: rlsd.admin.v1.AdminService.Restore:input_type -> rlsd.admin.v1.RestoreRequest
+	53,  // 125: rlsd.admin.v1.AdminService.GetSettings:input_type -> rlsd.admin.v1.GetSettingsRequest
+	55,  // 126: rlsd.admin.v1.AdminService.SetSettings:input_type -> rlsd.admin.v1.SetSettingsRequest
+	57,  // 127: rlsd.admin.v1.AdminService.SetServiceShadow:input_type -> rlsd.admin.v1.SetServiceShadowRequest
+	59,  // 128: rlsd.admin.v1.AdminService.ListAudit:input_type -> rlsd.admin.v1.ListAuditRequest
+	61,  // 129: rlsd.admin.v1.AdminService.PruneAudit:input_type -> rlsd.admin.v1.PruneAuditRequest
+	63,  // 130: rlsd.admin.v1.AdminService.WhoAmI:input_type -> rlsd.admin.v1.WhoAmIRequest
+	65,  // 131: rlsd.admin.v1.AdminService.CreateToken:input_type -> rlsd.admin.v1.CreateTokenRequest
+	67,  // 132: rlsd.admin.v1.AdminService.ListTokens:input_type -> rlsd.admin.v1.ListTokensRequest
+	69,  // 133: rlsd.admin.v1.AdminService.RevokeToken:input_type -> rlsd.admin.v1.RevokeTokenRequest
+	105, // 134: rlsd.admin.v1.AdminService.CheckSession:input_type -> rlsd.admin.v1.CheckSessionRequest
+	106, // 135: rlsd.admin.v1.AdminService.EndSession:input_type -> rlsd.admin.v1.EndSessionRequest
+	107, // 136: rlsd.admin.v1.AdminService.AddWebhook:input_type -> rlsd.admin.v1.AddWebhookRequest
+	108, // 137: rlsd.admin.v1.AdminService.ListWebhooks:input_type -> rlsd.admin.v1.ListWebhooksRequest
+	109, // 138: rlsd.admin.v1.AdminService.TestWebhook:input_type -> rlsd.admin.v1.TestWebhookRequest
+	110, // 139: rlsd.admin.v1.AdminService.DeleteWebhook:input_type -> rlsd.admin.v1.DeleteWebhookRequest
+	111, // 140: rlsd.admin.v1.AdminService.Import:input_type -> rlsd.admin.v1.ImportRequest
+	112, // 141: rlsd.admin.v1.AdminService.StreamImport:input_type -> rlsd.admin.v1.StreamImportRequest
+	113, // 142: rlsd.admin.v1.AdminService.Export:input_type -> rlsd.admin.v1.ExportRequest
+	114, // 143: rlsd.admin.v1.AdminService.StreamExport:input_type -> rlsd.admin.v1.StreamExportRequest
+	115, // 144: rlsd.admin.v1.AdminService.GetColumnMapping:input_type -> rlsd.admin.v1.GetColumnMappingRequest
+	116, // 145: rlsd.admin.v1.AdminService.SetColumnMapping:input_type -> rlsd.admin.v1.SetColumnMappingRequest
+	1,   // 146: rlsd.admin.v1.AdminService.ListPlans:output_type -> rlsd.admin.v1.ListPlansResponse
+	3,   // 147: rlsd.admin.v1.AdminService.SetPlan:output_type -> rlsd.admin.v1.SetPlanResponse
+	5,   // 148: rlsd.admin.v1.AdminService.DeletePlan:output_type -> rlsd.admin.v1.DeletePlanResponse
+	7,   // 149: rlsd.admin.v1.AdminService.GetAccount:output_type -> rlsd.admin.v1.GetAccountResponse
+	9,   // 150: rlsd.admin.v1.AdminService.ListAccounts:output_type -> rlsd.admin.v1.ListAccountsResponse
+	11,  // 151: rlsd.admin.v1.AdminService.Subscribe:output_type -> rlsd.admin.v1.SubscribeResponse
+	13,  // 152: rlsd.admin.v1.AdminService.EditSubscription:output_type -> rlsd.admin.v1.EditSubscriptionResponse
+	15,  // 153: rlsd.admin.v1.AdminService.EndSubscription:output_type -> rlsd.admin.v1.EndSubscriptionResponse
+	17,  // 154: rlsd.admin.v1.AdminService.Unsubscribe:output_type -> rlsd.admin.v1.UnsubscribeResponse
+	19,  // 155: rlsd.admin.v1.AdminService.SetAccountShadow:output_type -> rlsd.admin.v1.SetAccountShadowResponse
+	23,  // 156: rlsd.admin.v1.AdminService.SetAccount:output_type -> rlsd.admin.v1.SetAccountResponse
+	21,  // 157: rlsd.admin.v1.AdminService.SetAccountSuspended:output_type -> rlsd.admin.v1.SetAccountSuspendedResponse
+	25,  // 158: rlsd.admin.v1.AdminService.DeleteAccount:output_type -> rlsd.admin.v1.DeleteAccountResponse
+	27,  // 159: rlsd.admin.v1.AdminService.AddContract:output_type -> rlsd.admin.v1.AddContractResponse
+	29,  // 160: rlsd.admin.v1.AdminService.EditContract:output_type -> rlsd.admin.v1.EditContractResponse
+	31,  // 161: rlsd.admin.v1.AdminService.RenewContract:output_type -> rlsd.admin.v1.RenewContractResponse
+	33,  // 162: rlsd.admin.v1.AdminService.TopUp:output_type -> rlsd.admin.v1.TopUpResponse
+	35,  // 163: rlsd.admin.v1.AdminService.EndContract:output_type -> rlsd.admin.v1.EndContractResponse
+	37,  // 164: rlsd.admin.v1.AdminService.ListContracts:output_type -> rlsd.admin.v1.ListContractsResponse
+	40,  // 165: rlsd.admin.v1.AdminService.CreateKey:output_type -> rlsd.admin.v1.CreateKeyResponse
+	42,  // 166: rlsd.admin.v1.AdminService.ListKeys:output_type -> rlsd.admin.v1.ListKeysResponse
+	44,  // 167: rlsd.admin.v1.AdminService.FindKey:output_type -> rlsd.admin.v1.FindKeyResponse
+	46,  // 168: rlsd.admin.v1.AdminService.EditKey:output_type -> rlsd.admin.v1.EditKeyResponse
+	48,  // 169: rlsd.admin.v1.AdminService.RotateKey:output_type -> rlsd.admin.v1.RotateKeyResponse
+	50,  // 170: rlsd.admin.v1.AdminService.RevokeKey:output_type -> rlsd.admin.v1.RevokeKeyResponse
+	52,  // 171: rlsd.admin.v1.AdminService.StartDayPass:output_type -> rlsd.admin.v1.StartDayPassResponse
+	117, // 172: rlsd.admin.v1.AdminService.ApplyRules:output_type -> rlsd.admin.v1.ApplyRulesResponse
+	118, // 173: rlsd.admin.v1.AdminService.DeleteRules:output_type -> rlsd.admin.v1.DeleteRulesResponse
+	119, // 174: rlsd.admin.v1.AdminService.ListRuleDomains:output_type -> rlsd.admin.v1.ListRuleDomainsResponse
+	120, // 175: rlsd.admin.v1.AdminService.ListRules:output_type -> rlsd.admin.v1.ListRulesResponse
+	121, // 176: rlsd.admin.v1.AdminService.GetRules:output_type -> rlsd.admin.v1.GetRulesResponse
+	122, // 177: rlsd.admin.v1.AdminService.ExplainRules:output_type -> rlsd.admin.v1.ExplainRulesResponse
+	123, // 178: rlsd.admin.v1.AdminService.TopRuleUsage:output_type -> rlsd.admin.v1.TopRuleUsageResponse
+	124, // 179: rlsd.admin.v1.AdminService.ResetRuleUsage:output_type -> rlsd.admin.v1.ResetRuleUsageResponse
+	125, // 180: rlsd.admin.v1.AdminService.GetUsage:output_type -> rlsd.admin.v1.GetUsageResponse
+	126, // 181: rlsd.admin.v1.AdminService.TopUsage:output_type -> rlsd.admin.v1.TopUsageResponse
+	127, // 182: rlsd.admin.v1.AdminService.GetUsageHistory:output_type -> rlsd.admin.v1.GetUsageHistoryResponse
+	128, // 183: rlsd.admin.v1.AdminService.ExportUsageHistory:output_type -> rlsd.admin.v1.ExportUsageHistoryResponse
+	129, // 184: rlsd.admin.v1.AdminService.ListOftenLimited:output_type -> rlsd.admin.v1.ListOftenLimitedResponse
+	130, // 185: rlsd.admin.v1.AdminService.ResetUsage:output_type -> rlsd.admin.v1.ResetUsageResponse
+	131, // 186: rlsd.admin.v1.AdminService.GetClusterStatus:output_type -> rlsd.admin.v1.GetClusterStatusResponse
+	132, // 187: rlsd.admin.v1.AdminService.Backup:output_type -> rlsd.admin.v1.BackupResponse
+	133, // 188: rlsd.admin.v1.AdminService.Restore:output_type -> rlsd.admin.v1.RestoreResponse
+	54,  // 189: rlsd.admin.v1.AdminService.GetSettings:output_type -> rlsd.admin.v1.GetSettingsResponse
+	56,  // 190: rlsd.admin.v1.AdminService.SetSettings:output_type -> rlsd.admin.v1.SetSettingsResponse
+	58,  // 191: rlsd.admin.v1.AdminService.SetServiceShadow:output_type -> rlsd.admin.v1.SetServiceShadowResponse
+	60,  // 192: rlsd.admin.v1.AdminService.ListAudit:output_type -> rlsd.admin.v1.ListAuditResponse
+	62,  // 193: rlsd.admin.v1.AdminService.PruneAudit:output_type -> rlsd.admin.v1.PruneAuditResponse
+	64,  // 194: rlsd.admin.v1.AdminService.WhoAmI:output_type -> rlsd.admin.v1.WhoAmIResponse
+	66,  // 195: rlsd.admin.v1.AdminService.CreateToken:output_type -> rlsd.admin.v1.CreateTokenResponse
+	68,  // 196: rlsd.admin.v1.AdminService.ListTokens:output_type -> rlsd.admin.v1.ListTokensResponse
+	70,  // 197: rlsd.admin.v1.AdminService.RevokeToken:output_type -> rlsd.admin.v1.RevokeTokenResponse
+	134, // 198: rlsd.admin.v1.AdminService.CheckSession:output_type -> rlsd.admin.v1.CheckSessionResponse
+	135, // 199: rlsd.admin.v1.AdminService.EndSession:output_type -> rlsd.admin.v1.EndSessionResponse
+	136, // 200: rlsd.admin.v1.AdminService.AddWebhook:output_type -> rlsd.admin.v1.AddWebhookResponse
+	137, // 201: rlsd.admin.v1.AdminService.ListWebhooks:output_type -> rlsd.admin.v1.ListWebhooksResponse
+	138, // 202: rlsd.admin.v1.AdminService.TestWebhook:output_type -> rlsd.admin.v1.TestWebhookResponse
+	139, // 203: rlsd.admin.v1.AdminService.DeleteWebhook:output_type -> rlsd.admin.v1.DeleteWebhookResponse
+	140, // 204: rlsd.admin.v1.AdminService.Import:output_type -> rlsd.admin.v1.ImportResponse
+	141, // 205: rlsd.admin.v1.AdminService.StreamImport:output_type -> rlsd.admin.v1.StreamImportResponse
+	142, // 206: rlsd.admin.v1.AdminService.Export:output_type -> rlsd.admin.v1.ExportResponse
+	143, // 207: rlsd.admin.v1.AdminService.StreamExport:output_type -> rlsd.admin.v1.StreamExportResponse
+	144, // 208: rlsd.admin.v1.AdminService.GetColumnMapping:output_type -> rlsd.admin.v1.GetColumnMappingResponse
+	145, // 209: rlsd.admin.v1.AdminService.SetColumnMapping:output_type -> rlsd.admin.v1.SetColumnMappingResponse
+	146, // [146:210] is the sub-list for method output_type
+	82,  // [82:146] is the sub-list for method input_type
+	82,  // [82:82] is the sub-list for extension type_name
+	82,  // [82:82] is the sub-list for extension extendee
+	0,   // [0:82] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_admin_proto_init() }
@@ -5659,6 +5694,8 @@ func file_rlsd_admin_v1_admin_proto_init() {
 	file_rlsd_admin_v1_admin_proto_msgTypes[49].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[55].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[57].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[64].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[65].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

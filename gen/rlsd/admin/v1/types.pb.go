@@ -277,6 +277,9 @@ const (
 	Role_ROLE_EDITOR Role = 2
 	// Changes plans, settings and tokens, and exports hashes.
 	Role_ROLE_ADMIN Role = 3
+	// Manages the keys of registered accounts, and reads an account's limits and usage.
+	// It includes no other role.
+	Role_ROLE_KEYS Role = 4
 )
 
 // Enum value maps for Role.
@@ -286,12 +289,14 @@ var (
 		1: "ROLE_VIEWER",
 		2: "ROLE_EDITOR",
 		3: "ROLE_ADMIN",
+		4: "ROLE_KEYS",
 	}
 	Role_value = map[string]int32{
 		"ROLE_UNSPECIFIED": 0,
 		"ROLE_VIEWER":      1,
 		"ROLE_EDITOR":      2,
 		"ROLE_ADMIN":       3,
+		"ROLE_KEYS":        4,
 	}
 )
 
@@ -1763,6 +1768,12 @@ type Token struct {
 	Line *int32 `protobuf:"varint,5,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	// Set once the token is revoked. Its name is then free for another.
 	Revoked *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	// The one account that the token is confined to.
+	Account *string `protobuf:"bytes,10,opt,name=account,proto3,oneof" json:"account,omitempty"`
+	// When the token and its console sessions stop working.
+	Until *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=until,proto3" json:"until,omitempty"`
+	// Output only, and not exported: the last UTC day on which the token was used, as YYYY-MM-DD.
+	LastUsed *string `protobuf:"bytes,12,opt,name=last_used,json=lastUsed,proto3,oneof" json:"last_used,omitempty"`
 	// Import and export only: the source of the import that made this.
 	Source        *string `protobuf:"bytes,15,opt,name=source,proto3,oneof" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1839,6 +1850,27 @@ func (x *Token) GetRevoked() *timestamppb.Timestamp {
 		return x.Revoked
 	}
 	return nil
+}
+
+func (x *Token) GetAccount() string {
+	if x != nil && x.Account != nil {
+		return *x.Account
+	}
+	return ""
+}
+
+func (x *Token) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *Token) GetLastUsed() string {
+	if x != nil && x.LastUsed != nil {
+		return *x.LastUsed
+	}
+	return ""
 }
 
 func (x *Token) GetSource() string {
@@ -2389,17 +2421,25 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x05after\x18\x02 \x01(\v2\x1a.rlsd.admin.v1.AccountViewR\x05after\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x18\n" +
 	"\achanged\x18\x04 \x01(\bR\achanged\x12/\n" +
-	"\anotices\x18\x05 \x03(\v2\x15.rlsd.admin.v1.NoticeR\anotices\"\xa2\x02\n" +
+	"\anotices\x18\x05 \x03(\v2\x15.rlsd.admin.v1.NoticeR\anotices\"\xaf\x03\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.admin.v1.RoleR\x04role\x124\n" +
 	"\acreated\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x1b\n" +
 	"\x06sha256\x18\x04 \x01(\tH\x00R\x06sha256\x88\x01\x01\x12\x17\n" +
 	"\x04line\x18\x05 \x01(\x05H\x01R\x04line\x88\x01\x01\x124\n" +
-	"\arevoked\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\arevoked\x12\x1b\n" +
-	"\x06source\x18\x0f \x01(\tH\x02R\x06source\x88\x01\x01B\t\n" +
+	"\arevoked\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\arevoked\x12\x1d\n" +
+	"\aaccount\x18\n" +
+	" \x01(\tH\x02R\aaccount\x88\x01\x01\x120\n" +
+	"\x05until\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12 \n" +
+	"\tlast_used\x18\f \x01(\tH\x03R\blastUsed\x88\x01\x01\x12\x1b\n" +
+	"\x06source\x18\x0f \x01(\tH\x04R\x06source\x88\x01\x01B\t\n" +
 	"\a_sha256B\a\n" +
-	"\x05_lineB\t\n" +
+	"\x05_lineB\n" +
+	"\n" +
+	"\b_accountB\f\n" +
+	"\n" +
+	"_last_usedB\t\n" +
 	"\a_source\"\xfc\x03\n" +
 	"\bSettings\x12\x1b\n" +
 	"\x06shadow\x18\x01 \x01(\bH\x00R\x06shadow\x88\x01\x01\x12&\n" +
@@ -2470,13 +2510,14 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x19NOTICE_KIND_ENDLESS_TRIAL\x10\x06\x12\x1b\n" +
 	"\x17NOTICE_KIND_UNREACHABLE\x10\a\x12\x18\n" +
 	"\x14NOTICE_KIND_NEW_NAME\x10\b\x12\x18\n" +
-	"\x14NOTICE_KIND_LEFT_OUT\x10\t*N\n" +
+	"\x14NOTICE_KIND_LEFT_OUT\x10\t*]\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +
 	"\vROLE_EDITOR\x10\x02\x12\x0e\n" +
 	"\n" +
-	"ROLE_ADMIN\x10\x03B,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
+	"ROLE_ADMIN\x10\x03\x12\r\n" +
+	"\tROLE_KEYS\x10\x04B,Z*example.com/rlsd/gen/rlsd/admin/v1;adminv1b\x06proto3"
 
 var (
 	file_rlsd_admin_v1_types_proto_rawDescOnce sync.Once
@@ -2578,22 +2619,23 @@ var file_rlsd_admin_v1_types_proto_depIdxs = []int32{
 	4,  // 51: rlsd.admin.v1.Token.role:type_name -> rlsd.admin.v1.Role
 	25, // 52: rlsd.admin.v1.Token.created:type_name -> google.protobuf.Timestamp
 	25, // 53: rlsd.admin.v1.Token.revoked:type_name -> google.protobuf.Timestamp
-	9,  // 54: rlsd.admin.v1.Settings.zone_changes:type_name -> rlsd.admin.v1.BillingChange
-	12, // 55: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
-	5,  // 56: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
-	19, // 57: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
-	20, // 58: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
-	25, // 59: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	21, // 60: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
-	21, // 61: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
-	27, // 62: rlsd.admin.v1.AuditEntry.details:type_name -> rlsd.admin.v1.Change
-	28, // 63: rlsd.admin.v1.AuditEntry.import:type_name -> rlsd.admin.v1.ImportSummary
-	15, // 64: rlsd.admin.v1.AccountView.TermsEntry.value:type_name -> rlsd.admin.v1.TermStatus
-	65, // [65:65] is the sub-list for method output_type
-	65, // [65:65] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	25, // 54: rlsd.admin.v1.Token.until:type_name -> google.protobuf.Timestamp
+	9,  // 55: rlsd.admin.v1.Settings.zone_changes:type_name -> rlsd.admin.v1.BillingChange
+	12, // 56: rlsd.admin.v1.Subject.account:type_name -> rlsd.admin.v1.Account
+	5,  // 57: rlsd.admin.v1.Subject.plan:type_name -> rlsd.admin.v1.Plan
+	19, // 58: rlsd.admin.v1.Subject.token:type_name -> rlsd.admin.v1.Token
+	20, // 59: rlsd.admin.v1.Subject.settings:type_name -> rlsd.admin.v1.Settings
+	25, // 60: rlsd.admin.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	21, // 61: rlsd.admin.v1.AuditEntry.before:type_name -> rlsd.admin.v1.Subject
+	21, // 62: rlsd.admin.v1.AuditEntry.after:type_name -> rlsd.admin.v1.Subject
+	27, // 63: rlsd.admin.v1.AuditEntry.details:type_name -> rlsd.admin.v1.Change
+	28, // 64: rlsd.admin.v1.AuditEntry.import:type_name -> rlsd.admin.v1.ImportSummary
+	15, // 65: rlsd.admin.v1.AccountView.TermsEntry.value:type_name -> rlsd.admin.v1.TermStatus
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_admin_v1_types_proto_init() }

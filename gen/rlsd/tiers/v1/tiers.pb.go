@@ -84,6 +84,7 @@ const (
 	Role_ROLE_VIEWER      Role = 1
 	Role_ROLE_EDITOR      Role = 2
 	Role_ROLE_ADMIN       Role = 3
+	Role_ROLE_KEYS        Role = 4
 )
 
 // Enum value maps for Role.
@@ -93,12 +94,14 @@ var (
 		1: "ROLE_VIEWER",
 		2: "ROLE_EDITOR",
 		3: "ROLE_ADMIN",
+		4: "ROLE_KEYS",
 	}
 	Role_value = map[string]int32{
 		"ROLE_UNSPECIFIED": 0,
 		"ROLE_VIEWER":      1,
 		"ROLE_EDITOR":      2,
 		"ROLE_ADMIN":       3,
+		"ROLE_KEYS":        4,
 	}
 )
 
@@ -1103,7 +1106,11 @@ type Token struct {
 	Sha256  []byte                 `protobuf:"bytes,1,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	Role    Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=rlsd.tiers.v1.Role" json:"role,omitempty"`
 	Created int64                  `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
-	// The last two are set only on a revoked token, whose etcd key is its hash.
+	// The one account that the token is confined to, if any.
+	Account string `protobuf:"bytes,7,opt,name=account,proto3" json:"account,omitempty"`
+	// 0 for a token that has no end.
+	Until int64 `protobuf:"varint,8,opt,name=until,proto3" json:"until,omitempty"`
+	// The next two are set only on a revoked token, whose etcd key is its hash.
 	Revoked int64  `protobuf:"varint,4,opt,name=revoked,proto3" json:"revoked,omitempty"`
 	Name    string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	// As in Plan.
@@ -1159,6 +1166,20 @@ func (x *Token) GetRole() Role {
 func (x *Token) GetCreated() int64 {
 	if x != nil {
 		return x.Created
+	}
+	return 0
+}
+
+func (x *Token) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *Token) GetUntil() int64 {
+	if x != nil {
+		return x.Until
 	}
 	return 0
 }
@@ -1378,11 +1399,13 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\n" +
 	"RevokedKey\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12$\n" +
-	"\x03key\x18\x02 \x01(\v2\x12.rlsd.tiers.v1.KeyR\x03key\"\xb8\x01\n" +
+	"\x03key\x18\x02 \x01(\v2\x12.rlsd.tiers.v1.KeyR\x03key\"\xe8\x01\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\x12'\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x13.rlsd.tiers.v1.RoleR\x04role\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\x03R\acreated\x12\x18\n" +
+	"\aaccount\x18\a \x01(\tR\aaccount\x12\x14\n" +
+	"\x05until\x18\b \x01(\x03R\x05until\x12\x18\n" +
 	"\arevoked\x18\x04 \x01(\x03R\arevoked\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\tR\x04name\x12\x1b\n" +
 	"\x06source\x18\x0f \x01(\tH\x00R\x06source\x88\x01\x01B\t\n" +
@@ -1400,13 +1423,14 @@ const file_rlsd_tiers_v1_tiers_proto_rawDesc = "" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vORIGIN_HAND\x10\x01\x12\x11\n" +
-	"\rORIGIN_IMPORT\x10\x02*N\n" +
+	"\rORIGIN_IMPORT\x10\x02*]\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +
 	"\vROLE_EDITOR\x10\x02\x12\x0e\n" +
 	"\n" +
-	"ROLE_ADMIN\x10\x03B,Z*example.com/rlsd/gen/rlsd/tiers/v1;tiersv1b\x06proto3"
+	"ROLE_ADMIN\x10\x03\x12\r\n" +
+	"\tROLE_KEYS\x10\x04B,Z*example.com/rlsd/gen/rlsd/tiers/v1;tiersv1b\x06proto3"
 
 var (
 	file_rlsd_tiers_v1_tiers_proto_rawDescOnce sync.Once

@@ -90,8 +90,7 @@ func TestExactImportRemovesOnlyWhatItsSourceMade(t *testing.T) {
 			works = append(works, ok)
 		}
 		for _, secret := range []string{gitSecret, token} {
-			_, ok := f.Identify(secret)
-			works = append(works, ok)
+			works = append(works, f.Token(secret) != nil)
 		}
 		return works
 	}
@@ -117,8 +116,7 @@ func TestExactImportLiftsNoSuspensionAndRevivesNoKey(t *testing.T) {
 
 	importExactly(t, f, text+tokenWith("the next token"))
 	importExactly(t, f, text+tokenWith(gitSecret))
-	_, works := f.Identify(gitSecret)
-	require.False(t, works, "a token that was replaced is revoked")
+	require.Nil(t, f.Token(gitSecret), "a token that was replaced is revoked")
 }
 
 func TestSourceTakesOverWhatAnImportWithNoSourceMade(t *testing.T) {

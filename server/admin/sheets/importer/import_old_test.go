@@ -47,8 +47,7 @@ func TestOldBackupLeavesTokensRevoked(t *testing.T) {
 	}
 	require.Equal(t, [3]int32{0, 0, 7}, restore(f, old))
 	for secret, want := range map[string]bool{left: false, leaked: false, rotated: true} {
-		_, works := f.Identify(secret)
-		require.Equal(t, want, works)
+		require.Equal(t, want, f.Token(secret) != nil)
 	}
 	require.Len(t, Must(f.ListTokens(f.Ctx, &adminv1.ListTokensRequest{})).Tokens, 1)
 	require.Equal(t, []string{"~ token billing: revoked none -> 2027-03-01T12:00:00Z"},

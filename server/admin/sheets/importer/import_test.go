@@ -54,8 +54,8 @@ func TestBackupRestoresAnEqualState(t *testing.T) {
 	require.EqualValues(t, 600, restored.PerMinute("acme"))
 	account, _ := restored.Authenticate(key.Secret, restored.Now())
 	require.Equal(t, "acme", account)
-	caller, _ := restored.Identify(token.Secret)
-	require.Equal(t, tiers.Caller{Name: "bo", Role: tiers.Editor}, caller)
+	require.Equal(t, tiers.Editor, restored.Token(token.Secret).GetRole())
+	require.Contains(t, restored.State().Tokens(), "bo")
 
 	before := restored.EtcdRevision()
 	Must(restored.Import(f.Ctx, &adminv1.ImportRequest{State: backup}))

@@ -30,13 +30,13 @@ func (r *review) tokens(in *input) []patch {
 			in.once(c, "sha256", identity{kind: "hash", name: hex.EncodeToString(next.token.Sha256)})
 		}
 		if next.token.Revoked != 0 {
-			c.Token(next.name, next.token.Role, 0)
+			c.Token(next.name, next.token, 0)
 			next.token.Name = next.name
 			revocations = append(revocations, next)
 			continue
 		}
 		delete(tokens, next.name)
-		c.Token(next.name, next.token.Role, len(tokens))
+		c.Token(next.name, next.token, len(tokens))
 		in.once(c, "name", identity{kind: tokenKind, name: next.name})
 		if name, taken := r.state.TokenWithHash(next.token.Sha256); taken && name != next.name {
 			c.Fault("sha256", "the token %q has the same hash: give each its own", name)
@@ -57,6 +57,7 @@ func (r *review) tokens(in *input) []patch {
 func readToken(c *tiers.Checker, given *adminv1.Token) *tiersv1.Token {
 	return &tiersv1.Token{
 		Sha256: c.Hash(given.GetSha256()), Role: tiers.Role(given.GetRole()), Source: readSource(c, given.GetSource()),
+		Account: adminmsg.ReadConfinement(c, given.Account), Until: adminmsg.ReadSecond(c, "until", given.GetUntil()),
 		Created: adminmsg.ReadSecond(c, "created", given.GetCreated()), Revoked: adminmsg.ReadSecond(c, "revoked", given.GetRevoked()),
 	}
 }
@@ -93,5 +94,9 @@ func (p tokenPatch) over(stored *tiersv1.Token) *tiersv1.Token {
 		return next
 	}
 	next.Source, next.Created = cmp.Or(p.takeOver(stored.Source, p.token.GetSource()), stored.Source), cmp.Or(stored.Created, next.Created)
+	if !p.governs(next.Source) {
+		// A file that leaves these out must not widen the token.
+		next.Account, next.Until = cmp.Or(next.Account, stored.Account), cmp.Or(next.Until, stored.Until)
+	}
 	return next
 }
