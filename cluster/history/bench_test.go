@@ -29,7 +29,7 @@ func BenchmarkADaysSize(b *testing.B) {
 				business, random := r.newBusiness(b, date(3, 12)), rand.New(rand.NewPCG(1, 2))
 				for range 100_000 {
 					id := "c"
-					for range 11 {
+					for range 12 {
 						id += string("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"[random.IntN(62)])
 					}
 					delta := counters.Delta{Key: id, Second: noon, Amount: 1 + random.Int64N(7200), Periods: calendars[random.IntN(len(calendars))].Periods(noon)}

@@ -235,6 +235,17 @@ func TestTheInvoice(t *testing.T) {
 		require.Equal(t, want, b.invoice(InvoiceQuery{Last: dayOf(1, 31)}))
 	})
 
+	t.Run("a replica that starts with its clock behind reopens no month", func(t *testing.T) {
+		b := r.newBusiness(t, date(1, 20))
+		b.edit("customer", func(s *sold) { *s = sold{plan: "pro", limits: quota.NewLimits(monthly(quota.Requests, 9, 0))} })
+		b.now = date(2, 1)
+		b.edit("customer", func(s *sold) { s.plan = "max" })
+		b.recorder.Clock = clock.New(func() time.Time { return date(1, 31) }, func() time.Duration { return 0 })
+		b.recorder.Clock.Resume(date(1, 20))
+		b.edit("customer", func(*sold) {})
+		require.Equal(t, []string{"customer requests month Jan 1 00h..Feb 1 00h pro 9: 0 0"}, b.invoice(InvoiceQuery{Last: dayOf(1, 31)}))
+	})
+
 	t.Run("many accounts are read from any one on", func(t *testing.T) {
 		b := r.newBusiness(t, date(1, 31))
 		const accounts = 2*chunkRows + 9

@@ -69,9 +69,12 @@ func (r *Recorder) record(ctx context.Context, until int64, forEdit bool) error 
 		}
 		return err
 	}}
-	switch _, latest := r.Clock.Range(); {
-	case revision == 0 || recorded > latest.Add(clock.Tolerance).Unix():
-		// Either nothing is known about earlier months, or a wrong clock has run past the present.
+	// A replica whose own clocks disagree may be the one that is wrong, so it discards nothing.
+	earliest, latest := r.Clock.Range()
+	ranAhead := earliest.Equal(latest) && recorded > latest.Add(clock.Tolerance).Unix()
+	switch {
+	case revision == 0 || ranAhead:
+		// The record starts from now, or goes back to now.
 		until = latest.Unix() - latest.Unix()%recordStep
 	case until <= recorded || !forEdit && until == r.caughtUp:
 		return nil

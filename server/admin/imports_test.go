@@ -3,7 +3,6 @@ package admin
 import (
 	"io"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,7 +12,14 @@ import (
 
 func TestFewTransfersRunAtOnce(t *testing.T) {
 	f := newFixture(t)
-	for _, method := range []string{"Import", "Export"} {
+	for method, what := range map[string]string{
+		"Import": "imports", "Export": "exports", "StreamExport": "streamed exports", "ExportUsageHistory": "exports of usage history",
+	} {
+		// Each slow request stops partway through its body. A stream's begins with five bytes of framing.
+		contentType, beginning := "application/json", []string{" ", "{}"}
+		if method == "StreamExport" || method == "ExportUsageHistory" {
+			contentType, beginning = "application/connect+json", []string{"\x00", "\x00"}
+		}
 		var slow errgroup.Group
 		var uploads []*io.PipeWriter
 		for range maxTransfers {
@@ -22,7 +28,7 @@ func TestFewTransfersRunAtOnce(t *testing.T) {
 			request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, f.server.URL+"/rlsd.admin.v1.AdminService/"+method, body)
 			require.NoError(t, err)
 			// With Expect, the body is taken only once the request has its place.
-			request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + rootToken}, "Expect": {"100-continue"}}
+			request.Header = http.Header{"Content-Type": {contentType}, "Authorization": {"Bearer " + rootToken}, "Expect": {"100-continue"}}
 			slow.Go(func() error {
 				response, err := (&http.Transport{ExpectContinueTimeout: time.Hour, DisableKeepAlives: true}).RoundTrip(request)
 				if err != nil {
@@ -33,7 +39,7 @@ func TestFewTransfersRunAtOnce(t *testing.T) {
 				return err
 			})
 			// The client reads the first byte early, to see whether there is a body.
-			for _, part := range []string{" ", "{}"} {
+			for _, part := range beginning {
 				_, err = io.WriteString(upload, part)
 				require.NoError(t, err)
 			}
@@ -41,7 +47,7 @@ func TestFewTransfersRunAtOnce(t *testing.T) {
 		}
 		code, answer := f.post(method, rootToken, "{}")
 		require.Equal(t, http.StatusTooManyRequests, code)
-		require.Contains(t, answer, "already running 2 "+strings.ToLower(method))
+		require.Contains(t, answer, "already running 2 "+what)
 		code, _ = f.post("WhoAmI", rootToken, "{}")
 		require.Equal(t, http.StatusOK, code)
 
@@ -51,7 +57,7 @@ func TestFewTransfersRunAtOnce(t *testing.T) {
 		require.NoError(t, slow.Wait())
 		require.Eventually(t, func() bool {
 			code, _ := f.post(method, rootToken, "{}")
-			return code == http.StatusOK
+			return code != http.StatusTooManyRequests
 		}, time.Minute, 10*time.Millisecond)
 	}
 }

@@ -115,7 +115,8 @@ func (d *deliverer) startDue(ctx context.Context) {
 			outcome, err := d.deliver(ctx, next.key, disabled)
 			ended := time.Now()
 			if err != nil {
-				// Holding the place spares a failing receiver its whole backlog at full speed.
+				// This attempt keeps its place among the parallel sends for a moment. Otherwise a
+				// receiver that fails quickly would be sent its whole backlog at full speed.
 				wait.Sleep(ctx, firstRetry/2)
 			}
 			d.results <- result{next, outcome, err, ended}

@@ -20,7 +20,8 @@ import (
 
 const (
 	scanEvery = time.Second
-	// restPerScan keeps the scans of very many endings to 2% of a core.
+	// After a scan, the worker rests restPerScan times as long as the scan took. That
+	// keeps scanning to 2% of a core, however many terms are about to end.
 	restPerScan = 50
 )
 
@@ -52,8 +53,9 @@ type occasion struct {
 	end           int64
 }
 
-// remindOfEndings looks at what is due, not at what has just become so. It thus
-// misses nothing through a restart, an outage or a full outbox.
+// remindOfEndings adds reminders to the outbox. Each scan finds every reminder that is due,
+// and not only those that became due since the last scan. So a restart, an outage or a
+// full outbox delays a reminder, but does not lose it.
 func (w *worker) remindOfEndings(ctx context.Context) {
 	problem := logging.NewProblem(w.log, "cannot add reminders to a webhook's outbox; will retry")
 	var added map[occasion]bool

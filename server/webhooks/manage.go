@@ -64,7 +64,8 @@ func (n *Notifier) Add(ctx context.Context, intent store.Intent, options Options
 // Delete removes a webhook and its outbox.
 func (n *Notifier) Delete(ctx context.Context, intent store.Intent, id string) (deleted Webhook, err error) {
 	_, err = n.config.Store.Write(ctx, intent, func(tx *store.Tx) (err error) {
-		if deleted, err = find(tx.State, id); err == nil {
+		deleted, err = find(tx.State, id)
+		if err == nil {
 			stored.Delete(tx, id)
 			tx.Audit(&auditv1.Entry{Before: auditSubject(deleted)})
 		}
@@ -109,14 +110,14 @@ func (n *Notifier) List() (webhooks []Webhook) {
 	return webhooks
 }
 
-// Status is how deliveries to a webhook are going.
-type Status struct {
+// DeliveryStatus is how deliveries to a webhook are going.
+type DeliveryStatus struct {
 	*notifyv1.Status
 	Pending int64
 }
 
 // State is "disabled", "full", "failing" or "ok".
-func (s Status) State() string {
+func (s DeliveryStatus) State() string {
 	switch {
 	case s.Disabled:
 		return "disabled"
@@ -130,12 +131,12 @@ func (s Status) State() string {
 }
 
 // Status reads a webhook's status from etcd.
-func (n *Notifier) Status(ctx context.Context, id string) (s Status, err error) {
+func (n *Notifier) Status(ctx context.Context, id string) (s DeliveryStatus, err error) {
 	s.Pending, s.Status, err = n.outboxOf(id).inspect(ctx)
 	return s, err
 }
 
-// Test sends an event at once, past the outbox. If the receiver accepts it, a
+// Test sends an event at once, without going through the outbox. If the receiver accepts it, a
 // webhook that a 410 disabled is turned on again.
 func (n *Notifier) Test(ctx context.Context, id string) (Webhook, error) {
 	state, err := n.config.Store.Sync(ctx)

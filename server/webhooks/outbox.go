@@ -162,7 +162,8 @@ func (n *Notifier) sweep(ctx context.Context) error {
 		if !ok {
 			return err
 		}
-		// The state is read after the outbox, so it has every webhook that is older than its keys.
+		// The webhooks are read after the outbox. In the other order, a webhook that was added
+		// in between would look deleted, and would lose its events.
 		state, err := n.config.Store.Sync(ctx)
 		if err != nil {
 			return err

@@ -90,8 +90,8 @@ func signedRequest(ctx context.Context, webhook Webhook, id string, body []byte,
 	return request, nil
 }
 
-// withoutURL also leaves out what the cause quotes from the answer, since a bad
-// redirect or an echo of the request repeats the URL.
+// withoutURL returns an error's cause without the URL, which may hold a secret. It also cuts
+// off any quotation of the receiver's answer, since a bad redirect or an echo repeats the URL.
 func withoutURL(err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err

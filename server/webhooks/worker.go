@@ -74,7 +74,8 @@ func (w *worker) storeEvents(ctx context.Context) {
 			if ctx.Err() != nil {
 				return
 			}
-			if problem.Report(err); err == nil {
+			problem.Report(err)
+			if err == nil {
 				break
 			}
 			wait.Sleep(ctx, firstRetry)

@@ -67,7 +67,8 @@ func (r *rig) top(t *testing.T, request *adminv1.TopUsageRequest) (accounts []st
 		for _, ranked := range page.Accounts {
 			accounts = append(accounts, ranked.Account)
 		}
-		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+		request.PageToken = page.NextPageToken
+		if request.PageToken == "" {
 			require.Len(t, accounts, int(page.Total))
 			return accounts
 		}
@@ -135,7 +136,8 @@ func TestPagesOfHistoryJoinToTheCSV(t *testing.T) {
 			for _, row := range page.Rows {
 				joined += fmt.Sprintf("%s,%s,%d,0,0\n", row.Day, row.Account, row.Admitted)
 			}
-			if request.PageToken = page.NextPageToken; request.PageToken == "" {
+			request.PageToken = page.NextPageToken
+			if request.PageToken == "" {
 				break
 			}
 		}
