@@ -193,15 +193,12 @@ func (c *Cluster) whileEtcdAnswers(ctx context.Context, grace time.Duration, tas
 }
 
 func (c *Cluster) keepTicking(ctx context.Context) {
-	for {
+	wait.Every(ctx, ownership.TickEvery, func() {
 		c.step(ownership.Tick{})
 		if !c.mirror.Health().Current() || c.config.Space().NearQuota() {
-			c.distrustCopy() // no refund can reach it
+			c.distrustCopy() // the journal may not be bringing refunds
 		}
-		if !wait.Sleep(ctx, ownership.TickEvery) {
-			return
-		}
-	}
+	})
 }
 
 // wasFrozen is true from the first instant after a freeze, when a call may run before the next tick does.

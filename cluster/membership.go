@@ -19,6 +19,7 @@ import (
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/internal/wait"
 )
 
 const leaseSeconds = 5
@@ -78,7 +79,7 @@ func (c *Cluster) keepMembership(ctx context.Context) {
 			return
 		case <-c.unlisted:
 			r.written = false
-		case <-time.After(time.Second):
+		case <-time.After(wait.NextBeat(time.Second)):
 		}
 	}
 }

@@ -131,7 +131,7 @@ func (l *Link) keepPinging(ctx context.Context) error {
 		l.ping.Store(&peerv1.Ping{UnixMillis: l.config.Self.Now().UnixMilli()})
 		l.sweep()
 		l.signal()
-		if !wait.Sleep(ctx, ownership.TickEvery) {
+		if !wait.Sleep(ctx, wait.NextBeat(ownership.TickEvery)) {
 			return nil
 		}
 		// Go runs a goroutine that a timer woke ahead of the others. On a busy replica, the

@@ -16,11 +16,19 @@ func Sleep(ctx context.Context, pause time.Duration) bool {
 	}
 }
 
-// Every runs a task at once, and again after each pause, until ctx ends.
-func Every(ctx context.Context, pause time.Duration, task func()) {
+// NextBeat is the time until the clock next shows a whole number of periods.
+//
+// Waking an idle process costs more than most background tasks do. Loops that pause
+// until their next beat wake together, if their periods are multiples of each other.
+func NextBeat(period time.Duration) time.Duration {
+	return period - time.Duration(time.Now().UnixNano())%period
+}
+
+// Every runs a task at once, and again on each later beat of a period, until ctx ends.
+func Every(ctx context.Context, period time.Duration, task func()) {
 	for ctx.Err() == nil {
 		task()
-		Sleep(ctx, pause)
+		Sleep(ctx, NextBeat(period))
 	}
 }
 

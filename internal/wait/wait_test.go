@@ -20,9 +20,9 @@ func TestSleepEndsWithItsContext(t *testing.T) {
 	})
 }
 
-func TestEveryRunsAtOnceAndPausesAfterEachRun(t *testing.T) {
+func TestEveryRunsAtOnceAndThenOnItsBeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), 5500*time.Millisecond)
 		defer cancel()
 		start := time.Now()
 		var runs []time.Duration
@@ -30,7 +30,7 @@ func TestEveryRunsAtOnceAndPausesAfterEachRun(t *testing.T) {
 			runs = append(runs, time.Since(start))
 			time.Sleep(time.Second)
 		})
-		require.Equal(t, []time.Duration{0, 3 * time.Second, 6 * time.Second}, runs)
+		require.Equal(t, []time.Duration{0, 2 * time.Second, 4 * time.Second}, runs)
 	})
 }
 

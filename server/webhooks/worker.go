@@ -48,7 +48,7 @@ func (w *worker) run(ctx context.Context) {
 	defer tasks.Wait()
 	tasks.Go(func() { w.storeEvents(ctx) })
 	tasks.Go(func() { w.remindOfEndings(ctx) })
-	for ok := true; ok; ok = wait.Sleep(ctx, pollEvery) {
+	for ok := true; ok; ok = wait.Sleep(ctx, wait.NextBeat(pollEvery)) {
 		if w.config.Leads() {
 			w.newDeliverer().run(ctx)
 		}

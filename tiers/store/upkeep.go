@@ -32,7 +32,7 @@ func (s *Store) runUpkeep(ctx context.Context) {
 		if ctx.Err() == nil {
 			problem.Report(err)
 		}
-		if !wait.Sleep(ctx, upkeepEvery) {
+		if !wait.Sleep(ctx, wait.NextBeat(upkeepEvery)) {
 			return
 		}
 	}

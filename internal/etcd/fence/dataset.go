@@ -26,9 +26,10 @@ import (
 	"example.com/rlsd/internal/etcd/migrate"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/internal/wait"
 )
 
-const checkEvery = 250 * time.Millisecond
+const checkEvery = 500 * time.Millisecond
 
 // The reasons for which a replica cannot use etcd although etcd answers.
 var (
@@ -144,7 +145,7 @@ func (d *Dataset) Run(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(checkEvery):
+		case <-time.After(wait.NextBeat(checkEvery)):
 		}
 	}
 }

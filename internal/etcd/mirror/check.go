@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	checkEvery   = 250 * time.Millisecond
+	checkEvery   = 500 * time.Millisecond
 	stallTimeout = 2 * time.Second
 )
 
@@ -28,7 +28,7 @@ type contact struct {
 	current time.Time
 }
 
-// Health reports the present state. In good health Silence and Staleness stay near 250 ms or below.
+// Health reports the present state. In good health Silence and Staleness stay near 500 ms or below.
 func (m *Mirror) Health() etcdhealth.Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -70,7 +70,7 @@ func (m *Mirror) keepChecking(ctx context.Context, stalled chan<- struct{}) erro
 			m.detectStall(ctx, revision, asked, stalled)
 		}
 		reachable = err == nil
-		wait.Sleep(ctx, checkEvery)
+		wait.Sleep(ctx, wait.NextBeat(checkEvery))
 	}
 }
 
@@ -90,7 +90,7 @@ func (m *Mirror) latestWrite(ctx context.Context, seen *mvccpb.KeyValue) (int64,
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
-	if m.contact.since.IsZero() || now.Sub(m.contact.last) > 4*checkEvery {
+	if m.contact.since.IsZero() || now.Sub(m.contact.last) > etcdhealth.LostAfter {
 		m.contact.since = now
 	}
 	m.contact.last = now
