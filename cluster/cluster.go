@@ -80,6 +80,7 @@ type Cluster struct {
 	view      atomic.Pointer[view]
 
 	awakeUntil atomic.Int64 // as ownership.Machine.AwakeUntil, in uptime
+	clockError atomic.Int64 // as ownership.ClockCheck.Correction
 	trust      copyTrust
 	waitlist   waitlist
 	undecided  atomic.Int64 // groups that have been charged here, and await their verdict
@@ -108,7 +109,7 @@ func New(config Config) *Cluster {
 	if config.Space == nil {
 		config.Space = func() etcdspace.Space { return etcdspace.Space{Quota: etcdspace.DefaultQuota} }
 	}
-	hostname, _ := os.Hostname() // without one, a restart merely waits for the old lease
+	hostname, _ := os.Hostname() // if it is unknown, a restart after a crash waits for the old lease to end
 	c := &Cluster{
 		config: config, log: config.Log, started: time.Now(),
 		self: &journalv1.Member{
@@ -147,7 +148,7 @@ func (c *Cluster) Run(ctx context.Context) error {
 		c.dropEarlierRuns(ctx)
 	}
 
-	// The duties are what Leave ends; the rest goes on until the last answer.
+	// Leave stops the duties. The other tasks go on until ctx ends, since a replica that has left still forwards calls.
 	var duties sync.WaitGroup
 	dutyCtx, cancelDuties := context.WithCancel(ctx)
 	for _, duty := range []func(context.Context){c.keepMembership, c.foldJournal} {
@@ -183,5 +184,15 @@ func (c *Cluster) shutDown() {
 // Owns reports whether this replica is the owner of a counter's key, or of any other text.
 func (c *Cluster) Owns(key string) bool { return c.view.Load().Owns(counters.OwnerKey(key)) }
 
-// uptime is monotonic, and real even where Config.Now is not.
+// Now is this replica's wall clock, or the other replicas' if a majority of them show it to be wrong.
+// A replica that owns nothing still reads each call's limits and checks its key, and needs the right time for that.
+func (c *Cluster) Now() time.Time {
+	now := c.config.Now()
+	if wrongBy := c.clockError.Load(); wrongBy != 0 {
+		return now.Add(-time.Duration(wrongBy))
+	}
+	return now
+}
+
+// uptime cannot be set, and follows the real time even in a test that moves Config.Now.
 func (c *Cluster) uptime() time.Duration { return time.Since(c.started) }

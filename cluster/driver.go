@@ -56,6 +56,7 @@ func (c *Cluster) step(event ownership.Event) (granted bool) {
 		c.publish(next)
 	}
 	c.awakeUntil.Store(int64(c.machine.AwakeUntil()))
+	c.clockError.Store(int64(c.machine.Clock().Correction()))
 
 	for _, action := range actions {
 		switch action.Kind {
@@ -95,7 +96,7 @@ func (c *Cluster) publish(next *ownership.View) {
 }
 
 // logClock reports a change in what the peers' clocks say about this replica's.
-func (c *Cluster) logClock(before, now ownership.ClockVerdict) {
+func (c *Cluster) logClock(before, now ownership.ClockCheck) {
 	switch {
 	case now.Outvoted && !before.Outvoted:
 		c.log.Error("this replica's clock is wrong by most replicas' clocks; forwarding to them until it is set right", "ahead_by", now.Error.Round(time.Second))
@@ -173,8 +174,9 @@ func (c *Cluster) runTask(task ownership.Action, to *remote) error {
 	}
 }
 
-// whileEtcdAnswers runs a task for at least grace, and then until etcd has been
-// silent for that long, and for etcdhealth.LostAfter. So a slow etcd is waited for, and a lost one is not.
+// whileEtcdAnswers runs a task, and cancels it if etcd is lost. A slow etcd is waited for.
+// etcd counts as lost when it has been silent for grace, or for etcdhealth.LostAfter if
+// that is longer. The task always gets at least grace.
 func (c *Cluster) whileEtcdAnswers(ctx context.Context, grace time.Duration, task func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -201,5 +203,6 @@ func (c *Cluster) keepTicking(ctx context.Context) {
 	})
 }
 
-// wasFrozen is true from the first instant after a freeze, when a call may run before the next tick does.
+// wasFrozen reports whether the process has stood still for so long that its peers may have
+// taken its counters. A call must ask, since it may run before the first tick after the freeze.
 func (c *Cluster) wasFrozen() bool { return int64(c.uptime()) > c.awakeUntil.Load() }

@@ -33,7 +33,8 @@ func (c *Cluster) Leave(ctx context.Context) error {
 // Flush saves everything admitted so far, as the replica's last act. If the replica has left
 // through its peers, that goes to them. Otherwise it goes to etcd, as far as there is space.
 func (c *Cluster) Flush(ctx context.Context) error {
-	// Once the replica has left it adopts no more, so this waits for the last records to save.
+	// A peer may be handing records to this replica right now. Taking the lock waits for those,
+	// so that they are saved too. No more can come, since a replica that has left adopts none.
 	c.adopting.Lock()
 	handedOff := forPeers{c}.Heartbeat("").HandedOff
 	c.adopting.Unlock()
@@ -43,7 +44,8 @@ func (c *Cluster) Flush(ctx context.Context) error {
 	return c.journal.FlushLast(ctx)
 }
 
-// handOffRest gives the peers what has come since Leave. One that takes it is enough to keep it.
+// handOffRest gives the peers the usage that was counted after Leave. It reports whether
+// any peer took it, since one is enough to write it to etcd later.
 func (c *Cluster) handOffRest(ctx context.Context) bool {
 	records := c.journal.Unwritten()
 	var taken atomic.Bool

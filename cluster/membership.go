@@ -108,7 +108,7 @@ func (r *registration) renew(ctx context.Context) error {
 
 func (r *registration) register(ctx context.Context) error {
 	select {
-	case <-r.unlisted: // this write answers it
+	case <-r.unlisted: // a request to register again is met by this write
 	default:
 	}
 	var holder journalv1.Member
@@ -181,7 +181,7 @@ func (c *Cluster) announceLeft(ctx context.Context) error {
 	if err != nil || holder.Run != "" && holder.Run != c.self.Run {
 		return err
 	}
-	// The old lease may have run out, and the peers wait for this mark all the same.
+	// The peers wait for this write even if the old lease has run out, so it gets a new lease.
 	lease, err := c.config.Etcd.Grant(ctx, leaseSeconds)
 	if err != nil {
 		return err
@@ -196,7 +196,7 @@ func (c *Cluster) commit(ctx context.Context, conditions []clientv3.Cmp, writes 
 	return c.config.Etcd.Txn(ctx).If(conditions...).Then(append(writes, c.mirror.Touch())...).Commit()
 }
 
-// read leaves message empty if the key is missing or damaged; the tail names the damage.
+// read leaves message empty if the key is missing or damaged; the mirror logs the damage when it reads the key.
 func (c *Cluster) read(ctx context.Context, key string, message proto.Message) (revision int64, err error) {
 	response, err := c.config.Etcd.Get(ctx, key)
 	if err != nil || len(response.Kvs) == 0 {

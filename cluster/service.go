@@ -27,7 +27,8 @@ func (c forPeers) DecideNow(g *peer.Group) (peer.Result, bool) {
 	if g.WaitUntil.IsZero() && c.decideAsOwner(g, c.config.Now().Unix()) {
 		return peer.Decided, true
 	}
-	// After a freeze, the call may have been answered elsewhere long ago. The peer resends one that it still wants.
+	// A replica that has been frozen sends the group back rather than routing it. The call may
+	// have been answered elsewhere long ago, and the peer sends it again if it still wants it.
 	return peer.Retry, c.wasFrozen() || c.view.Load().Role == ownership.Syncing
 }
 

@@ -55,7 +55,7 @@ func (t tail) Apply(events []*clientv3.Event) {
 		// A deleted or damaged value leaves its message empty.
 		read := func(message proto.Message) {
 			if event.Type == clientv3.EventTypePut {
-				_ = t.journal.Skip(event.Kv, record.Decode(event.Kv.Value, message)) // it stops only a start
+				_ = t.journal.Skip(event.Kv, record.Decode(event.Kv.Value, message)) // Skip reports the damage, and a running replica goes on
 			}
 		}
 		switch key := string(event.Kv.Key); {

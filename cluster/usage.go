@@ -10,7 +10,7 @@ import (
 	"example.com/rlsd/internal/quota"
 )
 
-// saveWithin lets a replica give up on etcd, and then hand its usage off.
+// saveWithin is long enough for a replica to give up on etcd, and then to hand its usage to a peer.
 const saveWithin = 5 * time.Second
 
 // Table is this replica's copy of every counter, for reading.
@@ -101,7 +101,8 @@ func (c *Cluster) SaveAllUsage(ctx context.Context) error {
 	defer cancel()
 	err := c.whileEtcdAnswers(ctx, c.config.PeerTimeout, c.journal.Flush)
 	if err != nil {
-		// Peers may have written where this replica could not. If etcd is down, there is nothing more to read.
+		// The peers may have written their usage although this replica could not, so it reads
+		// what they wrote. If that fails too, etcd is down, and nobody has written anything.
 		_ = c.whileEtcdAnswers(ctx, 0, c.mirror.Sync)
 	}
 	return err

@@ -10,7 +10,7 @@ import (
 const (
 	// maxWait is the longest that a call is left in its socket.
 	maxWait = 500 * time.Millisecond
-	// maxTurnBytes is more than a connection's calls usually take when all of them are waiting.
+	// maxTurnBytes is how much is read from a connection in one turn. That is usually enough for all its open calls.
 	maxTurnBytes = 256 << 10
 	// parseTimePerKiB is about how long the calls in those bytes take to become goroutines.
 	parseTimePerKiB = 100 * time.Microsecond
@@ -51,7 +51,8 @@ func (b *backPressure) awaitTurn(bytes int) time.Duration {
 	for b.busy() && time.Since(began) < maxWait {
 		time.Sleep(time.Millisecond)
 	}
-	// The next connection must see this one's calls when it asks whether the replica is busy.
+	// The next connection gets its turn only after this one's calls have become goroutines.
+	// Before that, it would find the replica less busy than it is about to be.
 	if pause := time.Duration(bytes>>10) * parseTimePerKiB; pause > 0 {
 		time.AfterFunc(pause, func() { <-b.turn })
 	} else {
@@ -60,7 +61,8 @@ func (b *backPressure) awaitTurn(bytes int) time.Duration {
 	return time.Since(began)
 }
 
-// pacedConn's fields belong to the goroutine that reads it, which also screens its calls.
+// pacedConn is a connection that is read in its turn. Its fields need no lock, since one
+// goroutine both reads it and screens its calls.
 type pacedConn struct {
 	net.Conn
 	pressure *backPressure

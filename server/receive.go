@@ -3,9 +3,9 @@ package server
 import "time"
 
 const (
-	// maxStalledCalls may wait for their request's bytes for as long as they like.
+	// maxStalledCalls is how many calls may wait for their request's bytes with no time limit.
 	maxStalledCalls = 1024
-	// receiveTimeout is how long any further call may.
+	// receiveTimeout is how long any further call may wait for them.
 	receiveTimeout = 250 * time.Millisecond
 
 	errStalled overload = "too many calls are waiting for their request to arrive"

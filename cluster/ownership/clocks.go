@@ -8,8 +8,8 @@ import (
 // ClockTolerance is how far two wall clocks may differ and still agree.
 const ClockTolerance = 5 * time.Second
 
-// ClockVerdict is what the peers' wall clocks say about this replica's.
-type ClockVerdict struct {
+// ClockCheck is what the peers' wall clocks say about this replica's.
+type ClockCheck struct {
 	// Error is how far this replica's clock is ahead of its peers', or behind if it is
 	// negative. It is 0 if most of the replicas that answer agree with this one.
 	Error time.Duration
@@ -18,8 +18,16 @@ type ClockVerdict struct {
 	Outvoted bool
 }
 
-// Clock returns the verdict from the peers' latest heartbeats.
-func (m *Machine) Clock() ClockVerdict { return m.clock }
+// Correction is how far this replica's clock is ahead of the time that a majority agree on, or 0 if it is not outvoted.
+func (c ClockCheck) Correction() time.Duration {
+	if !c.Outvoted {
+		return 0
+	}
+	return c.Error
+}
+
+// Clock returns the result of the peers' latest heartbeats.
+func (m *Machine) Clock() ClockCheck { return m.clock }
 
 func (m *Machine) compareClocks() {
 	tolerance := ClockTolerance
@@ -39,15 +47,15 @@ func (m *Machine) compareClocks() {
 		}
 	}
 	if 2*len(differing) <= heard {
-		m.clock = ClockVerdict{}
+		m.clock = ClockCheck{}
 		return
 	}
 	slices.Sort(differing)
-	m.clock = ClockVerdict{Error: -differing[len(differing)/2]}
+	m.clock = ClockCheck{Error: -differing[len(differing)/2]}
 	majority := (len(m.peers)+1)/2 + 1
 	for i := 0; i+majority <= len(differing); i++ {
 		if agreeing := differing[i : i+majority]; agreeing[majority-1] <= agreeing[0]+ClockTolerance {
-			m.clock = ClockVerdict{Error: -agreeing[majority/2], Outvoted: true}
+			m.clock = ClockCheck{Error: -agreeing[majority/2], Outvoted: true}
 		}
 	}
 }

@@ -16,14 +16,14 @@ type Member struct {
 // Heartbeat is a replica's answer to a ping.
 type Heartbeat struct {
 	Role Role
-	// Claims is how many claims it has begun. It dates the heartbeat against a claim.
+	// Claims is how many claims it has begun. That shows whether a heartbeat is older than a claim.
 	Claims uint64
-	// AwaitsClaim means that it passes over the pinging replica, and will until that one claims.
+	// AwaitsClaim means that it does not take the pinging replica for an owner, and will not until that replica claims its counters.
 	AwaitsClaim bool
 	// HandedOff means that it has left without etcd, and its peers have all its counts.
 	HandedOff bool
 	Etcd      etcdhealth.Health
-	// ClockError is the Error of its own ClockVerdict.
+	// ClockError is the Error of its own ClockCheck.
 	ClockError time.Duration
 	// ClockLead is how far its wall clock is ahead of the pinging replica's. The pinging side measures it.
 	ClockLead time.Duration
@@ -135,7 +135,7 @@ func (Stop) apply(m *Machine) {
 	}
 }
 
-// On standby the peers take its counters, if not its last counts.
+// The replica goes on standby for good. Its peers then take its counters, although they lack its last usage.
 func (StopTimedOut) apply(m *Machine) {
 	if m.role != Left {
 		m.role, m.awaited, m.retryAt = Standby, awaited{}, math.MaxInt64

@@ -25,8 +25,8 @@ func (m *Machine) beginHandover() {
 // over. It catches up to learn who the members are, has each of them stop
 // admitting for its counters and flush, and catches up again to read those counts.
 func (m *Machine) claim() {
-	// An owner may have counts that only it knows, so one failed catch-up does
-	// not unseat it. That is for cutOffFromEtcd to decide.
+	// A replica that already owns may have usage that no other replica knows. So it goes on
+	// owning even if it cannot catch up. Only standBy, which hands that usage over, ends that.
 	wasOwning := m.role == Owning
 	if !wasOwning {
 		m.role = Syncing
@@ -71,8 +71,9 @@ func (m *Machine) endClaim(role Role) {
 	}
 }
 
-// mayOwn says whether to own counters. Without a current copy the answer is
-// still yes if no peer has one either: then etcd is down, and nobody knows better.
+// mayOwn says whether this replica should own counters. current says that it has just caught
+// up with etcd. If it could not, it may still own if no owning peer reaches etcd either:
+// etcd is then down, and no other replica has a better copy.
 func (m *Machine) mayOwn(current bool) bool {
 	if m.clock.Outvoted {
 		return false
@@ -106,8 +107,8 @@ func (m *Machine) successors() []Member {
 	return m.peersThat(func(p *Peer) bool { return !p.PassedOver })
 }
 
-// standBy gives up the counters of a replica that alone has lost etcd. Unless
-// every successor gets its counts it goes on owning, which keeps them exact.
+// standBy gives up the counters of a replica that alone has lost etcd. If any successor
+// cannot take its usage, the replica goes on owning, so that the count stays exact.
 func (m *Machine) standBy() {
 	if !slices.ContainsFunc(m.peers, func(p *Peer) bool { return !p.PassedOver && !p.reachesEtcd() }) {
 		m.handOff(func() { m.role = Standby })

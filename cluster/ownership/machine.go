@@ -17,8 +17,9 @@ const (
 	// TickEvery is how often the driver sends a Tick, and pings each peer.
 	TickEvery = 50 * time.Millisecond
 
-	// etcdSteadyAfter outlasts the differences among replicas in reconnecting
-	// after an outage, so that the slowest does not think itself cut off.
+	// etcdSteadyAfter is how long etcd must answer without a break to count as steady. After
+	// an outage, replicas reconnect at different moments. This is longer than the gap between
+	// them, so that the slowest one does not conclude that it alone has lost etcd.
 	etcdSteadyAfter = 4 * time.Second
 	// retryAfter is the pause after a handover that failed.
 	retryAfter = 2 * TickEvery
@@ -38,7 +39,7 @@ type Machine struct {
 	listed     bool // etcd has this replica's member key
 	peers      []*Peer
 	foreign    []string // the addresses of the members that speak another protocol
-	clock      ClockVerdict
+	clock      ClockCheck
 	view       *View
 	awakeUntil time.Duration
 
@@ -46,7 +47,7 @@ type Machine struct {
 	claimWanted bool
 	ready       bool
 	stopping    bool
-	handedOff   bool // it left through its peers, and etcd does not say so
+	handedOff   bool // it gave its last usage to its peers, because etcd did not take it
 	retryAt     time.Duration
 
 	lastTask uint64
@@ -97,7 +98,8 @@ func (m *Machine) View() *View { return m.view }
 // before the first tick after such a freeze, so each call must check it.
 func (m *Machine) AwakeUntil() time.Duration { return m.awakeUntil }
 
-// wake drops whatever was learned before a freeze, a half-finished claim included.
+// wake follows a freeze. The peers may have taken this replica's counters meanwhile, so it
+// must claim them again from the start, even if it was in the middle of a claim.
 func (m *Machine) wake() {
 	m.awakeUntil = m.now + m.peerTimeout - TickEvery
 	if m.role == Syncing || m.role.takesCounters() {

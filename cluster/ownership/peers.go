@@ -71,8 +71,8 @@ func (e MemberChanged) apply(m *Machine) {
 	if i := slices.IndexFunc(m.peers, func(p *Peer) bool { return p.Address == e.Address }); i >= 0 {
 		switch p := m.peers[i]; {
 		case gone && !p.PassedOver:
-			// Its lease ran out, yet it answers. After an outage of etcd that
-			// happens to every member, and each has counts that only it knows.
+			// The peer's lease has run out, but it still answers, so it stays an owner. After an
+			// outage of etcd this happens to every member, and each has usage that only it knows.
 			p.listed = false
 			return
 		case e.Member == p.Member && !e.Left:

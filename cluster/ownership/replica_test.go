@@ -123,7 +123,8 @@ func (r *replica) tick() {
 	r.step(Tick{})
 	w.call(r, w.random.IntN(keyCount))
 	r.ping()
-	if r.ticks++; !r.reachesEtcd() {
+	r.ticks++
+	if !r.reachesEtcd() {
 		return
 	}
 	r.noteEtcdContact()
@@ -135,12 +136,14 @@ func (r *replica) tick() {
 	if r.ticks%2 == 0 {
 		r.flush(func(bool) {})
 	}
-	if m := w.membershipAt(r.Address); r.stopping {
+	if r.stopping {
 		return
-	} else if m != nil && m.Member == r.Member {
+	}
+	if m := w.membershipAt(r.Address); m != nil && m.Member == r.Member {
 		m.expires = w.now + leaseTTL
 		return
-	} else if slices.ContainsFunc(w.members, func(m *membership) bool { return m.Foreign }) {
+	}
+	if slices.ContainsFunc(w.members, func(m *membership) bool { return m.Foreign }) {
 		return
 	}
 	w.putMember(MemberChanged{Member: r.Member})
@@ -164,7 +167,10 @@ func (r *replica) ping() {
 			heartbeat := l.to.machine.Heartbeat(r.Run, l.to.health())
 			heartbeat.ClockLead = l.to.clockError - r.clockError
 			events = append(events, PeerHeard{l.to.Member, heartbeat})
-		} else if l.unanswered++; l.to.dead || l.unanswered > int(peerTimeout/TickEvery) {
+			continue
+		}
+		l.unanswered++
+		if l.to.dead || l.unanswered > int(peerTimeout/TickEvery) {
 			l.down, l.to.excused = true, l.to.machine.View().Role != Left
 			events = append(events, PeerLost{l.to.Member})
 		}
@@ -189,7 +195,8 @@ func (r *replica) watchLater() {
 func (r *replica) watch(upTo int, asked time.Duration) {
 	for r.watched < upTo {
 		e := r.world.log[r.watched]
-		if r.watched++; e.member != nil {
+		r.watched++
+		if e.member != nil {
 			r.step(*e.member)
 		} else {
 			r.read[e.run] = max(r.read[e.run], e.upTo)

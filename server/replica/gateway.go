@@ -21,7 +21,7 @@ func (r *Replica) wireGateway(ctx context.Context) error {
 	r.closeAtEnd(tracer.Flush)
 	r.limiter = limiter.New(limiter.Config{
 		Accounts: r.tiers, Counters: r.cluster, Rules: r.rules, Denials: r.denials, AccountKey: r.config.AccountKey, Shadow: r.config.Shadow,
-		Now: r.config.Now, Log: r.log, Metrics: r.metrics,
+		Now: r.cluster.Now, Log: r.log, Metrics: r.metrics,
 	})
 	r.server = server.New(server.Config{
 		Limiter: r.limiter, Headers: r.config.Headers, GatewayToken: r.config.GatewayToken, TrustedProxies: r.config.TrustedProxies, Metrics: r.metrics,

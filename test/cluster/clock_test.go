@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -151,7 +152,12 @@ func TestWrongClocksAmongThreeReplicas(t *testing.T) {
 			f.start(wrong)
 			require.Zero(t, wrong.Metric(t, "rlsd_cluster_owning"), "it started with the wrong clock")
 		}
-		// It still answers, and by the others' time.
+		// It still answers, and by the others' time, in which the pass is in force.
+		request := harness.Request("")
+		request.Descriptors[0].Entries[0].Key, request.Descriptors[0].Entries[0].Value = "rlsd.key", b.pass.GetSecret()
+		response, err := wrong.RateLimit().ShouldRateLimit(t.Context(), request)
+		require.NoError(t, err)
+		require.Equal(t, rlsv3.RateLimitResponse_OK, response.GetOverallCode())
 		f.requireAdmitted(b.accounts, 3, 0)
 		clocks[i].Jump(t, 0)
 		f.settle()
