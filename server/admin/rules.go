@@ -9,8 +9,8 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
-	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/credential"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/rules/source"
 	"example.com/rlsd/tiers/rules/stored"
@@ -42,7 +42,7 @@ func (m *methods) ApplyRules(ctx context.Context, request *adminv1.ApplyRulesReq
 	for _, name := range slices.Sorted(maps.Keys(request.GetFiles())) {
 		files = append(files, rules.File{Name: name, Text: request.GetFiles()[name]})
 	}
-	domains, err := rules.Load(files, rules.Options{AccountKey: m.rules.AccountKey, MergeDomains: request.GetMergeDomains()})
+	domains, err := rules.Load(files, rules.Options{AccountKey: m.rules.AccountKey, MergeDomains: request.GetMergeDomains(), Keys: m.store})
 	if err != nil {
 		return nil, tiers.Fail(tiers.ErrInvalid, "%v", err)
 	}
@@ -70,11 +70,12 @@ func (m *methods) ApplyRules(ctx context.Context, request *adminv1.ApplyRulesReq
 	})
 }
 
-// refuseKeys keeps our API keys out of stored rules, which every viewer can read.
+// refuseKeys keeps our API keys out of stored rules, which every viewer can read. Loading has
+// put a stand-in for each key that is a whole value, so only patterns are left to refuse.
 func (m *methods) refuseKeys(descriptors []rules.Descriptor) error {
 	for _, d := range descriptors {
-		if concealed := limiter.Conceal(m.store, d.Value); concealed != d.Value {
-			return tiers.Fail(tiers.ErrInvalid, "%s: the value %.200q holds an API key; give that key limits of its own with 'rlsd key edit'", d.At, concealed)
+		if concealed := credential.Conceal(m.store, d.Value); concealed != d.Value {
+			return tiers.Fail(tiers.ErrInvalid, "%s: the pattern %.200q holds an API key; give that key limits of its own with 'rlsd key edit'", d.At, concealed)
 		}
 		if err := m.refuseKeys(d.Descriptors); err != nil {
 			return err

@@ -6,8 +6,8 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
-	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/credential"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -23,16 +23,13 @@ func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRule
 
 	response, matcher := &adminv1.ExplainRulesResponse{}, m.matcher()
 	var matches []rules.Match
-	// matched has the descriptor of each match.
-	var matched [][]rules.Entry
 	for _, entries := range descriptors {
 		if i := slices.IndexFunc(entries, func(e rules.Entry) bool { return string(e.Key) == m.rules.AccountKey }); i >= 0 && domain.AccountQuota {
-			response.Account = limiter.Conceal(m.store, string(entries[i].Value))
+			response.Account = credential.Conceal(m.store, string(entries[i].Value))
 		}
 		earlier := len(matches)
 		matches = matcher.Append(matches, domain, entries)
 		if len(matches) > earlier {
-			matched = append(matched, slices.Repeat([][]rules.Entry{entries}, len(matches)-earlier)...)
 			response.Steps = append(response.Steps, matcher.Explain(domain, entries)...)
 		}
 	}
@@ -44,11 +41,11 @@ func (m *methods) ExplainRules(ctx context.Context, request *adminv1.ExplainRule
 	response.Steps = m.conceal(response.Steps)
 
 	rules.DropReplaced(matches)
-	for i, match := range matches {
+	for _, match := range matches {
 		if match.Rule == nil {
 			continue
 		}
-		usage, err := m.lookAt(ctx, match.Rule, m.countersOf(match, matched[i]))
+		usage, err := m.lookAt(ctx, match.Rule, m.countersOf(match))
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +72,7 @@ func (m *methods) descriptorsToExplain(request *adminv1.ExplainRulesRequest) (de
 
 // matcher matches as the limiter does.
 func (m *methods) matcher() *rules.Matcher {
-	matcher := &rules.Matcher{}
-	matcher.Reset(m.store.Settings().IPv6Prefix)
+	matcher := &rules.Matcher{TakesStandIns: true}
+	matcher.Reset(m.store.Settings().IPv6Prefix, m.store)
 	return matcher
 }

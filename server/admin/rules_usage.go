@@ -17,6 +17,7 @@ import (
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
+	"example.com/rlsd/tiers/credential"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/store"
 )
@@ -88,7 +89,7 @@ func (m *methods) countersToReset(request *adminv1.ResetRuleUsageRequest) (domai
 		return nil, nil, nil, tiers.Fail(tiers.ErrNotFound, "no rule matches: %s", steps[len(steps)-1])
 	}
 	for _, match := range matches {
-		chosen = append(chosen, m.countersOf(match, entries)...)
+		chosen = append(chosen, m.countersOf(match)...)
 	}
 	return domain, matches[0].Rule, chosen, nil
 }
@@ -119,9 +120,9 @@ func (m *methods) findRule(domainName, label string) (*rules.Domain, *rules.Rule
 }
 
 // countersOf returns the counter that a descriptor has in each window of a rule that it matches.
-func (m *methods) countersOf(match rules.Match, descriptor []rules.Entry) (each []counters.Request) {
+func (m *methods) countersOf(match rules.Match) (each []counters.Request) {
 	for i, limit := range match.Rule.Amounts {
-		key := limiter.RuleCounterKey(m.store, match, descriptor, limit.Window, m.rules.AccountKey)
+		key := limiter.RuleCounterKey(match, limit.Window, m.rules.AccountKey)
 		each = append(each, counters.Request{Key: key, Limits: match.Rule.Amounts[i : i+1]})
 	}
 	return each
@@ -148,9 +149,9 @@ func (m *methods) conceal(texts []string) (concealed []string) {
 	for _, text := range texts {
 		// An imported key may have an equals sign of its own, so an entry's value is tried whole.
 		if key, value, isEntry := strings.Cut(text, "="); isEntry {
-			text = key + "=" + limiter.Conceal(m.store, value)
+			text = key + "=" + credential.Conceal(m.store, value)
 		}
-		concealed = append(concealed, limiter.Conceal(m.store, text))
+		concealed = append(concealed, credential.Conceal(m.store, text))
 	}
 	return concealed
 }

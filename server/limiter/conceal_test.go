@@ -1,30 +1,32 @@
 package limiter_test
 
 import (
-	"encoding/base64"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"example.com/rlsd/internal/counters"
-	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
 )
 
-func TestConcealReplacesOnlyKeys(t *testing.T) {
+func TestARuleCanNameAKeyWithoutHoldingIt(t *testing.T) {
 	f := newFixture(t)
+	own, _ := tiers.NewKey("k-1")
+	domain := f.SetRules(t, `domain: api
+descriptors:
+- {key: header, rate_limit: {unit: minute, requests_per_unit: 1}}
+- {key: header, value: Bearer `+own+`, detailed_metric: true, rate_limit: {unit: minute, requests_per_unit: 3}}
+- {key: header, value: (key acme/k-1), rate_limit: {unit: minute, requests_per_unit: 5}}`)
 	f.AddKey("Imported-Key", "acme")
-	f.AddKey("with/odd=marks", "acme")
-	for text, want := range map[string]string{
-		"Imported-Key": "(key k-1)", "Bearer Imported-Key": "(key k-1)", "with/odd=marks": "(key k-2)", "API with/odd=marks": "(key k-2)",
-		"Basic " + base64.StdEncoding.EncodeToString([]byte("Imported-Key:")): "(key k-1)",
-		"/search?api_key=Imported-Key&page=2":                                 "/search?api_key=(key k-1)&page=2",
-		"/search?api_key=another-value":                                       "/search?api_key=another-value",
-		"charlt_onward":                                                       "charlt_onward",
-	} {
-		require.Equal(t, want, limiter.Conceal(f, text))
-	}
+	f.AddKey("Another-Key", "acme")
+	text, err := domain.Config.YAML()
+	require.NoError(t, err)
+	require.NotContains(t, string(text)+domain.Rules[1].ID, own)
+
+	// A client that sends a stand-in gets neither the key's rule nor its counter.
+	require.Equal(t, []int{1, 1}, []int{f.admitted(9, "header=(key acme/k-1)"), f.admitted(9, "header=(key acme/k-2)")})
+	require.Equal(t, []int{3, 5, 1}, []int{f.admitted(9, "header=Bearer "+own), f.admitted(9, "header=Imported-Key"), f.admitted(9, "header=Another-Key")})
 }
 
 func TestNoKeyReachesACounterOrTheLog(t *testing.T) {
@@ -46,10 +48,11 @@ descriptors:
 	for _, secret := range []string{own, "Imported-Key", own + "."} {
 		require.Equal(t, 2, f.admitted(3, "header=Bearer "+secret), "each key still has a counter of its own")
 		verdict := f.call("account="+secret, "other="+secret+",@5", "rlsd.meter="+secret, facts("rlsd.public=true", "GET", "/v1/"+secret+"/listings"))
+		f.call(facts("rlsd.public=true", "GET", "/keys/"+secret+".json"), "remote_address=Bearer "+secret+",@5")
 		seen = append(seen, verdict.Account)
 	}
 	everything := strings.ToLower(strings.Join(append(seen, f.Logs()), "\n"))
-	require.Contains(t, everything, "/v1/(key k-2)/listings")
+	require.Contains(t, everything, "/v1/(key acme/k-2)/listings")
 	require.NotContains(t, everything, strings.ToLower(own))
 	require.NotContains(t, everything, "imported-key")
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"example.com/rlsd/tiers/rules"
+	"example.com/rlsd/tiers/rules/endpoint"
 )
 
 // These are the descriptor entries to which rlsd gives a meaning of its own.
@@ -90,7 +91,7 @@ func (l *Limiter) readFacts(call *Call, d *Descriptor, t *target, domain *rules.
 	facts[rules.Address] = d.entry(rules.AddressKey)
 	if path := d.entry(PathEntry).Value; len(path) > 0 && domain.HasEndpoints() {
 		start := len(call.text)
-		call.text = rules.AppendEndpoint(append(call.text, rules.EndpointKey...), call.methods, path)
+		call.text = endpoint.Append(append(call.text, rules.EndpointKey...), call.methods, path)
 		valueStart := start + len(rules.EndpointKey)
 		facts[rules.Endpoint] = rules.Entry{Key: call.text[start:valueStart], Value: call.text[valueStart:]}
 	}

@@ -1,12 +1,11 @@
 package limiter
 
 import (
-	"bytes"
-	"encoding/base64"
 	"slices"
 	"time"
 
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/credential"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -49,11 +48,11 @@ func (l *Limiter) identify(call *Call, now time.Time) {
 func isKey(entry rules.Entry) bool { return string(entry.Key) == KeyEntry }
 
 // tryCredential reads a key and sets the verdict's KeyOwner, unless an earlier credential has.
-func (l *Limiter) tryCredential(verdict *Verdict, key *tiers.KeyGrant, credential []byte, now time.Time) {
+func (l *Limiter) tryCredential(verdict *Verdict, key *tiers.KeyGrant, header []byte, now time.Time) {
 	if verdict.KeyOwner != "" {
 		return
 	}
-	for _, secret := range keysIn(credential) {
+	for _, secret := range credential.InHeader(header) {
 		if len(secret) > 0 && l.config.Accounts.ReadKey(key, string(secret), now) {
 			verdict.KeyOwner, verdict.KeyID = key.Account, key.ID
 			return
@@ -71,25 +70,4 @@ func (l *Limiter) finishKeyCheck(verdict *Verdict) bool {
 	l.metrics.keysAccepted.Inc()
 	l.config.Counters.NoteUse(verdict.KeyOwner, verdict.KeyID, verdict.Now)
 	return true
-}
-
-// keysIn returns what may be the API key in the value of an Authorization or
-// X-Api-Key header. Only Basic has two candidates: APIs differ on whether the
-// key goes in the user or the password.
-func keysIn(credential []byte) (keys [2][]byte) {
-	scheme, rest, hasScheme := bytes.Cut(bytes.TrimSpace(credential), []byte(" "))
-	if !hasScheme {
-		return [2][]byte{scheme}
-	}
-	rest = bytes.TrimSpace(rest)
-	is := func(name string) bool { return bytes.EqualFold(scheme, []byte(name)) }
-	switch {
-	case is("Bearer"), is("API"), is("Token"), is("ApiKey"), is("Api-Key"), is("Key"):
-		keys[0] = rest
-	case is("Basic"):
-		if pair, err := base64.StdEncoding.AppendDecode(nil, rest); err == nil {
-			keys[0], keys[1], _ = bytes.Cut(pair, []byte(":"))
-		}
-	}
-	return keys
 }

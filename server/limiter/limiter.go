@@ -16,6 +16,7 @@ import (
 	"example.com/rlsd/internal/denials"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/credential"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -25,16 +26,10 @@ type Grants interface {
 	ReadGrant(grant *tiers.Grant, account string, now time.Time)
 }
 
-// Keys recognises API keys.
-type Keys interface {
-	// KeyID returns the id of the key that a text is, even if that key has ended or was revoked.
-	KeyID(text string) (id string, ours bool)
-}
-
 // Accounts answers from memory, since every call asks it.
 type Accounts interface {
 	Grants
-	Keys
+	credential.Keys
 	// ReadKey fills in what applies to an API key, and reports whether the key is in force.
 	ReadKey(key *tiers.KeyGrant, secret string, now time.Time) bool
 	// ReadKeyByID is ReadKey for a key that has been checked before.
@@ -149,8 +144,8 @@ func (l *Limiter) DecideBatch(ctx context.Context, calls []*Call) {
 func (l *Limiter) CheckKey(credentials ...[]byte) Verdict {
 	now := l.config.Now()
 	verdict, key := Verdict{Settings: l.Settings(), Now: now.Unix()}, &tiers.KeyGrant{}
-	for _, credential := range credentials {
-		l.tryCredential(&verdict, key, credential, now)
+	for _, header := range credentials {
+		l.tryCredential(&verdict, key, header, now)
 	}
 	if l.finishKeyCheck(&verdict) {
 		l.checkKeyOwner(&verdict, now)
@@ -169,6 +164,9 @@ func (l *Limiter) checkKeyOwner(verdict *Verdict, now time.Time) {
 		l.suspend(verdict, verdict.KeyOwner, grant.Plan)
 	}
 }
+
+// conceal takes our API keys out of a text that is about to be kept or logged.
+func (l *Limiter) conceal(text string) string { return credential.Conceal(l.config.Accounts, text) }
 
 func (l *Limiter) suspend(verdict *Verdict, account, plan string) {
 	verdict.Outcome, verdict.Account, verdict.Plan = Suspended, account, plan

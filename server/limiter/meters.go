@@ -99,7 +99,7 @@ func (l *Limiter) readMeter(text string) (meter string, known bool) {
 		return meter, true
 	}
 	l.metrics.unknownMeters.Inc()
-	l.unknownMeter.Report(fmt.Errorf("meter %.40q", Conceal(l.config.Accounts, text)))
+	l.unknownMeter.Report(fmt.Errorf("meter %.40q", l.conceal(text)))
 	return "", false
 }
 

@@ -60,7 +60,7 @@ func (l *Limiter) findAccounts(call *Call, domain *rules.Domain, now time.Time) 
 			verdict.Account = verdict.KeyOwner
 			l.checkKeyOwner(verdict, now)
 		} else if id := call.Value(l.config.AccountKey); id != nil {
-			verdict.Account = counters.AccountKey(Conceal(l.config.Accounts, string(id)))
+			verdict.Account = counters.AccountKey(l.conceal(string(id)))
 		}
 		return
 	}
@@ -100,7 +100,7 @@ func (l *Limiter) findAccount(call *Call, id string, now time.Time) int {
 	a.periods = a.grant.Calendar.Periods(now.Unix())
 	if !a.grant.Registered {
 		// A gateway may send the API key itself as the account, which would put it into history.
-		if concealed := Conceal(l.config.Accounts, id); concealed != id {
+		if concealed := l.conceal(id); concealed != id {
 			a.key = counters.AccountKey(concealed)
 		}
 	}

@@ -11,9 +11,8 @@ import (
 // appliedRule says which descriptor a rule matched, and which counter that gave, if any.
 type appliedRule struct{ descriptor, counter int }
 
-// RuleCounterKey is the key of the counter that a descriptor has in one window of a rule that it matches.
-func RuleCounterKey(keys Keys, match rules.Match, descriptor []rules.Entry, window quota.Window, accountKey string) string {
-	concealEntries(keys, &match, descriptor)
+// RuleCounterKey is the key of the counter that a match has in one window of its rule.
+func RuleCounterKey(match rules.Match, window quota.Window, accountKey string) string {
 	return new(ruleKeyBuilder).build(&match, window, accountKey)
 }
 
@@ -54,7 +53,7 @@ func (b *ruleKeyBuilder) build(match *rules.Match, window quota.Window, accountK
 // matchRules finds the rules that apply, once replacements are made. A bad key matches only
 // where auth=failed stands for it, so that strangers cannot spend a limit that customers share.
 func (l *Limiter) matchRules(call *Call, domain *rules.Domain) {
-	call.matcher.Reset(call.Verdict.Settings.IPv6Prefix)
+	call.matcher.Reset(call.Verdict.Settings.IPv6Prefix, l.config.Accounts)
 	badKey := call.Verdict.Outcome == Unauthorized
 	for i := range call.targets {
 		d, t := &call.Descriptors[i], &call.targets[i]
@@ -82,8 +81,7 @@ func (l *Limiter) match(call *Call, descriptor int, domain *rules.Domain, entrie
 	} else {
 		call.matches = call.matcher.Append(call.matches, domain, entries)
 	}
-	for i := first; i < len(call.matches); i++ {
-		concealEntries(l.config.Accounts, &call.matches[i], entries)
+	for range call.matches[first:] {
 		call.applied = append(call.applied, appliedRule{descriptor, none})
 		t.matched = true
 	}

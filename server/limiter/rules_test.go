@@ -162,7 +162,7 @@ func TestRuleCountersAreThoseThatACallCharges(t *testing.T) {
 	domain := f.SetRules(t, "domain: api\naccount_quota: true\ndescriptors:"+mixedRules)
 	call := newCall(limiter.Unmarked, "account=acme,path=/export")
 	entries := call.Descriptors[0].Entries
-	key := limiter.RuleCounterKey(f, rules.Match{Rule: domain.Rule("account,path=/export"), Entries: entries}, entries, quota.Day, "account")
+	key := limiter.RuleCounterKey(rules.Match{Rule: domain.Rule("account,path=/export"), Entries: entries}, quota.Day, "account")
 	require.Equal(t, "acme", counters.OwnerKey(key))
 	f.BeforeDecide = func(charge *counters.Call) error {
 		require.Equal(t, key, charge.Requests[1].Key)

@@ -58,7 +58,7 @@ func (l *Limiter) prepareSettlement(call *Call, now time.Time) error {
 	}
 	costs, err := ticket.ParseCosts(string(report.entry(CostEntry).Value))
 	if err != nil {
-		err = errors.New(Conceal(l.config.Accounts, err.Error()))
+		err = errors.New(l.conceal(err.Error()))
 		l.metrics.badCosts.Inc()
 		l.badReport.Report(fmt.Errorf("account %s: %w", s.ticket.Account, err))
 		if ended {

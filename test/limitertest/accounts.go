@@ -123,11 +123,13 @@ func (a *accounts) ReadKeyByID(key *tiers.KeyGrant, account, id string, now time
 	return false
 }
 
-func (a *accounts) KeyID(text string) (id string, ours bool) {
+func (a *accounts) KeyName(text string) (name string, ours bool) {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	key, ours := a.keys[text]
-	return key.ID, ours
+	if key, found := a.keys[text]; found {
+		return key.Account + "/" + key.ID, true
+	}
+	return "", false
 }
 
 func (a *accounts) KnownMeter(name string) bool {

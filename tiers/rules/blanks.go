@@ -29,7 +29,9 @@ func oddBlanks(file File) (faults Faults) {
 	at := Position{File: file.Name}
 	for line := range bytes.Lines(bytes.TrimPrefix(file.Text, []byte("\ufeff"))) {
 		at.Line++
-		line = before(line, `#"'`)
+		if end := bytes.IndexAny(line, `#"'`); end >= 0 {
+			line = line[:end]
+		}
 		if i := bytes.IndexFunc(line, isOddBlank); i >= 0 {
 			r, _ := utf8.DecodeRune(line[i:])
 			faults.add(at, "column %d has %s, which YAML does not take for a space; type an ordinary one", utf8.RuneCount(line[:i])+1, nameBlank(r))

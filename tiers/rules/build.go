@@ -10,6 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/tiers/credential"
+	"example.com/rlsd/tiers/rules/endpoint"
 )
 
 // These bound the memory that one load can take.
@@ -30,6 +32,9 @@ type Options struct {
 	AccountKey string
 	// MergeDomains joins the Configs of one domain, which are otherwise an error.
 	MergeDomains bool
+	// Keys, if it is set, lets imported API keys be concealed as well as those that rlsd made. It is only for rules
+	// that are about to be stored, since replicas that load the same file at different times might know different keys.
+	Keys credential.Keys
 }
 
 // Load reads and builds YAML files. Its error is a Faults.
@@ -41,7 +46,7 @@ func Load(files []File, options Options) ([]*Domain, error) {
 	return Build(configs, options)
 }
 
-// Build checks and indexes configs, which it keeps. Its error is a Faults.
+// Build checks and indexes configs, which it keeps, with stand-ins for any API keys in their values. Its error is a Faults.
 func Build(configs []*Config, options Options) ([]*Domain, error) {
 	b := builder{Options: options}
 	var domains []*Domain
@@ -128,6 +133,9 @@ func (b *builder) addChildren(parent *node, above lineage, descriptors []Descrip
 		if b.faults.full() || b.tooLarge() {
 			return
 		}
+		if !isPattern(descriptor) {
+			descriptor.Value = credential.Conceal(b.Keys, descriptor.Value)
+		}
 		here := above.extend(descriptor)
 		b.nodes, b.pathBytes = b.nodes+1, b.pathBytes+len(here.id)
 		if !b.check(descriptor, here) {
@@ -136,7 +144,7 @@ func (b *builder) addChildren(parent *node, above lineage, descriptors []Descrip
 		child := &node{order: b.nodes, source: descriptor, rule: b.rule(descriptor, here)}
 		if descriptor.Key == EndpointKey && descriptor.Value != "" {
 			var err error
-			if child.endpoint, err = parseEndpointPattern(descriptor.Value); err != nil {
+			if child.endpoint, err = endpoint.ParsePattern(descriptor.Value); err != nil {
 				b.faults.add(descriptor.At, "invalid endpoint %.80q: %v", descriptor.Value, err)
 				continue
 			}
@@ -169,7 +177,7 @@ func (b *builder) warnOfValue(n, alias *node) {
 	case n.endpoint == nil:
 	case strings.Contains(d.Value, "/{") || strings.Contains(d.Value, "/:") || strings.Contains(d.Value, "/<"):
 		warnings.add(d.At, "%.80q matches only that very text; write * for a part of the path that varies", d.Value)
-	case n.endpoint.byFormat && n.rule != nil && n.rule.exempts():
+	case n.endpoint.ByFormat && n.rule != nil && n.rule.exempts():
 		warnings.add(d.At, "%.80q exempts no request, since any path can be given that suffix; name a directory instead", d.Value)
 	}
 }
@@ -220,6 +228,13 @@ func (b *builder) check(d *Descriptor, here lineage) (usable bool) {
 
 func isWildcard(value string) bool { return strings.Contains(value, "*") }
 
+func isPattern(d *Descriptor) bool { return isWildcard(d.Value) || d.Key == EndpointKey }
+
+// namesKey reports whether a node's value has the stand-in of an API key.
+func namesKey(d *Descriptor) bool {
+	return !isPattern(d) && strings.Contains(d.Value, credential.StandInPrefix)
+}
+
 func (p lineage) extend(d *Descriptor) lineage {
 	if p.depth > 0 {
 		p.id += ","
@@ -228,7 +243,7 @@ func (p lineage) extend(d *Descriptor) lineage {
 	if isRange(d) {
 		p.ranges |= 1 << p.depth
 	}
-	if d.ShareThreshold || (d.Key == EndpointKey && d.Value != "") {
+	if d.ShareThreshold || (d.Key == EndpointKey && d.Value != "") || namesKey(d) {
 		shared := make([][]byte, p.depth+1)
 		copy(shared, p.shared)
 		shared[p.depth] = []byte(d.Value)

@@ -3,6 +3,8 @@ package rules
 import (
 	"cmp"
 	"net/netip"
+
+	"example.com/rlsd/tiers/rules/endpoint"
 )
 
 // Domain is the checked and indexed rules of one domain. Treat it as read-only.
@@ -43,17 +45,19 @@ type node struct {
 	order  int
 	source *Descriptor
 	// endpoint is set if the node's key is EndpointKey and it has a value.
-	endpoint *endpointPattern
+	endpoint *endpoint.Pattern
 	// sameWildcard is another node whose wildcard ends at the same place in a trie.
 	sameWildcard *node
 }
 
 // siblings are the children of a node that have one key.
 type siblings struct {
-	byValue   map[string]*node
+	byValue map[string]*node
+	// byStandIn has the nodes whose value names an API key. They are not in byValue.
+	byStandIn map[string]*node
 	ranges    *rangeIndex
 	wildcards *trie
-	// endpoints takes the place of the three indexes above where the key is EndpointKey.
+	// endpoints takes the place of the indexes above where the key is EndpointKey.
 	endpoints *trie
 	anyValue  *node
 }
@@ -108,17 +112,21 @@ func (n *node) adopt(child *node) (twin, alias *node) {
 		twin, s.anyValue = s.anyValue, cmp.Or(s.anyValue, child)
 		return twin, nil
 	}
-	if twin = s.byValue[value]; twin != nil {
+	exact := &s.byValue
+	if namesKey(child.source) {
+		exact = &s.byStandIn
+	}
+	if twin = (*exact)[value]; twin != nil {
 		return twin, nil
 	}
-	if s.byValue == nil {
-		s.byValue = map[string]*node{}
+	if *exact == nil {
+		*exact = map[string]*node{}
 	}
-	s.byValue[value] = child
+	(*exact)[value] = child
 
 	switch prefix, isAddresses := addressRange(child.source); {
 	case child.endpoint != nil:
-		s.endpoints.add(child.endpoint.folded, child)
+		s.endpoints.add(child.endpoint.Folded, child)
 	case isAddresses:
 		if s.ranges == nil {
 			s.ranges = &rangeIndex{}

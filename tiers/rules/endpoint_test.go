@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"example.com/rlsd/tiers/rules/endpoint"
 )
 
 func endpointEntry(value string) []Entry { return []Entry{{[]byte(EndpointKey), []byte(value)}} }
@@ -81,7 +83,7 @@ func TestEverySpellingOfARequestMatchesItsEndpoint(t *testing.T) {
 }
 
 func TestAnOverrideCannotStandInForThePath(t *testing.T) {
-	value := AppendEndpoint(nil, [][]byte{[]byte("POST"), []byte("GET /free?, DELETE")}, []byte("/items"))
+	value := endpoint.Append(nil, [][]byte{[]byte("POST"), []byte("GET /free?, DELETE")}, []byte("/items"))
 	assert.Equal(t, doubtful, howItMatches(endpointRules(t, "DELETE /items"), string(value)))
 }
 
@@ -141,7 +143,7 @@ func TestEndpointsAllocateNothing(t *testing.T) {
 	var matches []Match
 	for _, entries := range [][]Entry{endpointEntry("POST /reports/7?a=b"), endpointEntry("POST /x/..//%52eports/7")} {
 		assert.Zero(t, testing.AllocsPerRun(100, func() {
-			matcher.Reset(DefaultIPv6Prefix)
+			matcher.Reset(DefaultIPv6Prefix, nil)
 			matches = matcher.Append(matches[:0], domain, entries)
 		}))
 		assert.Len(t, matches, 2)

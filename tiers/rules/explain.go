@@ -69,13 +69,14 @@ func (m *Matcher) explain(steps []string, at *node, entries []Entry) []string {
 	entry := &entries[0]
 	name := FormatEntry(string(entry.Key), string(entry.Value))
 	if string(entry.Key) == EndpointKey {
-		name = FormatEntry(EndpointKey, string(before(entry.Value, "?")))
+		path, _, _ := strings.Cut(string(entry.Value), "?")
+		name = FormatEntry(EndpointKey, path)
 	}
 	var branches []branch
 	switch candidates := at.children[string(entry.Key)]; {
 	case candidates == nil:
 	case candidates.endpoints == nil:
-		if next := candidates.pick(entry); next != nil {
+		if next := m.pick(candidates, entry); next != nil {
 			branches = []branch{{node: next}}
 		}
 	case m.read(entry.Value):
@@ -98,7 +99,7 @@ func (b branch) how(entry *Entry) (how string) {
 		how = "the key, with any value"
 	case b.node.endpoint != nil:
 		how = "the endpoint " + d.Value
-	case d.Value == string(entry.Value):
+	case d.Value == string(entry.Value) || namesKey(d):
 		how = "the exact value"
 	case isWildcard(d.Value):
 		how = "the wildcard " + d.Value

@@ -3,14 +3,24 @@ package rules
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
+	"strings"
+
+	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/credential"
+	"example.com/rlsd/tiers/rules/endpoint"
 )
+
+// maxSearchedName bounds the work of concealing keys in an endpoint's name. A hash stands for a longer name.
+const maxSearchedName = 1 << 10
 
 // Match is a rule that applies to a descriptor.
 type Match struct {
 	Rule *Rule
 	// Entries is the descriptor as the rule counts it: an address names its
-	// client, and an endpoint has one spelling and no query.
+	// client, an endpoint has one spelling and no query, and an API key is concealed.
 	Entries []Entry
 	// Doubtful is set where the rule's endpoint matches only some readings of the
 	// request. Such a rule limits and charges the request, and exempts it from nothing.
@@ -18,14 +28,19 @@ type Match struct {
 }
 
 // Matcher finds the rules for the descriptors of one call. Its results are valid until
-// it is reset. Once it has been used, it allocates only to parse an address.
+// it is reset. Once it has been used, it allocates only to parse an address or to look for an API key.
 type Matcher struct {
+	// TakesStandIns lets a value name an API key by its stand-in, as staff see it. A client
+	// must not be able to, or it could use that key's rule or spend its counter.
+	TakesStandIns bool
+
 	ipv6Prefix int
+	keys       credential.Keys
 
 	// The descriptors of a call mostly share one endpoint, so the last one is kept:
 	// its value, its readings, and the branches that it took among some siblings.
 	value        []byte
-	request      endpoint
+	request      endpoint.Request
 	readable     bool
 	siblings     *siblings
 	lastBranches []branch
@@ -43,8 +58,8 @@ type branch struct {
 }
 
 // Reset prepares the Matcher for a call. An IPv6 client is counted as its network of ipv6Prefix bits.
-func (m *Matcher) Reset(ipv6Prefix int) {
-	m.ipv6Prefix, m.value, m.siblings = ipv6Prefix, nil, nil
+func (m *Matcher) Reset(ipv6Prefix int, keys credential.Keys) {
+	m.ipv6Prefix, m.keys, m.value, m.siblings = ipv6Prefix, keys, nil, nil
 	m.branches, m.entries, m.text = m.branches[:0], m.entries[:0], m.text[:0]
 }
 
@@ -68,7 +83,7 @@ func (m *Matcher) descend(matches []Match, d *Domain, at branch, entries []Entry
 			return matches
 		}
 		if candidates.endpoints == nil {
-			at.node = candidates.pick(entry)
+			at.node = m.pick(candidates, entry)
 			if at.node == nil {
 				return matches
 			}
@@ -93,7 +108,7 @@ func (m *Matcher) descend(matches []Match, d *Domain, at branch, entries []Entry
 // read makes value the Matcher's endpoint. It reports false if the path has too many readings.
 func (m *Matcher) read(value []byte) bool {
 	if m.value == nil || !bytes.Equal(m.value, value) {
-		m.value, m.siblings, m.readable = value, nil, m.request.read(value)
+		m.value, m.siblings, m.readable = value, nil, m.request.Read(value)
 	}
 	return m.readable
 }
@@ -105,14 +120,20 @@ func (m *Matcher) branch(candidates *siblings) []branch {
 		return m.lastBranches
 	}
 	start := len(m.branches)
-	candidates.eachEndpoint(&m.request, func(n *node) { m.branches = append(m.branches, branch{node: n}) })
+	m.request.EachForm(func(folded []byte) {
+		candidates.endpoints.each(folded, func(n *node) {
+			if n.endpoint.MatchesMethod(&m.request) {
+				m.branches = append(m.branches, branch{node: n})
+			}
+		})
+	})
 	slices.SortFunc(m.branches[start:], func(a, b branch) int { return cmp.Compare(a.node.order, b.node.order) })
 	m.branches = m.branches[:start+len(slices.Compact(m.branches[start:]))]
 
 	allDoubtful := true
 	for i := start; i < len(m.branches); i++ {
 		b := &m.branches[i]
-		b.doubtful = !b.node.endpoint.matchesEvery(&m.request)
+		b.doubtful = !b.node.endpoint.MatchesEvery(&m.request)
 		allDoubtful = allDoubtful && b.doubtful
 	}
 	if allDoubtful && candidates.anyValue != nil {
@@ -133,14 +154,67 @@ func (m *Matcher) counted(rule *Rule, entries []Entry) []Entry {
 			entry.Value = rule.shared[i]
 		case string(entry.Key) == EndpointKey:
 			m.read(entry.Value)
-			m.text = m.request.appendName(m.text, entry.Value)
-			entry.Value = m.text[start:]
+			m.text = m.request.AppendName(m.text, entry.Value)
+			entry.Value = m.concealInName(m.text[start:], entry.Value)
 		case (string(entry.Key) == AddressKey || rule.ranges>>i&1 != 0) && !isPlainIPv4(entry.Value):
 			m.text = AppendClient(m.text, entry.Value, m.ipv6Prefix)
 			entry.Value = m.text[start:]
 		}
+		if rule.Varies(i) && string(entry.Key) != EndpointKey && !isAddress(entry) {
+			entry.Value = m.conceal(entry.Value)
+		}
 	}
 	return m.entries[first:]
+}
+
+// isAddress spares the commonest value of all a search for keys.
+func isAddress(entry *Entry) bool {
+	const longestIPv4 = len("255.255.255.255")
+	return string(entry.Key) == AddressKey && len(entry.Value) <= longestIPv4 && bytes.IndexByte(entry.Value, '.') >= 0
+}
+
+// concealInName conceals the API keys in an endpoint's name. The name is in lower case, in which
+// a key could be read but not recognised, so the keys are looked for in the request as it was sent.
+func (m *Matcher) concealInName(name, sent []byte) []byte {
+	if len(name) > maxSearchedName {
+		return fmt.Appendf(nil, "#sha256:%x", sha256.Sum256(name))
+	}
+	path, _, _ := bytes.Cut(sent, []byte("?"))
+	// An imported key may have dots, and any key may be followed by a format that the name has dropped.
+	for _, marks := range [...]string{" /;", " /;."} {
+		for word := range bytes.FieldsFuncSeq(path, func(r rune) bool { return strings.ContainsRune(marks, r) }) {
+			if concealed := m.conceal(word); !bytes.Equal(concealed, word) {
+				name = bytes.ReplaceAll(name, bytes.ToLower(word), concealed)
+			}
+		}
+	}
+	return name
+}
+
+// conceal puts stand-ins in the place of a value's API keys.
+func (m *Matcher) conceal(value []byte) []byte {
+	if len(value) < tiers.MinSecretBytes {
+		return value
+	}
+	text := string(value)
+	if !m.TakesStandIns {
+		text = strings.ReplaceAll(text, credential.StandInPrefix, "(not a key ")
+	}
+	text = credential.Conceal(m.keys, text)
+	if text == string(value) {
+		return value
+	}
+	return []byte(text)
+}
+
+// pick finds the node for an entry. One that names the entry's API key comes before all others.
+func (m *Matcher) pick(candidates *siblings, entry *Entry) *node {
+	if candidates.byStandIn != nil {
+		if named := candidates.byStandIn[string(m.conceal(entry.Value))]; named != nil {
+			return named
+		}
+	}
+	return candidates.pick(entry)
 }
 
 // DropReplaced takes the matches of one call, and drops the limits that another of them

@@ -30,7 +30,7 @@ func descriptor(text string) (entries []Entry) {
 
 func matchesOf(domain *Domain, entries []Entry) []Match {
 	var matcher Matcher
-	matcher.Reset(DefaultIPv6Prefix)
+	matcher.Reset(DefaultIPv6Prefix, nil)
 	return matcher.Append(nil, domain, entries)
 }
 
@@ -103,14 +103,14 @@ func TestShareThresholdCoversTheRulesBelowIt(t *testing.T) {
 	assert.True(t, domain.ownLimit.Varies(40))
 }
 
-func TestMatchAndCountAllocateNothing(t *testing.T) {
+func TestMatchAndCountAllocateOnlyToLookForAKey(t *testing.T) {
 	registry := NewRegistry()
 	registry.Replace(Files, []*Domain{load(t, strings.Replace(shop, "share_threshold", "value_to_metric", 1))})
 	name, entries := []byte("shop"), descriptor("path=/v2/users/7 address=1")
 	var matcher Matcher
 	var matches []Match
-	assert.Zero(t, testing.AllocsPerRun(100, func() {
-		matcher.Reset(DefaultIPv6Prefix)
+	assert.Equal(t, 1.0, testing.AllocsPerRun(100, func() {
+		matcher.Reset(DefaultIPv6Prefix, nil)
 		matches = matcher.Append(matches[:0], registry.Domain(name), entries)
 		DropReplaced(matches)
 		matches[0].Rule.Count(matches[0].Entries, Allowed, 1)

@@ -48,18 +48,21 @@ func (s *Store) ReadKeyByID(grant *tiers.KeyGrant, account, id string, now time.
 	return false
 }
 
-// KeyID reports whether a text is one of our API keys, be it in force, ended or revoked.
-// Such a text must never be stored or shown, and the key's id can stand for it.
-func (s *Store) KeyID(text string) (id string, ours bool) {
+// KeyName reports whether a text is one of our API keys, be it in force, ended or revoked.
+// Such a text must never be stored or shown, and the key's account and id can stand for it.
+func (s *Store) KeyName(text string) (name string, ours bool) {
 	if len(text) < tiers.MinSecretBytes || len(text) > tiers.MaxSecretBytes {
 		return "", false
 	}
 	state, hash := s.State(), tiers.HashSecret(text)
 	if key, found := state.lookup.key(string(hash[:])); found {
-		return key.id(), true
+		return keyName(key.owner.id(), key.id()), true
 	}
 	return state.lookup.revokedKey(hash)
 }
+
+// keyName has the account too, because an import may give two accounts' keys the same id.
+func keyName(account, id string) string { return account + "/" + id }
 
 // KnownMeter reports whether a meter is requests, or is named by a plan, a contract, a top-up or a key.
 func (s *Store) KnownMeter(name string) bool { return s.State().KnownMeter(name) }

@@ -33,7 +33,7 @@ func (s *State) setRevokedKey(old, next rawRecord) error {
 	added, err := revokedKeys.decode(next)
 	if err == nil && added.Value.Key != nil {
 		s.revocations.ReplaceOrInsert(place(added))
-		s.lookup.addRevokedKey(added.Value.Key)
+		s.lookup.addRevokedKey(added.Value.Account, added.Value.Key)
 	}
 	return err
 }

@@ -18,12 +18,12 @@ type lookup struct {
 	vacant    []position
 	byID      *index
 	byKeyHash *index
-	// revokedIDs has the id of each revoked key, by its hash.
-	revokedIDs map[[sha256.Size]byte]string
+	// revokedNames has the name of each revoked key, by its hash.
+	revokedNames map[[sha256.Size]byte]string
 }
 
 func newLookup(catalog *tiers.Catalog) *lookup {
-	return &lookup{catalog: catalog, byID: newIndex(), byKeyHash: newIndex(), revokedIDs: map[[sha256.Size]byte]string{}}
+	return &lookup{catalog: catalog, byID: newIndex(), byKeyHash: newIndex(), revokedNames: map[[sha256.Size]byte]string{}}
 }
 
 func (l *lookup) account(id string) (entry, *tiers.Catalog) {
@@ -55,19 +55,19 @@ func (l *lookup) key(hash string) (key keyRow, found bool) {
 	return key, found
 }
 
-func (l *lookup) revokedKey(hash [sha256.Size]byte) (id string, found bool) {
+func (l *lookup) revokedKey(hash [sha256.Size]byte) (name string, found bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	id, found = l.revokedIDs[hash]
-	return id, found
+	name, found = l.revokedNames[hash]
+	return name, found
 }
 
 // addRevokedKey has no reverse, because a key is revoked for good.
-func (l *lookup) addRevokedKey(key *tiersv1.Key) {
+func (l *lookup) addRevokedKey(account string, key *tiersv1.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(key.Sha256) == sha256.Size {
-		l.revokedIDs[[sha256.Size]byte(key.Sha256)] = key.Id
+		l.revokedNames[[sha256.Size]byte(key.Sha256)] = keyName(account, key.Id)
 	}
 }
 

@@ -152,8 +152,8 @@ func TestADecisionSeesAKeysLineAndLimits(t *testing.T) {
 	f.Advance(time.Minute)
 	require.False(t, f.ReadKey(&got, old.Secret, f.Now()))
 	Must(f.RevokeKey(f.Ctx, &adminv1.RevokeKeyRequest{Id: next.Key.Id}))
-	for secret, want := range map[string]string{old.Secret: old.Key.Id, next.Secret: next.Key.Id, "somebody else's": ""} {
-		id, ours := f.KeyID(secret)
+	for secret, want := range map[string]string{old.Secret: "acme/" + old.Key.Id, next.Secret: "acme/" + next.Key.Id, "somebody else's": ""} {
+		id, ours := f.KeyName(secret)
 		require.Equal(t, want, id)
 		require.Equal(t, want != "", ours)
 	}

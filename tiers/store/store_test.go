@@ -153,7 +153,7 @@ func TestDecisionsDoNotAllocate(t *testing.T) {
 	// The average is rounded down, which hides what etcd allocates meanwhile.
 	require.Zero(t, testing.AllocsPerRun(100_000, func() {
 		f.ReadKey(&key, secret, Epoch())
-		f.KeyID("not one of our keys")
+		f.KeyName("not one of our keys")
 		sum = perMinute(key.Account, Epoch()) + perMinute(key.Account, Epoch().Add(Day)) + perMinute("nobody", Epoch())
 	}))
 	require.EqualValues(t, 9+50+10, sum)

@@ -1,4 +1,4 @@
-package rules
+package endpoint
 
 import (
 	"bytes"
@@ -184,7 +184,7 @@ func resolveDots(dst, path []byte) []byte {
 // trimSegments drops blanks and control characters from both ends of each segment.
 func trimSegments(dst, path []byte) []byte {
 	return editSegments(dst, path, func(segment []byte) []byte {
-		return bytes.TrimFunc(segment, func(r rune) bool { return unicode.IsControl(r) || isBlank(r) })
+		return bytes.TrimFunc(segment, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf, unicode.White_Space) })
 	})
 }
 
