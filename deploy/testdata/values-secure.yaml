@@ -19,3 +19,9 @@ env: [{ name: RLSD_HEADERS, value: x-ratelimit }]
 podAnnotations: { team: platform }
 nodeSelector: { pool: edge }
 tolerations: [{ key: edge, operator: Exists }]
+oidc:
+  issuer: https://login.example.com
+  clientID: rlsd
+  existingSecret: rlsd-oidc
+  admins: [kim@example.com]
+  editors: ["group:Sales, Europe", "group:billing"]

@@ -24,7 +24,7 @@ func (m *methods) CreateKey(ctx context.Context, request *adminv1.CreateKeyReque
 	// Only the write itself can tell for certain whether the account is registered, so this one check is not in package access.
 	write.creates = tiers.CallerOf(ctx).Role != tiers.Keys
 	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit) (err error) {
-		secret, key, err = edit.IssueKey()
+		secret, key, err = issueKey(edit, request)
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (m *methods) RotateKey(ctx context.Context, request *adminv1.RotateKeyReque
 	var secret string
 	var next *tiersv1.Key
 	change, old, err := m.changeKey(ctx, changing("key.rotate", request), request.Id, func(edit *tiers.Edit, old *tiersv1.Key) (err error) {
-		secret, next, err = edit.IssueKey()
+		secret, next, err = issueKey(edit, request)
 		if err != nil {
 			return err
 		}
@@ -65,6 +65,15 @@ func (m *methods) RotateKey(ctx context.Context, request *adminv1.RotateKeyReque
 		return nil, err
 	}
 	return &adminv1.RotateKeyResponse{Change: change, Key: adminmsg.Key(next), Secret: unlessDryRun(request, secret), OldKey: old}, nil
+}
+
+// issueKey gives the key of a dry run no suffix, because the key that is saved later will have another.
+func issueKey(edit *tiers.Edit, request writeRequest) (secret string, key *tiersv1.Key, err error) {
+	secret, key, err = edit.IssueKey()
+	if err == nil && request.GetDryRun() {
+		key.Suffix = ""
+	}
+	return secret, key, err
 }
 
 // unlessDryRun withholds a secret that was not saved, and so would never work.

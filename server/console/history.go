@@ -90,9 +90,10 @@ func (v *visit) readHistory(ctx context.Context, request *adminv1.GetUsageHistor
 			return nil, err
 		}
 		all.Rows, all.Periods = append(all.Rows, page.Rows...), append(all.Periods, page.Periods...)
-		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+		if page.NextPageToken == "" {
 			return all, nil
 		}
+		request.PageToken = page.NextPageToken
 	}
 }
 

@@ -186,6 +186,8 @@ func (f *fleet) testOutages(t *testing.T) {
 	u.get(accountPath("steady")).is(http.StatusOK, "6 requests were denied")
 	u.shows("/?window=day", "steady Launch 3 / 3")
 
+	f.replicas[2].Freeze(t)
+	u.get("/denied").is(http.StatusOK, "steady", "1 replica did not answer")
 	f.replicas[2].Kill()
 	u.shows(accountPath("steady"), "Today 3 / 3").is(http.StatusOK, "4 requests were denied")
 

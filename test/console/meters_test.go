@@ -87,6 +87,7 @@ func TestWhatWasSoldIsEnteredAndShown(t *testing.T) {
 		ask(t, r, 3, "rlsd.key="+old)
 		account := u.shows(accountPath("acme"), "3 of 100 a day")
 		account = save(account.open("Edit key"), "Save changes", "per_day", "50", "note", "Staging")
+		require.NotContains(t, account.open("Rotate key").press(reviewButton).part("review"), "Suffix", "the saved key will have another")
 		rotated := save(account.open("Rotate key"), "Rotate key", "grace_seconds", "3 days")
 		ask(t, r, 1, "rlsd.key="+rotated.part("secret"))
 		keys := rotated.follow("Go to the account").part("keys")
