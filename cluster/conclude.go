@@ -98,7 +98,8 @@ func (r *round) conclude() {
 		if blocked && !p.deniable {
 			return false // it has applied, and is undone only if the call fails in the end
 		}
-		keep := p.call.Err == nil && !(p.deniable && (blocked || p.call.Denied))
+		refused := p.deniable && (blocked || p.call.Denied)
+		keep := p.call.Err == nil && !refused
 		r.concludePart(&p, keep)
 		for i := p.from; i < p.to && !keep; i++ {
 			p.call.Decisions[r.places[i].position].Uncharge()

@@ -15,6 +15,7 @@ import (
 	"example.com/rlsd/cluster/peer"
 	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdspace"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/test/harness"
 )
 
@@ -157,6 +158,16 @@ func TestASlowOwnerIsWaitedForAndThenRefusedUncounted(t *testing.T) {
 	r.share(nodes...)
 	require.Equal(t, []int64{0, 0}, r.stored(slow, quick))
 	require.Zero(t, nodes[2].metric("rlsd_ownerless_decisions_total"))
+}
+
+func TestACallThatAnOwnerDoesNotUnderstandSaysSoAndChargesNothing(t *testing.T) {
+	r := newRig(t)
+	entry, owner := r.start(), r.start()
+	call := callOf(request(entry.owned(), counters.Charge, 1), request(owner.owned(), counters.Charge, 1))
+	call.Requests[1].Limits = quota.Limits{{Window: quota.Concurrent + 1, Amount: 1}}
+	require.ErrorIs(t, entry.Decide(t.Context(), call, r.now()), counters.ErrUnavailable)
+	require.ErrorContains(t, call.Err, "finish the upgrade")
+	require.Equal(t, []int64{0}, entry.copyOf(entry.owned()))
 }
 
 func TestACallWhoseClientHasGoneChargesNothing(t *testing.T) {

@@ -8,11 +8,15 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdhealth"
 	"example.com/rlsd/internal/wait"
 )
 
-var errEtcdSilent = errors.New("etcd does not answer")
+var (
+	errEtcdSilent   = errors.New("etcd does not answer")
+	errClockSetBack = errors.New("the clock has been set back, so usage may be dated in the future")
+)
 
 // view is the ownership machine's view, with the link to each candidate.
 type view struct {
@@ -195,8 +199,15 @@ func (c *Cluster) whileEtcdAnswers(ctx context.Context, grace time.Duration, tas
 }
 
 func (c *Cluster) keepTicking(ctx context.Context) {
+	lastSecond := c.config.Now().Unix()
 	wait.Every(ctx, ownership.TickEvery, func() {
 		c.step(ownership.Tick{})
+		second := c.config.Now().Unix()
+		if second < lastSecond-counters.MaxClockLead {
+			// Loading the journal moves such usage to the present day, where the invoice will have it.
+			c.mirror.Reload(errClockSetBack)
+		}
+		lastSecond = second
 		if !c.mirror.Health().Current() || c.config.Space().NearQuota() {
 			c.distrustCopy() // the journal may not be bringing refunds
 		}

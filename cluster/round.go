@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -21,11 +20,16 @@ const (
 	shortestPause, longestPause = 2 * time.Millisecond, 32 * time.Millisecond
 )
 
-var (
-	// errNoRoute means that a call may not be forwarded again, and has not reached its owner.
-	errNoRoute       = errors.New("the replicas disagree about a counter's owner")
-	errNotUnderstood = fmt.Errorf("%w: the counter's owner runs an earlier release, which cannot decide this call; finish the upgrade", counters.ErrUnavailable)
-)
+// errNoRoute means that a call may not be forwarded again, and has not reached its owner.
+var errNoRoute = errors.New("the replicas disagree about a counter's owner")
+
+// unavailable is a cause of failure that counts as counters.ErrUnavailable.
+type unavailable string
+
+const errNotUnderstood unavailable = "the counter's owner runs an earlier release of rlsd, which cannot decide this call; finish the upgrade"
+
+func (u unavailable) Error() string        { return string(u) }
+func (u unavailable) Is(target error) bool { return target == counters.ErrUnavailable }
 
 // round takes some calls to their counters' owners. It splits each call into one part
 // for each owner and sends all the parts at once. A part that is sent back is split

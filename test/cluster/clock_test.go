@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -26,6 +27,8 @@ type belongings struct {
 	t        *testing.T
 	accounts []string
 	pass     *adminv1.StartDayPassResponse
+	// meanwhile has the accounts that each made one call while the clock was wrong.
+	meanwhile []string
 }
 
 func acquireBelongings(t *testing.T, r *harness.Rlsd) *belongings {
@@ -54,18 +57,27 @@ func (b *belongings) requireKept(r *harness.Rlsd) {
 		require.NoError(t, err)
 		used := usage.GetUsage().GetUsed()
 		require.Equal(t, []int64{3, 3}, []int64{used.GetDay(), used.GetMonth()}, account)
-
-		history, err := r.Admin().GetUsageHistory(t.Context(), &adminv1.GetUsageHistoryRequest{Account: account, From: timestamppb.New(evening().AddDate(0, 0, -1))})
-		require.NoError(t, err)
-		var rows []string
-		for _, row := range history.GetRows() {
-			rows = append(rows, fmt.Sprint(row.GetDay(), " ", row.GetAdmitted()))
-		}
-		require.Equal(t, []string{"2030-05-14 3"}, rows, account)
+		require.Equal(t, []string{"2030-05-14 3"}, b.history(r, account), account)
 	}
 	pass, err := r.Admin().GetAccount(t.Context(), &adminv1.GetAccountRequest{Account: b.pass.GetAccount()})
 	require.NoError(t, err)
 	require.Len(t, pass.GetView().GetAccount().GetKeys(), 1)
+}
+
+// requireMeanwhileBilled checks that the calls which were served by the wrong clock are in the history of the real day.
+func (b *belongings) requireMeanwhileBilled(r *harness.Rlsd) {
+	for _, account := range b.meanwhile {
+		harness.WaitFor(b.t, "a call to move to the real day", func() bool { return slices.Equal(b.history(r, account), []string{"2030-05-14 1"}) })
+	}
+}
+
+func (b *belongings) history(r *harness.Rlsd, account string) (rows []string) {
+	history, err := r.Admin().GetUsageHistory(b.t.Context(), &adminv1.GetUsageHistoryRequest{Account: account, From: timestamppb.New(evening().AddDate(0, 0, -1))})
+	require.NoError(b.t, err)
+	for _, row := range history.GetRows() {
+		rows = append(rows, fmt.Sprint(row.GetDay(), " ", row.GetAdmitted()))
+	}
+	return rows
 }
 
 // liveThrough keeps a replica on a wrong clock until it has done all that could destroy something:
@@ -74,6 +86,8 @@ func (b *belongings) liveThrough(r *harness.Rlsd, folds func() float64, jump fun
 	before, upkeep := folds(), time.After(1300*time.Millisecond)
 	require.True(b.t, r.Hit(b.t, rand.Text()), "the journal needs something to fold")
 	jump()
+	b.meanwhile = append(b.meanwhile, rand.Text())
+	require.True(b.t, r.Hit(b.t, b.meanwhile[len(b.meanwhile)-1]))
 	for _, account := range b.accounts {
 		_, err := r.Admin().GetUsage(b.t.Context(), &adminv1.GetUsageRequest{Account: account})
 		require.NoError(b.t, err)
@@ -97,8 +111,10 @@ func TestAWrongClockOnALoneReplicaDestroysNothing(t *testing.T) {
 		b.liveThrough(r, folds, func() { clock.Jump(t, wrongBy) })
 		clock.Jump(t, 0)
 		b.requireKept(r)
+		b.requireMeanwhileBilled(r)
 		restart()
 		b.requireKept(r)
+		b.requireMeanwhileBilled(r)
 	}
 
 	// Now the replica starts with the wrong clock.
@@ -120,10 +136,11 @@ func TestAWrongClockOnALoneReplicaDestroysNothing(t *testing.T) {
 
 func TestWrongClocksAmongThreeReplicas(t *testing.T) {
 	t.Parallel()
-	var clocks []*harness.Clock
+	clocks := []*harness.Clock{harness.NewClock(t, evening()), harness.NewClock(t, evening()), harness.NewClock(t, evening())}
+	unused := clocks
 	f := startFleet(t, setup{prepare: func(r *harness.Rlsd) {
-		clocks = append(clocks, harness.NewClock(t, evening()))
-		r.UseClock(t, clocks[len(clocks)-1])
+		r.UseClock(t, unused[0])
+		unused = unused[1:]
 	}})
 	b := acquireBelongings(t, f.replicas[0].Rlsd)
 	f.settle()
@@ -174,5 +191,6 @@ func TestWrongClocksAmongThreeReplicas(t *testing.T) {
 	restartEach()
 	for _, r := range f.replicas {
 		b.requireKept(r.Rlsd)
+		b.requireMeanwhileBilled(r.Rlsd)
 	}
 }

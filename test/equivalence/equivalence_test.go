@@ -213,7 +213,7 @@ func (s *side) answer(t *rapid.T, step step) []any {
 	return []any{verdict, rule, metadata}
 }
 
-func (p *pair) usage(t *rapid.T, s *side) map[string]counters.Totals {
+func (p *pair) usage(s *side) map[string]counters.Totals {
 	usage := map[string]counters.Totals{}
 	for _, kind := range accountKinds() {
 		for _, meter := range []string{quota.Requests, "tokens", "reports"} {
@@ -250,7 +250,7 @@ func TestAnyCallsGiveTheSameAnswersUsageAndHistoryThroughThreeReplicasAsThroughO
 			steps = append(steps, step)
 			require.Equal(whole, one.answer(t, step), three.answer(t, step), "at second %d, after %+v", p.second, steps)
 		}
-		require.Equal(whole, p.usage(t, one), p.usage(t, three))
+		require.Equal(whole, p.usage(one), p.usage(three))
 	})
 
 	rows := p.history(t, one)

@@ -155,7 +155,7 @@ func (r *replicas) Note(note counters.Delta, now int64) {
 }
 
 func (f *Fixture) lookUp(account string) counters.Account {
-	grant := f.accounts.Limits(account, f.now())
+	grant := f.Limits(account, f.now())
 	return counters.Account{Limits: grant.Limits, Calendar: grant.Calendar, Registered: grant.Registered}
 }
 
