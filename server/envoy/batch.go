@@ -71,7 +71,8 @@ func (b *batch) decode(data []byte) (err error) {
 			return fmt.Errorf("%w: a batch may have at most %d requests", limiter.ErrInvalid, MaxBatch)
 		}
 		last := len(b.calls)
-		if b.calls = slices.Grow(b.calls, 1)[:last+1]; b.calls[last] == nil {
+		b.calls = slices.Grow(b.calls, 1)[:last+1]
+		if b.calls[last] == nil {
 			b.calls[last] = &limiter.Call{}
 		}
 		b.calls[last].Reset()

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 
@@ -26,7 +25,7 @@ func (a *API) JSON(w http.ResponseWriter, r *http.Request, body []byte) error {
 		return err
 	}
 	ctx := metadata.NewIncomingContext(r.Context(), metadata.MD{
-		answer.RequestIDHeader: r.Header.Values(answer.RequestIDHeader), answer.IdempotencyHeader: r.Header.Values(answer.IdempotencyHeader),
+		answer.RequestIDHeader: r.Header["X-Request-Id"], answer.IdempotencyHeader: r.Header["Idempotency-Key"],
 	})
 	message, err = a.envoy.ShouldRateLimit(ctx, message, nil)
 	if err != nil {
@@ -41,7 +40,8 @@ func (a *API) JSON(w http.ResponseWriter, r *http.Request, body []byte) error {
 	if err != nil {
 		return err
 	}
-	// protojson puts in blanks at random, which passing through encoding/json takes out.
-	writeJSON(w, answer.StatusOf(response.GetDynamicMetadata().GetFields()["code"].GetStringValue()), json.RawMessage(text))
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(answer.StatusOf(response.GetDynamicMetadata().GetFields()["code"].GetStringValue()))
+	_, _ = w.Write(append(text, '\n')) // Nothing can be done for a client that has gone.
 	return nil
 }

@@ -107,7 +107,7 @@ func TestRulesInShadowModeNeverDeny(t *testing.T) {
 		require.False(t, verdict.Statuses[0].Over)
 		require.Equal(t, 8, f.Used("acme"))
 		f.At(60)
-		require.False(t, f.call("a=1").ShadowDenied, "the hour was charged only while the minute had room")
+		require.False(t, f.call("a=1").ShadowDenied, "the hour was charged only while the minute was not spent")
 	}
 }
 
@@ -128,7 +128,7 @@ func TestQuotaRulesDenyOnlyWhenAllAreSpent(t *testing.T) {
 
 	verdict := f.call("big=1", "small=1", "account=acme")
 	require.Equal(t, limiter.RateLimited, verdict.Outcome)
-	require.EqualValues(t, 60, verdict.Cause.Wait, "until the first has room")
+	require.EqualValues(t, 60, verdict.Cause.Wait, "until the first frees quota")
 	require.Equal(t, 4, f.Used("acme"))
 	require.Equal(t, 9, f.admitted(9, "big=1", "small=1", "trial=1"))
 	f.At(3600)

@@ -91,7 +91,8 @@ func (t *tally) series(label []byte) *hitCounts {
 	if counts == nil && !full {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if counts = t.detailed[string(label)]; counts == nil && !t.full() {
+		counts = t.detailed[string(label)]
+		if counts == nil && !t.full() {
 			if t.detailed == nil {
 				t.detailed = map[string]*hitCounts{}
 			}

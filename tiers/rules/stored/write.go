@@ -122,7 +122,8 @@ func Put(tx *store.Tx, update Update) *Change {
 		before, _ = Decode(record)
 		change.Action = Updated
 	}
-	if change.Lines = rules.Differences(before, update.domain); change.Lines == nil && before != nil {
+	change.Lines = rules.Differences(before, update.domain)
+	if change.Lines == nil && before != nil {
 		change.Lines = []string{"~ order, exemptions, metadata or metrics"}
 	}
 	Domains.Put(tx, name, next)

@@ -27,7 +27,8 @@ func listCommand(c *kit.AdminClient) *cobra.Command {
 			return err
 		}
 		defer warnOfSources(c, domains.GetSources())
-		if request.Domain = kit.OptionalArg(args); request.Domain == "" && request.Search == "" {
+		request.Domain = kit.OptionalArg(args)
+		if request.Domain == "" && request.Search == "" {
 			return c.Print(domains, func(t *kit.Table) {
 				t.Row("DOMAIN", "SOURCE", "RULES", "ACCOUNT QUOTA")
 				for _, domain := range domains.GetDomains() {
