@@ -2,6 +2,7 @@ package tiers
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +59,28 @@ func (c *Checker) AddBillingChange(changes []*tiersv1.BillingChange, next *tiers
 // ZoneOf names the zone that an account has now: its own, or else the default.
 func (c *Catalog) ZoneOf(account *tiersv1.Account) string {
 	return cmp.Or(Billing(account.GetBillingChanges()).GetTimeZone(), c.Settings.TimeZone)
+}
+
+// leftInOldZone finds the terms that still start or end at a midnight of the zone which a change leaves.
+func (c *Catalog) leftInOldZone(before, after *tiersv1.Account, now int64) (notices []Notice) {
+	if c.ZoneOf(before) == c.ZoneOf(after) {
+		return nil
+	}
+	calendar := c.CalendarOf(after)
+	isLeft := func(second int64) bool { return second > now && calendar.Rezone(second) != second }
+	note := func(kind, id string, from, until int64) {
+		if (isLeft(from) || isLeft(until)) && len(notices) < maxNoticesOfAKind {
+			message := fmt.Sprintf("The %s %s keeps its start and end, which are not at midnight in %s. To move them there, give it its dates again.", kind, id, c.ZoneOf(after))
+			notices = append(notices, Notice{Kind: OldZone, Message: message})
+		}
+	}
+	for _, contract := range after.GetContracts() {
+		note("contract", contract.Id, contract.From, contract.Until)
+	}
+	for _, subscription := range after.GetSubscriptions() {
+		note("subscription", subscription.Id, subscription.From, subscription.Until)
+	}
+	return notices
 }
 
 // CalendarOf places an account's periods. The account may be nil.

@@ -22,7 +22,7 @@ func (e *Edit) AddContract(contract *tiersv1.Contract) (*tiersv1.Contract, error
 		}
 		return first, ErrResent
 	}
-	contract.From = StartOf(contract.From, e.Now)
+	contract.From = e.StartOf(contract.From, e.Now)
 	return contract, e.appendContract(id, contract)
 }
 
@@ -96,7 +96,7 @@ func (e *Edit) EditContract(id string, change func(*tiersv1.Contract)) (*tiersv1
 	from := contract.From
 	change(contract)
 	if contract.From != from {
-		contract.From = StartOf(contract.From, e.Now)
+		contract.From = e.StartOf(contract.From, e.Now)
 	}
 	e.Check.Contract(contract, e.Now)
 	return contract, e.finish()

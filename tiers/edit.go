@@ -31,12 +31,20 @@ type Edit struct {
 	Check Checker
 }
 
-// StartOf is when a term that is given this start begins. No start means now,
-// and so does today's date, since a term from midnight would lie beneath one that
-// was added earlier today.
-func StartOf(from, now int64) int64 {
-	if from == 0 || from == now-now%quota.DaySeconds {
+// Calendar places the account's dates and periods.
+func (e *Edit) Calendar() *quota.Calendar { return e.Catalog.CalendarOf(e.Account) }
+
+// StartOf is when a term begins that is given a start at the second now. No start means
+// now. So does today's date, in the account's zone or in UTC, since a term from midnight
+// would lie beneath one that was added earlier today.
+func (e *Edit) StartOf(from, now int64) int64 {
+	if from == 0 {
 		return now
+	}
+	for _, zone := range []*time.Location{time.UTC, e.Calendar().Zone(now)} {
+		if from == quota.DayIn(zone, now).Start {
+			return now
+		}
 	}
 	return from
 }
@@ -49,7 +57,8 @@ func (e *Edit) EndAfter(text string, from int64) int64 {
 		e.Check.Fault("until", "%v", err)
 		return 0
 	}
-	return min(span.After(time.Unix(max(from, e.Now), 0)).Unix(), MaxSecond)
+	start := max(from, e.Now)
+	return min(span.After(time.Unix(start, 0).In(e.Calendar().Zone(start))).Unix(), MaxSecond)
 }
 
 // EndOf makes a stored end comparable, since 0 means that there is none.

@@ -23,6 +23,7 @@ const (
 	Unreachable
 	NewName
 	LeftOut
+	OldZone
 )
 
 // maxNoticesOfAKind keeps a review short. The timeline shows the rest.
@@ -42,6 +43,7 @@ func (c *Catalog) Notices(before, after *tiersv1.Account, now int64) (notices []
 	if from := SuspendedFrom(after); max(from, now) < max(SuspendedFrom(before), now) {
 		notices = append(notices, stretchNotice(Lowers, max(from, now), 0, now, "This lowers the limits to nothing %s: every request is refused until the account is resumed."))
 	}
+	notices = append(notices, c.leftInOldZone(before, after, now)...)
 	if sameTerms(before, after) {
 		return notices
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"example.com/rlsd/internal/dates"
-	"example.com/rlsd/internal/quota"
 )
 
 // ParseTime reads a date or a time as a sheet may write it, or a span from now such
@@ -15,7 +14,7 @@ import (
 func ParseTime(text string, now time.Time) (time.Time, error) {
 	if dates.IsSpan(text) {
 		span, err := dates.ReadSpan(text)
-		return span.After(now), err
+		return span.After(now.UTC()), err
 	}
 	moment, _, err := dates.Read(text, "")
 	return moment, withSpanAdvice(err)
@@ -44,7 +43,7 @@ func LookingBack(parse func(string, time.Time) (time.Time, error)) func(string, 
 			return parse(text, now)
 		}
 		span, err := dates.ReadSpan(text)
-		return span.Before(now), err
+		return span.Before(now.UTC()), err
 	}
 }
 
@@ -68,6 +67,3 @@ func FormatSecond(second int64) string {
 func NormalName(name string) string {
 	return strings.ToLower(name)
 }
-
-// IsMidnight reports whether a second begins a UTC day.
-func IsMidnight(second int64) bool { return second%quota.DaySeconds == 0 }

@@ -3,6 +3,7 @@ package tiers
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -14,7 +15,7 @@ import (
 // that end, as when a billing system sends the present plan again, it returns
 // that term and changes at most its note.
 func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, error) {
-	next.Product, next.From = cmp.Or(next.Product, e.Catalog.Settings.DefaultProduct), StartOf(next.From, e.Now)
+	next.Product, next.From = cmp.Or(next.Product, e.Catalog.Settings.DefaultProduct), e.StartOf(next.From, e.Now)
 	id := e.NewID(SubscriptionID)
 	if first := Find(e.Account.Subscriptions, id); first != nil && !e.Check.Failed() {
 		// Dates are not compared: a span from now gives others at each sending.
@@ -40,7 +41,8 @@ func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, err
 // sameSubscription finds the term that already says what next does.
 func (e *Edit) sameSubscription(next *tiersv1.Subscription) *tiersv1.Subscription {
 	same := e.sameSubscriptionAt(next, next.From)
-	if same == nil && next.From < e.Now && IsMidnight(next.From) {
+	isDate := quota.IsMidnight(time.UTC, next.From) || quota.IsMidnight(e.Calendar().Zone(e.Now), next.From)
+	if same == nil && next.From < e.Now && isDate {
 		// The request may repeat one that was sent on the day of its start. That day's date
 		// meant "now", so the term which it made starts at some later time of that day.
 		return e.sameSubscriptionAt(next, min(next.From+quota.DaySeconds-1, e.Now))
@@ -73,7 +75,7 @@ func (e *Edit) EditSubscription(id string, change func(*tiersv1.Subscription)) (
 	before := proto.CloneOf(s)
 	change(s)
 	if s.From != before.From {
-		s.From = StartOf(s.From, e.Now)
+		s.From = e.StartOf(s.From, e.Now)
 	}
 	if NormalName(s.Plan) != before.Plan {
 		e.Check.KnownPlan("plan", NormalName(s.Plan), e.Catalog)

@@ -33,7 +33,7 @@ func (e *Edit) AddTopUp(limits quota.Limits, note string) (*tiersv1.TopUp, error
 
 // dropOldestEndedTopUp spares those of the last period, whose invoice may still be worked out from them.
 func (e *Edit) dropOldestEndedTopUp() {
-	calendar := e.Catalog.CalendarOf(e.Account)
+	calendar := e.Calendar()
 	oldest := slices.IndexFunc(e.Account.TopUps, func(topUp *tiersv1.TopUp) bool {
 		return TopUpStatus(topUp, calendar, e.Horizon-quota.Month.Seconds()).State == Ended
 	})
@@ -44,7 +44,7 @@ func (e *Edit) dropOldestEndedTopUp() {
 
 // EndTopUp takes a top-up away for the rest of its period.
 func (e *Edit) EndTopUp(topUp *tiersv1.TopUp) {
-	if TopUpStatus(topUp, e.Catalog.CalendarOf(e.Account), e.Now).State != Ended {
+	if TopUpStatus(topUp, e.Calendar(), e.Now).State != Ended {
 		topUp.Until = max(e.Now, topUp.From)
 	}
 }

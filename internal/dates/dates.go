@@ -1,5 +1,5 @@
 // Package dates reads dates, times and spans as people and spreadsheets write them.
-// A time with no zone is in UTC.
+// A time with no zone is in UTC. So is a date, until a caller places it in an account's zone.
 package dates
 
 import (
@@ -49,6 +49,14 @@ func Read(text string, order Order) (moment time.Time, isDate bool, err error) {
 	}
 	moment, err = time.Parse(time.RFC3339, plain)
 	return moment.UTC().Truncate(time.Second), false, err
+}
+
+// Date rewrites a date as YYYY-MM-DD. It is empty for any other text, such as a time or a span.
+func Date(text string, order Order) string {
+	if date, isDate, _ := Read(text, order); isDate {
+		return date.Format(time.DateOnly)
+	}
+	return ""
 }
 
 // ReadEnd is Read for the end of something, where a date includes its whole day.

@@ -19,11 +19,11 @@ var (
 	spanPattern = regexp.MustCompile(`^(?:` + spanPart.String() + `(?:,? )?)+$`)
 )
 
-// Span is a length of time. Its months and years follow the UTC calendar, so that
-// a year from 1 April ends on 1 April, in a leap year too.
+// Span is a length of time. Its days, months and years follow the calendar, so that a year
+// from the start of 1 April ends at the start of 1 April, whatever the clocks do meanwhile.
 type Span struct {
-	months int
-	rest   time.Duration
+	months, days int
+	rest         time.Duration
 }
 
 // IsSpan reports whether a text is written as a span, though it may be too long for one.
@@ -40,7 +40,7 @@ func ReadSpan(text string) (span Span, err error) {
 		if err != nil || float64(count)*unit.Duration().Seconds()+span.Duration().Seconds() > maxSpanYears*(365*day).Seconds() {
 			return Span{}, fmt.Errorf("the span %.40q is too long: keep it within %d years", text, maxSpanYears)
 		}
-		span = Span{span.months + count*unit.months, span.rest + time.Duration(count)*unit.rest}
+		span = Span{span.months + count*unit.months, span.days + count*unit.days, span.rest + time.Duration(count)*unit.rest}
 	}
 	return span, nil
 }
@@ -50,27 +50,27 @@ func unitNamed(name string) Span {
 		return Span{months: 1}
 	}
 	return map[byte]Span{
-		's': {rest: time.Second}, 'm': {rest: time.Minute}, 'h': {rest: time.Hour}, 'd': {rest: day}, 'w': {rest: 7 * day}, 'y': {months: 12},
+		's': {rest: time.Second}, 'm': {rest: time.Minute}, 'h': {rest: time.Hour}, 'd': {days: 1}, 'w': {days: 7}, 'y': {months: 12},
 	}[name[0]]
 }
 
 // Duration is the span's usual length, with 365 days to a year and 30 to any further month.
 func (s Span) Duration() time.Duration {
-	return time.Duration(s.months/12*365+s.months%12*30)*day + s.rest
+	return time.Duration(s.months/12*365+s.months%12*30+s.days)*day + s.rest
 }
 
-// After is the moment at which the span ends, if it starts at another.
-func (s Span) After(start time.Time) time.Time { return addMonths(start, s.months).Add(s.rest) }
+// After is the moment at which the span ends, if it starts at another. It follows the calendar of start's zone.
+func (s Span) After(start time.Time) time.Time { return addDate(start, s.months, s.days).Add(s.rest) }
 
 // Before is the moment at which the span starts, if it ends at another.
-func (s Span) Before(end time.Time) time.Time { return addMonths(end, -s.months).Add(-s.rest) }
+func (s Span) Before(end time.Time) time.Time { return addDate(end, -s.months, -s.days).Add(-s.rest) }
 
-// addMonths takes 31 January to the last day of February, where AddDate would spill into March.
-func addMonths(moment time.Time, months int) time.Time {
-	moment = moment.UTC().Truncate(time.Second)
-	moved := moment.AddDate(0, months, 0)
-	if moved.Day() != moment.Day() {
-		return moved.AddDate(0, 0, -moved.Day())
+// addDate takes 31 January to the last day of February, where AddDate would spill into March.
+func addDate(moment time.Time, months, days int) time.Time {
+	// AddDate would also move a time within the hour that the clocks repeat.
+	if months == 0 && days == 0 {
+		return moment.Truncate(time.Second)
 	}
-	return moved
+	lastDay := time.Date(moment.Year(), moment.Month()+time.Month(months)+1, 0, 0, 0, 0, 0, time.UTC).Day()
+	return moment.Truncate(time.Second).AddDate(0, months, days+min(lastDay-moment.Day(), 0))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 	_ "time/tzdata" // for machines, and the image, that have no zone data
@@ -115,6 +116,33 @@ func (c *Calendar) Zone(second int64) *time.Location {
 	}
 	return zone
 }
+
+// Midnight is the first second of a date, in the zone that the calendar has on that date.
+func (c *Calendar) Midnight(year int, month time.Month, day int) int64 {
+	// By noon in UTC, the date has begun in every zone.
+	noon := time.Date(year, month, day, 12, 0, 0, 0, time.UTC).Unix()
+	return Era{Zone: c.Zone(noon)}.midnight(year, month, day)
+}
+
+// Rezone takes the start of a date in one of the zones that the calendar has had, and
+// returns the Midnight of the same date. It returns any other second as it is.
+func (c *Calendar) Rezone(second int64) int64 {
+	if c == nil {
+		return second
+	}
+	for _, era := range slices.Backward(c.eras) {
+		if IsMidnight(era.Zone, second) {
+			return c.Midnight(time.Unix(second, 0).In(era.Zone).Date())
+		}
+	}
+	return second
+}
+
+// DayIn is the day that holds a second in a zone.
+func DayIn(zone *time.Location, second int64) Period { return Era{Zone: zone}.period(Day, second) }
+
+// IsMidnight reports whether a second begins a day in a zone.
+func IsMidnight(zone *time.Location, second int64) bool { return DayIn(zone, second).Start == second }
 
 // period finds the nearest boundary on each side of a second, among those that the eras supply.
 func (c *Calendar) period(window Window, second int64) Period {

@@ -20,7 +20,8 @@ const maxRevokedShown = 100
 // GetAccount answers without usage rather than not at all.
 func (m *methods) GetAccount(ctx context.Context, request *adminv1.GetAccountRequest) (*adminv1.GetAccountResponse, error) {
 	var check tiers.Checker
-	second := cmp.Or(adminmsg.ReadSecond(&check, "at", request.At), m.now().Unix())
+	calendar := m.store.Limits(request.Account, m.now()).Calendar
+	second := cmp.Or(adminmsg.ReadStart(&check, calendar, "at", request.At, request.AtDate), m.now().Unix())
 	view, err := m.accountView(request.Account, second)
 	if err := cmp.Or(err, check.Err()); err != nil {
 		return nil, err
@@ -99,12 +100,12 @@ func (m *methods) SetAccountSuspended(ctx context.Context, request *adminv1.SetA
 		return nil, missingSwitch("suspended")
 	case request.GetSuspended():
 		write.Action, write.Urgent, write.creates = "account.suspend", true, true
-	case request.From != nil:
+	case request.From != nil || request.FromDate != "":
 		return nil, tiers.Invalid("from", "only a suspension can be scheduled: resume the account when the time comes")
 	}
 	change, err := m.changeAccount(ctx, write, func(edit *tiers.Edit) error {
 		if request.GetSuspended() {
-			edit.Suspend(adminmsg.ReadSecond(&edit.Check, "from", request.From), request.Reason)
+			edit.Suspend(adminmsg.ReadStart(&edit.Check, edit.Calendar(), "from", request.From, request.FromDate), request.Reason)
 		} else {
 			edit.Resume()
 		}

@@ -28,7 +28,7 @@ func (m *methods) CreateKey(ctx context.Context, request *adminv1.CreateKeyReque
 		if err != nil {
 			return err
 		}
-		key.Until, key.Note = adminmsg.ReadSecond(&edit.Check, "until", request.Until), request.Note
+		key.Until, key.Note = adminmsg.EditedEnd(edit, request, 0, 0), request.Note
 		tiers.SetKeyLimits(key, adminmsg.ReadLimitsOver(&edit.Check, request.Limits, nil))
 		return edit.AddKey(key)
 	})

@@ -141,15 +141,15 @@ func (o occasion) event(ending store.Ending, now time.Time) Event {
 	}
 	return Event{
 		Type: o.eventType, Timestamp: now, Data: data,
-		Text: fmt.Sprintf("%s for account %s ends %s. The account then gets %s.", what, literal(o.account), endText(o.end), ending.Then.Limits.Words()),
+		Text: fmt.Sprintf("%s for account %s ends %s. The account then gets %s.", what, literal(o.account), endText(ending.Then.Calendar.Zone(o.end), o.end), ending.Then.Limits.Words()),
 		id:   eventID(o.eventType, o.account, o.term, o.end, o.daysBefore), obsolete: o.end + quota.DaySeconds,
 	}
 }
 
-// endText names the last day of a term that ends at midnight, as it was written.
-func endText(second int64) string {
-	if second%quota.DaySeconds == 0 {
-		return time.Unix(second-1, 0).UTC().Format("at the end of 2 Jan 2006")
+// endText names the last day of a term that ends at the account's midnight, as it was written.
+func endText(zone *time.Location, second int64) string {
+	if quota.IsMidnight(zone, second) {
+		return time.Unix(second-1, 0).In(zone).Format("at the end of 2 Jan 2006")
 	}
 	return time.Unix(second, 0).UTC().Format("on 2 Jan 2006 at 15:04 UTC")
 }

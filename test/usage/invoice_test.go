@@ -89,6 +89,9 @@ func billTwoMonths(t *testing.T, f *fleet) {
 	invoice := &adminv1.ExportUsageHistoryRequest{Account: "acme", By: adminv1.Period_PERIOD_BILLING}
 	const january = "acme,tokens,2031-01-01T00:00:00Z,2031-01-17T08:00:00Z,pro,150,115,10,0"
 	f.requireCSV(invoice, january)
+	// The period's own end chooses its last day, and not the date that it has in UTC.
+	f.requireCSV(&adminv1.ExportUsageHistoryRequest{Account: "acme", Meter: "tokens", From: stamp(t, "2031-01-17 07:00:00"), Until: stamp(t, "2031-01-17 08:00:00")},
+		"2031-01-16,acme,5,0,0,tokens,0,0")
 	f.waitClosed("2031-01-10")
 
 	for _, wrongBy := range []time.Duration{40 * 24 * time.Hour, 8 * time.Hour} {

@@ -153,6 +153,7 @@ const (
 	NOTICEKINDLOWERS       NoticeKind = "NOTICE_KIND_LOWERS"
 	NOTICEKINDNEWNAME      NoticeKind = "NOTICE_KIND_NEW_NAME"
 	NOTICEKINDNOEFFECT     NoticeKind = "NOTICE_KIND_NO_EFFECT"
+	NOTICEKINDOLDZONE      NoticeKind = "NOTICE_KIND_OLD_ZONE"
 	NOTICEKINDSCHEDULED    NoticeKind = "NOTICE_KIND_SCHEDULED"
 	NOTICEKINDSIMILARID    NoticeKind = "NOTICE_KIND_SIMILAR_ID"
 	NOTICEKINDUNREACHABLE  NoticeKind = "NOTICE_KIND_UNREACHABLE"
@@ -173,6 +174,8 @@ func (e NoticeKind) Valid() bool {
 	case NOTICEKINDNEWNAME:
 		return true
 	case NOTICEKINDNOEFFECT:
+		return true
+	case NOTICEKINDOLDZONE:
 		return true
 	case NOTICEKINDSCHEDULED:
 		return true
@@ -316,6 +319,9 @@ type Account struct {
 	// SuspendAt When a scheduled suspension starts, or started.
 	SuspendAt *time.Time `json:"suspend_at,omitempty"`
 
+	// SuspendAtDate Only for an import: a date in the account's zone, which replaces "suspend_at".
+	SuspendAtDate *string `json:"suspend_at_date,omitempty"`
+
 	// Suspended Every request is refused. An answer has this only when true.
 	Suspended *bool `json:"suspended,omitempty"`
 
@@ -402,7 +408,10 @@ type Contract struct {
 	// An answer has this only when true.
 	Boost *bool      `json:"boost,omitempty"`
 	From  *time.Time `json:"from,omitempty"`
-	Id    *string    `json:"id,omitempty"`
+
+	// FromDate Only for an import: dates in the account's zone, which replace "from" and "until".
+	FromDate *string `json:"from_date,omitempty"`
+	Id       *string `json:"id,omitempty"`
 
 	// Limits Limits says how much may be used. An amount is a whole number from 0 to
 	// 9007199254740991, or the string "unlimited".
@@ -423,8 +432,9 @@ type Contract struct {
 	// Origin Origin says what made a subscription or a contract.
 	//
 	//  - ORIGIN_UNKNOWN: A release that did not record origins made it.
-	Origin *Origin    `json:"origin,omitempty"`
-	Until  *time.Time `json:"until,omitempty"`
+	Origin    *Origin    `json:"origin,omitempty"`
+	Until     *time.Time `json:"until,omitempty"`
+	UntilDate *string    `json:"until_date,omitempty"`
 }
 
 // ContractState ContractState is where a contract or a subscription stands.
@@ -465,6 +475,7 @@ type CreateKeyRequest struct {
 	// RequestId A key cannot be shown twice, so a resend gets ALREADY_EXISTS and its id.
 	RequestId *string    `json:"request_id,omitempty"`
 	Until     *time.Time `json:"until,omitempty"`
+	UntilDate *string    `json:"until_date,omitempty"`
 }
 
 // CreateKeyResponse defines model for CreateKeyResponse.
@@ -688,6 +699,9 @@ type Key struct {
 	// UntilBeforeRotation Import and export only. Set if a rotation brought the key's end forward: the
 	// end that it had before, where the last second of 9999 stands for none.
 	UntilBeforeRotation *time.Time `json:"until_before_rotation,omitempty"`
+
+	// UntilDate Only for an import: a date in the account's zone, which replaces "until".
+	UntilDate *string `json:"until_date,omitempty"`
 }
 
 // KeyUsage KeyUsage is what a key has spent of its own limits.
@@ -773,6 +787,7 @@ type Notice struct {
 	//  - NOTICE_KIND_UNREACHABLE: A limit can never be reached, because a longer window allows less.
 	//  - NOTICE_KIND_NEW_NAME: Nothing else names this product or meter, so it may be misspelt.
 	//  - NOTICE_KIND_LEFT_OUT: An earlier import made a term that this one has no row for, and that it may have been meant to replace.
+	//  - NOTICE_KIND_OLD_ZONE: After a change of zone, a term still starts or ends at a midnight of the old one.
 	Kind NoticeKind `json:"kind"`
 
 	// Message A whole sentence, with times in RFC 3339.
@@ -791,6 +806,7 @@ type Notice struct {
 //   - NOTICE_KIND_UNREACHABLE: A limit can never be reached, because a longer window allows less.
 //   - NOTICE_KIND_NEW_NAME: Nothing else names this product or meter, so it may be misspelt.
 //   - NOTICE_KIND_LEFT_OUT: An earlier import made a term that this one has no row for, and that it may have been meant to replace.
+//   - NOTICE_KIND_OLD_ZONE: After a change of zone, a term still starts or ends at a midnight of the old one.
 type NoticeKind string
 
 // Origin Origin says what made a subscription or a contract.
@@ -952,8 +968,9 @@ type SetAccountSuspendedRequest struct {
 	ExpectedVersion *string `json:"expected_version,omitempty"`
 
 	// From Schedules the suspension, for a grace period. Now if absent.
-	From   *time.Time `json:"from,omitempty"`
-	Reason *string    `json:"reason,omitempty"`
+	From     *time.Time `json:"from,omitempty"`
+	FromDate *string    `json:"from_date,omitempty"`
+	Reason   *string    `json:"reason,omitempty"`
 
 	// Suspended Required. False also cancels a scheduled suspension.
 	Suspended bool `json:"suspended"`
@@ -1009,9 +1026,10 @@ type SubscribeRequest struct {
 	ExpectedVersion *string `json:"expected_version,omitempty"`
 
 	// From Now if absent.
-	From *time.Time `json:"from,omitempty"`
-	Note *string    `json:"note,omitempty"`
-	Plan string     `json:"plan"`
+	From     *time.Time `json:"from,omitempty"`
+	FromDate *string    `json:"from_date,omitempty"`
+	Note     *string    `json:"note,omitempty"`
+	Plan     string     `json:"plan"`
 
 	// Product The default product if empty.
 	Product *string `json:"product,omitempty"`
@@ -1021,6 +1039,7 @@ type SubscribeRequest struct {
 	RequestId *string    `json:"request_id,omitempty"`
 	Trial     *bool      `json:"trial,omitempty"`
 	Until     *time.Time `json:"until,omitempty"`
+	UntilDate *string    `json:"until_date,omitempty"`
 	UntilSpan *string    `json:"until_span,omitempty"`
 }
 
@@ -1046,7 +1065,10 @@ type SubscribeResponse struct {
 // everywhere.
 type Subscription struct {
 	From *time.Time `json:"from,omitempty"`
-	Id   *string    `json:"id,omitempty"`
+
+	// FromDate Only for an import: dates in the account's zone, which replace "from" and "until".
+	FromDate *string `json:"from_date,omitempty"`
+	Id       *string `json:"id,omitempty"`
 
 	// Line Import only: where this is in the file, if not on its account's line.
 	Line *int32  `json:"line,omitempty"`
@@ -1061,8 +1083,9 @@ type Subscription struct {
 
 	// Trial An answer has it only when true. An import that leaves it out keeps the mark
 	// of a subscription with the same plan and dates.
-	Trial *bool      `json:"trial,omitempty"`
-	Until *time.Time `json:"until,omitempty"`
+	Trial     *bool      `json:"trial,omitempty"`
+	Until     *time.Time `json:"until,omitempty"`
+	UntilDate *string    `json:"until_date,omitempty"`
 }
 
 // TermStatus TermStatus is what follows for a contract or a subscription from the others.
@@ -1230,7 +1253,10 @@ type WindowUsage struct {
 // which it was made.
 type V1TopUp struct {
 	From *time.Time `json:"from,omitempty"`
-	Id   *string    `json:"id,omitempty"`
+
+	// FromDate Only for an import: dates in the account's zone, which replace "from" and "until".
+	FromDate *string `json:"from_date,omitempty"`
+	Id       *string `json:"id,omitempty"`
 
 	// Limits Limits says how much may be used. An amount is a whole number from 0 to
 	// 9007199254740991, or the string "unlimited".
@@ -1252,7 +1278,8 @@ type V1TopUp struct {
 	Source *string `json:"source,omitempty"`
 
 	// Until Set if the top-up was ended before its period was over.
-	Until *time.Time `json:"until,omitempty"`
+	Until     *time.Time `json:"until,omitempty"`
+	UntilDate *string    `json:"until_date,omitempty"`
 }
 
 // CreateKeyJSONRequestBody defines body for CreateKey for application/json ContentType.

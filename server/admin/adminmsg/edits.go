@@ -17,12 +17,14 @@ import (
 // EndEdit is a request that may give an end. Some may also give it as a span, or clear it.
 type EndEdit interface {
 	GetUntil() *timestamppb.Timestamp
+	GetUntilDate() string
 }
 
 // DateEdit is a request that may give a start too.
 type DateEdit interface {
 	EndEdit
 	GetFrom() *timestamppb.Timestamp
+	GetFromDate() string
 }
 
 // LimitEdit is a request that may set some limits, and remove others.
@@ -33,15 +35,15 @@ type LimitEdit interface {
 
 // EditedDates gives a term's start and end after a request.
 func EditedDates(edit *tiers.Edit, request DateEdit, from, until int64) (int64, int64) {
-	from = cmp.Or(ReadSecond(&edit.Check, "from", request.GetFrom()), from)
+	from = cmp.Or(ReadStart(&edit.Check, edit.Calendar(), "from", request.GetFrom(), request.GetFromDate()), from)
 	return from, EditedEnd(edit, request, from, until)
 }
 
 // EditedEnd gives the end, after a request, of something that starts at from.
 func EditedEnd(edit *tiers.Edit, request EndEdit, from, until int64) int64 {
 	var ends []int64
-	if request.GetUntil() != nil {
-		ends = append(ends, ReadSecond(&edit.Check, "until", request.GetUntil()))
+	if request.GetUntil() != nil || request.GetUntilDate() != "" {
+		ends = append(ends, ReadEnd(&edit.Check, edit.Calendar(), request.GetUntil(), request.GetUntilDate()))
 	}
 	if spanned, ok := request.(interface{ GetUntilSpan() string }); ok && spanned.GetUntilSpan() != "" {
 		ends = append(ends, edit.EndAfter(spanned.GetUntilSpan(), from))

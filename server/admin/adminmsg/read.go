@@ -1,12 +1,15 @@
 package adminmsg
 
 import (
+	"time"
+
 	"cmp"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers"
 )
 
@@ -20,6 +23,29 @@ func ReadSecond(check *tiers.Checker, field string, moment *timestamppb.Timestam
 		return 0
 	}
 	return moment.GetSeconds()
+}
+
+// ReadStart is ReadSecond, unless a date is given too. It is then the first second of that day in the account's zone.
+func ReadStart(check *tiers.Checker, calendar *quota.Calendar, field string, moment *timestamppb.Timestamp, date string) int64 {
+	return readDate(check, calendar, field, moment, date, 0)
+}
+
+// ReadEnd is ReadStart for "until", where a date includes its whole day.
+func ReadEnd(check *tiers.Checker, calendar *quota.Calendar, moment *timestamppb.Timestamp, date string) int64 {
+	return readDate(check, calendar, "until", moment, date, 1)
+}
+
+func readDate(check *tiers.Checker, calendar *quota.Calendar, field string, moment *timestamppb.Timestamp, date string, daysLater int) int64 {
+	if date == "" {
+		return ReadSecond(check, field, moment)
+	}
+	day, err := time.Parse(time.DateOnly, date)
+	if err != nil {
+		check.Fault(field+"_date", "%.40q is not a date: write it as 2027-03-31", date)
+		return 0
+	}
+	midnight := calendar.Midnight(day.Year(), day.Month(), day.Day()+daysLater)
+	return ReadSecond(check, field, &timestamppb.Timestamp{Seconds: min(midnight, tiers.MaxSecond)})
 }
 
 // ReadSubscription leaves the origin to the caller.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -59,13 +60,13 @@ func (r Reports) query(request historyRequest) (q history.Query, err error) {
 	if _, known := adminv1.Period_name[int32(request.GetBy())]; !known {
 		return q, tiers.Invalid("by", "choose day, month or period")
 	}
-	from, until := request.GetFrom(), request.GetUntil()
+	from, until, calendar := request.GetFrom(), request.GetUntil(), r.grant(q.Account).Calendar
 	if until != nil {
-		q.Last = min(q.Last, history.DayOf(until.Seconds-1))
+		q.Last = min(q.Last, dayAt(calendar, until, -1))
 	}
 	q.First = min(q.Last, today) - usualHistoryDays + 1
 	if from != nil {
-		q.First = history.DayOf(from.Seconds)
+		q.First = dayAt(calendar, from, 0)
 	}
 	if from != nil && until != nil && from.Seconds >= until.Seconds {
 		return q, tiers.Invalid("until", "give a time after the start")
@@ -79,6 +80,16 @@ func (r Reports) query(request historyRequest) (q history.Query, err error) {
 	}
 	q.First = max(q.First, oldest)
 	return q, nil
+}
+
+// dayAt is the date at so many seconds from a moment. A midnight in UTC stands for a date in any
+// zone. Another moment is placed in the calendar, so that a period's own start and end choose its days.
+func dayAt(calendar *quota.Calendar, moment *timestamppb.Timestamp, seconds int64) history.Day {
+	second := max(1, min(moment.Seconds, tiers.MaxSecond))
+	if quota.IsMidnight(time.UTC, second) {
+		calendar = nil
+	}
+	return history.DayIn(calendar, second+seconds)
 }
 
 // eachRow visits days or months, of requests unless the query names another meter.

@@ -79,14 +79,14 @@ func suspendForm() *Form {
 		Name: "account/suspend", Title: "Suspend the account", Save: "Suspend account", Done: "The suspension is saved.", Drastic: true,
 		Intro: "Every request is refused until the account is resumed. No contract, import or shadow mode lifts that. For a grace period, give a later start.",
 		About: AboutAccount,
-		NewFields: func(Subject) []Field {
-			from := fromField(nil, "Now")
+		NewFields: func(s Subject) []Field {
+			from := fromField(s, nil, "Now")
 			from.takesMinutes = true
 			return []Field{from}
 		},
 		Prepare: func(in *Input) Send {
 			return changeAccount(API.SetAccountSuspended, &adminv1.SetAccountSuspendedRequest{
-				Account: in.Account(), Suspended: new(true), From: in.from(), Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
+				Account: in.Account(), Suspended: new(true), From: in.from(), FromDate: in.fromDate(), Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 			})
 		},
 	}

@@ -45,7 +45,7 @@ func addContractForm() *Form {
 		Intro: "Give the limits that were agreed, each as a number or “unlimited”. The others still come from the plan, or from an earlier contract.",
 		About: AboutAccount,
 		NewFields: func(s Subject) []Field {
-			return append(contractFields(s), fromField(nil, "Now"), untilField(nil), noteField(""))
+			return append(contractFields(s), fromField(s, nil, "Now"), untilField(s, nil), noteField(""))
 		},
 		Prepare: func(in *Input) Send { return addContract(in, false) },
 	}
@@ -57,7 +57,7 @@ func addBoostForm() *Form {
 		Intro: "A boost raises any of the limits for a while, above whatever plan or contract is in force. It never lowers one.",
 		About: AboutAccount,
 		NewFields: func(s Subject) []Field {
-			return append(boostFields(s), fromField(nil, "Now"), boostEndField("24h"), noteField(""))
+			return append(boostFields(s), fromField(s, nil, "Now"), boostEndField("24h"), noteField(""))
 		},
 		Prepare: func(in *Input) Send { return addContract(in, true) },
 	}
@@ -65,10 +65,10 @@ func addBoostForm() *Form {
 
 func addContract(in *Input, boost bool) Send {
 	request := &adminv1.AddContractRequest{
-		Account: in.Account(), Limits: in.newLimits(), From: in.from(), Note: in.text("note"), Boost: boost,
+		Account: in.Account(), Limits: in.newLimits(), From: in.from(), FromDate: in.fromDate(), Note: in.text("note"), Boost: boost,
 		RequestId: in.RequestID, Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 	}
-	request.Until, request.UntilSpan = in.termEnd()
+	request.Until, request.UntilDate, request.UntilSpan = in.termEnd()
 	return changeAccount(API.AddContract, request)
 }
 
@@ -79,7 +79,7 @@ func editContractForm() *Form {
 		About: AboutContract,
 		NewFields: func(s Subject) []Field {
 			c := s.Term().Contract
-			return append(contractFields(s), fromField(c.GetFrom(), "Unchanged"), untilField(c.GetUntil()), noteField(c.GetNote()))
+			return append(contractFields(s), fromField(s, c.GetFrom(), "Unchanged"), untilField(s, c.GetUntil()), noteField(c.GetNote()))
 		},
 		Prepare: editContract,
 	}
@@ -92,7 +92,7 @@ func editBoostForm() *Form {
 		About: AboutBoost,
 		NewFields: func(s Subject) []Field {
 			c := s.Term().Contract
-			return append(boostFields(s), fromField(c.GetFrom(), "Unchanged"), boostEndField(view.TypedEnd(c.GetUntil())), noteField(c.GetNote()))
+			return append(boostFields(s), fromField(s, c.GetFrom(), "Unchanged"), boostEndField(view.TypedEnd(s.zone(), c.GetUntil())), noteField(c.GetNote()))
 		},
 		Prepare: editContract,
 	}
@@ -100,12 +100,13 @@ func editBoostForm() *Form {
 
 func editContract(in *Input) Send {
 	request := &adminv1.EditContractRequest{
-		Account: in.Account(), Id: in.ID, Note: in.editedText("note"), From: ifTouched(in, "from", in.from()), ClearUntil: in.emptied("until"),
+		Account: in.Account(), Id: in.ID, Note: in.editedText("note"),
+		From: ifTouched(in, "from", in.from()), FromDate: ifTouched(in, "from", in.fromDate()), ClearUntil: in.emptied("until"),
 		Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 	}
 	request.Limits, request.RemoveLimits = in.limits()
 	if in.touched("until") {
-		request.Until, request.UntilSpan = in.termEnd()
+		request.Until, request.UntilDate, request.UntilSpan = in.termEnd()
 	}
 	return changeAccount(API.EditContract, request)
 }
@@ -118,9 +119,9 @@ func renewContractForm() *Form {
 		NewFields: func(s Subject) []Field {
 			var yearLater *timestamppb.Timestamp
 			if end := s.Term().Contract.GetUntil(); end != nil {
-				yearLater = view.YearAfter(end)
+				yearLater = view.YearAfter(s.zone(), end)
 			}
-			until := untilField(yearLater)
+			until := untilField(s, yearLater)
 			until.Required, until.IfEmpty = true, ""
 			return append(contractFields(s), until, noteField(""))
 		},
@@ -130,7 +131,7 @@ func renewContractForm() *Form {
 				RequestId: in.RequestID, Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 			}
 			request.Limits, request.RemoveLimits = in.limits()
-			request.Until, request.UntilSpan = in.termEnd()
+			request.Until, request.UntilDate, request.UntilSpan = in.termEnd()
 			return changeAccount(API.RenewContract, request)
 		},
 	}

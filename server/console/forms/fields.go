@@ -2,6 +2,7 @@ package forms
 
 import (
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -44,14 +45,16 @@ func FieldNamed(fields []Field, name string) *Field {
 	return nil
 }
 
-func fromField(from *timestamppb.Timestamp, ifEmpty string) Field {
-	return Field{Name: "from", Label: "From", Hint: "As 31 Mar 2030 or 2030-03-31 14:00. A span such as 3 days counts from now.", IfEmpty: ifEmpty, Kind: "time", Value: view.TypedStart(from)}
+func (s Subject) zone() *time.Location { return view.Zone(s.View.GetTimeZone()) }
+
+func fromField(s Subject, from *timestamppb.Timestamp, ifEmpty string) Field {
+	return Field{Name: "from", Label: "From", Hint: "As 31 Mar 2030, in the account’s zone, or 2030-03-31 14:00 UTC. A span such as 3 days counts from now.", IfEmpty: ifEmpty, Kind: "time", Value: view.TypedStart(s.zone(), from)}
 }
 
-func untilField(until *timestamppb.Timestamp) Field {
+func untilField(s Subject, until *timestamppb.Timestamp) Field {
 	return Field{
-		Name: "until", Label: "Until", IfEmpty: "No end", Kind: "time", Value: view.TypedEnd(until),
-		Hint: "As 31 Mar 2030, which includes that day. A span such as 1 year counts from the start, or from now if that is later.",
+		Name: "until", Label: "Until", IfEmpty: "No end", Kind: "time", Value: view.TypedEnd(s.zone(), until),
+		Hint: "As 31 Mar 2030, which includes that day in the account’s zone. A span such as 1 year counts from the start, or from now if that is later.",
 	}
 }
 

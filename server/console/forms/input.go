@@ -74,12 +74,27 @@ func (in *Input) editedNumber(name string) *int32 {
 func (in *Input) from() *timestamppb.Timestamp { return in.moment("from", false) }
 
 // termEnd reads a term's "until". It leaves a span to the admin API, which counts it from the term's start.
-func (in *Input) termEnd() (until *timestamppb.Timestamp, span string) {
+func (in *Input) termEnd() (until *timestamppb.Timestamp, date, span string) {
 	if dates.IsSpan(in.text("until")) {
 		in.refuseMonths("until")
-		return nil, in.text("until")
+		return nil, "", in.text("until")
 	}
-	return in.moment("until", true), ""
+	return in.moment("until", true), in.untilDate(), ""
+}
+
+// fromDate and untilDate are empty unless the field holds a date. The admin API places that in the account's zone.
+func (in *Input) fromDate() string {
+	if !view.IsDate(in.text("from")) {
+		return ""
+	}
+	return in.from().AsTime().Format(time.DateOnly)
+}
+
+func (in *Input) untilDate() string {
+	if !view.IsDate(in.text("until")) {
+		return ""
+	}
+	return in.moment("until", true).AsTime().Add(-time.Second).Format(time.DateOnly)
 }
 
 func (in *Input) moment(name string, isEnd bool) *timestamppb.Timestamp {

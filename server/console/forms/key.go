@@ -15,7 +15,7 @@ func keyForms() []*Form {
 
 // keyFields takes nil for a new key.
 func keyFields(s Subject, key *adminv1.Key) []Field {
-	until := untilField(key.GetUntil())
+	until := untilField(s, key.GetUntil())
 	until.Hint, until.takesMinutes = "As 31 Mar 2030, which includes that day. A span such as 90 days counts from now.", true
 	limits := limitsForm{named: adminmsg.LimitsOf(key.GetLimits()), offered: usualAnd(s.inForce()), ifEmpty: "None of its own"}
 	return append([]Field{noteField(key.GetNote())}, append(limits.fields(s), until)...)
@@ -29,7 +29,7 @@ func createKeyForm() *Form {
 		NewFields: func(s Subject) []Field { return keyFields(s, nil) },
 		Prepare: func(in *Input) Send {
 			request := &adminv1.CreateKeyRequest{
-				Account: in.Account(), Note: in.text("note"), Until: in.moment("until", true),
+				Account: in.Account(), Note: in.text("note"), Until: in.moment("until", true), UntilDate: in.untilDate(),
 				RequestId: in.RequestID, Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 			}
 			request.Limits, _ = in.limits()
@@ -47,7 +47,7 @@ func editKeyForm() *Form {
 		Prepare: func(in *Input) Send {
 			request := &adminv1.EditKeyRequest{
 				Account: in.Account(), Id: in.ID, Note: in.editedText("note"),
-				Until: ifTouched(in, "until", in.moment("until", true)), ClearUntil: in.emptied("until"),
+				Until: ifTouched(in, "until", in.moment("until", true)), UntilDate: ifTouched(in, "until", in.untilDate()), ClearUntil: in.emptied("until"),
 				Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 			}
 			request.Limits, request.RemoveLimits = in.limits()

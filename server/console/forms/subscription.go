@@ -20,14 +20,14 @@ func subscribeForm() *Form {
 		About: AboutAccount,
 		NewFields: func(s Subject) []Field {
 			product := Field{Name: "product", Label: "Product", Hint: "Such as listings or social.", Kind: "text", Required: true, Value: cmp.Or(s.ID, s.Settings.GetDefaultProduct())}
-			return []Field{product, planField(s, ""), trialField(false), fromField(nil, "Now"), untilField(nil), noteField("")}
+			return []Field{product, planField(s, ""), trialField(false), fromField(s, nil, "Now"), untilField(s, nil), noteField("")}
 		},
 		Prepare: func(in *Input) Send {
 			request := &adminv1.SubscribeRequest{
-				Account: in.Account(), Product: in.text("product"), Plan: in.text("plan"), Trial: in.ticked("trial"), From: in.from(), Note: in.text("note"),
+				Account: in.Account(), Product: in.text("product"), Plan: in.text("plan"), Trial: in.ticked("trial"), From: in.from(), FromDate: in.fromDate(), Note: in.text("note"),
 				RequestId: in.RequestID, Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 			}
-			request.Until, request.UntilSpan = in.termEnd()
+			request.Until, request.UntilDate, request.UntilSpan = in.termEnd()
 			return changeAccount(API.Subscribe, request)
 		},
 	}
@@ -40,16 +40,17 @@ func editSubscriptionForm() *Form {
 		About: AboutSubscription,
 		NewFields: func(s Subject) []Field {
 			t := s.Term().Subscription
-			return []Field{planField(s, t.GetPlan()), trialField(t.GetTrial()), fromField(t.GetFrom(), "Unchanged"), untilField(t.GetUntil()), noteField(t.GetNote())}
+			return []Field{planField(s, t.GetPlan()), trialField(t.GetTrial()), fromField(s, t.GetFrom(), "Unchanged"), untilField(s, t.GetUntil()), noteField(t.GetNote())}
 		},
 		Prepare: func(in *Input) Send {
 			request := &adminv1.EditSubscriptionRequest{
 				Account: in.Account(), Id: in.ID, Plan: in.editedText("plan"), Trial: ifTouched(in, "trial", new(in.ticked("trial"))),
-				Note: in.editedText("note"), From: ifTouched(in, "from", in.from()), ClearUntil: in.emptied("until"),
+				Note: in.editedText("note"),
+				From: ifTouched(in, "from", in.from()), FromDate: ifTouched(in, "from", in.fromDate()), ClearUntil: in.emptied("until"),
 				Reason: in.reason(), DryRun: in.DryRun, ExpectedVersion: in.Version,
 			}
 			if in.touched("until") {
-				request.Until, request.UntilSpan = in.termEnd()
+				request.Until, request.UntilDate, request.UntilSpan = in.termEnd()
 			}
 			return changeAccount(API.EditSubscription, request)
 		},

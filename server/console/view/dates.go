@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers"
 )
@@ -24,7 +25,7 @@ var (
 	writtenTime = regexp.MustCompile(`(until )?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)`)
 )
 
-func isMidnight(moment time.Time) bool { return tiers.IsMidnight(moment.Unix()) }
+func isMidnight(moment time.Time) bool { return quota.IsMidnight(time.UTC, moment.Unix()) }
 
 func momentText(moment time.Time) string {
 	if isMidnight(moment) {
@@ -100,21 +101,30 @@ func dateText(date string) string {
 	return date
 }
 
-// TypedStart writes a start as a person would type it.
-func TypedStart(from *timestamppb.Timestamp) string { return typedMoment(from, 0) }
+// TypedStart writes a start as a person would type it for an account in this zone.
+func TypedStart(zone *time.Location, from *timestamppb.Timestamp) string {
+	return typedMoment(zone, from, 0)
+}
 
-// TypedEnd writes an end as a person would type it.
-func TypedEnd(until *timestamppb.Timestamp) string { return typedMoment(until, -1) }
+// TypedEnd is TypedStart for an end.
+func TypedEnd(zone *time.Location, until *timestamppb.Timestamp) string {
+	return typedMoment(zone, until, -time.Second)
+}
 
-func typedMoment(moment *timestamppb.Timestamp, dayOffset int) string {
+func typedMoment(zone *time.Location, moment *timestamppb.Timestamp, toItsDay time.Duration) string {
 	switch {
 	case moment == nil:
 		return ""
-	case isMidnight(moment.AsTime()):
-		return moment.AsTime().AddDate(0, 0, dayOffset).Format(time.DateOnly)
+	case quota.IsMidnight(zone, moment.Seconds):
+		return moment.AsTime().Add(toItsDay).In(zone).Format(time.DateOnly)
 	default:
 		return tiers.FormatTime(moment.AsTime())
 	}
+}
+
+// IsDate reports whether a text that ReadMoment takes has no time of day.
+func IsDate(text string) bool {
+	return dates.Date(strings.TrimPrefix(strings.ToLower(text), endOf), "") != ""
 }
 
 // ReadMoment takes what the pages print, as well as what the commands take. A
@@ -161,7 +171,7 @@ func relativeText(moment, now time.Time) string {
 	return count + " ago"
 }
 
-// YearAfter is the same date in the next year.
-func YearAfter(moment *timestamppb.Timestamp) *timestamppb.Timestamp {
-	return timestamppb.New(moment.AsTime().AddDate(1, 0, 0))
+// YearAfter is the same date and time of a zone in the next year.
+func YearAfter(zone *time.Location, moment *timestamppb.Timestamp) *timestamppb.Timestamp {
+	return timestamppb.New(moment.AsTime().In(zone).AddDate(1, 0, 0))
 }

@@ -21,8 +21,8 @@ func TestFormsReadTheDatesThatPagesPrint(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		moment := anyMoment(t)
 		read := func(text string, isEnd bool) int64 { return must(ReadMoment(text, isEnd, time.Time{})).Unix() }
-		require.Equal(t, moment.Seconds, read(TypedStart(moment), false))
-		require.Equal(t, moment.Seconds, read(TypedEnd(moment), true))
+		require.Equal(t, moment.Seconds, read(TypedStart(time.UTC, moment), false))
+		require.Equal(t, moment.Seconds, read(TypedEnd(time.UTC, moment), true))
 
 		// Pages print whole minutes.
 		printed := moment.AsTime().Truncate(time.Minute)

@@ -9,6 +9,7 @@ import (
 	"example.com/rlsd/cmd/rlsd/cli/kit"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/tiers"
 )
 
 func newTokenCommand() *cobra.Command {
@@ -48,7 +49,8 @@ The token is printed alone on standard output, this once: only its hash is kept.
 		request.Account = &id
 		return nil
 	})
-	kit.BindUntil(cmd.Flags(), &request.Until, "when it and its console sessions stop working, if ever")
+	cmd.Flags().Func("until", "when it and its console sessions stop working, if ever: `T` is RFC 3339, a UTC date (included), or a span from now (90m, 14d)",
+		kit.SetTime(&request.Until, tiers.ParseUntil))
 	write.Bind(cmd.Flags())
 	return cmd
 }

@@ -42,8 +42,8 @@ lies over the product's plan, which returns when the trial ends.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&request.Trial, "trial", false, "mark it as a free trial; the limits are the plan's")
 	flags.StringVar(&request.Note, "note", "", "`text` to keep with the subscription")
-	kit.BindTime(flags, &request.From, "from", "when it starts, if not now")
-	kit.BindTermEnd(flags, &request.Until, &request.UntilSpan, "when it ends")
+	kit.BindTime(flags, &request.From, &request.FromDate, "from", "when it starts, if not now")
+	kit.BindTermEnd(flags, &request.Until, &request.UntilDate, &request.UntilSpan, "when it ends")
 	write.BindVersioned(flags)
 	write.BindRequestID(flags)
 	return cmd
@@ -81,7 +81,7 @@ The reason is shown with the account, though never to its callers.`,
 		Example: `  rlsd account suspend acme --reason "invoice overdue"
   rlsd account suspend acme --from 7d --reason "payment failed"`,
 	})
-	kit.BindTime(cmd.Flags(), &request.From, "from", "when it starts, if not now")
+	kit.BindTime(cmd.Flags(), &request.From, &request.FromDate, "from", "when it starts, if not now")
 	return cmd
 }
 

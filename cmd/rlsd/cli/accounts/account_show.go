@@ -27,18 +27,18 @@ func accountShowCommand(c *kit.AdminClient) *cobra.Command {
 			return err
 		}
 		return c.Print(response, func(t *kit.Table) {
-			view := response.GetView()
-			summaryRows(t, view, request.At != nil)
+			view, anotherMoment := response.GetView(), request.At != nil || request.AtDate != ""
+			summaryRows(t, view, anotherMoment)
 			sourceRows(t, view.GetInForce())
 			// Usage is always the present one, which would mislead beside another date.
-			if request.At == nil {
+			if !anotherMoment {
 				t.Line("")
 				usage.Rows(t, response.GetUsage())
 			}
 			recordRows(t, view)
 		})
 	})
-	kit.BindTime(cmd.Flags(), &request.At, "at", "answer for another moment")
+	kit.BindTime(cmd.Flags(), &request.At, &request.AtDate, "at", "answer for another moment")
 	return cmd
 }
 

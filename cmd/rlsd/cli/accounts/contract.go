@@ -33,7 +33,7 @@ on requests for a second and a month, unless you give those too.`,
   rlsd contract add acme --minute 5 --hour 300 --day 3600 --until 2h --note "throttled during the incident"`,
 	})
 	kit.RequireLimits(cmd, request.Limits)
-	kit.BindTermEnd(cmd.Flags(), &request.Until, &request.UntilSpan, "when it ends, if ever")
+	kit.BindTermEnd(cmd.Flags(), &request.Until, &request.UntilDate, &request.UntilSpan, "when it ends, if ever")
 	return cmd
 }
 
@@ -49,7 +49,7 @@ not cut it short. Edit or end it as a contract.`,
 		Example: `  rlsd contract boost acme --minute 2000 --hour 120000 --until 3d --note "migration"`,
 	})
 	cmd.MarkFlagsOneRequired(kit.BindLimits(cmd.Flags(), request.Limits)...)
-	kit.BindTermEnd(cmd.Flags(), &request.Until, &request.UntilSpan, "when it ends")
+	kit.BindTermEnd(cmd.Flags(), &request.Until, &request.UntilDate, &request.UntilSpan, "when it ends")
 	return cmd
 }
 
@@ -69,7 +69,7 @@ func addingCommand(c *kit.AdminClient, request *adminv1.AddContractRequest, what
 		return c.PrintChange(write, response, "Added %s %s.", what, describeContract(response.GetContract()))
 	})
 	flags := cmd.Flags()
-	kit.BindTime(flags, &request.From, "from", "when it starts, if not now")
+	kit.BindTime(flags, &request.From, &request.FromDate, "from", "when it starts, if not now")
 	flags.StringVar(&request.Note, "note", "", "`text` to keep with the "+what)
 	write.BindVersioned(flags)
 	write.BindRequestID(flags)
@@ -101,7 +101,7 @@ func contractRenewCommand(c *kit.AdminClient) *cobra.Command {
 	kit.BindLimits(flags, request.Limits)
 	kit.BindOverage(flags, request.Limits)
 	kit.BindRemoveLimits(flags, &request.RemoveLimits)
-	kit.BindTermEnd(flags, &request.Until, &request.UntilSpan, "when the new contract ends")
+	kit.BindTermEnd(flags, &request.Until, &request.UntilDate, &request.UntilSpan, "when the new contract ends")
 	flags.StringVar(&request.Note, "note", "", "`text` to keep with the new contract")
 	write.BindVersioned(flags)
 	write.BindRequestID(flags)
@@ -128,7 +128,9 @@ func contractEditCommand(c *kit.AdminClient) *cobra.Command {
 	})
 	flags := cmd.Flags()
 	limitFlags := append(kit.BindLimits(flags, request.Limits), kit.BindOverage(flags, request.Limits), kit.BindRemoveLimits(flags, &request.RemoveLimits))
-	bindDateEdits(cmd, &request.From, &request.Until, &request.UntilSpan, &request.ClearUntil)
+	kit.BindTime(flags, &request.From, &request.FromDate, "from", "when it starts")
+	kit.BindTermEnd(flags, &request.Until, &request.UntilDate, &request.UntilSpan, "when it ends")
+	bindNoEnd(cmd, &request.ClearUntil)
 	kit.BindOptional(flags, &request.Note, "note", "`text` to keep with the contract")
 	write.BindVersioned(flags)
 	cmd.MarkFlagsOneRequired(append(limitFlags, "from", "until", "no-end", "note")...)

@@ -44,7 +44,9 @@ func subscriptionEditCommand(c *kit.AdminClient) *cobra.Command {
 	kit.BindOptional(flags, &request.Plan, "plan", "the `plan`, for the whole term; to move from a date on, use 'account subscribe'")
 	flags.BoolVar(&trial, "trial", false, "mark it as a trial, or with --trial=false as none")
 	kit.BindOptional(flags, &request.Note, "note", "`text` to keep with the subscription")
-	bindDateEdits(cmd, &request.From, &request.Until, &request.UntilSpan, &request.ClearUntil)
+	kit.BindTime(flags, &request.From, &request.FromDate, "from", "when it starts")
+	kit.BindTermEnd(flags, &request.Until, &request.UntilDate, &request.UntilSpan, "when it ends")
+	bindNoEnd(cmd, &request.ClearUntil)
 	write.BindVersioned(flags)
 	cmd.MarkFlagsOneRequired("plan", "trial", "from", "until", "no-end", "note")
 	return cmd

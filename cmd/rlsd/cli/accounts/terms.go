@@ -11,9 +11,7 @@ import (
 
 // This file holds what the commands for contracts and for subscriptions share.
 
-func bindDateEdits(cmd *cobra.Command, from, until **timestamppb.Timestamp, untilSpan *string, clearUntil *bool) {
-	kit.BindTime(cmd.Flags(), from, "from", "when it starts")
-	kit.BindTermEnd(cmd.Flags(), until, untilSpan, "when it ends")
+func bindNoEnd(cmd *cobra.Command, clearUntil *bool) {
 	cmd.Flags().BoolVar(clearUntil, "no-end", false, "remove its end")
 	cmd.MarkFlagsMutuallyExclusive("until", "no-end")
 }

@@ -70,26 +70,37 @@ func BindOptional(flags *pflag.FlagSet, text **string, name, usage string) {
 	})
 }
 
-// BindTime adds a flag for a moment. As a start, a date is its first second.
-func BindTime(flags *pflag.FlagSet, moment **timestamppb.Timestamp, name, usage string) {
-	flags.Func(name, usage+": `T` is RFC 3339, a UTC date, or a span from now (90m, 14d)", SetTime(moment, tiers.ParseTime))
+// BindTime adds a flag for a moment. It leaves a date to the server, which knows the account's zone.
+func BindTime(flags *pflag.FlagSet, moment **timestamppb.Timestamp, date *string, name, usage string) {
+	flags.Func(name, usage+": `T` is RFC 3339, a date in the account's zone, or a span from now (90m, 14d)", setTimeOrDate(moment, date))
 }
 
-// BindUntil adds a flag for an end. A date includes its whole day.
-func BindUntil(flags *pflag.FlagSet, moment **timestamppb.Timestamp, usage string) {
-	flags.Func("until", usage+": `T` is RFC 3339, a UTC date (included), or a span from now (90m, 14d)", SetTime(moment, tiers.ParseUntil))
+// BindUntil is BindTime for an end. A date includes its whole day.
+func BindUntil(flags *pflag.FlagSet, moment **timestamppb.Timestamp, date *string, usage string) {
+	flags.Func("until", usage+": `T` is RFC 3339, a date in the account's zone (included), or a span from now (90m, 14d)", setTimeOrDate(moment, date))
 }
 
-// BindTermEnd is BindUntil for a contract or a subscription. It leaves a span to the server, which knows when the term starts.
-func BindTermEnd(flags *pflag.FlagSet, moment **timestamppb.Timestamp, span *string, usage string) {
-	flags.Func("until", usage+": `T` is RFC 3339, a UTC date (included), or a span (14d, 1y) from its start, or from now if it has begun", func(text string) error {
-		*moment, *span = nil, ""
+// BindTermEnd is BindUntil for a contract or a subscription. It also leaves a span to the server, which knows when the term starts.
+func BindTermEnd(flags *pflag.FlagSet, moment **timestamppb.Timestamp, date, span *string, usage string) {
+	usage += ": `T` is RFC 3339, a date in the account's zone (included), or a span (14d, 1y) from its start, or from now if it has begun"
+	flags.Func("until", usage, func(text string) error {
+		*moment, *date, *span = nil, "", ""
 		if dates.IsSpan(text) {
 			*span = text
 			return nil
 		}
-		return SetTime(moment, tiers.ParseUntil)(text)
+		return setTimeOrDate(moment, date)(text)
 	})
+}
+
+func setTimeOrDate(moment **timestamppb.Timestamp, date *string) func(string) error {
+	return func(text string) error {
+		*moment, *date = nil, dates.Date(text, "")
+		if *date != "" {
+			return nil
+		}
+		return SetTime(moment, tiers.ParseTime)(text)
+	}
 }
 
 // SetTime is the function of a flag that parse reads.

@@ -68,13 +68,10 @@ func historyCommand(c *kit.AdminClient) *cobra.Command {
 // month, which stands for its start plus so many months.
 func pastTime(parse func(string, time.Time) (time.Time, error), months int) func(string, time.Time) (time.Time, error) {
 	return func(text string, now time.Time) (time.Time, error) {
-		if span, err := tiers.ParseSpan(strings.TrimPrefix(text, "-")); err == nil {
-			return now.Add(-span), nil
-		}
 		if month, err := time.Parse("2006-01", text); err == nil {
 			return month.AddDate(0, months, 0), nil
 		}
-		return parse(text, now)
+		return tiers.LookingBack(parse)(strings.TrimPrefix(text, "-"), now)
 	}
 }
 

@@ -391,7 +391,9 @@ type GetAccountRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Account string                 `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
 	// Now if absent.
-	At            *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	At *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	// YYYY-MM-DD: the start of that day in the account's zone, in place of "at".
+	AtDate        string `protobuf:"bytes,3,opt,name=at_date,json=atDate,proto3" json:"at_date,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +440,13 @@ func (x *GetAccountRequest) GetAt() *timestamppb.Timestamp {
 		return x.At
 	}
 	return nil
+}
+
+func (x *GetAccountRequest) GetAtDate() string {
+	if x != nil {
+		return x.AtDate
+	}
+	return ""
 }
 
 type GetAccountResponse struct {
@@ -636,6 +645,8 @@ type SubscribeRequest struct {
 	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	FromDate        string `protobuf:"bytes,16,opt,name=from_date,json=fromDate,proto3" json:"from_date,omitempty"`
+	UntilDate       string `protobuf:"bytes,17,opt,name=until_date,json=untilDate,proto3" json:"until_date,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -754,6 +765,20 @@ func (x *SubscribeRequest) GetExpectedVersion() int64 {
 	return 0
 }
 
+func (x *SubscribeRequest) GetFromDate() string {
+	if x != nil {
+		return x.FromDate
+	}
+	return ""
+}
+
+func (x *SubscribeRequest) GetUntilDate() string {
+	if x != nil {
+		return x.UntilDate
+	}
+	return ""
+}
+
 type SubscribeResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Change        *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
@@ -822,6 +847,8 @@ type EditSubscriptionRequest struct {
 	Reason          string  `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool    `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	ExpectedVersion *int64  `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	FromDate        string  `protobuf:"bytes,16,opt,name=from_date,json=fromDate,proto3" json:"from_date,omitempty"`
+	UntilDate       string  `protobuf:"bytes,17,opt,name=until_date,json=untilDate,proto3" json:"until_date,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -938,6 +965,20 @@ func (x *EditSubscriptionRequest) GetExpectedVersion() int64 {
 		return *x.ExpectedVersion
 	}
 	return 0
+}
+
+func (x *EditSubscriptionRequest) GetFromDate() string {
+	if x != nil {
+		return x.FromDate
+	}
+	return ""
+}
+
+func (x *EditSubscriptionRequest) GetUntilDate() string {
+	if x != nil {
+		return x.UntilDate
+	}
+	return ""
 }
 
 type EditSubscriptionResponse struct {
@@ -1371,6 +1412,7 @@ type SetAccountSuspendedRequest struct {
 	Reason          string                 `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	ExpectedVersion *int64                 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	FromDate        string                 `protobuf:"bytes,16,opt,name=from_date,json=fromDate,proto3" json:"from_date,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -1445,6 +1487,13 @@ func (x *SetAccountSuspendedRequest) GetExpectedVersion() int64 {
 		return *x.ExpectedVersion
 	}
 	return 0
+}
+
+func (x *SetAccountSuspendedRequest) GetFromDate() string {
+	if x != nil {
+		return x.FromDate
+	}
+	return ""
 }
 
 type SetAccountSuspendedResponse struct {
@@ -1751,6 +1800,8 @@ type AddContractRequest struct {
 	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	FromDate        string `protobuf:"bytes,16,opt,name=from_date,json=fromDate,proto3" json:"from_date,omitempty"`
+	UntilDate       string `protobuf:"bytes,17,opt,name=until_date,json=untilDate,proto3" json:"until_date,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -1862,6 +1913,20 @@ func (x *AddContractRequest) GetExpectedVersion() int64 {
 	return 0
 }
 
+func (x *AddContractRequest) GetFromDate() string {
+	if x != nil {
+		return x.FromDate
+	}
+	return ""
+}
+
+func (x *AddContractRequest) GetUntilDate() string {
+	if x != nil {
+		return x.UntilDate
+	}
+	return ""
+}
+
 type AddContractResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Change        *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
@@ -1930,6 +1995,8 @@ type EditContractRequest struct {
 	Reason          string   `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool     `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	ExpectedVersion *int64   `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	FromDate        string   `protobuf:"bytes,16,opt,name=from_date,json=fromDate,proto3" json:"from_date,omitempty"`
+	UntilDate       string   `protobuf:"bytes,17,opt,name=until_date,json=untilDate,proto3" json:"until_date,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -2048,6 +2115,20 @@ func (x *EditContractRequest) GetExpectedVersion() int64 {
 	return 0
 }
 
+func (x *EditContractRequest) GetFromDate() string {
+	if x != nil {
+		return x.FromDate
+	}
+	return ""
+}
+
+func (x *EditContractRequest) GetUntilDate() string {
+	if x != nil {
+		return x.UntilDate
+	}
+	return ""
+}
+
 type EditContractResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Change        *AccountChange         `protobuf:"bytes,1,opt,name=change,proto3" json:"change,omitempty"`
@@ -2116,6 +2197,7 @@ type RenewContractRequest struct {
 	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	UntilDate       string `protobuf:"bytes,17,opt,name=until_date,json=untilDate,proto3" json:"until_date,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -2225,6 +2307,13 @@ func (x *RenewContractRequest) GetExpectedVersion() int64 {
 		return *x.ExpectedVersion
 	}
 	return 0
+}
+
+func (x *RenewContractRequest) GetUntilDate() string {
+	if x != nil {
+		return x.UntilDate
+	}
+	return ""
 }
 
 type RenewContractResponse struct {
@@ -2790,6 +2879,7 @@ type CreateKeyRequest struct {
 	Reason          string `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	ExpectedVersion *int64 `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	UntilDate       string `protobuf:"bytes,17,opt,name=until_date,json=untilDate,proto3" json:"until_date,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -2878,6 +2968,13 @@ func (x *CreateKeyRequest) GetExpectedVersion() int64 {
 		return *x.ExpectedVersion
 	}
 	return 0
+}
+
+func (x *CreateKeyRequest) GetUntilDate() string {
+	if x != nil {
+		return x.UntilDate
+	}
+	return ""
 }
 
 type CreateKeyResponse struct {
@@ -3142,6 +3239,7 @@ type EditKeyRequest struct {
 	Reason          string  `protobuf:"bytes,13,opt,name=reason,proto3" json:"reason,omitempty"`
 	DryRun          bool    `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	ExpectedVersion *int64  `protobuf:"varint,15,opt,name=expected_version,json=expectedVersion,proto3,oneof" json:"expected_version,omitempty"`
+	UntilDate       string  `protobuf:"bytes,17,opt,name=until_date,json=untilDate,proto3" json:"until_date,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -3244,6 +3342,13 @@ func (x *EditKeyRequest) GetExpectedVersion() int64 {
 		return *x.ExpectedVersion
 	}
 	return 0
+}
+
+func (x *EditKeyRequest) GetUntilDate() string {
+	if x != nil {
+		return x.UntilDate
+	}
+	return ""
 }
 
 type EditKeyResponse struct {
@@ -4828,10 +4933,11 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
 	"\x11_expected_version\"A\n" +
 	"\x12DeletePlanResponse\x12+\n" +
-	"\x06before\x18\x01 \x01(\v2\x13.rlsd.admin.v1.PlanR\x06before\"Y\n" +
+	"\x06before\x18\x01 \x01(\v2\x13.rlsd.admin.v1.PlanR\x06before\"r\n" +
 	"\x11GetAccountRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12*\n" +
-	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"p\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x17\n" +
+	"\aat_date\x18\x03 \x01(\tR\x06atDate\"p\n" +
 	"\x12GetAccountResponse\x12.\n" +
 	"\x04view\x18\x01 \x01(\v2\x1a.rlsd.admin.v1.AccountViewR\x04view\x12*\n" +
 	"\x05usage\x18\x02 \x01(\v2\x14.rlsd.admin.v1.UsageR\x05usage\"i\n" +
@@ -4843,7 +4949,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x14ListAccountsResponse\x126\n" +
 	"\baccounts\x18\x01 \x03(\v2\x1a.rlsd.admin.v1.AccountViewR\baccounts\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12/\n" +
-	"\x13registered_accounts\x18\x03 \x01(\x03R\x12registeredAccounts\"\x9a\x03\n" +
+	"\x13registered_accounts\x18\x03 \x01(\x03R\x12registeredAccounts\"\xd6\x03\n" +
 	"\x10SubscribeRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x18\n" +
 	"\aproduct\x18\x02 \x01(\tR\aproduct\x12\x12\n" +
@@ -4858,11 +4964,14 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
-	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01\x12\x1b\n" +
+	"\tfrom_date\x18\x10 \x01(\tR\bfromDate\x12\x1d\n" +
+	"\n" +
+	"until_date\x18\x11 \x01(\tR\tuntilDateB\x13\n" +
 	"\x11_expected_version\"\x8a\x01\n" +
 	"\x11SubscribeResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x12?\n" +
-	"\fsubscription\x18\x02 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\"\xc4\x03\n" +
+	"\fsubscription\x18\x02 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\"\x80\x04\n" +
 	"\x17EditSubscriptionRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x17\n" +
@@ -4877,7 +4986,10 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"until_span\x18\t \x01(\tR\tuntilSpan\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
-	"\x10expected_version\x18\x0f \x01(\x03H\x03R\x0fexpectedVersion\x88\x01\x01B\a\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x03R\x0fexpectedVersion\x88\x01\x01\x12\x1b\n" +
+	"\tfrom_date\x18\x10 \x01(\tR\bfromDate\x12\x1d\n" +
+	"\n" +
+	"until_date\x18\x11 \x01(\tR\tuntilDateB\a\n" +
 	"\x05_planB\a\n" +
 	"\x05_noteB\b\n" +
 	"\x06_trialB\x13\n" +
@@ -4913,14 +5025,15 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\a_shadowB\x13\n" +
 	"\x11_expected_version\"P\n" +
 	"\x18SetAccountShadowResponse\x124\n" +
-	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\x8d\x02\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xaa\x02\n" +
 	"\x1aSetAccountSuspendedRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12!\n" +
 	"\tsuspended\x18\x02 \x01(\bH\x00R\tsuspended\x88\x01\x01\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
-	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01B\f\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01\x12\x1b\n" +
+	"\tfrom_date\x18\x10 \x01(\tR\bfromDateB\f\n" +
 	"\n" +
 	"_suspendedB\x13\n" +
 	"\x11_expected_version\"S\n" +
@@ -4946,7 +5059,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
 	"\x11_expected_version\"M\n" +
 	"\x15DeleteAccountResponse\x124\n" +
-	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\x9d\x03\n" +
+	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\"\xd9\x03\n" +
 	"\x12AddContractRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12.\n" +
@@ -4960,11 +5073,14 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
-	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01\x12\x1b\n" +
+	"\tfrom_date\x18\x10 \x01(\tR\bfromDate\x12\x1d\n" +
+	"\n" +
+	"until_date\x18\x11 \x01(\tR\tuntilDateB\x13\n" +
 	"\x11_expected_version\"\x80\x01\n" +
 	"\x13AddContractResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x123\n" +
-	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\xcd\x03\n" +
+	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\x89\x04\n" +
 	"\x13EditContractRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12-\n" +
@@ -4979,12 +5095,15 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\rremove_limits\x18\t \x03(\tR\fremoveLimits\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
-	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01B\a\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01\x12\x1b\n" +
+	"\tfrom_date\x18\x10 \x01(\tR\bfromDate\x12\x1d\n" +
+	"\n" +
+	"until_date\x18\x11 \x01(\tR\tuntilDateB\a\n" +
 	"\x05_noteB\x13\n" +
 	"\x11_expected_version\"\x81\x01\n" +
 	"\x14EditContractResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x123\n" +
-	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\x8e\x03\n" +
+	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\"\xad\x03\n" +
 	"\x14RenewContractRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12-\n" +
@@ -4998,7 +5117,9 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
-	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"until_date\x18\x11 \x01(\tR\tuntilDateB\x13\n" +
 	"\x11_expected_version\"\x82\x01\n" +
 	"\x15RenewContractResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x123\n" +
@@ -5042,7 +5163,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x123\n" +
 	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\x122\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x1c.rlsd.admin.v1.ContractStateR\x05state\x12\x18\n" +
-	"\arenewed\x18\x04 \x01(\bR\arenewed\"\xb6\x02\n" +
+	"\arenewed\x18\x04 \x01(\bR\arenewed\"\xd5\x02\n" +
 	"\x10CreateKeyRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x120\n" +
@@ -5052,7 +5173,9 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"request_id\x18\f \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
-	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01B\x13\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x00R\x0fexpectedVersion\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"until_date\x18\x11 \x01(\tR\tuntilDateB\x13\n" +
 	"\x11_expected_version\"\x87\x01\n" +
 	"\x11CreateKeyResponse\x124\n" +
 	"\x06change\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.AccountChangeR\x06change\x12$\n" +
@@ -5066,7 +5189,7 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\"Q\n" +
 	"\x0fFindKeyResponse\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12$\n" +
-	"\x03key\x18\x02 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\"\xf9\x02\n" +
+	"\x03key\x18\x02 \x01(\v2\x12.rlsd.admin.v1.KeyR\x03key\"\x98\x03\n" +
 	"\x0eEditKeyRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12-\n" +
@@ -5078,7 +5201,9 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"\x04note\x18\a \x01(\tH\x00R\x04note\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\r \x01(\tR\x06reason\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12.\n" +
-	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01B\a\n" +
+	"\x10expected_version\x18\x0f \x01(\x03H\x01R\x0fexpectedVersion\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"until_date\x18\x11 \x01(\tR\tuntilDateB\a\n" +
 	"\x05_noteB\x13\n" +
 	"\x11_expected_version\"m\n" +
 	"\x0fEditKeyResponse\x124\n" +

@@ -209,21 +209,24 @@ const (
 	NoticeKind_NOTICE_KIND_NEW_NAME NoticeKind = 8
 	// An earlier import made a term that this one has no row for, and that it may have been meant to replace.
 	NoticeKind_NOTICE_KIND_LEFT_OUT NoticeKind = 9
+	// After a change of zone, a term still starts or ends at a midnight of the old one.
+	NoticeKind_NOTICE_KIND_OLD_ZONE NoticeKind = 10
 )
 
 // Enum value maps for NoticeKind.
 var (
 	NoticeKind_name = map[int32]string{
-		0: "NOTICE_KIND_UNSPECIFIED",
-		1: "NOTICE_KIND_LOWERS",
-		2: "NOTICE_KIND_GAP",
-		3: "NOTICE_KIND_NO_EFFECT",
-		4: "NOTICE_KIND_SCHEDULED",
-		5: "NOTICE_KIND_SIMILAR_ID",
-		6: "NOTICE_KIND_ENDLESS_TRIAL",
-		7: "NOTICE_KIND_UNREACHABLE",
-		8: "NOTICE_KIND_NEW_NAME",
-		9: "NOTICE_KIND_LEFT_OUT",
+		0:  "NOTICE_KIND_UNSPECIFIED",
+		1:  "NOTICE_KIND_LOWERS",
+		2:  "NOTICE_KIND_GAP",
+		3:  "NOTICE_KIND_NO_EFFECT",
+		4:  "NOTICE_KIND_SCHEDULED",
+		5:  "NOTICE_KIND_SIMILAR_ID",
+		6:  "NOTICE_KIND_ENDLESS_TRIAL",
+		7:  "NOTICE_KIND_UNREACHABLE",
+		8:  "NOTICE_KIND_NEW_NAME",
+		9:  "NOTICE_KIND_LEFT_OUT",
+		10: "NOTICE_KIND_OLD_ZONE",
 	}
 	NoticeKind_value = map[string]int32{
 		"NOTICE_KIND_UNSPECIFIED":   0,
@@ -236,6 +239,7 @@ var (
 		"NOTICE_KIND_UNREACHABLE":   7,
 		"NOTICE_KIND_NEW_NAME":      8,
 		"NOTICE_KIND_LEFT_OUT":      9,
+		"NOTICE_KIND_OLD_ZONE":      10,
 	}
 )
 
@@ -434,9 +438,12 @@ type Subscription struct {
 	Trial *bool  `protobuf:"varint,5,opt,name=trial,proto3,oneof" json:"trial,omitempty"`
 	Note  string `protobuf:"bytes,6,opt,name=note,proto3" json:"note,omitempty"`
 	// Import only: where this is in the file, if not on its account's line.
-	Line          *int32 `protobuf:"varint,7,opt,name=line,proto3,oneof" json:"line,omitempty"`
-	Id            string `protobuf:"bytes,8,opt,name=id,proto3" json:"id,omitempty"`
-	Origin        Origin `protobuf:"varint,9,opt,name=origin,proto3,enum=rlsd.admin.v1.Origin" json:"origin,omitempty"`
+	Line   *int32 `protobuf:"varint,7,opt,name=line,proto3,oneof" json:"line,omitempty"`
+	Id     string `protobuf:"bytes,8,opt,name=id,proto3" json:"id,omitempty"`
+	Origin Origin `protobuf:"varint,9,opt,name=origin,proto3,enum=rlsd.admin.v1.Origin" json:"origin,omitempty"`
+	// Only for an import: dates in the account's zone, which replace "from" and "until".
+	FromDate      *string `protobuf:"bytes,20,opt,name=from_date,json=fromDate,proto3,oneof" json:"from_date,omitempty"`
+	UntilDate     *string `protobuf:"bytes,21,opt,name=until_date,json=untilDate,proto3,oneof" json:"until_date,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +541,20 @@ func (x *Subscription) GetOrigin() Origin {
 	return Origin_ORIGIN_UNSPECIFIED
 }
 
+func (x *Subscription) GetFromDate() string {
+	if x != nil && x.FromDate != nil {
+		return *x.FromDate
+	}
+	return ""
+}
+
+func (x *Subscription) GetUntilDate() string {
+	if x != nil && x.UntilDate != nil {
+		return *x.UntilDate
+	}
+	return ""
+}
+
 // Contract gives an account limits of its own. Each limit comes from the
 // last-started contract in force that names it, and otherwise from the plan. Of
 // two contracts that started together, the one that was added later wins.
@@ -548,8 +569,11 @@ type Contract struct {
 	Line *int32 `protobuf:"varint,6,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	// A boost only raises limits, above whatever plan or contract is in force.
 	// An answer has this only when true.
-	Boost         *bool  `protobuf:"varint,7,opt,name=boost,proto3,oneof" json:"boost,omitempty"`
-	Origin        Origin `protobuf:"varint,8,opt,name=origin,proto3,enum=rlsd.admin.v1.Origin" json:"origin,omitempty"`
+	Boost  *bool  `protobuf:"varint,7,opt,name=boost,proto3,oneof" json:"boost,omitempty"`
+	Origin Origin `protobuf:"varint,8,opt,name=origin,proto3,enum=rlsd.admin.v1.Origin" json:"origin,omitempty"`
+	// Only for an import: dates in the account's zone, which replace "from" and "until".
+	FromDate      *string `protobuf:"bytes,20,opt,name=from_date,json=fromDate,proto3,oneof" json:"from_date,omitempty"`
+	UntilDate     *string `protobuf:"bytes,21,opt,name=until_date,json=untilDate,proto3,oneof" json:"until_date,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -640,6 +664,20 @@ func (x *Contract) GetOrigin() Origin {
 	return Origin_ORIGIN_UNSPECIFIED
 }
 
+func (x *Contract) GetFromDate() string {
+	if x != nil && x.FromDate != nil {
+		return *x.FromDate
+	}
+	return ""
+}
+
+func (x *Contract) GetUntilDate() string {
+	if x != nil && x.UntilDate != nil {
+		return *x.UntilDate
+	}
+	return ""
+}
+
 // TopUp adds to an account's limits for one day, month or year: the period in
 // which it was made.
 type TopUp struct {
@@ -654,7 +692,10 @@ type TopUp struct {
 	// Import only: where this is in the file, if not on its account's line.
 	Line *int32 `protobuf:"varint,6,opt,name=line,proto3,oneof" json:"line,omitempty"`
 	// Import and export only: the source of the import that made this.
-	Source        *string `protobuf:"bytes,7,opt,name=source,proto3,oneof" json:"source,omitempty"`
+	Source *string `protobuf:"bytes,7,opt,name=source,proto3,oneof" json:"source,omitempty"`
+	// Only for an import: dates in the account's zone, which replace "from" and "until".
+	FromDate      *string `protobuf:"bytes,20,opt,name=from_date,json=fromDate,proto3,oneof" json:"from_date,omitempty"`
+	UntilDate     *string `protobuf:"bytes,21,opt,name=until_date,json=untilDate,proto3,oneof" json:"until_date,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -734,6 +775,20 @@ func (x *TopUp) GetLine() int32 {
 func (x *TopUp) GetSource() string {
 	if x != nil && x.Source != nil {
 		return *x.Source
+	}
+	return ""
+}
+
+func (x *TopUp) GetFromDate() string {
+	if x != nil && x.FromDate != nil {
+		return *x.FromDate
+	}
+	return ""
+}
+
+func (x *TopUp) GetUntilDate() string {
+	if x != nil && x.UntilDate != nil {
+		return *x.UntilDate
 	}
 	return ""
 }
@@ -893,8 +948,10 @@ type Key struct {
 	// Import and export only. Set if a rotation brought the key's end forward: the
 	// end that it had before, where the last second of 9999 stands for none.
 	UntilBeforeRotation *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=until_before_rotation,json=untilBeforeRotation,proto3" json:"until_before_rotation,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Only for an import: a date in the account's zone, which replaces "until".
+	UntilDate     *string `protobuf:"bytes,21,opt,name=until_date,json=untilDate,proto3,oneof" json:"until_date,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Key) Reset() {
@@ -1025,6 +1082,13 @@ func (x *Key) GetUntilBeforeRotation() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Key) GetUntilDate() string {
+	if x != nil && x.UntilDate != nil {
+		return *x.UntilDate
+	}
+	return ""
+}
+
 // Account is everything that is stored about one account.
 type Account struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1058,8 +1122,10 @@ type Account struct {
 	SuspendAt *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=suspend_at,json=suspendAt,proto3" json:"suspend_at,omitempty"`
 	// The reason that was given for the suspension.
 	SuspensionReason *string `protobuf:"bytes,16,opt,name=suspension_reason,json=suspensionReason,proto3,oneof" json:"suspension_reason,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Only for an import: a date in the account's zone, which replaces "suspend_at".
+	SuspendAtDate *string `protobuf:"bytes,20,opt,name=suspend_at_date,json=suspendAtDate,proto3,oneof" json:"suspend_at_date,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Account) Reset() {
@@ -1200,6 +1266,13 @@ func (x *Account) GetSuspendAt() *timestamppb.Timestamp {
 func (x *Account) GetSuspensionReason() string {
 	if x != nil && x.SuspensionReason != nil {
 		return *x.SuspensionReason
+	}
+	return ""
+}
+
+func (x *Account) GetSuspendAtDate() string {
+	if x != nil && x.SuspendAtDate != nil {
+		return *x.SuspendAtDate
 	}
 	return ""
 }
@@ -2269,7 +2342,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x06source\x18\x06 \x01(\tH\x02R\x06source\x88\x01\x01B\a\n" +
 	"\x05_rankB\a\n" +
 	"\x05_lineB\t\n" +
-	"\a_source\"\xb8\x02\n" +
+	"\a_source\"\x9b\x03\n" +
 	"\fSubscription\x12\x18\n" +
 	"\aproduct\x18\x01 \x01(\tR\aproduct\x12\x12\n" +
 	"\x04plan\x18\x02 \x01(\tR\x04plan\x12.\n" +
@@ -2279,9 +2352,15 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x04note\x18\x06 \x01(\tR\x04note\x12\x17\n" +
 	"\x04line\x18\a \x01(\x05H\x01R\x04line\x88\x01\x01\x12\x0e\n" +
 	"\x02id\x18\b \x01(\tR\x02id\x12-\n" +
-	"\x06origin\x18\t \x01(\x0e2\x15.rlsd.admin.v1.OriginR\x06originB\b\n" +
+	"\x06origin\x18\t \x01(\x0e2\x15.rlsd.admin.v1.OriginR\x06origin\x12 \n" +
+	"\tfrom_date\x18\x14 \x01(\tH\x02R\bfromDate\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"until_date\x18\x15 \x01(\tH\x03R\tuntilDate\x88\x01\x01B\b\n" +
 	"\x06_trialB\a\n" +
-	"\x05_line\"\xb5\x02\n" +
+	"\x05_lineB\f\n" +
+	"\n" +
+	"_from_dateB\r\n" +
+	"\v_until_date\"\x98\x03\n" +
 	"\bContract\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12.\n" +
@@ -2290,9 +2369,15 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x04note\x18\x05 \x01(\tR\x04note\x12\x17\n" +
 	"\x04line\x18\x06 \x01(\x05H\x00R\x04line\x88\x01\x01\x12\x19\n" +
 	"\x05boost\x18\a \x01(\bH\x01R\x05boost\x88\x01\x01\x12-\n" +
-	"\x06origin\x18\b \x01(\x0e2\x15.rlsd.admin.v1.OriginR\x06originB\a\n" +
+	"\x06origin\x18\b \x01(\x0e2\x15.rlsd.admin.v1.OriginR\x06origin\x12 \n" +
+	"\tfrom_date\x18\x14 \x01(\tH\x02R\bfromDate\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"until_date\x18\x15 \x01(\tH\x03R\tuntilDate\x88\x01\x01B\a\n" +
 	"\x05_lineB\b\n" +
-	"\x06_boost\"\x86\x02\n" +
+	"\x06_boostB\f\n" +
+	"\n" +
+	"_from_dateB\r\n" +
+	"\v_until_date\"\xe9\x02\n" +
 	"\x05TopUp\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x06limits\x18\x02 \x01(\v2\x15.rlsd.admin.v1.LimitsR\x06limits\x12.\n" +
@@ -2300,9 +2385,15 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
 	"\x04note\x18\x05 \x01(\tR\x04note\x12\x17\n" +
 	"\x04line\x18\x06 \x01(\x05H\x00R\x04line\x88\x01\x01\x12\x1b\n" +
-	"\x06source\x18\a \x01(\tH\x01R\x06source\x88\x01\x01B\a\n" +
+	"\x06source\x18\a \x01(\tH\x01R\x06source\x88\x01\x01\x12 \n" +
+	"\tfrom_date\x18\x14 \x01(\tH\x02R\bfromDate\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"until_date\x18\x15 \x01(\tH\x03R\tuntilDate\x88\x01\x01B\a\n" +
 	"\x05_lineB\t\n" +
-	"\a_source\"\xa8\x01\n" +
+	"\a_sourceB\f\n" +
+	"\n" +
+	"_from_dateB\r\n" +
+	"\v_until_date\"\xa8\x01\n" +
 	"\rBillingChange\x12.\n" +
 	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12&\n" +
 	"\fbilling_date\x18\x02 \x01(\tH\x00R\vbillingDate\x88\x01\x01\x12 \n" +
@@ -2313,7 +2404,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\vQuotaPeriod\x12\x16\n" +
 	"\x06window\x18\x01 \x01(\tR\x06window\x12.\n" +
 	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
-	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xf1\x04\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xa4\x05\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x124\n" +
@@ -2329,7 +2420,9 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\frotated_from\x18\v \x01(\tH\x04R\vrotatedFrom\x88\x01\x01\x12 \n" +
 	"\tlast_used\x18\f \x01(\tH\x05R\blastUsed\x88\x01\x01\x12\x1b\n" +
 	"\x06source\x18\x0f \x01(\tH\x06R\x06source\x88\x01\x01\x12N\n" +
-	"\x15until_before_rotation\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x13untilBeforeRotationB\t\n" +
+	"\x15until_before_rotation\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\x13untilBeforeRotation\x12\"\n" +
+	"\n" +
+	"until_date\x18\x15 \x01(\tH\aR\tuntilDate\x88\x01\x01B\t\n" +
 	"\a_sha256B\t\n" +
 	"\a_secretB\a\n" +
 	"\x05_lineB\t\n" +
@@ -2337,7 +2430,8 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\r_rotated_fromB\f\n" +
 	"\n" +
 	"_last_usedB\t\n" +
-	"\a_source\"\xa9\x06\n" +
+	"\a_sourceB\r\n" +
+	"\v_until_date\"\xea\x06\n" +
 	"\aAccount\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12A\n" +
 	"\rsubscriptions\x18\x02 \x03(\v2\x1b.rlsd.admin.v1.SubscriptionR\rsubscriptions\x125\n" +
@@ -2356,7 +2450,8 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x0fbilling_changes\x18\x0e \x03(\v2\x1c.rlsd.admin.v1.BillingChangeR\x0ebillingChanges\x129\n" +
 	"\n" +
 	"suspend_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tsuspendAt\x120\n" +
-	"\x11suspension_reason\x18\x10 \x01(\tH\x05R\x10suspensionReason\x88\x01\x01B\t\n" +
+	"\x11suspension_reason\x18\x10 \x01(\tH\x05R\x10suspensionReason\x88\x01\x01\x12+\n" +
+	"\x0fsuspend_at_date\x18\x14 \x01(\tH\x06R\rsuspendAtDate\x88\x01\x01B\t\n" +
 	"\a_shadowB\a\n" +
 	"\x05_lineB\f\n" +
 	"\n" +
@@ -2364,7 +2459,8 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\r_billing_dateB\f\n" +
 	"\n" +
 	"_time_zoneB\x14\n" +
-	"\x12_suspension_reason\"\x9f\x02\n" +
+	"\x12_suspension_reasonB\x12\n" +
+	"\x10_suspend_at_date\"\x9f\x02\n" +
 	"\vImportedRow\x123\n" +
 	"\bcontract\x18\x01 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\x12?\n" +
 	"\fsubscription\x18\x02 \x01(\v2\x1b.rlsd.admin.v1.SubscriptionR\fsubscription\x12\x1b\n" +
@@ -2498,7 +2594,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x18CONTRACT_STATE_SCHEDULED\x10\x01\x12\x1b\n" +
 	"\x17CONTRACT_STATE_IN_FORCE\x10\x02\x12\x1d\n" +
 	"\x19CONTRACT_STATE_OVERRIDDEN\x10\x03\x12\x18\n" +
-	"\x14CONTRACT_STATE_ENDED\x10\x04*\x98\x02\n" +
+	"\x14CONTRACT_STATE_ENDED\x10\x04*\xb2\x02\n" +
 	"\n" +
 	"NoticeKind\x12\x1b\n" +
 	"\x17NOTICE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
@@ -2510,7 +2606,9 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x19NOTICE_KIND_ENDLESS_TRIAL\x10\x06\x12\x1b\n" +
 	"\x17NOTICE_KIND_UNREACHABLE\x10\a\x12\x18\n" +
 	"\x14NOTICE_KIND_NEW_NAME\x10\b\x12\x18\n" +
-	"\x14NOTICE_KIND_LEFT_OUT\x10\t*]\n" +
+	"\x14NOTICE_KIND_LEFT_OUT\x10\t\x12\x18\n" +
+	"\x14NOTICE_KIND_OLD_ZONE\x10\n" +
+	"*]\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +

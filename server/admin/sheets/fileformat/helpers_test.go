@@ -33,12 +33,14 @@ func faultsIn(t *testing.T, text string, options Options) string {
 }
 
 func written(t require.TestingT, state *adminv1.State, format Format) string {
-	// Only a file that was read has lines. An export has none.
+	// Only a file that was read has lines, and dates beside its times. An export has none.
 	state = proto.CloneOf(state)
 	require.NoError(t, protorange.Range(state.ProtoReflect(), func(path protopath.Values) error {
 		if message, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
-			if line := message.Descriptor().Fields().ByName(lineField); line != nil {
-				message.Clear(line)
+			for _, name := range []protoreflect.Name{lineField, "from_date", "until_date"} {
+				if field := message.Descriptor().Fields().ByName(name); field != nil {
+					message.Clear(field)
+				}
 			}
 		}
 		return nil

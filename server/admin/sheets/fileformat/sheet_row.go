@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/fileformat/workbook"
@@ -38,7 +39,9 @@ func (r *row) account() *adminv1.Account {
 	}
 	account.BillingDate, account.TimeZone = r.billingDate(), ownOrDefault(r.text(timeZoneColumn, spelling.CleanValue))
 	id, note := r.text(idColumn, spelling.CleanID), r.note()
-	from, until, boost, topUp := r.time(fromColumn), r.time(untilColumn), r.flag(boostColumn), r.flag(topUpColumn)
+	from, fromDate := r.time(fromColumn)
+	until, untilDate := r.time(untilColumn)
+	boost, topUp := r.flag(boostColumn), r.flag(topUpColumn)
 	subscription := &adminv1.Subscription{Product: r.text(productColumn, spelling.CleanValue), Plan: r.text(planColumn, spelling.CleanValue), Trial: r.flag(trialColumn)}
 	if subscription.Plan != "" {
 		account.Subscriptions = []*adminv1.Subscription{subscription}
@@ -48,17 +51,18 @@ func (r *row) account() *adminv1.Account {
 	case isSet(topUp) && (limits == nil || isSet(boost) || subscription.Plan != ""):
 		r.refuse(topUpColumn, errors.New("a top-up has limits, and neither a plan nor a boost; give it a row of its own, or empty this cell"))
 	case isSet(topUp):
-		account.TopUps = []*adminv1.TopUp{{Id: id, Limits: limits, From: from, Until: until, Note: note}}
+		account.TopUps = []*adminv1.TopUp{{Id: id, Limits: limits, From: from, FromDate: fromDate, Until: until, UntilDate: untilDate, Note: note}}
 	case limits != nil:
-		account.Contracts = []*adminv1.Contract{{Id: id, Limits: limits, From: from, Until: until, Note: note, Boost: boost}}
+		account.Contracts = []*adminv1.Contract{{Id: id, Limits: limits, From: from, FromDate: fromDate, Until: until, UntilDate: untilDate, Note: note, Boost: boost}}
 		r.checkTypedTotal(account)
 	case id != "" && subscription.Plan == "" && !r.layout.hasLimits():
 		// A sheet such as "account,id,until" edits terms of either kind. The server knows which kind this id has.
-		account.Contracts = []*adminv1.Contract{{Id: id, From: from, Until: until, Note: note, Boost: boost}}
+		account.Contracts = []*adminv1.Contract{{Id: id, From: from, FromDate: fromDate, Until: until, UntilDate: untilDate, Note: note, Boost: boost}}
 	case isSet(boost):
 		r.refuse(boostColumn, errors.New("a boost needs at least one limit; give one, or empty this cell"))
 	case subscription.Plan != "":
 		subscription.Id, subscription.From, subscription.Until, subscription.Note = id, from, until, note
+		subscription.FromDate, subscription.UntilDate = fromDate, untilDate
 	case (account.BillingDate != nil || account.TimeZone != nil) && from == nil && until == nil && id == "":
 	case len(r.faults) == 0 && !r.layout.listsAccounts():
 		// Only a plain list of accounts registers them bare; here it would hide a gap or a footer.
@@ -214,15 +218,17 @@ func (r *row) listedLimits(c column) (limits []quota.Limit) {
 	return limits
 }
 
-func (r *row) time(c column) *timestamppb.Timestamp {
+// time also gives the date if the cell has no more than that, since only the server knows the account's zone.
+func (r *row) time(c column) (moment *timestamppb.Timestamp, date *string) {
 	text, err := r.trusted(c).Day()
 	text = r.value(c, text, err)
 	if text == "" || (c == untilColumn && meansNoEnd(text)) {
-		return nil
+		return nil, nil
 	}
-	moment, err := spelling.ReadTime(string(c), spelling.SpellDayNumber(text, r.from1904), r.options.DateOrder)
+	text = spelling.SpellDayNumber(text, r.from1904)
+	moment, err = spelling.ReadTime(string(c), text, r.options.DateOrder)
 	r.refuse(c, err)
-	return moment
+	return moment, adminmsg.IfSet(dates.Date(text, r.options.DateOrder))
 }
 
 func meansNoEnd(text string) bool {

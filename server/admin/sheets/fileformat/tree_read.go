@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/dates"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/spelling"
 )
@@ -21,6 +22,8 @@ const (
 	timeType  = "google.protobuf.Timestamp"
 	limitType = "google.protobuf.Value"
 	lineField = "line"
+	// dateSuffix ends the name of the field that holds another's value as a date.
+	dateSuffix = "_date"
 
 	// Aliases may multiply a file, so reading has a budget. It is counted in small
 	// values, and is more than any file needs that has no aliases.
@@ -54,7 +57,7 @@ func newTreeReader(file *File, text string, options Options) *treeReader {
 
 // inFile is false of the fields that only mean something to a running server.
 func inFile(field protoreflect.FieldDescriptor) bool {
-	return field.Name() != lineField && field.Name() != "version" && field.Name() != "last_used"
+	return !slices.Contains([]protoreflect.Name{lineField, "version", "last_used", "from_date", "until_date", "suspend_at_date"}, field.Name())
 }
 
 func (r *treeReader) refuse(node *yaml.Node, field, format string, args ...any) {
@@ -191,6 +194,16 @@ func (r *treeReader) readField(node *yaml.Node, into *mapping, field protoreflec
 			r.refuse(node, name, "%w", err)
 		} else {
 			into.message.Set(field, value)
+			r.keepDate(node.Value, into.message, field)
+		}
+	}
+}
+
+// keepDate passes on a time that was written as a date, since only the server knows the account's zone.
+func (r *treeReader) keepDate(text string, message protoreflect.Message, field protoreflect.FieldDescriptor) {
+	if dateField := message.Descriptor().Fields().ByName(field.Name() + dateSuffix); dateField != nil {
+		if date := dates.Date(text, r.order); date != "" {
+			message.Set(dateField, protoreflect.ValueOfString(date))
 		}
 	}
 }

@@ -56,9 +56,9 @@ func (p *accountPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 	}
 	edit := tx.Edit(p.id)
 	edit.Catalog, edit.Version, edit.Check = p.catalog, p.version, *check
+	p.fields.applyBilling(edit, before == nil)
 	notices := rowmatch.Apply(edit, p.rows, p.importedRows, p.Options)
 	edit.Check.Line = p.line
-	p.fields.applyBilling(edit, before == nil)
 	p.applyTopUps(edit)
 	p.applyKeys(tx, edit)
 	after := edit.Account

@@ -16,6 +16,7 @@ import (
 
 // accounts checks the accounts of an import, and the revoked keys that no account's patch takes.
 func (r *review) accounts(in *input) (accounts, revocations []pendingPatch) {
+	r.placeDates(in)
 	var gathered []*accountPatch
 	byID := map[string]*accountPatch{}
 	for _, given := range r.request.GetState().GetAccounts() {

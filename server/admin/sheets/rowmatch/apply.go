@@ -132,7 +132,8 @@ func (m *matcher) isSubscribedAs(term Term) bool {
 	if len(m.Account.Subscriptions) == 0 {
 		return false
 	}
-	draft := tiers.Edit{ID: m.ID, Account: proto.CloneOf(&tiersv1.Account{Subscriptions: m.Account.Subscriptions}), Catalog: m.Catalog, Now: m.Now}
+	account := proto.CloneOf(&tiersv1.Account{Subscriptions: m.Account.Subscriptions, BillingChanges: m.Account.BillingChanges})
+	draft := tiers.Edit{ID: m.ID, Account: account, Catalog: m.Catalog, Now: m.Now}
 	same, err := draft.Subscribe(term.intoSubscription(&tiersv1.Subscription{}))
 	return err == nil && len(draft.Account.Subscriptions) == len(m.Account.Subscriptions) && same.Origin != tiersv1.Origin_ORIGIN_IMPORT
 }

@@ -71,7 +71,7 @@ func limitsWithChanges(limits, was, is quota.Limits) quota.Limits {
 
 // start is when a new term begins. One that is already over keeps its written start.
 func (m *matcher) start(row Term) int64 {
-	if start := tiers.StartOf(row.From, m.Now); start < tiers.EndOf(row.Until) {
+	if start := m.StartOf(row.From, m.Now); start < tiers.EndOf(row.Until) {
 		return start
 	}
 	return row.From
@@ -87,5 +87,5 @@ func (m *matcher) movedStart(term, row Term) int64 {
 
 // startedAsWritten allows for a row that meant "now" when it was imported: one with no start, or with that day's date.
 func (m *matcher) startedAsWritten(term, row Term) bool {
-	return row.From == term.From || (term.From <= m.Now && tiers.StartOf(row.From, term.From) == term.From)
+	return row.From == term.From || (term.From <= m.Now && m.StartOf(row.From, term.From) == term.From)
 }

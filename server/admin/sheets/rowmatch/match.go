@@ -147,7 +147,7 @@ func (m *matcher) likeness(r Row, c candidate) likeness {
 		return unlike
 	case row.From == c.From && differences == 1:
 		return sameStartOneDifference
-	case row.From == c.From:
+	case row.From == c.From || m.isRezoned(row, c.Term):
 		return sameStart
 	case differences == 1:
 		return oneDifference
@@ -191,6 +191,11 @@ func (m *matcher) hasEnded(term Term) bool {
 	return term.isOver(m.Now) || !term.IsContract && !term.Special && slices.ContainsFunc(m.memory, func(later *remembered) bool {
 		return later.competes(term) && !later.Special && !later.pruned && later.From > term.From && later.From <= m.Now
 	})
+}
+
+// isRezoned finds a row whose dates are as before, and mean other moments because the account's zone has changed.
+func (m *matcher) isRezoned(row, earlier Term) bool {
+	return row.From != 0 && row.From == m.Calendar().Rezone(earlier.From)
 }
 
 // isMovedEarlier finds a slip such as 2028 for 2027. Dates that move the other way are more often a renewal.

@@ -96,13 +96,13 @@ func (t Term) name() string {
 // dates names whole days as a sheet does, so that its 30 June is not named as 1 July.
 func (t Term) dates() string {
 	from := "from " + tiers.FormatSecond(t.From)
-	if tiers.IsMidnight(t.From) {
+	if quota.IsMidnight(time.UTC, t.From) {
 		from = "from " + dayOf(t.From)
 	}
 	switch {
 	case t.Until == 0:
 		return from + ", with no end"
-	case tiers.IsMidnight(t.Until):
+	case quota.IsMidnight(time.UTC, t.Until):
 		return from + " through " + dayOf(t.Until-1)
 	}
 	return from + " until " + tiers.FormatSecond(t.Until)
