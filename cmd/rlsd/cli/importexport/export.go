@@ -10,6 +10,7 @@ import (
 
 	"example.com/rlsd/cmd/rlsd/cli/kit"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/memory"
 	"example.com/rlsd/server/admin/sheets/fileformat"
 )
 
@@ -28,6 +29,8 @@ Usage and the audit trail are in neither: rlsd backup saves those too.`,
 		Example: "  rlsd export > backup.yaml\n  rlsd export -o csv > contracts.csv\n  rlsd export -o json --without-secrets",
 	}
 	c.Command(cmd, func(ctx context.Context, _ []string) error {
+		// The YAML library leaves 50 KiB of garbage for each account, and collecting it at the usual pace doubles the time.
+		memory.Tune()
 		format := fileformat.Format(format.Value)
 		damaged, err := export(ctx, &c, format, withoutSecrets || format == fileformat.CSV)
 		if err != nil {

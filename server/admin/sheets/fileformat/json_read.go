@@ -36,8 +36,8 @@ func (r *treeReader) readJSON(text string) error {
 	state := r.State.ProtoReflect()
 	accounts := state.Mutable(state.Descriptor().Fields().ByName("accounts")).List()
 	parser.onAccount = func(node *yaml.Node) {
-		if node = r.follow(node); node != nil {
-			r.readItem(node, accounts, "accounts")
+		if account := r.follow(node); account != nil {
+			r.readItem(account, accounts, "accounts")
 		}
 	}
 	root := parser.value(false)

@@ -87,10 +87,10 @@ func TestSheetOfTopUpsAndBillingDates(t *testing.T) {
 	f := Start(t)
 	const text = "account,id,top_up,per_month,billing_date,time_zone\nacme,,,1000,2027-01-17,Asia/Tokyo\nacme,order-7,yes,50,,\nacme,order-8,yes,50,,\n"
 	importCSV(f, text)
-	require.Contains(t, limitsAt(f, "acme", "2027-03-02"), " 1100/month")
+	require.Contains(t, acmeLimitsAt(f, "2027-03-02"), " 1100/month")
 	f.Advance(30 * Day)
 	require.Empty(t, importCSV(f, text).Differences)
-	require.Contains(t, limitsAt(f, "acme", "2027-04-01"), " 1000/month", "a repeat adds nothing")
+	require.Contains(t, acmeLimitsAt(f, "2027-04-01"), " 1000/month", "a repeat adds nothing")
 	for text, want := range map[string]string{
 		"account,top_up,per_month\nacme,yes,50":              "a top-up needs an id",
 		"account,time_zone\nacme,Asia/Tokio":                 `row 2, column 2 (time_zone), account "acme"`,

@@ -17,9 +17,9 @@ import (
 
 const usualHead = "account,per_minute,per_hour,per_day"
 
-// limitsAt lists an account's limits on a day, as the commands take them.
-func limitsAt(f *Fixture, account, date string) string {
-	return strings.Join(adminmsg.Each(f.Limits(account, day(date).AsTime()).Limits, func(limit quota.Limit) string {
+// acmeLimitsAt lists the limits of acme on a day, as the commands take them.
+func acmeLimitsAt(f *Fixture, date string) string {
+	return strings.Join(adminmsg.Each(f.Limits("acme", day(date).AsTime()).Limits, func(limit quota.Limit) string {
 		if limit.Overage != 0 {
 			return limit.String() + "+" + quota.FormatAmount(limit.Overage)
 		}
@@ -71,7 +71,7 @@ func TestChangedLimitLeavesTheOthers(t *testing.T) {
 		{usualHead + ",tokens_per_month\nacme,500,7000,80000,", "999/minute 7000/hour 80000/day 4/concurrent"},
 	} {
 		importCSV(f, step[0])
-		require.Equal(t, step[1], limitsAt(f, "acme", "2027-06-01"), step[0])
+		require.Equal(t, step[1], acmeLimitsAt(f, "2027-06-01"), step[0])
 	}
 	require.Len(t, contracts(f, "acme"), 1)
 }
@@ -80,8 +80,8 @@ func TestSheetForAnotherMeterAddsItsOwnContract(t *testing.T) {
 	f := Start(t)
 	importCSV(f, usualHead+",until\nacme,500,6000,70000,2027-12-31\n")
 	require.Equal(t, []string{"acme new name"}, noticeKinds(importCSV(f, "account,tokens_per_month,until\nacme,900,2027-06-30\n"))[1:])
-	require.Equal(t, "500/minute 6000/hour 70000/day tokens=900/month", limitsAt(f, "acme", "2027-06-30"))
-	require.Equal(t, "500/minute 6000/hour 70000/day", limitsAt(f, "acme", "2027-07-01"))
+	require.Equal(t, "500/minute 6000/hour 70000/day tokens=900/month", acmeLimitsAt(f, "2027-06-30"))
+	require.Equal(t, "500/minute 6000/hour 70000/day", acmeLimitsAt(f, "2027-07-01"))
 	require.ErrorContains(t, ErrOf(importText(f, "account,overage\nglobex,5/month\n", fileformat.CSV)), "no limit to go past")
 }
 

@@ -39,8 +39,8 @@ func importFile(f *Fixture, file *fileformat.File, options ...option) (*adminv1.
 	}, nil)
 }
 
-func importCSV(f *Fixture, text string, options ...option) *adminv1.ImportResponse {
-	return Must(importText(f, text, fileformat.CSV, options...))
+func importCSV(f *Fixture, text string) *adminv1.ImportResponse {
+	return Must(importText(f, text, fileformat.CSV))
 }
 
 func importYAML(f *Fixture, text string, options ...option) *adminv1.ImportResponse {

@@ -25,7 +25,7 @@ var (
 	quotedText = regexp.MustCompile(`"[^"]*"`)
 	// A reference is to a cell or a range, on this sheet unless a sheet's name and "!" come first.
 	reference    = regexp.MustCompile(`(!?)\$?\b([A-Z]{1,3})\$?(\d+)\b(?::\$?([A-Z]{1,3})\$?(\d+))?`)
-	aggregate    = regexp.MustCompile(`\b(SUM|SUMIFS?|SUMPRODUCT|SUBTOTAL|AGGREGATE|AVERAGE|AVERAGEIFS?|MEDIAN|COUNTA?)\(`)
+	aggregate    = regexp.MustCompile(`\b((SUM|AVERAGE)(IFS?)?|SUMPRODUCT|SUBTOTAL|AGGREGATE|MEDIAN|COUNTA?)\(`)
 	tableTotal   = regexp.MustCompile(`^(SUM\(|SUBTOTAL\(\d+,)[\pL\d_.]*\[[^\[\]@#]+\]\)$`)
 	varyingValue = regexp.MustCompile(`\b(TODAY|NOW|RAND|RANDBETWEEN)\(`)
 )
