@@ -65,7 +65,7 @@ func TestEndpointsChargeTheAccountsMeters(t *testing.T) {
 	f.SetLimits("acme", limits("6/minute", "reports=6/minute"))
 	request := func(method, path string, more ...string) []any {
 		verdict := f.at(limiter.Before, append(more, facts("account=acme", method, path))...)
-		return []any{verdict.Outcome == limiter.Allowed, f.Used("acme"), f.usedOf("acme", "reports")}
+		return []any{verdict.Outcome == limiter.Allowed, f.Used("acme"), f.usedOf("reports")}
 	}
 	require.Equal(t, []any{true, 1, 1}, request("POST", "/reports/daily"))
 	require.Equal(t, []any{true, 3, 4}, request("POST", "/reports/yearly"), "the largest charge to each meter")
@@ -76,7 +76,7 @@ func TestEndpointsChargeTheAccountsMeters(t *testing.T) {
 	require.Equal(t, []any{true, 6, 5}, request("GET", "/listings"))
 	require.Equal(t, []any{true, 6, 5}, request("GET", "/status"), "a free endpoint works when the quota is spent")
 	f.at(limiter.After, facts("account=acme", "POST", "/reports")+",+0")
-	require.Equal(t, 5, f.usedOf("acme", "reports"), "a second call does not charge the endpoint again")
+	require.Equal(t, 5, f.usedOf("reports"), "a second call does not charge the endpoint again")
 	require.Empty(t, f.Logs())
 }
 

@@ -66,12 +66,12 @@ func TestParallelRequestsCannotOverspend(t *testing.T) {
 		})
 	}
 	requests.Wait()
-	require.Equal(t, []int{5, 5, 1000}, []int{int(admitted.Load()), f.Used("acme"), f.usedOf("acme", "tokens")})
+	require.Equal(t, []int{5, 5, 1000}, []int{int(admitted.Load()), f.Used("acme"), f.usedOf("tokens")})
 }
 
 func TestTheFirstReportOfAMeterSettlesIt(t *testing.T) {
 	f := withChat(t, "tokens=1000/month")
-	used := func() []int { return []int{f.usedOf("acme", "tokens"), f.usedOf("acme", "cents")} }
+	used := func() []int { return []int{f.usedOf("tokens"), f.usedOf("cents")} }
 	ticket := f.begin("/chat").Ticket
 	f.end(ticket)
 	require.Equal(t, []int{200, 0}, used(), "with no cost the estimate stands")
@@ -96,19 +96,19 @@ func TestACostIsSettledInTheWindowOfItsEstimate(t *testing.T) {
 	f.At(61)
 	f.end(ticket, "rlsd.cost=tokens=900")
 	require.Equal(t, limiter.Allowed, f.begin("/chat").Outcome)
-	require.Equal(t, 1100, f.usedOf("acme", "tokens"))
+	require.Equal(t, 1100, f.usedOf("tokens"))
 }
 
 func TestAnEstimateAboveTheWholeLimitReservesWhatRemains(t *testing.T) {
 	f := withChat(t, "tokens=1000/month")
 	f.begin("/chat")
 	ticket := f.begin("/essay").Ticket
-	require.Equal(t, 1000, f.usedOf("acme", "tokens"))
+	require.Equal(t, 1000, f.usedOf("tokens"))
 	require.Equal(t, limiter.RateLimited, f.begin("/essay").Outcome)
 	f.end(ticket, "rlsd.reached=false", "rlsd.cost=tokens=77")
-	require.Equal(t, []int{200, 2}, []int{f.usedOf("acme", "tokens"), f.Used("acme")}, "a request that never reached the API gets its estimate back")
+	require.Equal(t, []int{200, 2}, []int{f.usedOf("tokens"), f.Used("acme")}, "a request that never reached the API gets its estimate back")
 	f.end(f.begin("/unknown").Ticket, "rlsd.cost=tokens=7")
-	require.Equal(t, 207, f.usedOf("acme", "tokens"))
+	require.Equal(t, 207, f.usedOf("tokens"))
 }
 
 func TestABadTicketChangesNothing(t *testing.T) {
@@ -124,7 +124,7 @@ func TestABadTicketChangesNothing(t *testing.T) {
 	refused(withChat(t).begin("/chat").Ticket, "not one that this cluster gave out")
 	f.At(15 * 60)
 	refused(ticket, "expired")
-	require.Equal(t, []int{200, 3}, []int{f.usedOf("acme", "tokens"), f.Metric(t, "rlsd_cost_reports_total", "bad_ticket")})
+	require.Equal(t, []int{200, 3}, []int{f.usedOf("tokens"), f.Metric(t, "rlsd_cost_reports_total", "bad_ticket")})
 }
 
 func TestSlotsLimitTheRequestsInFlight(t *testing.T) {
@@ -170,11 +170,11 @@ func TestARetriedCallHoldsOnce(t *testing.T) {
 	first := f.decide(withID("r1", firstCall("/chat")))
 	f.At(1)
 	retry := f.decide(withID("r1", firstCall("/chat")))
-	require.Equal(t, []any{limiter.Allowed, 1, 200}, []any{retry.Outcome, f.Used("acme"), f.usedOf("acme", "tokens")})
+	require.Equal(t, []any{limiter.Allowed, 1, 200}, []any{retry.Outcome, f.Used("acme"), f.usedOf("tokens")})
 	f.end(retry.Ticket, "rlsd.cost=tokens=10")
 	require.Equal(t, limiter.Allowed, f.decide(withID("r2", firstCall("/chat"))).Outcome)
 	f.end(first.Ticket, "rlsd.cost=tokens=10")
-	require.Equal(t, []any{limiter.RateLimited, 210}, []any{f.begin("/listings").Outcome, f.usedOf("acme", "tokens")}, "the two tickets count as one")
+	require.Equal(t, []any{limiter.RateLimited, 210}, []any{f.begin("/listings").Outcome, f.usedOf("tokens")}, "the two tickets count as one")
 }
 
 // hangsUp ends a call's context as soon as the counters have decided it.

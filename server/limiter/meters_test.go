@@ -13,9 +13,9 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-// usedOf is what an account has used of a meter this month.
-func (f fixture) usedOf(account, meter string) int {
-	return int(f.Usage(counters.MeterKey(account, "", meter)).In(quota.Month))
+// usedOf is what the account acme has used of a meter this month.
+func (f fixture) usedOf(meter string) int {
+	return int(f.Usage(counters.MeterKey("acme", "", meter)).In(quota.Month))
 }
 
 func names(verdict *limiter.Verdict) (names []string) {
@@ -34,7 +34,7 @@ func TestACallIsAllOrNothingOverItsMeters(t *testing.T) {
 	both := []string{"account=acme", "rlsd.meter=Tokens,+400"}
 	require.Equal(t, 2, f.admitted(3, both...))
 	verdict := f.call(both...)
-	require.Equal(t, []int{2, 900}, []int{f.Used("acme"), f.usedOf("acme", "tokens")})
+	require.Equal(t, []int{2, 900}, []int{f.Used("acme"), f.usedOf("tokens")})
 	require.Equal(t, limits("tokens=1000/minute")[0], verdict.Cause.Limit)
 	require.Equal(t, []string{"tokens/minute", "minute"}, names(verdict))
 	require.Equal(t, []bool{false, true}, []bool{verdict.Statuses[0].Over, verdict.Statuses[1].Over})
@@ -48,7 +48,7 @@ func TestAMeterIsCountedWithoutALimitUnlessNothingNamesIt(t *testing.T) {
 		verdict := f.at(limiter.Before, "account=acme,+70,rlsd.meter="+meter)
 		require.Equal(t, []any{limiter.Allowed, "acme"}, []any{verdict.Outcome, verdict.Account})
 	}
-	require.Equal(t, []int{70, 70, 0, 0}, []int{f.usedOf("acme", "tokens"), f.usedOf("acme", "reports"), f.usedOf("acme", "tokesn"), f.Used("acme")})
+	require.Equal(t, []int{70, 70, 0, 0}, []int{f.usedOf("tokens"), f.usedOf("reports"), f.usedOf("tokesn"), f.Used("acme")})
 	require.Equal(t, 1, f.Metric(t, "rlsd_unknown_meters_total"))
 	require.Contains(t, f.Logs(), "tokesn")
 }
