@@ -59,10 +59,10 @@ func TestUpload(t *testing.T) {
 		conflict.press("Import the file").is(http.StatusOK, "Updated 1")
 	})
 	t.Run("each notice says what it is about", func(t *testing.T) {
-		const file = "account,plan\nhooli,growth\n"
+		const file = "account,plan,from\nhooli,growth,2020-01-01\n"
 		upload(t, file).press("Import the file")
 		r.Run(t, "account", "unsubscribe", "hooli", "listings")
-		upload(t, file+"Hooli,growth\n").is(http.StatusOK, `differs from "hooli" only in case`, "cancelled after its row was imported")
+		upload(t, file+"Hooli,growth,\n").is(http.StatusOK, `differs from "hooli" only in case`, "cancelled after its row was imported")
 		r.Run(t, "account", "suspend", "umbrella")
 		upload(t, "account,plan\numbrella,growth\n").is(http.StatusOK, "no effect until it is resumed")
 	})

@@ -61,9 +61,11 @@ func (m *matcher) explain(r *entry, term held, exists bool) {
 		row = r.asGiven()
 	}
 	said := row.over(term.Term)
+	// A row with no column for its end agrees with any end, but its reader still takes the term to be running.
+	endedByHand := row.Columns.NoUntil && term.isOver(m.Now) && !r.written.isOver(m.Now)
 	switch {
 	case r.written.ID == "":
-	case !exists || !m.endsAt(term.Term, said.Until) || !term.Entitlement.equal(said.Entitlement):
+	case !exists || endedByHand || !m.endsAt(term.Term, said.Until) || !term.Entitlement.equal(said.Entitlement):
 		m.notice(tiers.NoEffect, "The %s was changed or cancelled after its row was imported, and that change stays.", r.written.name())
 	case r.likeness == undatedUnchanged && m.hasEnded(r.base):
 		m.notice(tiers.NoEffect, "The row is that of the %s, which has ended. To start it again, give the row its new dates.", term.name())
