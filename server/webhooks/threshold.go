@@ -35,14 +35,15 @@ func ThresholdEvent(t counters.Threshold, zone *time.Location, now time.Time) Ev
 	// The limit is part of the id, so an account that got a raise is reported again.
 	facts := []any{UsageThreshold, data.Account, data.Window, t.Period.Start}
 	spent := t.Limit.Overage == 0 && t.Used >= t.Limit.Amount
-	if spent && (t.CutOff || t.Percent == 100) {
+	switch {
+	case spent && (t.CutOff || t.Percent == 100):
 		// Reaching a hard limit and being denied by it are one piece of news, so they share an id.
 		data.Percent, data.CutOff = 100, true
 		facts = append(facts, 100, data.Limit)
-	} else if t.CutOff {
+	case t.CutOff:
 		data.Percent = int(100 * float64(t.Used) / float64(max(t.Limit.Amount, 1)))
 		facts = append(facts, "cut off", data.Limit, t.Limit.Overage)
-	} else {
+	default:
 		facts = append(facts, t.Percent, data.Limit)
 	}
 	// Outboxes remember ids across upgrades, so the plainest event's id has no further facts.

@@ -18,6 +18,7 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/gen/rlsd/admin/v1/adminv1connect"
+	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
@@ -64,7 +65,6 @@ func writeState(t *testing.T) storedState {
 	etcd, clock := harness.StartEtcd(t, 1), newClock(at(9, 0, 0).AddDate(0, 0, -1))
 	var replica *harness.Rlsd
 	stop := func() {}
-	// A running replica does not believe a clock that leaps, so each moment has its own run.
 	restartAt := func(moment time.Time) {
 		stop()
 		clock.advance(moment.Sub(clock.now()))
@@ -79,6 +79,10 @@ func writeState(t *testing.T) storedState {
 
 	restartAt(clock.now())
 	use("yesterday", 4)
+	// A replica that has just started would wait a day before it closed yesterday.
+	clock.advance(24 * time.Hour)
+	client := etcd.Client(t)
+	harness.WaitFor(t, "yesterday to be closed", func() bool { return hasClosedDay(t, client) })
 	restartAt(at(9, 0, 0))
 	state := writeTiers(t, replica.Admin(), clock.now, func() { clock.advance(time.Second) })
 	writeRecordsOfFormat2(t, replica)
@@ -107,6 +111,12 @@ func writeState(t *testing.T) storedState {
 		state.Values[string(kv.Key)] = append([]byte{}, kv.Value...)
 	}
 	return state
+}
+
+func hasClosedDay(t *testing.T, client *clientv3.Client) bool {
+	days, err := client.Get(t.Context(), layout.HistoryDays, clientv3.WithPrefix(), clientv3.WithCountOnly())
+	require.NoError(t, err)
+	return days.Count > 0
 }
 
 func writeRecordsOfFormat2(t *testing.T, replica *harness.Rlsd) {
