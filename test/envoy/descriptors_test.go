@@ -56,7 +56,7 @@ func TestRulesSeeTheAddressAndARoutesDescriptors(t *testing.T) {
 	b := startBackend(t, "--rules", rules)
 	config := b.config(t, envoy.Keys)
 	config.Domain, config.TrustedHops = "shop", 1
-	gateway, key := startPatient(t, config, withRoutes(ruledRoutes)), b.CreateKey(t, "acme")
+	gateway, key := harness.StartPatientEnvoy(t, config, withRoutes(ruledRoutes)), b.CreateKey(t, "acme")
 	from := func(address, key string) harness.Response {
 		return send(t, gateway, http.MethodGet, "/", "X-Api-Key", key, "X-Forwarded-For", address)
 	}

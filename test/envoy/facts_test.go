@@ -107,7 +107,7 @@ func TestEveryVariantSendsTheFacts(t *testing.T) {
 	} {
 		t.Run(variant.account, func(t *testing.T) {
 			variant.config.Public, variant.config.TrustedHops = []string{"/login"}, 1
-			c := caller{b, startPatient(t, variant.config), variant.account, variant.credential, "192.0.2." + strconv.Itoa(i+1)}
+			c := caller{b, harness.StartPatientEnvoy(t, variant.config), variant.account, variant.credential, "192.0.2." + strconv.Itoa(i+1)}
 			c.limit(t)
 			c.requireEndpointRules(t)
 			c.requirePublicRouteIsLimited(t)
@@ -134,7 +134,7 @@ func TestARequestThatNeverReachedTheAPIGetsItsEstimateBack(t *testing.T) {
 	b := startBackend(t, "--rules", endpointRules)
 	config := b.config(t, envoy.Keys)
 	config.Upstream = harness.FreeAddress(t)
-	c := caller{backend: b, gateway: startPatient(t, config), account: "acme", credential: b.CreateKey(t, "acme")}
+	c := caller{backend: b, gateway: harness.StartPatientEnvoy(t, config), account: "acme", credential: b.CreateKey(t, "acme")}
 	c.limit(t)
 	for range 3 {
 		response, remaining := c.chat(t, "")

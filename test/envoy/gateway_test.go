@@ -34,15 +34,7 @@ func (b backend) config(t *testing.T, variant envoy.Variant) envoy.Config {
 }
 
 func (b backend) gateway(t *testing.T, variant envoy.Variant) *harness.Envoy {
-	return startPatient(t, b.config(t, variant))
-}
-
-// startPatient gives rlsd longer than the shipped second. On a busy machine
-// Envoy would otherwise repeat a slow call, and the counts would be off.
-func startPatient(t *testing.T, config envoy.Config, edits ...[2]string) *harness.Envoy {
-	t.Helper()
-	return harness.StartEnvoy(t, config, append(edits,
-		[2]string{"timeout: 2s", "timeout: 60s"}, [2]string{"timeout: 1s", "timeout: 30s"}, [2]string{`value: "1000"`, `value: "30000"`})...)
+	return harness.StartPatientEnvoy(t, b.config(t, variant))
 }
 
 // skipBeforeEnvoy is for what the manual says needs that version.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/rlsd/deploy/envoy"
+	"example.com/rlsd/test/harness"
 )
 
 func TestQuotaHeadersComeOnce(t *testing.T) {
@@ -25,7 +26,7 @@ func TestQuotaHeadersComeOnce(t *testing.T) {
 		b := startBackend(t, "--headers", form)
 		config := b.config(t, envoy.Keys)
 		config.Upstream = api.Listener.Addr().String()
-		gateway, key := startPatient(t, config, envoysOwn), b.CreateKey(t, "acme")
+		gateway, key := harness.StartPatientEnvoy(t, config, envoysOwn), b.CreateKey(t, "acme")
 		for range 11 {
 			response := gateway.Get(t, "/", key)
 			require.NotEmpty(t, response.Header.Get(header))
@@ -39,7 +40,7 @@ func TestQuotaHeadersComeOnce(t *testing.T) {
 	b := startBackend(t, "--headers", "none")
 	config := b.config(t, envoy.Keys)
 	config.Upstream, config.KeepQuotaHeaders = api.Listener.Addr().String(), true
-	require.Equal(t, []string{"the API's"}, startPatient(t, config).Get(t, "/", b.CreateKey(t, "acme")).Header.Values("RateLimit"))
+	require.Equal(t, []string{"the API's"}, harness.StartPatientEnvoy(t, config).Get(t, "/", b.CreateKey(t, "acme")).Header.Values("RateLimit"))
 }
 
 func TestBrowsersPreflightForFreeAndReadTheQuota(t *testing.T) {
@@ -51,7 +52,7 @@ func TestBrowsersPreflightForFreeAndReadTheQuota(t *testing.T) {
 	start := func(origins ...string) func(method, origin string, headers ...string) (int, http.Header) {
 		config := b.config(t, envoy.Keys)
 		config.CORSOrigins = origins
-		gateway := startPatient(t, config)
+		gateway := harness.StartPatientEnvoy(t, config)
 		return func(method, origin string, headers ...string) (int, http.Header) {
 			response := send(t, gateway, method, "/listings", append(headers, "Origin", origin)...)
 			return response.Status, response.Header

@@ -58,7 +58,7 @@ func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
 	b, issuer := startBackend(t, "--account-key", "tenant"), newIssuer(t)
 	config := issuer.trustedBy(b.config(t, envoy.JWT))
 	config.JWT.Claim, config.AccountKey = "org", "tenant"
-	gateway := startPatient(t, config)
+	gateway := harness.StartPatientEnvoy(t, config)
 
 	t.Run("a bad token gets a 401", func(t *testing.T) {
 		for _, token := range []string{
@@ -113,7 +113,7 @@ func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
 		skipBeforeEnvoy(t, "1.40")
 		config := issuer.trustedBy(b.config(t, envoy.JWT))
 		config.JWT.Claim, config.AccountKey = "org.id", "tenant"
-		gateway := startPatient(t, config)
+		gateway := harness.StartPatientEnvoy(t, config)
 		for account, token := range map[string]claims{"nested": {"org": claims{"id": "nested"}}, "77": {"org": claims{"id": 77}}, "dotted": {"org.id": "dotted"}} {
 			require.Equal(t, []string{account}, seenByUpstream(t, gateway.Get(t, "/", issuer.token(t, token))).Header.Values("X-Account-Id"))
 			require.Equal(t, 1, b.usedThisMinute(t, account))
@@ -135,7 +135,7 @@ func TestTheAccountComesFromAVerifiedJWT(t *testing.T) {
 		const claim = "https://example.com/org"
 		config := issuer.trustedBy(b.config(t, envoy.JWT))
 		config.JWT.Claim, config.AccountKey = claim, "tenant"
-		gateway, token := startPatient(t, config), issuer.token(t, claims{claim: "namespaced"})
+		gateway, token := harness.StartPatientEnvoy(t, config), issuer.token(t, claims{claim: "namespaced"})
 		require.Equal(t, "namespaced", seenByUpstream(t, gateway.Get(t, "/", token)).Header.Get("X-Account-Id"))
 		require.Equal(t, 9, admitted(t, gateway, token, 10))
 		requireDenial(t, gateway, gateway.Get(t, "/", token), "namespaced", "launch")

@@ -42,7 +42,7 @@ func TestErrorsFollowTheSettings(t *testing.T) {
 	var gateways []*harness.Envoy
 	for _, config := range []envoy.Config{b.config(t, envoy.Keys), failingOpen(b.config(t, envoy.Keys))} {
 		config.DocURL = page
-		gateways = append(gateways, startPatient(t, config))
+		gateways = append(gateways, harness.StartPatientEnvoy(t, config))
 	}
 	b.Run(t, "settings", "set", "--message", message, "--doc-url", page)
 
@@ -79,7 +79,7 @@ func TestTheTokenTheQuotaPathAndAStrippedKeyWorkTogether(t *testing.T) {
 	for i, config := range []envoy.Config{b.config(t, envoy.Keys), failingOpen(b.config(t, envoy.Keys))} {
 		config.GatewayToken, config.StripKey = token, true
 		config.QuotaPath, config.RlsdHTTP = "/v1/me/quota", []string{httpAddress}
-		gateway := startPatient(t, config)
+		gateway := harness.StartPatientEnvoy(t, config)
 		response := send(t, gateway, http.MethodGet, "/", "Authorization", "API "+key, "X-Api-Key", key)
 		require.Equal(t, "acme", seenByUpstream(t, response).Header.Get("X-Account-Id"))
 		require.NotContains(t, response.Body, key)

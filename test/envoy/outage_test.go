@@ -56,12 +56,12 @@ func TestWhenRlsdIsDown(t *testing.T) {
 	closed := b.gateway(t, envoy.Keys)
 	b.Kill()
 	start := func(variant envoy.Variant, edits ...[2]string) *harness.Envoy {
-		return startPatient(t, issuer.trustedBy(b.config(t, variant)), edits...)
+		return harness.StartPatientEnvoy(t, issuer.trustedBy(b.config(t, variant)), edits...)
 	}
 	startOpen := func(variant envoy.Variant, admitUnchecked bool) *harness.Envoy {
 		config := failingOpen(issuer.trustedBy(b.config(t, variant)))
 		config.AdmitUnchecked = admitUnchecked
-		return startPatient(t, config)
+		return harness.StartPatientEnvoy(t, config)
 	}
 
 	requireUnavailable(t, closed.Get(t, "/", key))
@@ -161,8 +161,7 @@ func TestBothCallsAreRepeatedAndHoldNothingTwice(t *testing.T) {
 	link := harness.StartProxy(t, b.Address)
 	config := b.config(t, envoy.Keys)
 	config.Rlsd = []string{link.Address}
-	gateway := harness.StartEnvoy(t, config, withoutHealthChecks(),
-		[2]string{"timeout: 2s", "timeout: 60s"}, [2]string{"timeout: 1s", "timeout: 30s"}, [2]string{`value: "1000"`, `value: "30000"`})
+	gateway := harness.StartPatientEnvoy(t, config, withoutHealthChecks())
 	gateway.WaitHealthy(t, 1)
 	c := caller{backend: b, gateway: gateway, account: "acme", credential: b.CreateKey(t, "acme")}
 	c.limit(t)

@@ -29,7 +29,7 @@ func TestTheQuotaPathSeesTheClientsAddress(t *testing.T) {
 	guesses := func(trustedHops uint, forwardedFor ...string) (all []int) {
 		config := b.config(t, envoy.Keys)
 		config.QuotaPath, config.RlsdHTTP, config.TrustedHops = "/quota", []string{httpAddress}, trustedHops
-		gateway := startPatient(t, config)
+		gateway := harness.StartPatientEnvoy(t, config)
 		for _, list := range forwardedFor {
 			all = append(all, send(t, gateway, http.MethodGet, "/quota", "X-Api-Key", "unknown", "X-Forwarded-For", list).Status)
 		}

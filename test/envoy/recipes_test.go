@@ -34,8 +34,7 @@ func readRecipe(t *testing.T, name, rlsd string, policy, patches any) {
 	first, second, _ := strings.Cut(strings.NewReplacer(
 		"rlsd.rlsd.svc.cluster.local", "127.0.0.1", ":8081", ":"+portOf(rlsd), " 8081", " "+portOf(rlsd),
 		"regex: '()", "regex: '(/login)",
-		"timeout: 2s", "timeout: 60s", "timeout: 1s", "timeout: 30s", `value: "1000"`, `value: "30000"`,
-	).Replace(string(content)), "\n---\n")
+	).Replace(harness.Patient(string(content))), "\n---\n")
 	require.NoError(t, yaml.Unmarshal([]byte(first), policy))
 	require.NoError(t, yaml.Unmarshal([]byte(second), patches))
 }
@@ -83,7 +82,8 @@ func envoyGatewayRecipe(t *testing.T, rlsd string) (policyAlone, whole patched) 
 	policyAlone.filters = []any{allowOnly(object{"header": object{"name": mark.Name, "string_match": object{"exact": mark.Values[0]}}})}
 	whole = patched{filters: slices.Clone(policyAlone.filters), manager: object{}, host: object{}}
 	for _, patch := range patches.Spec.JSONPatches {
-		switch operation := patch.Operation; {
+		operation := patch.Operation
+		switch {
 		case operation.JSONPath == "":
 			whole.clusters = append(whole.clusters, operation.Value)
 		case strings.HasSuffix(operation.JSONPath, "http_filters[0]"):
@@ -117,7 +117,8 @@ func istioRecipe(t *testing.T, rlsd string) (policyAlone, whole patched) {
 	}}})}
 	whole.filters = slices.Clone(policyAlone.filters)
 	for _, patch := range patches.Spec.ConfigPatches {
-		switch value := patch.Patch.Value; {
+		value := patch.Patch.Value
+		switch {
 		case patch.ApplyTo == "CLUSTER":
 			whole.clusters = append(whole.clusters, value)
 		case patch.ApplyTo == "NETWORK_FILTER":

@@ -25,12 +25,12 @@ func (b backend) startReleased(t *testing.T, file, api string, edits ...[2]strin
 	port := func(address string) string { return "port_value: " + portOf(address) }
 	replacements := []string{
 		"port_value: 10000", port(listen), "port_value: 8080", port(api), "port_value: 8081", port(b.Address),
-		"timeout: 2s", "timeout: 60s", "timeout: 1s", "timeout: 30s", "max_interval: 1s", "max_interval: 30s", `value: "1000"`, `value: "30000"`,
+		"max_interval: 1s", "max_interval: 30s",
 	}
 	for _, edit := range edits {
 		replacements = append(replacements, edit[:]...)
 	}
-	yaml := strings.NewReplacer(replacements...).Replace(string(released))
+	yaml := strings.NewReplacer(replacements...).Replace(harness.Patient(string(released)))
 	return harness.StartEnvoyWithYAML(t, yaml+"admin: { address: { socket_address: { address: 127.0.0.1, "+port(admin)+" } } }\n", listen, admin)
 }
 

@@ -63,7 +63,7 @@ func TestNoSlipInARouteOpensTheAPI(t *testing.T) {
 	for variant, credential := range map[envoy.Variant]string{
 		envoy.Keys: b.CreateKey(t, "keys"), envoy.JWT: issuer.token(t, claims{"sub": "jwt"}),
 	} {
-		gateway := startPatient(t, issuer.trustedBy(b.config(t, variant)), withRoutes(meteredRoutes), withRoutes(unmeteredRoutes), withSecondHost())
+		gateway := harness.StartPatientEnvoy(t, issuer.trustedBy(b.config(t, variant)), withRoutes(meteredRoutes), withRoutes(unmeteredRoutes), withSecondHost())
 		for i, path := range []string{"/own-descriptor", "/absent-header", "/weighted", "/guard-off", "/own-rbac"} {
 			requireUnauthorized(t, gateway.Get(t, path, ""))
 			require.Equal(t, http.StatusOK, gateway.Get(t, path, credential).Status, path)
@@ -82,7 +82,7 @@ func TestNoSlipInARouteOpensTheAPI(t *testing.T) {
 		require.Equal(t, served, b.upstream.Served())
 	}
 
-	minimal := startPatient(t, b.config(t, envoy.Minimal), withRoutes(unmeteredRoutes))
+	minimal := harness.StartPatientEnvoy(t, b.config(t, envoy.Minimal), withRoutes(unmeteredRoutes))
 	require.Equal(t, http.StatusForbidden, minimal.Get(t, "/replaced", "").Status)
 }
 
@@ -97,7 +97,7 @@ func TestNoSlipInARouteGoesUnmeteredWhenFailingOpen(t *testing.T) {
 		{envoy.JWT, "jwt", issuer.token(t, claims{"sub": "jwt"})},
 		{envoy.Minimal, "anonymous", ""},
 	} {
-		gateway := startPatient(t, failingOpen(issuer.trustedBy(b.config(t, tc.variant))), withRoutes(unmeteredRoutes), withSecondHost())
+		gateway := harness.StartPatientEnvoy(t, failingOpen(issuer.trustedBy(b.config(t, tc.variant))), withRoutes(unmeteredRoutes), withSecondHost())
 		for _, path := range []string{"/direct", "/redirect"} {
 			require.Equal(t, http.StatusForbidden, gateway.Get(t, path, tc.credential).Status, path)
 		}
@@ -131,11 +131,11 @@ const publicRoute = `
 func TestPublicRoutesNeedNeitherAKeyNorRlsd(t *testing.T) {
 	t.Parallel()
 	b, issuer := startBackend(t), newIssuer(t)
-	byHand := startPatient(t, b.config(t, envoy.Keys), withRoutes(publicRoute))
+	byHand := harness.StartPatientEnvoy(t, b.config(t, envoy.Keys), withRoutes(publicRoute))
 	var gateways []*harness.Envoy
 	for _, config := range []envoy.Config{b.config(t, envoy.Keys), failingOpen(b.config(t, envoy.Keys)), issuer.trustedBy(b.config(t, envoy.JWT))} {
 		config.Public = []string{"/healthz", "/docs/"}
-		gateway := startPatient(t, config)
+		gateway := harness.StartPatientEnvoy(t, config)
 		for _, path := range []string{"/healthz2", "/healthz/a", "/docsx", "/docs/../listings", "/docs/%2e%2e/listings", "/docs/..%2flistings", "/docs/..;/listings"} {
 			require.Equal(t, http.StatusUnauthorized, sendRaw(t, gateway.Address, "GET "+path+" HTTP/1.1\r\nHost: api\r\n\r\n"), path)
 		}

@@ -29,7 +29,7 @@ func TestTheExampleOfFiveRules(t *testing.T) {
 	config := b.config(t, envoy.Keys)
 	config.TrustedHops = 1 // The test then chooses each request's address.
 	config.Public = []string{"/login"}
-	gateway := startPatient(t, config)
+	gateway := harness.StartPatientEnvoy(t, config)
 	acme, globex := b.CreateKey(t, "acme"), b.CreateKey(t, "globex")
 
 	get := func(path, key, address string) harness.Response {

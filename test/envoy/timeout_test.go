@@ -24,7 +24,7 @@ func TestOnlyTheStartOfAnAnswerHasADeadline(t *testing.T) {
 	t.Cleanup(api.Close)
 	config := b.config(t, envoy.Keys)
 	config.Upstream, config.UpstreamTimeout = api.Listener.Addr().String(), 3*time.Second
-	gateway, key := startPatient(t, config), b.CreateKey(t, "acme")
+	gateway, key := harness.StartPatientEnvoy(t, config), b.CreateKey(t, "acme")
 
 	stream := b.upstream.OpenStream(t, gateway.NewRequest(t, http.MethodGet, harness.StreamPath, key, nil))
 	require.Equal(t, http.StatusGatewayTimeout, gateway.Get(t, "/silent", key).Status)

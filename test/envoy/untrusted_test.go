@@ -49,7 +49,7 @@ func TestClientsChooseNeitherAccountNorRequestID(t *testing.T) {
 		{issuer.trustedBy(b.config(t, envoy.JWT)), issuer.token(t, claims{"sub": "signed"}), "signed", []string{"signed"}},
 		{b.config(t, envoy.Minimal), "", "anonymous", nil},
 	} {
-		gateway := startPatient(t, c.config)
+		gateway := harness.StartPatientEnvoy(t, c.config)
 		chosenID := uuid.NewString()
 		for i := range 11 {
 			request := gateway.NewRequest(t, http.MethodGet, "/", c.key, nil)
@@ -92,7 +92,7 @@ func testOddBytes(t *testing.T, failOpen bool) {
 	b := startBackend(t)
 	config := b.config(t, envoy.Keys)
 	config.FailOpen = failOpen
-	gateway := startPatient(t, config)
+	gateway := harness.StartPatientEnvoy(t, config)
 	b.addContract(t, "acme", "1000")
 	authorization := "Authorization: API " + b.CreateKey(t, "acme") + "\r\n"
 	b.CreateKey(t, "other")

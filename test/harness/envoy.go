@@ -49,6 +49,17 @@ func EnvoyConfig(t testing.TB, upstream *Upstream, replicas ...*Rlsd) envoy.Conf
 // with whatever result. Each pair of edits replaces text in the rendered YAML.
 func StartEnvoy(t testing.TB, config envoy.Config, edits ...[2]string) *Envoy {
 	t.Helper()
+	return StartEnvoyWithYAML(t, render(t, config, edits), config.Listen, config.Admin)
+}
+
+// StartPatientEnvoy is StartEnvoy with a Patient configuration.
+func StartPatientEnvoy(t testing.TB, config envoy.Config, edits ...[2]string) *Envoy {
+	t.Helper()
+	return StartEnvoyWithYAML(t, Patient(render(t, config, edits)), config.Listen, config.Admin)
+}
+
+func render(t testing.TB, config envoy.Config, edits [][2]string) string {
+	t.Helper()
 	rendered, err := config.Render()
 	require.NoError(t, err)
 	yaml := string(rendered)
@@ -56,7 +67,13 @@ func StartEnvoy(t testing.TB, config envoy.Config, edits ...[2]string) *Envoy {
 		require.Contains(t, yaml, edit[0])
 		yaml = strings.ReplaceAll(yaml, edit[0], edit[1])
 	}
-	return StartEnvoyWithYAML(t, yaml, config.Listen, config.Admin)
+	return yaml
+}
+
+// Patient gives each call to rlsd in an Envoy configuration longer than the shipped second.
+// On a busy machine Envoy would otherwise repeat a slow call, and a test's counts would be off.
+func Patient(yaml string) string {
+	return strings.NewReplacer("timeout: 2s", "timeout: 60s", "timeout: 1s", "timeout: 30s", `value: "1000"`, `value: "30000"`).Replace(yaml)
 }
 
 // StartEnvoyWithYAML is StartEnvoy for a configuration that listens on those two addresses.

@@ -172,7 +172,7 @@ func (i image) testAlone(t *testing.T) {
 
 	config := harness.EnvoyConfig(t, harness.StartUpstream(t))
 	config.Rlsd, config.GatewayToken = []string{environment["RLSD_LISTEN"]}, gatewayToken
-	gateway := harness.StartEnvoy(t, config)
+	gateway := harness.StartPatientEnvoy(t, config)
 	gateway.WaitHealthy(t, 1)
 	require.Equal(t, tenThenADenial(), statuses(t, gateway, key, 11))
 
@@ -234,7 +234,7 @@ func (i image) testCompose(t *testing.T) {
 	shipped, err := os.ReadFile(filepath.Join(harness.Root(t), "deploy", "compose", "envoy.yaml"))
 	require.NoError(t, err)
 	admin := harness.FreeAddress(t)
-	withAdmin := local.Replace(string(shipped)) + "admin: { address: { socket_address: { address: " + strings.Replace(admin, ":", ", port_value: ", 1) + " } } }\n"
+	withAdmin := local.Replace(harness.Patient(string(shipped))) + "admin: { address: { socket_address: { address: " + strings.Replace(admin, ":", ", port_value: ", 1) + " } } }\n"
 	gateway := harness.StartEnvoyWithYAML(t, withAdmin, addresses["0.0.0.0:10000"], admin, environmentOf("envoy")...)
 	gateway.WaitHealthy(t, 3)
 

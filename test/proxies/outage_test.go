@@ -20,7 +20,7 @@ func TestOneBadReplicaCostsNoRequest(t *testing.T) {
 		// Its etcd is never started, so this replica never finishes starting.
 		starting := newReplica(t, harness.RlsdOptions{Etcd: harness.NewEtcd(t, 1).Endpoints()})
 		first, second := harness.StartProxy(t, good.httpAddress), harness.StartProxy(t, good.httpAddress)
-		options := setup{replicas: []string{starting.httpAddress, good.httpAddress}, upstream: upstream.Address, timeout: "60s"}
+		options := setup{replicas: []string{first.Address, starting.httpAddress, second.Address}, upstream: upstream.Address, timeout: "60s"}
 		gateway := p.start(t, options)
 
 		t.Run("down", func(t *testing.T) { requireAllPass(t, gateway, key, 10) })

@@ -40,9 +40,7 @@ func TestLimitingAnAIAPI(t *testing.T) {
 	shell.Follow(t, harness.Step{Commands: strings.TrimSuffix(runEnvoy.Commands, "envoy -c envoy.yaml\n")})
 	config, err := os.ReadFile(filepath.Join(shell.Dir, "envoy.yaml"))
 	require.NoError(t, err)
-	// On a busy machine, a call could take longer than the shipped second.
-	patient := strings.NewReplacer("timeout: 2s", "timeout: 60s", "timeout: 1s", "timeout: 30s", `value: "1000"`, `value: "30000"`)
-	gateway := harness.StartEnvoyWithYAML(t, patient.Replace(string(config)), listen, admin)
+	gateway := harness.StartEnvoyWithYAML(t, harness.Patient(string(config)), listen, admin)
 	gateway.WaitHealthy(t, 3)
 
 	// A reader takes longer between two steps than the replicas need to catch up.

@@ -17,7 +17,7 @@ func newEnvoyConfigCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "envoy-config",
 		Short: "Print an Envoy configuration that puts rlsd in front of an API",
-		Long: `Print an Envoy configuration that puts rlsd in front of an API.
+		Long: `Print an Envoy configuration that puts rlsd in front of an API. It works on Envoy 1.37 to 1.40.
 
 In the keys variant, one call to rlsd checks the API key and meters it. The jwt
 variant takes the account from a token that Envoy verifies. The minimal one
