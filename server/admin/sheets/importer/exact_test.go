@@ -119,6 +119,12 @@ func TestExactImportLiftsNoSuspensionAndRevivesNoKey(t *testing.T) {
 	require.Nil(t, f.Token(gitSecret), "a token that was replaced is revoked")
 }
 
+func TestTokenThatHasEndedStaysEnded(t *testing.T) {
+	f := Start(t)
+	importExactly(t, f, strings.Replace(tokenWith(gitSecret), "role:", "until: 2027-03-01, role:", 1))
+	require.Empty(t, importExactly(t, f, tokenWith(gitSecret)))
+}
+
 func TestSourceTakesOverWhatAnImportWithNoSourceMade(t *testing.T) {
 	f := Start(t)
 	importYAML(f, gitFiles())

@@ -175,7 +175,7 @@ func TestFormat1SheetMayHoldContractsOfOneSecond(t *testing.T) {
 	require.Empty(t, Must(importText(f, text, fileformat.CSV)).Differences)
 }
 
-// The files in testdata are what format 2's release exported for one state.
+// The files in testdata were exported by the releases of those formats.
 func TestFormat2ExportsImportWhole(t *testing.T) {
 	f := Start(t)
 	read := func(format fileformat.Format) string {
@@ -188,4 +188,20 @@ func TestFormat2ExportsImportWhole(t *testing.T) {
 	for _, format := range []fileformat.Format{fileformat.YAML, fileformat.JSON, fileformat.CSV} {
 		require.Empty(t, Must(importText(f, read(format), format)).Differences, format)
 	}
+}
+
+func TestFormat1ExportsImportWhole(t *testing.T) {
+	f := Start(t)
+	for i, format := range []fileformat.Format{fileformat.YAML, fileformat.YAML, fileformat.JSON, fileformat.CSV} {
+		result := Must(importText(f, string(Must(os.ReadFile("testdata/format-1."+string(format)))), format))
+		require.Equal(t, i == 0, len(result.Differences) > 0, "%s: %v", format, result.Differences)
+	}
+	require.Equal(t, []int64{500, 50, 50, 10, 100}, []int64{
+		f.PerMinute("acme"), perMinuteAt(f, "acme", "2028-01-01"), f.PerMinute("globex"), perMinuteAt(f, "globex", "2028-01-01"), f.PerMinute("initech"),
+	})
+	require.Equal(t, "scale", f.Limits("initech", day("2027-06-01").AsTime()).Plan)
+	state := f.Exported()
+	require.Equal(t, "support", state.Tokens[0].Name)
+	require.NotNil(t, state.Accounts[0].Keys[0].Revoked)
+	require.Equal(t, "ci", state.Accounts[2].Keys[0].Note)
 }

@@ -76,7 +76,8 @@ func (p tokenPatch) record(state *store.State) record {
 func (p tokenPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 	check.Line = p.line
 	stored := tx.Tokens()[p.name]
-	switch next := p.over(stored); {
+	next := p.over(stored, tx.Now)
+	switch {
 	case tx.TokenRevoked(p.token.Sha256):
 	case p.token.Revoked != 0:
 		tx.PutRevokedToken(p.token)
@@ -87,7 +88,7 @@ func (p tokenPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 }
 
 // over gives the token that replaces the stored one of the same name, which may be nil.
-func (p tokenPatch) over(stored *tiersv1.Token) *tiersv1.Token {
+func (p tokenPatch) over(stored *tiersv1.Token, now int64) *tiersv1.Token {
 	next := proto.CloneOf(p.token)
 	if stored == nil || !bytes.Equal(stored.Sha256, next.Sha256) {
 		next.Source = p.claim(p.token.GetSource())
@@ -97,6 +98,9 @@ func (p tokenPatch) over(stored *tiersv1.Token) *tiersv1.Token {
 	if !p.governs(next.Source) {
 		// A file that leaves these out must not widen the token.
 		next.Account, next.Until = cmp.Or(next.Account, stored.Account), cmp.Or(next.Until, stored.Until)
+	}
+	if tiers.EndOf(stored.Until) <= now {
+		next.Until = stored.Until
 	}
 	return next
 }
