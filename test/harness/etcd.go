@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -114,4 +115,20 @@ func (e *Etcd) Wipe(t testing.TB) {
 func (m *EtcdMember) Metric(t testing.TB, name string, labels ...string) float64 {
 	t.Helper()
 	return scrape(t, http.DefaultClient, "http://"+m.Address+"/metrics", name, labels)
+}
+
+const oldEtcd = "3.4.16"
+
+// NewOldEtcd is NewEtcd with etcd 3.4, the oldest that rlsd supports.
+func NewOldEtcd(t testing.TB, flags ...string) *Etcd {
+	t.Helper()
+	etcd := NewEtcd(t, 1, flags...)
+	etcd.Members[0].Args[0] = fromCondaForge(t, "etcd", oldEtcd)
+	return etcd
+}
+
+// Etcdctl returns the path of etcd's command-line client, which comes with the old server.
+func Etcdctl(t testing.TB) string {
+	t.Helper()
+	return filepath.Join(filepath.Dir(fromCondaForge(t, "etcd", oldEtcd)), "etcdctl")
 }

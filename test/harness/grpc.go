@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"crypto/tls"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,4 +52,18 @@ func (r *Rlsd) Hit(t testing.TB, account string) bool {
 	response, err := r.RateLimit().ShouldRateLimit(ctx, Request(account), grpc.WaitForReady(true))
 	require.NoError(t, err)
 	return response.GetOverallCode() == rlsv3.RateLimitResponse_OK
+}
+
+// Describe makes a request from descriptors, each written as "key=value key=value".
+func Describe(domain string, descriptors ...string) *rlsv3.RateLimitRequest {
+	request := &rlsv3.RateLimitRequest{Domain: domain}
+	for _, text := range descriptors {
+		descriptor := &ratelimitv3.RateLimitDescriptor{}
+		for _, field := range strings.Fields(text) {
+			key, value, _ := strings.Cut(field, "=")
+			descriptor.Entries = append(descriptor.Entries, &ratelimitv3.RateLimitDescriptor_Entry{Key: key, Value: value})
+		}
+		request.Descriptors = append(request.Descriptors, descriptor)
+	}
+	return request
 }
