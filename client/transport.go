@@ -50,7 +50,8 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			return response, err
 		}
 		denial := readDenial(response, attempt)
-		if request, denial.Err = t.prepareRetry(request, denial); denial.Err != nil {
+		request, denial.Err = t.prepareRetry(request, denial)
+		if denial.Err != nil {
 			return nil, denial
 		}
 	}

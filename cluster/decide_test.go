@@ -283,7 +283,8 @@ func BenchmarkDecide(b *testing.B) {
 							call.Requests[i].Key = accounts[rand.IntN(len(accounts))]
 						}
 					}
-					if n.DecideBatch(b.Context(), calls, r.now()); calls[0].Err != nil {
+					n.DecideBatch(b.Context(), calls, r.now())
+					if calls[0].Err != nil {
 						b.Error(calls[0].Err)
 					}
 				}

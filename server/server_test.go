@@ -154,7 +154,8 @@ func TestInterceptorsSeeEveryMethodAndMayRefuseIt(t *testing.T) {
 	var methods []string
 	refuse := false
 	s := prepare(t, "", grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-		if methods = append(methods, info.FullMethod); refuse {
+		methods = append(methods, info.FullMethod)
+		if refuse {
 			return nil, status.Error(codes.PermissionDenied, "no")
 		}
 		return next(ctx, request)

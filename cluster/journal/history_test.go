@@ -125,7 +125,8 @@ func TestAClosingThatFailsAtAnyStepCountsEachDayOnce(t *testing.T) {
 			calls := 0
 			ctx, cancel := context.WithCancel(t.Context())
 			folder.inject(func(request any, send func() error) error {
-				if calls++; calls > step || calls == step && !applied {
+				calls++
+				if calls > step || calls == step && !applied {
 					return errInjected
 				} else if calls == step {
 					return errors.Join(send(), errInjected)

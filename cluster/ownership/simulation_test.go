@@ -123,7 +123,8 @@ func simulate(seed uint64, defect defect) error {
 			continue
 		}
 		// Lost pings and a short freeze can add up to the peer timeout. That is a partition, and not exact.
-		if w.lossRate = lossRate; name == "freeze" {
+		w.lossRate = lossRate
+		if name == "freeze" {
 			w.lossRate = 0
 			w.wait(TickEvery)
 		}

@@ -383,7 +383,8 @@ func BenchmarkForward(b *testing.B) {
 		for pb.Next() {
 			f := &Forward{Group: group}
 			r.link.Send(f, &waiter)
-			if waiter.Wait(); f.Result == Decided {
+			waiter.Wait()
+			if f.Result == Decided {
 				r.link.Keep(f)
 			}
 		}

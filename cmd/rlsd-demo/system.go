@@ -93,7 +93,8 @@ func (s *system) startReplicas() error {
 
 func (s *system) createKey() error {
 	key, err := s.command(s.replicas[0], "key create "+account)
-	if s.key = strings.TrimSpace(key); err != nil {
+	s.key = strings.TrimSpace(key)
+	if err != nil {
 		return err
 	}
 	return s.waitForAll("the key", func(r *replica) bool { return r.metric("rlsd_registered_accounts") == 1 })

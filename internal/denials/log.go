@@ -108,7 +108,8 @@ func (s *shard) freeEntry(now int64) *entry {
 		if count := e.count(now); rarest == nil || count < least {
 			rarest, rarestKey, least = e, key, count
 		}
-		if sampled++; sampled == evictionSample || least == 0 {
+		sampled++
+		if sampled == evictionSample || least == 0 {
 			break
 		}
 	}

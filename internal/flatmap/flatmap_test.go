@@ -20,7 +20,8 @@ func TestItAgreesWithAGoMap(t *testing.T) {
 				entry = m.Insert(key, hash(key), 0)
 			}
 			entry.Value++
-			if want[key]++; i%50 == 49 {
+			want[key]++
+			if i%50 == 49 {
 				m.Retain(func(e *Entry[int]) bool { return m.Key(e) != key })
 				delete(want, key)
 			}

@@ -21,7 +21,8 @@ func (f *First[T]) Add(item T) {
 	if f.trimmed && f.compare(item, f.items[f.n-1]) >= 0 {
 		return
 	}
-	if f.items = append(f.items, item); len(f.items) == 2*f.n {
+	f.items = append(f.items, item)
+	if len(f.items) == 2*f.n {
 		f.Sorted()
 	}
 }

@@ -84,7 +84,8 @@ func (t *Tracer) Flush() {
 func newExporter(ctx context.Context, log *slog.Logger) (sdktrace.SpanExporter, error) {
 	choices := func(variable string, known ...string) (chosen []string) {
 		for value := range strings.SplitSeq(strings.ToLower(os.Getenv(variable)), ",") {
-			if value = strings.TrimSpace(value); slices.Contains(known, value) {
+			value = strings.TrimSpace(value)
+			if slices.Contains(known, value) {
 				chosen = append(chosen, value)
 			} else if value != "" {
 				log.Warn("ignoring a value that rlsd does not know", "variable", variable, "value", value, "known", strings.Join(known, ", "))

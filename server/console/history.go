@@ -43,7 +43,8 @@ func (v *visit) historyChoice(live liveAccount) historyChoice {
 
 // Link is the address of a page or a download with this choice, or with the days or the meter that are given.
 func (c historyChoice) Link(path, days, meter string) string {
-	if meter = cmp.Or(meter, c.Meter); meter == quota.Requests {
+	meter = cmp.Or(meter, c.Meter)
+	if meter == quota.Requests {
 		meter = ""
 	}
 	return link(path, "id", c.account, "days", cmp.Or(days, c.Days), "meter", meter)

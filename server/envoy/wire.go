@@ -45,7 +45,8 @@ func (r *reader) next() bool {
 		return true
 	}
 	var tag, n int
-	if r.number, r.kind, tag = protowire.ConsumeTag(r.rest); tag < 0 {
+	r.number, r.kind, tag = protowire.ConsumeTag(r.rest)
+	if tag < 0 {
 		*r.err = protowire.ParseError(tag)
 		return false
 	}

@@ -35,7 +35,8 @@ func waits(history []call, after time.Time) (longest, lastSlow time.Duration, fa
 		if c.err != nil {
 			failed++
 		} else if took := c.ended.Sub(c.began); c.ended.After(after) {
-			if longest = max(longest, took); took > 50*time.Millisecond {
+			longest = max(longest, took)
+			if took > 50*time.Millisecond {
 				lastSlow = max(lastSlow, c.ended.Sub(after))
 			}
 		}

@@ -139,7 +139,8 @@ func TestNearEtcdsQuotaTheJournalYieldsToContracts(t *testing.T) {
 		require.NoError(t, err)
 		status, err := etcd.Status(t.Context(), f.etcd.Members[0].Address)
 		require.NoError(t, err)
-		if inUse = status.DbSizeInUse; inUse > 40<<20 {
+		inUse = status.DbSizeInUse
+		if inUse > 40<<20 {
 			time.Sleep(50 * time.Millisecond) // the figure lags by etcd's commit interval
 		}
 	}

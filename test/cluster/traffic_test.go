@@ -37,7 +37,8 @@ func (r *replica) askTogether(counters ...string) []call {
 	calls := slices.Repeat([]call{{began: began, ended: time.Now(), err: err}}, len(counters))
 	for i := range calls {
 		c := &calls[i]
-		if c.account = counters[i]; err == nil {
+		c.account = counters[i]
+		if err == nil {
 			status := response.GetStatuses()[i]
 			c.admitted = response.GetOverallCode() == rlsv3.RateLimitResponse_OK
 			c.used = int(status.GetCurrentLimit().GetRequestsPerUnit() - status.GetLimitRemaining())
@@ -80,7 +81,8 @@ func (f *fleet) startTraffic(every time.Duration, pick func(*rand.Rand) string) 
 		defer ticker.Stop()
 		for ; ctx.Err() == nil; <-ticker.C {
 			r := replicas[random.IntN(len(replicas))]
-			if r.inFlight.Add(1); !r.serving.Load() {
+			r.inFlight.Add(1)
+			if !r.serving.Load() {
 				r.inFlight.Add(-1)
 				continue
 			}

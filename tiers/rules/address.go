@@ -60,7 +60,8 @@ type rangeIndex struct {
 
 // add indexes a node, unless an earlier one has the same addresses, which it returns.
 func (x *rangeIndex) add(prefix netip.Prefix, n *node) (twin *node) {
-	if twin = x.byPrefix[prefix]; twin != nil {
+	twin = x.byPrefix[prefix]
+	if twin != nil {
 		return twin
 	}
 	if x.byPrefix == nil {

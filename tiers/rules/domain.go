@@ -116,7 +116,8 @@ func (n *node) adopt(child *node) (twin, alias *node) {
 	if namesKey(child.source) {
 		exact = &s.byStandIn
 	}
-	if twin = (*exact)[value]; twin != nil {
+	twin = (*exact)[value]
+	if twin != nil {
 		return twin, nil
 	}
 	if *exact == nil {

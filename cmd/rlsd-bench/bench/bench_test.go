@@ -77,7 +77,8 @@ func TestEveryAnswerIsCountedAsWhatItWas(t *testing.T) {
 	address := serveLimiter(t, func(_ context.Context, account string) (*rlsv3.RateLimitResponse, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		switch seen[account]++; {
+		seen[account]++
+		switch {
 		case seen[account] <= 10:
 			return admit()
 		case seen[account] == 11:

@@ -149,7 +149,8 @@ func sleepUntil(t time.Time) {
 // refill makes up to n calls of a closed loop.
 func (l *load) refill(lane *lane, n int64) error {
 	now := time.Now()
-	if n = min(n, l.budget.Add(-n)+n); n <= 0 || now.Sub(l.start) >= l.duration {
+	n = min(n, l.budget.Add(-n)+n)
+	if n <= 0 || now.Sub(l.start) >= l.duration {
 		return nil
 	}
 	l.open.Add(n)

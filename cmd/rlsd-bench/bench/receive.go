@@ -90,7 +90,8 @@ func (c *conn) readData(f *http2.DataFrame) error {
 	if f.StreamEnded() { // gRPC ends with trailers
 		c.end(f.StreamID, false)
 	}
-	if c.unacked += f.Length; c.unacked < receiveWindow/2 {
+	c.unacked += f.Length
+	if c.unacked < receiveWindow/2 {
 		return nil
 	}
 	credit := c.unacked

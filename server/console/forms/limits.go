@@ -134,7 +134,8 @@ func (in *Input) limits() (given *adminv1.Limits, removed []string) {
 		}
 	}
 	for line := range strings.Lines(in.text(furtherLimits)) {
-		if line = strings.Join(strings.Fields(line), " "); line != "" {
+		line = strings.Join(strings.Fields(line), " ")
+		if line != "" {
 			entry, err := readWrittenLimit(line)
 			in.fault(furtherLimits, err)
 			given.List = append(given.List, entry)

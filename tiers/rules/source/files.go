@@ -45,7 +45,8 @@ func (f *Files) Run(ctx context.Context) error {
 		// A change is loaded once two readings agree, since half of a file that is being written may be valid too.
 		current := f.read()
 		if current.equal(last) && !current.equal(f.tried) {
-			if f.err = f.load(current); f.err != nil {
+			f.err = f.load(current)
+			if f.err != nil {
 				f.fail(f.err)
 			}
 		}

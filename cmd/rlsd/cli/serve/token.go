@@ -18,7 +18,8 @@ const shortToken = 16
 // makes one if need be, where the commands will look for it.
 func (o *options) openRootToken() (err error) {
 	const variable = "RLSD_ADMIN_TOKEN"
-	if o.RootToken = strings.TrimSpace(os.Getenv(variable)); o.RootToken != "" {
+	o.RootToken = strings.TrimSpace(os.Getenv(variable))
+	if o.RootToken != "" {
 		o.RootTokenSource = "the variable " + variable
 	} else {
 		path := o.adminTokenFile

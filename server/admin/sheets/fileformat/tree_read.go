@@ -159,7 +159,8 @@ func (r *treeReader) readMapping(node *yaml.Node, into *mapping, name string, de
 	}
 	into.filled |= own
 	for _, other := range merged {
-		if other = r.follow(other); other != nil {
+		other = r.follow(other)
+		if other != nil {
 			r.readMapping(other, into, name, depth+1)
 		}
 	}
@@ -214,7 +215,8 @@ func (r *treeReader) readList(node *yaml.Node, list protoreflect.List, name stri
 		return
 	}
 	for _, item := range node.Content {
-		if item = r.follow(item); item != nil {
+		item = r.follow(item)
+		if item != nil {
 			r.readItem(item, list, name)
 		} else if r.budget < 0 || r.Faults.full() {
 			return
