@@ -62,6 +62,12 @@ accounts:
 			RequireSame(t, want, got)
 		}
 	}
+	// An export is the usual first commit of a setup in git.
+	export := exported(f, fileformat.YAML)
+	require.Empty(t, importExactly(t, f, export))
+	fresh := StartOn(t, etcdtest.Start(t))
+	fresh.Advance(4 * Day)
+	importExactly(t, fresh, export)
 }
 
 func TestOldExportMovesNoPeriodAndLengthensNoKey(t *testing.T) {
