@@ -49,11 +49,14 @@ func (c *Config) periods(key string, second int64) *quota.Periods {
 
 // Redate dates the deltas that come from the far future as of now. Otherwise one
 // wrong clock would move the windows on every replica, and its usage in history.
+// It writes only to the deltas that it moves, so others may read those that it has seen before.
 func (c *Config) Redate(deltas []Delta, now int64) {
 	now = c.timeAt(now).now
 	for i := range deltas {
 		d := &deltas[i]
-		d.Second = max(d.Second, 0)
+		if d.Second < 0 {
+			d.Second = 0
+		}
 		if d.Second <= min(now+MaxClockLead, lastSecond) {
 			continue
 		}
