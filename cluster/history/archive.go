@@ -63,8 +63,9 @@ type part struct {
 	bytes  int64
 	closes int64
 	months quota.Period
-	// unregistered is set in some parts of terms.
+	// unregistered and annualFrom are set in some parts of terms.
 	unregistered *historyv1.Terms
+	annualFrom   int64
 }
 
 // dayParts lists the parts of the days from first to last, oldest first.
@@ -96,7 +97,7 @@ func (a *Archive) parts(ctx context.Context, prefix, chunksRoot string, first, l
 		}
 		day := DayOf(midnight.Unix())
 		parts[i] = part{
-			key: string(kv.Key), day: day, chunks: chunksRoot + stored.Chunks, bytes: stored.Bytes, unregistered: stored.Unregistered,
+			key: string(kv.Key), day: day, chunks: chunksRoot + stored.Chunks, bytes: stored.Bytes, unregistered: stored.Unregistered, annualFrom: stored.AnnualFrom,
 			closes: cmp.Or(stored.Closes, (day + 1).second()), months: cmp.Or(periodOf(stored.Months), quota.Month.Period(day.second())),
 		}
 	}

@@ -29,6 +29,9 @@ const (
 	// OthersName is what to show for Others.
 	OthersName = "(other unregistered ids)"
 
+	// longestMonth is that of a month whose calendar was changed at its last moment.
+	longestMonth = 63 * quota.DaySeconds
+
 	// maxEast and maxWest are how far a zone's clocks can be from UTC.
 	maxEast, maxWest = 14 * quota.HourSeconds, 12 * quota.HourSeconds
 )

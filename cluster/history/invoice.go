@@ -49,9 +49,9 @@ func (a *Archive) Invoice(ctx context.Context, ledger *Ledger, accounts Accounts
 	}
 	now := q.Now.Unix()
 	_, _, calendar := accounts.At("", now)
-	s := &statement{query: q, keptFrom: max(pruned, (DayOf(now) - KeptDays).second()), defaultCalendar: calendar}
+	s := &statement{query: q, pruned: pruned, defaultCalendar: calendar}
 	r := &reader{etcd: a.config.Etcd, account: q.Account, meter: q.Meter, accounts: q.Accounts}
-	sources, err := a.daySources(ctx, r, ledger, DayOf(s.keptFrom), LatestDay(now))
+	sources, err := a.daySources(ctx, r, ledger, DayOf(pruned), LatestDay(now))
 	if err != nil {
 		return err
 	}

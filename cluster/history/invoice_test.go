@@ -42,6 +42,9 @@ func (s soldTo) At(account string, _ int64) (string, quota.Limits, *quota.Calend
 	return own.plan, own.limits, own.calendar
 }
 
+// AnnualMeters adds none to those of At, since no limit here ends by itself.
+func (soldTo) AnnualMeters(string, quota.Period) []string { return nil }
+
 // business is one replica's counters and history, with accounts that a test edits and a clock that it moves.
 type business struct {
 	*rig
@@ -210,6 +213,31 @@ func TestTheInvoice(t *testing.T) {
 		defer func() { r.space.Quota = 1 << 31 }()
 		require.NoError(t, b.Prune(t.Context(), b.now))
 		require.Equal(t, []string{"customer tokens month Jun 1 00h..Jul 1 00h pro unlimited: 40 0"}, b.invoice(InvoiceQuery{First: dayOf(6, 1)}))
+	})
+
+	t.Run("a year that a new billing date has lengthened is kept until it is billed", func(t *testing.T) {
+		b := r.newBusiness(t, date(1, 20))
+		b.edit("customer", func(s *sold) { s.plan = "pro" })
+		b.use("customer", "tokens", counters.Charge, 40)
+		b.now = date(6, 17)
+		b.edit("customer", func(s *sold) {
+			s.limits = quota.NewLimits(quota.Limit{Meter: "tokens", Window: quota.Year, Amount: 100, Overage: quota.Unlimited})
+			s.calendar = quota.NewCalendar(quota.Era{}, quota.Era{Since: b.now.Unix(), Month: time.June, Day: 17})
+		})
+		b.use("customer", "tokens", counters.Charge, 70)
+		goTo := func(month time.Month, day int) {
+			b.now = date(month, day)
+			b.fold()
+			require.NoError(t, b.recorder.CatchUp(t.Context()))
+			require.NoError(t, b.Prune(t.Context(), b.now))
+		}
+		for month := time.July; month <= 12+time.July; month++ {
+			goTo(month, 1)
+		}
+		lastDay := InvoiceQuery{First: dayOf(12+time.June, 16), Last: dayOf(12+time.June, 16)}
+		require.Equal(t, []string{"customer tokens year Jan 1 00h..Jun 17 00h pro 100: 110 10"}, b.invoice(lastDay))
+		goTo(12+time.September, 1)
+		require.Empty(t, b.invoice(lastDay))
 	})
 
 	t.Run("a month from before terms were recorded has none", func(t *testing.T) {

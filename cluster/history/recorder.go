@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -109,6 +110,9 @@ func writeTerms(ctx context.Context, out *writer, u *unrecorded) (found bool, er
 		end := terms.Month.End
 		if parts[end] == nil {
 			parts[end] = &partWriter{writer: out, day: DayOf(end), root: layout.TermsChunks, stored: &historyv1.Part{Chunks: termsName(end) + "/"}}
+		}
+		if stored, start := parts[end].stored, terms.Year.Start; len(terms.Annual) > 0 {
+			stored.AnnualFrom = min(start, cmp.Or(stored.AnnualFrom, start))
 		}
 		return parts[end]
 	}

@@ -53,7 +53,21 @@ func (a *Archive) Measure(ctx context.Context) error {
 	return nil
 }
 
-// Prune deletes the days that are more than KeptDays before horizon, which is a time that
+// firstNeeded is KeptDays before a second, or earlier if a year with an annual limit began
+// earlier and has yet to be billed. A change of billing date can make a year two years long.
+func (a *Archive) firstNeeded(ctx context.Context, second int64) (Day, error) {
+	first := DayOf(second) - KeptDays
+	// Every account has had a month end in this time.
+	recent, err := a.parts(ctx, layout.TermsParts, layout.TermsChunks, DayOf(second-longestMonth), lastDay)
+	for _, p := range recent {
+		if p.annualFrom != 0 {
+			first = min(first, DayOf(p.annualFrom))
+		}
+	}
+	return first, err
+}
+
+// Prune deletes the days that are no longer needed at horizon, which is a time that
 // has surely passed, and the oldest days while history passes its budget.
 //
 // Once only KeptDays days are left, it deletes one more for its age at each call. So even a
@@ -65,7 +79,10 @@ func (a *Archive) Prune(ctx context.Context, horizon time.Time) error {
 	}
 	// Until etcd has told its size, the quota is only a guess.
 	quotaKnown := a.config.Space().Bytes > 0
-	firstKept := DayOf(horizon.Unix()) - KeptDays
+	firstKept, err := a.firstNeeded(ctx, horizon.Unix())
+	if err != nil {
+		return err
+	}
 	for i, oldest := range days {
 		expired := oldest.day < firstKept && (i == 0 || len(days)-i > KeptDays)
 		if !expired && (bytes <= a.budget() || !quotaKnown) {

@@ -12,8 +12,8 @@ import (
 // statement adds up one account's rows into its charges. It is reused for the next account.
 type statement struct {
 	query InvoiceQuery
-	// keptFrom is the UTC midnight of the first date that history still has.
-	keptFrom int64
+	// pruned is the UTC midnight after the last date that history has deleted.
+	pruned int64
 	// unregistered holds the terms of the accounts that have none of their own, by the start of the month.
 	unregistered    map[int64]*historyv1.Terms
 	defaultCalendar *quota.Calendar
@@ -48,8 +48,8 @@ func (s *statement) add(rows []Row) {
 		}
 		month := s.month(row.month.Start)
 		if month.terms != nil && row.Day > Day(month.terms.LastDate) && row.month.End > month.period.End {
-			// The account was deleted, and fell back into the default calendar's month. That
-			// began with a month of its own which has since been closed, and must not grow.
+			// The account was deleted, so this row is in a month of the default calendar. One of the
+			// account's own months had the same start and has ended. The row must not be added to it.
 			row.month.Start = month.period.End
 			month = s.month(row.month.Start)
 		}
@@ -81,7 +81,7 @@ func (s *statement) choose() (span quota.Period) {
 			month.terms, month.period = terms, periodOf(terms.GetMonth())
 		}
 		first, last := s.datesOf(month)
-		if first > s.query.Last || last < s.query.First || !s.isWhole(month.period) {
+		if first > s.query.Last || last < s.query.First || !s.isWhole(month.period) || first < DayOf(s.query.Now.Unix())-KeptDays {
 			continue
 		}
 		month.chosen, span = true, hull(span, month.period)
@@ -115,7 +115,7 @@ func (s *statement) chooseYear(meter string, period quota.Period) {
 
 func (s *statement) wants(meter string) bool { return s.query.Meter == "" || s.query.Meter == meter }
 
-func (s *statement) isWhole(period quota.Period) bool { return period.Start > s.keptFrom-maxEast }
+func (s *statement) isWhole(period quota.Period) bool { return period.Start > s.pruned-maxEast }
 
 // datesOf returns those of a month's first and last days. Without terms, the account's
 // zone is not known. The dates still come out right if it is within 12 hours of the default zone.

@@ -21,6 +21,8 @@ type Accounts interface {
 	IDs(from string) iter.Seq[string]
 	// At is what an account has at a second. The empty id stands for all that are not registered.
 	At(account string, second int64) (plan string, limits quota.Limits, calendar *quota.Calendar)
+	// AnnualMeters lists those on which an account has an annual limit at any second of a period.
+	AnnualMeters(account string, during quota.Period) []string
 }
 
 // unrecorded works out the terms of the billing months that end after a second, and have begun by now.
@@ -69,6 +71,12 @@ func (u *unrecorded) termsOf(account string, endingBy int64) iter.Seq[*historyv1
 				Month: dates.Month, Year: dates.Year, FirstDate: dates.FirstDate, LastDate: dates.LastDate,
 				Plan: plan, Monthly: included(limits, quota.Month), Annual: included(limits, quota.Year),
 			}
+			// A year is billed when it ends, so it must stay on the invoice if its limit ends sooner.
+			for _, meter := range u.accounts.AnnualMeters(account, quota.Period{Start: dates.Year.Start, End: min(end, u.now+1)}) {
+				if limits.Amount(meter, quota.Year) == quota.Unlimited {
+					terms.Annual = append(terms.Annual, &historyv1.Included{Meter: meter, Amount: quota.Unlimited})
+				}
+			}
 			if !yield(terms) {
 				return
 			}
@@ -87,8 +95,6 @@ func included(limits quota.Limits, window quota.Window) (list []*historyv1.Inclu
 
 // source gives the terms of every registered account, or of only one.
 func (u *unrecorded) source(only string) *source {
-	// A change of calendar at a month's last moment makes it two months long.
-	const longestMonth = 63 * quota.DaySeconds
 	months := quota.Period{Start: u.after - longestMonth, End: u.now + longestMonth}
 	return &source{months: months, load: func(ctx context.Context, s *source) error {
 		s.done = true

@@ -21,7 +21,9 @@ func (t *tally) overageState() overageState {
 // decision's receipt what the request has added to the overage.
 func (s *shard) billOverage(t *tally, r *Request, before overageState, d *Decision) {
 	after := t.overageState()
-	if r.Kind == Reset || r.Kind.Charges() && (after == before || !hasOverage(r.Limits)) || r.Kind == Look || !isBilled(r.Key) {
+	addsNone := r.Kind.Charges() && (after == before || !hasOverage(r.Limits))
+	// A reset gives quota back, and leaves what is to be billed as it is.
+	if addsNone || r.Kind == Look || r.Kind == Reset || !isBilled(r.Key) {
 		return
 	}
 	second, periods := t.second, t.periods

@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"iter"
+	"slices"
 	"strconv"
 	"time"
 
@@ -29,6 +30,19 @@ func (a accounts) IDs(from string) iter.Seq[string] { return a.state.AccountIDs(
 func (a accounts) At(account string, second int64) (string, quota.Limits, *quota.Calendar) {
 	grant := a.state.Grant(account, second)
 	return grant.Plan, grant.Limits, grant.Calendar
+}
+
+func (a accounts) AnnualMeters(account string, during quota.Period) (meters []string) {
+	for second := during.Start; second < during.End; {
+		grant := a.state.Grant(account, second)
+		for _, limit := range grant.Limits {
+			if limit.Window == quota.Year && !slices.Contains(meters, limit.Meter) {
+				meters = append(meters, limit.Meter)
+			}
+		}
+		second = grant.Until
+	}
+	return meters
 }
 
 func (r Reports) invoiceQuery(q history.Query) history.InvoiceQuery {

@@ -229,3 +229,16 @@ func TestTheWaitEndsWithTheContractThatCausesIt(t *testing.T) {
 	require.Equal(t, "day 20", fmt.Sprint(used.Windows[3].Window, " ", used.Windows[3].RetryAfterSeconds))
 	require.EqualValues(t, 20, r.Describe(t.Context(), "acme", quota.Requests, adminv1.Ranking_RANKING_DAY).RetryAfterSeconds)
 }
+
+func TestAYearIsOnTheInvoiceWhenItEndsThoughItsLimitEndedSooner(t *testing.T) {
+	r := newRig(t)
+	annual := adminmsg.Limits(quota.Limits{{Meter: quota.Requests, Window: quota.Year, Amount: 100, Overage: 50}})
+	admintest.Must(r.admin.AddContract(r.admin.Ctx, &adminv1.AddContractRequest{Account: "acme", Limits: annual, UntilDate: "2028-03-31"}))
+	r.add("acme", 0, 120, counters.Used)
+	r.ledger.Add(counters.Delta{Key: "acme", Second: r.Now.Unix(), Amount: 20, Effect: counters.Overage, Windows: counters.WindowsOf(quota.Year)})
+
+	r.Now = time.Date(2028, 12, 31, 23, 0, 0, 0, time.UTC)
+	var csv strings.Builder
+	require.NoError(t, r.WriteCSV(t.Context(), &adminv1.ExportUsageHistoryRequest{By: adminv1.Period_PERIOD_BILLING}, &csv))
+	require.Equal(t, []string{"acme,requests,2028-01-01T00:00:00Z,2029-01-01T00:00:00Z,launch,unlimited,120,20,0"}, strings.Fields(csv.String())[1:])
+}

@@ -40,7 +40,9 @@ type Part struct {
 	// The time that its rows' billing months cover. If absent, that is its date's month in UTC.
 	Months *Period `protobuf:"bytes,4,opt,name=months,proto3" json:"months,omitempty"`
 	// The terms of every account that was not registered, if their month ended at this moment.
-	Unregistered  *Terms `protobuf:"bytes,5,opt,name=unregistered,proto3" json:"unregistered,omitempty"`
+	Unregistered *Terms `protobuf:"bytes,5,opt,name=unregistered,proto3" json:"unregistered,omitempty"`
+	// In a part of terms, the earliest start of a year for which any of them has an annual limit.
+	AnnualFrom    int64 `protobuf:"varint,6,opt,name=annual_from,json=annualFrom,proto3" json:"annual_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -108,6 +110,13 @@ func (x *Part) GetUnregistered() *Terms {
 		return x.Unregistered
 	}
 	return nil
+}
+
+func (x *Part) GetAnnualFrom() int64 {
+	if x != nil {
+		return x.AnnualFrom
+	}
+	return 0
 }
 
 type Period struct {
@@ -368,7 +377,8 @@ type Terms struct {
 	Year *Period `protobuf:"bytes,4,opt,name=year,proto3" json:"year,omitempty"`
 	Plan string  `protobuf:"bytes,5,opt,name=plan,proto3" json:"plan,omitempty"`
 	// The finite limits of the month and of the year, with top-ups.
-	Monthly       []*Included `protobuf:"bytes,6,rep,name=monthly,proto3" json:"monthly,omitempty"`
+	Monthly []*Included `protobuf:"bytes,6,rep,name=monthly,proto3" json:"monthly,omitempty"`
+	// A meter whose annual limit ended earlier in the year is here too, as unlimited.
 	Annual        []*Included `protobuf:"bytes,7,rep,name=annual,proto3" json:"annual,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -554,13 +564,15 @@ var File_rlsd_history_v1_history_proto protoreflect.FileDescriptor
 
 const file_rlsd_history_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x1drlsd/history/v1/history.proto\x12\x0frlsd.history.v1\"\xb9\x01\n" +
+	"\x1drlsd/history/v1/history.proto\x12\x0frlsd.history.v1\"\xda\x01\n" +
 	"\x04Part\x12\x16\n" +
 	"\x06chunks\x18\x01 \x01(\tR\x06chunks\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x16\n" +
 	"\x06closes\x18\x03 \x01(\x03R\x06closes\x12/\n" +
 	"\x06months\x18\x04 \x01(\v2\x17.rlsd.history.v1.PeriodR\x06months\x12:\n" +
-	"\funregistered\x18\x05 \x01(\v2\x16.rlsd.history.v1.TermsR\funregistered\"0\n" +
+	"\funregistered\x18\x05 \x01(\v2\x16.rlsd.history.v1.TermsR\funregistered\x12\x1f\n" +
+	"\vannual_from\x18\x06 \x01(\x03R\n" +
+	"annualFrom\"0\n" +
 	"\x06Period\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\x03R\x03end\"\x9b\x03\n" +
