@@ -16,11 +16,11 @@ const leaderKey = "leader"
 func (c *Cluster) Leads() bool { return c.Owns(leaderKey) }
 
 func (c *Cluster) foldJournal(ctx context.Context) {
-	problem := logging.NewProblem(c.log, "cannot fold the journal into a snapshot")
+	failures := logging.NewFailureLog(c.log, "cannot fold the journal into a snapshot")
 	for wait.Sleep(ctx, wait.NextBeat(time.Second/2)) {
 		if c.mirror.Health().Reachable() && c.Leads() {
 			if err := c.journal.Fold(ctx); ctx.Err() == nil {
-				problem.Report(err)
+				failures.Report(err)
 			}
 		}
 	}

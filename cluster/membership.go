@@ -60,7 +60,7 @@ type registration struct {
 
 // keepMembership holds this replica's member key, and writes it again whenever it is lost.
 func (c *Cluster) keepMembership(ctx context.Context) {
-	r, problem := registration{Cluster: c}, logging.NewProblem(c.log, "cannot register in etcd")
+	r, failures := registration{Cluster: c}, logging.NewFailureLog(c.log, "cannot register in etcd")
 	for {
 		err := r.renew(ctx)
 		if ctx.Err() != nil {
@@ -69,7 +69,7 @@ func (c *Cluster) keepMembership(ctx context.Context) {
 		if errors.Is(err, etcdclient.ErrRaced) {
 			continue // another replica registered at the same moment
 		}
-		problem.Report(err)
+		failures.Report(err)
 		if errors.Is(err, rpctypes.ErrNoSpace) && c.view.Load().Role == ownership.Starting {
 			// A full etcd can still be read, and the replica has to be up for anyone to free space.
 			c.step(ownership.Registered{})

@@ -38,7 +38,7 @@ func (j *Journal) Backup(visit func(key string, value []byte) error) error {
 		values[chunkKey(snapshot.Generation, uint64(i+1))] = chunk
 	}
 	for run, key := range included {
-		values[layout.RunMarks+run] = []byte(j.progressAt(sequenceOf(key)))
+		values[layout.RunProgress+run] = []byte(j.progressAt(sequenceOf(key)))
 	}
 	var err error
 	if values[layout.Snapshot], err = record.Encode(snapshot); err != nil {

@@ -232,7 +232,7 @@ func TestAWrongClockEndsNoWindowAndClosesNoDay(t *testing.T) {
 
 // restore replaces the journal and its snapshot with a backup's, and keeps history.
 func (r *rig) restore(backup map[string][]byte) {
-	for _, prefix := range []string{layout.Journal, layout.SnapshotChunks, layout.RunMarks} {
+	for _, prefix := range []string{layout.Journal, layout.SnapshotChunks, layout.RunProgress} {
 		_, err := r.client.Delete(r.t.Context(), prefix, clientv3.WithPrefix())
 		require.NoError(r.t, err)
 	}

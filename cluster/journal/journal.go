@@ -138,12 +138,12 @@ func (j *Journal) Run(ctx context.Context) {
 		// If etcd does not answer, the journal's own writes say so.
 		wait.Every(ctx, measureEvery, func() { _ = j.archive.Measure(ctx) })
 	})
-	problem := logging.NewProblem(j.config.Log, "cannot write the journal; counting goes on in memory")
+	failures := logging.NewFailureLog(j.config.Log, "cannot write the journal; counting goes on in memory")
 	wait.Every(ctx, flushEvery, func() {
 		yield := j.config.Space().NearQuota()
 		if err := j.flush(ctx, yield, false); ctx.Err() == nil {
 			j.failing.Store(err != nil && !yield)
-			problem.Report(err)
+			failures.Report(err)
 		}
 	})
 }

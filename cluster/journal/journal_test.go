@@ -29,7 +29,7 @@ var errInjected = errors.New("injected fault")
 
 func isJournalWrite(request any) bool {
 	txn, ok := request.(*etcdserverpb.TxnRequest)
-	return ok && len(txn.Compare) == 1 && bytes.HasPrefix(txn.Compare[0].Key, []byte(layout.RunMarks))
+	return ok && len(txn.Compare) == 1 && bytes.HasPrefix(txn.Compare[0].Key, []byte(layout.RunProgress))
 }
 
 // failJournal makes every journal write fail, after it was applied or before.
@@ -293,7 +293,7 @@ func TestADamagedProgressDoesNotSilenceItsRun(t *testing.T) {
 	r := newRig(t)
 	n := r.start()
 	for i, mark := range []string{"", "zzz", "1 zzz"} {
-		r.put(layout.RunMarks+n.config.Run, []byte(mark))
+		r.put(layout.RunProgress+n.config.Run, []byte(mark))
 		n.take("acme", counters.Charge, 1)
 		harness.WaitFor(t, "a write", func() bool { return n.Flush(t.Context()) == nil })
 		require.Equal(t, []int64{int64(i + 1)}, r.stored("acme"), mark)
@@ -323,14 +323,14 @@ func TestANewerFormatStopsAStartAndIsNeverFoldedAway(t *testing.T) {
 
 func TestFoldingKeepsTheCountAndForgetsWhatIsOld(t *testing.T) {
 	r := newRig(t)
-	r.put(layout.RunMarks+"long-gone", []byte(progressPrefix(1)+"1"))
+	r.put(layout.RunProgress+"long-gone", []byte(progressPrefix(1)+"1"))
 	n, accounts := r.start(), names(100)
 	n.chargeEach(accounts)
 	r.share(n)
 	r.second.Add(int64(foldAtAge.Seconds()) + 1)
 	require.NoError(t, n.Fold(t.Context()))
 	require.Zero(t, r.count(layout.Journal))
-	require.EqualValues(t, 1, r.count(layout.RunMarks))
+	require.EqualValues(t, 1, r.count(layout.RunProgress))
 	require.Equal(t, each(accounts, 1), r.stored(accounts...))
 
 	r.second.Add(366 * quota.DaySeconds)

@@ -47,7 +47,7 @@ func parseProgress(value []byte) (sequence uint64, second int64) {
 func (j *Journal) resumeClock(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
 	defer cancel()
-	response, err := j.config.Etcd.Get(ctx, layout.RunMarks, clientv3.WithLastRev()...)
+	response, err := j.config.Etcd.Get(ctx, layout.RunProgress, clientv3.WithLastRev()...)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (j *Journal) resumeClock(ctx context.Context) error {
 
 func (j *Journal) dropOldProgress(ctx context.Context) error {
 	oldest := j.config.Counters.Clock.Horizon().Add(-progressLifetime).Unix()
-	return mirror.Listing{Client: j.config.Etcd}.Each(ctx, layout.RunMarks, 10_000, func(kv *mvccpb.KeyValue) (err error) {
+	return mirror.Listing{Client: j.config.Etcd}.Each(ctx, layout.RunProgress, 10_000, func(kv *mvccpb.KeyValue) (err error) {
 		if _, second := parseProgress(kv.Value); second < oldest {
 			key := string(kv.Key)
 			_, err = j.config.Etcd.Txn(ctx).If(etcdclient.Unchanged(key, kv.ModRevision)).Then(clientv3.OpDelete(key)).Commit()

@@ -97,7 +97,7 @@ func (j *Journal) lastStored(ctx context.Context, revision int64) (map[string]st
 	}
 	j.mu.Unlock()
 	for run := range last {
-		progress, err := j.config.Etcd.Get(ctx, layout.RunMarks+run)
+		progress, err := j.config.Etcd.Get(ctx, layout.RunProgress+run)
 		if err != nil {
 			return nil, err
 		}

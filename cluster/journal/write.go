@@ -174,7 +174,7 @@ func (j *Journal) writeSealed(ctx context.Context, all bool) (done bool, err err
 func (j *Journal) write(ctx context.Context, r Record) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
 	defer cancel()
-	progressKey := layout.RunMarks + r.Run
+	progressKey := layout.RunProgress + r.Run
 	response, err := j.config.Etcd.Txn(ctx).
 		If(clientv3.Compare(clientv3.Value(progressKey), ">", progressPrefix(r.Sequence))).
 		Then(clientv3.OpGet(progressKey)).

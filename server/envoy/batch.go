@@ -25,7 +25,7 @@ func (a *Adapter) Batch(ctx context.Context, request, response []byte) ([]byte, 
 	if err := b.decode(request); err != nil {
 		return nil, err
 	}
-	if key := idempotencyKey(ctx, limiter.Unmarked); key != "" {
+	if key := idempotencyKey(ctx, limiter.Unstated); key != "" {
 		for i, call := range b.calls {
 			call.IdempotencyKey = func(context.Context, limiter.Stage) string { return key + "/" + strconv.Itoa(i) }
 		}

@@ -36,7 +36,7 @@ func stageOf(ctx context.Context) limiter.Stage {
 	if stage, marked := ctx.Value(stageKey{}).(limiter.Stage); marked {
 		return stage
 	}
-	return limiter.Unmarked
+	return limiter.Unstated
 }
 
 func parseStage(mark string) limiter.Stage {
@@ -62,7 +62,7 @@ func parseStage(mark string) limiter.Stage {
 // idempotencyKey trusts the request id only from a gateway that marks its calls.
 // Any other may pass on an id that the client chose.
 func idempotencyKey(ctx context.Context, stage limiter.Stage) string {
-	if key := header(ctx, answer.IdempotencyHeader); key != "" || stage == limiter.Unmarked {
+	if key := header(ctx, answer.IdempotencyHeader); key != "" || stage == limiter.Unstated {
 		return key
 	}
 	return header(ctx, answer.RequestIDHeader)

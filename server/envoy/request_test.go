@@ -46,7 +46,7 @@ func TestTextThatIsNotUTF8IsMeteredLikeAnyOther(t *testing.T) {
 func TestTheMarkTellsTheStage(t *testing.T) {
 	s := start(t)
 	for mark, want := range map[string]limiter.Stage{
-		"": limiter.Unmarked, "0 -": limiter.Before, "0 DI": limiter.Before, "0": limiter.Before,
+		"": limiter.Unstated, "0 -": limiter.Before, "0 DI": limiter.Before, "0": limiter.Before,
 		"200 -": limiter.After, "429 -": limiter.After, "0 DC": limiter.After, "503 UF,URX": limiter.After,
 		"429 RL": limiter.AfterDenial, "401 DI,RL": limiter.AfterDenial, "503 RLSE": limiter.AfterDenial, "403 UAEX": limiter.AfterDenial,
 	} {

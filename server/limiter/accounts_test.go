@@ -100,19 +100,19 @@ func TestASuspendedAccountIsDeniedAndChargesNothing(t *testing.T) {
 
 func TestACallWithNoVerdictSaysWhy(t *testing.T) {
 	f := newFixture(t)
-	noDomain := newCall(limiter.Unmarked, "account=acme")
+	noDomain := newCall(limiter.Unstated, "account=acme")
 	noDomain.Domain = nil
 	for cause, call := range map[string]*limiter.Call{
 		"no domain":        noDomain,
-		"no descriptors":   newCall(limiter.Unmarked),
-		"1025 descriptors": newCall(limiter.Unmarked, slices.Repeat([]string{"account=acme"}, 1025)...),
+		"no descriptors":   newCall(limiter.Unstated),
+		"1025 descriptors": newCall(limiter.Unstated, slices.Repeat([]string{"account=acme"}, 1025)...),
 	} {
 		err := f.Decide(t.Context(), call)
 		require.ErrorIs(t, err, limiter.ErrInvalid)
 		require.ErrorContains(t, err, cause)
 	}
 	f.BeforeDecide = func(*counters.Call) error { return counters.ErrOverloaded }
-	require.ErrorIs(t, f.Decide(t.Context(), newCall(limiter.Unmarked, "account=acme")), counters.ErrOverloaded)
+	require.ErrorIs(t, f.Decide(t.Context(), newCall(limiter.Unstated, "account=acme")), counters.ErrOverloaded)
 	require.Zero(t, f.Used("acme")+f.decisions("allowed"))
 }
 

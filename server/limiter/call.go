@@ -19,8 +19,8 @@ var ErrInvalid = errors.New("invalid request")
 type Stage uint8
 
 const (
-	// Unmarked is a call from a gateway that does not say.
-	Unmarked Stage = iota
+	// Unstated is a call from a gateway that does not say.
+	Unstated Stage = iota
 	// Before asks whether the request may pass.
 	Before
 	// Inquiry asks for an account's usage, for no request at all. Only a bad key or a suspension denies it.
@@ -68,7 +68,7 @@ type Call struct {
 
 // Reset empties the call, and keeps its memory.
 func (c *Call) Reset() {
-	c.Domain, c.Descriptors, c.Cost, c.Stage, c.IdempotencyKey = nil, c.Descriptors[:0], 0, Unmarked, nil
+	c.Domain, c.Descriptors, c.Cost, c.Stage, c.IdempotencyKey = nil, c.Descriptors[:0], 0, Unstated, nil
 	c.Verdict = Verdict{Statuses: c.Verdict.Statuses[:0], Limits: c.Verdict.Limits[:0]}
 	c.Err, c.excess = nil, 0
 	c.reset()

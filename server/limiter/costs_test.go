@@ -47,7 +47,7 @@ func TestWithNoMarkAnOwnCostThatDoesNotFitFillsTheRule(t *testing.T) {
 	require.Equal(t, 10, f.used("tokens=a"), "filled, and then no more")
 	require.Equal(t, 8, f.Used("acme"), "an account is never filled")
 
-	call := newCall(limiter.Unmarked, "tokens=b")
+	call := newCall(limiter.Unstated, "tokens=b")
 	call.Cost = 11
 	require.NoError(t, f.Decide(t.Context(), call))
 	require.Equal(t, limiter.RateLimited, call.Verdict.Outcome)

@@ -68,7 +68,7 @@ func withID(id string, call *limiter.Call) *limiter.Call {
 }
 
 func (f fixture) call(descriptors ...string) *limiter.Verdict {
-	return f.at(limiter.Unmarked, descriptors...)
+	return f.at(limiter.Unstated, descriptors...)
 }
 
 // admitted makes calls one after another, and counts those that pass.

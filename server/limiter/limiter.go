@@ -82,19 +82,19 @@ type Limiter struct {
 	accountKey []byte
 	metrics    *metrics
 	// Each of these is a caller's mistake that would otherwise go unnoticed.
-	unmatched, unknownMeter, badReport, endlessCall *logging.Problem
+	unmatched, unknownMeter, badReport, endlessCall *logging.FailureLog
 }
 
 // New returns a Limiter.
 func New(config Config) *Limiter {
-	problem := func(message string) *logging.Problem { return logging.NewProblem(config.Log, message) }
+	newLog := func(message string) *logging.FailureLog { return logging.NewFailureLog(config.Log, message) }
 	config.Denials = cmp.Or(config.Denials, denials.NewLog())
 	return &Limiter{
 		config: config, accountKey: []byte(config.AccountKey), metrics: newMetrics(config.Metrics),
-		unmatched:    problem("a descriptor names no account and matches no rule, so it limits nothing; check Envoy's rate_limits, the rules and --account-key"),
-		unknownMeter: problem("a call names a meter that no plan, contract, key or rule names, so that meter was not charged"),
-		badReport:    problem("a report of a request's cost was refused, so its estimate stands"),
-		endlessCall:  problem("a concurrent limit is not enforced, because the caller does not report when its requests end; nginx, Caddy and Traefik never do"),
+		unmatched:    newLog("a descriptor names no account and matches no rule, so it limits nothing; check Envoy's rate_limits, the rules and --account-key"),
+		unknownMeter: newLog("a call names a meter that no plan, contract, key or rule names, so that meter was not charged"),
+		badReport:    newLog("a report of a request's cost was refused, so its estimate stands"),
+		endlessCall:  newLog("a concurrent limit is not enforced, because the caller does not report when its requests end; nginx, Caddy and Traefik never do"),
 	}
 }
 

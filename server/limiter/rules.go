@@ -110,7 +110,7 @@ func (l *Limiter) addRules(call *Call) {
 		}
 
 		want := call.demandOf(d)
-		if want.kind == counters.Charge && d.HasCost && call.Stage == Unmarked {
+		if want.kind == counters.Charge && d.HasCost && call.Stage == Unstated {
 			// This may be the cost of work that is done, which a denial would make free.
 			want.kind = counters.ChargeOrFill
 		}

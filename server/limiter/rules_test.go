@@ -160,7 +160,7 @@ func TestDescriptorsThatMatchNothingAreCountedAndLoggedByKey(t *testing.T) {
 func TestRuleCountersAreThoseThatACallCharges(t *testing.T) {
 	f := newFixture(t)
 	domain := f.SetRules(t, "domain: api\naccount_quota: true\ndescriptors:"+mixedRules)
-	call := newCall(limiter.Unmarked, "account=acme,path=/export")
+	call := newCall(limiter.Unstated, "account=acme,path=/export")
 	entries := call.Descriptors[0].Entries
 	key := limiter.RuleCounterKey(rules.Match{Rule: domain.Rule("account,path=/export"), Entries: entries}, quota.Day, "account")
 	require.Equal(t, "acme", counters.OwnerKey(key))
@@ -217,7 +217,7 @@ func BenchmarkDescriptors(b *testing.B) {
 			for i := range count {
 				descriptors = append(descriptors, fmt.Sprint("a=", i))
 			}
-			call := newCall(limiter.Unmarked, descriptors...)
+			call := newCall(limiter.Unstated, descriptors...)
 			given := call.Descriptors
 			for b.Loop() {
 				call.Reset()

@@ -43,7 +43,7 @@ func (c *Call) isOffer(i int) bool {
 	if t.hasKey {
 		entries = entries[1:]
 	}
-	return t.asksNothing || c.Stage != Unmarked && len(entries) == 1 && string(entries[0].Key) == rules.AddressKey
+	return t.asksNothing || c.Stage != Unstated && len(entries) == 1 && string(entries[0].Key) == rules.AddressKey
 }
 
 // unmatchedKeys is an error so that its text is made only when it is logged.

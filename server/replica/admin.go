@@ -62,7 +62,7 @@ func (r *Replica) wireAdmin(context.Context) error {
 func (r *Replica) onceReady(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if !r.isReady() {
-			why := cmp.Or(r.dataset.Refusal(), errors.New("it is still loading from etcd; its log says if it cannot"))
+			why := cmp.Or(r.fence.Refusal(), errors.New("it is still loading from etcd; its log says if it cannot"))
 			_ = connect.NewErrorWriter().Write(w, request, connect.NewError(connect.CodeUnavailable, fmt.Errorf("rlsd is not ready: %w", why)))
 			return
 		}

@@ -15,8 +15,8 @@ import (
 const reloadTimeout, reloadCheckEvery = 2 * time.Minute, 100 * time.Millisecond
 
 func (r *Replica) newBackups() *backup.Service {
-	backups := backup.New(backup.Config{Dataset: r.dataset, Space: r.space, Replica: backupPart{r}, Now: r.config.Now, Metrics: r.metrics})
-	r.runAfter(r.dataset.Opened(), backups.Run)
+	backups := backup.New(backup.Config{Fence: r.fence, Space: r.space, Replica: backupPart{r}, Now: r.config.Now, Metrics: r.metrics})
+	r.runAfter(r.fence.Opened(), backups.Run)
 	return backups
 }
 

@@ -37,12 +37,12 @@ func (r *Replica) wireEtcd(ctx context.Context) error {
 		return err
 	}
 	settings, root := r.config.Etcd, etcdclient.RootOf(r.config.Etcd.Prefix)
-	r.dataset = fence.New(fence.Config{
+	r.fence = fence.New(fence.Config{
 		Etcd: etcdclient.UnderRoot(whole, root), Exclusive: settings.Embedded(), Now: r.config.Now, Log: r.log, Metrics: r.metrics,
 		CheckNew: func(ctx context.Context) error { return etcdclient.CheckNewRoot(ctx, whole, root) },
 	})
-	r.etcd = r.dataset.Client()
-	r.run(r.dataset.Run)
+	r.etcd = r.fence.Client()
+	r.run(r.fence.Run)
 
 	r.space = etcdspace.New(etcdspace.Config{
 		Etcd: whole, Root: root, Disk: disk, Compaction: settings.Compaction, Quota: settings.Quota,
@@ -50,7 +50,7 @@ func (r *Replica) wireEtcd(ctx context.Context) error {
 	})
 	r.run(func(ctx context.Context) error {
 		// No replica leads until the data is open, and a conversion leaves much history behind.
-		r.space.Run(ctx, func() bool { return r.cluster.Leads() || errors.Is(r.dataset.Refusal(), fence.ErrConverting) })
+		r.space.Run(ctx, func() bool { return r.cluster.Leads() || errors.Is(r.fence.Refusal(), fence.ErrConverting) })
 		return nil
 	})
 	return nil
@@ -84,7 +84,7 @@ func (r *Replica) connectToEtcd(ctx context.Context) (client *clientv3.Client, d
 
 // checkWrite comes before every change that is not usage. An urgent one may use etcd's last free space.
 func (r *Replica) checkWrite(ctx context.Context, urgent bool) error {
-	if err := r.dataset.Refusal(); err != nil {
+	if err := r.fence.Refusal(); err != nil {
 		return tiers.Fail(tiers.ErrUnavailable, "nothing was changed: %v", err)
 	}
 	if err := r.space.CheckWrite(ctx, urgent); err != nil {
@@ -96,7 +96,7 @@ func (r *Replica) checkWrite(ctx context.Context, urgent bool) error {
 // etcdState is what `rlsd cluster status` says about etcd beyond its size.
 func (r *Replica) etcdState() admin.EtcdState {
 	state := admin.EtcdState{Alarm: r.space.Space().Alarm, UsageInMemory: r.space.Space().NearQuota(), FailingMembers: r.etcdMembers.Failing()}
-	for _, refusal := range []error{r.dataset.Refusal(), r.space.Refusal()} {
+	for _, refusal := range []error{r.fence.Refusal(), r.space.Refusal()} {
 		if refusal != nil {
 			state.Refusals = append(state.Refusals, refusal.Error())
 		}

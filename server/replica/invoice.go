@@ -22,14 +22,14 @@ func (r *Replica) wireInvoice(context.Context) error {
 		Accounts: func(ctx context.Context) (history.Accounts, error) { return reports.Accounts(ctx, r.tiers) },
 	}
 	r.runAfter(r.ready, func(ctx context.Context) error {
-		problem := logging.NewProblem(r.log, "cannot record the terms of billing months that have ended; will retry")
+		failures := logging.NewFailureLog(r.log, "cannot record the terms of billing months that have ended; will retry")
 		for wait.Sleep(ctx, recordTermsEvery) {
 			if !r.cluster.Leads() || r.checkWrite(ctx, false) != nil {
 				continue
 			}
 			attempt, cancel := context.WithTimeout(ctx, recordTermsTimeout)
 			if err := r.terms.CatchUp(attempt); ctx.Err() == nil {
-				problem.Report(err)
+				failures.Report(err)
 			}
 			cancel()
 		}

@@ -38,7 +38,7 @@ type Replica struct {
 
 	etcd        *clientv3.Client
 	etcdMembers *etcdclient.Members
-	dataset     *fence.Dataset
+	fence       *fence.Fence
 	space       *etcdspace.Monitor
 	tiers       *store.Store
 	rules       *rules.Registry

@@ -12,6 +12,6 @@ func (r *Replica) wireTiers(context.Context) error {
 		Etcd: r.etcd, Shadow: r.config.Shadow, CheckWrite: r.checkWrite, BeforeEdit: r.recordTerms,
 		Now: r.config.Now, Horizon: r.clock.Horizon, Log: r.log, Metrics: r.metrics,
 	})
-	r.runAfter(r.dataset.Opened(), r.tiers.Run)
+	r.runAfter(r.fence.Opened(), r.tiers.Run)
 	return nil
 }

@@ -31,7 +31,7 @@ type deliverer struct {
 	status        *notifyv1.Status
 	statusChanged bool
 
-	unreadable, failing *logging.Problem
+	unreadable, failing *logging.FailureLog
 }
 
 // result is how an attempt ended. Its outcome is empty if there was nothing left to send.
@@ -45,8 +45,8 @@ type result struct {
 func (w *worker) newDeliverer() *deliverer {
 	return &deliverer{
 		worker: w, schedule: newSchedule(), results: make(chan result, parallelSends),
-		unreadable: logging.NewProblem(w.log, "cannot read a webhook's outbox; will retry"),
-		failing:    logging.NewProblem(w.log, "cannot deliver to a webhook; will retry"),
+		unreadable: logging.NewFailureLog(w.log, "cannot read a webhook's outbox; will retry"),
+		failing:    logging.NewFailureLog(w.log, "cannot deliver to a webhook; will retry"),
 	}
 }
 

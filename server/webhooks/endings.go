@@ -57,7 +57,7 @@ type occasion struct {
 // and not only those that became due since the last scan. So a restart, an outage or a
 // full outbox delays a reminder, but does not lose it.
 func (w *worker) remindOfEndings(ctx context.Context) {
-	problem := logging.NewProblem(w.log, "cannot add reminders to a webhook's outbox; will retry")
+	failures := logging.NewFailureLog(w.log, "cannot add reminders to a webhook's outbox; will retry")
 	var added map[occasion]bool
 	for rest := pollEvery; wait.Sleep(ctx, rest); {
 		rest = scanEvery
@@ -73,7 +73,7 @@ func (w *worker) remindOfEndings(ctx context.Context) {
 			added[o] = true
 		}
 		if ctx.Err() == nil && !errors.Is(err, errOutboxFull) {
-			problem.Report(err)
+			failures.Report(err)
 		}
 	}
 }

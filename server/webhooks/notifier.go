@@ -145,10 +145,10 @@ func (n *Notifier) currentWorkers() map[string]*worker {
 }
 
 func (n *Notifier) sweepHourly(ctx context.Context) {
-	problem := logging.NewProblem(n.config.Log, "cannot remove what deleted webhooks and past events left in etcd")
+	failures := logging.NewFailureLog(n.config.Log, "cannot remove what deleted webhooks and past events left in etcd")
 	for wait.Sleep(ctx, sweepEvery) {
 		if n.config.Leads() {
-			problem.Report(n.sweep(ctx))
+			failures.Report(n.sweep(ctx))
 		}
 	}
 }

@@ -22,14 +22,14 @@ type worker struct {
 	log     *slog.Logger
 
 	unstored chan Event
-	dropping *logging.Problem
+	dropping *logging.FailureLog
 }
 
 func (n *Notifier) newWorker(webhook Webhook) *worker {
 	log := n.config.Log.With("webhook", webhook.ID, "host", webhook.Host())
 	return &worker{
 		Notifier: n, webhook: webhook, outbox: n.outboxOf(webhook.ID), log: log,
-		unstored: make(chan Event, maxUnstored), dropping: logging.NewProblem(log, "dropping events for a webhook"),
+		unstored: make(chan Event, maxUnstored), dropping: logging.NewFailureLog(log, "dropping events for a webhook"),
 	}
 }
 
@@ -57,7 +57,7 @@ func (w *worker) run(ctx context.Context) {
 
 // storeEvents moves offered events into the outbox, a batch at a time.
 func (w *worker) storeEvents(ctx context.Context) {
-	problem := logging.NewProblem(w.log, "cannot add events to a webhook's outbox; will retry")
+	failures := logging.NewFailureLog(w.log, "cannot add events to a webhook's outbox; will retry")
 	for {
 		var batch []Event
 		select {
@@ -74,7 +74,7 @@ func (w *worker) storeEvents(ctx context.Context) {
 			if ctx.Err() != nil {
 				return
 			}
-			problem.Report(err)
+			failures.Report(err)
 			if err == nil {
 				break
 			}

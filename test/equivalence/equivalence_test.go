@@ -155,7 +155,7 @@ func (p *pair) drawStep(t *rapid.T) (s step) {
 	s.ID = pick(t, "id", "", "", p.prefix+"1", p.prefix+"2")
 	switch pick(t, "kind", "descriptors", "descriptors", "facts", "facts", "ticket") {
 	case "descriptors":
-		s.Stage = pick(t, "stage", limiter.Unmarked, limiter.Before, limiter.Unmarked, limiter.After, limiter.Inquiry)
+		s.Stage = pick(t, "stage", limiter.Unstated, limiter.Before, limiter.Unstated, limiter.After, limiter.Inquiry)
 		s.Cost = pick[uint32](t, "cost", 1, 1, 3)
 		s.Descriptors = rapid.SliceOfN(rapid.Custom(p.drawDescriptor), 1, 5).Draw(t, "descriptors")
 	case "facts":

@@ -22,7 +22,7 @@ func (s *Store) runUpkeep(ctx context.Context) {
 	}
 	ctx = tiers.WithCaller(ctx, tiers.Caller{Name: tiers.UpkeepName, Role: tiers.Admin})
 	markReady := sync.OnceFunc(func() { close(s.ready) })
-	problem := logging.NewProblem(s.log, "cannot write the built-in plans or remove ended day passes")
+	failures := logging.NewFailureLog(s.log, "cannot write the built-in plans or remove ended day passes")
 	for {
 		err := s.writeMissingPlans(ctx)
 		if err == nil {
@@ -30,7 +30,7 @@ func (s *Store) runUpkeep(ctx context.Context) {
 			err = s.RemoveEndedPasses(ctx)
 		}
 		if ctx.Err() == nil {
-			problem.Report(err)
+			failures.Report(err)
 		}
 		if !wait.Sleep(ctx, wait.NextBeat(upkeepEvery)) {
 			return

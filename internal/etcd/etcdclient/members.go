@@ -80,7 +80,7 @@ func (m *Members) Run(ctx context.Context) error {
 func (m *Members) choose(probes []*probe) {
 	var working, failing []string
 	for _, p := range probes {
-		p.problem.Report(p.err)
+		p.failures.Report(p.err)
 		if p.err == nil {
 			working = append(working, p.endpoint)
 		} else {
@@ -100,7 +100,7 @@ func (m *Members) choose(probes []*probe) {
 type probe struct {
 	endpoint string
 	conn     *grpc.ClientConn
-	problem  *logging.Problem
+	failures *logging.FailureLog
 	err      error
 }
 
@@ -110,7 +110,7 @@ func newProbe(endpoint string, config Config) (*probe, error) {
 		return nil, fmt.Errorf("connect to etcd at %s: %w", endpoint, err)
 	}
 	log := config.Log.With("member", endpoint)
-	return &probe{endpoint: endpoint, conn: conn, problem: logging.NewProblem(log, "a member of etcd is down or cut off from its peers")}, nil
+	return &probe{endpoint: endpoint, conn: conn, failures: logging.NewFailureLog(log, "a member of etcd is down or cut off from its peers")}, nil
 }
 
 // run makes a read that the member can answer only with the consent of a majority.

@@ -116,11 +116,11 @@ func (m *Monitor) Run(ctx context.Context, leads func() bool) {
 }
 
 func (m *Monitor) repeat(ctx context.Context, failure string, task func(context.Context) error) {
-	problem := logging.NewProblem(m.config.Log, failure)
+	failures := logging.NewFailureLog(m.config.Log, failure)
 	wait.Every(ctx, measureEvery, func() {
 		// An etcd that does not answer is reported elsewhere, once.
 		if err := task(ctx); ctx.Err() == nil && !etcdclient.Unreachable(err) {
-			problem.Report(err)
+			failures.Report(err)
 		}
 	})
 }

@@ -25,51 +25,51 @@ func (r reading) needsConversion() bool {
 // Several replicas may do this at once. Each step's writes are conditional on the marker
 // that names the step. So when one replica finishes a step, the writes of the slower
 // ones fail, and those go on from the new marker at their next check.
-func (d *Dataset) convert(ctx context.Context, found reading) (*marker, error) {
-	_ = d.refuse(ErrConverting)
-	current, err := d.beginConversion(ctx, found)
+func (f *Fence) convert(ctx context.Context, found reading) (*marker, error) {
+	_ = f.refuse(ErrConverting)
+	current, err := f.beginConversion(ctx, found)
 	for err == nil && current.GetConversion() != nil {
-		current, err = d.runStep(ctx, current)
+		current, err = f.runStep(ctx, current)
 	}
 	switch {
 	case errors.Is(err, ErrOldReplica):
-		return nil, d.refuse(ErrOldReplica)
+		return nil, f.refuse(ErrOldReplica)
 	case errors.Is(err, etcdclient.ErrRaced):
 		return nil, errNotOpen
 	case errors.Is(err, rpctypes.ErrNoSpace):
-		return nil, d.refuse(fmt.Errorf("%w, but etcd is full; it goes on by itself once etcd has space and no alarm", ErrConverting))
+		return nil, f.refuse(fmt.Errorf("%w, but etcd is full; it goes on by itself once etcd has space and no alarm", ErrConverting))
 	case err != nil:
 		return nil, err
 	}
-	d.config.Log.Info("converted the stored data", "format", record.Version)
+	f.config.Log.Info("converted the stored data", "format", record.Version)
 	return current, nil
 }
 
-func (d *Dataset) beginConversion(ctx context.Context, found reading) (*marker, error) {
+func (f *Fence) beginConversion(ctx context.Context, found reading) (*marker, error) {
 	if found.marker.GetConversion() != nil {
 		return found.marker, nil
 	}
-	next := d.successor(found.marker, found.marker.GetOrigin())
+	next := f.successor(found.marker, found.marker.GetOrigin())
 	if found.marker.exists() {
 		// The marker keeps its date, which mustGiveWay takes for the time when the data began.
 		next.Written = found.marker.GetWritten()
 	}
-	next.Conversion = &storagev1.Conversion{NextStep: int32(migrate.FirstStep(found.format)), Began: timestamppb.New(d.config.Now())}
-	return d.writeMarker(ctx, found.marker, next)
+	next.Conversion = &storagev1.Conversion{NextStep: int32(migrate.FirstStep(found.format)), Began: timestamppb.New(f.config.Now())}
+	return f.writeMarker(ctx, found.marker, next)
 }
 
 // runStep runs the step that the marker names, if one is left, and then moves the marker on.
-func (d *Dataset) runStep(ctx context.Context, current *marker) (*marker, error) {
+func (f *Fence) runStep(ctx context.Context, current *marker) (*marker, error) {
 	next := proto.CloneOf(current.Marker)
 	step := int(next.Conversion.NextStep)
 	if step >= migrate.End() {
 		next.Conversion = nil
-		return d.writeMarker(ctx, current, next)
+		return f.writeMarker(ctx, current, next)
 	}
-	d.config.Log.Info("converting the stored data", "format", record.Version, "step", step+1, "of", migrate.End())
-	if err := migrate.RunStep(ctx, d.fencedBy(current, etcdclient.ErrRaced), step, next.Conversion.Began.AsTime()); err != nil {
+	f.config.Log.Info("converting the stored data", "format", record.Version, "step", step+1, "of", migrate.End())
+	if err := migrate.RunStep(ctx, f.fencedBy(current, etcdclient.ErrRaced), step, next.Conversion.Began.AsTime()); err != nil {
 		return nil, err
 	}
 	next.Conversion.NextStep++
-	return d.writeMarker(ctx, current, next)
+	return f.writeMarker(ctx, current, next)
 }

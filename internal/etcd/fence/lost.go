@@ -32,26 +32,26 @@ const slowestHolder = time.Hour
 var errGaveWay = fmt.Errorf("stopping, so as not to answer without the accounts: %w", ErrLost)
 
 // postNotice keeps a key in etcd which says that this replica holds data that etcd does not.
-func (d *Dataset) postNotice(ctx context.Context, found reading) error {
-	if slices.ContainsFunc(found.notices, func(kv *mvccpb.KeyValue) bool { return string(kv.Key) == d.notice.Key }) {
+func (f *Fence) postNotice(ctx context.Context, found reading) error {
+	if slices.ContainsFunc(found.notices, func(kv *mvccpb.KeyValue) bool { return string(kv.Key) == f.notice.Key }) {
 		return nil
 	}
-	d.withdrawNotice()
-	if d.lostSince.IsZero() {
-		d.lostSince = time.Now()
+	f.withdrawNotice()
+	if f.lostSince.IsZero() {
+		f.lostSince = time.Now()
 	}
-	notice, err := record.Encode(&storagev1.Notice{Dataset: d.ID(), Since: timestamppb.New(d.lostSince)})
+	notice, err := record.Encode(&storagev1.Notice{Dataset: f.ID(), Since: timestamppb.New(f.lostSince)})
 	if err != nil {
 		return err
 	}
-	d.notice, err = etcdclient.PutLeased(ctx, d.config.Etcd, layout.Holders, string(notice))
+	f.notice, err = etcdclient.PutLeased(ctx, f.config.Etcd, layout.Holders, string(notice))
 	return err
 }
 
-func (d *Dataset) withdrawNotice() {
-	if d.notice.Release != nil {
-		d.notice.Release()
-		d.notice = etcdclient.LeasedKey{}
+func (f *Fence) withdrawNotice() {
+	if f.notice.Release != nil {
+		f.notice.Release()
+		f.notice = etcdclient.LeasedKey{}
 	}
 }
 
@@ -62,7 +62,7 @@ func (d *Dataset) withdrawNotice() {
 // has taken writes since. If it did not, a single new account would be enough to lose all the
 // old ones. Data that began earlier gives way only if it has no accounts or rules. Data that
 // somebody restored never does, since that person has chosen what the service should hold.
-func (d *Dataset) mustGiveWay(ctx context.Context, found reading) (bool, error) {
+func (f *Fence) mustGiveWay(ctx context.Context, found reading) (bool, error) {
 	if found.marker.GetOrigin() == storagev1.Origin_ORIGIN_RESTORED {
 		return false, nil
 	}
@@ -77,10 +77,10 @@ func (d *Dataset) mustGiveWay(ctx context.Context, found reading) (bool, error) 
 		}
 		otherIsHeld = true
 	}
-	if !otherIsHeld || d.sawAccountsOrRules {
+	if !otherIsHeld || f.sawAccountsOrRules {
 		return false, nil
 	}
 	var err error
-	d.sawAccountsOrRules, err = d.HasAccountsOrRules(ctx)
-	return !d.sawAccountsOrRules, err
+	f.sawAccountsOrRules, err = f.HasAccountsOrRules(ctx)
+	return !f.sawAccountsOrRules, err
 }

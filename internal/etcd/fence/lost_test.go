@@ -30,7 +30,7 @@ func TestDataInUseGivesWayOnlyIfItBeganAroundTheLoss(t *testing.T) {
 	} {
 		stored := &storagev1.Marker{Id: test.id, Origin: test.origin, Written: timestamppb.New(noticed.Add(-test.age))}
 		found := reading{marker: &marker{Marker: stored}, notices: []*mvccpb.KeyValue{{Value: notice}}}
-		giveWay, err := (&Dataset{sawAccountsOrRules: true}).mustGiveWay(t.Context(), found)
+		giveWay, err := (&Fence{sawAccountsOrRules: true}).mustGiveWay(t.Context(), found)
 		require.NoError(t, err)
 		require.Equal(t, test.giveWay, giveWay, name)
 	}

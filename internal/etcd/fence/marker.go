@@ -28,12 +28,12 @@ type marker struct {
 }
 
 // successor returns what replaces a marker, for the same data.
-func (d *Dataset) successor(previous *marker, origin storagev1.Origin) *storagev1.Marker {
-	return &storagev1.Marker{Id: cmp.Or(previous.GetId(), d.ID(), rand.Text()), Origin: origin, Nonce: rand.Text(), Written: timestamppb.Now()}
+func (f *Fence) successor(previous *marker, origin storagev1.Origin) *storagev1.Marker {
+	return &storagev1.Marker{Id: cmp.Or(previous.GetId(), f.ID(), rand.Text()), Origin: origin, Nonce: rand.Text(), Written: timestamppb.Now()}
 }
 
 // writeMarker replaces the marker, in one transaction with the other operations.
-func (d *Dataset) writeMarker(ctx context.Context, previous *marker, next *storagev1.Marker, operations ...clientv3.Op) (*marker, error) {
+func (f *Fence) writeMarker(ctx context.Context, previous *marker, next *storagev1.Marker, operations ...clientv3.Op) (*marker, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.PageTimeout)
 	defer cancel()
 	encoded, err := record.Encode(next)
@@ -43,13 +43,13 @@ func (d *Dataset) writeMarker(ctx context.Context, previous *marker, next *stora
 	conditions := []clientv3.Cmp{previous.unchanged()}
 	operations = append(operations, clientv3.OpPut(layout.Marker, string(encoded)))
 	if previous.format < record.Version {
-		condition, bar, err := migrate.BarOldReplicas(ctx, d.config.Etcd, d.config.Exclusive)
+		condition, bar, err := migrate.BarOldReplicas(ctx, f.config.Etcd, f.config.Exclusive)
 		if err != nil {
 			return nil, err
 		}
 		conditions, operations = append(conditions, condition), append(operations, bar)
 	}
-	response, err := d.config.Etcd.Txn(ctx).If(conditions...).Then(operations...).Commit()
+	response, err := f.config.Etcd.Txn(ctx).If(conditions...).Then(operations...).Commit()
 	if err != nil {
 		return nil, err
 	} else if !response.Succeeded {
@@ -59,9 +59,9 @@ func (d *Dataset) writeMarker(ctx context.Context, previous *marker, next *stora
 }
 
 // fencedBy returns a client whose writes fail with the given error once the marker has changed.
-func (d *Dataset) fencedBy(m *marker, failed error) *clientv3.Client {
-	return etcdclient.WithKV(d.config.Etcd, etcdclient.Fence{
-		KV: d.config.Etcd.KV, Failed: failed,
+func (f *Fence) fencedBy(m *marker, failed error) *clientv3.Client {
+	return etcdclient.WithKV(f.config.Etcd, etcdclient.ConditionalKV{
+		KV: f.config.Etcd.KV, Failed: failed,
 		Condition: func() (clientv3.Cmp, error) { return m.unchanged(), nil },
 	})
 }
@@ -88,10 +88,10 @@ type reading struct {
 	notices []*mvccpb.KeyValue
 }
 
-func (d *Dataset) read(ctx context.Context) (reading, error) {
+func (f *Fence) read(ctx context.Context) (reading, error) {
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdclient.Timeout)
 	defer cancel()
-	response, err := d.config.Etcd.Txn(ctx).Then(
+	response, err := f.config.Etcd.Txn(ctx).Then(
 		clientv3.OpGet(layout.Marker), clientv3.OpGet(layout.TiersHead), clientv3.OpGet(layout.Secret),
 		clientv3.OpGet(layout.Holders, clientv3.WithPrefix()),
 	).Commit()
@@ -124,11 +124,11 @@ func (d *Dataset) read(ctx context.Context) (reading, error) {
 }
 
 // HasAccountsOrRules reports whether etcd holds any account or any domain of rules.
-func (d *Dataset) HasAccountsOrRules(ctx context.Context) (bool, error) {
+func (f *Fence) HasAccountsOrRules(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.PageTimeout)
 	defer cancel()
 	for _, prefix := range []string{layout.Accounts, layout.Rules} {
-		response, err := d.config.Etcd.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
+		response, err := f.config.Etcd.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
 		if err != nil || response.Count > 0 {
 			return err == nil, err
 		}

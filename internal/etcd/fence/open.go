@@ -14,47 +14,47 @@ import (
 const emptyFor = 2 * time.Second
 
 // open is the check of a replica that has not opened the data yet.
-func (d *Dataset) open(ctx context.Context, found reading) error {
-	if giveWay, err := d.mustGiveWay(ctx, found); err != nil {
+func (f *Fence) open(ctx context.Context, found reading) error {
+	if giveWay, err := f.mustGiveWay(ctx, found); err != nil {
 		return err
 	} else if giveWay {
-		return d.refuse(ErrLost)
+		return f.refuse(ErrLost)
 	}
 	if found.marker.exists() || found.needsConversion() {
-		return d.use(ctx, found)
+		return f.use(ctx, found)
 	}
-	if !found.written && !d.config.Exclusive {
-		if d.emptySince.IsZero() {
-			d.emptySince = time.Now()
+	if !found.written && !f.config.Exclusive {
+		if f.emptySince.IsZero() {
+			f.emptySince = time.Now()
 		}
-		if time.Since(d.emptySince) < emptyFor {
-			return d.refuse(errNotOpen)
+		if time.Since(f.emptySince) < emptyFor {
+			return f.refuse(errNotOpen)
 		}
-		if err := d.config.CheckNew(ctx); err != nil {
+		if err := f.config.CheckNew(ctx); err != nil {
 			return err
 		}
 	}
-	created, err := d.writeMarker(ctx, found.marker, d.successor(found.marker, storagev1.Origin_ORIGIN_UNSPECIFIED))
+	created, err := f.writeMarker(ctx, found.marker, f.successor(found.marker, storagev1.Origin_ORIGIN_UNSPECIFIED))
 	switch {
 	case errors.Is(err, ErrOldReplica):
-		return d.refuse(err)
+		return f.refuse(err)
 	case errors.Is(err, etcdclient.ErrRaced):
 		return errNotOpen
 	case err == nil:
-		d.adopt(created)
+		f.adopt(created)
 	}
 	return err
 }
 
 // use adopts etcd's marker, after converting the data if it is in an older format.
-func (d *Dataset) use(ctx context.Context, found reading) error {
+func (f *Fence) use(ctx context.Context, found reading) error {
 	if !found.needsConversion() {
-		d.adopt(found.marker)
+		f.adopt(found.marker)
 		return nil
 	}
-	converted, err := d.convert(ctx, found)
+	converted, err := f.convert(ctx, found)
 	if err == nil {
-		d.adopt(converted)
+		f.adopt(converted)
 	}
 	return err
 }

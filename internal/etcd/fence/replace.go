@@ -19,30 +19,30 @@ var errOtherRestore = errors.New("another restore has taken over, or etcd has lo
 // replicas answer from their last copy meanwhile, and then load the new data.
 // If rewrite fails they go on doing so, until a later Replace succeeds.
 // format is that of the records which rewrite stores.
-func (d *Dataset) Replace(ctx context.Context, format int, rewrite func(clientv3.KV) error) error {
-	found, err := d.read(ctx)
+func (f *Fence) Replace(ctx context.Context, format int, rewrite func(clientv3.KV) error) error {
+	found, err := f.read(ctx)
 	if err != nil {
 		return err
 	}
 	// Deleting the head keys makes the mirrors stop following their watches, so that
 	// no replica applies half of a restore.
-	restoring, err := d.writeMarker(ctx, found.marker, d.successor(found.marker, storagev1.Origin_ORIGIN_RESTORING),
+	restoring, err := f.writeMarker(ctx, found.marker, f.successor(found.marker, storagev1.Origin_ORIGIN_RESTORING),
 		clientv3.OpDelete(layout.TiersHead), clientv3.OpDelete(layout.ClusterHead))
 	if err != nil {
 		return err
 	}
-	etcd := d.fencedBy(restoring, errOtherRestore)
+	etcd := f.fencedBy(restoring, errOtherRestore)
 	err = rewrite(etcd)
 	if err == nil {
-		err = migrate.Run(ctx, etcd, format, d.config.Now())
+		err = migrate.Run(ctx, etcd, format, f.config.Now())
 	}
 	if err == nil {
-		_, err = d.writeMarker(ctx, restoring, d.successor(restoring, storagev1.Origin_ORIGIN_RESTORED),
+		_, err = f.writeMarker(ctx, restoring, f.successor(restoring, storagev1.Origin_ORIGIN_RESTORED),
 			clientv3.OpPut(layout.TiersHead, rand.Text()), clientv3.OpPut(layout.ClusterHead, rand.Text()))
 	}
 	if err != nil {
 		return fmt.Errorf("%w; %w", err, ErrRestoring)
 	}
-	_ = d.check(ctx) // This only hastens what Run would do.
+	_ = f.check(ctx) // This only hastens what Run would do.
 	return nil
 }

@@ -72,8 +72,9 @@ const (
 // These parts of the journal are outside the watch, since a running replica has no use for them.
 const (
 	SnapshotChunks = Root + "snapshots/" // GENERATION/NUMBER
-	// RunMarks has the number of each run's last journal record, so that a resent one counts once.
-	RunMarks = Root + "writers/" // RUN
+	// RunProgress has the number of each run's last journal record, so that a resent one counts once.
+	// The key's spelling is part of the stored format, and is older than the word "run".
+	RunProgress = Root + "writers/" // RUN
 )
 
 // History holds the usage of closed days, and the terms of the billing months that have ended.
@@ -109,7 +110,7 @@ func (o Outbox) Seen() string { return o.Prefix() + "seen/" }
 func (o Outbox) Status() string { return o.Prefix() + "status" }
 
 // Usage returns the prefixes that hold the counters.
-func Usage() []string { return []string{Cluster, SnapshotChunks, RunMarks} }
+func Usage() []string { return []string{Cluster, SnapshotChunks, RunProgress} }
 
 // Local returns the keys and prefixes that belong to the running replicas and not to
 // the data. A backup omits them, and a restore leaves them alone.

@@ -103,7 +103,7 @@ func TestAStepThatIsInterruptedAfterAnyWriteComesToTheSameResult(t *testing.T) {
 
 // runStepFor lets a step make only so many writes.
 func runStepFor(ctx context.Context, etcd *clientv3.Client, position int, began time.Time, writes int) error {
-	return RunStep(ctx, etcdclient.WithKV(etcd, etcdclient.Fence{KV: etcd.KV, Condition: func() (clientv3.Cmp, error) {
+	return RunStep(ctx, etcdclient.WithKV(etcd, etcdclient.ConditionalKV{KV: etcd.KV, Condition: func() (clientv3.Cmp, error) {
 		writes--
 		if writes < 0 {
 			return clientv3.Cmp{}, errors.New("interrupted")

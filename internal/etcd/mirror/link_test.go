@@ -76,7 +76,7 @@ func (k linkKV) Put(ctx context.Context, key, value string, options ...clientv3.
 func (k linkKV) Txn(ctx context.Context) clientv3.Txn {
 	txn, err := through(k.link, func(c *clientv3.Client) (clientv3.Txn, error) { return c.Txn(ctx), nil })
 	if err != nil {
-		return etcdclient.Fence{Condition: func() (clientv3.Cmp, error) { return clientv3.Cmp{}, err }}.Txn(ctx)
+		return etcdclient.ConditionalKV{Condition: func() (clientv3.Cmp, error) { return clientv3.Cmp{}, err }}.Txn(ctx)
 	}
 	return txn
 }

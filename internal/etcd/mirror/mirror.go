@@ -90,19 +90,19 @@ func (m *Mirror) Reload(reason error) {
 func (m *Mirror) Run(ctx context.Context) error {
 	markLoaded := sync.OnceFunc(func() { close(m.loaded) })
 	var everLoaded bool
-	problem := logging.NewProblem(m.log, "cannot follow etcd; listing again")
+	failures := logging.NewFailureLog(m.log, "cannot follow etcd; listing again")
 	for {
 		unpin, err := m.load(ctx)
 		if err == nil {
 			everLoaded = true
-			problem.Report(nil)
+			failures.Report(nil)
 			markLoaded()
 			err = m.follow(ctx, unpin)
 		} else if !everLoaded && errors.Is(err, record.ErrTooNew) {
 			return err
 		}
 		if ctx.Err() == nil {
-			problem.Report(err)
+			failures.Report(err)
 		}
 		if !wait.Sleep(ctx, retryEvery) {
 			return nil

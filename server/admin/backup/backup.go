@@ -44,7 +44,7 @@ type Visitor = func(key string, value []byte) error
 
 // Config is what a Service needs.
 type Config struct {
-	Dataset *fence.Dataset
+	Fence   *fence.Fence
 	Space   *etcdspace.Monitor
 	Replica Replica
 	Now     func() time.Time
@@ -79,7 +79,7 @@ type Service struct {
 
 // New returns a service.
 func New(config Config) *Service {
-	s := &Service{config: config, etcd: config.Dataset.Client(), local: layout.Local()}
+	s := &Service{config: config, etcd: config.Fence.Client(), local: layout.Local()}
 	s.registerMetric()
 	return s
 }
@@ -94,7 +94,7 @@ func (s *Service) Take(ctx context.Context, out io.Writer, summary *storagev1.Ba
 		return fmt.Errorf("%w: %w", ErrOnlyPartial, err)
 	}
 	summary.Taken, summary.Format = timestamppb.New(s.config.Now()), record.Version
-	summary.Partial, summary.Dataset = err != nil, s.config.Dataset.ID()
+	summary.Partial, summary.Dataset = err != nil, s.config.Fence.ID()
 
 	file, err := newWriter(out, summary)
 	if err != nil {

@@ -45,7 +45,7 @@ func (s *Service) Restore(ctx context.Context, in io.Reader, checked *storagev1.
 	if err := s.admit(ctx, checked, replace); err != nil {
 		return err
 	}
-	err = s.config.Dataset.Replace(ctx, int(checked.GetFormat()), func(etcd clientv3.KV) error {
+	err = s.config.Fence.Replace(ctx, int(checked.GetFormat()), func(etcd clientv3.KV) error {
 		if err := s.clear(ctx, etcd, checked); err != nil {
 			return err
 		}
@@ -66,16 +66,16 @@ func (s *Service) Restore(ctx context.Context, in io.Reader, checked *storagev1.
 // admit refuses a restore that would overwrite accounts or rules unasked, or fill etcd.
 func (s *Service) admit(ctx context.Context, summary *storagev1.BackupSummary, replace bool) error {
 	// A partial backup keeps etcd's history, which must be in the present format by then.
-	if refusal := s.config.Dataset.Refusal(); summary.GetPartial() && errors.Is(refusal, fence.ErrConverting) {
+	if refusal := s.config.Fence.Refusal(); summary.GetPartial() && errors.Is(refusal, fence.ErrConverting) {
 		return fmt.Errorf("%w: %w", ErrRefused, refusal)
 	}
-	stored, err := s.config.Dataset.HasAccountsOrRules(ctx)
+	stored, err := s.config.Fence.HasAccountsOrRules(ctx)
 	if err != nil {
 		return fmt.Errorf("etcd did not answer, so nothing was restored: %w", err)
 	}
 	// After etcd has lost its data, the accounts are only in the replicas' memory. Restoring a
 	// partial backup of that same memory overwrites nothing, so it needs no consent.
-	ofThisMemory := summary.GetPartial() && summary.GetDataset() == s.config.Dataset.ID()
+	ofThisMemory := summary.GetPartial() && summary.GetDataset() == s.config.Fence.ID()
 	if !replace && (stored || s.config.Replica.HasAccountsOrRules() && !ofThisMemory) {
 		return ErrNotEmpty
 	}

@@ -50,7 +50,7 @@ func (f *Files) Run(ctx context.Context) error {
 				f.fail(f.err)
 			}
 		}
-		f.problem.Report(f.err)
+		f.failures.Report(f.err)
 		last = current
 	}
 	return nil

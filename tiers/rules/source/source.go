@@ -23,18 +23,18 @@ const failureMessage = "cannot load the rules; the last good ones stay in force"
 type publisher struct {
 	Config
 	source      rules.Source
-	problem     *logging.Problem
+	failures    *logging.FailureLog
 	lastFailure string
 }
 
 func newPublisher(config Config, source rules.Source) publisher {
 	config.Log = config.Log.With("source", source.String())
-	return publisher{Config: config, source: source, problem: logging.NewProblem(config.Log, failureMessage)}
+	return publisher{Config: config, source: source, failures: logging.NewFailureLog(config.Log, failureMessage)}
 }
 
 func (p *publisher) publish(domains []*rules.Domain) {
 	p.Registry.Replace(p.source, domains)
-	p.problem.Report(nil)
+	p.failures.Report(nil)
 	var count int
 	for _, domain := range domains {
 		count += len(domain.Rules)
@@ -55,7 +55,7 @@ func (p *publisher) fail(err error) {
 	p.Registry.Fail(p.source, err)
 	if err.Error() != p.lastFailure {
 		// A new cause is logged at once, and not held back as a repeat of the last.
-		p.lastFailure, p.problem = err.Error(), logging.NewProblem(p.Log, failureMessage)
+		p.lastFailure, p.failures = err.Error(), logging.NewFailureLog(p.Log, failureMessage)
 	}
-	p.problem.Report(err)
+	p.failures.Report(err)
 }

@@ -44,7 +44,7 @@ var (
 	errReplaced = errors.New("etcd no longer holds the data that this replica loaded")
 )
 
-// Config is what a Dataset needs.
+// Config is what a Fence needs.
 type Config struct {
 	// Etcd is not fenced.
 	Etcd *clientv3.Client
@@ -57,8 +57,9 @@ type Config struct {
 	Metrics  prometheus.Registerer
 }
 
-// Dataset follows the marker.
-type Dataset struct {
+// Fence follows the marker, and lets this replica write only while etcd holds the data that the
+// replica loaded.
+type Fence struct {
 	config Config
 	opened chan struct{}
 	state  atomic.Pointer[state]
@@ -81,10 +82,10 @@ type state struct {
 	refusal error
 }
 
-// New returns a dataset that refuses every write until Run has opened it.
-func New(config Config) *Dataset {
-	d := &Dataset{config: config, opened: make(chan struct{})}
-	d.state.Store(&state{refusal: errNotOpen})
+// New returns a fence that refuses every write until Run has opened it.
+func New(config Config) *Fence {
+	f := &Fence{config: config, opened: make(chan struct{})}
+	f.state.Store(&state{refusal: errNotOpen})
 	for name, metric := range map[string]struct {
 		help    string
 		refusal error
@@ -93,19 +94,19 @@ func New(config Config) *Dataset {
 		"rlsd_restore_unfinished": {"1 from the beginning of a restore to its end.", ErrRestoring},
 	} {
 		promauto.With(config.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: metric.help}, func() float64 {
-			if errors.Is(d.Refusal(), metric.refusal) {
+			if errors.Is(f.Refusal(), metric.refusal) {
 				return 1
 			}
 			return 0
 		})
 	}
-	return d
+	return f
 }
 
 // Client returns the fenced client, for all other parts of the replica.
-func (d *Dataset) Client() *clientv3.Client {
-	return etcdclient.WithKV(d.config.Etcd, etcdclient.Fence{KV: d.config.Etcd.KV, Failed: errReplaced, Condition: func() (clientv3.Cmp, error) {
-		state := d.state.Load()
+func (f *Fence) Client() *clientv3.Client {
+	return etcdclient.WithKV(f.config.Etcd, etcdclient.ConditionalKV{KV: f.config.Etcd.KV, Failed: errReplaced, Condition: func() (clientv3.Cmp, error) {
+		state := f.state.Load()
 		if state.refusal != nil {
 			return clientv3.Cmp{}, state.refusal
 		}
@@ -114,34 +115,34 @@ func (d *Dataset) Client() *clientv3.Client {
 }
 
 // Opened is closed once the replica may load the data.
-func (d *Dataset) Opened() <-chan struct{} { return d.opened }
+func (f *Fence) Opened() <-chan struct{} { return f.opened }
 
 // Refusal says why the replica may not write now, or is nil. An etcd that does not answer leaves it as it was.
-func (d *Dataset) Refusal() error { return d.state.Load().refusal }
+func (f *Fence) Refusal() error { return f.state.Load().refusal }
 
 // ID names the data that this replica holds in memory.
-func (d *Dataset) ID() string {
-	if marker := d.state.Load().marker; marker != nil {
+func (f *Fence) ID() string {
+	if marker := f.state.Load().marker; marker != nil {
 		return marker.GetId()
 	}
 	return ""
 }
 
 // Run opens the data and follows the marker until ctx ends. It fails only where waiting cannot help.
-func (d *Dataset) Run(ctx context.Context) error {
-	problem := logging.NewProblem(d.config.Log, "cannot use the data in etcd")
+func (f *Fence) Run(ctx context.Context) error {
+	failures := logging.NewFailureLog(f.config.Log, "cannot use the data in etcd")
 	for {
-		err := d.check(ctx)
-		opened := d.state.Load().marker != nil
+		err := f.check(ctx)
+		opened := f.state.Load().marker != nil
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, errGaveWay), !opened && (errors.Is(err, record.ErrTooNew) || errors.Is(err, etcdclient.ErrNested)):
 			return err
 		case opened:
-			problem.Report(d.Refusal()) // The mirrors report an etcd that does not answer.
+			failures.Report(f.Refusal()) // The mirrors report an etcd that does not answer.
 		case !errors.Is(err, errNotOpen):
-			problem.Report(err)
+			failures.Report(err)
 		}
 		select {
 		case <-ctx.Done():
@@ -151,41 +152,41 @@ func (d *Dataset) Run(ctx context.Context) error {
 }
 
 // check compares etcd's marker with this replica's, once, and publishes the outcome.
-func (d *Dataset) check(ctx context.Context) error {
-	d.checking.Lock()
-	defer d.checking.Unlock()
-	mine := d.state.Load().marker
-	found, err := d.read(ctx)
+func (f *Fence) check(ctx context.Context) error {
+	f.checking.Lock()
+	defer f.checking.Unlock()
+	mine := f.state.Load().marker
+	found, err := f.read(ctx)
 	switch {
 	case errors.Is(err, record.ErrTooNew):
-		return d.refuse(err)
+		return f.refuse(err)
 	case err != nil:
-		d.emptySince = time.Time{}
+		f.emptySince = time.Time{}
 		return err
 	case found.marker.GetOrigin() == storagev1.Origin_ORIGIN_RESTORING:
-		return d.refuse(ErrRestoring)
+		return f.refuse(ErrRestoring)
 	case mine == nil:
-		return d.open(ctx, found)
+		return f.open(ctx, found)
 	case found.marker.GetId() != mine.GetId() && found.marker.GetOrigin() != storagev1.Origin_ORIGIN_RESTORED:
-		return errors.Join(d.refuse(ErrLost), d.postNotice(ctx, found))
+		return errors.Join(f.refuse(ErrLost), f.postNotice(ctx, found))
 	}
-	if giveWay, err := d.mustGiveWay(ctx, found); err != nil {
+	if giveWay, err := f.mustGiveWay(ctx, found); err != nil {
 		return err
 	} else if giveWay {
 		return errGaveWay
 	}
-	return d.use(ctx, found)
+	return f.use(ctx, found)
 }
 
-func (d *Dataset) refuse(refusal error) error {
-	d.state.Store(&state{marker: d.state.Load().marker, refusal: refusal})
+func (f *Fence) refuse(refusal error) error {
+	f.state.Store(&state{marker: f.state.Load().marker, refusal: refusal})
 	return refusal
 }
 
-func (d *Dataset) adopt(marker *marker) {
-	if before := d.state.Swap(&state{marker: marker}); before.marker == nil {
-		close(d.opened)
+func (f *Fence) adopt(marker *marker) {
+	if before := f.state.Swap(&state{marker: marker}); before.marker == nil {
+		close(f.opened)
 	}
-	d.withdrawNotice()
-	d.lostSince = time.Time{}
+	f.withdrawNotice()
+	f.lostSince = time.Time{}
 }

@@ -6,10 +6,10 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// A Fence lets writes and transactions through only while a condition holds in
+// A ConditionalKV lets writes and transactions through only while a condition holds in
 // etcd. Each is nested in a transaction on that condition, so that no write can
 // slip in between a check and its effect. Plain reads pass unchanged.
-type Fence struct {
+type ConditionalKV struct {
 	clientv3.KV
 	// Condition gives the comparison for the next write, or an error that refuses it.
 	Condition func() (clientv3.Cmp, error)
@@ -18,19 +18,19 @@ type Fence struct {
 }
 
 // Do implements clientv3.KV.
-func (f Fence) Do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
+func (c ConditionalKV) Do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
 	if op.IsGet() {
-		return f.KV.Do(ctx, op)
+		return c.KV.Do(ctx, op)
 	}
-	condition, err := f.Condition()
+	condition, err := c.Condition()
 	if err != nil {
 		return clientv3.OpResponse{}, err
 	}
-	outer, err := f.KV.Txn(ctx).If(condition).Then(op).Commit()
+	outer, err := c.KV.Txn(ctx).If(condition).Then(op).Commit()
 	if err != nil {
 		return clientv3.OpResponse{}, err
 	} else if !outer.Succeeded {
-		return clientv3.OpResponse{}, f.Failed
+		return clientv3.OpResponse{}, c.Failed
 	}
 	// Only the outer response is sure to carry the revision.
 	switch inner := outer.Responses[0]; {
@@ -50,43 +50,43 @@ func (f Fence) Do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, err
 }
 
 // Put implements clientv3.KV.
-func (f Fence) Put(ctx context.Context, key, value string, options ...clientv3.OpOption) (*clientv3.PutResponse, error) {
-	response, err := f.Do(ctx, clientv3.OpPut(key, value, options...))
+func (c ConditionalKV) Put(ctx context.Context, key, value string, options ...clientv3.OpOption) (*clientv3.PutResponse, error) {
+	response, err := c.Do(ctx, clientv3.OpPut(key, value, options...))
 	return response.Put(), err
 }
 
 // Delete implements clientv3.KV.
-func (f Fence) Delete(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.DeleteResponse, error) {
-	response, err := f.Do(ctx, clientv3.OpDelete(key, options...))
+func (c ConditionalKV) Delete(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.DeleteResponse, error) {
+	response, err := c.Do(ctx, clientv3.OpDelete(key, options...))
 	return response.Del(), err
 }
 
 // Txn implements clientv3.KV.
-func (f Fence) Txn(ctx context.Context) clientv3.Txn { return &fencedTxn{ctx: ctx, fence: f} }
+func (c ConditionalKV) Txn(ctx context.Context) clientv3.Txn { return &conditionalTxn{ctx: ctx, kv: c} }
 
-type fencedTxn struct {
+type conditionalTxn struct {
 	ctx             context.Context
-	fence           Fence
+	kv              ConditionalKV
 	conditions      []clientv3.Cmp
 	then, otherwise []clientv3.Op
 }
 
-func (t *fencedTxn) If(conditions ...clientv3.Cmp) clientv3.Txn {
+func (t *conditionalTxn) If(conditions ...clientv3.Cmp) clientv3.Txn {
 	t.conditions = conditions
 	return t
 }
 
-func (t *fencedTxn) Then(ops ...clientv3.Op) clientv3.Txn {
+func (t *conditionalTxn) Then(ops ...clientv3.Op) clientv3.Txn {
 	t.then = ops
 	return t
 }
 
-func (t *fencedTxn) Else(ops ...clientv3.Op) clientv3.Txn {
+func (t *conditionalTxn) Else(ops ...clientv3.Op) clientv3.Txn {
 	t.otherwise = ops
 	return t
 }
 
-func (t *fencedTxn) Commit() (*clientv3.TxnResponse, error) {
-	response, err := t.fence.Do(t.ctx, clientv3.OpTxn(t.conditions, t.then, t.otherwise))
+func (t *conditionalTxn) Commit() (*clientv3.TxnResponse, error) {
+	response, err := t.kv.Do(t.ctx, clientv3.OpTxn(t.conditions, t.then, t.otherwise))
 	return response.Txn(), err
 }

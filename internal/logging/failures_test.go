@@ -16,10 +16,10 @@ import (
 func TestAProblemIsLoggedTwiceAMinuteAndItsEndOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
-		problem := logging.NewProblem(slog.New(slog.NewTextHandler(&out, nil)), "cannot write")
+		failures := logging.NewFailureLog(slog.New(slog.NewTextHandler(&out, nil)), "cannot write")
 		for _, outcome := range []error{nil, errors.New("no space"), nil} {
 			for range 120 {
-				problem.Report(outcome)
+				failures.Report(outcome)
 				time.Sleep(time.Second)
 			}
 		}
