@@ -19,7 +19,8 @@ func (c *Cluster) foldJournal(ctx context.Context) {
 	failures := logging.NewFailureLog(c.log, "cannot fold the journal into a snapshot")
 	for wait.Sleep(ctx, wait.NextBeat(time.Second/2)) {
 		if c.mirror.Health().Reachable() && c.Leads() {
-			if err := c.journal.Fold(ctx); ctx.Err() == nil {
+			err := c.journal.Fold(ctx)
+			if ctx.Err() == nil {
 				failures.Report(err)
 			}
 		}

@@ -38,7 +38,8 @@ func TestABusyReplicaReadsGatewaysLaterAndRefusesWhatWaitedTooLong(t *testing.T)
 			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			defer cancel()
 			ctx, inTime := conn.deductWait(ctx)
-			if deadline, _ := ctx.Deadline(); inTime {
+			deadline, _ := ctx.Deadline()
+			if inTime {
 				return time.Until(deadline)
 			}
 			return refused

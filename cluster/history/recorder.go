@@ -111,7 +111,8 @@ func writeTerms(ctx context.Context, out *writer, u *unrecorded) (found bool, er
 		if parts[end] == nil {
 			parts[end] = &partWriter{writer: out, day: DayOf(end), root: layout.TermsChunks, stored: &historyv1.Part{Chunks: termsName(end) + "/"}}
 		}
-		if stored, start := parts[end].stored, terms.Year.Start; len(terms.Annual) > 0 {
+		stored, start := parts[end].stored, terms.Year.Start
+		if len(terms.Annual) > 0 {
 			stored.AnnualFrom = min(start, cmp.Or(stored.AnnualFrom, start))
 		}
 		return parts[end]

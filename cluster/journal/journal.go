@@ -141,7 +141,8 @@ func (j *Journal) Run(ctx context.Context) {
 	failures := logging.NewFailureLog(j.config.Log, "cannot write the journal; counting goes on in memory")
 	wait.Every(ctx, flushEvery, func() {
 		yield := j.config.Space().NearQuota()
-		if err := j.flush(ctx, yield, false); ctx.Err() == nil {
+		err := j.flush(ctx, yield, false)
+		if ctx.Err() == nil {
 			j.failing.Store(err != nil && !yield)
 			failures.Report(err)
 		}

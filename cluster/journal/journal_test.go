@@ -190,7 +190,8 @@ func TestASnapshotThatFailsAtAnyStepLeavesTheCountWhole(t *testing.T) {
 					return errInjected // it is dead, and cannot clean up
 				}
 				err := send()
-				if _, isSwitch := request.(*etcdserverpb.TxnRequest); calls == step+1 {
+				_, isSwitch := request.(*etcdserverpb.TxnRequest)
+				if calls == step+1 {
 					return errors.Join(err, errInjected)
 				} else if isSwitch {
 					finished = true

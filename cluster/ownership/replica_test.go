@@ -246,7 +246,8 @@ func (r *replica) flush(then func(ok bool)) {
 		}
 	}, func(ok bool) {
 		for _, record := range records {
-			if usage := &r.usage[record.run]; ok {
+			usage := &r.usage[record.run]
+			if ok {
 				r.read[record.run] = r.knows(record.run)
 				usage.from = max(usage.from, record.upTo)
 			}

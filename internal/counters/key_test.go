@@ -84,7 +84,8 @@ func FuzzAValidKeyIsSafeToUse(f *testing.F) {
 	f.Add(ruleKey("r", quota.Year.Times(3), "a"))
 	f.Add("\xff\x02\x00\x00\x00\x0012345678\x00\x00\x09")
 	f.Fuzz(func(t *testing.T, key string) {
-		if _, parsed := ParseKey(key); !ValidKey(key) {
+		_, parsed := ParseKey(key)
+		if !ValidKey(key) {
 			require.False(t, parsed)
 			return
 		}

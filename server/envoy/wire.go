@@ -50,7 +50,8 @@ func (r *reader) next() bool {
 		*r.err = protowire.ParseError(tag)
 		return false
 	}
-	switch value := r.rest[tag:]; r.kind {
+	value := r.rest[tag:]
+	switch r.kind {
 	case protowire.BytesType:
 		r.bytes, n = protowire.ConsumeBytes(value)
 	case protowire.VarintType:

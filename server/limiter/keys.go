@@ -37,7 +37,8 @@ func (l *Limiter) identify(call *Call, now time.Time) {
 		call.identity = rules.Entry{Key: []byte(rules.FailedAuthKey), Value: []byte("failed")}
 	}
 	for i := range call.targets {
-		if d := &call.Descriptors[i]; call.targets[i].hasKey {
+		d := &call.Descriptors[i]
+		if call.targets[i].hasKey {
 			first := slices.IndexFunc(d.Entries, isKey)
 			d.Entries[first] = call.identity
 			d.Entries = slices.DeleteFunc(d.Entries, isKey)

@@ -146,7 +146,8 @@ func (l *Limiter) recordSettlement(call *Call) {
 		l.metrics.reportsRepeated.Inc()
 	}
 	for i, change := range s.shadowChanges {
-		if request := &s.Requests[i]; change != 0 && !s.Decisions[i].Repeated {
+		request := &s.Requests[i]
+		if change != 0 && !s.Decisions[i].Repeated {
 			l.noteShadowUnits(call, request, change, request.Receipt.Second)
 		}
 	}

@@ -28,7 +28,8 @@ func (r *Replica) wireInvoice(context.Context) error {
 				continue
 			}
 			attempt, cancel := context.WithTimeout(ctx, recordTermsTimeout)
-			if err := r.terms.CatchUp(attempt); ctx.Err() == nil {
+			err := r.terms.CatchUp(attempt)
+			if ctx.Err() == nil {
 				failures.Report(err)
 			}
 			cancel()

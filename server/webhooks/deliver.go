@@ -57,7 +57,8 @@ func (d *deliverer) run(ctx context.Context) {
 	var polled time.Time
 	for ctx.Err() == nil && d.config.Leads() {
 		if time.Since(polled) >= pollEvery {
-			if err := d.poll(ctx); ctx.Err() == nil {
+			err := d.poll(ctx)
+			if ctx.Err() == nil {
 				d.unreadable.Report(err)
 			}
 			polled = time.Now()

@@ -34,7 +34,8 @@ func waits(history []call, after time.Time) (longest, lastSlow time.Duration, fa
 	for _, c := range history {
 		if c.err != nil {
 			failed++
-		} else if took := c.ended.Sub(c.began); c.ended.After(after) {
+		} else if c.ended.After(after) {
+			took := c.ended.Sub(c.began)
 			longest = max(longest, took)
 			if took > 50*time.Millisecond {
 				lastSlow = max(lastSlow, c.ended.Sub(after))

@@ -74,7 +74,8 @@ func TestTheCheckerRejectsBadHistoriesOfSeveralCounters(t *testing.T) {
 		"it is taken back twice":                 {[]call{passed(0, 1), spared(20), passed(40, 1)}, "over-admission"},
 		"three at once":                          {[]call{passed(0, 1), passed(1, 2), passed(2, 2)}, "over-admission"},
 	} {
-		if err := (promise{limit: 2, together: true}).check(test.history); test.verdict == "" {
+		err := (promise{limit: 2, together: true}).check(test.history)
+		if test.verdict == "" {
 			require.NoError(t, err, name)
 		} else {
 			require.ErrorContains(t, err, test.verdict, name)

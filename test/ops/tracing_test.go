@@ -36,7 +36,8 @@ func (c *collector) Export(_ context.Context, request *collectorv1.ExportTraceSe
 	for _, batch := range request.GetResourceSpans() {
 		for _, attribute := range batch.GetResource().GetAttributes() {
 			for _, scope := range batch.GetScopeSpans() {
-				if service := attribute.GetValue().GetStringValue(); attribute.GetKey() == "service.name" {
+				service := attribute.GetValue().GetStringValue()
+				if attribute.GetKey() == "service.name" {
 					c.spans[service] = append(c.spans[service], scope.GetSpans()...)
 				}
 			}

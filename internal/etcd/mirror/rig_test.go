@@ -53,7 +53,8 @@ func (k *keys) Apply(events []*clientv3.Event) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, event := range events {
-		if name := string(event.Kv.Key[len(prefix):]); event.Type == clientv3.EventTypePut {
+		name := string(event.Kv.Key[len(prefix):])
+		if event.Type == clientv3.EventTypePut {
 			k.values[name] = string(event.Kv.Value)
 		} else {
 			delete(k.values, name)

@@ -168,7 +168,8 @@ func ReadLimits(check *tiers.Checker, given *adminv1.Limits) quota.Limits {
 func ReadLimitsOver(check *tiers.Checker, given *adminv1.Limits, base quota.Limits) quota.Limits {
 	amounts, overages := ReadAmounts(check, given)
 	for i, limit := range amounts {
-		if old, _ := base.Find(limit.Meter, limit.Window); limit.Amount != quota.Unlimited {
+		old, _ := base.Find(limit.Meter, limit.Window)
+		if limit.Amount != quota.Unlimited {
 			amounts[i].Overage = old.Overage
 		}
 	}

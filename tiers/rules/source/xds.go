@@ -63,7 +63,8 @@ func (x *XDS) Started() <-chan struct{} { return x.started }
 func (x *XDS) Run(ctx context.Context) error {
 	defer x.conn.Close()
 	for {
-		if err := x.follow(ctx); ctx.Err() == nil {
+		err := x.follow(ctx)
+		if ctx.Err() == nil {
 			x.fail(fmt.Errorf("xDS from %s: %w", x.conn.Target(), err))
 		}
 		if !wait.Sleep(ctx, xdsRetryEvery) {

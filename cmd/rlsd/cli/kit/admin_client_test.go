@@ -39,7 +39,8 @@ func TestTokenGuards(t *testing.T) {
 		"found token, any network": {AdminClient{server: "rlsd.invalid:1", allowPlaintext: true}, "no admin token for"},
 	} {
 		test.client.dataDir = dataDir
-		if err := test.client.connect(t.Context()); test.refusal == "" {
+		err := test.client.connect(t.Context())
+		if test.refusal == "" {
 			require.NoError(t, err, name)
 		} else {
 			require.ErrorContains(t, err, test.refusal, name)

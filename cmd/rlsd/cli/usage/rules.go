@@ -52,7 +52,8 @@ func showRuleUsage(c *kit.AdminClient, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if steps := response.GetSteps(); response.GetRule() == nil {
+		steps := response.GetSteps()
+		if response.GetRule() == nil {
 			return fmt.Errorf("no rule matches: %s", steps[len(steps)-1])
 		}
 		return c.Print(response, func(t *kit.Table) {

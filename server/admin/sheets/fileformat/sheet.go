@@ -135,7 +135,8 @@ func (s *sheetReader) addRow(r *row) {
 	case r.hidden && s.options.Hidden == "":
 		r.refuseCell(0, "", HiddenOption.errorf("this row is hidden; show or delete it, or say whether to read or skip what is hidden"))
 	default:
-		if account := r.account(); len(r.faults) == 0 {
+		account := r.account()
+		if len(r.faults) == 0 {
 			s.State.Accounts = append(s.State.Accounts, account)
 		}
 	}

@@ -49,7 +49,8 @@ func (h *history) randomRow() Row {
 	} else {
 		row.Product, row.Plan = pick(h, "listings", "listings", "social"), pick(h, "launch", "growth")
 	}
-	if terms := heldTerms(h.account); h.IntN(6) == 0 {
+	terms := heldTerms(h.account)
+	if h.IntN(6) == 0 {
 		row.ID = pick(h, append(terms, held{Term: Term{ID: "own"}})...).ID
 	}
 	return row
@@ -68,7 +69,8 @@ func (h *history) editFile() {
 			}
 			continue
 		}
-		switch i := h.IntN(len(h.file)); h.IntN(5) {
+		i := h.IntN(len(h.file))
+		switch h.IntN(5) {
 		case 0:
 			h.file = slices.Delete(h.file, i, i+1)
 		case 1:
