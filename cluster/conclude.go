@@ -75,8 +75,8 @@ func (r *round) copyDecisions() {
 	}
 }
 
-// conclude follows await. It gives each call its verdict, and tells the owners. The calls
-// that are blocked stay in r.calls, with their charges undone.
+// conclude is called after await. It gives each call its verdict, and tells the owners. The calls that
+// are blocked stay in r.calls, with their charges undone.
 func (r *round) conclude() {
 	r.copyDecisions()
 	now := r.c.config.Now().Unix()

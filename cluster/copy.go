@@ -38,8 +38,9 @@ type copyTrust struct {
 type flood struct {
 	hash    atomic.Uint64
 	denials atomic.Int64
-	// spentUntil is a second before which the counter has nothing remaining, by its owner's word.
-	// The copy alone could not tell, since the journal also brings undecided charges.
+	// spentUntil is the second until which, by its owner's last answer, the counter has nothing
+	// remaining. A full copy does not prove that, because the journal also brings undecided charges,
+	// which may be undone.
 	spentUntil atomic.Int64
 }
 
@@ -49,7 +50,8 @@ func (c *Cluster) distrustCounters(ownerKeyHash uint64) {
 	c.trust.staleUntil[ownerKeyHash%trustSlots].Store(int64(c.uptime() + journalLag))
 }
 
-// noteDenial takes a call that its owners have denied.
+// noteDenial is given each call that its owners have denied. It counts the denials of each spent
+// counter, to recognise a flood.
 func (c *Cluster) noteDenial(call *counters.Call, now int64) {
 	for i := range call.Requests {
 		r, d := &call.Requests[i], &call.Decisions[i]

@@ -30,7 +30,8 @@ func (c *Cluster) decideAsOwner(g *peer.Group, now int64) bool {
 	return true
 }
 
-// decideLocally is decideAsOwner, unless the counters have no owner that answers. Then this replica's copy decides.
+// decideLocally decides a group on this replica, and reports whether it could. Normally the replica
+// must own the counters. With ownerless set, no owner answers, and the replica decides from its copy.
 func (c *Cluster) decideLocally(g *peer.Group, ownerless bool, now int64) bool {
 	if !ownerless {
 		return c.decideAsOwner(g, now)

@@ -70,7 +70,8 @@ type part struct {
 	// These are as in peer.Group.
 	partial, undecided bool
 	waitUntil          time.Time
-	// ownerLost lets the local copy decide if the next owner does not in time.
+	// ownerLost says that an owner stopped answering for this part. If the next owner does not answer
+	// in time either, the local copy decides.
 	ownerLost bool
 	// These are nil for a part that was decided here.
 	link    *peer.Link
@@ -95,7 +96,8 @@ func (r *round) add(call *counters.Call, partial bool, now int64) {
 	r.split(r.take(call, partial, now), now)
 }
 
-// take starts those of a call's requests that cannot be denied, and returns the others as one part.
+// take copies a call's requests into the round. It sends those that cannot be denied on their way at
+// once. It returns the others as one part, for the caller to send.
 func (r *round) take(call *counters.Call, partial bool, now int64) part {
 	gather := func(deniable bool) part {
 		from := len(r.requests)
@@ -108,7 +110,8 @@ func (r *round) take(call *counters.Call, partial bool, now int64) part {
 	}
 	deniable := gather(true)
 	if deniable.to-deniable.from < len(call.Requests) {
-		// Such a request always fits, and so may be the one AnyOf request that admits the call.
+		// The call also has a request that cannot be denied. That one always fits, and may be the one
+		// AnyOf request that admits the call. So the other requests are not the whole call.
 		deniable.partial = true
 		r.split(gather(false), now)
 	}
@@ -243,9 +246,10 @@ func (r *round) receive(p part) {
 	}
 }
 
-// dropRefunds is for a part that its owner may have applied. Charges can be undone there
-// and made again elsewhere, and a mark keeps a keyed request from applying twice. A
-// refund with no key has neither defence, and a second one would be quota for nothing.
+// dropRefunds is for a part whose owner did not answer, and so may or may not have applied it. A
+// charge can be undone there and made again elsewhere, and a request with a Once applies only once. A
+// refund with no Once has neither protection, and applying it twice would give quota away. So it is
+// turned into a look.
 func (r *round) dropRefunds(p part) {
 	r.inDoubt = true
 	for i := p.from; i < p.to; i++ {

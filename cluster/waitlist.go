@@ -73,7 +73,8 @@ func (l *waitlist) hasAny(requests []counters.Request) bool {
 	return l.firstWithLine(requests) != ""
 }
 
-// serve follows the verdict on undecided charges.
+// serve is called when undecided charges have been kept or undone. It decides the groups that were
+// waiting for them.
 func (l *waitlist) serve(concluded []counters.Request) {
 	if l.waiting.Load() == 0 {
 		return

@@ -11,10 +11,9 @@ const (
 	errStalled overload = "too many calls are waiting for their request to arrive"
 )
 
-// receive reads a call's request. Clients that open calls and send nothing must
-// neither hold unbounded memory nor crowd out those that do send. A timeout on
-// every call would see to that, at the price of a goroutine and a timer for each,
-// so calls get one only while many are stalled.
+// receive reads a call's request. A client may open calls and then send nothing, which must neither
+// take unbounded memory nor crowd out other clients. A timeout prevents that, but costs a goroutine
+// and a timer. So a call gets one only while many calls are stalled.
 func (s *Server) receive(decode func(any) error, message *rawMessage) error {
 	defer s.receiving.Add(-1)
 	if s.receiving.Add(1) <= maxStalledCalls {

@@ -115,9 +115,9 @@ func (m *Machine) standBy() {
 	}
 }
 
-// leave follows the last journal record with the mark that this replica has
-// left. Peers read both from one watch, so they take over with its full count.
-// If etcd does not take them, the peers get the count directly.
+// leave writes the last journal record, and then notes in the member key that this replica has left.
+// Peers read both from one watch, so they take over with its full count. If etcd does not take them,
+// the peers get the count directly.
 func (m *Machine) leave() {
 	throughPeers := func() { m.handOff(func() { m.role, m.handedOff = Left, true }) }
 	flush := func(then func(ok bool)) { m.await(Flush, then) }
@@ -126,7 +126,8 @@ func (m *Machine) leave() {
 			if ok {
 				m.role = Left
 			} else {
-				// The mark may have been written all the same, so it must not own again.
+				// The member key may have been changed all the same, so the replica must not own
+				// again.
 				throughPeers()
 			}
 		})

@@ -41,8 +41,9 @@ type Group struct {
 	Undecided bool
 }
 
-// Undoes reports whether undoing the group reverses its request at a place. A late cost
-// that applies once is never undone: it is due in any case, and its repeat changes nothing.
+// Undoes reports whether undoing the group reverses its request number i. A late cost with a Once is
+// never undone. The customer owes it whatever happens to the call, and sending it again changes
+// nothing.
 func (g *Group) Undoes(i int) bool {
 	return g.Decisions[i].Charged && (g.Requests[i].Kind.Charges() || g.Requests[i].Once.ID == 0)
 }

@@ -40,8 +40,8 @@ type queue struct {
 	undos, keeps []int64
 	timer        *time.Timer
 	timerDue     time.Time // zero while the timer is not set
-	// peerStart estimates the local time at which the peer's monotonic clock read zero. The
-	// estimate errs on the late side, so a forward expires at the peer no later than it does here.
+	// peerStart estimates the local time at which the peer's monotonic clock read zero. The estimate
+	// errs on the late side, so a forward expires at the peer no later than it does here.
 	peerStart, lastHeard time.Time
 }
 

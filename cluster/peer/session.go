@@ -184,7 +184,8 @@ func (s *session) keep(g *received) {
 	g.tell(true)
 }
 
-// undo reports whether it is done. For a routed group, that is posted later.
+// undo reverses a group's charges, and reports whether that is finished. A group that is being routed
+// is undone by its own goroutine, which tells the caller afterwards.
 func (s *session) undo(g *received) (done bool) {
 	switch {
 	case g == nil: // it was lost with an earlier stream

@@ -35,7 +35,7 @@ type Budget struct {
 	AllRules int64
 }
 
-// Part is the budget of a table that holds one in n of the keys.
+// Part divides the budget by n, for a table that holds only one n-th of the keys.
 func (b Budget) Part(n int64) Budget {
 	part := func(bytes int64) int64 { return (bytes + n - 1) / n }
 	return Budget{part(b.Unregistered), part(b.EachRule), part(b.AllRules)}
@@ -73,7 +73,9 @@ func moreDeserving(a, b contender) int {
 	return cmp.Or(cmp.Compare(b.share, a.share), cmp.Compare(b.position, a.position))
 }
 
-// chooseForgotten marks what does not fit its own rule's budget, or that of all rules.
+// chooseForgotten picks the counters that do not fit the budget, and sets their fate to dropped. First
+// each rule keeps its most deserving counters, up to its own budget. If all rules together are still
+// too large, they are cut to the same size, so the largest lose the most.
 func (s *shard) chooseForgotten() {
 	contenders := s.contenders()
 	slices.SortFunc(contenders, func(a, b contender) int {

@@ -12,7 +12,8 @@ var (
 	ErrOverloaded = errors.New("rlsd is overloaded: the counter's owner did not decide in time, and nothing was counted")
 )
 
-// Call is one decision over several distinct counters, which are charged all or nothing.
+// Call is what one call from a gateway asks of the counters. Its requests are for distinct counters,
+// and are charged all or nothing.
 type Call struct {
 	Requests []Request
 
@@ -44,7 +45,8 @@ func mustWait(requests []Request, decisions []Decision, whole bool) bool {
 		return true
 	}
 	for i := range decisions {
-		// The other kinds have yet to be applied, which their Blocked still says.
+		// A request that cannot be denied, such as a refund, stays Blocked. That tells the caller that
+		// the request has not been applied yet.
 		if d := &decisions[i]; d.Blocked && requests[i].Kind.CanBeDenied() {
 			d.Allowed, d.Blocked, d.Wait = true, false, 0
 		}
@@ -52,8 +54,9 @@ func mustWait(requests []Request, decisions []Decision, whole bool) bool {
 	return false
 }
 
-// refused reports whether the decisions deny a call. The AnyOf requests can do so only
-// if they are the whole call's. With hopeful set, a blocked request counts as allowed.
+// refused reports whether the decisions deny a call. whole says that the requests are all of the
+// call's. Only then can the AnyOf requests deny it, since otherwise one that is decided elsewhere may
+// fit. With hopeful set, a blocked request counts as allowed.
 func refused(requests []Request, decisions []Decision, whole, hopeful bool) bool {
 	var oneFails, oneFits bool
 	for i := range requests {

@@ -19,7 +19,7 @@ type step struct {
 	others int64
 }
 
-// decide answers a request, once only if it has a Once.
+// decide answers a request. If the request has a Once, a repeat of it changes nothing.
 func (s *shard) decide(r *Request, step step, d *Decision) {
 	step.others = s.undecided[r.Key]
 	if r.Once.ID == 0 || r.Kind == Look {
@@ -38,7 +38,8 @@ func (s *shard) decideOnce(r *Request, step step, d *Decision) {
 		s.decideWindows(&Request{Key: r.Key, Limits: r.Limits, Periods: r.Periods, Kind: Look}, step, d)
 		d.Repeated, d.Receipt = true, Receipt{Second: first.second, Amount: first.amount}
 		if r.Kind.Charges() && step.others > 0 {
-			// The first time may be one of the undecided charges, and may yet be undone.
+			// The request that this one repeats may be among the undecided charges, and so may yet be
+			// undone. This one waits to find out.
 			d.Repeated = false
 			d.block()
 		}
@@ -57,7 +58,8 @@ func (s *shard) decideOnce(r *Request, step step, d *Decision) {
 	}
 }
 
-// decideWindows makes the windows of a rule, which are separate counters in one shard, all or nothing.
+// decideWindows answers a request that may need several counters. A rule has a separate counter for
+// each of its windows, all in one shard, and they are charged all or nothing.
 func (s *shard) decideWindows(r *Request, step step, d *Decision) {
 	if !isRule(r.Key) || len(r.Limits) == 0 || len(r.Limits) == 1 && r.Limits[0].Window == windowOf(r.Key) {
 		s.decideCounter(r, step, d)
@@ -93,8 +95,9 @@ func (s *shard) decideWindows(r *Request, step step, d *Decision) {
 	}
 }
 
-// binds compares the decisions for two windows of a rule. A real denial comes before a
-// blocked one, which comes before none.
+// binds reports whether d, rather than other, is the decision to report for a rule with several
+// windows. The longer wait wins. With equal waits, a real denial wins over a blocked request. If both
+// allowed the request, the one with less remaining wins.
 func (d *Decision) binds(limit *quota.Limit, other *Decision, otherLimit *quota.Limit) bool {
 	switch {
 	case d.Wait != other.Wait:
@@ -166,7 +169,8 @@ func (s *shard) describeUnused(r *Request, step step, d *Decision) {
 	}
 }
 
-// Need is how much must remain for the request to pass.
+// Need is how much must remain for the request to pass. That is its cost, except for an estimate that
+// is above a whole limit. Such an estimate could never fit, so it passes if anything remains.
 func (r *Request) Need() int64 {
 	cost := min(r.Cost, MaxCost)
 	for i := 0; r.Kind == Reserve && i < len(r.Limits); i++ {
@@ -210,8 +214,9 @@ func (s *shard) charge(c *counter, t *tally, r *Request, step step, d *Decision)
 
 func (d *Decision) block() { d.Allowed, d.Blocked, d.Wait = false, true, 1 }
 
-// describe reports the usage less leftOut, and whether a further cost would fit.
-// On a tie the later limit binds, since a shorter window's reset would not help.
+// describe fills in a decision: the usage under each limit, and whether a further cost would fit.
+// leftOut is an amount of usage to disregard. If two limits tie, the longer window binds, since
+// waiting for the shorter one to reset would not help.
 func (t *tally) describe(limits quota.Limits, cost, leftOut, now int64, d *Decision) {
 	*d = Decision{Receipt: Receipt{Second: t.second}}
 	least := int64(quota.Unlimited)

@@ -19,7 +19,8 @@ func (t *Table) Add(now int64, deltas ...Delta) {
 	}
 }
 
-// apply moves a counter no further than the delta's own second, since only the delta's periods are known.
+// apply adds a delta to its counter. It advances the counter to the delta's second and not to the
+// present, because the delta names only the periods of its own second.
 func (s *shard) apply(c *counter, delta *Delta) {
 	key, latest := s.counters.Key(c), int64(c.Value.latest)
 	if latest > s.time.now+MaxClockLead {
@@ -80,11 +81,12 @@ func (s *shard) export(into []Delta) []Delta {
 	return into
 }
 
-// appendDeltas lets the windows that have the same usage share a delta, as all of a new account's do.
+// appendDeltas appends the deltas that add up to a tally. Windows with the same usage share one delta,
+// so a new account needs only one.
 func (t *tally) appendDeltas(into []Delta, key string) []Delta {
 	first := len(into)
 parts:
-	for part := range t.shares() {
+	for part := range t.portions() {
 		delta := t.delta(key, part)
 		for i := first; i < min(len(into), first+t.lanes); i++ {
 			if same := &into[i]; same.Second == delta.Second && same.Amount == delta.Amount {

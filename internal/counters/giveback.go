@@ -14,20 +14,20 @@ func (s *shard) replace(c *counter, t *tally, receipt *Receipt, amount int64) {
 	s.raiseToZero(c, t)
 }
 
-// raiseToZero follows giving usage back. If a reset came first, there was less to give
-// back than the history had, and a total below 0 would be quota for nothing.
+// raiseToZero is called after usage has been given back. If the counter was reset between a charge and
+// its undoing, a total is now below 0. Left there, it would let the account use more than its limit.
 func (s *shard) raiseToZero(c *counter, t *tally) {
-	s.cancel(c, t, func(part share) bool { return part.amount < 0 })
+	s.cancel(c, t, func(part portion) bool { return part.amount < 0 })
 }
 
 func (s *shard) reset(c *counter, t *tally, windows WindowSet) {
-	s.cancel(c, t, func(part share) bool { return t.window != 0 || windows.hasLane(part.lane) })
+	s.cancel(c, t, func(part portion) bool { return t.window != 0 || windows.hasLane(part.lane) })
 }
 
 // cancel brings the chosen parts of a counter to 0, and leaves history alone.
-func (s *shard) cancel(c *counter, t *tally, chosen func(share) bool) {
-	var parts []share
-	for part := range t.shares() {
+func (s *shard) cancel(c *counter, t *tally, chosen func(portion) bool) {
+	var parts []portion
+	for part := range t.portions() {
 		if chosen(part) {
 			parts = append(parts, part)
 		}

@@ -97,7 +97,8 @@ func (t *Table) Conclude(requests []Request, decisions []Decision, keep bool, no
 		s.addUndecided(r.Key, -d.Receipt.Amount)
 		next := r.Undoing(d)
 		if keep {
-			// A charge of nothing finds the thresholds that the real one has reached.
+			// An undecided charge reaches no threshold. Now that it is kept, a late charge of 0 makes
+			// the counter look for thresholds again.
 			next = Request{Key: r.Key, Limits: r.Limits, Periods: r.Periods, Kind: ChargeLate}
 		}
 		if !keep || !isRule(r.Key) {
@@ -116,9 +117,9 @@ func (s *shard) addUndecided(key string, amount int64) {
 	}
 }
 
-// DenySpent denies a charge if some limit has nothing remaining, and otherwise does
-// nothing. A stale copy of a counter may answer this way: the original cannot
-// have admitted anything since it too was that full.
+// DenySpent denies a charge if some limit has nothing remaining, and otherwise does nothing. It is
+// safe to ask a stale copy of a counter, as long as no quota has been given back: the owner's counter
+// is then at least as full as the copy.
 func (t *Table) DenySpent(r *Request, now int64) (d Decision, denied bool) {
 	look := Request{Key: r.Key, Limits: r.Limits, Periods: r.Periods, Kind: Look, Cost: 1}
 	s, hash := t.lock(r.Key, now)

@@ -97,7 +97,8 @@ func (m mark) delta(id uint64) Delta {
 // markID keeps a call's requests apart, since they may share one Once.
 func markID(r *Request) uint64 { return r.Once.ID ^ xxhash.Sum64String(r.Key) }
 
-// mark writes a Marked or Unmarked delta, in one record with the pending deltas from a place on.
+// mark writes a Marked or Unmarked delta. The pending deltas from the index joinedFrom on are the
+// request's effect. They are joined to the mark, so that the journal stores both or neither.
 func (s *shard) mark(delta Delta, joinedFrom int) {
 	for i := joinedFrom; i < len(s.pending); i++ {
 		s.pending[i].Joined = true

@@ -17,8 +17,8 @@ func (t *tally) overageState() overageState {
 	return overageState{t.used(laneOf(quota.Month)), t.used(laneOf(quota.Year))}
 }
 
-// billOverage follows a request that may have changed t from before. It notes in the
-// decision's receipt what the request has added to the overage.
+// billOverage is called after a request has been applied to t. It compares t with its state before the
+// request, records the change in overage, and notes that change in the decision's receipt.
 func (s *shard) billOverage(t *tally, r *Request, before overageState, d *Decision) {
 	after := t.overageState()
 	addsNone := r.Kind.Charges() && (after == before || !hasOverage(r.Limits))

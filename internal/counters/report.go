@@ -24,7 +24,7 @@ func (t *Table) Used(key string, now int64) (used Totals) {
 // LastMinute is a meter's usage in each of the last 60 seconds, oldest first.
 func (t *Table) LastMinute(key string, now int64) (seconds [quota.MinuteSeconds]int64) {
 	t.read(key, now, func(tally *tally) {
-		for part := range tally.shares() {
+		for part := range tally.portions() {
 			if tally.windowIn(part.lane) == quota.Minute {
 				seconds[part.second-tally.bounds[part.lane].Start] = max(part.amount, 0)
 			}

@@ -19,7 +19,8 @@ type counterState struct {
 	periods uint32
 	// cells is where the counter's totals, and then its buckets, are in the shard's cells.
 	cells uint32
-	// pending is where its last undrained delta may be.
+	// pending is the index in shard.pending of the counter's last delta. It is only a hint, since a
+	// drain empties that list.
 	pending uint32
 	// limit is a rule's limit when last decided here, or 0 in a mere copy.
 	limit       uint32
@@ -98,8 +99,9 @@ func (s *shard) secondFor(c *counter) int64 {
 	return s.time.now
 }
 
-// periodsAt saves looking up an account's calendar, if a request's periods will do.
-// They may not: midnight can pass while a call is on its way to the owner.
+// periodsAt returns a counter's periods at a second. It uses the hint from the request if it can,
+// since looking up the account's calendar is slower. The hint can be out of date, because midnight can
+// pass while a call is on its way to the owner.
 func (s *shard) periodsAt(key string, second int64, hint *quota.Periods, hadCalendar bool) *quota.Periods {
 	if windowOf(key) != 0 {
 		return nil
@@ -207,7 +209,8 @@ func (s *shard) growBuckets(c *counter, lanes, n int) {
 		c.Value.bucketSpace++
 		return
 	}
-	// Doubling would leave a Launch account, which needs 11, with 16.
+	// The space grows by a quarter and does not double. An account with a limit of 10 requests a
+	// minute needs 11 buckets, and doubling would give it 16.
 	s.placeCells(c, s.cells[c.Value.cells:end], n+max(3, n/4))
 }
 

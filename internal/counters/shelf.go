@@ -48,10 +48,12 @@ func (c *Config) timeAt(wall int64) shardTime {
 // doubts reports whether a second is so far ahead of the steady clock that it may not have come yet.
 func (t *shardTime) doubts(second int64) bool { return second > t.earliest+MaxClockLead }
 
-// mayReturn reports whether usage with this life, which has ended by the wall clock,
-// could count again if that clock is put right. Short windows qualify only around the
-// steady time. Otherwise a replica would keep every second that it served on the
-// day after a long stop.
+// mayReturn takes the life of some usage that has ended by the wall clock. It reports whether the
+// usage could count again if that clock turned out to be wrong and was put back.
+//
+// Usage in a window of an hour or less qualifies only if it lies near the steady time. After a long
+// stop the steady clock is behind for a day, and a replica would otherwise keep the usage of every
+// second of that day.
 func (t *shardTime) mayReturn(life quota.Period) bool {
 	if life.End-life.Start > quota.HourSeconds {
 		return life.End > t.earliest
@@ -64,7 +66,7 @@ func (s *shard) shelveEnding(c *counter, second int64, periods *quota.Periods) {
 	key := s.counters.Key(c)
 	next := *s.frameAt(key, second, periods)
 	t := s.stored(c)
-	for part := range t.shares() {
+	for part := range t.portions() {
 		if !next.covers(part.lane, part.second) {
 			s.shelve(key, t.frame, part)
 		}
@@ -82,11 +84,11 @@ func (s *shard) shelveLate(key string, present frame, delta *Delta) {
 		if lane == f.rolling {
 			life = quota.Period{Start: delta.Second, End: f.bucketEnd(delta.Second)}
 		}
-		s.shelve(key, f, share{lane, delta.Second, delta.Amount, life})
+		s.shelve(key, f, portion{lane, delta.Second, delta.Amount, life})
 	}
 }
 
-func (s *shard) shelve(key string, f *frame, part share) {
+func (s *shard) shelve(key string, f *frame, part portion) {
 	if !s.time.mayReturn(part.life) {
 		return
 	}

@@ -12,8 +12,9 @@ const maxSum = 1 << 54
 
 func clamp(amount int64) int64 { return max(-maxSum, min(amount, maxSum)) }
 
-// A bucket packs one tick's amount over the low byte of that tick's number, which
-// is enough to place it within a rolling window.
+// A bucket is the usage in one tick of a rolling window. Its high 56 bits hold the amount, and its low
+// byte holds the low byte of the tick's number. A window has fewer than 256 ticks, so that byte is
+// enough to tell which tick is meant.
 type bucket = int64
 
 func newBucket(tick, amount int64) bucket { return amount<<8 | tick&0xff }
@@ -58,8 +59,9 @@ func (t *tally) advance(latest int64) {
 	}
 }
 
-// redate moves usage that was last added to at latest, so that it ends at the frame's
-// second. That refills nothing: each window keeps its total, and each bucket its age.
+// redate is for a clock that has gone back. The counter was last used at latest, and redate shifts its
+// usage back to the frame's second. That frees no quota: each window keeps its total, and each bucket
+// keeps its age.
 func (t *tally) redate(latest int64) {
 	for i, b := range t.buckets {
 		t.buckets[i] = newBucket(t.secondOf(b, latest)/t.tick-latest/t.tick+t.second/t.tick, amountOf(b))
@@ -105,7 +107,8 @@ func (t *tally) empty() bool {
 	return len(t.buckets) == 0 && !slices.ContainsFunc(t.total, func(total int64) bool { return total != 0 })
 }
 
-// remaining is the largest cost that fits every limit, if so much of the usage is left out.
+// remaining is the largest cost that fits every limit. leftOut is an amount of usage to disregard,
+// such as other calls' undecided charges.
 func (t *tally) remaining(limits quota.Limits, leftOut int64) int64 {
 	remaining := int64(quota.Unlimited)
 	for i := range limits {
@@ -128,30 +131,30 @@ func (t *tally) frees(lane int, amount int64) int64 {
 	return t.bucketEnd(t.second)
 }
 
-// share is the usage in one window, or in one bucket of a rolling window.
-type share struct {
+// portion is the usage in one window, or in one bucket of a rolling window.
+type portion struct {
 	lane           int
 	second, amount int64
 	// life is the time during which the usage counts.
 	life quota.Period
 }
 
-// delta is the change that gives an empty counter this share.
-func (f *frame) delta(key string, part share) Delta {
+// delta is the change that gives an empty counter this portion.
+func (f *frame) delta(key string, part portion) Delta {
 	return Delta{Key: key, Second: part.second, Amount: part.amount, Periods: f.periods, Effect: CounterOnly, Windows: f.only(part.lane)}
 }
 
-// shares yields the parts of the tally that are not 0. The buckets come last.
-func (t *tally) shares() iter.Seq[share] {
-	return func(yield func(share) bool) {
+// portions yields those parts of the tally that are not 0. The buckets come last.
+func (t *tally) portions() iter.Seq[portion] {
+	return func(yield func(portion) bool) {
 		for lane, total := range t.total {
-			if lane != t.rolling && total != 0 && !yield(share{lane, t.second, total, t.bounds[lane]}) {
+			if lane != t.rolling && total != 0 && !yield(portion{lane, t.second, total, t.bounds[lane]}) {
 				return
 			}
 		}
 		for _, b := range t.buckets {
 			second := t.secondOf(b, t.second)
-			if amountOf(b) != 0 && !yield(share{t.rolling, second, amountOf(b), quota.Period{Start: second, End: t.bucketEnd(second)}}) {
+			if amountOf(b) != 0 && !yield(portion{t.rolling, second, amountOf(b), quota.Period{Start: second, End: t.bucketEnd(second)}}) {
 				return
 			}
 		}

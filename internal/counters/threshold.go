@@ -54,7 +54,8 @@ func reachedShare(shares []int, used, included int64) (reached int) {
 	return reached
 }
 
-// noteThresholds follows a decision, and keeps each threshold that is newly reached for DrainThresholds.
+// noteThresholds is called after a decision. It queues each threshold that is newly reached, for
+// DrainThresholds.
 func (s *shard) noteThresholds(t *tally, r *Request, step step, d *Decision) {
 	if r.Kind == Reset {
 		s.noteReset(t, r)

@@ -13,10 +13,12 @@ const (
 	dropped
 )
 
-// Sweep frees the counters whose windows have ended. It then holds each account
-// that owns accepts against the limits in force, which may have changed with no
-// request: it finds their thresholds, and counts those near a limit in any window.
-// owns may be nil, for none.
+// Sweep frees the counters whose windows have ended.
+//
+// It also compares the usage of this replica's own accounts with their limits, because a limit can
+// change while an account makes no request. It queues the thresholds that it finds, and returns how
+// many accounts are near a limit in any window. owns says which accounts are this replica's. If it is
+// nil, none are compared.
 func (t *Table) Sweep(now int64, owns func(account string) bool) (near int) {
 	t.marks.sweep(t.config.timeAt(now), nil)
 	scan(t.shards[:], now, func(s *shard) {

@@ -115,7 +115,9 @@ func appendParameter(text []byte, name string, value int64) []byte {
 	return strconv.AppendInt(append(text, name...), min(value, maxStructuredInteger), 10)
 }
 
-// xHeaders gives the headers with no window to a rule that denied, and otherwise to the account's requests a minute.
+// xHeaders adds the X-RateLimit headers. The three whose names have no window, such as
+// X-RateLimit-Limit, describe the rule that denied the request. If no rule did, they describe the
+// account's requests a minute.
 func (a *Answer) xHeaders(verdict *limiter.Verdict) {
 	byRule := verdict.Outcome == limiter.RateLimited && verdict.Cause.Rule != nil
 	for i := range verdict.Limits {

@@ -54,7 +54,8 @@ type batch struct {
 	exchange
 }
 
-// giveBackBatch keeps only ordinary batches, or each of the calls could grow to the largest it ever held.
+// giveBackBatch returns a batch to the pool, unless it held an unusually large request. Otherwise each
+// of a pooled batch's calls would keep the memory of the largest request that it ever held.
 func (a *Adapter) giveBackBatch(b *batch) {
 	if !b.unusual {
 		a.batches.Put(b)

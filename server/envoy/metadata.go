@@ -10,9 +10,9 @@ import (
 	"example.com/rlsd/server/limiter"
 )
 
-// markHeader is the gRPC metadata in which a gateway sends "%RESPONSE_CODE% %RESPONSE_FLAGS%".
+// stageHeader is the gRPC metadata in which a gateway sends "%RESPONSE_CODE% %RESPONSE_FLAGS%".
 // Nothing else tells Envoy's apply_on_stream_done call from its first.
-const markHeader = "x-rlsd-response"
+const stageHeader = "x-rlsd-response"
 
 func header(ctx context.Context, name string) string {
 	if values := metadata.ValueFromIncomingContext(ctx, name); len(values) > 0 {
@@ -26,21 +26,21 @@ type stageKey struct{}
 // WithStage gives a call's context what its metadata says of its stage. It is for the
 // goroutine that has just read the metadata, since a handler would pay several times as much.
 func WithStage(ctx context.Context, md metadata.MD) context.Context {
-	if marks := md[markHeader]; len(marks) > 0 && marks[0] != "" {
-		return context.WithValue(ctx, stageKey{}, parseStage(marks[0]))
+	if values := md[stageHeader]; len(values) > 0 && values[0] != "" {
+		return context.WithValue(ctx, stageKey{}, parseStage(values[0]))
 	}
 	return ctx
 }
 
 func stageOf(ctx context.Context) limiter.Stage {
-	if stage, marked := ctx.Value(stageKey{}).(limiter.Stage); marked {
+	if stage, stated := ctx.Value(stageKey{}).(limiter.Stage); stated {
 		return stage
 	}
 	return limiter.Unstated
 }
 
-func parseStage(mark string) limiter.Stage {
-	code, flags, _ := strings.Cut(mark, " ")
+func parseStage(response string) limiter.Stage {
+	code, flags, _ := strings.Cut(response, " ")
 	stage := limiter.After
 	if code == "0" || code == "-" {
 		stage = limiter.Before
@@ -59,8 +59,8 @@ func parseStage(mark string) limiter.Stage {
 	return stage
 }
 
-// idempotencyKey trusts the request id only from a gateway that marks its calls.
-// Any other may pass on an id that the client chose.
+// idempotencyKey trusts the request id only from a gateway that sends stageHeader, as the shipped
+// configurations do. Any other gateway may pass on an id that the client chose.
 func idempotencyKey(ctx context.Context, stage limiter.Stage) string {
 	if key := header(ctx, answer.IdempotencyHeader); key != "" || stage == limiter.Unstated {
 		return key

@@ -50,7 +50,7 @@ func TestTheMarkTellsTheStage(t *testing.T) {
 		"200 -": limiter.After, "429 -": limiter.After, "0 DC": limiter.After, "503 UF,URX": limiter.After,
 		"429 RL": limiter.AfterDenial, "401 DI,RL": limiter.AfterDenial, "503 RLSE": limiter.AfterDenial, "403 UAEX": limiter.AfterDenial,
 	} {
-		require.Equal(t, want, stageOf(s.with(markHeader, mark).ctx), mark)
+		require.Equal(t, want, stageOf(s.with(stageHeader, mark).ctx), mark)
 	}
 }
 
@@ -62,9 +62,9 @@ func TestOnlyRefundsAndLateCostsWithATrustedIDAreIdempotent(t *testing.T) {
 		s.with(metadata...).call(d)
 		return once
 	}
-	require.True(t, isIdempotent(account("acme"), markHeader, "200 -", "x-request-id", "1"))
-	require.True(t, isIdempotent(refunding("acme", 1), markHeader, "0 -", "x-request-id", "1"))
+	require.True(t, isIdempotent(account("acme"), stageHeader, "200 -", "x-request-id", "1"))
+	require.True(t, isIdempotent(refunding("acme", 1), stageHeader, "0 -", "x-request-id", "1"))
 	require.True(t, isIdempotent(refunding("acme", 1), "idempotency-key", "1"))
 	require.False(t, isIdempotent(refunding("acme", 1), "x-request-id", "1"))
-	require.False(t, isIdempotent(account("acme"), markHeader, "0 -", "x-request-id", "1", "idempotency-key", "1"))
+	require.False(t, isIdempotent(account("acme"), stageHeader, "0 -", "x-request-id", "1", "idempotency-key", "1"))
 }

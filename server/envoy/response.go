@@ -110,7 +110,8 @@ func (w *writer) wrapped(field byte, value int64) {
 func (x *exchange) dynamicMetadata(call *limiter.Call) {
 	verdict := &call.Verdict
 	plain := verdict.Outcome == limiter.Allowed && !verdict.ShadowDenied
-	// With no key there is no header to show the approval, so the account stands for it.
+	// A gateway needs a sign that rlsd has approved the request. With an API key, that is the
+	// account's header. With none, it is the account in the metadata.
 	approval := plain && call.Stage == limiter.Before && verdict.KeyOwner == "" && verdict.Account != ""
 	if plain && !approval && verdict.Ticket == "" && verdict.Metadata == nil {
 		return

@@ -44,7 +44,7 @@ func TestADenialCarriesTheDocumentedError(t *testing.T) {
 }
 
 func TestOneCallChecksTheKeyAndMetersIt(t *testing.T) {
-	s := start(t).with("x-request-id", "r1", markHeader, "0 -")
+	s := start(t).with("x-request-id", "r1", stageHeader, "0 -")
 	s.AddKey("secret", "acme")
 	response := s.call(entries("rlsd.key", "Bearer secret"))
 	require.Equal(t, ok, response.OverallCode)
@@ -72,9 +72,9 @@ func TestOneCallChecksTheKeyAndMetersIt(t *testing.T) {
 
 func TestOnlyAMarkedFirstCallWithAnAccountGetsItAsMetadata(t *testing.T) {
 	s := start(t)
-	require.Equal(t, map[string]any{"account": "acme"}, s.with(markHeader, "0 -").call(account("acme")).DynamicMetadata.AsMap())
-	require.Nil(t, s.with(markHeader, "0 -").call(entries("path", "/")).DynamicMetadata)
-	require.Nil(t, s.with(markHeader, "200 -").call(account("acme")).DynamicMetadata)
+	require.Equal(t, map[string]any{"account": "acme"}, s.with(stageHeader, "0 -").call(account("acme")).DynamicMetadata.AsMap())
+	require.Nil(t, s.with(stageHeader, "0 -").call(entries("path", "/")).DynamicMetadata)
+	require.Nil(t, s.with(stageHeader, "200 -").call(account("acme")).DynamicMetadata)
 	require.Nil(t, s.call(account("acme")).DynamicMetadata)
 }
 

@@ -19,7 +19,7 @@ var ErrInvalid = errors.New("invalid request")
 type Stage uint8
 
 const (
-	// Unstated is a call from a gateway that does not say.
+	// Unstated is the stage of a call from a gateway that does not say which it is.
 	Unstated Stage = iota
 	// Before asks whether the request may pass.
 	Before
@@ -34,7 +34,8 @@ const (
 // Descriptor is one thing that a call asks to have limited.
 type Descriptor struct {
 	Entries []rules.Entry
-	// Cost takes the place of the call's if HasCost is set. Then 0 is a free look.
+	// Cost takes the place of the call's cost if HasCost is set. A Cost of 0 then asks whether a
+	// request would pass, and charges nothing.
 	Cost    uint64
 	HasCost bool
 	// Refund gives the cost back.

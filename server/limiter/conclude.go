@@ -45,7 +45,8 @@ func (l *Limiter) conclude(ctx context.Context, call *Call, now time.Time) error
 	return nil
 }
 
-// obstacles finds the counter that denies the call for longest, and the one that would but for shadow mode.
+// obstacles returns the places of two counters, each of which may be none. enforced is the counter
+// that denies the call for longest. shadowed is the one that would do so if shadow mode were off.
 func (c *Call) obstacles() (enforced, shadowed int) {
 	enforced, shadowed = none, none
 	decisions := c.charge.Decisions
@@ -58,7 +59,8 @@ func (c *Call) obstacles() (enforced, shadowed int) {
 			*longest = place
 		}
 	}
-	// Quota rules deny only if all are spent, and then until the first of them frees quota.
+	// The anyOf rules deny only if all of them are spent, and then only until the first of them frees
+	// quota.
 	firstToFree, oneFits := none, false
 	for place := range c.counters {
 		switch anyOf := c.counters[place].anyOf; {
@@ -70,7 +72,7 @@ func (c *Call) obstacles() (enforced, shadowed int) {
 			firstToFree = place
 		}
 	}
-	if firstToFree != none && !oneFits && !c.hasShadowQuotaRule() {
+	if firstToFree != none && !oneFits && !c.hasShadowAnyOfRule() {
 		meet(firstToFree)
 	}
 	return enforced, shadowed

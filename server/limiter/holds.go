@@ -12,7 +12,8 @@ import (
 	"example.com/rlsd/server/limiter/ticket"
 )
 
-// How long things last, in seconds. Every replica keeps a mark for that long, so none is longer than it needs to be.
+// These say how long a repeat of a call is recognised, in seconds. Every replica keeps a mark in
+// memory for that time, so none is longer than it needs to be.
 const (
 	// retrySeconds covers a gateway's retry of a first call.
 	retrySeconds = 15

@@ -64,7 +64,9 @@ func (l *Limiter) addRuleCharges(call *Call) (requestsPriced bool) {
 			continue
 		}
 		for _, charge := range match.Rule.Charges {
-			// A doubtful match can raise the cost, but it must not lower it.
+			// A match is doubtful if the API may not take the request for this endpoint. Its charge is
+			// then made beside the call's own cost and not in its place, so it can only raise the
+			// cost.
 			requestsPriced = requestsPriced || charge.Meter == quota.Requests && !match.Doubtful
 			want := demandOfCharge(charge)
 			if !call.isForRequest(own) {

@@ -55,7 +55,8 @@ func (l *Limiter) prepare(ctx context.Context, call *Call, now time.Time) error 
 func (l *Limiter) findAccounts(call *Call, domain *rules.Domain, now time.Time) {
 	verdict := &call.Verdict
 	if domain != nil && !domain.AccountQuota {
-		// No plan applies, but the gateway still needs the account for its log and as the approval.
+		// No plan applies in this domain. The answer still names the account, because the gateway logs
+		// it, and takes it as the sign that rlsd has approved the request.
 		if verdict.KeyOwner != "" {
 			verdict.Account = verdict.KeyOwner
 			l.checkKeyOwner(verdict, now)
@@ -139,8 +140,9 @@ func (c *Call) demandOf(d *Descriptor) demand {
 	}
 }
 
-// isForRequest reports whether a client's request waits for the answer to a demand.
-// A look stands for such a request only where the gateway says that one is waiting.
+// isForRequest reports whether a demand is made for a client's request that is waiting to be let
+// through. A charge always is. A look is only if the gateway has said that its call comes before the
+// request.
 func (c *Call) isForRequest(want demand) bool {
 	return want.kind.Charges() || want.reserved || want.kind == counters.Look && c.Stage == Before
 }

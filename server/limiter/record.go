@@ -110,7 +110,9 @@ func (c *Call) recordRules() {
 		}
 		want, outcome := c.demandOf(&c.Descriptors[applied.descriptor]), c.ruleOutcome(applied.counter)
 		fitted := outcome == rules.Allowed || outcome == rules.NearLimit
-		// A look is no hit, unless it is refused: limits on costs that come later deny only looks.
+		// A look does not count as a hit, unless it is refused. A gateway that reports costs
+		// afterwards makes only a look beforehand, so a refused look is the only denial that such a
+		// rule ever has.
 		uncharged := want.kind == counters.Look || c.Verdict.Outcome == RateLimited
 		if want.kind != counters.Refund && (!fitted || !uncharged) {
 			match.Rule.Count(match.Entries, outcome, uint64(want.cost))

@@ -91,7 +91,7 @@ func (l *Limiter) match(call *Call, descriptor int, domain *rules.Domain, entrie
 func (l *Limiter) addRules(call *Call) {
 	shadowsAll := l.config.Shadow || call.Verdict.Settings.Shadow
 	anyOfMode := counters.AnyOf
-	if call.hasShadowQuotaRule() {
+	if call.hasShadowAnyOfRule() {
 		anyOfMode = counters.Shadow
 	}
 	for i := range call.matches {
@@ -123,9 +123,9 @@ func (l *Limiter) addRules(call *Call) {
 	}
 }
 
-// hasShadowQuotaRule reports whether a quota rule of the call is in shadow mode.
-// Such a rule always passes, so the call's quota rules cannot all be spent.
-func (w *workspace) hasShadowQuotaRule() bool {
+// hasShadowAnyOfRule reports whether one of the call's AnyOf rules is in shadow mode. AnyOf rules deny
+// only if all of them are spent. One in shadow mode always passes, so they then deny nothing.
+func (w *workspace) hasShadowAnyOfRule() bool {
 	return slices.ContainsFunc(w.matches, func(m rules.Match) bool { return m.Rule != nil && m.Rule.AnyOf && m.Rule.Shadow })
 }
 

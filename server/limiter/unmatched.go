@@ -36,8 +36,8 @@ func (l *Limiter) noteUnmatched(call *Call) {
 
 func (t *target) isMatched() bool { return t.account != none || t.matched }
 
-// isOffer reports whether a descriptor is sent only in case a rule wants it, so that it is no
-// mistake if none does. Gateways offer the client's address, alone or after the key.
+// isOffer reports whether a gateway sends a descriptor only in case some rule wants it. It is then no
+// mistake if no rule matches. Gateways do that with the client's address, alone or after the key.
 func (c *Call) isOffer(i int) bool {
 	t, entries := &c.targets[i], c.Descriptors[i].Entries
 	if t.hasKey {

@@ -76,7 +76,8 @@ func waitIn(window quota.Window, request *counters.Request, decision *counters.D
 	return 0
 }
 
-// waitForAnyOf is the shortest wait among the call's quota rules, since one of them is enough.
+// waitForAnyOf is the shortest wait among the call's AnyOf requests, since it is enough that one of
+// them fits.
 func waitForAnyOf(call *counters.Call) (shortest int64) {
 	found := false
 	for i := range call.Requests {
@@ -106,10 +107,7 @@ func (f *forecast) firstFit(ctx context.Context, request *counters.Request, deci
 		if f.window != 0 {
 			limits = slices.DeleteFunc(limits, func(limit quota.Limit) bool { return limit.Window != f.window })
 		}
-		need := request.Cost
-		if request.Kind == counters.Reserve && exceedsAny(need, limits) {
-			need = 1
-		}
+		need := (&counters.Request{Kind: request.Kind, Cost: request.Cost, Limits: limits}).Need()
 		if exceedsAny(need, limits) {
 			continue
 		}

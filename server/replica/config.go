@@ -39,9 +39,9 @@ type Config struct {
 	// Shadow lets every request pass.
 	Shadow bool
 
-	// MaxUnregistered is the room for unregistered accounts, in counters of ordinary size.
+	// MaxUnregistered is the memory budget of unregistered accounts, in counters of ordinary size.
 	MaxUnregistered uint32
-	// RuleMemory is the room for each rule's counters, in bytes. 0 means the default.
+	// RuleMemory is the memory budget of each rule's counters, in bytes. 0 means the default.
 	RuleMemory uint64
 	// PeerTimeout is the silence after which a replica's accounts go to the others.
 	PeerTimeout time.Duration

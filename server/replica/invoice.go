@@ -39,5 +39,5 @@ func (r *Replica) wireInvoice(context.Context) error {
 	return nil
 }
 
-// recordTerms is for the store, which is wired first.
+// recordTerms lets the store call r.terms, which does not exist yet when the store is wired.
 func (r *Replica) recordTerms(ctx context.Context) error { return r.terms.BeforeEdit(ctx) }

@@ -22,7 +22,8 @@ type Rules struct {
 	XDSOptional bool
 }
 
-// wireRules follows the sources of rules. The replica is not ready before it has their first.
+// wireRules follows the sources of rules. The replica is not ready until each source has delivered its
+// rules once.
 func (r *Replica) wireRules(context.Context) error {
 	r.rules = rules.NewRegistry()
 	r.metrics.MustRegister(r.rules)

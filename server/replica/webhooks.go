@@ -24,5 +24,5 @@ func (r *Replica) reportThreshold(reached counters.Threshold) {
 	r.webhooks.Publish(webhooks.ThresholdEvent(reached, zone, now))
 }
 
-// alertShares is for the counters, which are wired before the webhooks.
+// alertShares lets the counters call r.webhooks, which does not exist yet when the counters are wired.
 func (r *Replica) alertShares() []int { return r.webhooks.Shares() }

@@ -144,10 +144,7 @@ func (f *Fence) Run(ctx context.Context) error {
 		case !errors.Is(err, errNotOpen):
 			failures.Report(err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait.NextBeat(checkEvery)):
-		}
+		wait.Sleep(ctx, wait.NextBeat(checkEvery))
 	}
 }
 

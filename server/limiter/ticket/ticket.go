@@ -21,7 +21,8 @@ import (
 
 const (
 	signatureBytes = 16
-	// purpose keeps a signature from being of use wherever else the secret is.
+	// purpose is mixed into the signing key, so that a ticket's signature is not valid for any other
+	// use of the cluster's secret.
 	purpose = "rlsd ticket 1"
 )
 
