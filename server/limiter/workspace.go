@@ -1,8 +1,6 @@
 package limiter
 
 import (
-	"slices"
-
 	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/tiers"
@@ -15,8 +13,6 @@ const (
 	// mainAccount is the place of the call's own account: its key's owner, or else the
 	// first that it names. Rules' charges, the key's limits and tickets belong to that one.
 	mainAccount = 0
-	// maxSearched is the number of keys up to which a search beats a map.
-	maxSearched = 8
 )
 
 // workspace is what the limiter works out on the way to the verdict.
@@ -136,35 +132,5 @@ func (w *workspace) ask(descriptor int, request *counters.Request, c counter, jo
 		w.counters[place].reserved = w.counters[place].reserved || c.reserved
 	}
 	w.links = append(w.links, link{descriptor, place})
-	return place
-}
-
-// finder numbers distinct keys in the order in which they are added.
-type finder struct {
-	keys []string
-	// places is nil until there are too many keys to search.
-	places map[string]int
-}
-
-func (f *finder) reset() { f.keys, f.places = f.keys[:0], nil }
-
-func (f *finder) find(key string) int {
-	if f.places == nil {
-		return slices.Index(f.keys, key)
-	}
-	if place, found := f.places[key]; found {
-		return place
-	}
-	return none
-}
-
-func (f *finder) add(key string) (place int) {
-	place, f.keys = len(f.keys), append(f.keys, key)
-	if f.places == nil && place == maxSearched {
-		f.places = map[string]int{}
-	}
-	for next := len(f.places); f.places != nil && next <= place; next++ {
-		f.places[f.keys[next]] = next
-	}
 	return place
 }

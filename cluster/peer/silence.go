@@ -1,0 +1,61 @@
+package peer
+
+import (
+	"sync"
+	"time"
+
+	"example.com/rlsd/cluster/ownership"
+)
+
+// silenceWatch acts when a stream brings nothing for longer than the pause between pings.
+//
+// The cause may be this replica: when it is overloaded, a ping waits behind every call that
+// came before it. A timer does not, so the watch sends empty responses, and the peer does
+// not take a slow replica for a lost one. If the silence lasts, the cause is the peer.
+type silenceWatch struct {
+	session *session
+	mu      sync.Mutex
+	timer   *time.Timer // nil once the watch is stopped
+	silence time.Duration
+}
+
+// silenceStep is long enough that the timer does not fire while pings come on time.
+const silenceStep = ownership.TickEvery * 3 / 2
+
+func watchSilence(s *session) *silenceWatch {
+	w := &silenceWatch{session: s}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(silenceStep, w.fire)
+	return w
+}
+
+func (w *silenceWatch) restart() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.silence = 0
+	w.timer.Reset(silenceStep)
+}
+
+func (w *silenceWatch) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer.Stop()
+	w.timer = nil
+}
+
+func (w *silenceWatch) fire() {
+	w.mu.Lock()
+	w.silence += silenceStep
+	peerIsGone := w.silence >= longestBacklog
+	if w.timer != nil && !peerIsGone {
+		w.timer.Reset(silenceStep)
+	}
+	w.mu.Unlock()
+	if peerIsGone {
+		w.session.keepUndecided()
+		return
+	}
+	w.session.post(func(*response) {})
+	w.session.flush()
+}
