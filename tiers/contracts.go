@@ -120,9 +120,9 @@ func (e *Edit) contract(id string) (*tiersv1.Contract, error) {
 
 // Renewed reports whether a later contract for the same limits goes on from this one's end.
 //
-// A contract that starts before that end may be a renewal that was signed early, or a
-// short throttle that happens to outlast it. It counts as a renewal if it goes on for
-// another four weeks. So does one that lowers nothing, and lasts as long again as the first.
+// A contract that starts before that end may be a renewal that was signed early, or a short throttle
+// that happens to outlast it. It counts as a renewal in two cases. Either it goes on for another four
+// weeks, or it lowers no limit and goes on for as long as the first contract lasted.
 func Renewed(account *tiersv1.Account, contract *tiersv1.Contract) bool {
 	const fourWeeks = 28 * quota.DaySeconds
 	return contract.Until != 0 && slices.ContainsFunc(account.Contracts, func(next *tiersv1.Contract) bool {

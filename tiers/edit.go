@@ -34,9 +34,9 @@ type Edit struct {
 // Calendar places the account's dates and periods.
 func (e *Edit) Calendar() *quota.Calendar { return e.Catalog.CalendarOf(e.Account) }
 
-// StartOf is when a term begins that is given a start at the second now. No start means
-// now. So does today's date, in the account's zone or in UTC, since a term from midnight
-// would lie beneath one that was added earlier today.
+// StartOf turns the start that a request gives a term into the second at which the term begins. No
+// start means now. Today's date, in the account's zone or in UTC, means now too. If it meant last
+// midnight, a term that was added earlier today would start later, and so would override the new one.
 func (e *Edit) StartOf(from, now int64) int64 {
 	if from == 0 {
 		return now

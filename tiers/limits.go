@@ -76,7 +76,8 @@ func SetContractLimits(contract *tiersv1.Contract, limits quota.Limits) {
 	}
 }
 
-// readLimits reads either stored form. leftOut is the amount of a second or a month that the short form omits.
+// readLimits reads either stored form: a list, or the short form, which has a field for each usual
+// window. The short form may omit the second and the month, whose amount is then leftOut.
 func readLimits(stored *tiersv1.Limits, leftOut int64) quota.Limits {
 	if len(stored.GetList()) > 0 {
 		return LimitsOf(stored.List)
@@ -85,7 +86,8 @@ func readLimits(stored *tiersv1.Limits, leftOut int64) quota.Limits {
 	return usualLimits(*cmp.Or(stored.Second, &leftOut), stored.Minute, stored.Hour, stored.Day, *cmp.Or(stored.Month, &leftOut))
 }
 
-// writeLimits uses the short form if that can hold the limits. leftOut then stands for a window that they do not name.
+// writeLimits is the reverse of readLimits. It uses the short form if that can hold the limits. A
+// window that the limits do not name gets the amount leftOut.
 func writeLimits(stored *tiersv1.Limits, limits quota.Limits, leftOut int64) *tiersv1.Limits {
 	if slices.ContainsFunc(limits, func(limit quota.Limit) bool { return !IsUsual(limit) || limit.Overage != 0 }) {
 		return &tiersv1.Limits{List: StoredLimits(limits)}

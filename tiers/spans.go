@@ -71,10 +71,10 @@ func appendTerms(terms []span, account *tiersv1.Account) []span {
 	return terms
 }
 
-// appendSpans cuts out of each term the times at which another hides it. A later
-// trial hides a subscription, and a later contract hides one whose limits it names
-// in full. A subscription that is bought during a trial stands beside it, so the
-// customer gets the higher of the two.
+// appendSpans appends the stretches in which each term applies, which is whenever no later term hides
+// it. A trial hides an earlier subscription. A contract hides an earlier one if it names all of that
+// one's limits. A subscription that is bought during a trial hides nothing, so the customer gets the
+// higher of the two plans.
 func appendSpans(spans, terms []span, account *tiersv1.Account) []span {
 	// Few accounts have contracts that overlap, so their limits are read only on demand.
 	var limits []quota.Limits

@@ -55,8 +55,9 @@ func (r *Recorder) CatchUp(ctx context.Context) error {
 	return nil
 }
 
-// record stores the terms of the months that end by a second. If there are none, it notes
-// that only for an edit, which might give an account a month that has ended meanwhile.
+// record stores the terms of the months that end by the second until. If no month has ended, it writes
+// nothing, unless an edit is about to be made. It then stores how far it has looked, because the edit
+// could give an account a month that ends earlier than that.
 func (r *Recorder) record(ctx context.Context, until int64, forEdit bool) error {
 	until -= until % recordStep
 	recorded, revision, err := r.Archive.bound(ctx, layout.TermsRecorded)

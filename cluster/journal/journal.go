@@ -28,7 +28,8 @@ import (
 
 const (
 	flushEvery = 100 * time.Millisecond
-	// denialsEvery is what a crash may forget of denials, so that a flood of them costs etcd next to nothing.
+	// denialsEvery is how often denials are written. That is seldom, so that a flood of them costs
+	// etcd next to nothing. A crash may lose the denials of this much time.
 	denialsEvery    = 3 * time.Second
 	thresholdsEvery = 500 * time.Millisecond
 	measureEvery    = 15 * time.Second

@@ -16,9 +16,9 @@ import (
 	"example.com/rlsd/internal/etcd/record"
 )
 
-// With each record, etcd stores the run's progress: the number of its last record, and
-// the steady time. That is how a resent record is known. Its own key cannot tell, since
-// a snapshot may have folded it away.
+// With each record, etcd stores the run's progress: the number of its last record, and the steady
+// time. A record that is sent again is recognised by that number. Looking for the record's own key
+// would not do, since a snapshot may have folded the record away.
 
 // progressLifetime outlasts every delta that a resent record could hold. The longest
 // last a year, and a day of last use 400 days.

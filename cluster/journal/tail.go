@@ -188,8 +188,9 @@ func (j *Journal) applyRecord(key string, value []byte) error {
 	return err
 }
 
-// Skip names a record under layout.Cluster that cannot be read, so that the caller can go
-// on without it. Only one of a newer format, found at the start, is an error.
+// Skip takes the error from reading a record under layout.Cluster. It logs a record that cannot be
+// read and returns nil, so that the caller goes on without it. The one exception is a record of a
+// newer format that is found at the start, which is an error.
 func (j *Journal) Skip(kv *mvccpb.KeyValue, err error) error {
 	if err == nil {
 		return nil

@@ -35,7 +35,9 @@ func (j *Journal) FlushIfWorking(ctx context.Context) error {
 	return j.Flush(ctx)
 }
 
-// flush writes nothing if it must yield, and denials only if they are due or it must write all.
+// flush writes what has been admitted. With yield set it writes nothing, to leave etcd's last space to
+// contracts. With all set it writes every record and every denial. Otherwise it writes a turn's worth
+// of records, and denials only if they are due.
 func (j *Journal) flush(ctx context.Context, yield, all bool) error {
 	if err := j.turn.Acquire(ctx, 1); err != nil {
 		return err

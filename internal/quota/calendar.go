@@ -201,8 +201,9 @@ func (e Era) midnight(year int, month time.Month, day int) int64 {
 		_, offset := local.Zone()
 		_, offsetEnd := local.ZoneBounds()
 		moment := max(from, onTheClock-int64(offset))
-		// An offset with no end has the zero time for one. So, in effect, has one on the
-		// last day of a leap year, for which ZoneBounds gives an end that has passed.
+		// ZoneBounds gives the zero time as the end of an offset that never ends. On the last day of a
+		// leap year it can also give an end that has already passed. Both mean that the offset goes
+		// on.
 		if offsetEnd.Unix() <= from || moment < offsetEnd.Unix() {
 			return moment
 		}

@@ -20,7 +20,7 @@ const maxRevokedShown = 100
 // GetAccount answers without usage rather than not at all.
 func (m *methods) GetAccount(ctx context.Context, request *adminv1.GetAccountRequest) (*adminv1.GetAccountResponse, error) {
 	var check tiers.Checker
-	calendar := m.store.Limits(request.Account, m.now()).Calendar
+	calendar := m.store.Grant(request.Account, m.now()).Calendar
 	second := cmp.Or(adminmsg.ReadStart(&check, calendar, "at", request.At, request.AtDate), m.now().Unix())
 	view, err := m.accountView(request.Account, second)
 	if err := cmp.Or(err, check.Err()); err != nil {

@@ -157,7 +157,7 @@ func TestJSON(t *testing.T) {
 	f := newFixture(t)
 	const limits = `"limits": {"per_minute": 500, "per_hour": 4294967295, "per_day": "unlimited"}`
 	f.call("AddContract", `{"account": "acme", "reason": "signed", `+limits+`}`, &adminv1.AddContractResponse{})
-	require.Equal(t, quota.RequestLimits(500, math.MaxUint32, 0)[:2], f.store.Limits("acme", now()).Limits)
+	require.Equal(t, quota.RequestLimits(500, math.MaxUint32, 0)[:2], f.store.Grant("acme", now()).Limits)
 	_, answer := f.post("GetAccount", rootToken, `{"account": "acme"}`)
 	require.Contains(t, strings.ReplaceAll(answer, " ", ""), strings.ReplaceAll(strings.TrimSuffix(limits, "}"), " ", ""))
 	require.NotContains(t, answer, `"line"`, "what only an import has is left out")
@@ -188,7 +188,7 @@ func TestUsage(t *testing.T) {
 			if call >= 10 {
 				f.cluster.Note(counters.Delta{Key: account, Effect: counters.Denied, Amount: 1}, now().Unix())
 			}
-			err := f.cluster.Decide(t.Context(), &counters.Call{Requests: []counters.Request{{Key: account, Limits: f.store.Limits(account, now()).Limits.Of(quota.Requests), Cost: 1}}}, now())
+			err := f.cluster.Decide(t.Context(), &counters.Call{Requests: []counters.Request{{Key: account, Limits: f.store.Grant(account, now()).Limits.Of(quota.Requests), Cost: 1}}}, now())
 			require.NoError(t, err)
 		}
 	}

@@ -108,22 +108,22 @@ func (c *Call) recordRules() {
 		if match.Rule == nil {
 			continue
 		}
-		want, outcome := c.demandOf(&c.Descriptors[applied.descriptor]), c.ruleOutcome(applied.counter)
-		fitted := outcome == rules.Allowed || outcome == rules.NearLimit
+		want, hit := c.demandOf(&c.Descriptors[applied.descriptor]), c.hitResult(applied.counter)
+		fitted := hit == rules.Allowed || hit == rules.NearLimit
 		// A look does not count as a hit, unless it is refused. A gateway that reports costs
 		// afterwards makes only a look beforehand, so a refused look is the only denial that such a
 		// rule ever has.
 		uncharged := want.kind == counters.Look || c.Verdict.Outcome == RateLimited
 		if want.kind != counters.Refund && (!fitted || !uncharged) {
-			match.Rule.Count(match.Entries, outcome, uint64(want.cost))
+			match.Rule.Count(match.Entries, hit, uint64(want.cost))
 		}
-		if outcome != rules.Denied {
+		if hit != rules.Denied {
 			c.Verdict.Metadata = match.Rule.MergeMetadata(c.Verdict.Metadata)
 		}
 	}
 }
 
-func (c *Call) ruleOutcome(place int) rules.HitResult {
+func (c *Call) hitResult(place int) rules.HitResult {
 	switch {
 	case place == none:
 		return rules.Allowed

@@ -34,6 +34,6 @@ func (r *Replica) wireCluster(context.Context) error {
 }
 
 func (r *Replica) describeAccount(key string) counters.Account {
-	grant := r.tiers.Limits(key, r.config.Now())
+	grant := r.tiers.Grant(key, r.config.Now())
 	return counters.Account{Limits: grant.Limits, Calendar: grant.Calendar, Registered: grant.Registered}
 }

@@ -20,7 +20,7 @@ func (r *Replica) wireWebhooks(context.Context) error {
 
 func (r *Replica) reportThreshold(reached counters.Threshold) {
 	now := r.config.Now()
-	zone := r.tiers.Limits(counters.AccountOf(reached.Key), now).Calendar.Zone(now.Unix())
+	zone := r.tiers.Grant(counters.AccountOf(reached.Key), now).Calendar.Zone(now.Unix())
 	r.webhooks.Publish(webhooks.ThresholdEvent(reached, zone, now))
 }
 

@@ -39,7 +39,8 @@ type Config struct {
 	// CheckWrite refuses an addition to the outbox, as when etcd is nearly full.
 	CheckWrite func(context.Context) error
 	Now        func() time.Time
-	// Horizon is a time that has surely passed. Nothing is given up or forgotten by a later one.
+	// Horizon is a time that has surely passed. An event is given up or forgotten only if it was due
+	// for that by then, so a clock that is ahead loses none.
 	Horizon func() time.Time
 	Log     *slog.Logger
 	Metrics prometheus.Registerer

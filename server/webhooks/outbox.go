@@ -133,7 +133,7 @@ func (o outbox) remove(ctx context.Context, key string, options ...clientv3.OpOp
 	return err
 }
 
-// forgetObsolete removes the marks of events that no replica can notice again.
+// forgetObsolete removes the "seen" keys of the events that no replica can notice again.
 func (o outbox) forgetObsolete(ctx context.Context, now time.Time) error {
 	return o.remove(ctx, o.seenPrefix(), clientv3.WithRange(datedKey(o.seenPrefix(), now.Unix(), "")))
 }
@@ -154,8 +154,8 @@ func (n *Notifier) nextOutbox(ctx context.Context, from string) (found outbox, o
 	return n.outboxOf(id), true, nil
 }
 
-// sweep removes obsolete marks, and whatever a replica added to an outbox just
-// as its webhook was deleted.
+// sweep removes obsolete "seen" keys, and whatever a replica added to an outbox just as its webhook
+// was deleted.
 func (n *Notifier) sweep(ctx context.Context) error {
 	for from := layout.Outboxes; ; {
 		box, ok, err := n.nextOutbox(ctx, from)

@@ -46,7 +46,8 @@ func ThresholdEvent(t counters.Threshold, zone *time.Location, now time.Time) Ev
 	default:
 		facts = append(facts, t.Percent, data.Limit)
 	}
-	// Outboxes remember ids across upgrades, so the plainest event's id has no further facts.
+	// Outboxes keep the ids of events across upgrades. An account's requests that were never reset
+	// therefore keep the id that earlier releases gave them, or they would be reported again.
 	if data.Meter != quota.Requests || data.Key != "" || t.Resets > 0 {
 		facts = append(facts, data.Meter, data.Key, t.Resets)
 	}

@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// DefaultIPv6Prefix is the size of the network that one IPv6 client usually has to itself.
-const DefaultIPv6Prefix = 64
-
 // maskedAddressKey is the entry in which Envoy sends a range as text. A rule for it matches that very text.
 const maskedAddressKey = "masked_remote_address"
 

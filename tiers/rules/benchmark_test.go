@@ -49,7 +49,7 @@ func BenchmarkMatch(b *testing.B) {
 				var matcher Matcher
 				var matches []Match
 				for i := 0; b.Loop(); i++ {
-					matcher.Reset(DefaultIPv6Prefix, nil)
+					matcher.Reset(ipv6Prefix, nil)
 					matches = matcher.Append(matches[:0], registry.Domain(name), sent[i%len(sent)])
 					if len(matches) == 0 {
 						b.Fatal("no match")

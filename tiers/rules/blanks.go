@@ -40,7 +40,8 @@ func oddBlanks(file File) (faults Faults) {
 	return faults
 }
 
-// warnOfOddBlanks is for text that is valid, and that no gateway is likely to send.
+// warnOfOddBlanks warns of a key or a value that has an odd blank. That is valid, but no gateway is
+// likely to send it.
 func (b *builder) warnOfOddBlanks(at Position, texts ...string) {
 	for _, text := range texts {
 		if i := strings.IndexFunc(text, isOddBlank); i >= 0 {

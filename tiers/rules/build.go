@@ -187,7 +187,8 @@ func (r *Rule) exempts() bool {
 	return r.Unlimited || len(r.Replaces) > 0 || slices.ContainsFunc(r.Charges, func(c Charge) bool { return c.Amount == 0 && !c.Reserved })
 }
 
-// warnOfModes is for a descriptor with no limit, whose modes can only have been meant for the rules below it.
+// warnOfModes warns of shadow_mode or quota_mode on a descriptor that has no limit. The author must
+// have meant it for the rules below, which do not inherit it.
 func (b *builder) warnOfModes(d *Descriptor, below []*Rule) {
 	if i := slices.IndexFunc(below, func(r *Rule) bool { return (d.ShadowMode && !r.Shadow) || (d.QuotaMode && !r.AnyOf) }); i >= 0 {
 		b.domain.Warnings.add(d.At, "shadow_mode and quota_mode do nothing here, since %.200s does not inherit them; set them beside its rate_limit", below[i].ID)

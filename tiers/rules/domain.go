@@ -62,7 +62,8 @@ type siblings struct {
 	anyValue  *node
 }
 
-// pick prefers the exact value, then the narrowest range, then the first wildcard, then the key alone.
+// pick finds the node for an entry. It prefers the exact value, then the narrowest range, then the
+// first wildcard, and last the node that has only the key.
 func (s *siblings) pick(entry *Entry) *node {
 	if exact := s.byValue[string(entry.Value)]; exact != nil {
 		return exact
@@ -93,8 +94,9 @@ func (s *siblings) pickWildcard(value []byte) *node {
 	return cmp.Or(s.wildcards.first(value), s.anyValue)
 }
 
-// adopt adds a child, unless there is one with the same key and value, which it returns as
-// the twin. If an earlier child has the same addresses in another spelling, it is the alias.
+// adopt adds a child. If the node already has one with the same key and value, adopt returns that as
+// twin and adds nothing. If it has one for the same addresses in another spelling, adopt returns that
+// as alias.
 func (n *node) adopt(child *node) (twin, alias *node) {
 	key, value := child.source.Key, child.source.Value
 	if n.children == nil {

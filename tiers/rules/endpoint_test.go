@@ -143,7 +143,7 @@ func TestEndpointsAllocateNothing(t *testing.T) {
 	var matches []Match
 	for _, entries := range [][]Entry{endpointEntry("POST /reports/7?a=b"), endpointEntry("POST /x/..//%52eports/7")} {
 		assert.Zero(t, testing.AllocsPerRun(100, func() {
-			matcher.Reset(DefaultIPv6Prefix, nil)
+			matcher.Reset(ipv6Prefix, nil)
 			matches = matcher.Append(matches[:0], domain, entries)
 		}))
 		assert.Len(t, matches, 2)

@@ -22,8 +22,9 @@ type Match struct {
 	// Entries is the descriptor as the rule counts it: an address names its
 	// client, an endpoint has one spelling and no query, and an API key is concealed.
 	Entries []Entry
-	// Doubtful is set where the rule's endpoint matches only some readings of the
-	// request. Such a rule limits and charges the request, and exempts it from nothing.
+	// Doubtful is set where frameworks differ on what the request's path means, and only some would
+	// take it for the rule's endpoint. Such a rule limits and charges the request, but exempts it from
+	// nothing.
 	Doubtful bool
 }
 
@@ -113,8 +114,9 @@ func (m *Matcher) read(value []byte) bool {
 	return m.readable
 }
 
-// branch returns the nodes that the Matcher's endpoint matches, in the order in which they
-// were written. The node with no value is among them unless another one is beyond doubt.
+// branch returns the nodes that the Matcher's endpoint matches, in the order in which they were
+// written. The node with no value, which catches all other endpoints, is added unless one of the
+// matches is certain.
 func (m *Matcher) branch(candidates *siblings) []branch {
 	if m.siblings == candidates {
 		return m.lastBranches

@@ -30,7 +30,7 @@ func descriptor(text string) (entries []Entry) {
 
 func matchesOf(domain *Domain, entries []Entry) []Match {
 	var matcher Matcher
-	matcher.Reset(DefaultIPv6Prefix, nil)
+	matcher.Reset(ipv6Prefix, nil)
 	return matcher.Append(nil, domain, entries)
 }
 
@@ -110,7 +110,7 @@ func TestMatchAndCountAllocateOnlyToLookForAKey(t *testing.T) {
 	var matcher Matcher
 	var matches []Match
 	assert.Equal(t, 1.0, testing.AllocsPerRun(100, func() {
-		matcher.Reset(DefaultIPv6Prefix, nil)
+		matcher.Reset(ipv6Prefix, nil)
 		matches = matcher.Append(matches[:0], registry.Domain(name), entries)
 		DropReplaced(matches)
 		matches[0].Rule.Count(matches[0].Entries, Allowed, 1)
@@ -218,3 +218,6 @@ func TestMatchAgreesWithItsNaiveTwin(t *testing.T) {
 	}
 	assert.Greater(t, matches, 2000, "too few descriptors matched for the comparison to mean much")
 }
+
+// ipv6Prefix is the default of the setting.
+const ipv6Prefix = 64

@@ -23,11 +23,11 @@ const (
 	Denied
 	// ShadowDenied did not fit, and passed because of shadow mode.
 	ShadowDenied
-	outcomes
+	hitResults
 )
 
 // Traffic is the hits that one replica has seen, by HitResult.
-type Traffic [outcomes]uint64
+type Traffic [hitResults]uint64
 
 // Callers choose the values that detailed_metric and value_to_metric put into
 // labels, so their number is capped. The rest are summed in the rule's plain series.
@@ -37,11 +37,11 @@ const (
 	maxLabelBytes      = 200
 )
 
-type hitCounts [outcomes]atomic.Uint64
+type hitCounts [hitResults]atomic.Uint64
 
 func (h *hitCounts) load() (t Traffic) {
-	for outcome := range outcomes {
-		t[outcome] = h[outcome].Load()
+	for result := range hitResults {
+		t[result] = h[result].Load()
 	}
 	return t
 }
@@ -59,13 +59,13 @@ type tally struct {
 }
 
 // Count records hits on the rule for the metrics. The entries are those of its Match.
-func (r *Rule) Count(entries []Entry, outcome HitResult, hits uint64) {
+func (r *Rule) Count(entries []Entry, result HitResult, hits uint64) {
 	counts := &r.tally.plain
 	if r.detailed != 0 {
 		var buffer [maxLabelBytes]byte
 		counts = r.tally.series(r.appendValues(buffer[:0], entries))
 	}
-	counts[outcome].Add(hits)
+	counts[result].Add(hits)
 }
 
 // appendValues writes the label "values", as far as it fits in label's capacity.
@@ -127,8 +127,8 @@ func (t *tally) bySeries() iter.Seq2[string, Traffic] {
 // Traffic returns the hits that this replica has seen since it loaded the rule.
 func (r *Rule) Traffic() (total Traffic) {
 	for _, traffic := range r.tally.bySeries() {
-		for outcome, hits := range traffic {
-			total[outcome] += hits
+		for result, hits := range traffic {
+			total[result] += hits
 		}
 	}
 	return total

@@ -56,7 +56,8 @@ func ParseYAML(files []File) ([]*Config, error) {
 	return configs, nil
 }
 
-// readFile blames a file's faults on its odd blanks, if it has any.
+// readFile reads one file. If the file has faults and also has odd blanks, it reports the blanks in
+// their place, since those are the likely cause. See blanks.go.
 func (r *yamlReader) readFile(file File) []*Config {
 	earlier := len(r.faults)
 	configs := r.documents(file.Text)
@@ -91,7 +92,8 @@ func (r *yamlReader) documents(text []byte) (configs []*Config) {
 
 func (r *yamlReader) syntaxError(text []byte, err error) {
 	match := yamlError.FindStringSubmatch(err.Error())
-	// The library names no line for the first one, nor for an alias, which is what an unquoted wildcard is to it.
+	// The library's error has no line number in two cases: a fault on line 1, and an unknown alias. It
+	// takes an unquoted wildcard for an alias, so that case is common, and the line is looked up here.
 	line, _ := strconv.Atoi(match[1])
 	if before, _, found := bytes.Cut(text, []byte("*"+match[3])); found && match[3] != "" {
 		line = 1 + bytes.Count(before, []byte("\n"))

@@ -6,7 +6,7 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-// This file is what decisions ask. The answers come from memory, and only Limits allocates.
+// This file is what decisions ask. The answers come from memory, and only Grant allocates.
 
 // ReadGrant says what applies to an account, registered or not. It reuses the grant's
 // list of limits, and does not keep account.
@@ -15,8 +15,8 @@ func (s *Store) ReadGrant(grant *tiers.Grant, account string, now time.Time) {
 	found.readGrant(grant, catalog, now.Unix())
 }
 
-// Limits is ReadGrant into a new grant.
-func (s *Store) Limits(account string, now time.Time) (grant tiers.Grant) {
+// Grant is ReadGrant into a new grant.
+func (s *Store) Grant(account string, now time.Time) (grant tiers.Grant) {
 	s.ReadGrant(&grant, account, now)
 	return grant
 }
@@ -61,7 +61,7 @@ func (s *Store) KeyName(text string) (name string, ours bool) {
 	return state.lookup.revokedKey(hash)
 }
 
-// keyName has the account too, because an import may give two accounts' keys the same id.
+// keyName includes the account, because an import may give the same id to keys of two accounts.
 func keyName(account, id string) string { return account + "/" + id }
 
 // KnownMeter reports whether a meter is requests, or is named by a plan, a contract, a top-up or a key.

@@ -45,8 +45,8 @@ func endingOfContract(e entry, account *tiersv1.Account, index int) ending {
 	return ending{tiers.EndOf(contract.Until), e, int32(index), contractEnding, !contract.Boost && !tiers.Renewed(account, contract)}
 }
 
-// indexEndings leaves out the contracts that never end. Those are listed in the order of
-// their accounts, for which State.openEnded takes half the memory.
+// indexEndings adds an account's endings to the tree, or removes them. It leaves out contracts that
+// never end. They need no order by end, and State.openEnded lists their accounts in half the memory.
 func indexEndings(tree *btree.BTreeG[ending], e entry, account *tiersv1.Account, apply func(*btree.BTreeG[ending], ending) (ending, bool)) {
 	for index, contract := range account.GetContracts() {
 		if !isOpenEnded(contract) {

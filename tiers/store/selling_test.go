@@ -100,7 +100,7 @@ func TestAScheduledSuspension(t *testing.T) {
 	set := func(suspended bool, from *timestamppb.Timestamp) {
 		Must(f.SetAccountSuspended(f.Ctx, &adminv1.SetAccountSuspendedRequest{Account: "acme", Suspended: &suspended, From: from, Reason: "payment failed"}))
 	}
-	suspendedIn := func(span time.Duration) bool { return f.Limits("acme", f.Now().Add(span)).Suspended }
+	suspendedIn := func(span time.Duration) bool { return f.Grant("acme", f.Now().Add(span)).Suspended }
 	set(true, f.In(Day))
 	require.True(t, !suspendedIn(Day-time.Second) && suspendedIn(Day))
 	require.True(t, f.Show("acme").NextChange.Suspended)

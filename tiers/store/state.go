@@ -66,7 +66,7 @@ func emptyState(replicaShadow bool) *State {
 	}
 }
 
-// clone is cheap: its parts are copied as they are written.
+// clone is cheap, because the trees share their nodes until one of the two states changes them.
 func (s State) clone() *State {
 	s.accounts, s.records, s.endings, s.revocations = s.accounts.Clone(), s.records.Clone(), s.endings.Clone(), s.revocations.Clone()
 	s.openEnded = s.openEnded.Clone()

@@ -25,12 +25,12 @@ import (
 func TestPlansAndSubscriptions(t *testing.T) {
 	f := Start(t)
 	for _, nobody := range []string{"", "nobody"} {
-		require.Equal(t, tiers.Grant{Limits: quota.RequestLimits(10, 600, 7200), Until: tiers.Never, Plan: "launch"}, f.Limits(nobody, f.Now()))
+		require.Equal(t, tiers.Grant{Limits: quota.RequestLimits(10, 600, 7200), Until: tiers.Never, Plan: "launch"}, f.Grant(nobody, f.Now()))
 	}
 	require.True(t, f.PutOn("acme", "listings", "launch").Created)
 	require.False(t, f.PutOn("acme", "Social", "Growth").Created)
 	require.False(t, f.PutOn("acme", "social", "growth").Changed)
-	require.Equal(t, tiers.Grant{Limits: quota.RequestLimits(50, 3000, 36000), Until: tiers.Never, Plan: "growth", Registered: true}, f.Limits("acme", f.Now()))
+	require.Equal(t, tiers.Grant{Limits: quota.RequestLimits(50, 3000, 36000), Until: tiers.Never, Plan: "growth", Registered: true}, f.Grant("acme", f.Now()))
 	require.EqualValues(t, 10, f.PerMinute("Acme"))
 
 	Must(f.SetPlan(f.Ctx, &adminv1.SetPlanRequest{Name: "growth", Limits: Limits(70)}))
@@ -72,7 +72,7 @@ func TestContractLife(t *testing.T) {
 	require.EqualValues(t, 500, f.PerMinute("acme"))
 
 	Must(f.EditContract(f.Ctx, &adminv1.EditContractRequest{Account: "acme", Id: long, ClearUntil: true, Limits: &adminv1.Limits{PerHour: Must(adminmsg.ParseLimit("7"))}}))
-	require.Equal(t, quota.RequestLimits(500, 7, 0)[:2], f.Limits("acme", f.Now()).Limits)
+	require.Equal(t, quota.RequestLimits(500, 7, 0)[:2], f.Grant("acme", f.Now()).Limits)
 	require.Equal(t, []float64{0, 0}, f.Gauges("rlsd_contracts_ending"))
 
 	for _, id := range []string{long, future, f.Sign("acme", 1, nil, nil)} {
@@ -86,7 +86,7 @@ func TestContractLife(t *testing.T) {
 
 func TestShadow(t *testing.T) {
 	f := Start(t)
-	shadowed := func() [2]bool { return [2]bool{f.Limits("acme", f.Now()).Shadow, f.Limits("other", f.Now()).Shadow} }
+	shadowed := func() [2]bool { return [2]bool{f.Grant("acme", f.Now()).Shadow, f.Grant("other", f.Now()).Shadow} }
 	Must(f.SetAccountShadow(f.Ctx, &adminv1.SetAccountShadowRequest{Account: "acme", Shadow: new(true)}))
 	require.Equal(t, [2]bool{true, false}, shadowed())
 	Must(f.SetServiceShadow(f.Ctx, &adminv1.SetServiceShadowRequest{Shadow: new(true)}))
@@ -230,7 +230,7 @@ func TestContractsThatNeverEndAreListedLast(t *testing.T) {
 func TestReplicaShadowIsShownAndNotExported(t *testing.T) {
 	f := Start(t)
 	shadowed, api := runAnother(t, store.Config{Etcd: f.Etcd, Shadow: true})
-	require.True(t, shadowed.Limits("acme", f.Now()).Shadow)
+	require.True(t, shadowed.Grant("acme", f.Now()).Shadow)
 	require.True(t, Must(api.GetAccount(f.Ctx, &adminv1.GetAccountRequest{Account: "acme"})).View.InForce.Shadow)
 	require.False(t, Must(api.Export(f.Ctx, &adminv1.ExportRequest{})).State.Settings.GetShadow())
 }
@@ -254,7 +254,7 @@ func TestEndingContractsAndTrials(t *testing.T) {
 	require.Empty(t, slices.Collect(f.State().EndingTrials(f.In(3*Day).Seconds, tiers.Never)))
 
 	view := f.Show("ending")
-	require.Equal(t, quota.RequestLimits(900, 100_000, 0)[:2], f.Limits("ending", f.Now()).Limits)
+	require.Equal(t, quota.RequestLimits(900, 100_000, 0)[:2], f.Grant("ending", f.Now()).Limits)
 	require.Equal(t, []string{"900", "500", "50"}, adminmsg.Each(view.Timeline, func(step *adminv1.InForce) string { return adminmsg.FormatLimit(step.Limits.PerMinute) }))
 	RequireSame(t, view.Timeline[1].At, view.Timeline[0].Until)
 }
@@ -310,7 +310,7 @@ func TestOnlyUrgentWritesPassAFullEtcd(t *testing.T) {
 	Must(api.SetAccountSuspended(f.Ctx, &adminv1.SetAccountSuspendedRequest{Account: "acme", Suspended: new(true)}))
 	Must(api.PruneAudit(f.Ctx, &adminv1.PruneAuditRequest{Before: f.In(0)}))
 	Must(f.Sync(f.Ctx))
-	require.True(t, f.Limits("acme", f.Now()).Suspended)
+	require.True(t, f.Grant("acme", f.Now()).Suspended)
 	require.False(t, works(f, key.Secret))
 }
 

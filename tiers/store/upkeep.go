@@ -12,8 +12,8 @@ import (
 
 const upkeepEvery = time.Second
 
-// runUpkeep does the writes that nobody asks for. Every replica tries; versions
-// see to it that each is made once.
+// runUpkeep makes the writes that rlsd makes by itself. Every replica tries them. Each write is
+// conditional on its records' versions, so only one replica succeeds.
 func (s *Store) runUpkeep(ctx context.Context) {
 	select {
 	case <-s.mirror.Loaded():

@@ -55,7 +55,8 @@ func (g guardedKV) Txn(ctx context.Context, request *pb.TxnRequest) (*pb.TxnResp
 	return guarded(ctx, g.disk, g.KVServer.Txn, request)
 }
 
-// onlyReads looks into nested transactions, as which the fence sends reads too.
+// onlyReads reports whether a transaction writes nothing. It looks into nested transactions, because
+// the fence wraps every transaction in one of its own.
 func onlyReads(request *pb.TxnRequest) bool {
 	for _, op := range slices.Concat(request.Success, request.Failure) {
 		nested := op.GetRequestTxn()

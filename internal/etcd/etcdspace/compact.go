@@ -126,7 +126,8 @@ func (m *Monitor) compact(ctx context.Context, revision int64) (int64, error) {
 	return revision, nil
 }
 
-// needsRepair is sparing, since etcd answers nothing while it is defragmented.
+// needsRepair reports whether an embedded etcd should be defragmented. It says so only when much would
+// be gained, since etcd answers nothing meanwhile.
 func needsRepair(space Space) bool {
 	if space.diskBelow(space.InUse + diskExhausted) {
 		return false // Defragmenting copies all that is in use.

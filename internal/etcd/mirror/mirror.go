@@ -143,7 +143,8 @@ func (m *Mirror) SyncHead(ctx context.Context) (revision int64, err error) {
 	return revision, m.catchUp(ctx, revision, asked)
 }
 
-// StillAt holds in a transaction if the write at revision is still the last.
+// StillAt is the condition, for a transaction, that nothing has been written under the prefix since
+// revision.
 func (m *Mirror) StillAt(revision int64) clientv3.Cmp {
 	return etcdclient.Unchanged(m.prefix+layout.Head, revision)
 }

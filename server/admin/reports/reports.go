@@ -35,7 +35,7 @@ type Reports struct {
 	Denials map[string][]denials.Record
 }
 
-func (r Reports) grant(account string) tiers.Grant { return r.Store.Limits(account, r.Now) }
+func (r Reports) grant(account string) tiers.Grant { return r.Store.Grant(account, r.Now) }
 
 // today is the tally of a meter on the account's present day.
 func (r Reports) today(ledger *history.Ledger, account, meter string, calendar *quota.Calendar) history.Tally {

@@ -53,7 +53,7 @@ func (r Reader) Describe(ctx context.Context, records []denials.Record) (describ
 
 // examine tries the last denied call again, since a boost, a reset or a new rule may have ended its cause.
 func (r Reader) examine(ctx context.Context, record denials.Record, now time.Time) *finding {
-	f, grant := &finding{Record: record}, r.Store.Limits(record.Account, now)
+	f, grant := &finding{Record: record}, r.Store.Grant(record.Account, now)
 	name, _ := counters.ParseKey(record.Counter)
 	look := counters.Request{Key: record.Counter, Periods: grant.Calendar.Periods(now.Unix()), Kind: counters.Look, Cost: record.Cost}
 	limits, excused := grant.Limits, grant.Shadow

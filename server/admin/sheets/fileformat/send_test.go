@@ -45,7 +45,7 @@ accounts:
 		require.Equal(t, []int32{4, 0, 0}, counts(result))
 		require.Len(t, result.GetDifferences(), 4)
 	}
-	require.Equal(t, "scale", store.Limits("c", store.Now()).Plan)
+	require.Equal(t, "scale", store.Grant("c", store.Now()).Plan)
 	folded := store.Entries(&adminv1.ListAuditRequest{Action: "import", FoldImports: true})
 	require.Len(t, folded, 1, "the parts are one import in the audit trail")
 	require.EqualValues(t, 4, folded[0].GetImport().GetCreated())

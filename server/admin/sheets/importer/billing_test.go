@@ -86,7 +86,7 @@ func TestOldExportMovesNoPeriodAndLengthensNoKey(t *testing.T) {
 	RequireSame(t, &adminv1.QuotaPeriod{Window: "month", From: day("2027-03-20"), Until: day("2027-04-05")}, f.Show("acme").Periods[1])
 	_, works := f.Authenticate(key.Secret, f.Now().Add(time.Minute))
 	require.False(t, works)
-	require.True(t, f.Limits("acme", f.Now().Add(Day)).Suspended)
+	require.True(t, f.Grant("acme", f.Now().Add(Day)).Suspended)
 }
 
 func TestSheetOfTopUpsAndBillingDates(t *testing.T) {

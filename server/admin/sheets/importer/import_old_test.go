@@ -92,7 +92,7 @@ func TestNoImportRevivesAKeyOrLiftsASuspension(t *testing.T) {
 	for i, service := range services {
 		_, works := service.Authenticate(key.Secret, f.Now())
 		require.False(t, works, i)
-		require.True(t, service.Limits("globex", f.Now()).Suspended, i)
+		require.True(t, service.Grant("globex", f.Now()).Suspended, i)
 	}
 }
 
@@ -199,7 +199,7 @@ func TestFormat1ExportsImportWhole(t *testing.T) {
 	require.Equal(t, []int64{500, 50, 50, 10, 100}, []int64{
 		f.PerMinute("acme"), perMinuteAt(f, "acme", "2028-01-01"), f.PerMinute("globex"), perMinuteAt(f, "globex", "2028-01-01"), f.PerMinute("initech"),
 	})
-	require.Equal(t, "scale", f.Limits("initech", day("2027-06-01").AsTime()).Plan)
+	require.Equal(t, "scale", f.Grant("initech", day("2027-06-01").AsTime()).Plan)
 	state := f.Exported()
 	require.Equal(t, "support", state.Tokens[0].Name)
 	require.NotNil(t, state.Accounts[0].Keys[0].Revoked)

@@ -19,7 +19,7 @@ const usualHead = "account,per_minute,per_hour,per_day"
 
 // acmeLimitsAt lists the limits of acme on a day, as the commands take them.
 func acmeLimitsAt(f *Fixture, date string) string {
-	return strings.Join(adminmsg.Each(f.Limits("acme", day(date).AsTime()).Limits, func(limit quota.Limit) string {
+	return strings.Join(adminmsg.Each(f.Grant("acme", day(date).AsTime()).Limits, func(limit quota.Limit) string {
 		if limit.Overage != 0 {
 			return limit.String() + "+" + quota.FormatAmount(limit.Overage)
 		}

@@ -80,7 +80,7 @@ func day(date string) *timestamppb.Timestamp {
 }
 
 func perMinuteAt(f *Fixture, account, date string) int64 {
-	return f.Limits(account, day(date).AsTime()).Limits.Amount(quota.Requests, quota.Minute)
+	return f.Grant(account, day(date).AsTime()).Limits.Amount(quota.Requests, quota.Minute)
 }
 
 func contracts(f *Fixture, account string) []*adminv1.Contract {
@@ -249,9 +249,9 @@ func TestSecondAndMonthLimitsPassThroughSheets(t *testing.T) {
 	Must(importText(f, head+",Requests per second,Monthly quota\nacme,1,2,3,4,5\n", fileformat.CSV))
 	require.Contains(t, exported(f, fileformat.CSV), ",4,5\n")
 	Must(importText(f, head+"\nacme,6,7,8\n", fileformat.CSV))
-	require.Equal(t, quota.RequestLimits(6, 7, 8).With(Must(quota.ParseLimit("4/second")), Must(quota.ParseLimit("5/month"))), f.Limits("acme", f.Now()).Limits)
+	require.Equal(t, quota.RequestLimits(6, 7, 8).With(Must(quota.ParseLimit("4/second")), Must(quota.ParseLimit("5/month"))), f.Grant("acme", f.Now()).Limits)
 	Must(importText(f, head+",per_second,per_month\nacme,6,7,8,,\n", fileformat.CSV))
-	require.Equal(t, quota.RequestLimits(6, 7, 8), f.Limits("acme", f.Now()).Limits)
+	require.Equal(t, quota.RequestLimits(6, 7, 8), f.Grant("acme", f.Now()).Limits)
 	_, err := importText(f, head+"\nglobex,1,,3\n", fileformat.CSV)
 	require.ErrorContains(t, err, `row 2, column 3 (per_hour), account "globex": the limit is missing`)
 }
