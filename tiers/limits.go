@@ -37,6 +37,12 @@ func IsUsual(limit quota.Limit) bool {
 	return limit.Meter == quota.Requests && limit.Window <= quota.Month
 }
 
+// IsBasic reports whether a limit is on the requests of a minute, an hour or a day. The
+// short form of a list of limits has all three of those, or none.
+func IsBasic(limit quota.Limit) bool {
+	return limit.Meter == quota.Requests && limit.Window >= quota.Minute && limit.Window <= quota.Day
+}
+
 // NamesAllUsual reports whether a list names each of the five usual limits.
 func NamesAllUsual(limits quota.Limits) bool { return len(limits) >= 5 && IsUsual(limits[4]) }
 

@@ -122,17 +122,12 @@ type Row struct {
 
 func byAccount(a, b Row) int { return strings.Compare(a.Account, b.Account) }
 
-// compareMeters puts requests first, as lists of limits do.
-func compareMeters(a, b string) int {
-	return quota.Compare(quota.Limit{Meter: a}, quota.Limit{Meter: b})
-}
-
 // inStoredOrder compares the rows of one day.
 func inStoredOrder(a, b Row) int {
 	if order := byAccount(a, b); order != 0 {
 		return order
 	}
-	return cmp.Or(compareMeters(a.Meter, b.Meter), cmp.Compare(a.month.Start, b.month.Start), cmp.Compare(a.month.End, b.month.End))
+	return cmp.Or(quota.CompareMeters(a.Meter, b.Meter), cmp.Compare(a.month.Start, b.month.Start), cmp.Compare(a.month.End, b.month.End))
 }
 
 // sumEqual replaces each run of rows that compare as equal by its sum, in place.

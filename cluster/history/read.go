@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/quota"
 )
 
 // Query chooses rows of history.
@@ -102,6 +103,6 @@ func (sums *meterSums) addAll(rows []Row) {
 }
 
 func (sums *meterSums) inOrder() meterSums {
-	slices.SortFunc(*sums, func(a, b meterSum) int { return compareMeters(a.meter, b.meter) })
+	slices.SortFunc(*sums, func(a, b meterSum) int { return quota.CompareMeters(a.meter, b.meter) })
 	return *sums
 }

@@ -142,7 +142,7 @@ func (s *statement) finish(account string, visit func(Charge) error) error {
 	s.months, s.years = s.months[:0], s.years[:0]
 
 	slices.SortFunc(s.charges, func(a, b Charge) int {
-		return cmp.Or(compareMeters(a.Meter, b.Meter), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Window, b.Window))
+		return cmp.Or(quota.CompareMeters(a.Meter, b.Meter), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Window, b.Window))
 	})
 	for _, charge := range s.charges {
 		charge.Account = account

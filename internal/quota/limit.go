@@ -71,13 +71,18 @@ type Limits []Limit
 // Compare puts requests before the other meters, which are in order of name. A
 // meter's limits go from the shortest window to the longest, and then Concurrent.
 func Compare(a, b Limit) int {
-	name := func(l Limit) string {
-		if l.Meter == Requests {
+	return cmp.Or(CompareMeters(a.Meter, b.Meter), cmp.Compare(a.Window, b.Window))
+}
+
+// CompareMeters puts requests first, and the other meters in order of name.
+func CompareMeters(a, b string) int {
+	name := func(meter string) string {
+		if meter == Requests {
 			return ""
 		}
-		return l.Meter
+		return meter
 	}
-	return cmp.Or(strings.Compare(name(a), name(b)), cmp.Compare(a.Window, b.Window))
+	return strings.Compare(name(a), name(b))
 }
 
 // NewLimits puts limits in order. Of two for the same meter and window, it keeps the later.

@@ -17,7 +17,7 @@ import (
 // maxRevokedShown bounds the revoked keys in an account's view. ListKeys has more.
 const maxRevokedShown = 100
 
-// GetAccount answers without usage rather than not at all.
+// GetAccount leaves out the usage if the account's owner does not answer, and still gives the rest.
 func (m *methods) GetAccount(ctx context.Context, request *adminv1.GetAccountRequest) (*adminv1.GetAccountResponse, error) {
 	var check tiers.Checker
 	calendar := m.store.Grant(request.Account, m.now()).Calendar
@@ -208,7 +208,8 @@ func (m *methods) changeAccount(ctx context.Context, w accountWrite, apply func(
 		}
 		edit := tx.Edit(w.id)
 		edit.RequestID = w.requestID
-		// A resend finds the version moved by its own first sending.
+		// The version is checked after the edit, and not for a request that was sent before. Its first
+		// sending has changed the version, so the check would fail.
 		switch err := apply(edit); {
 		case errors.Is(err, tiers.ErrResent):
 		case errors.Is(err, tiers.ErrExists):

@@ -194,7 +194,7 @@ func TestUsage(t *testing.T) {
 	}
 	var shown adminv1.GetAccountResponse
 	f.call("GetAccount", `{"account": "acme"}`, &shown)
-	require.Equal(t, "590", adminmsg.FormatLimit(shown.Usage.Remaining.PerHour))
+	require.Equal(t, "590", adminmsg.FormatAmount(shown.Usage.Remaining.PerHour))
 	require.EqualValues(t, 10, shown.Usage.LastMinute[59])
 
 	var top adminv1.TopUsageResponse

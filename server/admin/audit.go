@@ -18,7 +18,8 @@ func (m *methods) ListAudit(ctx context.Context, request *adminv1.ListAuditReque
 	if err != nil || request.Account == "" || len(response.Entries) > 0 || response.NextPageToken != "" {
 		return response, err
 	}
-	// Ids that differ in case are different accounts, so another case is tried only for an id that means nothing as it is.
+	// Ids that differ in letter case are different accounts. So the id is tried in another case only
+	// if nothing is found for it as it was given.
 	id, found := m.store.State().AccountInAnyCase(request.Account)
 	if !found || id == request.Account {
 		return response, nil

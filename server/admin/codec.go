@@ -56,7 +56,8 @@ func (c jsonCodec) Unmarshal(data []byte, message any) error {
 	return protojson.UnmarshalOptions{RecursionLimit: maxDepth}.Unmarshal(data, message.(proto.Message))
 }
 
-// countJSONValues counts the marks that come before a value, outside strings.
+// countJSONValues estimates the values in a text by counting the punctuation that comes before each,
+// outside strings.
 func countJSONValues(data []byte) (count int) {
 	var inString bool
 	for i := 0; i < len(data); i++ {

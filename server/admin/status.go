@@ -22,7 +22,7 @@ type EtcdState struct {
 	Refusals []string
 	// Alarm is etcd's NOSPACE alarm.
 	Alarm bool
-	// UsageInMemory says that the journal has paused to leave room in etcd.
+	// UsageInMemory says that the journal has paused to leave space in etcd.
 	UsageInMemory bool
 	// FailingMembers are the addresses of the members that are down or cut off.
 	FailingMembers []string

@@ -22,8 +22,9 @@ func (p *formPage) showConflict(v *visit, fresh *formPage) error {
 	onAnyVersion, err := p.Prepare(p.input(v, nil, true))(v.ctx, v.api)
 	fresh.Conflict = &conflict{Theirs: p.changesSinceOpened(v), Same: err == nil && onAnyVersion.Idle}
 
-	// If the same change is in the trail under this name and reason, the form was just saved twice.
-	// Under any other, this user's reason is not on record, and they must not be told that it is.
+	// If the audit trail has the same change with this user's name and reason, the form was just saved
+	// twice. Otherwise someone else made the change. This user's reason is then not on record, and the
+	// page must not say that it is.
 	isOwn := func(entry *adminv1.AuditEntry) bool {
 		return entry.Actor == v.user.Name && entry.Reason == v.value("reason")
 	}

@@ -40,7 +40,8 @@ type rulePage struct {
 	Search string
 }
 
-// showRule never puts a search into an address, even one that finds a caller, because a caller's values may be secrets.
+// showRule never puts a search into a URL, even one that finds a caller, because a caller's values may
+// be secrets.
 func showRule(v *visit) error {
 	// A path may end in a space, so the values are taken as they came.
 	request := &adminv1.TopRuleUsageRequest{Domain: v.r.Form.Get("domain"), Rule: v.r.Form.Get("id"), Search: v.value("search"), Count: listRows}

@@ -9,10 +9,10 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 )
 
-// Whatever is typed into a search or a filter may be an API key or a token, and an
-// address ends up in the browser's history and in the logs of proxies. So every
-// search is a POST. A text that finds something is part of what the console shows
-// anyway, and only then does the browser go on to an address that holds the text.
+// Whatever is typed into a search or a filter may be an API key or a token, and a URL ends up in the
+// browser's history and in the logs of proxies. So every search is a POST. If the text finds
+// something, the console would show that text anyway. Only then does the browser go on to a URL that
+// holds it.
 
 // search serves the box at the top of every page.
 func search(v *visit) error {
@@ -30,13 +30,14 @@ func search(v *visit) error {
 	return showAccounts(v)
 }
 
-// posted reports whether the request comes from a form, so that its values are in no address yet.
+// posted reports whether the request comes from a form, so that its values are in no URL yet.
 func (v *visit) posted() bool { return v.r.Method == http.MethodPost }
 
 // pager leads to a listing's first and next pages, where they are not this one.
 type pager struct {
 	First, Next string
-	// Posted takes the place of the addresses for a search that has found nothing so far, and may further on.
+	// Posted has the fields of a form that leads to the next page. It takes the place of the links
+	// while a search has found nothing, since its text may be a secret and must stay out of URLs.
 	Posted []hiddenField
 }
 

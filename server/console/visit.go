@@ -65,7 +65,8 @@ func (c *console) signedIn(role adminv1.Role, serve func(*visit) error) http.Han
 func (v *visit) identify() error {
 	session := v.cookies.session(v.r, v.now())
 	v.ctx = v.actingAs(session)
-	// A form first hears of any sign-out on another replica, and the page after a form of what that saved.
+	// Latest makes this replica catch up with etcd first. A submitted form needs that to see a
+	// sign-out on another replica. The page that follows a form needs it to show what was just saved.
 	latest := v.posted() || v.r.URL.Query().Has("done") && v.r.URL.Path != livePath
 	_, err := v.api.CheckSession(v.ctx, &adminv1.CheckSessionRequest{Session: session.message(), Latest: latest})
 	if err == nil {

@@ -112,7 +112,7 @@ func (s storedState) requireLimits(t *testing.T, replica *harness.Rlsd) {
 		require.NoError(t, err)
 		inForce := response.GetView().GetInForce()
 		limits := inForce.GetLimits()
-		got := []string{adminmsg.FormatLimit(limits.GetPerMinute()), adminmsg.FormatLimit(limits.GetPerHour()), adminmsg.FormatLimit(limits.GetPerDay())}
+		got := []string{adminmsg.FormatAmount(limits.GetPerMinute()), adminmsg.FormatAmount(limits.GetPerHour()), adminmsg.FormatAmount(limits.GetPerDay())}
 		require.Equal(t, want.limits, strings.Join(got, " "), want)
 		require.True(t, inForce.GetShadow(), "the service-wide switch")
 	}

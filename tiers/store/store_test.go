@@ -71,7 +71,7 @@ func TestContractLife(t *testing.T) {
 	f.Advance(time.Second)
 	require.EqualValues(t, 500, f.PerMinute("acme"))
 
-	Must(f.EditContract(f.Ctx, &adminv1.EditContractRequest{Account: "acme", Id: long, ClearUntil: true, Limits: &adminv1.Limits{PerHour: Must(adminmsg.ParseLimit("7"))}}))
+	Must(f.EditContract(f.Ctx, &adminv1.EditContractRequest{Account: "acme", Id: long, ClearUntil: true, Limits: &adminv1.Limits{PerHour: Must(adminmsg.ParseAmount("7"))}}))
 	require.Equal(t, quota.RequestLimits(500, 7, 0)[:2], f.Grant("acme", f.Now()).Limits)
 	require.Equal(t, []float64{0, 0}, f.Gauges("rlsd_contracts_ending"))
 
@@ -255,7 +255,7 @@ func TestEndingContractsAndTrials(t *testing.T) {
 
 	view := f.Show("ending")
 	require.Equal(t, quota.RequestLimits(900, 100_000, 0)[:2], f.Grant("ending", f.Now()).Limits)
-	require.Equal(t, []string{"900", "500", "50"}, adminmsg.Each(view.Timeline, func(step *adminv1.InForce) string { return adminmsg.FormatLimit(step.Limits.PerMinute) }))
+	require.Equal(t, []string{"900", "500", "50"}, adminmsg.Each(view.Timeline, func(step *adminv1.InForce) string { return adminmsg.FormatAmount(step.Limits.PerMinute) }))
 	RequireSame(t, view.Timeline[1].At, view.Timeline[0].Until)
 }
 

@@ -15,7 +15,7 @@ import (
 const (
 	// logFileBytes is the size of each file of etcd's write-ahead log.
 	logFileBytes = 8 << 20
-	// leastFree is the free space below which nothing is written. It has room for the
+	// leastFree is the free space below which nothing is written. It has space for the
 	// next file of the log, and for the writes that are already under way.
 	leastFree = logFileBytes + 4<<20
 	// reserveBytes is enough for a start, and for some urgent writes after it.
@@ -46,7 +46,7 @@ func (d *Disk) Free() (int64, error) {
 	return int64(stat.Bavail) * int64(stat.Bsize), nil //nolint:unconvert // Bsize has another type on macOS.
 }
 
-// exhausted is false for a disk that cannot be measured, since that may well have room.
+// exhausted is false for a disk that cannot be measured, since that may well have space.
 func (d *Disk) exhausted() bool {
 	free, err := d.Free()
 	return err == nil && free < leastFree
@@ -54,7 +54,7 @@ func (d *Disk) exhausted() bool {
 
 func (d *Disk) reservePath() string { return filepath.Join(d.dataDir, "reserve") }
 
-// KeepReserve sets the reserve aside, if it is missing and the disk has ample room.
+// KeepReserve sets the reserve aside, if it is missing and the disk has ample space.
 func (d *Disk) KeepReserve() error { return d.reserveIfFree(reserveAbove) }
 
 func (d *Disk) reserveIfFree(needed int64) error {
@@ -71,7 +71,7 @@ func (d *Disk) reserveIfFree(needed int64) error {
 	return errors.Join(fileutil.Preallocate(file, reserveBytes, true), file.Close())
 }
 
-// UseReserve gives up the reserve, if the disk has too little room without it.
+// UseReserve gives up the reserve, if the disk has too little space without it.
 func (d *Disk) UseReserve() {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -100,7 +100,7 @@ func quotaToRecover(dir string) int64 {
 func (e *Etcd) Close() {
 	e.Client.Close()
 	e.server.Close()
-	// Whatever fills the disk must not take the room that the next start needs.
+	// Whatever fills the disk must not take the space that the next start needs.
 	_ = e.Disk.reserveIfFree(reserveBytes)
 	e.lock.Close()
 }

@@ -17,7 +17,7 @@ const (
 	// The history that is kept lets a watch resume after a short outage.
 	usualHistory, shortHistory = 30 * time.Second, 2 * time.Second
 
-	// A compaction reads every key. So while there is room, the pause after one is
+	// A compaction reads every key. So while there is space, the pause after one is
 	// a multiple of the time that it took, within these bounds.
 	pauseFactor        = 30
 	minPause, maxPause = 10 * time.Second, 5 * time.Minute

@@ -1,5 +1,5 @@
 // Package etcdspace keeps etcd from filling up. It measures etcd, and the disk
-// under an embedded one. It refuses ordinary writes while there is still room for urgent
+// under an embedded one. It refuses ordinary writes while there is still space for urgent
 // ones, compacts the history where that harms no other program, and repairs an embedded etcd.
 package etcdspace
 

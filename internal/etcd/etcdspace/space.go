@@ -104,7 +104,7 @@ func (m *Monitor) Refusal() error {
 		size(space.InUse), size(space.Bytes), size(space.Quota), raise)
 }
 
-// CheckWrite refuses a write for which there is no room. An urgent one, such as a revocation, may use the last of it.
+// CheckWrite refuses a write for which there is no space. An urgent one, such as a revocation, may use the last of it.
 func (m *Monitor) CheckWrite(ctx context.Context, urgent bool) error {
 	if urgent {
 		m.UseDiskReserve(ctx)
@@ -117,7 +117,7 @@ func (m *Monitor) CheckWrite(ctx context.Context, urgent bool) error {
 	return m.Refusal()
 }
 
-// UseDiskReserve makes room on a full disk for a write that cannot wait.
+// UseDiskReserve makes space on a full disk for a write that cannot wait.
 func (m *Monitor) UseDiskReserve(ctx context.Context) {
 	if m.embedded() {
 		m.config.Disk.UseReserve()
@@ -138,12 +138,12 @@ func (m *Monitor) CheckSpace(ctx context.Context, bytes int64, replacing bool) e
 	if space.diskBelow(bytes + diskOnlyUrgent) {
 		return fmt.Errorf("this needs about %s on the disk that holds --data-dir, which has %s free", size(bytes+diskOnlyUrgent), size(space.DiskFree))
 	}
-	room := space.percent(space.levels().onlyUrgent)
+	free := space.percent(space.levels().onlyUrgent)
 	if alone := !space.Shared && len(m.neighbors.Load().roots) == 1; !replacing || !alone || !m.Compacts() {
-		room -= space.InUse
+		free -= space.InUse
 	}
-	if bytes > room {
-		return fmt.Errorf("this needs about %s in etcd, which has room for %s; raise etcd's quota of %s", size(bytes), size(max(room, 0)), size(space.Quota))
+	if bytes > free {
+		return fmt.Errorf("this needs about %s in etcd, which has room for %s; raise etcd's quota of %s", size(bytes), size(max(free, 0)), size(space.Quota))
 	}
 	return nil
 }

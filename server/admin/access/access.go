@@ -135,7 +135,8 @@ func denied(err error) error {
 	return connect.NewError(connect.CodePermissionDenied, err)
 }
 
-// confinedTo reads the same whichever other account was named, and whether or not that exists.
+// confinedTo is the error for a request about another account. Its text does not depend on that
+// account, so it does not reveal whether the account exists.
 func confinedTo(caller tiers.Caller) error {
 	return denied(fmt.Errorf("%s is confined to the account %q", caller, caller.Account))
 }

@@ -14,8 +14,8 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-// ParseLimit reads digits or "unlimited" into the admin API's form of an amount.
-func ParseLimit(text string) (*structpb.Value, error) {
+// ParseAmount reads digits or "unlimited" into the admin API's form of an amount.
+func ParseAmount(text string) (*structpb.Value, error) {
 	amount, err := quota.ParseAmount(text)
 	if err != nil {
 		return nil, err
@@ -23,8 +23,8 @@ func ParseLimit(text string) (*structpb.Value, error) {
 	return AmountValue(amount), nil
 }
 
-// FormatLimit writes an amount as ParseLimit reads it, and a missing one as "".
-func FormatLimit(value *structpb.Value) string {
+// FormatAmount writes an amount as ParseAmount reads it, and a missing one as "".
+func FormatAmount(value *structpb.Value) string {
 	if number, ok := value.GetKind().(*structpb.Value_NumberValue); ok {
 		return strconv.FormatFloat(number.NumberValue, 'f', -1, 64)
 	}
@@ -54,7 +54,7 @@ func readAmount(value *structpb.Value) (int64, error) {
 			return int64(n), nil
 		}
 	}
-	return quota.ParseAmount(FormatLimit(value))
+	return quota.ParseAmount(FormatAmount(value))
 }
 
 // UsualWindows are those for which Limits has a field of its own, shortest first.
@@ -63,7 +63,9 @@ func UsualWindows() []quota.Window {
 }
 
 // GoesTogether is true of the minute, the hour and the day, of which the short form needs all or none.
-func GoesTogether(window quota.Window) bool { return window >= quota.Minute && window <= quota.Day }
+func GoesTogether(window quota.Window) bool {
+	return tiers.IsBasic(quota.Limit{Meter: quota.Requests, Window: window})
+}
 
 // LimitField is the name of a usual window's field, such as "per_minute".
 func LimitField(window quota.Window) string { return "per_" + window.String() }

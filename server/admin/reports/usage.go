@@ -26,7 +26,7 @@ type survey struct {
 // copy of the counters lags a little, so the list also has every meter that a limit names.
 func (r Reports) meters(account string) []string {
 	meters := append(r.Store.State().Meters(), r.Counters.Table().MetersOf(account, r.Now.Unix())...)
-	slices.SortFunc(meters, func(a, b string) int { return quota.Compare(quota.Limit{Meter: a}, quota.Limit{Meter: b}) })
+	slices.SortFunc(meters, quota.CompareMeters)
 	return slices.Compact(meters)
 }
 

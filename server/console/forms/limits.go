@@ -61,8 +61,8 @@ func (form limitsForm) fields(s Subject) (fields []Field) {
 		}
 	}
 	// The three that most plans have come first.
-	basic := slices.DeleteFunc(slices.Clone(all), func(limit quota.Limit) bool { return !view.IsBasic(limit) })
-	for _, limit := range append(basic, slices.DeleteFunc(all, view.IsBasic)...) {
+	basic := slices.DeleteFunc(slices.Clone(all), func(limit quota.Limit) bool { return !tiers.IsBasic(limit) })
+	for _, limit := range append(basic, slices.DeleteFunc(all, tiers.IsBasic)...) {
 		fields = append(fields, form.fieldsOf(limit)...)
 	}
 	further := Field{Name: furtherLimits, Label: "Further limits", Kind: "note", Hint: "One on each line, as “90,000 tokens a minute” or “4 in flight”."}

@@ -7,17 +7,12 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/tiers"
 )
-
-// IsBasic reports whether a limit is on the requests of a minute, an hour or a day.
-// Pages show those three even where they are unlimited.
-func IsBasic(limit quota.Limit) bool {
-	return limit.Meter == quota.Requests && adminmsg.GoesTogether(limit.Window)
-}
 
 // worthShowing leaves out the unlimited second and month that most contracts name.
 func worthShowing(limit quota.Limit) bool {
-	return limit.Limited() || limit.Overage > 0 || limit.Meter != quota.Requests || IsBasic(limit)
+	return limit.Limited() || limit.Overage > 0 || limit.Meter != quota.Requests || tiers.IsBasic(limit)
 }
 
 // finiteLimits lists the limits of a plan or a key, or those in force, where what is not listed is unlimited.

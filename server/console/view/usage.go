@@ -9,6 +9,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/tiers"
 )
 
 const (
@@ -116,7 +117,7 @@ func NewUsage(given *adminv1.Usage, now time.Time) *Usage {
 	u := &Usage{Usage: given, OfKeys: map[string][]Gauge{}}
 	for _, g := range Gauges(given.Windows, now) {
 		// Every meter shows its month, which is what gets billed.
-		if g.Amount != quota.Unlimited || g.Window == quota.Month || IsBasic(g.Limit) {
+		if g.Amount != quota.Unlimited || g.Window == quota.Month || tiers.IsBasic(g.Limit) {
 			u.meter(g.Meter).add(g)
 		}
 	}

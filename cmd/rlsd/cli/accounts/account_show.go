@@ -79,7 +79,7 @@ func sourceRows(t *kit.Table, inForce *adminv1.InForce) {
 			origin += ", raised by boost " + source.GetBoost()
 		}
 		if source.GetToppedUp() != nil {
-			origin += ", with " + adminmsg.FormatLimit(source.GetToppedUp()) + " from top-ups"
+			origin += ", with " + adminmsg.FormatAmount(source.GetToppedUp()) + " from top-ups"
 		}
 		t.Row(kit.DescribeLimits(&adminv1.Limits{List: []*adminv1.Limit{source.GetLimit()}}), origin)
 	}

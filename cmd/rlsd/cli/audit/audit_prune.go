@@ -20,7 +20,7 @@ func newPruneAuditCommand() *cobra.Command {
 	cmd := c.Command(&cobra.Command{
 		Use:   "prune-audit",
 		Short: "Delete old entries from the audit trail",
-		Long: `Delete old entries from the audit trail, to free their room in etcd. This needs the admin role, is
+		Long: `Delete old entries from the audit trail, to free their space in etcd. This needs the admin role, is
 itself recorded, and cannot be undone: save the entries first with 'rlsd audit --limit 0 -o json'.
 An interrupted run can be repeated.`,
 		Example: "  rlsd prune-audit --older-than 400d --dry-run\n  rlsd prune-audit --before 2026-01-01 --reason archived --timeout 10m",

@@ -61,7 +61,8 @@ If RLSD_GATEWAY_TOKEN is set, the output holds it, and Envoy sends it to rlsd.`,
 	server.BindServer(cmd)
 	variant.Bind(cmd, "variant", "", "where the account comes from")
 	flags := cmd.Flags()
-	// Not --listen or --tls-*: those name rlsd's own address and files.
+	// These flags are not called --listen or --tls-*, because those names mean rlsd's own address and
+	// files.
 	flags.StringVar(&config.Listen, "envoy-listen", config.Listen, "`IP:PORT` on which Envoy takes API requests")
 	flags.StringVar(&config.Admin, "envoy-admin", "", "`IP:PORT` of Envoy's admin port, which has no authentication (default: off)")
 	flags.StringVar(&config.Upstream, "upstream", config.Upstream, "`HOST:PORT` of the API")

@@ -21,7 +21,7 @@ func BindLimits(flags *pflag.FlagSet, limits *adminv1.Limits) []string {
 	for _, window := range adminmsg.UsualWindows() {
 		names = append(names, window.String())
 		flags.Func(window.String(), "requests per "+window.String()+": `N`, or unlimited", func(text string) error {
-			limit, err := adminmsg.ParseLimit(text)
+			limit, err := adminmsg.ParseAmount(text)
 			adminmsg.SetLimit(limits, window, limit)
 			return err
 		})

@@ -44,7 +44,8 @@ func (c *AdminClient) connect(ctx context.Context) error {
 	return NoAnswer("answer from any replica's admin API", strings.Join(failures, ""), "admin address with --server")
 }
 
-// checkReady takes a refused token for ready, since every replica would refuse it, and the command then says so.
+// checkReady counts a replica that refuses the token as ready. Every other replica would refuse it
+// too, and the command then reports the refusal.
 func (c *AdminClient) checkReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, replicaWait)
 	defer cancel()

@@ -21,8 +21,8 @@ const (
 )
 
 func (o *options) clusterFlags(flags *pflag.FlagSet) func() error {
-	flags.Uint32Var(&o.MaxUnregistered, "max-unregistered", 1_000_000, "room for about this `many` counters of unregistered accounts, at 160 bytes each; past it the least used are forgotten")
-	ruleMemory := flags.String("rule-memory", humanize.IBytes(counters.DefaultRuleBytes), "room for one rule's counters, as a `size`; all rules together get twice that")
+	flags.Uint32Var(&o.MaxUnregistered, "max-unregistered", 1_000_000, "memory for about this `many` counters of unregistered accounts, at 160 bytes each; past it the least used are forgotten")
+	ruleMemory := flags.String("rule-memory", humanize.IBytes(counters.DefaultRuleBytes), "memory for one rule's counters, as a `size`; all rules together get twice that")
 	flags.DurationVar(&o.Drain, "drain", defaultDrain, "on SIGTERM, time to go on answering after reporting not serving; the embedded etcd's lone replica waits only if this is given")
 	flags.DurationVar(&o.PeerTimeout, "peer-timeout", cluster.DefaultPeerTimeout, "silence after which a replica's accounts go to the others")
 	return func() error {

@@ -64,8 +64,8 @@ func historyCommand(c *kit.AdminClient) *cobra.Command {
 	return cmd
 }
 
-// pastTime adds to a parser of times a span, which counts back from now, and a
-// month, which stands for its start plus so many months.
+// pastTime extends a parser of times with two more forms. A span such as 7d counts back from now. A
+// month such as 2027-01 stands for its start, moved on by the given number of months.
 func pastTime(parse func(string, time.Time) (time.Time, error), months int) func(string, time.Time) (time.Time, error) {
 	return func(text string, now time.Time) (time.Time, error) {
 		if month, err := time.Parse("2006-01", text); err == nil {
@@ -99,7 +99,7 @@ func invoiceRows(t *kit.Table, rows []*adminv1.InvoiceRow) {
 	for _, row := range rows {
 		var included string
 		if row.GetIncluded() != nil {
-			included = adminmsg.FormatLimit(row.GetIncluded())
+			included = adminmsg.FormatAmount(row.GetIncluded())
 		}
 		t.Row(row.GetAccount(), row.GetMeter(), kit.FormatTime(row.GetFrom()), kit.FormatTime(row.GetUntil()), row.GetPlan(),
 			included, row.GetAdmitted(), row.GetOverage(), row.GetShadowDenied())

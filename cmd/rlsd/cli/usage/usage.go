@@ -103,10 +103,10 @@ func windowRows(t *kit.Table, key string, windows []*adminv1.WindowUsage) {
 		}
 		var overage string
 		if window.GetOverageAllowed() != nil {
-			overage = adminmsg.FormatLimit(window.GetOverageAllowed())
+			overage = adminmsg.FormatAmount(window.GetOverageAllowed())
 		}
 		t.Row(cellsIf(key != "", key), cellsIf(withMeter, window.GetMeter()), window.GetWindow(), window.GetUsed(),
-			adminmsg.FormatLimit(window.GetIncluded()), cellsIf(withOverage, overage), adminmsg.FormatLimit(window.GetRemaining()))
+			adminmsg.FormatAmount(window.GetIncluded()), cellsIf(withOverage, overage), adminmsg.FormatAmount(window.GetRemaining()))
 	}
 }
 

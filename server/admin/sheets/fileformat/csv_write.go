@@ -87,9 +87,9 @@ func putTerm(cells map[column]string, t term, limits *adminv1.Limits) {
 	if limits == nil {
 		return
 	}
-	cells[secondColumn], cells[minuteColumn] = adminmsg.FormatLimit(limits.GetPerSecond()), adminmsg.FormatLimit(limits.GetPerMinute())
-	cells[hourColumn], cells[dayColumn] = adminmsg.FormatLimit(limits.GetPerHour()), adminmsg.FormatLimit(limits.GetPerDay())
-	cells[monthColumn] = adminmsg.FormatLimit(limits.GetPerMonth())
+	cells[secondColumn], cells[minuteColumn] = adminmsg.FormatAmount(limits.GetPerSecond()), adminmsg.FormatAmount(limits.GetPerMinute())
+	cells[hourColumn], cells[dayColumn] = adminmsg.FormatAmount(limits.GetPerHour()), adminmsg.FormatAmount(limits.GetPerDay())
+	cells[monthColumn] = adminmsg.FormatAmount(limits.GetPerMonth())
 	cells[limitsColumn], cells[overageColumn] = listLimits(limits, (*adminv1.Limit).GetAmount), listLimits(limits, (*adminv1.Limit).GetOverage)
 }
 
@@ -98,7 +98,7 @@ func listLimits(limits *adminv1.Limits, amountOf func(*adminv1.Limit) *structpb.
 	var texts []string
 	for _, limit := range limits.GetList() {
 		if amount := amountOf(limit); amount != nil {
-			text := cmp.Or(limit.GetMeter(), quota.Requests) + "=" + adminmsg.FormatLimit(amount) + "/" + limit.GetWindow()
+			text := cmp.Or(limit.GetMeter(), quota.Requests) + "=" + adminmsg.FormatAmount(amount) + "/" + limit.GetWindow()
 			texts = append(texts, strings.TrimPrefix(text, quota.Requests+"="))
 		}
 	}
@@ -117,7 +117,8 @@ func (w *csvWriter) write(cells map[column]string) {
 }
 
 func (w *csvWriter) end() {
-	// Without the mark Excel garbles what is not ASCII; with it some scripts trip.
+	// Excel garbles text that is not ASCII unless the file starts with a byte-order mark. Some scripts
+	// fail on that mark, so it is written only when it is needed.
 	if bytes.ContainsFunc(w.held.Bytes(), func(r rune) bool { return r > unicode.MaxASCII }) {
 		_, _ = w.out.WriteString("\ufeff")
 	}

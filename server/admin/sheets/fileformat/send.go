@@ -79,7 +79,7 @@ func (s *sending) sendParts(dryRun, checked bool) (*adminv1.ImportResponse, erro
 	if dryRun && len(s.parts) > 1 {
 		total.Problems = s.keysInTwoParts()
 	}
-	// The review of a file is that of each of its parts.
+	// The review of a file is the reviews of its parts, joined by commas.
 	reviewed, reviews := strings.Split(s.request.GetReviewed(), ","), make([]string, len(s.parts))
 	var sent int
 	for i := range s.parts {

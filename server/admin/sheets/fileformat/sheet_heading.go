@@ -104,7 +104,8 @@ func columnNamed(heading string) (column, fit) {
 	}
 	switch joined {
 	case "accountid":
-		// Beside this heading, a CRM's "Account" is the company's name. Neither may win unasked.
+		// A CRM's export may have both this heading and "Account", which is then the company's name.
+		// Both fit equally well, so the user is asked to choose.
 		return accountColumn, exactFit
 	case "customerid", "clientid", "tenantid", "orgid", "organizationid", "organisationid", "accountnumber", "accountno", "customernumber", "customerno":
 		return accountColumn, closeFit

@@ -65,7 +65,8 @@ func (r *row) account() *adminv1.Account {
 		subscription.FromDate, subscription.UntilDate = fromDate, untilDate
 	case (account.BillingDate != nil || account.TimeZone != nil) && from == nil && until == nil && id == "":
 	case len(r.faults) == 0 && !r.layout.listsAccounts():
-		// Only a plain list of accounts registers them bare; here it would hide a gap or a footer.
+		// A row with only an account is accepted in a sheet that just lists accounts. In a sheet with
+		// columns for terms, it is more likely an unfinished row or a footer.
 		r.refuse(planColumn, errors.New("the row has neither a plan nor limits; give a plan, or the limits of a contract, or delete the row"))
 	}
 	return account

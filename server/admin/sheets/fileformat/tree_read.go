@@ -232,8 +232,9 @@ func (r *treeReader) readItem(node *yaml.Node, list protoreflect.List, name stri
 			r.Faults[i].Account = account.GetId()
 		}
 	}
-	// The server would find more faults in a record that was only half read. But
-	// others name a plan, and an account holds records that may be whole.
+	// A record with a fault is left out, since the server would find further faults in one that was
+	// only half read. There are two exceptions. A plan stays because other records name it. An account
+	// stays because it holds records that may be whole.
 	if len(r.Faults) == faultsBefore || name == "accounts" || name == "plans" {
 		list.Append(element)
 	}
@@ -277,7 +278,7 @@ func (r *treeReader) readScalar(node *yaml.Node, field protoreflect.FieldDescrip
 	// Without quotes, 10.000 is ten to every other reader of the file.
 	parse := spelling.ReadLimit
 	if number, err := strconv.ParseFloat(text, 64); err == nil && node.Tag == "!!float" {
-		text, parse = strconv.FormatFloat(number, 'f', -1, 64), adminmsg.ParseLimit
+		text, parse = strconv.FormatFloat(number, 'f', -1, 64), adminmsg.ParseAmount
 	} else if number, err := strconv.ParseInt(text, 0, 64); err == nil && node.Tag == "!!int" && !isDigits(text) {
 		text = strconv.FormatInt(number, 10)
 	}

@@ -104,7 +104,7 @@ func valueNode(field protoreflect.FieldDescriptor, value protoreflect.Value) *ya
 	case protoreflect.Message:
 		switch scalar := held.Interface().(type) {
 		case *structpb.Value:
-			return plainNode(adminmsg.FormatLimit(scalar))
+			return plainNode(adminmsg.FormatAmount(scalar))
 		case *timestamppb.Timestamp:
 			return textNode(spelling.WriteTime(scalar))
 		}

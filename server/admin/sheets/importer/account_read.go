@@ -45,7 +45,7 @@ func (r *review) accounts(in *input) (accounts, revocations []pendingPatch) {
 	if in.Prune {
 		gathered = append(gathered, r.prunedAccounts(in, byID)...)
 	}
-	// In order of id, a large import takes far less room in the audit trail's index.
+	// In order of id, a large import takes far less space in the audit trail's index.
 	slices.SortFunc(gathered, func(a, b *accountPatch) int { return strings.Compare(a.id, b.id) })
 	revoked := r.revokedKeys(in)
 	for _, p := range gathered {
@@ -109,7 +109,8 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
 		row.Paired = columns.InSheet && len(given.GetSubscriptions()) == 1 && len(given.GetContracts()) == 1
 		if row.ID != "" {
 			p.once(c, "id", identity{kind: "id", account: p.id, name: c.Name("id", row.ID)})
-			// Under a source's name, even an export is a file of rows.
+			// A term from an export is restored as it stands. But if the import names a source, the
+			// term is matched as a row of any other file is.
 			row.Copy = p.Source == "" && !columns.InSheet && (origin != adminv1.Origin_ORIGIN_UNSPECIFIED || p.isFormat1Export)
 		}
 		if len(c.Problems) == problemsBefore {

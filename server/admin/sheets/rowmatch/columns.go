@@ -45,13 +45,8 @@ func (c Columns) holdsOverage(limit quota.Limit) bool {
 // Most sheets have no columns for the requests' second and month, so those need none.
 func (c Columns) canEmpty(contract Term) bool {
 	isHeld := func(limit quota.Limit) bool { return c.holdsAmount(limit, contract) }
-	isLacking := func(limit quota.Limit) bool { return !isHeld(limit) && (!tiers.IsUsual(limit) || goesTogether(limit)) }
+	isLacking := func(limit quota.Limit) bool { return !isHeld(limit) && (!tiers.IsUsual(limit) || tiers.IsBasic(limit)) }
 	return slices.ContainsFunc(contract.Limits, isHeld) && !slices.ContainsFunc(contract.Limits, isLacking)
-}
-
-// goesTogether is true of the requests' minute, hour and day.
-func goesTogether(limit quota.Limit) bool {
-	return limit.Meter == quota.Requests && limit.Window >= quota.Minute && limit.Window <= quota.Day
 }
 
 func names(limits quota.Limits, limit quota.Limit) bool {

@@ -13,7 +13,7 @@ func (m *matcher) end(term Term) {
 	if !slices.ContainsFunc(rows, func(r *remembered) bool { return !r.pruned || (m.options.Exact && r.source == m.options.Source) }) {
 		return
 	}
-	// Either fails only for a term that was cancelled by hand.
+	// These fail only if the term was cancelled by hand, and then there is nothing left to end.
 	if term.IsContract {
 		_, _ = m.EndContract(term.ID)
 	} else {
@@ -83,7 +83,8 @@ func (m *matcher) leftOutTerms() (terms []Term) {
 	return terms
 }
 
-// isOutOfReach is true of another source during an exact import, which leaves all that others made.
+// isOutOfReach reports whether this import must leave a source's terms alone. An exact import touches
+// nothing that another source made.
 func (m *matcher) isOutOfReach(source string) bool {
 	return m.options.Exact && source != "" && source != m.options.Source
 }

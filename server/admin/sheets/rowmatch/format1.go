@@ -15,7 +15,8 @@ import (
 // migratedLikeness matches by dates, as format 1 did, since its terms do not say what made them.
 func migratedLikeness(r Row, term Term, now int64) likeness {
 	row := r.over(term)
-	// Any contract could have been made by hand, so a row that gives no start must not borrow the dates that match.
+	// A row that gives no start is compared with only its own dates. With the term's dates filled in
+	// it would match any contract, even one that was made by hand.
 	if r.From == 0 {
 		row.From, row.Until = r.From, r.Until
 	}

@@ -77,8 +77,9 @@ func (m *matcher) refuseGuess(r *entry, rows []*entry, candidates []candidate, s
 		if !scores[j].isUndated() || other.ID == r.base.ID || m.hasEnded(other.Term) {
 			continue
 		}
-		// An unchanged row does no harm to the other term, unless that would be pruned though it is just as
-		// likely meant. But a row that repeats a scheduled term may be meant to change the one in force.
+		// A row that repeats an earlier row needs no refusal, since it leaves the other term alone.
+		// There are two exceptions. The other term may be just as likely meant, and would be pruned.
+		// Or the row repeats a scheduled term, and may have been meant to change the one in force.
 		if r.likeness == undatedUnchanged && (scores[j] == undatedUnchanged && !m.options.Prune || scores[j] == undatedChanged && r.base.From <= m.Now) {
 			continue
 		}
@@ -111,7 +112,8 @@ func (m *matcher) candidates() (candidates []candidate) {
 			candidates = append(candidates, candidate{Term: term.Term})
 		}
 	}
-	// Of a term's two rows the one without an id goes last, and so wins a tie.
+	// A term may have two remembered rows, one with an id and one without. The one without is listed
+	// last, and so wins a tie.
 	for _, byID := range []bool{true, false} {
 		for _, r := range m.memory {
 			// A row with an id may have edited a term that no import made.
@@ -172,7 +174,8 @@ func (r Row) isAbout(term Term) bool {
 	return slices.ContainsFunc(r.Limits, isShared) || slices.ContainsFunc(r.Overages, isShared)
 }
 
-// undatedLikeness takes a row that has been completed with the earlier row's dates.
+// undatedLikeness compares a row that no date ties to an earlier row. The dates that the sheet has no
+// columns for have been filled in from that earlier row.
 func (m *matcher) undatedLikeness(row, earlier Term, differences int) likeness {
 	switch {
 	case row.Special != earlier.Special:

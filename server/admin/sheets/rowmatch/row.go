@@ -73,14 +73,14 @@ func (r Row) limitsOver(base Term, isBoost bool) quota.Limits {
 	var kept []quota.Limit
 	wasUsual := tiers.NamesAllUsual(base.Limits)
 	// A contract that names the minute alone may be edited through per_minute, and stays as it is.
-	isUsual := r.Short && (wasUsual || slices.ContainsFunc(r.Limits, func(limit quota.Limit) bool { return goesTogether(limit) && !names(base.Limits, limit) }))
+	isUsual := r.Short && (wasUsual || slices.ContainsFunc(r.Limits, func(limit quota.Limit) bool { return tiers.IsBasic(limit) && !names(base.Limits, limit) }))
 	for _, old := range base.Limits {
 		limit, given := r.Limits.Find(old.Meter, old.Window)
 		if !given && r.Columns.holdsAmount(old, base) {
 			continue
 		}
 		if !given {
-			limit.Amount, isUsual = old.Amount, isUsual || (wasUsual && goesTogether(old))
+			limit.Amount, isUsual = old.Amount, isUsual || (wasUsual && tiers.IsBasic(old))
 		}
 		if limit.Amount != quota.Unlimited && !r.Columns.holdsOverage(old) {
 			limit.Overage = old.Overage

@@ -25,14 +25,14 @@ var (
 // ReadLimit is adminmsg.ParseLimit that also takes 7200 as people and spreadsheets write it:
 // 7,200, 7.200, 7 200, 7200.00, 7.2E+03.
 func ReadLimit(text string) (*structpb.Value, error) {
-	limit, err := adminmsg.ParseLimit(text)
+	limit, err := adminmsg.ParseAmount(text)
 	if err == nil {
 		return limit, nil
 	}
 	// A data frame's "inf" is not among these, since it is as likely a division by zero.
 	switch strings.ToLower(text) {
 	case ".inf", "∞", "no limit":
-		return adminmsg.ParseLimit("unlimited")
+		return adminmsg.ParseAmount("unlimited")
 	}
 	if match := exponentNumber.FindStringSubmatch(text); match != nil {
 		exponent, _ := strconv.Atoi(match[3])
@@ -42,7 +42,7 @@ func ReadLimit(text string) (*structpb.Value, error) {
 	if match == nil {
 		return nil, err
 	}
-	return adminmsg.ParseLimit(strings.Map(func(r rune) rune {
+	return adminmsg.ParseAmount(strings.Map(func(r rune) rune {
 		if r < '0' || r > '9' {
 			return -1
 		}
@@ -57,11 +57,11 @@ func readExponent(text, digits string, exponent int) (*structpb.Value, error) {
 	significant := strings.TrimRight(digits, "0")
 	switch wanted := exponent + 1; {
 	case len(significant) > wanted:
-		return adminmsg.ParseLimit(text)
+		return adminmsg.ParseAmount(text)
 	case len(significant) > roundDigits && len(digits) < wanted:
 		return nil, fmt.Errorf("%q may have lost digits; format the column as a number with no decimals and save again", text)
 	default:
-		return adminmsg.ParseLimit(significant + strings.Repeat("0", wanted-len(significant)))
+		return adminmsg.ParseAmount(significant + strings.Repeat("0", wanted-len(significant)))
 	}
 }
 
@@ -84,7 +84,7 @@ func ReadListedLimit(text string) (quota.Limit, error) {
 		if err != nil {
 			return quota.Limit{}, err
 		}
-		text = text[:start] + adminmsg.FormatLimit(amount) + text[end:]
+		text = text[:start] + adminmsg.FormatAmount(amount) + text[end:]
 	}
 	return quota.ParseLimit(text)
 }

@@ -13,7 +13,7 @@ func TestLimitSpellings(t *testing.T) {
 	for _, text := range []string{"1007200", "1,007,200", "1.007.200", "1 007 200", "1'007'200", "1_007_200", "1,007,200.00", "1.007.200,00", "1007200.0", "１００７２００", "10,07,200", "1.007200E+06", "1007200.000000"} {
 		limit, err := ReadLimit(text)
 		require.NoError(t, err, text)
-		require.Equal(t, "1007200", adminmsg.FormatLimit(limit), text)
+		require.Equal(t, "1007200", adminmsg.FormatAmount(limit), text)
 	}
 	for _, text := range []string{"7,2", "7.20", "0.200", "1.23457E+06", "1.5E+00", "1E+16", "1,007.200", "7200.000", "1.23E+09", "-1,000", "9,007,199,254,740,992", "7k", "inf", ""} {
 		_, err := ReadLimit(text)
@@ -25,7 +25,7 @@ func TestRoundExponentsAreLimits(t *testing.T) {
 	for text, want := range map[string]string{"1E+06": "1000000", "1e+05": "100000", "3.60E+05": "360000", "1,5E+07": "15000000", "0E+00": "0", "No limit": "unlimited"} {
 		limit, err := ReadLimit(text)
 		require.NoError(t, err, text)
-		require.Equal(t, want, adminmsg.FormatLimit(limit), text)
+		require.Equal(t, want, adminmsg.FormatAmount(limit), text)
 	}
 }
 
