@@ -27,6 +27,7 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
+	"example.com/rlsd/internal/clock"
 	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/layout"
@@ -109,6 +110,9 @@ func New(config Config) *Cluster {
 	if config.Space == nil {
 		config.Space = func() etcdspace.Space { return etcdspace.Space{Quota: etcdspace.DefaultQuota} }
 	}
+	if config.Counters.Clock == nil {
+		config.Counters.Clock = clock.Trusting(config.Now)
+	}
 	hostname, _ := os.Hostname() // if it is unknown, a restart after a crash waits for the old lease to end
 	c := &Cluster{
 		config: config, log: config.Log, started: time.Now(),
@@ -186,12 +190,13 @@ func (c *Cluster) Owns(key string) bool { return c.view.Load().Owns(counters.Own
 
 // Now is this replica's wall clock, or the other replicas' if a majority of them show it to be wrong.
 // A replica that owns nothing still reads each call's limits and checks its key, and needs the right time for that.
+// After the wall clock has stepped far back it is the steady time, by which the counters then go too.
 func (c *Cluster) Now() time.Time {
 	now := c.config.Now()
 	if wrongBy := c.clockError.Load(); wrongBy != 0 {
 		return now.Add(-time.Duration(wrongBy))
 	}
-	return now
+	return c.config.Counters.Clock.Present(now)
 }
 
 // uptime cannot be set, and follows the real time even in a test that moves Config.Now.

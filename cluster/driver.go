@@ -8,14 +8,10 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	"example.com/rlsd/cluster/peer"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
-	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/wait"
 )
 
-var (
-	errEtcdSilent   = errors.New("etcd does not answer")
-	errClockSetBack = errors.New("the clock has been set back, so usage may be dated in the future")
-)
+var errEtcdSilent = errors.New("etcd does not answer")
 
 // view is the ownership machine's view, with the link to each candidate.
 type view struct {
@@ -137,15 +133,8 @@ func (c *Cluster) connect(member ownership.Member) {
 }
 
 func (c *Cluster) keepTicking(ctx context.Context) {
-	lastSecond := c.config.Now().Unix()
 	wait.Every(ctx, ownership.TickEvery, func() {
 		c.step(ownership.Tick{})
-		second := c.config.Now().Unix()
-		if second < lastSecond-counters.MaxClockLead {
-			// Loading the journal moves such usage to the present day, where the invoice will have it.
-			c.mirror.Reload(errClockSetBack)
-		}
-		lastSecond = second
 		if !c.mirror.Health().Current() || c.config.Space().NearQuota() {
 			c.distrustCopy() // the journal may not be bringing refunds
 		}

@@ -59,8 +59,10 @@ type Ledger struct {
 	registered func(account string) bool
 	// dayBytes is the memory that the unregistered ids of one book may take.
 	dayBytes int
-	changing sync.Mutex // held to replace open
+	changing sync.Mutex // held to change open or lastStart
 	open     atomic.Pointer[openDays]
+	// lastStart is when the latest of the days that were added begins.
+	lastStart atomic.Int64
 }
 
 // openDays never changes, so a reader that holds it sees each day as either open or closed.
@@ -83,6 +85,7 @@ func (l *Ledger) LimitUnregistered(bytes int64) { l.dayBytes = int(min(bytes, op
 func (l *Ledger) Add(deltas ...counters.Delta) {
 	var id bookID
 	var b *book
+	var lastStart int64
 	for i := range deltas {
 		delta := &deltas[i]
 		if _, _, billed := delta.Billed(); !billed || delta.Amount == 0 {
@@ -93,9 +96,26 @@ func (l *Ledger) Add(deltas ...counters.Delta) {
 		}
 		if b != nil {
 			b.add(delta.Key, delta.Periods, figureFor(delta), delta.Amount)
+			lastStart = max(lastStart, dayStart(id.day, delta.Periods))
 		}
 	}
+	if lastStart > l.lastStart.Load() {
+		l.changing.Lock()
+		defer l.changing.Unlock()
+		l.lastStart.Store(max(lastStart, l.lastStart.Load()))
+	}
 }
+
+// dayStart is when a date begins for an account with these periods.
+func dayStart(day Day, periods *quota.Periods) int64 {
+	if periods == nil {
+		return day.second()
+	}
+	return periods.Day.Start
+}
+
+// LastStart is the second at which the latest day that has had a tally begins.
+func (l *Ledger) LastStart() int64 { return l.lastStart.Load() }
 
 func figureFor(delta *counters.Delta) figure {
 	switch delta.Effect {
@@ -207,10 +227,7 @@ func (l *Ledger) Export(visit func([]counters.Delta)) {
 		open.books[id].eachLine(func(line *line) {
 			for f := range figures {
 				delta := f.delta()
-				delta.Key, delta.Second, delta.Periods, delta.Amount = line.key, id.day.second(), line.periods, *line.figure(f)
-				if line.periods != nil {
-					delta.Second = line.periods.Day.Start
-				}
+				delta.Key, delta.Second, delta.Periods, delta.Amount = line.key, dayStart(id.day, line.periods), line.periods, *line.figure(f)
 				if delta.Amount != 0 {
 					deltas = append(deltas, delta)
 				}

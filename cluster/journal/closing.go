@@ -46,6 +46,9 @@ func (c *firstClosing) take() (second int64) {
 func (j *Journal) readStored(value []byte, now int64) ([]counters.Delta, error) {
 	deltas, err := j.stored.decoder.decode(value, now)
 	j.stored.firstClosing.lowerTo(history.FirstClosing(deltas))
+	if j.stored.decoder.redated {
+		j.stored.misdated.Store(true)
+	}
 	return deltas, err
 }
 

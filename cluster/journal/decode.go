@@ -18,6 +18,8 @@ type decoder struct {
 	deltas   []counters.Delta
 	// steady is the time by the steady clock of the last record's writer, or 0.
 	steady int64
+	// redated says that the last record had deltas from the future.
+	redated bool
 }
 
 func (j *Journal) newDecoder() *decoder { return &decoder{counters: j.config.Counters} }
@@ -25,7 +27,7 @@ func (j *Journal) newDecoder() *decoder { return &decoder{counters: j.config.Cou
 // decode returns all of a record's deltas, or none. They are valid until its next call.
 func (dec *decoder) decode(value []byte, now int64) ([]counters.Delta, error) {
 	var d journalv1.Deltas
-	dec.steady = 0
+	dec.steady, dec.redated = 0, false
 	if err := record.Decode(value, &d); err != nil {
 		return nil, err
 	}
@@ -57,7 +59,7 @@ func (dec *decoder) decode(value []byte, now int64) ([]counters.Delta, error) {
 			dec.deltas = append(dec.deltas, delta)
 		}
 	}
-	dec.counters.Redate(dec.deltas, now)
+	dec.redated = dec.counters.Redate(dec.deltas, now)
 	return dec.deltas, nil
 }
 

@@ -85,7 +85,9 @@ func TestHistoryIsTheSameBeforeAndAfterItsDayIsClosed(t *testing.T) {
 	before := r.count("/")
 	a.foldIfDue() // It has not heard that no old day is left.
 	a.foldIfDue()
-	require.False(t, a.foldIsDue())
+	due, err := a.foldIsDue(t.Context(), r.now())
+	require.NoError(t, err)
+	require.False(t, due)
 	require.Equal(t, before, r.count("/"))
 }
 

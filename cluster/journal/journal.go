@@ -135,6 +135,7 @@ func (j *Journal) Run(ctx context.Context) {
 	defer tasks.Wait()
 	tasks.Go(func() { j.keepSweeping(ctx) })
 	tasks.Go(func() { wait.Every(ctx, thresholdsEvery, j.reportThresholds) })
+	tasks.Go(func() { j.watchClock(ctx) })
 	tasks.Go(func() {
 		// If etcd does not answer, the journal's own writes say so.
 		wait.Every(ctx, measureEvery, func() { _ = j.archive.Measure(ctx) })

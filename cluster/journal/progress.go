@@ -42,25 +42,6 @@ func parseProgress(value []byte) (sequence uint64, second int64) {
 	return sequence, second
 }
 
-// resumeClock starts the steady clock from the time of the last write, so that a replica
-// which starts with a wrong clock destroys nothing. With no usage yet, it has only its own clock.
-func (j *Journal) resumeClock(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdclient.Timeout)
-	defer cancel()
-	response, err := j.config.Etcd.Get(ctx, layout.RunProgress, clientv3.WithLastRev()...)
-	if err != nil {
-		return err
-	}
-	stored := j.config.Now()
-	for _, kv := range response.Kvs {
-		if _, second := parseProgress(kv.Value); second > 0 {
-			stored = time.Unix(second, 0)
-		}
-	}
-	j.config.Counters.Clock.Resume(stored)
-	return nil
-}
-
 func (j *Journal) dropOldProgress(ctx context.Context) error {
 	oldest := j.config.Counters.Clock.Horizon().Add(-progressLifetime).Unix()
 	return mirror.Listing{Client: j.config.Etcd}.Each(ctx, layout.RunProgress, 10_000, func(kv *mvccpb.KeyValue) (err error) {

@@ -7,6 +7,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"example.com/rlsd/cluster/history"
 	journalv1 "example.com/rlsd/gen/rlsd/journal/v1"
 	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdclient"
@@ -74,20 +75,6 @@ func (j *Journal) commit(ctx context.Context, f *fold, ops ...clientv3.Op) (revi
 // writeChunks writes the next snapshot's chunks and the days that it closes. It
 // returns the operations that make those days part of history.
 func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snapshot) ([]clientv3.Op, error) {
-	out := encoder{maxBytes: j.chunkBytes()}
-	var chunks uint64
-	put := func(export func(visit func([]counters.Delta))) error {
-		export(out.add)
-		for _, chunk := range out.finish() {
-			chunks++
-			next.Bytes += int64(len(chunk))
-			if _, err := j.config.Etcd.Put(ctx, chunkKey(next.Generation, chunks), string(chunk)); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-
 	ledger, err := j.readHistory(ctx, f)
 	if err != nil {
 		return nil, err
@@ -97,18 +84,56 @@ func (j *Journal) writeChunks(ctx context.Context, f *fold, next *journalv1.Snap
 		return nil, err
 	}
 	f.firstClosing = ledger.FirstClosing()
-	if err := put(ledger.Export); err != nil {
-		return nil, err
+	var chunks uint64
+	return closed, j.eachChunk(ctx, f, ledger, func(chunk []byte) error {
+		chunks++
+		next.Bytes += int64(len(chunk))
+		_, err := j.config.Etcd.Put(ctx, chunkKey(next.Generation, chunks), string(chunk))
+		return err
+	})
+}
+
+// measureSnapshot returns the size of the next snapshot, with the days that it would close. It writes nothing.
+func (j *Journal) measureSnapshot(ctx context.Context, now time.Time) (bytes int64, err error) {
+	f, err := j.beginFold(ctx, now)
+	if err != nil {
+		return 0, err
+	}
+	ledger, err := j.readHistory(ctx, f)
+	if err != nil {
+		return 0, err
+	}
+	err = j.eachChunk(ctx, f, ledger, func(chunk []byte) error {
+		bytes += int64(len(chunk))
+		return nil
+	})
+	return bytes, err
+}
+
+// eachChunk encodes a fold's open days, and then its counters.
+func (j *Journal) eachChunk(ctx context.Context, f *fold, ledger *history.Ledger, visit func(chunk []byte) error) error {
+	out := encoder{maxBytes: j.chunkBytes()}
+	encode := func(export func(visit func([]counters.Delta))) error {
+		export(out.add)
+		for _, chunk := range out.finish() {
+			if err := visit(chunk); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := encode(ledger.Export); err != nil {
+		return err
 	}
 	parts := uint64(min(1+j.Table().Len()/countersPerPart, maxParts))
 	for part := range parts {
 		table, err := j.readCounters(ctx, f, part, parts)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if err := put(func(visit func([]counters.Delta)) { table.Export(f.now.Unix(), visit) }); err != nil {
-			return nil, err
+		if err := encode(func(visit func([]counters.Delta)) { table.Export(f.now.Unix(), visit) }); err != nil {
+			return err
 		}
 	}
-	return closed, nil
+	return nil
 }

@@ -102,6 +102,10 @@ func (j *Journal) FlushLast(ctx context.Context) error {
 		j.sealed = slices.Delete(j.sealed, 0, 1)
 		j.mu.Unlock()
 	}
+	// Otherwise the steady clock would lose the idle time before each stop.
+	if j.loaded.Load() && j.config.Mirror.Health().Reachable() {
+		j.noteTime(ctx)
+	}
 	return nil
 }
 

@@ -32,6 +32,8 @@ type storedState struct {
 	journal, snapshot atomic.Int64
 	firstClosing      firstClosing
 	decoder           *decoder
+	// misdated says that etcd holds deltas from the future. See clock.go.
+	misdated atomic.Bool
 }
 
 // Load replaces the table with what etcd holds, plus whatever this replica has yet to write.

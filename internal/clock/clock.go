@@ -9,6 +9,7 @@ package clock
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,6 +24,9 @@ const (
 type Steady struct {
 	now    func() time.Time
 	uptime func() time.Duration
+
+	// lastRead is the steady time at the last reading, in Unix seconds. It lets Present take no lock.
+	lastRead atomic.Int64
 
 	mu sync.Mutex
 	// believed is when the uptime was 0, by the last clock that was believed. It is zero until Resume.
@@ -105,7 +109,21 @@ func (s *Steady) read() (steady, wall time.Time) {
 	if agree(start, s.believed) || agree(start, s.witnessed) || uptime-s.claimedSince >= Patience {
 		s.believed = start
 	}
-	return s.believed.Add(uptime), wall
+	steady = s.believed.Add(uptime)
+	s.lastRead.Store(steady.Unix())
+	return steady, wall
+}
+
+// Present is the time by which to decide, given a reading of the wall clock. That is the reading
+// itself, unless the clock has stepped far back. It is cheap enough to call for every decision.
+func (s *Steady) Present(wall time.Time) time.Time {
+	if wall.Unix() >= s.lastRead.Load()-int64(Tolerance/time.Second) {
+		return wall
+	}
+	if steady := s.Now(); steady.Sub(wall) > Tolerance {
+		return steady
+	}
+	return wall
 }
 
 func agree(a, b time.Time) bool { return a.Sub(b).Abs() <= Tolerance }

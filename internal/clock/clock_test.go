@@ -82,3 +82,13 @@ func TestAClockThatWasWrongFromTheFirstStartIsBelievedOnceAWitnessAgrees(t *test
 	wall = right
 	assert.Equal(t, right, steady.Now())
 }
+
+func TestThePresentIsTheWallClocksUnlessThatHasGoneFarBack(t *testing.T) {
+	for offset, want := range map[time.Duration]time.Duration{0: 0, 40 * day: 40 * day, -time.Minute: -time.Minute, -3 * time.Hour: 0} {
+		m := newMachine(0)
+		m.Resume(m.now())
+		m.Now()
+		m.uptime, m.offset = time.Second, offset
+		assert.Equal(t, m.now().Add(want), m.Present(m.now().Add(offset)), offset)
+	}
+}

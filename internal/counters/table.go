@@ -47,10 +47,10 @@ func (c *Config) periods(key string, second int64) *quota.Periods {
 	return c.account(AccountOf(key)).Calendar.Periods(second)
 }
 
-// Redate dates the deltas that come from the far future as of now. Otherwise one
-// wrong clock would move the windows on every replica, and its usage in history.
+// Redate dates the deltas that come from the far future as of now, and reports whether there
+// were any. Otherwise one wrong clock would move the windows on every replica, and its usage in history.
 // It writes only to the deltas that it moves, so others may read those that it has seen before.
-func (c *Config) Redate(deltas []Delta, now int64) {
+func (c *Config) Redate(deltas []Delta, now int64) (redated bool) {
 	now = c.timeAt(now).now
 	for i := range deltas {
 		d := &deltas[i]
@@ -63,8 +63,9 @@ func (c *Config) Redate(deltas []Delta, now int64) {
 		if d.isMark() {
 			d.Once.Until -= d.Second - now
 		}
-		d.Second, d.Periods = now, c.periods(d.Key, now)
+		d.Second, d.Periods, redated = now, c.periods(d.Key, now), true
 	}
+	return redated
 }
 
 // Table holds a counter for every key that has usage, within its Budget. It is safe

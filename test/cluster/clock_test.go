@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -106,6 +107,7 @@ func TestAWrongClockOnALoneReplicaDestroysNothing(t *testing.T) {
 		r.Start(t)
 	}
 	b := acquireBelongings(t, r)
+	r.Run(t, "contract", "add", "signed", "--minute", "100", "--hour", "100", "--day", "100")
 	folds := func() float64 { return r.Metric(t, "rlsd_snapshots_total") }
 	for _, wrongBy := range []time.Duration{8 * time.Hour, fortyDays} {
 		b.liveThrough(r, folds, func() { clock.Jump(t, wrongBy) })
@@ -129,6 +131,11 @@ func TestAWrongClockOnALoneReplicaDestroysNothing(t *testing.T) {
 	clock.Jump(t, -fortyDays)
 	restart()
 	require.False(t, r.Hit(t, b.accounts[0]))
+	// Limits are read by the same time as counters, so a contract that began today is still in force.
+	for range 4 {
+		require.True(t, r.Hit(t, "signed"))
+	}
+	harness.WaitFor(t, "a warning", func() bool { return strings.Contains(r.Logs(), "clock has gone back") })
 	clock.Jump(t, 0)
 	restart()
 	b.requireKept(r)
