@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// TickEvery is how often the driver sends a Tick, and pings each peer.
+	// TickEvery is how often the driver sends a Tick, and pings each peer that it has calls for.
 	TickEvery = 50 * time.Millisecond
 
 	// etcdSteadyAfter is how long etcd must answer without a break to count as steady. After

@@ -18,6 +18,9 @@ import (
 	"example.com/rlsd/internal/wait"
 )
 
+// idlePingEvery halves the cost of a link that no call is waiting for.
+const idlePingEvery = 2 * ownership.TickEvery
+
 var (
 	errSilent = errors.New("it stopped answering")
 	errClosed = errors.New("it is no longer a member")
@@ -125,26 +128,35 @@ func (l *Link) stream(ctx context.Context, number int) (heard bool, err error) {
 	return heard, context.Cause(ctx)
 }
 
-// keepPinging returns why the stream should end.
+// keepPinging pings on every tick, or on every other while the link is idle and the
+// peer answers. It returns why the stream should end.
 func (l *Link) keepPinging(ctx context.Context) error {
-	for {
-		l.ping.Store(&peerv1.Ping{UnixMillis: l.config.Self.Now().UnixMilli()})
-		l.sweep()
-		l.signal()
-		if !wait.Sleep(ctx, wait.NextBeat(ownership.TickEvery)) {
-			return nil
-		}
+	l.sendPing()
+	for lastID := l.sweep(); wait.Sleep(ctx, wait.NextBeat(ownership.TickEvery)); {
 		// Go runs a goroutine that a timer woke ahead of the others. On a busy replica, the
 		// goroutine that reads the peer's answer may be waiting behind thousands of those.
 		// Yielding lets it run first, so that this replica's load is not taken for the peer's silence.
 		runtime.Gosched()
-		if l.unanswered.Add(1) >= int64(l.config.Timeout/ownership.TickEvery) {
-			return errSilent
-		}
 		if l.closed.Load() && l.closeIfIdle() {
 			return errClosed
 		}
+		previousID := lastID
+		lastID = l.sweep()
+		betweenIdlePings := wait.NextBeat(idlePingEvery) <= ownership.TickEvery
+		if betweenIdlePings && lastID == previousID && l.unanswered.Load() == 0 {
+			continue
+		}
+		if l.unanswered.Add(1) >= int64(l.config.Timeout/ownership.TickEvery) {
+			return errSilent
+		}
+		l.sendPing()
 	}
+	return nil
+}
+
+func (l *Link) sendPing() {
+	l.ping.Store(&peerv1.Ping{UnixMillis: l.config.Self.Now().UnixMilli()})
+	l.signal()
 }
 
 // keepSending sends whatever is waiting as one batch, with no timer.

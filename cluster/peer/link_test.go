@@ -120,6 +120,20 @@ func TestASilentPeerIsLostAndUndoesWhenItReturns(t *testing.T) {
 	})
 }
 
+// A replica that was frozen goes on admitting for up to the timeout less a tick, so no peer may take its counters before that.
+func TestAnIdlePeerIsLostNoSoonerThanABusyOne(t *testing.T) {
+	for phase := time.Millisecond; phase < idlePingEvery; phase += 10 * time.Millisecond {
+		withRig(t, func(t *testing.T, r *rig) {
+			time.Sleep(time.Second + phase)
+			r.acks.close()
+			time.Sleep(timeout - ownership.TickEvery)
+			require.Zero(t, r.lost.Load())
+			time.Sleep(idlePingEvery)
+			require.NotZero(t, r.lost.Load())
+		})
+	}
+}
+
 func TestAPeerThatCannotGetToItsPingsIsSlowAndOnlyMuchLaterLost(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.calls.close()

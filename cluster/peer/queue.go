@@ -148,11 +148,12 @@ func (q *queue) collect() {
 }
 
 // sweep empties the inbox when the sender cannot, because it is blocked or has no stream.
-// Otherwise the forwards there would never expire.
-func (q *queue) sweep() {
+// Otherwise the forwards there would never expire. It returns the id of the latest forward.
+func (q *queue) sweep() (lastID int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.collect()
+	return q.firstID + int64(len(q.window)) - 1
 }
 
 func (q *queue) end(f *Forward, result Result) {

@@ -19,14 +19,14 @@ type silenceWatch struct {
 	silence time.Duration
 }
 
-// silenceStep is long enough that the timer does not fire while pings come on time.
-const silenceStep = ownership.TickEvery * 3 / 2
+// firstSilence is long enough that the timer does not fire while pings come on time.
+const firstSilence = idlePingEvery + ownership.TickEvery/2
 
 func watchSilence(s *session) *silenceWatch {
 	w := &silenceWatch{session: s}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.timer = time.AfterFunc(silenceStep, w.fire)
+	w.timer = time.AfterFunc(firstSilence, w.fire)
 	return w
 }
 
@@ -34,7 +34,7 @@ func (w *silenceWatch) restart() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.silence = 0
-	w.timer.Reset(silenceStep)
+	w.timer.Reset(firstSilence)
 }
 
 func (w *silenceWatch) stop() {
@@ -46,10 +46,10 @@ func (w *silenceWatch) stop() {
 
 func (w *silenceWatch) fire() {
 	w.mu.Lock()
-	w.silence += silenceStep
+	w.silence += ownership.TickEvery
 	peerIsGone := w.silence >= longestBacklog
 	if w.timer != nil && !peerIsGone {
-		w.timer.Reset(silenceStep)
+		w.timer.Reset(ownership.TickEvery)
 	}
 	w.mu.Unlock()
 	if peerIsGone {
