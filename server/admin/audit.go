@@ -39,13 +39,17 @@ func (m *methods) listAudit(ctx context.Context, request *adminv1.ListAuditReque
 		return nil, err
 	}
 	query.Start = audit.Position{Batch: page.Start.Name, Index: page.Start.Index}
-	response := &adminv1.ListAuditResponse{}
+	response, state := &adminv1.ListAuditResponse{}, m.store.State()
 	next, err := m.store.Trail().List(ctx, query, func(listed audit.Listed) bool {
 		if page.Full() {
 			return false
 		}
 		entry := adminmsg.AuditEntry(listed.Entry)
 		entry.ImportId, entry.Import = listed.ImportID, adminmsg.ImportSummary(listed.Import)
+		if entry.Account != "" {
+			account, _ := state.Account(entry.Account)
+			entry.TimeZone = adminmsg.ZoneOf(state.Catalog, account)
+		}
 		adminmsg.AddToPage(page, &response.Entries, entry)
 		return true
 	})

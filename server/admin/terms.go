@@ -160,6 +160,7 @@ func (m *methods) ListContracts(_ context.Context, request *adminv1.ListContract
 		status := tiers.TermStatuses(next.Holder, now)[next.Contract.Id]
 		adminmsg.AddToPage(page, &response.Contracts, &adminv1.ListedContract{
 			Account: next.Account, Contract: adminmsg.Contract(next.Contract), State: adminv1.ContractState(status.State), Renewed: status.Renewed,
+			TimeZone: adminmsg.ZoneOf(state.Catalog, next.Holder),
 		})
 	}
 	return response, nil

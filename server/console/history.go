@@ -20,8 +20,9 @@ import (
 // historyChoice is the part of an account's past that its page shows.
 type historyChoice struct {
 	account string
-	// now is in the account's zone.
-	now time.Time
+	// now is in the account's zone. today is the date of the account's present day, as a midnight in UTC.
+	// It is not the date of now on the day that the zone is changed.
+	now, today time.Time
 	// Days and Meter are what was chosen, from Spans and Meters.
 	Days, Meter   string
 	Spans, Meters []string
@@ -29,7 +30,7 @@ type historyChoice struct {
 
 func (v *visit) historyChoice(live liveAccount) historyChoice {
 	c := historyChoice{
-		account: live.Account.Id, now: v.now().In(live.Zone),
+		account: live.Account.Id, now: v.now().In(live.Zone), today: must(time.Parse(time.DateOnly, live.GetDate())),
 		Days: v.value("days"), Spans: []string{"30", "90", "365"}, Meter: cmp.Or(v.value("meter"), quota.Requests), Meters: live.Usage.MeterNames(),
 	}
 	if !slices.Contains(c.Spans, c.Days) {
@@ -54,7 +55,7 @@ func (c historyChoice) dayCount() int { return must(strconv.Atoi(c.Days)) }
 
 // dates gives the chosen dates as the admin API takes them, which is as dates in UTC.
 func (c historyChoice) dates() (from, until *timestamppb.Timestamp) {
-	tomorrow := time.Date(c.now.Year(), c.now.Month(), c.now.Day()+1, 0, 0, 0, 0, time.UTC)
+	tomorrow := c.today.AddDate(0, 0, 1)
 	return timestamppb.New(tomorrow.AddDate(0, 0, -c.dayCount())), timestamppb.New(tomorrow)
 }
 
@@ -68,7 +69,7 @@ func (v *visit) history(ctx context.Context, c historyChoice) (*view.History, er
 	if err != nil {
 		return nil, err
 	}
-	return view.NewHistory(found.Rows, then.View.Timeline, c.Meter, c.dayCount(), c.now), nil
+	return view.NewHistory(found.Rows, then.View.Timeline, c.Meter, c.dayCount(), c.today, c.now), nil
 }
 
 // invoice has the billing periods that hold any of the chosen days, for every meter, the latest first.

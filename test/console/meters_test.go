@@ -82,6 +82,30 @@ func TestWhatWasSoldIsEnteredAndShown(t *testing.T) {
 		account := save(form, "Save changes", "billing_date", "17 Jan 2027", "time_zone", "Asia/Tokyo")
 		require.Regexp(t, `The month renews on 17 \w+ \d+\. The year renews on 17 Jan \d+\. Days start at midnight in Asia/Tokyo`, account.part("periods"))
 	})
+	run("a date is shown as it was typed, in the account's zone", func(t *testing.T, u *user) {
+		r.Run(t, "account", "set", "kyoto", "--time-zone", "Asia/Tokyo")
+		review := u.get(accountPath("kyoto")).follow("Add contract").press(reviewButton, "per_minute", "1", "from", "1 Apr 2090", "until", "31 Mar 2091")
+		review.is(http.StatusOK, "1 Apr 2090 to end of 31 Mar 2091", "lowers the limits from 1 Apr 2090, until end of 31 Mar 2091")
+		account := review.press("Save contract")
+		require.Contains(t, account.part("timeline"), "1 Apr 2090 to end of 31 Mar 2091")
+		require.Contains(t, account.part("in-force"), "End of 31 Mar 2090")
+		u.get("/contracts?search=kyoto").is(http.StatusOK, "End of 31 Mar 2091")
+		u.get("/audit?account=kyoto").is(http.StatusOK, "From 1 Apr 2090 Until end of 31 Mar 2091")
+		account.open("Edit contract").holds("from", "2090-04-01", "until", "2091-03-31").
+			press(reviewButton, "until", "1 Apr 2091, 00:00 UTC").is(http.StatusOK, "end of 31 Mar 2091 → 1 Apr 2091, 00:00 UTC")
+		u.get("/upload").choose("account,time_zone,per_second,from,until\nosaka,Asia/Tokyo,0,2090-04-01,2091-03-31\n").press("Review the changes").
+			is(http.StatusOK, "From 1 Apr 2090 Until end of 31 Mar 2091", "lowers the limits from 1 Apr 2090, until end of 31 Mar 2091")
+	})
+	run("today's usage is the chart's last bar on the day that the zone changes", func(t *testing.T, u *user) {
+		// At every hour, one of these zones has another date than UTC.
+		for _, zone := range []string{"Pacific/Kiritimati", "Pacific/Pago_Pago"} {
+			r.Hit(t, zone)
+			r.Run(t, "account", "set", zone, "--time-zone", zone)
+			bars := elements(u.shows(accountPath(zone), "1 of 7,200 admitted").byID("history"), "rect")
+			require.Len(t, bars, 1)
+			require.Equal(t, "29.15", attr(bars[0], "x"), zone)
+		}
+	})
 	run("a key is limited, edited and rotated", func(t *testing.T, u *user) {
 		old := save(u.get(accountPath("acme")).follow("Create a key"), "Create key", "per_day", "100").part("secret")
 		ask(t, r, 3, "rlsd.key="+old)

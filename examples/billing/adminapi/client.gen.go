@@ -358,6 +358,10 @@ type AccountView struct {
 	// Account Account is everything that is stored about one account.
 	Account *Account `json:"account,omitempty"`
 
+	// Date The date under which history files that day, as YYYY-MM-DD. A day keeps its date when
+	// the zone is changed during it. A listing leaves it out.
+	Date *string `json:"date,omitempty"`
+
 	// InForce InForce is the limits that apply at one moment, and why.
 	InForce *InForce `json:"in_force,omitempty"`
 

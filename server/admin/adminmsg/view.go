@@ -1,6 +1,9 @@
 package adminmsg
 
 import (
+	"cmp"
+	"time"
+
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/quota"
@@ -37,6 +40,8 @@ func View(catalog *tiers.Catalog, id string, account *tiersv1.Account, second in
 		period := calendar.Period(window, second)
 		view.Periods = append(view.Periods, &adminv1.QuotaPeriod{Window: window.String(), From: Timestamp(period.Start), Until: Timestamp(min(period.End, tiers.MaxSecond))})
 	}
+	today := cmp.Or(calendar.Periods(second), new(quota.UTCPeriods(second)))
+	view.Date = new(time.Unix(today.Date*quota.DaySeconds, 0).UTC().Format(time.DateOnly))
 	statuses := tiers.TermStatuses(account, second)
 	for _, topUp := range account.GetTopUps() {
 		statuses[topUp.Id] = tiers.TopUpStatus(topUp, calendar, second)
@@ -46,6 +51,14 @@ func View(catalog *tiers.Catalog, id string, account *tiersv1.Account, second in
 		view.Terms[id] = &adminv1.TermStatus{State: adminv1.ContractState(status.State), Until: Timestamp(status.Until), Renewed: status.Renewed}
 	}
 	return view
+}
+
+// ZoneOf names an account's time zone, and is nil for UTC.
+func ZoneOf(catalog *tiers.Catalog, account *tiersv1.Account) *string {
+	if zone := catalog.ZoneOf(account); zone != time.UTC.String() {
+		return &zone
+	}
+	return nil
 }
 
 func timeline(catalog *tiers.Catalog, account *tiersv1.Account, second int64) (steps []*adminv1.InForce) {

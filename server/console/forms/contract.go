@@ -92,7 +92,7 @@ func editBoostForm() *Form {
 		About: AboutBoost,
 		NewFields: func(s Subject) []Field {
 			c := s.Term().Contract
-			return append(boostFields(s), fromField(s, c.GetFrom(), "Unchanged"), boostEndField(view.TypedEnd(s.zone(), c.GetUntil())), noteField(c.GetNote()))
+			return append(boostFields(s), fromField(s, c.GetFrom(), "Unchanged"), boostEndField(view.TypedEnd(s.Zone(), c.GetUntil())), noteField(c.GetNote()))
 		},
 		Prepare: editContract,
 	}
@@ -119,7 +119,7 @@ func renewContractForm() *Form {
 		NewFields: func(s Subject) []Field {
 			var yearLater *timestamppb.Timestamp
 			if end := s.Term().Contract.GetUntil(); end != nil {
-				yearLater = view.YearAfter(s.zone(), end)
+				yearLater = view.YearAfter(s.Zone(), end)
 			}
 			until := untilField(s, yearLater)
 			until.Required, until.IfEmpty = true, ""

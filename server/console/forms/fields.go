@@ -45,15 +45,16 @@ func FieldNamed(fields []Field, name string) *Field {
 	return nil
 }
 
-func (s Subject) zone() *time.Location { return view.Zone(s.View.GetTimeZone()) }
+// Zone is the account's time zone, or UTC if the form is about no account.
+func (s Subject) Zone() *time.Location { return view.Zone(s.View.GetTimeZone()) }
 
 func fromField(s Subject, from *timestamppb.Timestamp, ifEmpty string) Field {
-	return Field{Name: "from", Label: "From", Hint: "As 31 Mar 2030, in the account’s zone, or 2030-03-31 14:00 UTC. A span such as 3 days counts from now.", IfEmpty: ifEmpty, Kind: "time", Value: view.TypedStart(s.zone(), from)}
+	return Field{Name: "from", Label: "From", Hint: "As 31 Mar 2030, in the account’s zone, or 2030-03-31 14:00 UTC. A span such as 3 days counts from now.", IfEmpty: ifEmpty, Kind: "time", Value: view.TypedStart(s.Zone(), from)}
 }
 
 func untilField(s Subject, until *timestamppb.Timestamp) Field {
 	return Field{
-		Name: "until", Label: "Until", IfEmpty: "No end", Kind: "time", Value: view.TypedEnd(s.zone(), until),
+		Name: "until", Label: "Until", IfEmpty: "No end", Kind: "time", Value: view.TypedEnd(s.Zone(), until),
 		Hint: "As 31 Mar 2030, which includes that day in the account’s zone. A span such as 1 year counts from the start, or from now if that is later.",
 	}
 }

@@ -1,6 +1,8 @@
 package forms
 
 import (
+	"time"
+
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
@@ -26,6 +28,9 @@ type Result struct {
 	// Secret is that of a new key or webhook, and is shown once.
 	Secret string
 }
+
+// Zone is the account's time zone after the change.
+func (r Result) Zone() *time.Location { return view.Zone(r.Change.GetAfter().GetTimeZone()) }
 
 // ClearedUsage is what a reset gives back to the account, or to one of its keys.
 type ClearedUsage struct {

@@ -25,72 +25,67 @@ var (
 	writtenTime = regexp.MustCompile(`(until )?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)`)
 )
 
-func isMidnight(moment time.Time) bool { return quota.IsMidnight(time.UTC, moment.Unix()) }
+// A page prints a moment of an account as a form would read it. A midnight in the account's
+// zone is a date alone. Any other moment has a time of day, which is in UTC.
 
-func momentText(moment time.Time) string {
-	if isMidnight(moment) {
-		return moment.UTC().Format(dateLayout)
+// timeText says that it is in UTC wherever a reader could take it for the account's own time.
+func timeText(zone *time.Location, moment time.Time, layout string) string {
+	if zone != time.UTC {
+		layout += " UTC"
 	}
-	return moment.UTC().Format(minuteLayout)
+	return moment.UTC().Format(layout)
+}
+
+func momentText(zone *time.Location, moment time.Time) string {
+	if quota.IsMidnight(zone, moment.Unix()) {
+		return moment.In(zone).Format(dateLayout)
+	}
+	return timeText(zone, moment, minuteLayout)
 }
 
 // exactText keeps the seconds, which matter in a wait.
-func exactText(moment time.Time) string {
+func exactText(zone *time.Location, moment time.Time) string {
 	if moment.Second() == 0 {
-		return momentText(moment)
+		return momentText(zone, moment)
 	}
-	return moment.UTC().Format(minuteLayout + ":05")
+	return timeText(zone, moment, minuteLayout+":05")
 }
 
 // endingText names the day that was typed as the end, not the midnight after it.
-func endingText(until time.Time) string {
-	if isMidnight(until) {
-		return endOf + until.UTC().AddDate(0, 0, -1).Format(dateLayout)
+func endingText(zone *time.Location, until time.Time) string {
+	if quota.IsMidnight(zone, until.Unix()) {
+		return endOf + until.Add(-time.Second).In(zone).Format(dateLayout)
 	}
-	return momentText(until)
+	return momentText(zone, until)
+}
+
+// lastDayText is endingText for a range of dates, which is understood to include its last.
+func lastDayText(zone *time.Location, until time.Time) string {
+	return strings.TrimPrefix(endingText(zone, until), endOf)
 }
 
 // plainTimes rewrites the RFC 3339 times in a sentence as the pages print times.
-func plainTimes(sentence string) string {
+func plainTimes(zone *time.Location, sentence string) string {
 	return writtenTime.ReplaceAllStringFunc(sentence, func(match string) string {
 		text, isEnd := strings.CutPrefix(match, "until ")
 		switch moment, err := time.Parse(time.RFC3339, text); {
 		case err != nil:
 			return match
 		case isEnd:
-			return "until " + endingText(moment)
+			return "until " + endingText(zone, moment)
 		default:
-			return momentText(moment)
+			return momentText(zone, moment)
 		}
 	})
 }
 
-// Zone is an account's time zone. It is UTC if only a later release knows the name.
+// Zone is an account's time zone. It is UTC if the name is empty, or only a later release knows it.
 func Zone(name string) *time.Location {
 	zone, err := quota.LoadZone(name)
 	if err != nil {
 		return time.UTC
 	}
 	return zone
-}
-
-// localDateText is the date on which one of an account's periods starts. One that
-// started before a change of zone also has a time of day.
-func localDateText(zone *time.Location, from *timestamppb.Timestamp) string {
-	start := from.AsTime().In(zone)
-	if start.Add(-time.Second).Day() == start.Day() {
-		return start.Format(minuteLayout)
-	}
-	return start.Format(dateLayout)
-}
-
-// localLastDayText is the date of the last day in one of an account's periods, or the time at which it ends within a day.
-func localLastDayText(zone *time.Location, until *timestamppb.Timestamp) string {
-	end := until.AsTime().In(zone)
-	if last := end.Add(-time.Second); last.Day() != end.Day() {
-		return last.Format(dateLayout)
-	}
-	return end.Format(minuteLayout)
 }
 
 // dateText prints a date that the admin API gives as YYYY-MM-DD.

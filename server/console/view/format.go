@@ -23,7 +23,6 @@ import (
 
 // Funcs are what the templates format with.
 func Funcs(now func() time.Time) template.FuncMap {
-	style := change.Style{Time: momentText, End: endingText, Limit: valueWords}
 	return template.FuncMap{
 		"hasPage":       func(id string) bool { return tiers.CheckAccountID(id) == nil },
 		"number":        humanize.Comma,
@@ -37,21 +36,22 @@ func Funcs(now func() time.Time) template.FuncMap {
 		"sourcedLimits": sourcedLimits,
 		"origins":       origins,
 		"limitLabel":    LimitLabel,
-		"moment":        func(t *timestamppb.Timestamp) string { return momentText(t.AsTime()) },
-		"ending":        func(t *timestamppb.Timestamp) string { return endingText(t.AsTime()) },
+		"inZone":        func(zone *time.Location, value any) zoned { return zoned{zone, value} },
+		"time":          func(t *timestamppb.Timestamp) string { return t.AsTime().Format(minuteLayout) },
+		"moment":        ofTimestamp(momentText),
+		"exactMoment":   ofTimestamp(exactText),
+		"ending":        ofTimestamp(endingText),
+		"lastDay":       ofTimestamp(lastDayText),
+		"value":         fieldText,
 		"relative":      func(t *timestamppb.Timestamp) string { return relativeText(t.AsTime(), now()) },
 		"isFuture":      func(t *timestamppb.Timestamp) bool { return t.AsTime().After(now()) },
-		"exactMoment":   func(t *timestamppb.Timestamp) string { return exactText(t.AsTime()) },
 		"after":         func(seconds int64) string { return relativeText(time.Unix(seconds, 0), time.Unix(0, 0)) },
 		"zone":          Zone,
 		"laterChanges":  laterChanges,
 		"denialCount":   adminmsg.DenialCount,
 		"int64":         func(n int32) int64 { return int64(n) },
-		"localDate":     localDateText,
-		"localLastDay":  localLastDayText,
 		"date":          dateText,
 		"plainTimes":    plainTimes,
-		"value":         style.Value,
 		"label":         func(field string) string { return capital(strings.ReplaceAll(field, "_", " ")) },
 		"untyped":       untypedChanges,
 		"word":          adminmsg.EnumWord,
@@ -59,6 +59,24 @@ func Funcs(now func() time.Time) template.FuncMap {
 		"sentence":      sentence,
 		"keyState":      func(key *adminv1.Key) string { return adminmsg.KeyState(key, now()) },
 	}
+}
+
+// zoned gives a template, which takes only one argument, an account's zone with a value.
+type zoned struct {
+	Zone  *time.Location
+	Value any
+}
+
+func ofTimestamp(text func(*time.Location, time.Time) string) func(*time.Location, *timestamppb.Timestamp) string {
+	return func(zone *time.Location, t *timestamppb.Timestamp) string { return text(zone, t.AsTime()) }
+}
+
+func fieldText(zone *time.Location, value *adminv1.FieldValue) string {
+	return change.Style{
+		Time:  func(moment time.Time) string { return momentText(zone, moment) },
+		End:   func(until time.Time) string { return endingText(zone, until) },
+		Limit: valueWords,
+	}.Value(value)
 }
 
 func valueWords(amount *structpb.Value) string { return quota.AmountWords(adminmsg.AmountOf(amount)) }

@@ -29,18 +29,21 @@ type historyDay struct {
 	ShadowDenied     int64
 }
 
-// NewHistory lays out a number of days up to now, which is in the account's zone.
+// NewHistory lays out a number of days up to the date today. now is in the account's zone.
 // steps is the account's timeline from the first of those days on.
-func NewHistory(rows []*adminv1.UsageRow, steps []*adminv1.InForce, meter string, days int, now time.Time) *History {
+func NewHistory(rows []*adminv1.UsageRow, steps []*adminv1.InForce, meter string, days int, today, now time.Time) *History {
 	byDate := map[string]*adminv1.UsageRow{}
 	for _, row := range rows {
 		byDate[row.Day] = row
 	}
 	h := &History{}
 	for daysAgo := days - 1; daysAgo >= 0; daysAgo-- {
-		lastSecond := time.Date(now.Year(), now.Month(), now.Day()-daysAgo, 23, 59, 59, 0, now.Location())
-		date := lastSecond.Format(time.DateOnly)
-		h.add(date, byDate[date], dayLimitAt(steps, meter, min(lastSecond.Unix(), now.Unix())))
+		day, lastSecond := today.AddDate(0, 0, -daysAgo), now.Unix()
+		if daysAgo > 0 {
+			lastSecond = min(lastSecond, time.Date(day.Year(), day.Month(), day.Day(), 23, 59, 59, 0, now.Location()).Unix())
+		}
+		date := day.Format(time.DateOnly)
+		h.add(date, byDate[date], dayLimitAt(steps, meter, lastSecond))
 	}
 	h.draw()
 	return h

@@ -26,9 +26,9 @@ func TestFormsReadTheDatesThatPagesPrint(t *testing.T) {
 
 		// Pages print whole minutes.
 		printed := moment.AsTime().Truncate(time.Minute)
-		require.Equal(t, printed.Unix(), read(momentText(printed), false))
-		require.Equal(t, printed.Unix(), read(endingText(printed), true))
-		require.Equal(t, printed.Unix(), read(capital(endingText(printed)), false))
+		require.Equal(t, printed.Unix(), read(momentText(time.UTC, printed), false))
+		require.Equal(t, printed.Unix(), read(endingText(time.UTC, printed), true))
+		require.Equal(t, printed.Unix(), read(capital(endingText(time.UTC, printed)), false))
 	})
 }
 

@@ -2804,7 +2804,9 @@ type ListedContract struct {
 	Contract *Contract              `protobuf:"bytes,2,opt,name=contract,proto3" json:"contract,omitempty"`
 	State    ContractState          `protobuf:"varint,3,opt,name=state,proto3,enum=rlsd.admin.v1.ContractState" json:"state,omitempty"`
 	// A later contract goes on from this one's end.
-	Renewed       bool `protobuf:"varint,4,opt,name=renewed,proto3" json:"renewed,omitempty"`
+	Renewed bool `protobuf:"varint,4,opt,name=renewed,proto3" json:"renewed,omitempty"`
+	// The account's time zone, for showing its dates. Absent for UTC.
+	TimeZone      *string `protobuf:"bytes,5,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2865,6 +2867,13 @@ func (x *ListedContract) GetRenewed() bool {
 		return x.Renewed
 	}
 	return false
+}
+
+func (x *ListedContract) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
 }
 
 type CreateKeyRequest struct {
@@ -5158,12 +5167,15 @@ const file_rlsd_admin_v1_admin_proto_rawDesc = "" +
 	"page_token\x18\x0f \x01(\tR\tpageToken\"|\n" +
 	"\x15ListContractsResponse\x12;\n" +
 	"\tcontracts\x18\x01 \x03(\v2\x1d.rlsd.admin.v1.ListedContractR\tcontracts\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xad\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xdd\x01\n" +
 	"\x0eListedContract\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x123\n" +
 	"\bcontract\x18\x02 \x01(\v2\x17.rlsd.admin.v1.ContractR\bcontract\x122\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x1c.rlsd.admin.v1.ContractStateR\x05state\x12\x18\n" +
-	"\arenewed\x18\x04 \x01(\bR\arenewed\"\xd5\x02\n" +
+	"\arenewed\x18\x04 \x01(\bR\arenewed\x12 \n" +
+	"\ttime_zone\x18\x05 \x01(\tH\x00R\btimeZone\x88\x01\x01B\f\n" +
+	"\n" +
+	"_time_zone\"\xd5\x02\n" +
 	"\x10CreateKeyRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
 	"\x04note\x18\x02 \x01(\tR\x04note\x120\n" +
@@ -5813,6 +5825,7 @@ func file_rlsd_admin_v1_admin_proto_init() {
 	file_rlsd_admin_v1_admin_proto_msgTypes[30].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[32].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[34].OneofWrappers = []any{}
+	file_rlsd_admin_v1_admin_proto_msgTypes[38].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[39].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[45].OneofWrappers = []any{}
 	file_rlsd_admin_v1_admin_proto_msgTypes[47].OneofWrappers = []any{}

@@ -654,8 +654,10 @@ type ImportNotice struct {
 	// Empty for a notice about plans or settings.
 	Account string `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
 	// The account's first line, if the state has it.
-	Line          int32   `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
-	Notice        *Notice `protobuf:"bytes,3,opt,name=notice,proto3" json:"notice,omitempty"`
+	Line   int32   `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
+	Notice *Notice `protobuf:"bytes,3,opt,name=notice,proto3" json:"notice,omitempty"`
+	// The account's time zone, for showing its dates. Absent for UTC.
+	TimeZone      *string `protobuf:"bytes,4,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -709,6 +711,13 @@ func (x *ImportNotice) GetNotice() *Notice {
 		return x.Notice
 	}
 	return nil
+}
+
+func (x *ImportNotice) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
 }
 
 // Problem is one fault in an import.
@@ -793,8 +802,10 @@ type Difference struct {
 	// One line for each difference, starting with "+", "-" or "~".
 	Changes []string `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	// What the last of those lines say, field by field.
-	Details       []*Change `protobuf:"bytes,5,rep,name=details,proto3" json:"details,omitempty"`
-	Removed       bool      `protobuf:"varint,6,opt,name=removed,proto3" json:"removed,omitempty"`
+	Details []*Change `protobuf:"bytes,5,rep,name=details,proto3" json:"details,omitempty"`
+	Removed bool      `protobuf:"varint,6,opt,name=removed,proto3" json:"removed,omitempty"`
+	// The account's time zone, for showing its dates. Absent for UTC.
+	TimeZone      *string `protobuf:"bytes,7,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -869,6 +880,13 @@ func (x *Difference) GetRemoved() bool {
 		return x.Removed
 	}
 	return false
+}
+
+func (x *Difference) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
 }
 
 type StreamImportRequest struct {
@@ -1471,16 +1489,19 @@ const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
 	"\x14changed_since_review\x18\t \x03(\v2\x19.rlsd.admin.v1.DifferenceR\x12changedSinceReview\x12\x1b\n" +
 	"\timport_id\x18\n" +
 	" \x01(\tR\bimportId\x12\x18\n" +
-	"\aremoved\x18\v \x01(\x05R\aremoved\"k\n" +
+	"\aremoved\x18\v \x01(\x05R\aremoved\"\x9b\x01\n" +
 	"\fImportNotice\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12-\n" +
-	"\x06notice\x18\x03 \x01(\v2\x15.rlsd.admin.v1.NoticeR\x06notice\"g\n" +
+	"\x06notice\x18\x03 \x01(\v2\x15.rlsd.admin.v1.NoticeR\x06notice\x12 \n" +
+	"\ttime_zone\x18\x04 \x01(\tH\x00R\btimeZone\x88\x01\x01B\f\n" +
+	"\n" +
+	"_time_zone\"g\n" +
 	"\aProblem\x12\x12\n" +
 	"\x04line\x18\x01 \x01(\x05R\x04line\x12\x14\n" +
 	"\x05field\x18\x02 \x01(\tR\x05field\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x18\n" +
-	"\aaccount\x18\x04 \x01(\tR\aaccount\"\xb3\x01\n" +
+	"\aaccount\x18\x04 \x01(\tR\aaccount\"\xe3\x01\n" +
 	"\n" +
 	"Difference\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
@@ -1488,7 +1509,10 @@ const file_rlsd_admin_v1_transfer_proto_rawDesc = "" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x18\n" +
 	"\achanges\x18\x04 \x03(\tR\achanges\x12/\n" +
 	"\adetails\x18\x05 \x03(\v2\x15.rlsd.admin.v1.ChangeR\adetails\x12\x18\n" +
-	"\aremoved\x18\x06 \x01(\bR\aremoved\"K\n" +
+	"\aremoved\x18\x06 \x01(\bR\aremoved\x12 \n" +
+	"\ttime_zone\x18\a \x01(\tH\x00R\btimeZone\x88\x01\x01B\f\n" +
+	"\n" +
+	"_time_zone\"K\n" +
 	"\x13StreamImportRequest\x124\n" +
 	"\x06import\x18\x01 \x01(\v2\x1c.rlsd.admin.v1.ImportRequestR\x06import\"w\n" +
 	"\x14StreamImportResponse\x12\x12\n" +
@@ -1601,6 +1625,8 @@ func file_rlsd_admin_v1_transfer_proto_init() {
 	file_rlsd_admin_v1_change_proto_init()
 	file_rlsd_admin_v1_rules_proto_init()
 	file_rlsd_admin_v1_types_proto_init()
+	file_rlsd_admin_v1_transfer_proto_msgTypes[7].OneofWrappers = []any{}
+	file_rlsd_admin_v1_transfer_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

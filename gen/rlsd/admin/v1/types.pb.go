@@ -1659,7 +1659,10 @@ type AccountView struct {
 	// The account's own zone, or else the default one.
 	TimeZone string `protobuf:"bytes,7,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	// The day, month and year that hold the moment of in_force. A listing leaves them out.
-	Periods       []*QuotaPeriod `protobuf:"bytes,8,rep,name=periods,proto3" json:"periods,omitempty"`
+	Periods []*QuotaPeriod `protobuf:"bytes,8,rep,name=periods,proto3" json:"periods,omitempty"`
+	// The date under which history files that day, as YYYY-MM-DD. A day keeps its date when
+	// the zone is changed during it. A listing leaves it out.
+	Date          *string `protobuf:"bytes,9,opt,name=date,proto3,oneof" json:"date,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1748,6 +1751,13 @@ func (x *AccountView) GetPeriods() []*QuotaPeriod {
 		return x.Periods
 	}
 	return nil
+}
+
+func (x *AccountView) GetDate() string {
+	if x != nil && x.Date != nil {
+		return *x.Date
+	}
+	return ""
 }
 
 // AccountChange is what a write did, or with dry_run what it would do.
@@ -2216,7 +2226,9 @@ type AuditEntry struct {
 	// Set on the entries of an import, and on the one that stands for them.
 	ImportId string `protobuf:"bytes,10,opt,name=import_id,json=importId,proto3" json:"import_id,omitempty"`
 	// Set only on the entry that stands for a whole import.
-	Import        *ImportSummary `protobuf:"bytes,11,opt,name=import,proto3" json:"import,omitempty"`
+	Import *ImportSummary `protobuf:"bytes,11,opt,name=import,proto3" json:"import,omitempty"`
+	// The account's time zone, for showing its dates. Absent for UTC.
+	TimeZone      *string `protobuf:"bytes,12,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2326,6 +2338,13 @@ func (x *AuditEntry) GetImport() *ImportSummary {
 		return x.Import
 	}
 	return nil
+}
+
+func (x *AuditEntry) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
 }
 
 var File_rlsd_admin_v1_types_proto protoreflect.FileDescriptor
@@ -2495,7 +2514,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.rlsd.admin.v1.NoticeKindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12.\n" +
 	"\x04from\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
-	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xe4\x03\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x86\x04\n" +
 	"\vAccountView\x120\n" +
 	"\aaccount\x18\x01 \x01(\v2\x16.rlsd.admin.v1.AccountR\aaccount\x12\x1e\n" +
 	"\n" +
@@ -2507,11 +2526,13 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\btimeline\x18\x05 \x03(\v2\x16.rlsd.admin.v1.InForceR\btimeline\x12;\n" +
 	"\x05terms\x18\x06 \x03(\v2%.rlsd.admin.v1.AccountView.TermsEntryR\x05terms\x12\x1b\n" +
 	"\ttime_zone\x18\a \x01(\tR\btimeZone\x124\n" +
-	"\aperiods\x18\b \x03(\v2\x1a.rlsd.admin.v1.QuotaPeriodR\aperiods\x1aS\n" +
+	"\aperiods\x18\b \x03(\v2\x1a.rlsd.admin.v1.QuotaPeriodR\aperiods\x12\x17\n" +
+	"\x04date\x18\t \x01(\tH\x00R\x04date\x88\x01\x01\x1aS\n" +
 	"\n" +
 	"TermsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
-	"\x05value\x18\x02 \x01(\v2\x19.rlsd.admin.v1.TermStatusR\x05value:\x028\x01\"\xda\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.rlsd.admin.v1.TermStatusR\x05value:\x028\x01B\a\n" +
+	"\x05_date\"\xda\x01\n" +
 	"\rAccountChange\x122\n" +
 	"\x06before\x18\x01 \x01(\v2\x1a.rlsd.admin.v1.AccountViewR\x06before\x120\n" +
 	"\x05after\x18\x02 \x01(\v2\x1a.rlsd.admin.v1.AccountViewR\x05after\x12\x18\n" +
@@ -2564,7 +2585,7 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\x04plan\x18\x02 \x01(\v2\x13.rlsd.admin.v1.PlanH\x00R\x04plan\x12,\n" +
 	"\x05token\x18\x03 \x01(\v2\x14.rlsd.admin.v1.TokenH\x00R\x05token\x125\n" +
 	"\bsettings\x18\x04 \x01(\v2\x17.rlsd.admin.v1.SettingsH\x00R\bsettingsB\x06\n" +
-	"\x04kind\"\x98\x03\n" +
+	"\x04kind\"\xc8\x03\n" +
 	"\n" +
 	"AuditEntry\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
@@ -2578,7 +2599,10 @@ const file_rlsd_admin_v1_types_proto_rawDesc = "" +
 	"\adetails\x18\t \x03(\v2\x15.rlsd.admin.v1.ChangeR\adetails\x12\x1b\n" +
 	"\timport_id\x18\n" +
 	" \x01(\tR\bimportId\x124\n" +
-	"\x06import\x18\v \x01(\v2\x1c.rlsd.admin.v1.ImportSummaryR\x06import*X\n" +
+	"\x06import\x18\v \x01(\v2\x1c.rlsd.admin.v1.ImportSummaryR\x06import\x12 \n" +
+	"\ttime_zone\x18\f \x01(\tH\x00R\btimeZone\x88\x01\x01B\f\n" +
+	"\n" +
+	"_time_zone*X\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vORIGIN_HAND\x10\x01\x12\x11\n" +
@@ -2751,6 +2775,7 @@ func file_rlsd_admin_v1_types_proto_init() {
 	file_rlsd_admin_v1_types_proto_msgTypes[6].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[7].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[8].OneofWrappers = []any{}
+	file_rlsd_admin_v1_types_proto_msgTypes[12].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[14].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[15].OneofWrappers = []any{}
 	file_rlsd_admin_v1_types_proto_msgTypes[16].OneofWrappers = []any{
@@ -2759,6 +2784,7 @@ func file_rlsd_admin_v1_types_proto_init() {
 		(*Subject_Token)(nil),
 		(*Subject_Settings)(nil),
 	}
+	file_rlsd_admin_v1_types_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
+	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/rowmatch"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
@@ -70,7 +71,8 @@ func (p *accountPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 		p.checkPlans(tx, before, after, check)
 		tx.PutAccount(p.id, after)
 	}
-	return effect{account: after, explain: func() []tiers.Notice { return append(p.catalog.Notices(before, after, tx.Now), notices...) }}
+	explain := func() []tiers.Notice { return append(p.catalog.Notices(before, after, tx.Now), notices...) }
+	return effect{account: after, zone: adminmsg.ZoneOf(p.catalog, after), explain: explain}
 }
 
 // checkPlans refuses a plan that is missing. During the review, the store lacks the plans that the import

@@ -46,6 +46,8 @@ type record struct {
 
 // effect is what staging a patch did beyond its audit entry.
 type effect struct {
+	// zone is the time zone that the account then has, or nil for UTC.
+	zone *string
 	// explain gives the notices. It is only called for a review, and may be nil.
 	explain func() []tiers.Notice
 	// account is the account as it will be, if the record is one.

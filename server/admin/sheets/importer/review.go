@@ -87,7 +87,11 @@ func (r *review) needed(patches []patch) (pending []pendingPatch) {
 		if r.check.Failed() {
 			continue
 		}
+		listed := len(r.response.Notices)
 		r.notice(d.record.name, d.check.Line, d.notices...)
+		for _, notice := range r.response.Notices[listed:] {
+			notice.TimeZone = d.zone
+		}
 		if d.account != nil {
 			r.check.Line, r.check.Account = d.check.Line, d.record.name
 			r.checkMeters(tiers.MetersOf(d.account))
@@ -142,7 +146,7 @@ func (r *review) count(d *draft, stored *auditv1.Entry) {
 		entry := adminmsg.AuditEntry(stored)
 		r.listedLines += 1 + len(entry.Changes)
 		r.response.Differences = append(r.response.Differences, &adminv1.Difference{
-			Kind: record.kind, Name: record.name, Created: created, Removed: d.removes, Changes: entry.Changes, Details: entry.Details,
+			Kind: record.kind, Name: record.name, Created: created, Removed: d.removes, Changes: entry.Changes, Details: entry.Details, TimeZone: d.zone,
 		})
 	}
 }
