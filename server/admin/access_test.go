@@ -158,6 +158,41 @@ func TestAKeysTokenChangesKeysAndNothingElse(t *testing.T) {
 	}
 }
 
+func TestAConfinedKeysTokenCannotTellAnotherAccountsMeterFromNone(t *testing.T) {
+	f := newFixture(t)
+	limitOn := func(meter string) string {
+		return `"limits": {"list": [{"meter": "` + meter + `", "window": "day", "amount": 5}]}`
+	}
+	token := f.tokenFrom(`{"name": "own", "role": "ROLE_KEYS", "account": "acme"}`)
+	f.call("AddContract", `{"account": "acme", `+limitOn("tokens")+`}`, &adminv1.AddContractResponse{})
+	_, before := f.post("CreateKey", token, `{`+limitOn("drones")+`}`)
+	f.call("AddContract", `{"account": "globex", `+limitOn("drones")+`}`, &adminv1.AddContractResponse{})
+	_, after := f.post("CreateKey", token, `{`+limitOn("drones")+`}`)
+	require.Equal(t, before, after)
+	require.Contains(t, after, `"message":"naming a new meter`)
+	for _, meter := range []string{"tokens", "requests"} {
+		status, answer := f.post("CreateKey", token, `{`+limitOn(meter)+`}`)
+		require.Equal(t, http.StatusOK, status, answer)
+	}
+}
+
+func TestAKeysTokenReadsNoNoteOfTheStaff(t *testing.T) {
+	f := newFixture(t)
+	f.call("AddContract", `{"account": "acme", "note": "private", "limits": {"per_month": 100}}`, &adminv1.AddContractResponse{})
+	f.call("TopUp", `{"account": "acme", "note": "private", "limits": {"per_month": 100}}`, &adminv1.TopUpResponse{})
+	f.call("Subscribe", `{"account": "acme", "note": "private", "product": "api", "plan": "growth"}`, &adminv1.SubscribeResponse{})
+	f.call("SetAccountSuspended", `{"account": "acme", "reason": "private", "suspended": true}`, &adminv1.SetAccountSuspendedResponse{})
+	token := f.token("portal", tiers.Keys)
+	_, answer := f.post("CreateKey", token, `{"account": "acme", "note": "staging"}`)
+	require.Contains(t, answer, "staging")
+	eachMethod(func(method string) {
+		_, answer := f.post(method, token, `{"account": "acme"}`)
+		assert.NotContains(t, answer, "private", method)
+	})
+	_, answer = f.post("GetAccount", rootToken, `{"account": "acme"}`)
+	require.Contains(t, answer, "private")
+}
+
 func TestATokenEndsAndShowsItsLastUse(t *testing.T) {
 	f := newFixture(t)
 	token := f.tokenFrom(`{"name": "brief", "role": "ROLE_VIEWER", "until": "2027-03-02T00:00:00Z"}`)

@@ -32,8 +32,9 @@ func (errorCodes) WrapStreamingClient(next connect.StreamingClientFunc) connect.
 }
 
 func (e errorCodes) coded(ctx context.Context, procedure string, err error) error {
-	if err == nil {
-		return nil
+	// An error that has a code already would get it a second time, in its message.
+	if _, hasCode := errors.AsType[*connect.Error](err); hasCode || err == nil {
+		return err
 	}
 	for kind, code := range map[error]connect.Code{
 		tiers.ErrInvalid:     connect.CodeInvalidArgument,
@@ -53,7 +54,7 @@ func (e errorCodes) coded(ctx context.Context, procedure string, err error) erro
 			return answer
 		}
 	}
-	if _, hasCode := errors.AsType[*connect.Error](err); hasCode || ctx.Err() != nil {
+	if ctx.Err() != nil {
 		return err
 	}
 	e.log.Error("an admin call failed", "procedure", procedure, "error", err)

@@ -7,9 +7,12 @@ import (
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 )
@@ -27,6 +30,9 @@ func (g *Guard) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 		}
 		if trail, isTrail := response.Any().(*adminv1.ListAuditResponse); isTrail && caller.Account != "" {
 			confineTrail(trail, caller.Account)
+		}
+		if caller.Role == tiers.Keys {
+			withholdStaffNotes(response.Any().(proto.Message))
 		}
 		return response, nil
 	}
@@ -86,9 +92,8 @@ func (g *Guard) checkKeysRole(caller tiers.Caller, request any) error {
 			return denied(caller.Need(tiers.Viewer, "the history of all accounts"))
 		}
 	case interface{ GetLimits() *adminv1.Limits }:
-		// The service has a cap on meters, which a portal's users could otherwise use up.
 		for _, meter := range adminmsg.ReadLimitsOver(new(tiers.Checker), request.GetLimits(), nil).Meters() {
-			if !g.config.Store.KnownMeter(meter) {
+			if !g.mayName(caller, meter) {
 				return denied(caller.Need(tiers.Editor, fmt.Sprintf("naming a new meter, such as %q,", meter)))
 			}
 		}
@@ -96,8 +101,44 @@ func (g *Guard) checkKeysRole(caller tiers.Caller, request any) error {
 	return nil
 }
 
-// confineTrail takes out what the trail may say about others. Its search tries other
-// letter cases of an id, and an import's reason is about all the accounts in the file.
+// mayName reports whether a keys token may limit a key on a meter. It may add no meter, because
+// the service has a cap on them, which a portal's users could use up. For a confined token, a meter
+// that only other accounts have counts as new. Otherwise it could guess its way to their names.
+func (g *Guard) mayName(caller tiers.Caller, meter string) bool {
+	state := g.config.Store.State()
+	if caller.Account == "" || meter == quota.Requests {
+		return state.KnownMeter(meter)
+	}
+	account, _ := state.Account(caller.Account)
+	inForce := g.config.Store.Grant(caller.Account, g.config.Now()).Limits
+	return slices.Contains(inForce.Meters(), meter) || slices.Contains(tiers.MetersOf(account), meter)
+}
+
+// withholdStaffNotes takes out what staff wrote about an account for each other. A keys token
+// serves a customer's portal, which needs only the limits, the usage and the keys.
+func withholdStaffNotes(response proto.Message) {
+	_ = protorange.Range(response.ProtoReflect(), func(path protopath.Values) error {
+		message, isMessage := path.Index(-1).Value.Interface().(protoreflect.Message)
+		if !isMessage {
+			return nil
+		}
+		switch part := message.Interface().(type) {
+		case *adminv1.Account:
+			part.SuspensionReason = nil
+		case *adminv1.Contract:
+			part.Note = ""
+		case *adminv1.Subscription:
+			part.Note = ""
+		case *adminv1.TopUp:
+			part.Note = ""
+		}
+		return nil
+	})
+}
+
+// confineTrail takes out the two things that an account's trail can say about other accounts.
+// If the account has no entries, ListAudit gives those of an id that differs only in case.
+// And the reason for an import is about all the accounts in its file.
 func confineTrail(trail *adminv1.ListAuditResponse, account string) {
 	if slices.ContainsFunc(trail.Entries, func(entry *adminv1.AuditEntry) bool { return entry.Account != account }) {
 		trail.Reset()
