@@ -111,6 +111,7 @@ func TestWhatWasSoldIsEnteredAndShown(t *testing.T) {
 		ask(t, r, 3, "rlsd.key="+old)
 		account := u.shows(accountPath("acme"), "3 of 100 a day")
 		account = save(account.open("Edit key"), "Save changes", "per_day", "50", "note", "Staging")
+		account.open("Revoke key").is(http.StatusOK, "ends in "+old[len(old)-4:], "Staging")
 		require.NotContains(t, account.open("Rotate key").press(reviewButton).part("review"), "Suffix", "the saved key will have another")
 		rotated := save(account.open("Rotate key"), "Rotate key", "grace_seconds", "3 days")
 		ask(t, r, 1, "rlsd.key="+rotated.part("secret"))
@@ -123,6 +124,11 @@ func TestWhatWasSoldIsEnteredAndShown(t *testing.T) {
 		account.is(http.StatusOK, "will be suspended in 7 days", "card declined", "(in 7 days), when the account is suspended")
 		require.True(t, r.Hit(t, "acme"))
 		require.Equal(t, "The suspension is cancelled.", save(account.follow("Cancel the suspension"), "Cancel the suspension").part("status"))
+	})
+	run("a suspended account's next change is not a suspension", func(t *testing.T, u *user) {
+		r.Run(t, "contract", "boost", "stopped", "--minute", "99", "--until", "3d")
+		account := save(u.get(accountPath("stopped")).follow("Suspend"), "Suspend account", "reason", "fraud")
+		require.Contains(t, account.part("in-force"), "(in 3 days), to 10 a minute, 600 an hour, 7,200 a day from the default plan, launch. The suspension goes on.")
 	})
 	run("settings", func(t *testing.T, u *user) {
 		form := u.get("/settings").follow("Edit the settings")

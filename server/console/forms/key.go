@@ -43,7 +43,7 @@ func editKeyForm() *Form {
 		Name: "key/edit", Title: "Edit an API key", Save: "Save changes", Done: "The key is changed.",
 		Intro:     "The key is held to its own limits as well as to the account’s. Keys that a rotation links share their limits.",
 		About:     AboutKey,
-		NewFields: func(s Subject) []Field { return keyFields(s, s.key()) },
+		NewFields: func(s Subject) []Field { return keyFields(s, s.Key()) },
 		Prepare: func(in *Input) Send {
 			request := &adminv1.EditKeyRequest{
 				Account: in.Account(), Id: in.ID, Note: in.editedText("note"),

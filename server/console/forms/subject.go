@@ -107,7 +107,7 @@ func (s Subject) Gone() bool {
 	case AboutContract, AboutBoost, AboutTopUp, AboutSubscription:
 		return s.Term().ID == ""
 	case AboutKey:
-		return s.key() == nil
+		return s.Key() == nil
 	case AboutPlan:
 		return s.ID != "" && s.plan() == nil
 	case AboutWebhook:
@@ -117,7 +117,8 @@ func (s Subject) Gone() bool {
 	}
 }
 
-func (s Subject) key() *adminv1.Key {
+// Key is nil unless the form is about one.
+func (s Subject) Key() *adminv1.Key {
 	return find(s.View.GetAccount().GetKeys(), (*adminv1.Key).GetId, s.ID)
 }
 
