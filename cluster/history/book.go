@@ -175,6 +175,33 @@ func (b *book) eachLine(visit func(*line)) {
 
 func (b *book) each(visit func(Row)) { b.eachLine(func(l *line) { visit(b.row(l)) }) }
 
+// eachDenied is each for the rows that have a denial. Few do, so it puts no others together.
+func (b *book) eachDenied(visit func(Row)) {
+	var lines []line
+	keys := map[string]bool{}
+	for i := range b.shards {
+		s := &b.shards[i]
+		lines = lines[:0]
+		clear(keys)
+		s.mu.Lock()
+		for _, e := range s.entries.All() {
+			if e.Value.figure == denied || e.Value.figure == shadowDenied {
+				keys[s.entries.Key(e)] = true
+			}
+		}
+		for key := range keys {
+			_, hash := b.place(key)
+			lines = s.appendLinesOf(lines, key, hash)
+		}
+		s.mu.Unlock()
+		for i := range lines {
+			if lines[i].Denied > 0 || lines[i].ShadowDenied > 0 {
+				visit(b.row(&lines[i]))
+			}
+		}
+	}
+}
+
 func (b *book) row(l *line) Row {
 	row := Row{Day: b.day, Account: counters.AccountOf(l.key), Meter: counters.MeterOf(l.key), Tally: l.Tally, month: b.utcMonth}
 	if l.periods != nil {

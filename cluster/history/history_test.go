@@ -128,7 +128,9 @@ func TestAFloodOfUnregisteredIDsIsSummedIntoOneRow(t *testing.T) {
 		add(ledger, newYear, strconv.Itoa(i)+padding, 2, counters.Used)
 	}
 	inMemory := 0
-	ledger.Each(func(row Row) { inMemory += len(row.Account) })
+	for _, b := range ledger.open.Load().books {
+		b.each(func(row Row) { inMemory += len(row.Account) })
+	}
 	require.Less(t, inMemory, openDayBytes)
 
 	r.archive(ledger)

@@ -211,11 +211,11 @@ func (l *Ledger) Tally(day Day, account, meter string) (tally Tally) {
 	return tally
 }
 
-// Each visits the rows of all the open days, in no order, and with no lock held. An
-// account has several for one day and meter if its calendar changed on that day.
-func (l *Ledger) Each(visit func(Row)) {
+// EachDenied visits the open days' rows that have a denial, in shadow mode or not. It does so in no order,
+// and with no lock held. An account has several for one day and meter if its calendar changed on that day.
+func (l *Ledger) EachDenied(visit func(Row)) {
 	for _, b := range l.open.Load().books {
-		b.each(visit)
+		b.eachDenied(visit)
 	}
 }
 

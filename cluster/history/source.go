@@ -120,9 +120,12 @@ func (r *reader) bookSource(b *book) *source {
 				first.Add(row)
 			}
 		}
-		if r.account != "" && r.meter != "" && r.account != Others {
+		switch {
+		case r.account != "" && r.meter != "" && r.account != Others:
 			b.eachOf(r.account, r.meter, keep)
-		} else {
+		case r.onlyDenied:
+			b.eachDenied(keep)
+		default:
 			b.each(keep)
 		}
 		s.rows = first.Sorted()

@@ -59,7 +59,14 @@ type Summary struct {
 // EachMeter visits the accounts' own usage of each meter, where there is any. It does
 // so in no order, and with no lock held. AccountOf and MeterOf read a summary's key.
 func (t *Table) EachMeter(now int64, visit func(Summary)) {
-	each(t.accountShards(), now, isBilled, visit)
+	each(t.accountShards(), now, quota.Year, isBilled, visit)
+}
+
+// EachInWindow visits what accounts have used of one meter in one window, as EachMeter does, but much
+// faster. It reads only the accounts that are wanted, which it asks while it holds a lock.
+func (t *Table) EachInWindow(meter string, window quota.Window, now int64, wanted func(account string) bool, visit func(account string, used int64)) {
+	chosen := func(key string) bool { return isBilled(key) && MeterOf(key) == meter && wanted(AccountOf(key)) }
+	each(t.accountShards(), now, window, chosen, func(s Summary) { visit(AccountOf(s.Key), s.Used.In(window)) })
 }
 
 // MetersOf lists the meters for which an account has a counter of its own, in no order.
@@ -76,17 +83,24 @@ func (t *Table) MetersOf(account string, now int64) (meters []string) {
 
 // EachOfRule visits a rule's counters that have usage, one for each window, as EachMeter does.
 func (t *Table) EachOfRule(rule RuleID, now int64, visit func(Summary)) {
-	each(t.ruleShards(), now, func(key string) bool { return ruleOf(key) == string(rule[:]) }, visit)
+	each(t.ruleShards(), now, quota.Year, func(key string) bool { return ruleOf(key) == string(rule[:]) }, visit)
 }
 
-func each(shards []shard, now int64, chosen func(key string) bool, visit func(Summary)) {
+// each gives totals that are right for the windows up to the longest. Finding an account's
+// calendar takes longer than all the rest, and the second, the minute and the hour need none.
+func each(shards []shard, now int64, longest quota.Window, chosen func(key string) bool, visit func(Summary)) {
 	var summaries []Summary
 	var cells peekCells
 	scan(shards, now, func(s *shard) {
 		summaries = summaries[:0]
 		for _, c := range s.counters.All() {
 			if key := s.counters.Key(c); chosen(key) {
-				t := s.peek(c, s.calendarOf(key), &cells)
+				var calendar *quota.Calendar
+				// Peeking also moves a counter that a wrong clock left in the future, and that needs the true periods.
+				if longest.FollowsCalendar() || s.secondFor(c) < int64(c.Value.latest) {
+					calendar = s.calendarOf(key)
+				}
+				t := s.peek(c, calendar, &cells)
 				summaries = append(summaries, Summary{key, t.totals()})
 			}
 		}

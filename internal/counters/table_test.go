@@ -132,6 +132,25 @@ func TestConcurrentGroupsAdmitExactlyTheSharedLimit(t *testing.T) {
 	require.Equal(t, []int64{1000, 1000}, []int64{admitted.Load(), charged})
 }
 
+func TestEachInWindowFollowsTheAccountsCalendar(t *testing.T) {
+	tokyo, err := quota.LoadZone("Asia/Tokyo")
+	require.NoError(t, err)
+	calendar := quota.NewCalendar(quota.Era{Zone: tokyo})
+	table := NewTable(Config{Account: func(string) Account { return Account{Calendar: calendar} }})
+	midnight := calendar.Period(quota.Day, noon).End
+	for _, second := range []int64{midnight - 10, midnight + 10} {
+		for _, account := range []string{"acme", "unwanted"} {
+			table.Decide(&Request{Key: account, Periods: calendar.Periods(second), Cost: 3}, second)
+		}
+	}
+	for window, want := range map[quota.Window]int64{quota.Second: 0, quota.Minute: 6, quota.Hour: 3, quota.Day: 3} {
+		got := map[string]int64{}
+		isAcme := func(account string) bool { return account == "acme" }
+		table.EachInWindow(quota.Requests, window, midnight+20, isAcme, func(account string, used int64) { got[account] = used })
+		require.Equal(t, map[string]int64{"acme": want}, got, window)
+	}
+}
+
 func TestASweepDropsACounterWhenItsLongestWindowIsOver(t *testing.T) {
 	table := NewTable(Config{})
 	charge(table, "quiet", launch(), 1, newYear-200*day)

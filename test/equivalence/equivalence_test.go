@@ -281,5 +281,5 @@ func TestADenialByAQuotaRuleAtAnotherOwnerCostsTheAccountNothing(t *testing.T) {
 		}
 		require.Equal(t, []int{2, 2}, []int{admitted, f.Used(account)})
 	}
-	f.Cluster().Ledger().Each(func(row history.Row) { require.Equal(t, history.Tally{Admitted: 2, Denied: 6}, row.Tally) })
+	f.Cluster().Ledger().EachDenied(func(row history.Row) { require.Equal(t, history.Tally{Admitted: 2, Denied: 6}, row.Tally) })
 }

@@ -65,9 +65,9 @@ func (r Reports) Top(ctx context.Context, request *adminv1.TopUsageRequest) (*ad
 		}
 	}
 	response, page, search := &adminv1.TopUsageResponse{}, rank.NewFirst(count+1, highestFirst), strings.ToLower(request.Search)
-	err = r.score(request, meter, func(s scored) {
-		if s.score <= 0 || search != "" && !strings.Contains(strings.ToLower(s.account), search) ||
-			request.UnregisteredOnly && r.grant(s.account).Registered {
+	wanted := func(account string) bool { return search == "" || strings.Contains(strings.ToLower(account), search) }
+	err = r.score(request, meter, wanted, func(s scored) {
+		if s.score <= 0 || !wanted(s.account) || request.UnregisteredOnly && r.grant(s.account).Registered {
 			return
 		}
 		response.Total++
@@ -89,27 +89,19 @@ func (r Reports) Top(ctx context.Context, request *adminv1.TopUsageRequest) (*ad
 	return response, nil
 }
 
-// score visits the accounts that may be in a ranking. One that scores 0 is not.
-func (r Reports) score(request *adminv1.TopUsageRequest, meter string, visit func(scored)) error {
+// score visits the accounts that may be in a ranking. One that scores 0 is not. It may leave out those that are not wanted.
+func (r Reports) score(request *adminv1.TopUsageRequest, meter string, wanted func(account string) bool, visit func(scored)) error {
 	by, over := request.By, request.OverPercent
 	if by == adminv1.Ranking_RANKING_UNSPECIFIED && over == 0 {
 		by = adminv1.Ranking_RANKING_MINUTE
 	}
 	window, byWindow := windowOf(by)
 	var grant tiers.Grant
-	eachCounter := func(score func(account string, used counters.Totals) float64) {
-		r.Counters.Table().EachMeter(r.Now.Unix(), func(s counters.Summary) {
-			if counters.MeterOf(s.Key) == meter {
-				account := counters.AccountOf(s.Key)
-				visit(scored{account, score(account, s.Used)})
-			}
-		})
-	}
 	// eachDenied visits the accounts that have a denial on their present day, with that day's total.
 	eachDenied := func(score func(today history.Tally) int64) {
 		ledger, seen := r.Counters.Ledger(), map[string]bool{history.Others: true}
-		ledger.Each(func(row history.Row) {
-			if row.Meter == meter && row.Denied+row.ShadowDenied > 0 && !seen[row.Account] {
+		ledger.EachDenied(func(row history.Row) {
+			if row.Meter == meter && !seen[row.Account] {
 				seen[row.Account] = true
 				r.Store.ReadGrant(&grant, row.Account, r.Now)
 				visit(scored{row.Account, float64(score(r.today(ledger, row.Account, meter, grant.Calendar)))})
@@ -122,15 +114,18 @@ func (r Reports) score(request *adminv1.TopUsageRequest, meter string, visit fun
 	case over > 0 && !byWindow && by != adminv1.Ranking_RANKING_UNSPECIFIED:
 		return tiers.Invalid("over_percent", "it goes with a window, and not with a ranking by denials")
 	case over > 0:
-		eachCounter(func(account string, used counters.Totals) float64 {
-			r.Store.ReadGrant(&grant, account, r.Now)
-			if percent := percentUsed(grant.Limits.Of(meter), used, by); percent >= over {
-				return percent
+		r.Counters.Table().EachMeter(r.Now.Unix(), func(s counters.Summary) {
+			if counters.MeterOf(s.Key) != meter {
+				return
 			}
-			return 0
+			account := counters.AccountOf(s.Key)
+			r.Store.ReadGrant(&grant, account, r.Now)
+			if percent := percentUsed(grant.Limits.Of(meter), s.Used, by); percent >= over {
+				visit(scored{account, percent})
+			}
 		})
 	case byWindow:
-		eachCounter(func(_ string, used counters.Totals) float64 { return float64(used.In(window)) })
+		r.Counters.Table().EachInWindow(meter, window, r.Now.Unix(), wanted, func(account string, used int64) { visit(scored{account, float64(used)}) })
 	case by == adminv1.Ranking_RANKING_DENIED:
 		eachDenied(func(today history.Tally) int64 { return today.Denied })
 	case by == adminv1.Ranking_RANKING_SHADOW_DENIED:
