@@ -38,6 +38,7 @@ usage, and end at the first new boundary. An empty value restores the default.`,
 		return c.PrintWrite(write, response, func(t *kit.Table) {
 			kit.ChangeHeading(t, response.GetChange(), "Changed the billing periods of %s.", args[0])
 			billingRows(t, response.GetChange().GetAfter())
+			kit.NoticeRows(t, response.GetChange().GetNotices())
 		})
 	})
 	flags := cmd.Flags()
