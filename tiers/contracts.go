@@ -120,8 +120,9 @@ func (e *Edit) contract(id string) (*tiersv1.Contract, error) {
 
 // Renewed reports whether a later contract for the same limits goes on from this one's end.
 //
-// A contract that starts before that end may be a renewal that was signed early, or a short throttle
-// that happens to outlast it. It counts as a renewal in two cases. Either it goes on for another four
+// A contract that starts before that end may be a renewal that was signed early, an addition that sets
+// only some limits, or a short throttle that happens to outlast it. A renewal must set every limit
+// that the first contract does. Then it counts in two cases. Either it goes on for another four
 // weeks, or it lowers no limit and goes on for as long as the first contract lasted.
 func Renewed(account *tiersv1.Account, contract *tiersv1.Contract) bool {
 	const fourWeeks = 28 * quota.DaySeconds
@@ -130,7 +131,19 @@ func Renewed(account *tiersv1.Account, contract *tiersv1.Contract) bool {
 		if next.From <= contract.From || next.From > contract.Until || extension <= 0 || !competes(contract, next) {
 			return false
 		}
-		return next.From == contract.Until || extension >= fourWeeks ||
-			extension >= contract.Until-contract.From && !lowers(ContractLimits(contract), ContractLimits(next))
+		if next.From == contract.Until {
+			return true
+		}
+		return replacesAll(next, contract) && (extension >= fourWeeks ||
+			extension >= contract.Until-contract.From && !lowers(ContractLimits(contract), ContractLimits(next)))
 	})
+}
+
+// replacesAll reports whether next names each of a contract's limits. It need not name an
+// unlimited second or month, which a contract gets without asking. See UsualLimits.
+func replacesAll(next, contract *tiersv1.Contract) bool {
+	written := without(ContractLimits(contract), func(limit quota.Limit) bool {
+		return IsUsual(limit) && isUnlimited(limit) && (limit.Window == quota.Second || limit.Window == quota.Month)
+	})
+	return namedBy(written, ContractLimits(next)) == len(written)
 }

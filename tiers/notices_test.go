@@ -53,6 +53,20 @@ func TestOnlyALastingContractForTheSameLimitsIsARenewal(t *testing.T) {
 	}
 }
 
+func TestAContractForSomeOfTheLimitsRenewsNothing(t *testing.T) {
+	for renews, limits := range map[bool][]string{
+		false: {"5000000/month"},
+		true:  {"600/minute", "30000/hour", "360000/day"},
+	} {
+		e := newEdit()
+		first := &tiersv1.Contract{From: e.in(-300), Until: e.in(60)}
+		SetContractLimits(first, UsualLimits(500, 30000, 360000))
+		must(e.AddContract(first))
+		e.sign(0, 0, limits...)
+		require.Equal(t, renews, Renewed(e.Account, first), limits)
+	}
+}
+
 func TestAThrottleDoesNotRenewAContractThatIsShorterThanItself(t *testing.T) {
 	e := newEdit()
 	first := e.sign(e.Now-60, e.in(1), "500/minute")
