@@ -35,17 +35,27 @@ type Charge struct {
 	Included int64
 
 	Admitted, Overage, ShadowDenied int64
+	// Incomplete says that the period's first days are no longer kept, so these figures may be too low.
+	Incomplete bool
+}
+
+// DeletedError refuses an invoice for days that history has deleted, since it would lack whole periods.
+type DeletedError struct{ FirstKept Day }
+
+func (e DeletedError) Error() string {
+	return "history no longer has the days before " + e.FirstKept.String() + "; start on that date or later"
 }
 
 // Invoice visits charges in the order of their account, their meter and their start, with
 // a year after the month that starts with it. An account has one for each meter that it
 // used in a period, or that it had a limit on for such a period.
-//
-// A period whose first days are no longer kept is left out, since its figures would be too low.
 func (a *Archive) Invoice(ctx context.Context, ledger *Ledger, accounts Accounts, q InvoiceQuery, visit func(Charge) error) error {
 	pruned, _, err := a.bound(ctx, layout.HistoryPruned)
 	if err != nil {
 		return err
+	}
+	if q.First < DayOf(pruned) {
+		return DeletedError{DayOf(pruned)}
 	}
 	now := q.Now.Unix()
 	_, _, calendar := accounts.At("", now)

@@ -126,6 +126,9 @@ func (b *business) invoice(q InvoiceQuery) (lines []string) {
 		if c.HasTerms {
 			terms = c.Plan + " " + quota.FormatAmount(c.Included)
 		}
+		if c.Incomplete {
+			terms += " incomplete"
+		}
 		lines = append(lines, fmt.Sprintf("%s %s %s %s..%s %s: %d %d", c.Account, c.Meter, c.Window, moment(c.Start), moment(c.End), terms, c.Admitted, c.Overage))
 	}
 	return lines
@@ -208,11 +211,15 @@ func TestTheInvoice(t *testing.T) {
 			"customer tokens year Jan 1 00h..Jan 1 00h pro 100: 120 20", "customer tokens month Mar 1 00h..Apr 1 00h pro unlimited: 40 0",
 		}, b.invoice(InvoiceQuery{First: dayOf(3, 1), Last: dayOf(3, 31)}))
 
-		// Without its first month, the year would be too low.
+		// Without its first month, the year is too low, and says so.
 		r.space.Quota = 4 * 150
 		defer func() { r.space.Quota = 1 << 31 }()
 		require.NoError(t, b.Prune(t.Context(), b.now))
-		require.Equal(t, []string{"customer tokens month Jun 1 00h..Jul 1 00h pro unlimited: 40 0"}, b.invoice(InvoiceQuery{First: dayOf(6, 1)}))
+		require.Equal(t, []string{
+			"customer tokens year Jan 1 00h..Jan 1 00h pro 100 incomplete: 80 20", "customer tokens month Jun 1 00h..Jul 1 00h pro unlimited: 40 0",
+		}, b.invoice(InvoiceQuery{First: dayOf(6, 1)}))
+		err := b.Invoice(t.Context(), b.ledger, b.accounts, InvoiceQuery{First: dayOf(1, 20), Last: dayOf(6, 1), Now: b.now}, nil)
+		require.Equal(t, DeletedError{FirstKept: dayOf(1, 21)}, err)
 	})
 
 	t.Run("a year that a new billing date has lengthened is kept until it is billed", func(t *testing.T) {
@@ -237,7 +244,7 @@ func TestTheInvoice(t *testing.T) {
 		lastDay := InvoiceQuery{First: dayOf(12+time.June, 16), Last: dayOf(12+time.June, 16)}
 		require.Equal(t, []string{"customer tokens year Jan 1 00h..Jun 17 00h pro 100: 110 10"}, b.invoice(lastDay))
 		goTo(12+time.September, 1)
-		require.Empty(t, b.invoice(lastDay))
+		require.Equal(t, []string{"customer tokens year Jan 1 00h..Jun 17 00h pro 100 incomplete: 70 10"}, b.invoice(lastDay))
 	})
 
 	t.Run("a month from before terms were recorded has none", func(t *testing.T) {

@@ -81,7 +81,7 @@ func (s *statement) choose() (span quota.Period) {
 			month.terms, month.period = terms, periodOf(terms.GetMonth())
 		}
 		first, last := s.datesOf(month)
-		if first > s.query.Last || last < s.query.First || !s.isWhole(month.period) || first < DayOf(s.query.Now.Unix())-KeptDays {
+		if first > s.query.Last || last < s.query.First {
 			continue
 		}
 		month.chosen, span = true, hull(span, month.period)
@@ -108,14 +108,12 @@ func (s *statement) choose() (span quota.Period) {
 
 func (s *statement) chooseYear(meter string, period quota.Period) {
 	known := slices.ContainsFunc(s.years, func(year billingYear) bool { return year.meter == meter && year.period.Start == period.Start })
-	if !known && s.wants(meter) && s.isWhole(period) {
+	if !known && s.wants(meter) {
 		s.years = append(s.years, billingYear{meter, period})
 	}
 }
 
 func (s *statement) wants(meter string) bool { return s.query.Meter == "" || s.query.Meter == meter }
-
-func (s *statement) isWhole(period quota.Period) bool { return period.Start > s.pruned-maxEast }
 
 // datesOf returns those of a month's first and last days. Without terms, the account's
 // zone is not known. The dates still come out right if it is within 12 hours of the default zone.
@@ -145,7 +143,7 @@ func (s *statement) finish(account string, visit func(Charge) error) error {
 		return cmp.Or(quota.CompareMeters(a.Meter, b.Meter), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Window, b.Window))
 	})
 	for _, charge := range s.charges {
-		charge.Account = account
+		charge.Account, charge.Incomplete = account, charge.Start <= s.pruned-maxEast
 		if account == Others {
 			charge.HasTerms, charge.Plan, charge.Included = false, "", 0
 		}

@@ -81,6 +81,10 @@ func TestWhatWasSoldIsEnteredAndShown(t *testing.T) {
 		require.Contains(t, form.press(reviewButton, "time_zone", "Tokyo").is(http.StatusBadRequest).part("time_zone-help"), "not a time zone")
 		account := save(form, "Save changes", "billing_date", "17 Jan 2027", "time_zone", "Asia/Tokyo")
 		require.Regexp(t, `The month renews on 17 \w+ \d+\. The year renews on 17 Jan \d+\. Days start at midnight in Asia/Tokyo`, account.part("periods"))
+
+		form = account.follow("Add contract")
+		save(form, "Save contract", "per_day", "5", "from", "1 Mar 2090", "until", "31 Mar 2090").is(http.StatusOK, "1 Mar 2090 to end of 31 Mar 2090").
+			open("Edit contract").holds("until", "2090-03-31")
 	})
 	run("a date is shown as it was typed, in the account's zone", func(t *testing.T, u *user) {
 		r.Run(t, "account", "set", "kyoto", "--time-zone", "Asia/Tokyo")

@@ -72,7 +72,10 @@ func (r Reports) query(request historyRequest) (q history.Query, err error) {
 	if q.Last < oldest {
 		return q, tiers.Invalid("until", "history is kept for %d days, so it starts on %s", history.KeptDays, oldest)
 	}
-	q.First = max(q.First, oldest)
+	// An invoice is never cut short in silence. It is refused if some of its days are gone.
+	if request.GetBy() != adminv1.Period_PERIOD_BILLING {
+		q.First = max(q.First, oldest)
+	}
 	return q, nil
 }
 

@@ -14,12 +14,13 @@ import (
 	"example.com/rlsd/internal/formula"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/store"
 )
 
 // Accounts is what history needs to know of the accounts, with every edit that was made before the call.
-func Accounts(ctx context.Context, tiers *store.Store) (history.Accounts, error) {
-	state, err := tiers.Sync(ctx)
+func Accounts(ctx context.Context, from *store.Store) (history.Accounts, error) {
+	state, err := from.Sync(ctx)
 	return accounts{state}, err
 }
 
@@ -54,7 +55,11 @@ func (r Reports) eachCharge(ctx context.Context, q history.InvoiceQuery, visit f
 	if err != nil {
 		return err
 	}
-	return r.Counters.Archive().Invoice(ctx, r.Counters.Ledger(), accounts, q, visit)
+	err = r.Counters.Archive().Invoice(ctx, r.Counters.Ledger(), accounts, q, visit)
+	if deleted, found := errors.AsType[history.DeletedError](err); found {
+		return tiers.Invalid("from", "%v", deleted)
+	}
+	return err
 }
 
 var errPageFull = errors.New("the page is full")
@@ -94,7 +99,7 @@ func (r Reports) invoicePage(ctx context.Context, days history.Query, token stri
 func invoiceRow(charge history.Charge) *adminv1.InvoiceRow {
 	row := &adminv1.InvoiceRow{
 		Account: accountName(charge.Account), Meter: charge.Meter, Window: charge.Window.String(), From: timestamp(charge.Start), Until: timestamp(charge.End),
-		Plan: charge.Plan, Admitted: charge.Admitted, Overage: charge.Overage, ShadowDenied: charge.ShadowDenied,
+		Plan: charge.Plan, Admitted: charge.Admitted, Overage: charge.Overage, ShadowDenied: charge.ShadowDenied, Incomplete: charge.Incomplete,
 	}
 	if charge.HasTerms {
 		row.Included = adminmsg.AmountValue(charge.Included)
@@ -115,6 +120,10 @@ func (r Reports) writeInvoice(ctx context.Context, q history.Query, out *csv.Wri
 		}
 		cells = append(cells[:0], formula.Guard(accountName(charge.Account)), charge.Meter, moment(charge.Start), moment(charge.End),
 			formula.Guard(charge.Plan), included, number(charge.Admitted), number(charge.Overage), number(charge.ShadowDenied))
+		if charge.Incomplete {
+			// No column could say that the three figures are too low, so they are left empty.
+			clear(cells[len(cells)-3:])
+		}
 		return out.Write(cells)
 	})
 }

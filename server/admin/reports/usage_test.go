@@ -13,8 +13,11 @@ import (
 
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	historyv1 "example.com/rlsd/gen/rlsd/history/v1"
 	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/denials"
+	"example.com/rlsd/internal/etcd/layout"
+	"example.com/rlsd/internal/etcd/record"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/reports"
@@ -241,4 +244,18 @@ func TestAYearIsOnTheInvoiceWhenItEndsThoughItsLimitEndedSooner(t *testing.T) {
 	var csv strings.Builder
 	require.NoError(t, r.WriteCSV(t.Context(), &adminv1.ExportUsageHistoryRequest{By: adminv1.Period_PERIOD_BILLING}, &csv))
 	require.Equal(t, []string{"acme,requests,2028-01-01T00:00:00Z,2029-01-01T00:00:00Z,launch,unlimited,120,20,0"}, strings.Fields(csv.String())[1:])
+}
+
+func TestTheInvoiceSaysWhenDaysAreGone(t *testing.T) {
+	r := newRig(t)
+	r.add("acme", 0, 7, counters.Used)
+	today := r.Now.Truncate(day)
+	admintest.Must(r.admin.Etcd.Put(t.Context(), layout.HistoryPruned, string(admintest.Must(record.Encode(&historyv1.Bound{Second: today.Unix()})))))
+
+	var csv strings.Builder
+	request := &adminv1.ExportUsageHistoryRequest{By: adminv1.Period_PERIOD_BILLING}
+	admintest.RequireFails(t, r.WriteCSV(t.Context(), request, &csv), tiers.ErrInvalid, "days before 2028-02-02")
+	request.From = timestamppb.New(today)
+	require.NoError(t, r.WriteCSV(t.Context(), request, &csv))
+	require.Equal(t, []string{"acme,requests,2028-02-01T00:00:00Z,2028-03-01T00:00:00Z,launch,unlimited,,,"}, strings.Fields(csv.String())[1:])
 }

@@ -102,7 +102,7 @@ func invoiceRows(t *kit.Table, rows []*adminv1.InvoiceRow) {
 			included = adminmsg.FormatAmount(row.GetIncluded())
 		}
 		t.Row(row.GetAccount(), row.GetMeter(), kit.FormatTime(row.GetFrom()), kit.FormatTime(row.GetUntil()), row.GetPlan(),
-			included, row.GetAdmitted(), row.GetOverage(), row.GetShadowDenied())
+			included, row.GetAdmitted(), row.GetOverage(), row.GetShadowDenied(), cellsIf(row.GetIncomplete(), "(its first days are no longer kept)"))
 	}
 }
 

@@ -1235,7 +1235,9 @@ type InvoiceRow struct {
 	// The cost that only shadow mode let through. It is not in "admitted".
 	ShadowDenied int64 `protobuf:"varint,9,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
 	// "month", or "year" for an annual limit. A year's usage is in its months' rows too.
-	Window        string `protobuf:"bytes,10,opt,name=window,proto3" json:"window,omitempty"`
+	Window string `protobuf:"bytes,10,opt,name=window,proto3" json:"window,omitempty"`
+	// Set if history no longer has the period's first days. The figures are then too low to bill.
+	Incomplete    bool `protobuf:"varint,11,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1338,6 +1340,13 @@ func (x *InvoiceRow) GetWindow() string {
 		return x.Window
 	}
 	return ""
+}
+
+func (x *InvoiceRow) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
 }
 
 // ExportUsageHistoryRequest chooses rows as GetUsageHistoryRequest does.
@@ -2152,7 +2161,7 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\rshadow_denied\x18\x05 \x01(\x03R\fshadowDenied\x12\x14\n" +
 	"\x05meter\x18\x06 \x01(\tR\x05meter\x12\x18\n" +
 	"\aoverage\x18\a \x01(\x03R\aoverage\x12%\n" +
-	"\x0eannual_overage\x18\b \x01(\x03R\rannualOverage\"\xd9\x02\n" +
+	"\x0eannual_overage\x18\b \x01(\x03R\rannualOverage\"\xf9\x02\n" +
 	"\n" +
 	"InvoiceRow\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12\x14\n" +
@@ -2165,7 +2174,10 @@ const file_rlsd_admin_v1_usage_proto_rawDesc = "" +
 	"\aoverage\x18\b \x01(\x03R\aoverage\x12#\n" +
 	"\rshadow_denied\x18\t \x01(\x03R\fshadowDenied\x12\x16\n" +
 	"\x06window\x18\n" +
-	" \x01(\tR\x06window\"\xd4\x01\n" +
+	" \x01(\tR\x06window\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\v \x01(\bR\n" +
+	"incomplete\"\xd4\x01\n" +
 	"\x19ExportUsageHistoryRequest\x12\x18\n" +
 	"\aaccount\x18\x01 \x01(\tR\aaccount\x12.\n" +
 	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
