@@ -23,8 +23,8 @@ type InvoiceQuery struct {
 	Now      time.Time
 }
 
-// Charge is a row of the invoice: what an account used of one meter in one billing period.
-type Charge struct {
+// InvoiceRow is what an account used of one meter in one billing period.
+type InvoiceRow struct {
 	Account, Meter string
 	// Window is the month or the year.
 	Window quota.Window
@@ -46,10 +46,10 @@ func (e DeletedError) Error() string {
 	return "history no longer has the days before " + e.FirstKept.String() + "; start on that date or later"
 }
 
-// Invoice visits charges in the order of their account, their meter and their start, with
+// Invoice visits invoice rows in the order of their account, their meter and their start, with
 // a year after the month that starts with it. An account has one for each meter that it
 // used in a period, or that it had a limit on for such a period.
-func (a *Archive) Invoice(ctx context.Context, ledger *Ledger, accounts Accounts, q InvoiceQuery, visit func(Charge) error) error {
+func (a *Archive) Invoice(ctx context.Context, ledger *Ledger, accounts Accounts, q InvoiceQuery, visit func(InvoiceRow) error) error {
 	pruned, _, err := a.bound(ctx, layout.HistoryPruned)
 	if err != nil {
 		return err

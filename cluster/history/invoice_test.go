@@ -107,12 +107,12 @@ func (b *business) fold() {
 	b.folded.Export(func(deltas []counters.Delta) { b.ledger.Add(deltas...) })
 }
 
-func (b *business) charges(q InvoiceQuery) (charges []Charge) {
+func (b *business) charges(q InvoiceQuery) (charges []InvoiceRow) {
 	q.Now = b.now
 	if q.Last == 0 {
 		q.Last = LatestDay(b.now.Unix())
 	}
-	require.NoError(b.check, b.Invoice(b.t.Context(), b.ledger, b.accounts, q, func(charge Charge) error {
+	require.NoError(b.check, b.Invoice(b.t.Context(), b.ledger, b.accounts, q, func(charge InvoiceRow) error {
 		charges = append(charges, charge)
 		return nil
 	}))
@@ -313,7 +313,7 @@ func TestDaysAddUpToPeriodsAndOverageIsCountedAsItHappens(t *testing.T) {
 		b.edit("customer", func(s *sold) { s.limits = quota.NewLimits(monthly("tokens", 50, 30)) })
 		type call struct{ second, admitted, overage int64 }
 		var calls []call
-		eras, closed := []quota.Era{{}}, map[quota.Period]Charge{}
+		eras, closed := []quota.Era{{}}, map[quota.Period]InvoiceRow{}
 		usedIn := func(period quota.Period) (admitted, overage int64) {
 			for _, c := range calls {
 				if period.Contains(c.second) {

@@ -9,7 +9,7 @@ import (
 	"example.com/rlsd/internal/quota"
 )
 
-// statement adds up one account's rows into its charges. It is reused for the next account.
+// statement adds up one account's rows of history into its invoice. It is reused for the next account.
 type statement struct {
 	query InvoiceQuery
 	// pruned is the UTC midnight after the last date that history has deleted.
@@ -20,7 +20,7 @@ type statement struct {
 
 	months  []billingMonth
 	years   []billingYear
-	charges []Charge
+	invoice []InvoiceRow
 }
 
 type billingMonth struct {
@@ -126,35 +126,35 @@ func (s *statement) datesOf(month *billingMonth) (first, last Day) {
 	return DayOf(month.period.Start + toNoon), DayOf(month.period.End+toNoon) - 1
 }
 
-// finish visits the account's charges, and empties the statement.
-func (s *statement) finish(account string, visit func(Charge) error) error {
-	s.charges = s.charges[:0]
+// finish visits the account's invoice rows, and empties the statement.
+func (s *statement) finish(account string, visit func(InvoiceRow) error) error {
+	s.invoice = s.invoice[:0]
 	for i := range s.months {
 		if month := &s.months[i]; month.chosen {
-			s.chargeMonth(month)
+			s.billMonth(month)
 		}
 	}
 	for _, year := range s.years {
-		s.chargeYear(year)
+		s.billYear(year)
 	}
 	s.months, s.years = s.months[:0], s.years[:0]
 
-	slices.SortFunc(s.charges, func(a, b Charge) int {
+	slices.SortFunc(s.invoice, func(a, b InvoiceRow) int {
 		return cmp.Or(quota.CompareMeters(a.Meter, b.Meter), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Window, b.Window))
 	})
-	for _, charge := range s.charges {
-		charge.Account, charge.Incomplete = account, charge.Start <= s.pruned-maxEast
+	for _, row := range s.invoice {
+		row.Account, row.Incomplete = account, row.Start <= s.pruned-maxEast
 		if account == Others {
-			charge.HasTerms, charge.Plan, charge.Included = false, "", 0
+			row.HasTerms, row.Plan, row.Included = false, "", 0
 		}
-		if err := visit(charge); err != nil {
+		if err := visit(row); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *statement) chargeMonth(month *billingMonth) {
+func (s *statement) billMonth(month *billingMonth) {
 	limits := month.terms.GetMonthly()
 	for _, limit := range limits {
 		if s.wants(limit.GetMeter()) {
@@ -162,17 +162,17 @@ func (s *statement) chargeMonth(month *billingMonth) {
 		}
 	}
 	for _, sum := range month.sums {
-		charge := newCharge(sum.meter, quota.Month, month.period, month.terms, limits)
-		charge.Admitted, charge.Overage, charge.ShadowDenied = sum.Admitted, sum.Overage, sum.ShadowDenied
-		used := charge.Admitted != 0 || charge.Overage != 0 || charge.ShadowDenied != 0
-		if used || charge.HasTerms && charge.Included != quota.Unlimited {
-			s.charges = append(s.charges, charge)
+		row := newInvoiceRow(sum.meter, quota.Month, month.period, month.terms, limits)
+		row.Admitted, row.Overage, row.ShadowDenied = sum.Admitted, sum.Overage, sum.ShadowDenied
+		used := row.Admitted != 0 || row.Overage != 0 || row.ShadowDenied != 0
+		if used || row.HasTerms && row.Included != quota.Unlimited {
+			s.invoice = append(s.invoice, row)
 		}
 	}
 }
 
-// chargeYear sums a year's months. The last of them has the year's terms and its final end.
-func (s *statement) chargeYear(year billingYear) {
+// billYear sums a year's months. The last of them has the year's terms and its final end.
+func (s *statement) billYear(year billingYear) {
 	var last *historyv1.Terms
 	for i := range s.months {
 		terms := s.months[i].terms
@@ -180,27 +180,27 @@ func (s *statement) chargeYear(year billingYear) {
 			last = terms
 		}
 	}
-	charge := newCharge(year.meter, quota.Year, periodOf(last.GetYear()), last, last.GetAnnual())
+	row := newInvoiceRow(year.meter, quota.Year, periodOf(last.GetYear()), last, last.GetAnnual())
 	var total Tally
 	for i := range s.months {
-		if month := &s.months[i]; charge.Contains(month.period.Start) {
+		if month := &s.months[i]; row.Contains(month.period.Start) {
 			total.add(month.sums.of(year.meter))
 		}
 	}
-	charge.Admitted, charge.Overage, charge.ShadowDenied = total.Admitted, total.AnnualOverage, total.ShadowDenied
-	s.charges = append(s.charges, charge)
+	row.Admitted, row.Overage, row.ShadowDenied = total.Admitted, total.AnnualOverage, total.ShadowDenied
+	s.invoice = append(s.invoice, row)
 }
 
-func newCharge(meter string, window quota.Window, period quota.Period, terms *historyv1.Terms, limits []*historyv1.Included) Charge {
-	charge := Charge{Meter: meter, Window: window, Period: period}
+func newInvoiceRow(meter string, window quota.Window, period quota.Period, terms *historyv1.Terms, limits []*historyv1.Included) InvoiceRow {
+	row := InvoiceRow{Meter: meter, Window: window, Period: period}
 	if terms == nil {
-		return charge
+		return row
 	}
-	charge.HasTerms, charge.Plan, charge.Included = true, terms.Plan, quota.Unlimited
+	row.HasTerms, row.Plan, row.Included = true, terms.Plan, quota.Unlimited
 	for _, limit := range limits {
 		if limit.GetMeter() == meter {
-			charge.Included = limit.GetAmount()
+			row.Included = limit.GetAmount()
 		}
 	}
-	return charge
+	return row
 }

@@ -50,7 +50,7 @@ func (r Reports) invoiceQuery(q history.Query) history.InvoiceQuery {
 	return history.InvoiceQuery{Account: q.Account, Meter: q.Meter, First: q.First, Last: q.Last, Now: r.Now}
 }
 
-func (r Reports) eachCharge(ctx context.Context, q history.InvoiceQuery, visit func(history.Charge) error) error {
+func (r Reports) eachInvoiceRow(ctx context.Context, q history.InvoiceQuery, visit func(history.InvoiceRow) error) error {
 	accounts, err := Accounts(ctx, r.Store)
 	if err != nil {
 		return err
@@ -76,9 +76,9 @@ func (r Reports) invoicePage(ctx context.Context, days history.Query, token stri
 	}
 	var account string
 	var ofAccount int
-	err = r.eachCharge(ctx, q, func(charge history.Charge) error {
-		if charge.Account != account {
-			account, ofAccount = charge.Account, 0
+	err = r.eachInvoiceRow(ctx, q, func(row history.InvoiceRow) error {
+		if row.Account != account {
+			account, ofAccount = row.Account, 0
 		}
 		if len(response.Periods) == size {
 			response.NextPageToken = pageToken(strconv.Itoa(ofAccount), account)
@@ -86,7 +86,7 @@ func (r Reports) invoicePage(ctx context.Context, days history.Query, token stri
 		}
 		ofAccount++
 		if account != q.From || ofAccount > listed {
-			response.Periods = append(response.Periods, invoiceRow(charge))
+			response.Periods = append(response.Periods, invoiceMessage(row))
 		}
 		return nil
 	})
@@ -96,15 +96,15 @@ func (r Reports) invoicePage(ctx context.Context, days history.Query, token stri
 	return err
 }
 
-func invoiceRow(charge history.Charge) *adminv1.InvoiceRow {
-	row := &adminv1.InvoiceRow{
-		Account: accountName(charge.Account), Meter: charge.Meter, Window: charge.Window.String(), From: timestamp(charge.Start), Until: timestamp(charge.End),
-		Plan: charge.Plan, Admitted: charge.Admitted, Overage: charge.Overage, ShadowDenied: charge.ShadowDenied, Incomplete: charge.Incomplete,
+func invoiceMessage(row history.InvoiceRow) *adminv1.InvoiceRow {
+	message := &adminv1.InvoiceRow{
+		Account: accountName(row.Account), Meter: row.Meter, Window: row.Window.String(), From: timestamp(row.Start), Until: timestamp(row.End),
+		Plan: row.Plan, Admitted: row.Admitted, Overage: row.Overage, ShadowDenied: row.ShadowDenied, Incomplete: row.Incomplete,
 	}
-	if charge.HasTerms {
-		row.Included = adminmsg.AmountValue(charge.Included)
+	if row.HasTerms {
+		message.Included = adminmsg.AmountValue(row.Included)
 	}
-	return row
+	return message
 }
 
 func (r Reports) writeInvoice(ctx context.Context, q history.Query, out *csv.Writer) error {
@@ -113,14 +113,14 @@ func (r Reports) writeInvoice(ctx context.Context, q history.Query, out *csv.Wri
 		return err
 	}
 	moment := func(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
-	return r.eachCharge(ctx, r.invoiceQuery(q), func(charge history.Charge) error {
+	return r.eachInvoiceRow(ctx, r.invoiceQuery(q), func(row history.InvoiceRow) error {
 		var included string
-		if charge.HasTerms {
-			included = quota.FormatAmount(charge.Included)
+		if row.HasTerms {
+			included = quota.FormatAmount(row.Included)
 		}
-		cells = append(cells[:0], formula.Guard(accountName(charge.Account)), charge.Meter, moment(charge.Start), moment(charge.End),
-			formula.Guard(charge.Plan), included, number(charge.Admitted), number(charge.Overage), number(charge.ShadowDenied))
-		if charge.Incomplete {
+		cells = append(cells[:0], formula.Guard(accountName(row.Account)), row.Meter, moment(row.Start), moment(row.End),
+			formula.Guard(row.Plan), included, number(row.Admitted), number(row.Overage), number(row.ShadowDenied))
+		if row.Incomplete {
 			// No column could say that the three figures are too low, so they are left empty.
 			clear(cells[len(cells)-3:])
 		}
