@@ -21,7 +21,7 @@ const (
 	httpRules = `domain: api
 descriptors:
 - {key: monitor, rate_limit: {unlimited: true}}
-- {key: trial, metadata: {tier: ops}, shadow_mode: true, rate_limit: {unit: year, requests_per_unit: 0}}
+- {key: trial, metadata: {tier: "o\"p\ts é", all: [1.5, 0, null, false, "", {}, [], {a: b}]}, shadow_mode: true, rate_limit: {unit: year, requests_per_unit: 0}}
 - {key: remote_address, rate_limit: {name: by-address, unit: minute, requests_per_unit: 12}}
 - {key: auth, value: failed, descriptors: [{key: remote_address, rate_limit: {unit: minute, requests_per_unit: 2}}]}`
 )
@@ -48,6 +48,7 @@ func TestJSONAnswersAsGRPCDoes(t *testing.T) {
 		{200, `{"entries":[{"key":"account","value":"acme"}],"hitsAddend":5,"isNegativeHits":true}`},
 		{200, `{"entries":[{"key":"trial"}]},{"entries":[{"key":"remote_address","value":"é<"}]}`},
 		{429, `{"entries":[{"key":"x"}],"limit":{"requests_per_unit":1,"unit":"HOUR","unit_multiplier":6}}`},
+		{429, `{"entries":[{"key":"x"}],"limit":{"requests_per_unit":0,"unit":"SECOND"}}`},
 		{401, `{"entries":[{"key":"rlsd.key","value":"guess"}]}`},
 		{403, `{"entries":[{"key":"account","value":"initech"}]}`},
 	} {

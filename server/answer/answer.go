@@ -34,30 +34,6 @@ const (
 	maxCorrelationIDBytes = 128
 )
 
-// The codes of the documented errors.
-const (
-	rateLimited  = "RATE_LIMITED"
-	unauthorized = "UNAUTHORIZED"
-	suspended    = "ACCOUNT_SUSPENDED"
-	unavailable  = "SERVICE_UNAVAILABLE"
-)
-
-// StatusOf is the HTTP status that goes with an error's code. With no code, the request has passed.
-func StatusOf(code string) int {
-	switch code {
-	case "":
-		return http.StatusOK
-	case rateLimited:
-		return http.StatusTooManyRequests
-	case unauthorized:
-		return http.StatusUnauthorized
-	case suspended:
-		return http.StatusForbidden
-	default:
-		return http.StatusServiceUnavailable
-	}
-}
-
 // Error is the documented JSON error, inside its envelope.
 type Error struct {
 	Code              string `json:"code"`
@@ -96,32 +72,32 @@ func (a *Answer) Render(verdict *limiter.Verdict, style HeaderStyle, requestID s
 	case limiter.Allowed:
 	case limiter.RateLimited:
 		wait := verdict.Cause.Wait
-		a.deny(Error{Code: rateLimited, Message: verdict.Settings.Message, RetryAfterSeconds: wait}, verdict.Settings, requestID)
+		a.deny(http.StatusTooManyRequests, Error{Code: "RATE_LIMITED", Message: verdict.Settings.Message, RetryAfterSeconds: wait}, verdict.Settings, requestID)
 		a.addNumber("retry-after", wait)
 	case limiter.Unauthorized:
-		a.deny(Error{Code: unauthorized, Message: "Send a valid API key as 'Authorization: API <key>'."}, verdict.Settings, requestID)
+		a.deny(http.StatusUnauthorized, Error{Code: "UNAUTHORIZED", Message: "Send a valid API key as 'Authorization: API <key>'."}, verdict.Settings, requestID)
 		a.add("www-authenticate", append(a.text, "Bearer"...))
 	case limiter.Suspended:
-		a.deny(Error{Code: suspended, Message: "This account is suspended. Contact support."}, verdict.Settings, requestID)
+		a.deny(http.StatusForbidden, Error{Code: "ACCOUNT_SUSPENDED", Message: "This account is suspended. Contact support."}, verdict.Settings, requestID)
 	}
 }
 
 // RenderUnavailable words the error for a request that got no verdict.
 func (a *Answer) RenderUnavailable(settings *tiers.Settings, requestID string) {
 	a.reset()
-	a.deny(Error{Code: unavailable, Message: "The service is temporarily unavailable. Try again shortly."}, settings, requestID)
+	a.deny(http.StatusServiceUnavailable, Error{Code: "SERVICE_UNAVAILABLE", Message: "The service is temporarily unavailable. Try again shortly."}, settings, requestID)
 }
 
 func (a *Answer) reset() {
 	a.Status, a.Headers, a.Error, a.Body, a.text = http.StatusOK, a.Headers[:0], Error{}, nil, a.text[:0]
 }
 
-func (a *Answer) deny(e Error, settings *tiers.Settings, requestID string) {
+func (a *Answer) deny(status int, e Error, settings *tiers.Settings, requestID string) {
 	e.CorrelationID, e.DocURL = CorrelationID(requestID), settings.DocURL
 	if !strings.Contains(e.DocURL, "#") {
 		e.DocURL += "#" + strings.ToLower(e.Code)
 	}
-	a.Status, a.Error = StatusOf(e.Code), e
+	a.Status, a.Error = status, e
 
 	a.body.Reset()
 	encoder := json.NewEncoder(&a.body)

@@ -62,15 +62,23 @@ func (a *Adapter) giveBack(x *exchange, request []byte) {
 func (a *Adapter) ShouldRateLimit(ctx context.Context, request, response []byte) ([]byte, error) {
 	x := a.borrow()
 	defer a.giveBack(x, request)
+	if err := a.decide(ctx, x, request); err != nil {
+		return nil, err
+	}
+	return append(response, x.out...), nil
+}
+
+// decide leaves the RateLimitResponse in x.out.
+func (a *Adapter) decide(ctx context.Context, x *exchange, request []byte) error {
 	if err := decodeRequest(request, &x.call); err != nil {
-		return nil, malformed(err)
+		return malformed(err)
 	}
 	x.call.Stage, x.call.IdempotencyKey = stageOf(ctx), idempotencyKey
 	if err := a.limiter.Decide(ctx, &x.call); err != nil {
-		return nil, err
+		return err
 	}
 	x.respond(ctx, &x.call, a.style)
-	return append(response, x.out...), nil
+	return nil
 }
 
 func malformed(err error) error { return fmt.Errorf("%w: %w", limiter.ErrInvalid, err) }

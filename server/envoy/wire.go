@@ -56,6 +56,8 @@ func (r *reader) next() bool {
 		r.bytes, n = protowire.ConsumeBytes(value)
 	case protowire.VarintType:
 		r.value, n = protowire.ConsumeVarint(value)
+	case protowire.Fixed64Type:
+		r.value, n = protowire.ConsumeFixed64(value)
 	default:
 		n = protowire.ConsumeFieldValue(r.number, r.kind, value)
 	}

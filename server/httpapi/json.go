@@ -13,6 +13,9 @@ import (
 	"example.com/rlsd/server/limiter"
 )
 
+// usualResponseBytes holds the response to a call that has one descriptor and passes.
+const usualResponseBytes = 512
+
 // JSON is ShouldRateLimit with both messages in protobuf's JSON form. It translates
 // to and from the gRPC method's bytes, so that the two can never answer differently.
 func (a *API) JSON(w http.ResponseWriter, r *http.Request, body []byte) error {
@@ -27,21 +30,12 @@ func (a *API) JSON(w http.ResponseWriter, r *http.Request, body []byte) error {
 	ctx := metadata.NewIncomingContext(r.Context(), metadata.MD{
 		answer.RequestIDHeader: r.Header["X-Request-Id"], answer.IdempotencyHeader: r.Header["Idempotency-Key"],
 	})
-	message, err = a.envoy.ShouldRateLimit(ctx, message, nil)
-	if err != nil {
-		return err
-	}
-
-	var response rlsv3.RateLimitResponse
-	if err := proto.Unmarshal(message, &response); err != nil {
-		return err
-	}
-	text, err := protojson.Marshal(&response)
+	text, status, err := a.envoy.ShouldRateLimitAsJSON(ctx, message, make([]byte, 0, usualResponseBytes))
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(answer.StatusOf(response.GetDynamicMetadata().GetFields()["code"].GetStringValue()))
+	w.WriteHeader(status)
 	_, _ = w.Write(append(text, '\n')) // Nothing can be done for a client that has gone.
 	return nil
 }
