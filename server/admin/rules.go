@@ -10,7 +10,6 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
-	"example.com/rlsd/tiers/credential"
 	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/rules/source"
 	"example.com/rlsd/tiers/rules/stored"
@@ -31,6 +30,7 @@ type Rules struct {
 
 func rulesOf(tiers *store.Store, log *slog.Logger) Rules {
 	registry := rules.NewRegistry()
+	registry.Keys = tiers
 	return Rules{Registry: registry, Etcd: source.OpenEtcd(tiers, source.Config{Registry: registry, Log: log})}
 }
 
@@ -53,9 +53,6 @@ func (m *methods) ApplyRules(ctx context.Context, request *adminv1.ApplyRulesReq
 		if err := m.refuseOtherSource(domain.Name); err != nil {
 			return nil, err
 		}
-		if err := m.refuseKeys(domain.Config.Descriptors); err != nil {
-			return nil, err
-		}
 		if updates[i], err = stored.Prepare(domain); err != nil {
 			return nil, err
 		}
@@ -68,20 +65,6 @@ func (m *methods) ApplyRules(ctx context.Context, request *adminv1.ApplyRulesReq
 		response.Domains = adminmsg.Each(changes, rulesChange)
 		return err
 	})
-}
-
-// refuseKeys keeps our API keys out of stored rules, which every viewer can read. Loading has
-// put a stand-in for each key that is a whole value, so only patterns are left to refuse.
-func (m *methods) refuseKeys(descriptors []rules.Descriptor) error {
-	for _, d := range descriptors {
-		if concealed := credential.Conceal(m.store, d.Value); concealed != d.Value {
-			return tiers.Fail(tiers.ErrInvalid, "%s: the pattern %.200q holds an API key; give that key limits of its own with 'rlsd key edit'", d.At, concealed)
-		}
-		if err := m.refuseKeys(d.Descriptors); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (m *methods) DeleteRules(ctx context.Context, request *adminv1.DeleteRulesRequest) (*adminv1.DeleteRulesResponse, error) {

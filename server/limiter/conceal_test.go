@@ -7,7 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/rules"
 )
 
 func TestARuleCanNameAKeyWithoutHoldingIt(t *testing.T) {
@@ -49,10 +51,33 @@ descriptors:
 		require.Equal(t, 2, f.admitted(3, "header=Bearer "+secret), "each key still has a counter of its own")
 		verdict := f.call("account="+secret, "other="+secret+",@5", "rlsd.meter="+secret, facts("rlsd.public=true", "GET", "/v1/"+secret+"/listings"))
 		f.call(facts("rlsd.public=true", "GET", "/keys/"+secret+".json"), "remote_address=Bearer "+secret+",@5")
+		f.call(facts("rlsd.public=true", "GET", "/escaped/"+strings.NewReplacer("-", "%2D", "_", "%5F").Replace(secret)))
 		seen = append(seen, verdict.Account)
 	}
 	everything := strings.ToLower(strings.Join(append(seen, f.Logs()), "\n"))
 	require.Contains(t, everything, "/v1/(key acme/k-2)/listings")
 	require.NotContains(t, everything, strings.ToLower(own))
 	require.NotContains(t, everything, "imported-key")
+}
+
+func TestAKeyThatIsImportedAfterItsRuleIsConcealedAndStillMatches(t *testing.T) {
+	var registry *rules.Registry
+	f := newFixture(t, func(c *limiter.Config) { registry, c.Rules.Keys = c.Rules, c.Accounts })
+	f.SetRules(t, `domain: api
+descriptors:
+- {key: header, value: Imported-Key, rate_limit: {unit: minute, requests_per_unit: 2}}
+- {key: cookie, value: "*Imported-Key*", rate_limit: {unit: minute, requests_per_unit: 3}}
+- {key: rlsd.endpoint, value: GET /v1/Imported-Key/*, descriptors: [{key: remote_address, rate_limit: {unit: minute, requests_per_unit: 4}}]}`)
+	f.AddKey("Imported-Key", "acme")
+	registry.ConcealAgain()
+
+	domain := registry.Domain([]byte("api"))
+	text, err := domain.Config.YAML()
+	require.NoError(t, err)
+	require.NotContains(t, string(text)+domain.Rules[0].ID+domain.Rules[1].ID+domain.Rules[2].ID, "Imported-Key")
+	require.Equal(t, []int{2, 3, 4}, []int{
+		f.admitted(9, "header=Imported-Key"), f.admitted(9, "cookie=a; k=Imported-Key"), f.admitted(9, facts("rlsd.public=true", "GET", "/v1/Imported-Key/a")),
+	})
+	registry.ConcealAgain()
+	require.Same(t, domain, registry.Domain([]byte("api")))
 }

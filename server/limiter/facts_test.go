@@ -86,3 +86,19 @@ func TestAnIPv6ClientIsCountedAsItsNetwork(t *testing.T) {
 	f.SetSettings(func(s *tiers.Settings) { s.IPv6Prefix = 128 })
 	require.Equal(t, 1, f.admitted(2, "remote_address=2001:db8::2"))
 }
+
+func TestADoubtfulQuotaRuleFreesARequestFromNoOther(t *testing.T) {
+	f := withRules(t, `
+- {key: rlsd.endpoint, value: "GET /dear*", quota_mode: true, rate_limit: {unit: minute, requests_per_unit: 1}}
+- {key: rlsd.endpoint, value: "GET /cheap*", quota_mode: true, rate_limit: {unit: minute, requests_per_unit: 9}}`)
+	require.Equal(t, 1, f.admitted(5, facts("rlsd.public=true", "GET", "/cheap/../dear")))
+}
+
+func TestNoSpellingGetsAFreshCounterOfARuleOnEveryEndpoint(t *testing.T) {
+	f := withRules(t, "- {key: rlsd.endpoint, rate_limit: {unit: minute, requests_per_unit: 3}}")
+	var admitted []int
+	for _, path := range []string{"/1;/../login", "/LOGIN;x/../login", "/2%3F/../login", "/3;/../login", "/login", "/other"} {
+		admitted = append(admitted, f.admitted(1, facts("rlsd.public=true", "GET", path)))
+	}
+	require.Equal(t, []int{1, 1, 1, 0, 0, 1}, admitted)
+}

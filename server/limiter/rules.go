@@ -115,7 +115,7 @@ func (l *Limiter) addRules(call *Call) {
 			want.kind = counters.ChargeOrFill
 		}
 		request := counters.Request{Key: call.ruleKey.build(match, limits[0].Window, l.config.AccountKey), Limits: limits, Kind: want.kind, Cost: want.cost}
-		c := counter{account: none, rule: rule, shadow: shadowsAll || rule.Shadow, anyOf: rule.AnyOf && !rule.Shadow}
+		c := counter{account: none, rule: rule, shadow: shadowsAll || rule.Shadow, anyOf: match.AnyOf() && !rule.Shadow}
 		if c.anyOf {
 			request.Mode = anyOfMode
 		}
@@ -126,7 +126,7 @@ func (l *Limiter) addRules(call *Call) {
 // hasShadowAnyOfRule reports whether one of the call's AnyOf rules is in shadow mode. AnyOf rules deny
 // only if all of them are spent. One in shadow mode always passes, so they then deny nothing.
 func (w *workspace) hasShadowAnyOfRule() bool {
-	return slices.ContainsFunc(w.matches, func(m rules.Match) bool { return m.Rule != nil && m.Rule.AnyOf && m.Rule.Shadow })
+	return slices.ContainsFunc(w.matches, func(m rules.Match) bool { return m.AnyOf() && m.Rule.Shadow })
 }
 
 // addUp joins what two descriptors ask of one rule's counter. Each counts in

@@ -26,6 +26,7 @@ type Rules struct {
 // rules once.
 func (r *Replica) wireRules(context.Context) error {
 	r.rules = rules.NewRegistry()
+	r.rules.Keys = r.tiers
 	r.metrics.MustRegister(r.rules)
 	settings := r.config.Rules
 	config := source.Config{
@@ -64,7 +65,10 @@ func (r *Replica) wireRules(context.Context) error {
 				return nil
 			}
 		}
+		// Files and xDS may have been loaded before the store knew any key.
+		r.rules.ConcealAgain()
 		close(r.loaded)
+		source.FollowKeys(ctx, r.tiers, r.rules)
 		return nil
 	})
 	return nil

@@ -32,8 +32,8 @@ type Options struct {
 	AccountKey string
 	// MergeDomains joins the Configs of one domain, which are otherwise an error.
 	MergeDomains bool
-	// Keys, if it is set, lets imported API keys be concealed as well as those that rlsd made. It is only for rules
-	// that are about to be stored, since replicas that load the same file at different times might know different keys.
+	// Keys, if it is set, lets imported API keys be concealed as well as those that rlsd made. It is for rules
+	// that are about to be stored. A Registry conceals those in force, as the keys come and go.
 	Keys credential.Keys
 }
 
@@ -51,6 +51,7 @@ func Build(configs []*Config, options Options) ([]*Domain, error) {
 	b := builder{Options: options}
 	var domains []*Domain
 	for _, config := range b.oneForEachDomain(configs) {
+		config.Descriptors, _ = concealValues(b.Keys, config.Descriptors)
 		domains = append(domains, b.build(config))
 	}
 	if b.faults != nil {
@@ -133,9 +134,6 @@ func (b *builder) addChildren(parent *node, above lineage, descriptors []Descrip
 		if b.faults.full() || b.tooLarge() {
 			return
 		}
-		if !isPattern(descriptor) {
-			descriptor.Value = credential.Conceal(b.Keys, descriptor.Value)
-		}
 		here := above.extend(descriptor)
 		b.nodes, b.pathBytes = b.nodes+1, b.pathBytes+len(here.id)
 		if !b.check(descriptor, here) {
@@ -144,7 +142,7 @@ func (b *builder) addChildren(parent *node, above lineage, descriptors []Descrip
 		child := &node{order: b.nodes, source: descriptor, rule: b.rule(descriptor, here)}
 		if descriptor.Key == EndpointKey && descriptor.Value != "" {
 			var err error
-			if child.endpoint, err = endpoint.ParsePattern(descriptor.Value); err != nil {
+			if child.endpoint, err = endpoint.ParsePattern(descriptor.valueToMatch()); err != nil {
 				b.faults.add(descriptor.At, "invalid endpoint %.80q: %v", descriptor.Value, err)
 				continue
 			}

@@ -26,6 +26,9 @@ type Descriptor struct {
 	Metadata       map[string]any   `json:"metadata,omitempty" yaml:"metadata,omitempty"`
 	Descriptors    []Descriptor     `json:"descriptors,omitempty" yaml:"descriptors,omitempty"`
 	At             Position         `json:"-" yaml:"-"`
+
+	// pattern is the wildcard or endpoint as it was written, if Value has a stand-in for an API key in it.
+	pattern string
 }
 
 // RateLimit is one window of a Descriptor.

@@ -98,7 +98,7 @@ func (s *siblings) pickWildcard(value []byte) *node {
 // twin and adds nothing. If it has one for the same addresses in another spelling, adopt returns that
 // as alias.
 func (n *node) adopt(child *node) (twin, alias *node) {
-	key, value := child.source.Key, child.source.Value
+	key, value := child.source.Key, child.source.valueToMatch()
 	if n.children == nil {
 		n.children = map[string]*siblings{}
 	}

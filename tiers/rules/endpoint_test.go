@@ -56,6 +56,7 @@ func TestEverySpellingOfARequestMatchesItsEndpoint(t *testing.T) {
 			"POST /v1;a=b/login;jsessionid=1", "POST /v1/login;a/b", "POST /v1/login%3Ba", "POST /v1/login#top", "POST /v1/login%3Fa=b",
 			"POST /v1/login%00.png", "POST /v1/login.json", "POST /v1/login.tar.gz/", "POST /v1/login.", "POST /v1/login/.json",
 			"POST /v1/login%20", "POST /v1/%09login", "POST /v1/login%C2%A0", "POST /index.php/v1/login", "POST v1/login", "POST /v1/log%C4%B1n",
+			"POST //host/v1/login", `POST /\host/v1/login`, "POST ///host/v1/login",
 			"PUT,post /v1/login", "GET /v1/login?a=b&_method=POST", "GET /v1/login?%5Fmethod=p%6fst", "GET /v1/login?.method=POST", "POST,junk /v1/login",
 		}},
 		{"POST /v1/login", unmatched, []string{
@@ -69,6 +70,8 @@ func TestEverySpellingOfARequestMatchesItsEndpoint(t *testing.T) {
 		{"GET /Users/*/avatar", certain, []string{"GET /Users/7/avatar"}},
 		{"GET /openapi.json", certain, []string{"GET /openapi.json"}},
 		{"GET /*.css", doubtful, []string{"GET /private.css"}},
+		{"GET /*ping", certain, []string{"GET /db-ping"}},
+		{"GET /*ping", doubtful, []string{"GET /reports.ping", "GET /reports%2Eping"}},
 		{"GET /café", certain, []string{"GET /caf%C3%A9"}},
 		{"GET /café", doubtful, []string{"GET /CAF%C3%89"}},
 		{"GET /", certain, []string{"GET /", "GET /?a=b"}},

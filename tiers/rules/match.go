@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -27,6 +28,10 @@ type Match struct {
 	// nothing.
 	Doubtful bool
 }
+
+// AnyOf reports whether the rule is one of the call's quota rules, of which one with room is enough.
+// That frees the request from the others, so a doubtful match is an ordinary limit.
+func (m Match) AnyOf() bool { return m.Rule != nil && m.Rule.AnyOf && !m.Doubtful }
 
 // Matcher finds the rules for the descriptors of one call. Its results are valid until
 // it is reset. Once it has been used, it allocates only to parse an address or to look for an API key.
@@ -73,7 +78,7 @@ func (m *Matcher) Append(matches []Match, d *Domain, entries []Entry) []Match {
 
 // OwnLimit is the match of a descriptor that brings a limit of its own.
 func (m *Matcher) OwnLimit(d *Domain, entries []Entry) Match {
-	return Match{Rule: d.ownLimit, Entries: m.counted(d.ownLimit, entries)}
+	return Match{Rule: d.ownLimit, Entries: m.counted(d.ownLimit, entries, 0)}
 }
 
 func (m *Matcher) descend(matches []Match, d *Domain, at branch, entries []Entry, depth int) []Match {
@@ -103,7 +108,30 @@ func (m *Matcher) descend(matches []Match, d *Domain, at branch, entries []Entry
 	if rule == nil || (at.doubtful && len(rule.Limits) == 0 && len(rule.Charges) == 0) {
 		return matches
 	}
-	return append(matches, Match{Rule: rule, Entries: m.counted(rule, entries), Doubtful: at.doubtful})
+	first := len(matches)
+	for name := range m.namesUnder(rule, entries) {
+		counted := m.counted(rule, entries, name)
+		if !slices.ContainsFunc(matches[first:], func(earlier Match) bool { return sameValues(earlier.Entries, counted) }) {
+			matches = append(matches, Match{Rule: rule, Entries: counted, Doubtful: at.doubtful})
+		}
+	}
+	return matches
+}
+
+// namesUnder is how many names a descriptor is counted under. A rule with a counter for each endpoint counts a request
+// under every handler that it may reach. Otherwise /1;/../login, /2;/../login and so on would each get a fresh counter.
+func (m *Matcher) namesUnder(rule *Rule, entries []Entry) int {
+	for i := range entries {
+		if rule.Varies(i) && string(entries[i].Key) == EndpointKey {
+			m.read(entries[i].Value)
+			return max(m.request.Names(), 1)
+		}
+	}
+	return 1
+}
+
+func sameValues(a, b []Entry) bool {
+	return slices.EqualFunc(a, b, func(a, b Entry) bool { return bytes.Equal(a.Value, b.Value) })
 }
 
 // read makes value the Matcher's endpoint. It reports false if the path has too many readings.
@@ -145,8 +173,8 @@ func (m *Matcher) branch(candidates *siblings) []branch {
 	return m.lastBranches
 }
 
-// counted copies a descriptor, with the values under which the rule counts it.
-func (m *Matcher) counted(rule *Rule, entries []Entry) []Entry {
+// counted copies a descriptor, with the values under which the rule counts it. name chooses among its endpoint's names.
+func (m *Matcher) counted(rule *Rule, entries []Entry, name int) []Entry {
 	first := len(m.entries)
 	m.entries = append(m.entries, entries...)
 	for i := range entries {
@@ -156,7 +184,7 @@ func (m *Matcher) counted(rule *Rule, entries []Entry) []Entry {
 			entry.Value = rule.shared[i]
 		case string(entry.Key) == EndpointKey:
 			m.read(entry.Value)
-			m.text = m.request.AppendName(m.text, entry.Value)
+			m.text = m.request.AppendName(m.text, entry.Value, name)
 			entry.Value = m.concealInName(m.text[start:], entry.Value)
 		case (string(entry.Key) == AddressKey || rule.ranges>>i&1 != 0) && !isPlainIPv4(entry.Value):
 			m.text = AppendClient(m.text, entry.Value, m.ipv6Prefix)
@@ -185,6 +213,9 @@ func (m *Matcher) concealInName(name, sent []byte) []byte {
 	// An imported key may have dots, and any key may be followed by a format that the name has dropped.
 	for _, marks := range [...]string{" /;", " /;."} {
 		for word := range bytes.FieldsFuncSeq(path, func(r rune) bool { return strings.ContainsRune(marks, r) }) {
+			if unescaped, err := url.PathUnescape(string(word)); err == nil {
+				word = []byte(unescaped)
+			}
 			if concealed := m.conceal(word); !bytes.Equal(concealed, word) {
 				name = bytes.ReplaceAll(name, bytes.ToLower(word), concealed)
 			}

@@ -2,11 +2,14 @@ package rules
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"example.com/rlsd/tiers/credential"
 )
 
 // Source is where a domain's rules come from.
@@ -37,12 +40,16 @@ type SourceStatus struct {
 
 // Registry holds the rules in force, from all sources. A nil Registry has none.
 type Registry struct {
+	// Keys recognises the imported API keys, which the rules in force must not show. Set it before the first Replace.
+	Keys credential.Keys
+
 	// inForce is nil while there are no domains.
 	inForce atomic.Pointer[map[string]*Domain]
 
-	mu       sync.Mutex
-	bySource [sources][]*Domain
-	status   [sources]SourceStatus
+	mu sync.Mutex
+	// loaded has each source's domains as it gave them, and bySource has them with their API keys concealed.
+	loaded, bySource [sources][]*Domain
+	status           [sources]SourceStatus
 }
 
 // NewRegistry returns a Registry with no rules.
@@ -75,6 +82,14 @@ func (r *Registry) NamesMeter(name string) bool {
 	return false
 }
 
+// Meters lists the meters that the rules in force charge or reserve, once for each domain.
+func (r *Registry) Meters() (meters []string) {
+	for _, domain := range r.domains() {
+		meters = slices.AppendSeq(meters, maps.Keys(domain.meters))
+	}
+	return meters
+}
+
 // Domains returns the domains in force, by name.
 func (r *Registry) Domains() []*Domain {
 	return slices.SortedFunc(maps.Values(r.domains()), func(a, b *Domain) int { return strings.Compare(a.Name, b.Name) })
@@ -85,22 +100,47 @@ func (r *Registry) Domains() []*Domain {
 func (r *Registry) Replace(source Source, domains []*Domain) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.loaded[source] = domains
+	status := &r.status[source]
+	status.LoadedAt, status.Err, status.Loads = time.Now(), nil, status.Loads+1
+	r.concealSource(source, false)
+	r.putInForce()
+}
+
+// ConcealAgain looks for API keys in the rules once more. A key may be imported after the rule that names it was loaded.
+func (r *Registry) ConcealAgain() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for source := range sources {
+		r.concealSource(source, true)
+	}
+	r.putInForce()
+}
+
+// concealSource makes the domains that are shown and matched from those that a source gave.
+// sameAsBefore says that the source has given none since the last time.
+func (r *Registry) concealSource(source Source, sameAsBefore bool) {
 	previous := map[string]*Domain{}
 	for _, domain := range r.bySource[source] {
 		previous[domain.Name] = domain
 	}
-	for _, domain := range domains {
-		if old := previous[domain.Name]; old != domain {
+	r.bySource[source] = nil
+	for _, loaded := range r.loaded[source] {
+		domain, old := loaded.Concealing(r.Keys), previous[loaded.Name]
+		if sameAsBefore && reflect.DeepEqual(domain.Config, old.Config) {
+			domain = old
+		}
+		if domain != old {
 			domain.Source = source
 			if old != nil {
 				domain.inheritTraffic(old)
 			}
 		}
+		r.bySource[source] = append(r.bySource[source], domain)
 	}
-	r.bySource[source] = domains
-	status := &r.status[source]
-	status.LoadedAt, status.Err, status.Loads = time.Now(), nil, status.Loads+1
+}
 
+func (r *Registry) putInForce() {
 	var inForce *map[string]*Domain
 	next := map[string]*Domain{}
 	for source := range sources {

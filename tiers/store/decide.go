@@ -50,19 +50,25 @@ func (s *Store) ReadKeyByID(grant *tiers.KeyGrant, account, id string, now time.
 
 // KeyName reports whether a text is one of our API keys, be it in force, ended or revoked.
 // Such a text must never be stored or shown, and the key's account and id can stand for it.
-func (s *Store) KeyName(text string) (name string, ours bool) {
+func (s *Store) KeyName(text string) (name string, ours bool) { return s.State().KeyName(text) }
+
+// KeyName is Store.KeyName for one state.
+func (s *State) KeyName(text string) (name string, ours bool) {
 	if len(text) < tiers.MinSecretBytes || len(text) > tiers.MaxSecretBytes {
 		return "", false
 	}
-	state, hash := s.State(), tiers.HashSecret(text)
-	if key, found := state.lookup.key(string(hash[:])); found {
-		return keyName(key.owner.id(), key.id()), true
+	hash := tiers.HashSecret(text)
+	if key, found := s.lookup.key(string(hash[:])); found {
+		return NameOfKey(key.owner.id(), key.id()), true
 	}
-	return state.lookup.revokedKey(hash)
+	return s.lookup.revokedKey(hash)
 }
 
-// keyName includes the account, because an import may give the same id to keys of two accounts.
-func keyName(account, id string) string { return account + "/" + id }
+// NameOfKey includes the account, because an import may give the same id to keys of two accounts.
+func NameOfKey(account, id string) string { return account + "/" + id }
 
 // KnownMeter reports whether a meter is requests, or is named by a plan, a contract, a top-up or a key.
 func (s *Store) KnownMeter(name string) bool { return s.State().KnownMeter(name) }
+
+// Meters lists the known meters, requests first.
+func (s *Store) Meters() []string { return s.State().Meters() }

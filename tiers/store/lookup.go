@@ -67,7 +67,7 @@ func (l *lookup) addRevokedKey(account string, key *tiersv1.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(key.Sha256) == sha256.Size {
-		l.revokedNames[[sha256.Size]byte(key.Sha256)] = keyName(account, key.Id)
+		l.revokedNames[[sha256.Size]byte(key.Sha256)] = NameOfKey(account, key.Id)
 	}
 }
 

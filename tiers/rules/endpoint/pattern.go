@@ -19,6 +19,8 @@ type Pattern struct {
 	// ByFormat is set for a path such as /*.css. Some frameworks route /private.css
 	// to the handler of /private, so no request is certain to be what it names.
 	ByFormat bool
+	// namesFormat is set if the last segment has a dot, as in /openapi.json.
+	namesFormat bool
 }
 
 // ParsePattern reads a method or *, a space, and a path with wildcards.
@@ -41,6 +43,7 @@ func ParsePattern(value string) (*Pattern, error) {
 	pattern.Folded = string(fold(nil, mergeSlashes(nil, decodeWithinSegments(nil, []byte(written)))))
 	_, afterStar, _ := strings.Cut(path.Base(written), "*")
 	pattern.ByFormat = strings.Contains(afterStar, ".")
+	pattern.namesFormat = strings.Contains(path.Base(written), ".")
 	return pattern, nil
 }
 
@@ -50,7 +53,16 @@ func (p *Pattern) MatchesMethod(request *Request) bool { return p.methods&reques
 // MatchesEvery reports whether the pattern, exactly as it was written, matches every reading of the request.
 func (p *Pattern) MatchesEvery(request *Request) bool {
 	return !p.ByFormat && request.methods&^p.methods == 0 &&
-		!slices.ContainsFunc(request.paths, func(path []byte) bool { return !p.matchesPath(path) })
+		!slices.ContainsFunc(request.paths, func(path []byte) bool { return !p.matchesWithAndWithoutFormat(path) })
+}
+
+// matchesWithAndWithoutFormat keeps /reports.ping, which may be /reports in the format "ping", from passing for /*ping.
+func (p *Pattern) matchesWithAndWithoutFormat(path []byte) bool {
+	bare, hasFormat := withoutFormat(path)
+	if !hasFormat || p.namesFormat {
+		return p.matchesPath(path)
+	}
+	return p.matchesPath(path) && p.matchesPath(bare[0]) && p.matchesPath(bare[1])
 }
 
 func (p *Pattern) matchesPath(path []byte) bool {

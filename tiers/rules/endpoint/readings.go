@@ -23,15 +23,17 @@ const (
 type readings struct {
 	// paths starts with the path as it was sent.
 	paths [][]byte
+	// tidy has those of the paths that no step changes. A handler is written for such a path.
+	tidy [][]byte
 	// text is the memory of the paths.
 	text []byte
 }
 
 // tidyingSteps each append to dst what one habit of frameworks makes of a path.
-func tidyingSteps() [10]func(dst, path []byte) []byte {
+func tidyingSteps() [11]func(dst, path []byte) []byte {
 	return [...]func(dst, path []byte) []byte{
 		decodeAll, decodeWithinSegments, dropParameters, cutAtSemicolon, cutAtTerminator,
-		turnBackslashes, mergeSlashes, resolveDots, trimSegments, dropScriptName,
+		turnBackslashes, mergeSlashes, resolveDots, trimSegments, dropScriptName, dropHost,
 	}
 }
 
@@ -39,14 +41,18 @@ func tidyingSteps() [10]func(dst, path []byte) []byte {
 func (r *readings) read(path []byte) bool {
 	r.text = decodeUnavoidable(r.text[:0], path)
 	r.paths = append(r.paths[:0], r.text)
+	r.tidy = r.tidy[:0]
 	if isTidy(r.text) {
+		r.tidy = append(r.tidy, r.text)
 		return true
 	}
 	for i := 0; i < len(r.paths); i++ {
+		unchanged := true
 		for _, step := range tidyingSteps() {
 			start := len(r.text)
 			r.text = step(r.text, r.paths[i])
 			reading := r.text[start:]
+			unchanged = unchanged && bytes.Equal(reading, r.paths[i])
 			if slices.ContainsFunc(r.paths, func(known []byte) bool { return bytes.Equal(known, reading) }) {
 				r.text = r.text[:start]
 				continue
@@ -55,6 +61,9 @@ func (r *readings) read(path []byte) bool {
 				return false
 			}
 			r.paths = append(r.paths, reading)
+		}
+		if unchanged {
+			r.tidy = append(r.tidy, r.paths[i])
 		}
 	}
 	return true
@@ -186,6 +195,15 @@ func trimSegments(dst, path []byte) []byte {
 	return editSegments(dst, path, func(segment []byte) []byte {
 		return bytes.TrimFunc(segment, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf, unicode.White_Space) })
 	})
+}
+
+// dropHost reads //host/login as /login. So does a server that parses its path as a URL, as Node's manual shows.
+func dropHost(dst, path []byte) []byte {
+	if !bytes.HasPrefix(path, []byte("//")) {
+		return append(dst, path...)
+	}
+	_, rest, _ := bytes.Cut(bytes.TrimLeft(path, "/"), []byte("/"))
+	return append(append(dst, '/'), rest...)
 }
 
 const scriptSuffix = ".php/"

@@ -2,10 +2,7 @@
 // client spells it, and whether a pattern such as "POST /reports*" names them.
 package endpoint
 
-import (
-	"bytes"
-	"slices"
-)
+import "bytes"
 
 // methodSet has a bit for each name in knownMethods, and one for all other texts.
 type methodSet uint32
@@ -106,8 +103,11 @@ func withoutOrigin(target []byte) []byte {
 	return rest[len(before(rest, "/")):]
 }
 
-// AppendName appends one name for all spellings of the request, without its query.
-func (r *Request) AppendName(dst, value []byte) []byte {
+// Names is how many names the request has: one for each handler that it may reach. Most requests have one.
+func (r *Request) Names() int { return len(r.tidy) }
+
+// AppendName appends one of the request's names, which is the same for all spellings and has no query.
+func (r *Request) AppendName(dst, value []byte, which int) []byte {
 	method := before(value, ", ")
 	switch methodNamed(method) {
 	case methodHead:
@@ -115,13 +115,12 @@ func (r *Request) AppendName(dst, value []byte) []byte {
 	case otherMethod:
 		method = []byte("*")
 	}
-	// Tidying never lengthens a path, so the shortest reading is the tidiest.
-	r.scratch = fold(r.scratch[:0], slices.MinFunc(r.paths, func(a, b []byte) int {
-		if len(a) != len(b) {
-			return len(a) - len(b)
-		}
-		return bytes.Compare(a, b)
-	}))
+	// A path with too many readings may have no tidy one.
+	path := r.paths[0]
+	if which < len(r.tidy) {
+		path = r.tidy[which]
+	}
+	r.scratch = fold(r.scratch[:0], path)
 	name := r.scratch
 	if bare, hasFormat := withoutFormat(name); hasFormat {
 		name = bare[1]

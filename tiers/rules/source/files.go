@@ -68,7 +68,7 @@ func (f *Files) load(r reading) error {
 	}
 	domains, err := rules.Load(r.files, f.Options)
 	if err != nil {
-		return err
+		return f.concealed(err)
 	}
 	if len(domains) == 0 {
 		f.Log.Warn("there are no rules files", "path", f.path)

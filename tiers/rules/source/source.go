@@ -4,9 +4,11 @@
 package source
 
 import (
+	"errors"
 	"log/slog"
 
 	"example.com/rlsd/internal/logging"
+	"example.com/rlsd/tiers/credential"
 	"example.com/rlsd/tiers/rules"
 )
 
@@ -39,7 +41,7 @@ func (p *publisher) publish(domains []*rules.Domain) {
 	for _, domain := range domains {
 		count += len(domain.Rules)
 		for _, warning := range domain.Warnings {
-			p.Log.Warn("a rule may not do what was meant", "problem", warning.String())
+			p.Log.Warn("a rule may not do what was meant", "problem", credential.Conceal(p.Registry.Keys, warning.String()))
 		}
 	}
 	p.Log.Info("loaded rules", "domains", len(domains), "rules", count)
@@ -52,10 +54,19 @@ func (p *publisher) publish(domains []*rules.Domain) {
 }
 
 func (p *publisher) fail(err error) {
+	// The fault may quote a value, and viewers can read it.
+	err = p.concealed(err)
 	p.Registry.Fail(p.source, err)
 	if err.Error() != p.lastFailure {
 		// A new cause is logged at once, and not held back as a repeat of the last.
 		p.lastFailure, p.failures = err.Error(), logging.NewFailureLog(p.Log, failureMessage)
 	}
 	p.failures.Report(err)
+}
+
+func (p *publisher) concealed(err error) error {
+	if text := credential.Conceal(p.Registry.Keys, err.Error()); text != err.Error() {
+		return errors.New(text)
+	}
+	return err
 }

@@ -16,7 +16,7 @@ func Export(state *store.State) (exported []Exported, err error) {
 		if err != nil {
 			return nil, tiers.Fail(tiers.ErrRefused, "%v", err)
 		}
-		text, err := domain.Config.YAML()
+		text, err := domain.Concealing(state).Config.YAML()
 		if err != nil {
 			return nil, err
 		}
@@ -27,12 +27,12 @@ func Export(state *store.State) (exported []Exported, err error) {
 
 // PrepareImport checks what Export returned, all within the limits of one load,
 // and gives an Update for each element, for Put.
-func PrepareImport(imported []Exported, accountKey string) ([]Update, error) {
+func PrepareImport(imported []Exported, options rules.Options) ([]Update, error) {
 	var files []rules.File
 	for _, each := range imported {
 		files = append(files, rules.File{Name: "the yaml of " + each.Domain, Text: []byte(each.YAML)})
 	}
-	domains, err := rules.Load(files, rules.Options{AccountKey: accountKey})
+	domains, err := rules.Load(files, options)
 	if err != nil {
 		return nil, tiers.Fail(tiers.ErrInvalid, "%v", err)
 	}

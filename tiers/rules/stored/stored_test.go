@@ -91,9 +91,33 @@ func TestAnExportImportsAsUnchanged(t *testing.T) {
 	f := admintest.Start(t)
 	require.NoError(t, apply(f, false, file("a", 1)))
 	exported := admintest.Must(stored.Export(f.State()))
-	updates := admintest.Must(stored.PrepareImport(exported, "account"))
+	updates := admintest.Must(stored.PrepareImport(exported, rules.Options{AccountKey: "account"}))
 	assert.Equal(t, stored.Unchanged, stored.Put(f.State().Draft(0), updates[0]).Action)
 
 	exported[0].Domain = "b"
-	admintest.RequireFails(t, admintest.ErrOf(stored.PrepareImport(exported, "account")), tiers.ErrInvalid, "must hold that one domain")
+	admintest.RequireFails(t, admintest.ErrOf(stored.PrepareImport(exported, rules.Options{AccountKey: "account"})), tiers.ErrInvalid, "must hold that one domain")
+}
+
+func TestAnImportedKeyLeavesNoTraceInExportsOrTheAuditTrail(t *testing.T) {
+	f := admintest.Start(t)
+	naming := func(domain, value string) string {
+		return fmt.Sprintf("domain: %s\ndescriptors: [{key: k, value: %q, rate_limit: {unit: day, requests_per_unit: 1}}]\n", domain, value)
+	}
+	importWith := func(key *adminv1.Key, yaml string) *adminv1.ImportResponse {
+		return admintest.Must(f.Import(f.Ctx, &adminv1.ImportRequest{State: &adminv1.State{
+			Accounts: []*adminv1.Account{{Id: "acme", Keys: []*adminv1.Key{key}}}, Rules: []*adminv1.DomainRules{{Domain: "new", Yaml: yaml}},
+		}}))
+	}
+	require.NoError(t, apply(f, false, naming("old", "Imported-Key")))
+	assert.Contains(t, fmt.Sprint(importWith(&adminv1.Key{Secret: new("Imported-Key")}, naming("new", "Imported-Key")).Problems), "give that key an id")
+	named := &adminv1.Key{Id: "k-1", Secret: new("Imported-Key")}
+	assert.Contains(t, fmt.Sprint(importWith(named, naming("new", "Imported-Key*")).Problems), "holds an API key")
+	require.Empty(t, importWith(named, naming("new", "Imported-Key")).Problems)
+
+	state := admintest.Must(f.Sync(f.Ctx))
+	record, _ := stored.Domains.Get(state, "new")
+	assert.Equal(t, "k=(key acme/k-1)", admintest.Must(stored.Decode(record)).Rules[0].ID)
+	assert.NotContains(t, fmt.Sprint(admintest.Must(stored.Export(state))), "Imported-Key")
+	deleted := admintest.Must(f.DeleteRules(f.Ctx, &adminv1.DeleteRulesRequest{Domain: "old"}))
+	assert.Equal(t, []string{"- k=(key acme/k-1): 1 per day"}, deleted.Change.Changes)
 }

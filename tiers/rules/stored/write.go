@@ -65,6 +65,9 @@ func Prepare(domain *rules.Domain) (u Update, err error) {
 	if len(domain.Name) > maxDomainBytes || strings.ContainsFunc(domain.Name, unicode.IsControl) {
 		return u, tiers.Fail(tiers.ErrInvalid, "%s: the name of a domain in etcd has up to %d bytes, and no control characters", domain.Config.At, maxDomainBytes)
 	}
+	if d := rules.PatternWithKey(domain.Config.Descriptors); d != nil {
+		return u, tiers.Fail(tiers.ErrInvalid, "%s: the pattern %.200q holds an API key; give that key limits of its own with 'rlsd key edit'", d.At, d.Value)
+	}
 	u.domain = domain
 	if u.json, err = json.Marshal(domain.Config); err != nil {
 		return u, err
@@ -119,7 +122,7 @@ func Put(tx *store.Tx, update Update) *Change {
 			change.Action = Unchanged
 			return change
 		}
-		before, _ = Decode(record)
+		before = toCompare(tx, record)
 		change.Action = Updated
 	}
 	change.Lines = rules.Differences(before, update.domain)
@@ -142,12 +145,20 @@ func Delete(tx *store.Tx, name string) (*Change, error) {
 func remove(tx *store.Tx, name string) *Change {
 	change := &Change{Domain: name, Action: Deleted}
 	if record, found := Domains.Get(tx.State, name); found {
-		before, _ := Decode(record) // One that cannot be read has no rules to list.
-		change.Lines = rules.Differences(before, nil)
+		change.Lines = rules.Differences(toCompare(tx, record), nil)
 	}
 	Domains.Delete(tx, name)
 	auditChange(tx, change)
 	return change
+}
+
+// toCompare returns a record's rules as the audit trail may list them. A record that cannot be read has none.
+func toCompare(tx *store.Tx, record store.Record[*rulesv1.StoredDomain]) *rules.Domain {
+	domain, err := Decode(record)
+	if err != nil {
+		return nil
+	}
+	return domain.Concealing(tx.State)
 }
 
 func auditChange(tx *store.Tx, change *Change) {

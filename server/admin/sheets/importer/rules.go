@@ -6,6 +6,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/rules"
 	"example.com/rlsd/tiers/rules/stored"
 	"example.com/rlsd/tiers/store"
 )
@@ -47,7 +48,11 @@ func (r *review) rules(in *input, domains []*adminv1.DomainRules, options Option
 		return nil
 	}
 	r.check.Line = 0
-	updates, err := stored.PrepareImport(adminmsg.Each(domains, readRules), options.AccountKey)
+	keys := r.knownKeys()
+	updates, err := stored.PrepareImport(adminmsg.Each(domains, readRules), rules.Options{AccountKey: options.AccountKey, Keys: keys})
+	if keys.foundUnnamed {
+		r.check.Fault("rules", "a rule's value is a new API key of this import; give that key an id, which the rule will show in its place")
+	}
 	if err != nil {
 		r.check.Fault("rules", "%v", err)
 	}
