@@ -56,6 +56,17 @@ func TestBehindAProxyTheAPIReportsTheCostAndNoSlotIsTaken(t *testing.T) {
 	require.Equal(t, http.StatusTooManyRequests, ask("GET /auth").Code)
 }
 
+func TestQuotaShowsAMeterThatIsUsedWithNoLimit(t *testing.T) {
+	s := startWithEndpoints(t, "")
+	s.SetLimits("acme", nil)
+	s.SetLimits("globex", quota.NewLimits(quota.Limit{Meter: "cents", Window: quota.Day, Amount: 1}, quota.Limit{Meter: "private", Window: quota.Day, Amount: 1}))
+	ticket := s.request("GET /auth", "", "X-Api-Key", "secret", "X-Forwarded-Method", "POST", "X-Forwarded-Uri", "/chat").Header().Get(client.TicketHeader)
+	s.request("POST /cost", "", client.TicketHeader, ticket, client.CostHeader, "tokens=70", client.CostHeader, "cents=6")
+	require.Contains(t, s.request("GET /quota", "", "X-Api-Key", "secret").Body.String(), `"meters":{`+
+		`"cents":[{"window":"month","limit":null,"used":6,"remaining":null,"reset_seconds":2678400}],`+
+		`"tokens":[{"window":"month","limit":null,"used":70,"remaining":null,"reset_seconds":2678400}]}`)
+}
+
 func TestAPublicRouteIsLimitedWithNoKey(t *testing.T) {
 	s := startWithEndpoints(t, "")
 	login := func(path, address, method string) *httptest.ResponseRecorder {

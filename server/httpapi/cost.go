@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"example.com/rlsd/server/answer"
 	"example.com/rlsd/server/limiter"
@@ -16,7 +17,7 @@ func (a *API) Cost(w http.ResponseWriter, r *http.Request, body []byte) error {
 	report := struct {
 		Ticket string `json:"ticket"`
 		Cost   string `json:"cost"`
-	}{r.Header.Get(answer.TicketHeader), r.Header.Get(answer.CostHeader)}
+	}{r.Header.Get(answer.TicketHeader), strings.Join(r.Header.Values(answer.CostHeader), ",")}
 	const form = `send {"ticket": "...", "cost": "tokens=812"}, or the headers X-Rlsd-Ticket and X-Rlsd-Cost`
 	if len(bytes.TrimSpace(body)) > 0 && json.Unmarshal(body, &report) != nil {
 		return fmt.Errorf("%w: the body is not a report in JSON; %s", limiter.ErrInvalid, form)

@@ -66,10 +66,11 @@ func newQuotaReport(verdict *limiter.Verdict) *quotaReport {
 		switch {
 		case limit.OfKey:
 			report.Key[limit.Meter] = append(report.Key[limit.Meter], row)
-		case limit.Meter != quota.Requests:
-			report.Meters[limit.Meter] = append(report.Meters[limit.Meter], row)
-		default:
+		case limit.Meter == quota.Requests:
 			report.Windows = append(report.Windows, row)
+		case limit.Limited() || limit.Used > 0:
+			// A meter with neither a limit nor usage may be from another customer's contract.
+			report.Meters[limit.Meter] = append(report.Meters[limit.Meter], row)
 		}
 	}
 	return report

@@ -36,6 +36,8 @@ type Accounts interface {
 	ReadKeyByID(key *tiers.KeyGrant, account, id string, now time.Time) bool
 	// KnownMeter reports whether any plan, contract or key names a meter.
 	KnownMeter(name string) bool
+	// Meters lists the meters that KnownMeter knows.
+	Meters() []string
 	// Settings are those of the whole service.
 	Settings() *tiers.Settings
 }

@@ -186,16 +186,19 @@ func precedence(kind counters.Kind) int {
 	}
 }
 
-// lookAtEveryMeter answers an inquiry, with all the limits of the call's account and key.
-// The account's requests are shown from the second to the month, limited or not.
-func (c *Call) lookAtEveryMeter() {
-	if len(c.accounts) == 0 {
+// lookAtEveryMeter answers an inquiry, with all the limits of the call's account and key. Limited or
+// not, it has the account's requests from the second to the month, and the month of every other meter, which may be billed.
+func (l *Limiter) lookAtEveryMeter(call *Call) {
+	if len(call.accounts) == 0 {
 		return
 	}
-	usual := slices.DeleteFunc(quota.Limits(nil).EveryWindow(quota.Requests), func(l quota.Limit) bool { return l.Window == quota.Year })
-	c.lookAt(usual.With(c.accounts[mainAccount].grant.Limits...), false)
-	if c.hasKey {
-		c.lookAt(c.key.Limits, true)
+	always := slices.DeleteFunc(quota.Limits(nil).EveryWindow(quota.Requests), func(limit quota.Limit) bool { return limit.Window == quota.Year })
+	for _, meter := range slices.Concat(l.config.Accounts.Meters(), l.config.Rules.Meters()) {
+		always = always.With(quota.Limit{Meter: meter, Window: quota.Month, Amount: quota.Unlimited})
+	}
+	call.lookAt(always.With(call.accounts[mainAccount].grant.Limits...), false)
+	if call.hasKey {
+		call.lookAt(call.key.Limits, true)
 	}
 }
 

@@ -33,7 +33,7 @@ func (l *Limiter) prepare(ctx context.Context, call *Call, now time.Time) error 
 		return nil
 	}
 	if call.Stage == Inquiry && verdict.Outcome == Allowed {
-		call.lookAtEveryMeter()
+		l.lookAtEveryMeter(call)
 		return nil
 	}
 

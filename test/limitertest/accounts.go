@@ -138,4 +138,10 @@ func (a *accounts) KnownMeter(name string) bool {
 	return a.meters[name]
 }
 
+func (a *accounts) Meters() []string {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	return slices.Sorted(maps.Keys(a.meters))
+}
+
 func (a *accounts) Settings() *tiers.Settings { return a.settings.Load() }
