@@ -65,6 +65,7 @@ func TestGatewayRecipesAreCurrent(t *testing.T) {
 		"Cluster":      named(t, valueOf(&bootstrap, "clusters"), "rlsd"),
 		"Removals":     valueOf(&bootstrap, "mutations"),
 		"Cost":         named(t, filters, "rlsd.cost"),
+		"Hangup":       named(t, filters, "rlsd.hangup"),
 		"RateLimit":    named(t, filters, "envoy.filters.http.ratelimit"),
 		"Guard":        guard,
 		"Facts":        valueOf(descriptors.Content[0], "actions"),

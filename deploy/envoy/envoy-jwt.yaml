@@ -127,6 +127,43 @@ static_resources:
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.header_to_metadata.v3.Config
               response_rules: [{ header: x-rlsd-cost, remove: true, on_header_present: { metadata_namespace: rlsd, key: cost } }]
+          # If a client hangs up while the next filter waits for rlsd, Envoy drops the answer with its ticket.
+          # This filter then repeats the request's facts, so that rlsd frees its slot and its estimate.
+          - name: rlsd.hangup
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
+              domain: "api"
+              stat_prefix: hangup
+              timeout: 2s
+              rate_limits:
+              - apply_on_stream_done: true
+                actions:
+                # For any other request the lookup fails, and Envoy makes no call.
+                - extension:
+                    name: envoy.rate_limit_descriptors.expr
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.rate_limit_descriptors.expr.v3.Descriptor
+                      descriptor_key: rlsd.abandoned
+                      text: "{true: true}[!has(upstream.local_address) && (!has(response.code) || response.code == 0) && !('envoy.filters.http.ratelimit' in metadata.filter_metadata)]"
+                - request_headers: { descriptor_key: "account", header_name: x-account-id }
+                - remote_address: {}
+                - request_headers: { descriptor_key: rlsd.method, header_name: ":method" }
+                # Many frameworks let these headers override the method.
+                - request_headers: { descriptor_key: rlsd.method, header_name: x-http-method-override, skip_if_absent: true }
+                - request_headers: { descriptor_key: rlsd.method, header_name: x-http-method, skip_if_absent: true }
+                - request_headers: { descriptor_key: rlsd.method, header_name: x-method-override, skip_if_absent: true }
+                - request_headers: { descriptor_key: rlsd.path, header_name: ":path" }
+                - generic_key: { descriptor_key: rlsd.reports_end, descriptor_value: "true" }
+              rate_limit_service:
+                transport_api_version: V3
+                grpc_service:
+                  envoy_grpc: { cluster_name: rlsd }
+                  initial_metadata:
+                  - { key: x-request-id, value: "%REQ(x-request-id)%" }
+                  # It tells the call that follows a response from the one before the request.
+                  - { key: x-rlsd-response, value: "%RESPONSE_CODE% %RESPONSE_FLAGS%" }
+                  # Envoy ignores a per_try_timeout in a cluster's retry policy.
+                  - { key: x-envoy-upstream-rq-per-try-timeout-ms, value: "1000" }
           - name: envoy.filters.http.ratelimit
             typed_config: &limiter
               "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit

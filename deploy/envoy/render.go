@@ -104,7 +104,7 @@ func (v view) Checks() []string {
 	case !v.OneCall():
 		names = append(names, "envoy.filters.http.ext_authz")
 	}
-	return append(names, "envoy.filters.http.ratelimit", "rlsd.guard")
+	return append(names, "rlsd.hangup", "envoy.filters.http.ratelimit", "rlsd.guard")
 }
 
 // refusal is an error of the rate-limit call that is not a 429.

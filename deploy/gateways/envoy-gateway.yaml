@@ -84,7 +84,7 @@ spec:
             max_requests: 100000
             # There is room to repeat a lost replica's share of the calls, but not all of a flood.
             retry_budget: {budget_percent: {value: 50}, min_retry_concurrency: 1000}
-  # These three filters go just before the router, and so after CORS and health checks.
+  # These four filters go just before the router, and so after CORS and health checks.
   - type: type.googleapis.com/envoy.config.listener.v3.Listener
     name: default/eg/http
     operation:
@@ -96,6 +96,54 @@ spec:
         typed_config:
           "@type": type.googleapis.com/envoy.extensions.filters.http.header_to_metadata.v3.Config
           response_rules: [{header: x-rlsd-cost, remove: true, on_header_present: {metadata_namespace: rlsd, key: cost}}]
+  - type: type.googleapis.com/envoy.config.listener.v3.Listener
+    name: default/eg/http
+    operation:
+      op: add
+      jsonPath: $..http_filters[?(@.name == 'envoy.filters.http.router')]
+      value:
+        # If a client hangs up while the next filter waits for rlsd, Envoy drops the answer with its ticket.
+        # This filter then repeats the request's facts, so that rlsd frees its slot and its estimate.
+        name: rlsd.hangup
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
+          domain: "api"
+          stat_prefix: hangup
+          timeout: 2s
+          rate_limits:
+          - apply_on_stream_done: true
+            actions:
+            # For any other request the lookup fails, and Envoy makes no call.
+            - extension:
+                name: envoy.rate_limit_descriptors.expr
+                typed_config:
+                  "@type": type.googleapis.com/envoy.extensions.rate_limit_descriptors.expr.v3.Descriptor
+                  descriptor_key: rlsd.abandoned
+                  text: "{true: true}[!has(upstream.local_address) && (!has(response.code) || response.code == 0) && !('envoy.filters.http.ratelimit' in metadata.filter_metadata)]"
+            # The key may be in either header. The third entry stands in when both are missing.
+            - request_headers: {descriptor_key: rlsd.key, header_name: authorization, skip_if_absent: true}
+            - request_headers: {descriptor_key: rlsd.key, header_name: x-api-key, skip_if_absent: true}
+            - generic_key: {descriptor_key: rlsd.key, descriptor_value: "-"}
+            - remote_address: {}
+            - request_headers: {descriptor_key: rlsd.method, header_name: ":method"}
+            # Many frameworks let these headers override the method.
+            - request_headers: {descriptor_key: rlsd.method, header_name: x-http-method-override, skip_if_absent: true}
+            - request_headers: {descriptor_key: rlsd.method, header_name: x-http-method, skip_if_absent: true}
+            - request_headers: {descriptor_key: rlsd.method, header_name: x-method-override, skip_if_absent: true}
+            - request_headers: {descriptor_key: rlsd.path, header_name: ":path"}
+            - generic_key: {descriptor_key: rlsd.reports_end, descriptor_value: "true"}
+          rate_limit_service:
+            transport_api_version: V3
+            grpc_service:
+              envoy_grpc: {cluster_name: rlsd}
+              initial_metadata:
+              - {key: x-request-id, value: "%REQ(x-request-id)%"}
+              # It tells the call that follows a response from the one before the request.
+              - {key: x-rlsd-response, value: "%RESPONSE_CODE% %RESPONSE_FLAGS%"}
+              # Envoy ignores a per_try_timeout in a cluster's retry policy.
+              - {key: x-envoy-upstream-rq-per-try-timeout-ms, value: "1000"}
+              # rlsd recognises the calls for one request by this. It would otherwise use x-request-id, which this gateway may let a client choose.
+              - { key: idempotency-key, value: "%HOSTNAME% %CONNECTION_ID% %START_TIME(%s.%9f)% %REQ(x-request-id)%" }
   - type: type.googleapis.com/envoy.config.listener.v3.Listener
     name: default/eg/http
     operation:
@@ -123,8 +171,8 @@ spec:
               - {key: x-rlsd-response, value: "%RESPONSE_CODE% %RESPONSE_FLAGS%"}
               # Envoy ignores a per_try_timeout in a cluster's retry policy.
               - {key: x-envoy-upstream-rq-per-try-timeout-ms, value: "1000"}
-              # rlsd recognises a retry by this. It would otherwise use x-request-id, which this gateway may let a client choose.
-              - { key: idempotency-key, value: "%UNIQUE_ID%" }
+              # rlsd recognises the calls for one request by this. It would otherwise use x-request-id, which this gateway may let a client choose.
+              - { key: idempotency-key, value: "%HOSTNAME% %CONNECTION_ID% %START_TIME(%s.%9f)% %REQ(x-request-id)%" }
   - type: type.googleapis.com/envoy.config.listener.v3.Listener
     name: default/eg/http
     operation:

@@ -34,7 +34,17 @@ func (s *shard) decide(r *Request, step step, d *Decision) {
 
 func (s *shard) decideOnce(r *Request, step step, d *Decision) {
 	first, marked := s.table.marks.find(markID(r), s.time.now)
-	if marked && r.Kind != Undo {
+	repeated := marked
+	if r.Kind == Undo {
+		if r.Receipt == (Receipt{}) {
+			withReceipt := *r
+			withReceipt.Receipt = Receipt{Second: first.second, Amount: first.amount}
+			r = &withReceipt
+		}
+		// An Undo removes the mark of its charge, so it is a repeat if that mark is gone.
+		repeated = !marked || first.amount != r.Receipt.Amount
+	}
+	if repeated {
 		s.decideWindows(&Request{Key: r.Key, Limits: r.Limits, Periods: r.Periods, Kind: Look}, step, d)
 		d.Repeated, d.Receipt = true, Receipt{Second: first.second, Amount: first.amount}
 		if r.Kind.Charges() && step.others > 0 {
@@ -50,10 +60,10 @@ func (s *shard) decideOnce(r *Request, step step, d *Decision) {
 	s.decideWindows(r, step, d)
 	delta := mark{second: d.Receipt.Second, amount: d.Receipt.Amount, until: r.Once.Until}.delta(markID(r))
 	switch {
-	case r.Kind == Undo && marked:
+	case r.Kind == Undo:
 		delta.Effect = Unmarked
 		s.mark(delta, from)
-	case r.Kind != Undo && d.Allowed && !step.onlyAsks:
+	case d.Allowed && !step.onlyAsks:
 		s.mark(delta, from)
 	}
 }

@@ -26,6 +26,7 @@ const (
 	// Refund gives back the latest Cost units, and at most an account's whole day.
 	Refund
 	// Undo reverses what Receipt describes. Request.Undoing makes such a request.
+	// With a Once it applies only while that Once is marked, and with no Receipt it reverses what the mark describes.
 	Undo
 	// ChargeLate takes the Cost of work that is already done, even past the limit.
 	ChargeLate

@@ -11,6 +11,11 @@ import (
 // conclude turns the counters' decisions into the verdict, and records it.
 func (l *Limiter) conclude(ctx context.Context, call *Call, now time.Time) error {
 	verdict := &call.Verdict
+	if call.abandoned {
+		verdict.clearOutcome()
+		verdict.Statuses = append(verdict.Statuses, make([]DescriptorStatus, len(call.Descriptors))...)
+		return nil
+	}
 	enforced := none
 	if call.Stage < After {
 		var shadowed int
@@ -32,8 +37,7 @@ func (l *Limiter) conclude(ctx context.Context, call *Call, now time.Time) error
 	if call.Stage < After {
 		call.reportLimits(enforced)
 	} else {
-		// The request is over, so there is nothing left to deny or to approve.
-		*verdict = Verdict{Statuses: verdict.Statuses, Limits: verdict.Limits, Settings: verdict.Settings, Now: verdict.Now}
+		verdict.clearOutcome()
 		l.recordSettlement(call)
 	}
 	for i := range call.targets {

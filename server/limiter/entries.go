@@ -17,6 +17,9 @@ const (
 	MeterEntry = "rlsd.meter"
 	// ReportsEndEntry, if "true", promises a second call when the request ends. Only such a call takes slots.
 	ReportsEndEntry = "rlsd.reports_end"
+	// AbandonedEntry, if "true", marks the copy of a call whose answer the gateway never read,
+	// because the client hung up. It gives back what that call took.
+	AbandonedEntry = "rlsd.abandoned"
 
 	// PathEntry holds the request's path and query. A descriptor that has it holds
 	// the facts of a request, and stands for each of rules.Shapes.
@@ -50,6 +53,9 @@ func (c *Call) readEntries(d *Descriptor) (t target) {
 		switch string(entry.Key) {
 		case ReportsEndEntry:
 			c.reportsEnd = c.reportsEnd || string(entry.Value) == "true"
+			continue
+		case AbandonedEntry:
+			c.abandoned = c.abandoned || string(entry.Value) == "true"
 			continue
 		case KeyIDEntry:
 			c.keyID = entry.Value

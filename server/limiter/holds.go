@@ -64,7 +64,7 @@ func mix(id uint64, numbers ...int64) uint64 {
 func (l *Limiter) issueTicket(ctx context.Context, call *Call, now time.Time) error {
 	if err := ctx.Err(); err != nil {
 		// The ticket would never arrive, so nothing would release what the call holds.
-		l.undo(context.WithoutCancel(ctx), call, now)
+		l.undo(ctx, call, now)
 		return err
 	}
 	t := ticket.Ticket{ID: max(rand.Uint64(), 1), Account: call.accounts[mainAccount].key, Issued: call.Verdict.Now, SlotSeconds: call.slotSeconds()}
@@ -100,15 +100,33 @@ func (l *Limiter) issueTicket(ctx context.Context, call *Call, now time.Time) er
 	return nil
 }
 
+// withdraw makes the copy of an abandoned call give back what that call took. The gateway never saw
+// the ticket, so the slots would otherwise stay taken, and a client that cancels requests would lock itself out.
+// A call that held nothing has left no marks, and its charges stand.
+func (c *Call) withdraw() {
+	var withdrawal []counters.Request
+	for _, request := range c.charge.Requests {
+		if request.Once.ID != 0 && request.Kind.Charges() {
+			// The copy can overtake the call. A charge of nothing sets the mark again, so that the call then takes nothing.
+			undo := request.Undoing(&counters.Decision{})
+			markAgain := undo
+			markAgain.Kind = counters.ChargeLate
+			withdrawal = append(withdrawal, undo, markAgain)
+		}
+	}
+	c.charge.Requests = withdrawal
+}
+
 func (l *Limiter) undo(ctx context.Context, call *Call, now time.Time) {
 	var undo counters.Call
 	for i := range call.charge.Requests {
-		if request, decision := &call.charge.Requests[i], &call.charge.Decisions[i]; decision.Charged && request.Kind.Charges() {
+		request, decision := &call.charge.Requests[i], &call.charge.Decisions[i]
+		if decision.Charged && request.Kind.Charges() {
 			undo.Requests = append(undo.Requests, request.Undoing(decision))
 		}
 	}
 	if len(undo.Requests) > 0 {
 		// If this fails, the estimate stands and the slots free themselves in time.
-		_ = l.config.Counters.Decide(ctx, &undo, now)
+		_ = l.config.Counters.Decide(context.WithoutCancel(ctx), &undo, now)
 	}
 }

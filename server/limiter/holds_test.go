@@ -199,6 +199,44 @@ func TestACallerThatHasGoneHoldsNothing(t *testing.T) {
 	require.Equal(t, limiter.RateLimited, f.begin("/").Outcome, "the retry took the slot")
 }
 
+func TestAnAbandonedCallGivesBackWhatItHeld(t *testing.T) {
+	f := withChat(t, "2/concurrent", "tokens=1000/month")
+	abandon := func(id, path string) {
+		call := newCall(limiter.After, facts("rlsd.key=secret", "POST", path)+",rlsd.reports_end=true,rlsd.abandoned=true")
+		verdict := f.decide(withID(id, call))
+		require.Equal(t, []any{limiter.Allowed, ""}, []any{verdict.Outcome, verdict.Ticket})
+	}
+	f.decide(withID("kept", firstCall("/chat")))
+	f.decide(withID("lost", firstCall("/chat")))
+	for _, id := range []string{"denied", "lost", "lost", "never arrived", ""} {
+		abandon(id, "/chat")
+	}
+	require.Equal(t, []int{1, 200}, []int{f.Used("acme"), f.usedOf("tokens")})
+	require.Equal(t, []limiter.Outcome{limiter.Allowed, limiter.RateLimited}, []limiter.Outcome{f.begin("/").Outcome, f.begin("/").Outcome})
+
+	f.decide(withID("never arrived", firstCall("/chat")))
+	require.Equal(t, 200, f.usedOf("tokens"), "a call that its copy has overtaken takes nothing")
+
+	f.SetLimits("acme", limits("9/minute"))
+	abandon("holds nothing", "/")
+	require.Equal(t, 2, f.Used("acme"))
+}
+
+func TestACallAndItsAbandonedCopyGiveBackOnlyOnce(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var meanwhile func()
+	f := withRules(t, chatRules, func(c *limiter.Config) { c.Counters = hangsUp{c.Counters, func() { meanwhile() }} })
+	f.AddKey("secret", "acme")
+	meanwhile = func() {}
+	f.decide(withID("kept", firstCall("/chat")))
+	meanwhile = func() {
+		meanwhile = cancel
+		f.decide(withID("lost", newCall(limiter.After, facts("rlsd.key=secret", "POST", "/chat")+",rlsd.abandoned=true")))
+	}
+	require.ErrorIs(t, f.Decide(ctx, withID("lost", firstCall("/chat"))), context.Canceled)
+	require.Equal(t, []int{1, 200}, []int{f.Used("acme"), f.usedOf("tokens")})
+}
+
 func TestInShadowModeATrueCostReplacesTheEstimateInItsColumn(t *testing.T) {
 	f := withChat(t, "5/minute")
 	f.EditGrant("acme", shadow)

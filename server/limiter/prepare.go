@@ -19,6 +19,10 @@ func (l *Limiter) prepare(ctx context.Context, call *Call, now time.Time) error 
 	for i := range call.Descriptors {
 		call.targets = append(call.targets, call.readEntries(&call.Descriptors[i]))
 	}
+	if call.abandoned && call.Stage >= After {
+		// The copy must be read as the first call was, in order to find that call's counters and marks.
+		call.Stage = Before
+	}
 	if err := l.prepareSettlement(call, now); err != nil || call.Stage == AfterDenial {
 		return err
 	}
@@ -48,6 +52,9 @@ func (l *Limiter) prepare(ctx context.Context, call *Call, now time.Time) error 
 		l.addRules(call)
 	}
 	call.recogniseRepeats(ctx)
+	if call.abandoned {
+		call.withdraw()
+	}
 	return nil
 }
 

@@ -53,6 +53,11 @@ type Verdict struct {
 	Now int64
 }
 
+// clearOutcome is for a request that is over, so that there is nothing left to deny or to approve.
+func (v *Verdict) clearOutcome() {
+	*v = Verdict{Statuses: v.Statuses, Limits: v.Limits, Settings: v.Settings, Now: v.Now}
+}
+
 // Cause is why a call was denied.
 type Cause struct {
 	Limit quota.Limit

@@ -21,6 +21,7 @@ type workspace struct {
 	targets []target
 	// These come from entries that speak of the whole call.
 	reportsEnd bool
+	abandoned  bool
 	keyID      []byte
 	methods    [][]byte
 
@@ -101,7 +102,7 @@ type link struct{ descriptor, counter int }
 func (w *workspace) reset() {
 	w.targets, w.reportsEnd, w.keyID, w.methods, w.hasKey = w.targets[:0], false, nil, w.methods[:0], false
 	w.accounts, w.matches, w.applied, w.text = w.accounts[:0], w.matches[:0], w.applied[:0], w.text[:0]
-	w.counters, w.links, w.holds, w.repeatID = w.counters[:0], w.links[:0], false, 0
+	w.counters, w.links, w.holds, w.abandoned, w.repeatID = w.counters[:0], w.links[:0], false, false, 0
 	w.accountsByID.reset()
 	w.countersByKey.reset()
 	empty(&w.charge)

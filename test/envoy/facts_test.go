@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -153,4 +154,21 @@ func TestAClientThatHangsUpFreesItsSlot(t *testing.T) {
 	require.Equal(t, http.StatusTooManyRequests, gateway.Get(t, "/", key).Status)
 	stream.HangUp()
 	harness.WaitFor(t, "a free slot", func() bool { return gateway.Get(t, "/", key).Status == http.StatusOK })
+}
+
+// Each client hangs up a little later than the last, so that some do so while rlsd's answer is on its way to Envoy.
+func TestAClientThatHangsUpBeforeRlsdHasAnsweredLeavesNoSlotTaken(t *testing.T) {
+	t.Parallel()
+	b := startBackend(t)
+	b.Run(t, "contract", "add", "acme", "--limit", "unlimited/minute", "--limit", "1000/concurrent")
+	gateway, key := b.gateway(t, envoy.Keys), b.CreateKey(t, "acme")
+
+	for i := range 200 {
+		conn := sendOnly(t, gateway.Address, "GET / HTTP/1.1\r\nHost: api\r\nX-Api-Key: "+key+"\r\n\r\n")
+		time.Sleep(time.Duration(i) * 10 * time.Microsecond)
+		require.NoError(t, conn.Close())
+	}
+	harness.WaitFor(t, "every other slot to be free", func() bool {
+		return strings.Contains(gateway.Get(t, "/", key).Header.Get("RateLimit"), `"concurrent";r=999;`)
+	})
 }

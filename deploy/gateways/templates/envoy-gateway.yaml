@@ -49,11 +49,15 @@ spec:
       path: ""
       value:
 {{ indent 8 .Cluster }}
-  # These three filters go just before the router, and so after CORS and health checks.
+  # These four filters go just before the router, and so after CORS and health checks.
   {{- template "listener patch" }}
       jsonPath: $..http_filters[?(@.name == 'envoy.filters.http.router')]
       value:
 {{ indent 8 .Cost }}
+  {{- template "listener patch" }}
+      jsonPath: $..http_filters[?(@.name == 'envoy.filters.http.router')]
+      value:
+{{ include 8 "hangup" . }}
   {{- template "listener patch" }}
       jsonPath: $..http_filters[?(@.name == 'envoy.filters.http.router')]
       value:

@@ -47,6 +47,12 @@ spec:
     patch:
       operation: INSERT_BEFORE
       value:
+{{ include 8 "hangup" . }}
+  - applyTo: HTTP_FILTER
+    match: *router
+    patch:
+      operation: INSERT_BEFORE
+      value:
 {{ include 8 "rate limit" . }}
   - applyTo: HTTP_FILTER
     match: *router

@@ -20,8 +20,17 @@
 {{ indent 0 .SecondCall }}
 {{- end }}
 
+{{- define "idempotency key" }}
+      # rlsd recognises the calls for one request by this. It would otherwise use x-request-id, which this gateway may let a client choose.
+      - { key: idempotency-key, value: "%HOSTNAME% %CONNECTION_ID% %START_TIME(%s.%9f)% %REQ(x-request-id)%" }
+{{- end }}
+
+{{- define "hangup" -}}
+{{ indent 0 .Hangup }}
+{{- template "idempotency key" }}
+{{- end }}
+
 {{- define "rate limit" -}}
 {{ indent 0 .RateLimit }}
-      # rlsd recognises a retry by this. It would otherwise use x-request-id, which this gateway may let a client choose.
-      - { key: idempotency-key, value: "%UNIQUE_ID%" }
+{{- template "idempotency key" }}
 {{- end }}
