@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -95,7 +96,18 @@ func (p *Process) Signal(t testing.TB, signal os.Signal) {
 }
 
 // Freeze suspends the program with its connections open.
-func (p *Process) Freeze(t testing.TB) { p.Signal(t, syscall.SIGSTOP) }
+// It waits until that has happened, since the signal reaches the program's threads one by one.
+func (p *Process) Freeze(t testing.TB) {
+	t.Helper()
+	p.Signal(t, syscall.SIGSTOP)
+	WaitFor(t, p.name+" to freeze", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.PID()))
+		return !slices.ContainsFunc(threads, func(thread string) bool {
+			status, err := os.ReadFile(thread)
+			return err == nil && !strings.Contains(string(status), "(stopped)")
+		})
+	})
+}
 
 // Thaw lets a frozen program go on.
 func (p *Process) Thaw(t testing.TB) { p.Signal(t, syscall.SIGCONT) }

@@ -81,6 +81,9 @@ func TestStoredStateOfEveryFormatOpens(t *testing.T) {
 			if format >= 2 {
 				requireRecordsOfFormat2(t, replica)
 			}
+			if format >= 3 {
+				requireRecordsOfFormat3(t, replica)
+			}
 		})
 	}
 }

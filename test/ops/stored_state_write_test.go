@@ -79,6 +79,7 @@ func writeState(t *testing.T) storedState {
 
 	restartAt(clock.now())
 	use("yesterday", 4)
+	writeClosedMonthOfFormat3(t, replica)
 	// A replica that has just started would wait a day before it closed yesterday.
 	clock.advance(24 * time.Hour)
 	client := etcd.Client(t)
@@ -86,6 +87,7 @@ func writeState(t *testing.T) storedState {
 	restartAt(at(9, 0, 0))
 	state := writeTiers(t, replica.Admin(), clock.now, func() { clock.advance(time.Second) })
 	writeRecordsOfFormat2(t, replica)
+	writeRecordsOfFormat3(t, replica)
 	use("acme", 300)
 	use("müller & söhne/1", 7)
 	restartAt(at(12, 19, 0))
@@ -136,6 +138,35 @@ func requireRecordsOfFormat2(t *testing.T, replica *harness.Rlsd) {
 	require.NoError(t, err)
 	require.Len(t, history.GetRows(), 1)
 	require.EqualValues(t, 4, history.GetRows()[0].GetAdmitted())
+}
+
+// writeClosedMonthOfFormat3 runs on 31 December.
+func writeClosedMonthOfFormat3(t *testing.T, replica *harness.Rlsd) {
+	replica.Run(t, "account", "set", "metered", "--time-zone", "Asia/Tokyo")
+	replica.Run(t, "contract", "add", "metered", "--limit", "tokens=100/month", "--overage", "tokens=50/month", "--limit", "4/concurrent")
+	replica.Run(t, "check", "api", "account=metered", "rlsd.meter=tokens", "--cost", "130", "--listen", replica.Address)
+}
+
+func writeRecordsOfFormat3(t *testing.T, replica *harness.Rlsd) {
+	replica.Run(t, "account", "set", "metered", "--billing-date", "2027-01-17")
+	replica.Run(t, "contract", "top-up", "metered", "--limit", "tokens=25/month", "--request-id", "order-7")
+	replica.Run(t, "check", "api", "account=metered", "rlsd.meter=tokens", "--cost", "128", "--listen", replica.Address)
+	key := strings.TrimSpace(replica.Run(t, "key", "create", "metered", "--limit", "77/day"))
+	replica.Run(t, "check", "api", "rlsd.key="+key, "-n", "6", "--listen", replica.Address)
+	replica.Run(t, "token", "create", "portal", "--role", "keys", "--account", "metered", "--until", "2099-01-01")
+}
+
+func requireRecordsOfFormat3(t *testing.T, replica *harness.Rlsd) {
+	invoice := replica.Run(t, "usage", "history", "metered", "--by", "period", "--meter", "tokens", "--from", "2026-12-31", "--until", "2027-01-01", "-o", "csv")
+	require.Equal(t, `account,meter,from,until,plan,included,admitted,overage,shadow_denied
+metered,tokens,2026-12-01T00:00:00Z,2026-12-31T15:00:00Z,launch,100,130,30,0
+metered,tokens,2026-12-31T15:00:00Z,2027-01-16T15:00:00Z,launch,125,128,3,0
+`, invoice)
+	usage := replica.Run(t, "usage", "show", "metered")
+	require.Regexp(t, `tokens +month +128 +125`, usage)
+	require.Regexp(t, `day +6 +77 +71`, usage)
+	require.Regexp(t, `2027-01-01 +77 a day`, replica.Run(t, "key", "list", "metered"), "the key's last use, and its limit")
+	require.Regexp(t, `portal +keys .* metered +2099`, replica.Run(t, "token", "list"))
 }
 
 func writeTiers(t *testing.T, api adminv1connect.AdminServiceClient, now func() time.Time, tick func()) storedState {
