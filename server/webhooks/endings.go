@@ -23,6 +23,8 @@ const (
 	// After a scan, the worker rests restPerScan times as long as the scan took. That
 	// keeps scanning to 2% of a core, however many terms are about to end.
 	restPerScan = 50
+	// doubtfulLead is how early, in seconds, a reminder may be and still serve its purpose.
+	doubtfulLead = 2 * quota.DaySeconds
 )
 
 // reminder is one of the times, before an end, at which an event is due.
@@ -51,6 +53,9 @@ type occasion struct {
 	reminder
 	account, term string
 	end           int64
+	// doubtful says that the reminder is due only by a wall clock which is far ahead of the steady one. That
+	// may follow a long stop, so it is sent. But if the clock was wrong, it must not stand for the true reminder.
+	doubtful bool
 }
 
 // remindOfEndings adds reminders to the outbox. Each scan finds every reminder that is due,
@@ -81,13 +86,15 @@ func (w *worker) remindOfEndings(ctx context.Context) {
 // scanEndings finds the reminders that are due and not yet added, and those of added that are still due.
 func (w *worker) scanEndings(added map[occasion]bool) (occasions []occasion, events []Event, stillDue map[occasion]bool) {
 	state, now := w.config.Store.State(), w.config.Now()
+	surely := w.config.Horizon().Unix()
 	stillDue = make(map[occasion]bool, len(added))
 	for _, r := range reminders() {
 		if !w.webhook.takesType(r.eventType) {
 			continue
 		}
 		for ending := range r.due(state, now.Unix()) {
-			o := occasion{r, ending.Account, ending.Contract.GetId() + ending.Subscription.GetId(), ending.Second}
+			doubtful := ending.Second-r.daysBefore*quota.DaySeconds > surely+doubtfulLead
+			o := occasion{r, ending.Account, ending.Contract.GetId() + ending.Subscription.GetId(), ending.Second, doubtful}
 			if added[o] {
 				stillDue[o] = true
 			} else if len(events) < maxPending/2 {
@@ -139,10 +146,14 @@ func (o occasion) event(ending store.Ending, now time.Time) Event {
 		data.Contract = &asJSON{adminmsg.Contract(ending.Contract)}
 		what = "Contract " + literal(o.term)
 	}
+	id := eventID(o.eventType, o.account, o.term, o.end, o.daysBefore)
+	if o.doubtful {
+		id = eventID(id, "doubtful")
+	}
 	return Event{
 		Type: o.eventType, Timestamp: now, Data: data,
 		Text: fmt.Sprintf("%s for account %s ends %s. The account then gets %s.", what, literal(o.account), endText(ending.Then.Calendar.Zone(o.end), o.end), ending.Then.Limits.Words()),
-		id:   eventID(o.eventType, o.account, o.term, o.end, o.daysBefore), obsolete: o.end + quota.DaySeconds,
+		id:   id, obsolete: o.end + quota.DaySeconds,
 	}
 }
 

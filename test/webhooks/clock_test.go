@@ -53,6 +53,11 @@ func TestTheMonthsThresholdsAndAContractsRemindersFollowTheClock(t *testing.T) {
 	hit(t, r, "acme", 11)
 	requireNew("2031-02-01: 80% of the month, 8 of 10 until 2031-03-01T00:00:00Z", "2031-02-01: 100% of the month, 10 of 10 until 2031-03-01T00:00:00Z")
 
+	// A reminder that a wrong clock sends early does not take the place of the true one.
+	clock.Jump(t, 23*24*time.Hour)
+	requireNew("2031-02-24: 7 days left")
+	clock.Jump(t, 0)
+
 	// The clock runs into each of these reminders by itself.
 	clock.Set(t, at("2031-02-22 23:59:58"))
 	requireNew("2031-02-23: 7 days left")
