@@ -100,7 +100,8 @@ func countProtoValues(data []byte, message protoreflect.MessageDescriptor, depth
 		if field := message.Fields().ByNumber(number); field != nil && field.Message() != nil && kind == protowire.BytesType {
 			_, _, tagSize := protowire.ConsumeTag(data)
 			inner, _ := protowire.ConsumeBytes(data[tagSize:])
-			count += countProtoValues(inner, field.Message(), depth-1)
+			// An empty message takes as much memory as one with a field, and counts as much in JSON too.
+			count += max(1, countProtoValues(inner, field.Message(), depth-1))
 		}
 		data = data[size:]
 	}

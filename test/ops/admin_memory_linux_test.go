@@ -62,7 +62,8 @@ func heavyImports(t *testing.T) []heavyRequest {
 	})
 	return []heavyRequest{
 		binary("too many values", 8_000_000, "send it in parts"),
-		binary("the most empty accounts", 999_000, "the account is missing"),
+		binary("too many empty accounts", 999_000, "send it in parts"),
+		binary("the most empty accounts", 499_000, "the account is missing"),
 		dryRun("too many empty contracts", `{"id":"a","contracts":[`+repeated(2_000_000, "{}")+`]}`, "send it in parts"),
 		dryRun("the most empty keys", `{"id":"a","keys":[`+repeated(499_000, "{}")+`]}`, "give either the key"),
 		dryRun("the most new accounts", joined(200_000, func(i int) string { return fmt.Sprintf(`{"id":"a%d"}`, i) }), "200000"),
@@ -131,6 +132,7 @@ func (h heavyRequest) send(t *testing.T, r *harness.Rlsd, token string) {
 }
 
 func TestWorstAdminRequestsFitInMemory(t *testing.T) {
+	t.Parallel()
 	// In the chart's container the limit would be found by itself.
 	r := harness.StartRlsd(t, harness.RlsdOptions{Env: []string{fmt.Sprint("GOMEMLIMIT=", maxRequestMemory*3/4)}})
 	process, err := procfs.NewProc(r.PID())
