@@ -32,8 +32,13 @@ func WaitFor(t testing.TB, what string, done func() bool) {
 
 // AvoidHourBoundary waits for the next UTC hour if less than need is left of
 // this one, so that no hour or day counter resets in the middle of a test.
-func AvoidHourBoundary(need time.Duration) {
-	if left := time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)); left < need {
+func AvoidHourBoundary(need time.Duration) { avoidEndOf(time.Hour, need) }
+
+// AvoidMidnight is AvoidHourBoundary for a test that counts only by the day, which then seldom waits.
+func AvoidMidnight(need time.Duration) { avoidEndOf(24*time.Hour, need) }
+
+func avoidEndOf(period, need time.Duration) {
+	if left := time.Until(time.Now().Truncate(period).Add(period)); left < need {
 		time.Sleep(left + time.Second)
 	}
 }

@@ -172,6 +172,7 @@ func TestARestoreThatLosesItsServerSaysThatItMustBeRepeated(t *testing.T) {
 }
 
 func TestABackupHoldsTheUsageThatReplicasCouldNotWrite(t *testing.T) {
+	t.Parallel()
 	for name, stopWrites := range map[string]func(*testing.T, *harness.Etcd, []*harness.Rlsd){
 		"the journal yields": func(t *testing.T, etcd *harness.Etcd, replicas []*harness.Rlsd) {
 			fillWithHistory(t, etcd.Client(t), "/other/key", 55)

@@ -13,7 +13,7 @@ import (
 // Contour can neither strip a header before the key check nor read its metadata, so its recipe meters by header.
 func TestDescriptorsLikeContoursMeterTheKeysAccount(t *testing.T) {
 	t.Parallel()
-	harness.AvoidHourBoundary(time.Minute)
+	harness.AvoidMidnight(time.Minute)
 	replica := harness.StartRlsd(t, harness.RlsdOptions{})
 	limitAcme(t, replica, "1")
 	key := replica.CreateKey(t, "acme")
@@ -21,10 +21,11 @@ func TestDescriptorsLikeContoursMeterTheKeysAccount(t *testing.T) {
 	// Contour checks the key in a call of its own, as the configuration that fails open does.
 	config.AccountKey, config.FailOpen = "unused", true
 	gateway := harness.StartEnvoy(t, config,
-		[2]string{"remove: x-account-id", "remove: x-unused"},
+		[2]string{"(account[", "(unused["},
 		[2]string{"key: x-request-id, value", "key: x-unused, value"},
 		[2]string{"flags: [RL]", "flags: [UO]"},
-		[2]string{" rate_limits:\n", ` rate_limits:
+		[2]string{"\n              rate_limits:\n", `
+              rate_limits:
               - actions: [{ request_headers: { header_name: x-account-id, descriptor_key: account } }]
               - actions: [{ request_headers: { header_name: x-request-id, descriptor_key: request_id } }]
 `})

@@ -61,7 +61,7 @@ func fillDisk(t *testing.T, path string) {
 
 func TestOnAFullDiskAReplicaAnswersRevokesAndStartsAgain(t *testing.T) {
 	t.Parallel()
-	harness.AvoidHourBoundary(time.Minute)
+	harness.AvoidMidnight(time.Minute)
 	disk := smallDisk(t, "200m")
 	dataDir, filler := filepath.Join(disk, "data"), filepath.Join(disk, "filler")
 	replica := harness.StartRlsd(t, harness.RlsdOptions{Flags: []string{"--data-dir", dataDir, "--drain", "0s"}})

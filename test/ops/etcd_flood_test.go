@@ -32,7 +32,7 @@ func limitLaunchPerDay(t *testing.T, replica *harness.Rlsd, perDay string) {
 
 func TestABacklogGoesToPeersAndNotIntoASharedEtcd(t *testing.T) {
 	t.Parallel()
-	harness.AvoidHourBoundary(2 * time.Minute)
+	harness.AvoidMidnight(2 * time.Minute)
 	etcd := startSmallEtcd(t)
 	client, replicas := etcd.Client(t), startReplicas(t, etcd, 2)
 	a, b := replicas[0], replicas[1]
@@ -72,13 +72,15 @@ func TestABacklogGoesToPeersAndNotIntoASharedEtcd(t *testing.T) {
 
 func TestAFloodOfIDsLeavesASmallEtcdToContracts(t *testing.T) {
 	t.Parallel()
-	harness.AvoidHourBoundary(2 * time.Minute)
+	harness.AvoidMidnight(2 * time.Minute)
 	replica := harness.StartRlsd(t, harness.RlsdOptions{Flags: patientPeers("--etcd-quota", "8MiB")})
 	limitAcme(t, replica, "10")
 	limitLaunchPerDay(t, replica, "3")
 	require.Equal(t, 3, admitted(t, "spent", 4, replica))
+	// What fills etcd is bytes, and what the test pays for is calls. These ids are longer in all than 200,000 short ones.
+	prefix := strings.Repeat("made-up-", 10)
 	for i := range 10 {
-		flood(t, replica, "made-up-", i*20_000, (i+1)*20_000)
+		flood(t, replica, prefix, i*5000, (i+1)*5000)
 		replica.Run(t, "account", "subscribe", fmt.Sprint("customer-", i), "listings", "growth")
 	}
 	require.Equal(t, 4, admitted(t, "acme", 4, replica))
@@ -89,7 +91,7 @@ func TestAFloodOfIDsLeavesASmallEtcdToContracts(t *testing.T) {
 	})
 
 	// This one is cut short by the stop.
-	flood(t, replica, "made-up-", 200_000, 250_000)
+	flood(t, replica, prefix, 50_000, 62_500)
 	require.Equal(t, 2, admitted(t, "acme", 2, replica))
 	require.Zero(t, replica.Stop(t))
 	replica.Start(t)

@@ -85,7 +85,7 @@ func TestADataDirectoryThatIsAlreadyFullStartsAndCanBePruned(t *testing.T) {
 
 func TestUnderTheAlarmOfAnOutsideEtcdAReplicaStartsAndAnswers(t *testing.T) {
 	t.Parallel()
-	harness.AvoidHourBoundary(time.Minute)
+	harness.AvoidMidnight(time.Minute)
 	etcd := startSmallEtcd(t)
 	client, replica := etcd.Client(t), startReplicas(t, etcd, 1)[0]
 	limitAcme(t, replica, "10")

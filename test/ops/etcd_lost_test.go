@@ -12,6 +12,7 @@ import (
 )
 
 func TestReplicasOutliveTheLossOfEtcdsDataAndRestoreItFromMemory(t *testing.T) {
+	t.Parallel()
 	for name, lose := range map[string]func(*testing.T, *harness.Etcd){
 		"etcd comes back empty": func(t *testing.T, etcd *harness.Etcd) { etcd.Wipe(t); etcd.Start(t) },
 		"somebody deletes the keys": func(t *testing.T, etcd *harness.Etcd) {

@@ -87,6 +87,7 @@ func TestPrefixesKeepInstallationsApartAndAreNoOtherProgram(t *testing.T) {
 }
 
 func TestAnEtcdUserLogsInOnceOnOldAndNewEtcd(t *testing.T) {
+	t.Parallel()
 	for name, etcd := range map[string]func(*testing.T) *harness.Etcd{
 		"3.4": func(t *testing.T) *harness.Etcd { return harness.NewOldEtcd(t, "--bcrypt-cost", "4") },
 		"3.7": func(t *testing.T) *harness.Etcd { return harness.NewEtcd(t, 1, "--bcrypt-cost", "4") },

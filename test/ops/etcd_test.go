@@ -28,7 +28,7 @@ func grantLeastPrivilege(t *testing.T, client *clientv3.Client) {
 
 func TestEtcdWithMutualTLSAndALeastPrivilegeUser(t *testing.T) {
 	t.Parallel()
-	harness.AvoidHourBoundary(time.Minute)
+	harness.AvoidMidnight(time.Minute)
 	authority, stranger := newAuthority(t), newAuthority(t)
 	server, own, wrong := authority.issue(t, "127.0.0.1"), authority.issue(t, "nobody"), stranger.issue(t, "rlsd")
 	etcd := harness.NewEtcd(t, 1, "--bcrypt-cost", "4", "--cert-file", server.cert, "--key-file", server.key, "--trusted-ca-file", authority.cert)
