@@ -4,12 +4,18 @@ import (
 	"cmp"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/quota"
 )
 
 // KeySuffixBytes is the length of a key's suffix.
 const KeySuffixBytes = 4
+
+// maxKeysBytes is the keys' share of an account's record. Customers create keys through a
+// portal, and must not be able to leave no room for the next contract or subscription.
+const maxKeysBytes = maxRecordBytes / 4 * 3
 
 // NewKey returns an API key and its record, which holds only the hash and the suffix.
 func NewKey(id string) (secret string, key *tiersv1.Key) {
@@ -55,12 +61,30 @@ func (e *Edit) AddKey(key *tiersv1.Key) error {
 	// An account that rotates its keys by letting them expire must not fill up with them.
 	var size Checker
 	size.Size(e.Account)
-	if size.Failed() {
+	if size.Failed() || keysBytes(e.Account) > maxKeysBytes {
 		for _, old := range e.Account.Keys {
 			if EndOf(old.Until) <= e.Horizon {
 				old.Revoked = cmp.Or(old.Revoked, old.Until)
 			}
 		}
+	}
+	return e.finishKeys(0)
+}
+
+// keysBytes leaves out the revoked keys, which are stored apart.
+func keysBytes(account *tiersv1.Account) (bytes int) {
+	for _, key := range account.Keys {
+		if key.Revoked == 0 {
+			bytes += proto.Size(key)
+		}
+	}
+	return bytes
+}
+
+// finishKeys refuses keys that are over their share, unless they took at least as many bytes before.
+func (e *Edit) finishKeys(bytesBefore int) error {
+	if bytes := keysBytes(e.Account); bytes > max(maxKeysBytes, bytesBefore) {
+		return Invalid("account", "its keys would hold %d bytes, and the most is %d: revoke one, or shorten their notes", bytes, maxKeysBytes)
 	}
 	return e.finish()
 }
@@ -84,7 +108,7 @@ func (e *Edit) EditKey(key *tiersv1.Key, change func(*tiersv1.Key)) error {
 	if key.Revoked != 0 {
 		return Fail(ErrRefused, "key %s is revoked, and cannot be changed; create another", key.Id)
 	}
-	until := key.Until
+	until, bytesBefore := key.Until, keysBytes(e.Account)
 	change(key)
 	if key.Until != until {
 		key.UntilBeforeRotation = nil
@@ -96,7 +120,7 @@ func (e *Edit) EditKey(key *tiersv1.Key, change func(*tiersv1.Key)) error {
 			other.Limits = key.Limits
 		}
 	}
-	return e.finish()
+	return e.finishKeys(bytesBefore)
 }
 
 // RotateKey adds next in place of old, which works for at most grace seconds more.

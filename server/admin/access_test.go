@@ -176,6 +176,20 @@ func TestAConfinedKeysTokenCannotTellAnotherAccountsMeterFromNone(t *testing.T) 
 	}
 }
 
+func TestAKeysTokenCannotLeaveAnAccountNoRoomForAContract(t *testing.T) {
+	f := newFixture(t)
+	key, token := f.customer("acme").Key.Id, f.token("portal", tiers.Keys)
+	note := strings.Repeat("x", 2000)
+	status, answer := http.StatusOK, ""
+	for status == http.StatusOK {
+		status, answer = f.post("CreateKey", token, `{"account": "acme", "note": "`+note+`"}`)
+	}
+	require.Contains(t, answer, "its keys would hold")
+	_, answer = f.post("EditKey", token, `{"id": "`+key+`", "note": "`+note+`"}`)
+	require.Contains(t, answer, "its keys would hold")
+	f.call("AddContract", `{"account": "acme", "note": "`+note+`", "limits": {"per_month": 1}}`, &adminv1.AddContractResponse{})
+}
+
 func TestAKeysTokenReadsNoNoteOfTheStaff(t *testing.T) {
 	f := newFixture(t)
 	f.call("AddContract", `{"account": "acme", "note": "private", "limits": {"per_month": 100}}`, &adminv1.AddContractResponse{})
