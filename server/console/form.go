@@ -23,7 +23,7 @@ type formPage struct {
 	forms.Subject
 	Action string
 	Fields []forms.Field
-	// Version is the subject's at the time Opened.
+	// Version is the one that the subject had when the form was opened, and Opened is that time.
 	Version, Opened int64
 	RequestID       string
 	Error           string

@@ -74,7 +74,7 @@ func showOverview(v *visit) error {
 		return v.redirect(link("/account", "id", v.user.GetAccount()))
 	}
 	page := overviewPage{At: timestamppb.New(v.now())}
-	// Each ranking reads every counter, so they run side by side.
+	// Each ranking goes through all the accounts, so they run side by side.
 	calls, ctx := errgroup.WithContext(v.ctx)
 	calls.Go(func() error { return page.Busiest.read(ctx, v) })
 	for by, into := range map[string]*ranking{"throttled": &page.Throttled, "denied": &page.DeniedToday, "shadow_denied": &page.Shadowed} {

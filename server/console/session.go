@@ -22,7 +22,8 @@ import (
 
 const (
 	sessionCookie = "rlsd_session"
-	// A person may have chosen the secret, and anyone with a cookie can test guesses at it.
+	// The cookies' key comes from the root token, which a person may have chosen. Anyone who holds
+	// a cookie can test guesses at that token, so deriving the key is made slow.
 	keyIterations = 200_000
 )
 

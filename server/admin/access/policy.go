@@ -16,7 +16,7 @@ const (
 
 // permission says who may call a method.
 type permission struct {
-	// role is the least of viewer, editor and admin.
+	// role is the lowest one that may call the method: viewer, editor or admin.
 	role tiers.Role
 	// keysRole opens the method to the keys role too.
 	keysRole bool

@@ -49,7 +49,7 @@ func (r Reader) Serve(log *denials.Log) {
 	})
 }
 
-// Records adds up the replicas' records, with the most frequent cause first. silent replicas gave none.
+// Records adds up the replicas' records, with the most frequent cause first. silent counts the replicas that did not answer.
 func (r Reader) Records(ctx context.Context, query denials.Query) (records []denials.Record, silent int32) {
 	answers, silent := askAll[[]denials.Record](ctx, r.Cluster, denialsTopic, query)
 	return query.Merge(answers...), silent

@@ -16,7 +16,7 @@ func keyForms() []*Form {
 // keyFields takes nil for a new key.
 func keyFields(s Subject, key *adminv1.Key) []Field {
 	until := untilField(s, key.GetUntil())
-	until.Hint, until.takesMinutes = "As 31 Mar 2030, which includes that day. A span such as 90 days counts from now.", true
+	until.Hint, until.takesMinutes = "As 31 Mar 2030, which includes that day in the account’s zone. A span such as 90 days counts from now.", true
 	limits := limitsForm{named: adminmsg.LimitsOf(key.GetLimits()), offered: usualAnd(s.inForce()), ifEmpty: "None of its own"}
 	return append([]Field{noteField(key.GetNote())}, append(limits.fields(s), until)...)
 }
