@@ -156,12 +156,16 @@ func TestAClientThatHangsUpFreesItsSlot(t *testing.T) {
 	harness.WaitFor(t, "a free slot", func() bool { return gateway.Get(t, "/", key).Status == http.StatusOK })
 }
 
-// Each client hangs up a little later than the last, so that some do so while rlsd's answer is on its way to Envoy.
 func TestAClientThatHangsUpBeforeRlsdHasAnsweredLeavesNoSlotTaken(t *testing.T) {
 	t.Parallel()
 	b := startBackend(t)
-	b.Run(t, "contract", "add", "acme", "--limit", "unlimited/minute", "--limit", "1000/concurrent")
-	gateway, key := b.gateway(t, envoy.Keys), b.CreateKey(t, "acme")
+	b.requireEarlyHangUpsFreeTheirSlots(t, b.gateway(t, envoy.Keys), "acme")
+}
+
+// Each client hangs up a little later than the last, so that some do so while rlsd's answer is on its way to Envoy.
+func (b backend) requireEarlyHangUpsFreeTheirSlots(t *testing.T, gateway *harness.Envoy, account string) {
+	b.Run(t, "contract", "add", account, "--limit", "unlimited/minute", "--limit", "unlimited/hour", "--limit", "unlimited/day", "--limit", "1000/concurrent")
+	key := b.CreateKey(t, account)
 
 	for i := range 200 {
 		conn := sendOnly(t, gateway.Address, "GET / HTTP/1.1\r\nHost: api\r\nX-Api-Key: "+key+"\r\n\r\n")

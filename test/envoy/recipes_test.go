@@ -192,6 +192,7 @@ func TestTheRecipesPatchesWorkInEnvoy(t *testing.T) {
 			c.requireEndpointRules(t)
 			c.requirePublicRouteIsLimited(t)
 			c.requireSecondCall(t)
+			b.requireEarlyHangUpsFreeTheirSlots(t, gateway, account+"-impatient")
 
 			b.Run(t, "contract", "add", account+"-single", "--limit", "1/concurrent")
 			c.credential = b.CreateKey(t, account+"-single")
