@@ -82,7 +82,7 @@ http:
     {{- end }}
     # Traefik cannot write a body of its own, so the client gets an empty 503 when no replica answers.
     rlsd-unavailable:
-      errors: { status: ["502", "504"], statusRewrites: { "502": 503, "504": 503 }, service: noop@internal }
+      errors: { status: ["500", "502", "504"], statusRewrites: { "500": 503, "502": 503, "504": 503 }, service: noop@internal }
 
   services:
     api:
@@ -102,7 +102,8 @@ http:
       failover:
         service: rlsd-{{ $i }}
         fallback: rlsd-{{ mod (add1 $i) (len $replicas) }}
-        errors: { status: ["502-504"] }
+        # Traefik reports some broken connections as a 500. rlsd never answers with one.
+        errors: { status: ["500-504"] }
         healthCheck: {}
     rlsd-{{ $i }}:
       loadBalancer:
