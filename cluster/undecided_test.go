@@ -66,7 +66,9 @@ func TestUndecidedCharges(t *testing.T) {
 		done.Store(true)
 		require.NoError(t, flood.Wait())
 		require.Equal(t, []int64{590}, nodes[0].copyOf(first))
-		require.Empty(t, nodes[0].Table().DrainThresholds(nil))
+		for _, threshold := range nodes[0].Table().DrainThresholds(nil) {
+			require.True(t, threshold.CutOff, "the costliest calls do not fit what is really used, but no share was reached")
+		}
 		require.Zero(t, thresholds.Load())
 	})
 

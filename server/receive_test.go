@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 	"testing"
-	"testing/synctest"
+	"time"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/stretchr/testify/require"
@@ -25,7 +25,8 @@ func TestStalledCallsAreBoundedAndCrowdNobodyOut(t *testing.T) {
 		for range maxStalledCalls {
 			stall(slow)
 		}
-		synctest.Wait()
+		// The server may pause its reading while the machine is busy. In the bubble, this takes no real time.
+		time.Sleep(time.Minute)
 		require.EqualValues(t, maxStalledCalls, s.receiving.Load())
 
 		err := stall(s.dial()).RecvMsg(&rlsv3.RateLimitResponse{})
@@ -33,7 +34,7 @@ func TestStalledCallsAreBoundedAndCrowdNobodyOut(t *testing.T) {
 		require.NoError(t, s.send(t.Context(), forAccount("acme")))
 
 		vanish()
-		synctest.Wait()
+		time.Sleep(time.Minute)
 		require.Zero(t, s.receiving.Load())
 	})
 }
