@@ -20,7 +20,7 @@ const contentSecurityPolicy = "default-src 'none'; style-src 'self'; script-src 
 type Config struct {
 	// API serves the admin API.
 	API http.Handler
-	// Secret seals the session cookies. Replicas with the same one share sessions.
+	// Secret is the root token. It seals the session cookies, so replicas with the same one share sessions.
 	Secret string
 	// OIDC offers the company's login beside tokens, unless it is zero.
 	OIDC identity.Config
@@ -33,8 +33,10 @@ type console struct {
 	cookies  cookies
 	provider *identity.Provider
 	pages    pages
-	log      *slog.Logger
-	now      func() time.Time
+	// rootToken has no prefix by which search could tell that it is a secret.
+	rootToken string
+	log       *slog.Logger
+	now       func() time.Time
 }
 
 // New returns the console, to be mounted at "/".
@@ -44,7 +46,7 @@ func New(config Config) http.Handler {
 	}
 	c := &console{
 		api: newClient(config.API), cookies: newCookies(config.Secret), provider: identity.New(config.OIDC),
-		pages: parsePages(config.Now), log: cmp.Or(config.Log, slog.Default()), now: config.Now,
+		pages: parsePages(config.Now), rootToken: config.Secret, log: cmp.Or(config.Log, slog.Default()), now: config.Now,
 	}
 
 	mux := http.NewServeMux()

@@ -47,7 +47,7 @@ func showAccounts(v *visit) error {
 		return v.redirect(link("/accounts", "q", search))
 	case len(found.Accounts)+unregistered == 0 && isAddress:
 		return v.redirect(link("/rules", "search", address.String()))
-	case len(found.Accounts)+unregistered == 0 && tiers.HoldsOwnSecret(search):
+	case len(found.Accounts)+unregistered == 0 && v.holdsSecret(search):
 		v.r.Form.Del("q")
 		page.UnknownSecret = true
 		return v.render(http.StatusNotFound, "accounts", "Accounts", page)

@@ -3,10 +3,12 @@ package console
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"connectrpc.com/connect"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
+	"example.com/rlsd/tiers"
 )
 
 // Whatever is typed into a search or a filter may be an API key or a token, and a URL ends up in the
@@ -28,6 +30,10 @@ func search(v *visit) error {
 	}
 	v.revisit = "/accounts"
 	return showAccounts(v)
+}
+
+func (c *console) holdsSecret(text string) bool {
+	return tiers.HoldsOwnSecret(text) || c.rootToken != "" && strings.Contains(text, c.rootToken)
 }
 
 // posted reports whether the request comes from a form, so that its values are in no URL yet.

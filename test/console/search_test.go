@@ -59,6 +59,7 @@ func TestSearch(t *testing.T) {
 			}
 		}
 		home.search(key[:len(key)-1]).is(http.StatusNotFound, "No account has that key").holds("q", "")
+		home.search("<"+harness.AdminToken+">").is(http.StatusNotFound).holds("q", "")
 		home.search("newcomer").press("Open this account").is(http.StatusOK, "This account is not registered")
 	})
 	run("an id that holds a secret's prefix", func(t *testing.T, home *page) {
