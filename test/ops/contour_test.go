@@ -24,7 +24,7 @@ func TestDescriptorsLikeContoursMeterTheKeysAccount(t *testing.T) {
 		[2]string{"(account[", "(unused["},
 		[2]string{"key: x-request-id, value", "key: x-unused, value"},
 		[2]string{"flags: [RL]", "flags: [UO]"},
-		[2]string{"\n              rate_limits:\n", `
+		[2]string{"domains: [\"*\"]\n              rate_limits:\n", `domains: ["*"]
               rate_limits:
               - actions: [{ request_headers: { header_name: x-account-id, descriptor_key: account } }]
               - actions: [{ request_headers: { header_name: x-request-id, descriptor_key: request_id } }]

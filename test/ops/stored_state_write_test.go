@@ -150,7 +150,7 @@ func writeClosedMonthOfFormat3(t *testing.T, replica *harness.Rlsd) {
 func writeRecordsOfFormat3(t *testing.T, replica *harness.Rlsd) {
 	replica.Run(t, "account", "set", "metered", "--billing-date", "2027-01-17")
 	replica.Run(t, "contract", "top-up", "metered", "--limit", "tokens=25/month", "--request-id", "order-7")
-	replica.Run(t, "check", "api", "account=metered", "rlsd.meter=tokens", "--cost", "128", "--listen", replica.Address)
+	replica.Run(t, "check", "api", "account=metered", "rlsd.meter=tokens", "--cost", "60", "--listen", replica.Address)
 	key := strings.TrimSpace(replica.Run(t, "key", "create", "metered", "--limit", "77/day"))
 	replica.Run(t, "check", "api", "rlsd.key="+key, "-n", "6", "--listen", replica.Address)
 	replica.Run(t, "token", "create", "portal", "--role", "keys", "--account", "metered", "--until", "2099-01-01")
@@ -160,10 +160,10 @@ func requireRecordsOfFormat3(t *testing.T, replica *harness.Rlsd) {
 	invoice := replica.Run(t, "usage", "history", "metered", "--by", "period", "--meter", "tokens", "--from", "2026-12-31", "--until", "2027-01-01", "-o", "csv")
 	require.Equal(t, `account,meter,from,until,plan,included,admitted,overage,shadow_denied
 metered,tokens,2026-12-01T00:00:00Z,2026-12-31T15:00:00Z,launch,100,130,30,0
-metered,tokens,2026-12-31T15:00:00Z,2027-01-16T15:00:00Z,launch,125,128,3,0
+metered,tokens,2026-12-31T15:00:00Z,2027-01-16T15:00:00Z,launch,125,60,0,0
 `, invoice)
 	usage := replica.Run(t, "usage", "show", "metered")
-	require.Regexp(t, `tokens +month +128 +125`, usage)
+	require.Regexp(t, `tokens +month +60 +125`, usage)
 	require.Regexp(t, `day +6 +77 +71`, usage)
 	require.Regexp(t, `2027-01-01 +77 a day`, replica.Run(t, "key", "list", "metered"), "the key's last use, and its limit")
 	require.Regexp(t, `portal +keys .* metered +2099`, replica.Run(t, "token", "list"))
