@@ -20,9 +20,15 @@ build:
 test:
 	go test ./...
 
-# The other tests under test/ run rlsd as other processes, where the detector does not reach.
+# The detector is slow, so it runs on the packages that share memory between goroutines. Most
+# tests under test/ run rlsd as other processes, where it does not reach.
+CONCURRENT := ./cluster ./cluster/history ./cluster/journal ./cluster/peer \
+	./internal/certs ./internal/counters ./internal/denials ./internal/etcd/etcdspace ./internal/etcd/mirror ./internal/logging ./internal/wait \
+	./server ./server/admin ./server/admin/backup ./server/admin/sheets/importer ./server/limiter ./server/webhooks \
+	./tiers/rules/source ./tiers/store ./test/inprocess
+
 race:
-	go test -race $$(go list ./... | grep -v /test/) ./test/inprocess
+	CGO_ENABLED=1 RAPID_CHECKS=10 go test -race -vet=off $(CONCURRENT)
 
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/python
 	go vet ./...

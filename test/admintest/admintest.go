@@ -112,7 +112,7 @@ func (f *Fixture) In(span time.Duration) *timestamppb.Timestamp {
 
 // PerMinute is the limit that a decision would use now.
 func (f *Fixture) PerMinute(account string) int64 {
-	return f.Store.Grant(account, f.Now()).Limits.Amount(quota.Requests, quota.Minute)
+	return f.Grant(account, f.Now()).Limits.Amount(quota.Requests, quota.Minute)
 }
 
 // Authenticate finds the account of an API key that is in force.
