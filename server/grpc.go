@@ -93,11 +93,10 @@ func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, e
 func (s *Server) register(server *grpc.Server, service, method string, bytesPerCall int, handle func(ctx context.Context, request, response []byte) ([]byte, error)) {
 	answer := func(ctx context.Context, request any) (any, error) {
 		message := request.(*rawMessage)
-		load := loadOf(message.request.Len(), bytesPerCall)
-		err := s.admit(ctx, load)
+		pass, err := s.admit(ctx, loadOf(message.request.Len(), bytesPerCall))
 		if err == nil {
 			message.response, err = handle(ctx, message.request.ReadOnlyData(), message.scratch[:0])
-			s.shedder.leave(load)
+			s.shedder.leave(pass)
 		}
 		if err != nil {
 			return nil, s.refuseCall(err)

@@ -67,10 +67,10 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request, handle httpHa
 			return fmt.Errorf("%w: the body must be complete, and at most %d KiB: %w", limiter.ErrInvalid, MaxRequestBytes>>10, err)
 		}
 	}
-	load := loadOf(len(body), bytesPerCall)
-	if err := s.admit(r.Context(), load); err != nil {
+	pass, err := s.admit(r.Context(), loadOf(len(body), bytesPerCall))
+	if err != nil {
 		return err
 	}
-	defer s.shedder.leave(load)
+	defer s.shedder.leave(pass)
 	return handle(w, r, body)
 }

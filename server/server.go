@@ -56,7 +56,7 @@ type Server struct {
 
 // New returns a server that refuses calls until Start.
 func New(config Config) *Server {
-	shedder := &shedder{}
+	shedder := newShedder()
 	s := &Server{
 		config: config, health: health.NewServer(), shedder: shedder, backPressure: newBackPressure(shedder.busy),
 		refused: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
@@ -93,10 +93,10 @@ func (s *Server) setHealth(state healthv1.HealthCheckResponse_ServingStatus) {
 	}
 }
 
-// admit says whether a request may be decided. If so, the caller must give the same load to the shedder's leave.
-func (s *Server) admit(ctx context.Context, load int64) error {
+// admit says whether a request may be decided. If so, the caller must give the pass to the shedder's leave.
+func (s *Server) admit(ctx context.Context, load int64) (pass, error) {
 	if !s.started.Load() {
-		return errNotReady
+		return pass{}, errNotReady
 	}
 	return s.shedder.enter(ctx, load)
 }

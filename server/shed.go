@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"example.com/rlsd/internal/counters"
 )
 
@@ -32,9 +34,20 @@ const errBusy overload = "rlsd is overloaded, and refused this call without coun
 func (o overload) Error() string        { return string(o) }
 func (o overload) Is(target error) bool { return target == counters.ErrOverloaded }
 
-// shedder measures the load of the calls in progress, and refuses a call that would
-// take it past maxLoad. Well before that point, backPressure stops reading new calls.
-type shedder struct{ load atomic.Int64 }
+// shedder measures the load of the calls in progress. Past busyLoad, backPressure stops reading
+// new calls, and those that were read already take turns. Past maxLoad, calls are refused.
+//
+// One read of a socket can bring thousands of calls. If they all ran at once, they would delay
+// the answers to the peers' pings, and the peers would start to decide for this replica's counters.
+type shedder struct {
+	load  atomic.Int64
+	turns *semaphore.Weighted
+}
+
+func newShedder() *shedder { return &shedder{turns: semaphore.NewWeighted(busyLoad)} }
+
+// pass is what one call holds of the shedder.
+type pass struct{ load, turns int64 }
 
 // loadOf is the load of a request of that size.
 func loadOf(size, bytesPerCall int) int64 { return int64(1 + size/bytesPerCall) }
@@ -59,20 +72,38 @@ func runnableGoroutines() int64 {
 	return int64(sample[0].Value.Uint64())
 }
 
-// enter adds a call's load. Unless it fails, the caller must give the same load to leave.
-func (s *shedder) enter(ctx context.Context, load int64) error {
+// enter adds a call's load, and takes no lock unless the replica is busy. Unless it fails, the caller must give the pass to leave.
+func (s *shedder) enter(ctx context.Context, load int64) (pass, error) {
 	// A call that has waited past its deadline to run would be charged for an answer that nobody reads.
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
-		return context.DeadlineExceeded
+		return pass{}, context.DeadlineExceeded
 	}
 	if err := ctx.Err(); err != nil {
-		return err
+		return pass{}, err
 	}
-	if s.load.Add(load) > maxLoad {
-		s.leave(load)
-		return errBusy
+	total := s.load.Add(load)
+	if total <= busyLoad {
+		return pass{load: load}, nil
 	}
-	return nil
+	if turns := min(load, busyLoad); total <= maxLoad && s.waitForTurn(ctx, turns) {
+		return pass{load, turns}, nil
+	}
+	s.leave(pass{load: load})
+	return pass{}, errBusy
 }
 
-func (s *shedder) leave(load int64) { s.load.Add(-load) }
+func (s *shedder) waitForTurn(ctx context.Context, turns int64) bool {
+	if s.turns.TryAcquire(turns) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, allowedWait(ctx))
+	defer cancel()
+	return s.turns.Acquire(ctx, turns) == nil
+}
+
+func (s *shedder) leave(p pass) {
+	s.load.Add(-p.load)
+	if p.turns > 0 {
+		s.turns.Release(p.turns)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -19,18 +20,36 @@ import (
 )
 
 func TestACallThatNobodyWaitsForIsNotDecided(t *testing.T) {
-	s := &shedder{}
+	s := newShedder()
 	late, cancel := context.WithDeadline(t.Context(), time.Now())
 	defer cancel()
-	require.ErrorIs(t, s.enter(late, 1), context.DeadlineExceeded)
+	_, err := s.enter(late, 1)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
 	abandoned, cancel := context.WithCancel(t.Context())
 	cancel()
-	require.ErrorIs(t, s.enter(abandoned, 1), context.Canceled)
+	_, err = s.enter(abandoned, 1)
+	require.ErrorIs(t, err, context.Canceled)
 	require.Zero(t, s.load.Load())
 }
 
+func TestABusyReplicasCallsWaitForATurnAndThenAreRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShedder()
+		_, err := s.enter(t.Context(), busyLoad)
+		require.NoError(t, err)
+		turn, err := s.enter(t.Context(), busyLoad)
+		require.NoError(t, err)
+		_, err = s.enter(t.Context(), 1)
+		require.ErrorIs(t, err, errBusy)
+
+		time.AfterFunc(maxWait/2, func() { s.leave(turn) })
+		_, err = s.enter(t.Context(), 1)
+		require.NoError(t, err)
+	})
+}
+
 func TestGoroutinesCountAsLoadOnlyWhileTheyWaitToRun(t *testing.T) {
-	s := &shedder{}
+	s := newShedder()
 	var parked, done sync.WaitGroup
 	var stop atomic.Bool
 	wake := make(chan struct{})

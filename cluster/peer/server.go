@@ -98,7 +98,7 @@ func (s *Server) Forward(stream peerv1.PeerService_ForwardServer) error {
 		if err != nil {
 			return err
 		}
-		silence.restart()
+		silence.restart(batch.Groups != nil)
 		groups, err := readGroups(batch, s.started)
 		if err != nil {
 			return status.Error(codes.InvalidArgument, err.Error())

@@ -19,8 +19,12 @@ type silenceWatch struct {
 	silence time.Duration
 }
 
-// firstSilence is long enough that the timer does not fire while pings come on time.
-const firstSilence = idlePingEvery + ownership.TickEvery/2
+// These are long enough that the timer does not fire while pings come on time. A link that
+// carries calls is pinged more often.
+const (
+	firstSilence     = idlePingEvery + ownership.TickEvery/2
+	firstBusySilence = ownership.TickEvery + ownership.TickEvery/2
+)
 
 func watchSilence(s *session) *silenceWatch {
 	w := &silenceWatch{session: s}
@@ -30,11 +34,15 @@ func watchSilence(s *session) *silenceWatch {
 	return w
 }
 
-func (w *silenceWatch) restart() {
+func (w *silenceWatch) restart(carriesCalls bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.silence = 0
-	w.timer.Reset(firstSilence)
+	if carriesCalls {
+		w.timer.Reset(firstBusySilence)
+	} else {
+		w.timer.Reset(firstSilence)
+	}
 }
 
 func (w *silenceWatch) stop() {
