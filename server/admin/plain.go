@@ -54,7 +54,7 @@ func (m *methods) exportUsageHistoryTo(ctx context.Context, conn connect.Streami
 	if err := conn.Receive(&request); err != nil {
 		return err
 	}
-	return historyError(m.reports().WriteCSV(ctx, &request, csvStream{conn}))
+	return m.writeUsageHistory(ctx, &request, conn)
 }
 
 // csvDownload presents a plain POST as a stream, so that it passes the same checks as one.

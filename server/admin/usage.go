@@ -95,7 +95,11 @@ func (m *methods) ListOftenLimited(ctx context.Context, request *adminv1.ListOft
 }
 
 func (m *methods) ExportUsageHistory(ctx context.Context, request *adminv1.ExportUsageHistoryRequest, stream *connect.ServerStream[adminv1.ExportUsageHistoryResponse]) error {
-	return historyError(m.reports().WriteCSV(ctx, request, csvStream{stream.Conn()}))
+	return m.writeUsageHistory(ctx, request, stream.Conn())
+}
+
+func (m *methods) writeUsageHistory(ctx context.Context, request *adminv1.ExportUsageHistoryRequest, conn connect.StreamingHandlerConn) error {
+	return historyError(m.reports().WriteCSV(ctx, request, csvStream{conn}))
 }
 
 func historyError(err error) error {

@@ -5,7 +5,6 @@
 package access
 
 import (
-	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -104,12 +103,12 @@ func (g *Guard) authenticate(r *http.Request) (tiers.Caller, error) {
 		return tiers.Caller{}, errors.New(`an admin token is needed: send the header "Authorization: Bearer TOKEN"`)
 	}
 	// Comparing hashes hides the root token's length too.
-	given, root := sha256.Sum256([]byte(secret)), sha256.Sum256([]byte(g.config.RootToken))
-	if subtle.ConstantTimeCompare(given[:], root[:]) == 1 {
+	hash, root := tiers.HashSecret(secret), tiers.HashSecret(g.config.RootToken)
+	if subtle.ConstantTimeCompare(hash[:], root[:]) == 1 {
 		return tiers.Caller{Name: tiers.RootName, Role: tiers.Admin}, nil
 	}
 
-	state, hash := g.config.Store.State(), tiers.HashSecret(secret)
+	state := g.config.Store.State()
 	name, found := state.TokenWithHash(hash[:])
 	if !found {
 		return tiers.Caller{}, errors.New("the admin token is unknown or revoked; use the service's own, or ask an admin for a named one")
