@@ -292,3 +292,13 @@ func BenchmarkDecide(b *testing.B) {
 		})
 	}
 }
+
+func TestALongerPeerTimeoutDelaysDecisionsFromTheCopy(t *testing.T) {
+	for peerTimeout, silence := range map[time.Duration]time.Duration{
+		DefaultPeerTimeout: 300 * time.Millisecond,
+		2 * time.Second:    1500 * time.Millisecond,
+		time.Hour:          2 * time.Second,
+	} {
+		require.Equal(t, silence, silenceOfLostOwner(peerTimeout), "with a peer timeout of %s", peerTimeout)
+	}
+}

@@ -264,7 +264,14 @@ func (r *round) dropRefunds(p part) {
 
 // stoppedAnswering tells a silent owner from a slow one, when a call cannot wait for the peer timeout.
 func (c *Cluster) stoppedAnswering(link *peer.Link) bool {
-	return link.Silence() >= min(c.config.PeerTimeout, DefaultPeerTimeout)-2*ownership.TickEvery
+	return link.Silence() >= silenceOfLostOwner(c.config.PeerTimeout)
+}
+
+// silenceOfLostOwner is three quarters of the peer timeout, because a call waits for that share of
+// its deadline. So a call whose deadline is above the peer timeout outlasts a frozen owner. A
+// longer timeout makes the replica more patient, but only up to what a live peer could need.
+func silenceOfLostOwner(peerTimeout time.Duration) time.Duration {
+	return min(peerTimeout*3/4, peer.LongestBacklog)
 }
 
 // giveUp ends a part whose time is up. A lone replica has no other owner to wait for.

@@ -139,7 +139,7 @@ func TestAPeerThatCannotGetToItsPingsIsSlowAndOnlyMuchLaterLost(t *testing.T) {
 		r.calls.close()
 		require.Equal(t, Overloaded, r.send(time.Second, request(counters.Charge, 1))().Result)
 		require.Less(t, r.link.Silence(), timeout/2)
-		require.Equal(t, Lost, r.send(longestBacklog, request(counters.Charge, 1))().Result)
+		require.Equal(t, Lost, r.send(LongestBacklog, request(counters.Charge, 1))().Result)
 	})
 }
 
@@ -261,7 +261,7 @@ func TestTheOwnerHearsAtOnceThatAPartialGroupIsKept(t *testing.T) {
 func TestTheChargesOfACallerThatIsGoneStopBeingUndecided(t *testing.T) {
 	for name, vanish := range map[string]func(*rig){
 		"its connection ends": (*rig).resetConnections,
-		"it falls silent":     func(r *rig) { r.calls.close(); time.Sleep(longestBacklog + time.Second) },
+		"it falls silent":     func(r *rig) { r.calls.close(); time.Sleep(LongestBacklog + time.Second) },
 	} {
 		withRig(t, func(t *testing.T, r *rig) {
 			r.partial = true

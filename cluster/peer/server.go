@@ -18,10 +18,10 @@ import (
 const (
 	// sessionLifetime is how long a caller may be away, and still have its charges undone.
 	sessionLifetime = time.Hour
-	// longestBacklog is how long a server goes on showing that it is alive while it reads
+	// LongestBacklog is how long a server goes on showing that it is alive while it reads
 	// nothing from a link. After that the link may be broken in one direction, and
 	// the caller must be allowed to notice.
-	longestBacklog = 2 * time.Second
+	LongestBacklog = 2 * time.Second
 )
 
 // Replica is what a Server asks of the replica that it serves.

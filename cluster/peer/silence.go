@@ -55,7 +55,7 @@ func (w *silenceWatch) stop() {
 func (w *silenceWatch) fire() {
 	w.mu.Lock()
 	w.silence += ownership.TickEvery
-	peerIsGone := w.silence >= longestBacklog
+	peerIsGone := w.silence >= LongestBacklog
 	if w.timer != nil && !peerIsGone {
 		w.timer.Reset(ownership.TickEvery)
 	}
