@@ -5,6 +5,7 @@ export PATH := $(TOOLS):$(PATH)
 tool_buf                   := github.com/bufbuild/buf/cmd/buf@v1.75.0
 tool_protoc-gen-go         := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 tool_protoc-gen-go-grpc    := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+tool_protoc-gen-go-vtproto := github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.1-0.20240319094008-0393e58bdf10
 tool_protoc-gen-connect-go := connectrpc.com/connect/cmd/protoc-gen-connect-go@v1.21.1
 tool_protoc-gen-openapiv2  := github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-openapiv2@v2.34.0
 tool_oapi-codegen          := github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen@v2.9.0
@@ -38,7 +39,7 @@ lint: $(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/python
 	$(TOOLS)/python/bin/ruff format --no-cache --check examples
 	$(TOOLS)/python/bin/mypy --cache-dir=/dev/null --config-file examples/python/mypy.ini --strict examples/python
 
-GENERATORS := $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc protoc-gen-connect-go protoc-gen-openapiv2 oapi-codegen)
+GENERATORS := $(addprefix $(TOOLS)/,buf protoc-gen-go protoc-gen-go-grpc protoc-gen-go-vtproto protoc-gen-connect-go protoc-gen-openapiv2 oapi-codegen)
 
 tools: $(GENERATORS) $(TOOLS)/golangci-lint $(TOOLS)/python
 

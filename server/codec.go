@@ -9,7 +9,7 @@ import (
 // and writes itself. Every other service gets the usual codec.
 type codec struct{ encoding.CodecV2 }
 
-// rawMessage is a call's request, and then its response. Interceptors see it as both.
+// rawMessage is a call's request, and then its response.
 type rawMessage struct {
 	request  mem.Buffer
 	response mem.SliceBuffer

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/encoding"
-	protocodec "google.golang.org/grpc/encoding/proto"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
@@ -19,6 +17,7 @@ import (
 	_ "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 
 	_ "example.com/rlsd/gen/rlsd/batch/v1"
+	"example.com/rlsd/internal/vtcodec"
 	"example.com/rlsd/server/envoy"
 )
 
@@ -39,7 +38,7 @@ const (
 // and must then see to their own callers.
 func (s *Server) NewGRPC(options ...grpc.ServerOption) *GRPC {
 	server := grpc.NewServer(append([]grpc.ServerOption{
-		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(protocodec.Name)}),
+		grpc.ForceServerCodecV2(codec{vtcodec.New()}),
 		grpc.InTapHandle(s.screen),
 		// Workers keep their grown stacks; a call that finds none free costs half as
 		// much again. A forwarded call holds one while it waits.
@@ -91,34 +90,27 @@ func (s *Server) screen(ctx context.Context, call *tap.Info) (context.Context, e
 
 // register adds a service whose one method takes and returns a message's bytes.
 func (s *Server) register(server *grpc.Server, service, method string, bytesPerCall int, handle func(ctx context.Context, request, response []byte) ([]byte, error)) {
-	answer := func(ctx context.Context, request any) (any, error) {
-		message := request.(*rawMessage)
+	answer := func(_ any, stream grpc.ServerStream) error {
+		ctx, message := stream.Context(), &rawMessage{}
+		connOf(ctx).writes.callBegun()
+		if err := s.receive(stream, message); err != nil {
+			return err
+		}
+		defer message.request.Free()
 		pass, err := s.admit(ctx, loadOf(message.request.Len(), bytesPerCall))
 		if err == nil {
 			message.response, err = handle(ctx, message.request.ReadOnlyData(), message.scratch[:0])
 			s.shedder.leave(pass)
 		}
 		if err != nil {
-			return nil, s.refuseCall(err)
+			return s.refuseCall(err)
 		}
-		return message, nil
+		return stream.SendMsg(message)
 	}
-	info := &grpc.UnaryServerInfo{Server: s, FullMethod: "/" + service + "/" + method}
-	server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Methods: []grpc.MethodDesc{{
-		MethodName: method,
-		Handler: func(_ any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
-			connOf(ctx).writes.callBegun()
-			message := &rawMessage{}
-			if err := s.receive(decode, message); err != nil {
-				return nil, err
-			}
-			defer message.request.Free()
-			if interceptor != nil {
-				return interceptor(ctx, message, info, answer)
-			}
-			return answer(ctx, message)
-		},
-	}}}, nil)
+	// The method is unary, and looks no different on the wire. Declared as a stream of requests,
+	// it spares each call a second read, with which grpc-go would check that no other request follows.
+	description := grpc.StreamDesc{StreamName: method, Handler: answer, ClientStreams: true}
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Streams: []grpc.StreamDesc{description}}, nil)
 }
 
 func (s *Server) refuseCall(err error) error { return status.Error(s.countRefusal(err), err.Error()) }

@@ -1,6 +1,10 @@
 package server
 
-import "time"
+import (
+	"time"
+
+	"google.golang.org/grpc"
+)
 
 const (
 	// maxStalledCalls is how many calls may wait for their request's bytes with no time limit.
@@ -14,13 +18,13 @@ const (
 // receive reads a call's request. A client may open calls and then send nothing, which must neither
 // take unbounded memory nor crowd out other clients. A timeout prevents that, but costs a goroutine
 // and a timer. So a call gets one only while many calls are stalled.
-func (s *Server) receive(decode func(any) error, message *rawMessage) error {
+func (s *Server) receive(stream grpc.ServerStream, message *rawMessage) error {
 	defer s.receiving.Add(-1)
 	if s.receiving.Add(1) <= maxStalledCalls {
-		return decode(message)
+		return stream.RecvMsg(message)
 	}
 	received := make(chan error, 1)
-	go func() { received <- decode(message) }()
+	go func() { received <- stream.RecvMsg(message) }()
 	select {
 	case err := <-received:
 		return err

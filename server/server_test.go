@@ -57,14 +57,14 @@ func inBubble(t *testing.T, test func(t *testing.T, s *service)) {
 	})
 }
 
-func prepare(t testing.TB, token string, options ...grpc.ServerOption) *service {
-	return serve(t, limitertest.New(t), token, options...)
+func prepare(t testing.TB, token string) *service {
+	return serve(t, limitertest.New(t), token)
 }
 
-func serve(t testing.TB, fixture *limitertest.Fixture, token string, options ...grpc.ServerOption) *service {
+func serve(t testing.TB, fixture *limitertest.Fixture, token string) *service {
 	s := &service{Fixture: fixture, t: t, listener: bufconn.Listen(1 << 20)}
 	s.Server = New(Config{Limiter: s.Limiter, Headers: answer.IETF, GatewayToken: token, Metrics: s.Metrics})
-	server := s.NewGRPC(options...)
+	server := s.NewGRPC()
 	go func() { _ = server.Serve(s.listener) }()
 	t.Cleanup(server.Stop)
 	s.conn, s.http = s.dial(), s.NewHTTP(slog.New(slog.DiscardHandler)).Handler
@@ -148,26 +148,6 @@ func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
 	most := forAccount(strings.Repeat("x", 400))
 	most.Descriptors = slices.Repeat(most.Descriptors, 1024)
 	require.NoError(t, s.send(t.Context(), most))
-}
-
-func TestInterceptorsSeeEveryMethodAndMayRefuseIt(t *testing.T) {
-	var methods []string
-	refuse := false
-	s := prepare(t, "", grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-		methods = append(methods, info.FullMethod)
-		if refuse {
-			return nil, status.Error(codes.PermissionDenied, "no")
-		}
-		return next(ctx, request)
-	}))
-	s.Start()
-	require.Equal(t, each(codes.OK), s.callEach(t.Context()))
-	require.ElementsMatch(t, []string{
-		rlsv3.RateLimitService_ShouldRateLimit_FullMethodName, authv3.Authorization_Check_FullMethodName, batchv1.BatchService_ShouldRateLimit_FullMethodName,
-	}, methods)
-	refuse = true
-	require.Equal(t, each(codes.PermissionDenied), s.callEach(t.Context()))
-	require.Equal(t, 2, s.Used("acme"))
 }
 
 func TestReflectionDescribesEveryService(t *testing.T) {

@@ -3,13 +3,13 @@ package server
 import (
 	"context"
 	"runtime"
-	"runtime/metrics"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/wait"
 )
 
 // Load is measured in ordinary calls. A large request counts as several, by its size.
@@ -63,13 +63,7 @@ func (s *shedder) busy() bool { return s.holds(busyLoad) }
 // so it is done only when there are enough goroutines of any kind.
 func (s *shedder) holds(calls int64) bool {
 	load := s.load.Load()
-	return load >= calls || int64(runtime.NumGoroutine()) >= calls && load+runnableGoroutines() >= calls
-}
-
-func runnableGoroutines() int64 {
-	sample := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
-	metrics.Read(sample)
-	return int64(sample[0].Value.Uint64())
+	return load >= calls || int64(runtime.NumGoroutine()) >= calls && load+wait.RunQueue() >= calls
 }
 
 // enter adds a call's load, and takes no lock unless the replica is busy. Unless it fails, the caller must give the pass to leave.

@@ -11,23 +11,13 @@ import (
 
 var errMalformedBatch = errors.New("malformed batch from a peer")
 
-// row is the place of the next row of a table that is being written.
-type row struct {
-	index int
-	// expected is about how many rows the table will have, which saves growing its columns.
-	expected int
-}
-
-// put sets a cell. A column ends at its last cell that is not zero.
-func put[T comparable](column *[]T, at row, value T) {
+// put sets a cell in the last row of a table. A column ends at its last cell that is not zero.
+func put[T comparable](column *[]T, row int, value T) {
 	var zero T
 	if value == zero {
 		return
 	}
-	if *column == nil {
-		*column = make([]T, 0, max(at.expected, at.index+1))
-	}
-	for len(*column) < at.index {
+	for len(*column) < row {
 		*column = append(*column, zero)
 	}
 	*column = append(*column, value)
@@ -52,11 +42,11 @@ func orEmpty[T any](table *T) *T {
 // within reports whether a number from a peer is from 0 to most.
 func within[T ~int | ~uint8](number int64, most T) bool { return number >= 0 && number <= int64(most) }
 
-func putReceipt(table *peerv1.Receipts, at row, receipt *counters.Receipt) {
-	put(&table.Second, at, receipt.Second)
-	put(&table.Amount, at, receipt.Amount)
-	put(&table.MonthOverage, at, receipt.MonthOverage)
-	put(&table.YearOverage, at, receipt.YearOverage)
+func putReceipt(table *peerv1.Receipts, row int, receipt *counters.Receipt) {
+	put(&table.Second, row, receipt.Second)
+	put(&table.Amount, row, receipt.Amount)
+	put(&table.MonthOverage, row, receipt.MonthOverage)
+	put(&table.YearOverage, row, receipt.YearOverage)
 }
 
 func receiptAt(table *peerv1.Receipts, i int) counters.Receipt {

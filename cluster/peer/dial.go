@@ -9,11 +9,12 @@ import (
 	"example.com/rlsd/cluster/ownership"
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
+	"example.com/rlsd/internal/vtcodec"
 )
 
 func dial(address string, extra []grpc.DialOption) *grpc.ClientConn {
 	const window = 4 << 20
-	options := append(etcdclient.ReconnectQuickly(), grpc.WithNoProxy(),
+	options := append(etcdclient.ReconnectQuickly(), grpc.WithNoProxy(), grpc.WithDefaultCallOptions(grpc.ForceCodecV2(vtcodec.New())),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window))
 	conn, err := grpc.NewClient("passthrough:///"+url.PathEscape(address), append(options, extra...)...)
 	if err != nil {

@@ -106,9 +106,8 @@ func (l *Link) stream(ctx context.Context, number int) (heard bool, err error) {
 	if err == nil {
 		tasks.Go(func() { l.keepSending(ctx, stream) })
 	}
-	for err == nil {
-		var response *peerv1.ForwardResponse
-		if response, err = stream.Recv(); err != nil {
+	for response := new(peerv1.ForwardResponse); err == nil; response.ResetVT() {
+		if err = stream.RecvMsg(response); err != nil {
 			break
 		}
 		l.unanswered.Store(0)
@@ -161,15 +160,17 @@ func (l *Link) sendPing() {
 
 // keepSending sends whatever is waiting as one batch, with no timer.
 func (l *Link) keepSending(ctx context.Context, stream peerv1.PeerService_ForwardClient) {
-	for {
-		if batch := l.nextBatch(); batch == nil {
+	for batch := new(peerv1.ForwardRequest); ctx.Err() == nil; batch.ResetVT() {
+		if l.fillBatch(batch) {
+			batch.Padding = pad(batch.Padding, batch.SizeVT())
+			if stream.Send(batch) != nil {
+				return // Recv reports the cause
+			}
+		} else {
 			select {
 			case <-ctx.Done():
-				return
 			case <-l.wake:
 			}
-		} else if stream.Send(batch) != nil {
-			return // Recv reports the cause
 		}
 		// Yielding lets the handlers that are ready to run add their calls to the next batch.
 		runtime.Gosched()

@@ -245,11 +245,12 @@ func largestRequests(count int) []counters.Request {
 	return requests
 }
 
-func TestTheOwnerHearsAtOnceThatAPartialGroupIsKept(t *testing.T) {
+func TestTheOwnerSoonHearsThatAPartialGroupIsKept(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.partial = true
 		older, f := r.send(time.Second, request(counters.Charge, 1))(), r.send(time.Second, request(counters.Charge, 1))()
 		r.link.Keep(f)
+		time.Sleep(keepDelay)
 		synctest.Wait()
 		require.EqualValues(t, 1, r.undecided.Load())
 		r.undo(older)

@@ -16,6 +16,9 @@ const (
 	maxUnconcluded = 1 << 18
 	// expiryPrecision keeps the timer from firing for every forward of an overloaded peer.
 	expiryPrecision = 2 * time.Millisecond
+	// keepDelay is how long a verdict to keep may wait for a batch to travel in. On a busy link
+	// that saves it a message of its own. It holds up only a call for the last of a quota.
+	keepDelay = time.Millisecond
 	// clockDriftRatio allows for two clocks that run apart by one part in this many.
 	clockDriftRatio = 1000
 )
@@ -30,6 +33,9 @@ type queue struct {
 	ping  atomic.Pointer[peerv1.Ping]
 	// wake has room for one signal that there is something to send.
 	wake chan struct{}
+	// keepTimer gives that signal for the verdicts to keep. keepDue is set while it runs.
+	keepTimer *time.Timer
+	keepDue   atomic.Bool
 
 	mu      sync.Mutex
 	window  []*Forward // with consecutive ids, from firstID
@@ -49,6 +55,11 @@ func newQueue() *queue {
 	q := &queue{wake: make(chan struct{}, 1), firstID: 1}
 	q.timer = time.AfterFunc(time.Hour, q.expire)
 	q.timer.Stop()
+	q.keepTimer = time.AfterFunc(time.Hour, func() {
+		q.keepDue.Store(false)
+		q.signal()
+	})
+	q.keepTimer.Stop()
 	return q
 }
 
@@ -59,15 +70,19 @@ func (q *queue) Send(f *Forward, waiter *sync.WaitGroup) {
 	waiter.Add(1)
 	f.waiter = waiter
 	q.push(f)
+	q.signal()
 }
 
 // Keep lets a decided forward's charges stand.
 func (q *queue) Keep(f *Forward) {
-	if f.Partial && f.CanBeUndone() {
-		// Other calls may be waiting for this verdict, so the peer must hear it at once.
-		q.push(f)
-	} else {
+	if !f.Partial || !f.CanBeUndone() {
 		f.concluded.Store(true)
+		return
+	}
+	// Other calls may be waiting for this verdict, so the peer must hear it soon.
+	q.push(f)
+	if !q.keepDue.Swap(true) {
+		q.keepTimer.Reset(keepDelay)
 	}
 }
 
@@ -97,8 +112,6 @@ func (q *queue) push(f *Forward) {
 	}
 	if q.down.Load() {
 		q.sweep()
-	} else if previous == nil {
-		q.signal()
 	}
 }
 
@@ -240,36 +253,37 @@ func (q *queue) rewind() {
 	}
 }
 
-// nextBatch returns nil if there is nothing to send.
-func (q *queue) nextBatch() *peerv1.ForwardRequest {
+// fillBatch takes an empty batch, and reports whether there was anything to send.
+func (q *queue) fillBatch(batch *peerv1.ForwardRequest) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.collect()
 	// An expiry cannot be sent before the peer's clock is known.
 	hasGroups, ping := q.unsent < len(q.window) && !q.peerStart.IsZero(), q.ping.Swap(nil)
 	if !hasGroups && ping == nil && len(q.undos)+len(q.keeps) == 0 {
-		return nil
+		return false
 	}
-	batch := &peerv1.ForwardRequest{Ping: ping, ConcludedBelow: q.firstID, UndoIds: takeIDs(&q.undos), KeepIds: takeIDs(&q.keeps)}
+	batch.Ping, batch.ConcludedBelow = ping, q.firstID
+	moveIDs(&batch.UndoIds, &q.undos)
+	moveIDs(&batch.KeepIds, &q.keeps)
 	// Verdicts go before groups, so that a group never meets a charge that was given up earlier.
 	if !hasGroups || len(q.undos)+len(q.keeps) > 0 {
-		return batch
+		return true
 	}
-	writer := newBatchWriter(batch, len(q.window)-q.unsent, q.peerStart)
+	writer := newBatchWriter(batch, q.peerStart)
 	for ; q.unsent < len(q.window) && !writer.full(); q.unsent++ {
 		if f := q.window[q.unsent]; !f.ended {
 			f.sent = true
 			writer.add(f.id, &f.Group)
 		}
 	}
-	return batch
+	return true
 }
 
-// takeIDs removes as many ids from the front of a list as one batch holds.
-func takeIDs(ids *[]int64) (taken []int64) {
-	count := min(len(*ids), maxBatchIDs)
-	taken, *ids = (*ids)[:count:count], (*ids)[count:]
-	return taken
+// moveIDs takes as many ids from the front of a list as one batch holds.
+func moveIDs(to, from *[]int64) {
+	count := min(len(*from), maxBatchIDs)
+	*to, *from = append(*to, (*from)[:count]...), (*from)[count:]
 }
 
 func (q *queue) find(id int64) *Forward {

@@ -18,6 +18,7 @@ import (
 	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/internal/vtcodec"
 )
 
 const (
@@ -104,7 +105,7 @@ func newRig(t testing.TB) *rig {
 	r := &rig{t: t, table: counters.NewTable(counters.Config{})}
 	secret := func() string { return "secret" }
 	r.server = NewServer(Identity{"owner", secret, time.Now}, r)
-	listener, server := bufconn.Listen(1<<20), grpc.NewServer(grpc.MaxRecvMsgSize(256<<10))
+	listener, server := bufconn.Listen(1<<20), grpc.NewServer(grpc.MaxRecvMsgSize(256<<10), grpc.ForceServerCodecV2(vtcodec.New()))
 	peerv1.RegisterPeerServiceServer(server, r.server)
 	connect := func(ctx context.Context, _ string) (net.Conn, error) {
 		conn, err := listener.DialContext(ctx)

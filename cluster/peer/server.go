@@ -93,9 +93,8 @@ func (s *Server) Forward(stream peerv1.PeerService_ForwardServer) error {
 	defer session.detach(out)
 	silence := watchSilence(session)
 	defer silence.stop()
-	for {
-		batch, err := stream.Recv()
-		if err != nil {
+	for batch := new(peerv1.ForwardRequest); ; batch.ResetVT() {
+		if err := stream.RecvMsg(batch); err != nil {
 			return err
 		}
 		silence.restart(batch.Groups != nil)
@@ -108,7 +107,7 @@ func (s *Server) Forward(stream peerv1.PeerService_ForwardServer) error {
 		}
 		if batch.Ping != nil {
 			heartbeat := heartbeatMessage(s.replica.Heartbeat(caller), batch.Ping, s.self.Now())
-			session.post(func(next *response) { next.Heartbeat = heartbeat })
+			session.post(func(next *peerv1.ForwardResponse) { next.Heartbeat = heartbeat })
 		}
 		session.flush()
 	}

@@ -26,13 +26,7 @@ type session struct {
 
 	// posting guards next. It is apart from mu because a decision may post to any session.
 	posting sync.Mutex
-	next    *response
-}
-
-// response is a message that is being gathered. Its answers are encoded when it is sent.
-type response struct {
-	peerv1.ForwardResponse
-	answered []*received
+	next    *peerv1.ForwardResponse
 }
 
 // received is a forwarded group, at the replica that received it.
@@ -45,14 +39,6 @@ type received struct {
 	final bool
 	// verdict is set while a goroutine routes the group and waits to conclude it. True keeps its charges.
 	verdict chan bool
-}
-
-// outlet is the sending half of one stream.
-type outlet struct {
-	number  int
-	stream  peerv1.PeerService_ForwardServer
-	sending sync.Mutex
-	ended   atomic.Pointer[time.Time]
 }
 
 func (s *session) attach(out *outlet) {
@@ -101,14 +87,13 @@ func (s *session) apply(from *outlet, batch *peerv1.ForwardRequest, groups []rec
 			s.keep(g)
 		}
 	}
-	var undone []int64
 	for _, id := range batch.UndoIds {
 		if s.undo(s.find(id)) {
-			undone = append(undone, id)
+			s.postUndone(id)
 		}
 	}
 
-	now, answered := time.Now(), make([]*received, 0, len(groups))
+	now := time.Now()
 	for i := range groups {
 		g := &groups[i]
 		if g.id > s.lastID {
@@ -118,13 +103,8 @@ func (s *session) apply(from *outlet, batch *peerv1.ForwardRequest, groups []rec
 			g = s.find(g.id) // it was sent before, on an earlier stream
 		}
 		if g != nil && g.answered {
-			answered = append(answered, g)
+			s.postAnswer(g)
 		}
-	}
-	if len(answered)+len(undone) > 0 {
-		s.post(func(next *response) {
-			next.answered, next.UndoneIds = append(answered, next.answered...), append(next.UndoneIds, undone...)
-		})
 	}
 	return true
 }
@@ -157,7 +137,7 @@ func (s *session) route(g *received, verdicts <-chan bool) {
 	s.mu.Lock()
 	g.result, g.answered = result, true
 	s.mu.Unlock()
-	s.post(func(next *response) { next.answered = append(next.answered, g) })
+	s.postAnswer(g)
 	s.flush()
 
 	keep := true
@@ -172,7 +152,7 @@ func (s *session) route(g *received, verdicts <-chan bool) {
 	s.mu.Unlock()
 	// An undo that came too late is confirmed as well, so that its caller can forget the group.
 	if !keep || len(verdicts) > 0 {
-		s.post(func(next *response) { next.UndoneIds = append(next.UndoneIds, g.id) })
+		s.postUndone(g.id)
 		s.flush()
 	}
 }
@@ -219,47 +199,4 @@ func (s *session) forgetBelow(id int64) {
 		s.keep(s.groups[concluded])
 	}
 	s.groups = slices.Delete(s.groups, 0, concluded)
-}
-
-// post adds to the next response.
-func (s *session) post(add func(next *response)) {
-	s.posting.Lock()
-	defer s.posting.Unlock()
-	if s.next == nil {
-		s.next = &response{}
-	}
-	add(s.next)
-}
-
-func (s *session) reopen(hash uint64) {
-	if out := s.outlet.Load(); out == nil || out.ended.Load() != nil {
-		return
-	}
-	s.post(func(next *response) {
-		if len(next.Reopened) == 0 {
-			go s.flush()
-		}
-		if len(next.Reopened) < maxWaiting {
-			next.Reopened = append(next.Reopened, hash)
-		}
-	})
-}
-
-// flush sends what has been posted. If the stream fails that is lost, and the
-// caller sends its open groups again on the next one.
-func (s *session) flush() {
-	out := s.outlet.Load()
-	out.sending.Lock()
-	defer out.sending.Unlock()
-	s.posting.Lock()
-	var next *response
-	if s.outlet.Load() == out {
-		next, s.next = s.next, nil
-	}
-	s.posting.Unlock()
-	if next != nil && out.ended.Load() == nil {
-		writeAnswers(&next.ForwardResponse, next.answered)
-		next.ClockMicros = time.Since(s.server.started).Microseconds()
-		_ = out.stream.Send(&next.ForwardResponse) // Recv reports the cause
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/rlsd/cluster/ownership"
+	peerv1 "example.com/rlsd/gen/rlsd/peer/v1"
 )
 
 // silenceWatch acts when a stream brings nothing for longer than the pause between pings.
@@ -64,6 +65,6 @@ func (w *silenceWatch) fire() {
 		w.session.keepUndecided()
 		return
 	}
-	w.session.post(func(*response) {})
+	w.session.post(func(*peerv1.ForwardResponse) {})
 	w.session.flush()
 }

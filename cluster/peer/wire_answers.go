@@ -5,47 +5,37 @@ import (
 	"example.com/rlsd/internal/counters"
 )
 
-// writeAnswers adds the answers to groups to a response.
-func writeAnswers(response *peerv1.ForwardResponse, groups []*received) {
-	if len(groups) == 0 {
+// addAnswer adds a group's answer to a response.
+func addAnswer(response *peerv1.ForwardResponse, g *received) {
+	if response.Answers == nil {
+		response.Answers, response.Decisions = peerv1.AnswersFromVTPool(), peerv1.DecisionsFromVTPool()
+		response.Decisions.Receipts, response.Decisions.Usages = peerv1.ReceiptsFromVTPool(), peerv1.UsagesFromVTPool()
+	}
+	table, row := response.Answers, len(response.Answers.Id)
+	table.Id = append(table.Id, g.id)
+	if g.result != Decided {
+		put(&table.Result, row, int64(g.result))
 		return
 	}
-	answer, decision, usage := row{expected: len(groups)}, row{}, row{}
-	for _, g := range groups {
-		decision.expected += len(g.Requests)
-		for i := range g.Requests {
-			usage.expected += len(g.Requests[i].Limits)
-		}
+	put(&table.DecisionCount, row, int64(len(g.Decisions)))
+	for i := range g.Decisions {
+		addDecision(response.Decisions, &g.Decisions[i], len(g.Requests[i].Limits))
 	}
-	answers, decisions := &peerv1.Answers{}, &peerv1.Decisions{Receipts: &peerv1.Receipts{}, Usages: &peerv1.Usages{}}
-	response.Answers, response.Decisions = answers, decisions
+}
 
-	for _, g := range groups {
-		decided := g.Decisions
-		if g.result != Decided {
-			decided = nil
-		}
-		put(&answers.Id, answer, g.id)
-		put(&answers.Result, answer, int64(g.result))
-		put(&answers.DecisionCount, answer, int64(len(decided)))
-		answer.index++
-		for i := range decided {
-			d, limits := &decided[i], len(g.Requests[i].Limits)
-			put(&decisions.Allowed, decision, d.Allowed)
-			put(&decisions.Charged, decision, d.Charged)
-			put(&decisions.Blocked, decision, d.Blocked)
-			put(&decisions.Repeated, decision, d.Repeated)
-			put(&decisions.Binding, decision, int64(d.Binding))
-			put(&decisions.WaitSeconds, decision, d.Wait)
-			put(&decisions.UsageCount, decision, int64(limits))
-			putReceipt(decisions.Receipts, decision, &d.Receipt)
-			decision.index++
-			for _, ofLimit := range d.Usage[:limits] {
-				put(&decisions.Usages.Used, usage, ofLimit.Used)
-				put(&decisions.Usages.ResetSeconds, usage, ofLimit.Reset)
-				usage.index++
-			}
-		}
+func addDecision(table *peerv1.Decisions, d *counters.Decision, limits int) {
+	row := len(table.UsageCount)
+	table.UsageCount = append(table.UsageCount, int64(limits))
+	put(&table.Allowed, row, d.Allowed)
+	put(&table.Charged, row, d.Charged)
+	put(&table.Blocked, row, d.Blocked)
+	put(&table.Repeated, row, d.Repeated)
+	put(&table.Binding, row, int64(d.Binding))
+	put(&table.WaitSeconds, row, d.Wait)
+	putReceipt(table.Receipts, row, &d.Receipt)
+	for _, usage := range d.Usage[:limits] {
+		table.Usages.Used = append(table.Usages.Used, usage.Used)
+		table.Usages.ResetSeconds = append(table.Usages.ResetSeconds, usage.Reset)
 	}
 }
 

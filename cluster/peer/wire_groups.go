@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -18,7 +19,6 @@ const (
 
 	// These are the most bytes that a row takes, without its text.
 	groupBytes, requestBytes, limitBytes = 40, 80, 28
-	usualKeyBytes                        = 24
 
 	// sharedLists is how many of its latest lists of limits a batch searches for one to use again.
 	sharedLists = 8
@@ -28,9 +28,8 @@ const (
 type batchWriter struct {
 	batch *peerv1.ForwardRequest
 	// peerStart is when the peer's clock read zero.
-	peerStart             time.Time
-	group, request, limit row
-	bytes                 int
+	peerStart time.Time
+	bytes     int
 
 	lists     [sharedLists]writtenLimits
 	listCount int
@@ -41,26 +40,23 @@ type writtenLimits struct {
 	firstRow int
 }
 
-func newBatchWriter(batch *peerv1.ForwardRequest, groups int, peerStart time.Time) batchWriter {
-	groups = min(groups, maxBatchBytes/(groupBytes+requestBytes))
-	batch.Groups, batch.Limits = &peerv1.Groups{}, &peerv1.Limits{}
-	batch.Requests = &peerv1.Requests{Keys: make([]byte, 0, groups*usualKeyBytes)}
-	return batchWriter{batch: batch, peerStart: peerStart, group: row{expected: groups}, request: row{expected: groups}, limit: row{expected: 4}}
+func newBatchWriter(batch *peerv1.ForwardRequest, peerStart time.Time) batchWriter {
+	batch.Groups, batch.Requests, batch.Limits = peerv1.GroupsFromVTPool(), peerv1.RequestsFromVTPool(), peerv1.LimitsFromVTPool()
+	return batchWriter{batch: batch, peerStart: peerStart}
 }
 
 func (w *batchWriter) full() bool { return w.bytes >= maxBatchBytes }
 
 func (w *batchWriter) add(id int64, g *Group) {
-	table := w.batch.Groups
-	put(&table.Id, w.group, id)
-	put(&table.RequestCount, w.group, int64(len(g.Requests)))
-	put(&table.Hops, w.group, int64(g.Hops))
-	put(&table.Partial, w.group, g.Partial)
-	put(&table.ExpiryMicros, w.group, g.Expiry.Sub(w.peerStart).Microseconds())
+	table, row := w.batch.Groups, len(w.batch.Groups.Id)
+	table.Id = append(table.Id, id)
+	put(&table.RequestCount, row, int64(len(g.Requests)))
+	put(&table.Hops, row, int64(g.Hops))
+	put(&table.Partial, row, g.Partial)
+	put(&table.ExpiryMicros, row, g.Expiry.Sub(w.peerStart).Microseconds())
 	if !g.WaitUntil.IsZero() {
-		put(&table.WaitUntilMicros, w.group, max(g.WaitUntil.Sub(w.peerStart).Microseconds(), 1))
+		put(&table.WaitUntilMicros, row, max(g.WaitUntil.Sub(w.peerStart).Microseconds(), 1))
 	}
-	w.group.index++
 	w.bytes += groupBytes
 	for i := range g.Requests {
 		w.addRequest(&g.Requests[i])
@@ -68,23 +64,22 @@ func (w *batchWriter) add(id int64, g *Group) {
 }
 
 func (w *batchWriter) addRequest(r *counters.Request) {
-	table := w.batch.Requests
+	table, row := w.batch.Requests, len(w.batch.Requests.KeyLength)
 	table.Keys = append(table.Keys, r.Key...)
-	put(&table.KeyLength, w.request, int64(len(r.Key)))
-	put(&table.Kind, w.request, int64(r.Kind))
-	put(&table.Mode, w.request, int64(r.Mode))
-	put(&table.Cost, w.request, r.Cost)
-	put(&table.FirstLimit, w.request, int64(w.addLimits(r.Limits)))
-	put(&table.LimitCount, w.request, int64(len(r.Limits)))
-	put(&table.HasCalendar, w.request, r.Periods != nil)
-	put(&table.ResetWindows, w.request, int64(r.Windows))
-	put(&table.OnceId, w.request, r.Once.ID)
-	put(&table.OnceUntil, w.request, r.Once.Until)
+	table.KeyLength = append(table.KeyLength, int64(len(r.Key)))
+	put(&table.Kind, row, int64(r.Kind))
+	put(&table.Mode, row, int64(r.Mode))
+	put(&table.Cost, row, r.Cost)
+	put(&table.FirstLimit, row, int64(w.addLimits(r.Limits)))
+	put(&table.LimitCount, row, int64(len(r.Limits)))
+	put(&table.HasCalendar, row, r.Periods != nil)
+	put(&table.ResetWindows, row, int64(r.Windows))
+	put(&table.OnceId, row, r.Once.ID)
+	put(&table.OnceUntil, row, r.Once.Until)
 	if r.Receipt != (counters.Receipt{}) {
 		table.Receipts = orEmpty(table.Receipts)
-		putReceipt(table.Receipts, w.request, &r.Receipt)
+		putReceipt(table.Receipts, row, &r.Receipt)
 	}
-	w.request.index++
 	w.bytes += requestBytes + len(r.Key)
 }
 
@@ -95,13 +90,15 @@ func (w *batchWriter) addLimits(limits quota.Limits) (firstRow int) {
 			return list.firstRow
 		}
 	}
-	table, firstRow := w.batch.Limits, w.limit.index
+	table, firstRow := w.batch.Limits, len(w.batch.Limits.Window)
 	for _, limit := range limits {
-		put(&table.Window, w.limit, int64(limit.Window))
-		put(&table.Meter, w.limit, limit.Meter)
-		put(&table.Amount, w.limit, limit.Amount)
-		put(&table.Overage, w.limit, limit.Overage)
-		w.limit.index++
+		row := len(table.Window)
+		table.Window = append(table.Window, int64(limit.Window))
+		if limit.Meter != quota.Requests {
+			put(&table.Meter, row, limit.Meter)
+		}
+		put(&table.Amount, row, limit.Amount)
+		put(&table.Overage, row, limit.Overage)
 		w.bytes += limitBytes + len(limit.Meter)
 	}
 	w.lists[w.listCount%sharedLists] = writtenLimits{limits, firstRow}
@@ -144,7 +141,7 @@ func readGroups(batch *peerv1.ForwardRequest, clockStart time.Time) ([]received,
 func readLimits(table *peerv1.Limits) quota.Limits {
 	limits := make(quota.Limits, len(table.Window))
 	for i, window := range table.Window {
-		limits[i] = quota.Limit{Window: quota.Window(window), Meter: cell(table.Meter, i), Amount: cell(table.Amount, i), Overage: cell(table.Overage, i)}
+		limits[i] = quota.Limit{Window: quota.Window(window), Meter: cmp.Or(cell(table.Meter, i), quota.Requests), Amount: cell(table.Amount, i), Overage: cell(table.Overage, i)}
 	}
 	return limits
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
@@ -15,6 +16,7 @@ import (
 	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/etcd/etcdhealth"
 	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/internal/vtcodec"
 )
 
 var clockStart = time.Unix(someSecond, 0)
@@ -59,16 +61,18 @@ func requireAllSet(t *testing.T, value reflect.Value, path string, except ...str
 
 // overTheWire also adds a field that only a later release knows.
 func overTheWire[M proto.Message](t testing.TB, message M) M {
-	data, err := proto.Marshal(message)
+	codec := vtcodec.New()
+	data, err := codec.Marshal(message)
 	require.NoError(t, err)
+	unknown := protowire.AppendVarint(protowire.AppendTag(nil, 1000, protowire.VarintType), 1)
 	arrived := message.ProtoReflect().New().Interface().(M)
-	require.NoError(t, proto.Unmarshal(protowire.AppendVarint(protowire.AppendTag(data, 1000, protowire.VarintType), 1), arrived))
+	require.NoError(t, codec.Unmarshal(append(data, mem.SliceBuffer(unknown)), arrived))
 	return arrived
 }
 
 func batchOf(groups ...Group) *peerv1.ForwardRequest {
 	batch := &peerv1.ForwardRequest{}
-	writer := newBatchWriter(batch, len(groups), clockStart)
+	writer := newBatchWriter(batch, clockStart)
 	for i := range groups {
 		writer.add(int64(i+1), &groups[i])
 	}
@@ -80,16 +84,15 @@ func requireRoundTrip(t *testing.T, groups ...Group) {
 	arrived, err := readGroups(overTheWire(t, batchOf(groups...)), clockStart)
 	require.NoError(t, err)
 	require.Len(t, arrived, len(groups))
-	var answered []*received
+	response := &peerv1.ForwardResponse{}
 	for i, g := range groups {
 		copy(arrived[i].Decisions, g.Decisions)
 		require.Equal(t, received{Group: g, id: int64(i + 1)}, arrived[i])
 		// Between the answers are others that the caller no longer waits for.
-		answered = append(answered, &received{Group: fullGroup(), id: 99}, &arrived[i])
+		addAnswer(response, &received{Group: fullGroup(), id: 99})
+		addAnswer(response, &arrived[i])
 	}
 
-	response := &peerv1.ForwardResponse{}
-	writeAnswers(response, answered)
 	reader := answerReader{response: overTheWire(t, response)}
 	for _, g := range groups {
 		reader.skip()
@@ -125,7 +128,7 @@ func FuzzBatches(f *testing.F) {
 	for kind := range counters.Kinds {
 		groups = append(groups, Group{Requests: []counters.Request{request(kind, 2), request(kind, 0)}, Hops: 1, Expiry: clockStart})
 	}
-	writeAnswers(response, []*received{{Group: fullGroup(), id: 1}})
+	addAnswer(response, &received{Group: fullGroup(), id: 1})
 	for _, seed := range []proto.Message{batchOf(groups...), response} {
 		data, err := proto.Marshal(seed)
 		require.NoError(f, err)
@@ -133,7 +136,7 @@ func FuzzBatches(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var response peerv1.ForwardResponse
-		if proto.Unmarshal(data, &response) == nil {
+		if response.UnmarshalVT(data) == nil {
 			reader, g := answerReader{response: &response}, fullGroup()
 			for range response.GetAnswers().GetId() {
 				_, _ = reader.read(&g) // an error ends the stream
@@ -141,7 +144,7 @@ func FuzzBatches(f *testing.F) {
 			}
 		}
 		var batch peerv1.ForwardRequest
-		if proto.Unmarshal(data, &batch) != nil {
+		if batch.UnmarshalVT(data) != nil {
 			return
 		}
 		groups, _ := readGroups(&batch, clockStart)

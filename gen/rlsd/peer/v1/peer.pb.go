@@ -27,7 +27,7 @@ const (
 // have the same owner.
 //
 // Groups and their answers travel as tables, with a repeated field for each column.
-// That decodes with an allocation for each column, not several for each group. A
+// That decodes into a few arrays, and not into several messages for each group. A
 // column that is shorter than its table ends in zeros. So a rarely used column costs
 // nothing, and a later release may add one whose zero means what happens today.
 type ForwardRequest struct {
@@ -44,8 +44,10 @@ type ForwardRequest struct {
 	KeepIds []int64 `protobuf:"varint,6,rep,packed,name=keep_ids,json=keepIds,proto3" json:"keep_ids,omitempty"`
 	// No group with a lower id will be sent again or undone.
 	ConcludedBelow int64 `protobuf:"varint,7,opt,name=concluded_below,json=concludedBelow,proto3" json:"concluded_below,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Bytes that mean nothing. Package peer explains why a busy replica sends them.
+	Padding       []byte `protobuf:"bytes,8,opt,name=padding,proto3" json:"padding,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ForwardRequest) Reset() {
@@ -125,6 +127,13 @@ func (x *ForwardRequest) GetConcludedBelow() int64 {
 		return x.ConcludedBelow
 	}
 	return 0
+}
+
+func (x *ForwardRequest) GetPadding() []byte {
+	if x != nil {
+		return x.Padding
+	}
+	return nil
 }
 
 // Groups has a row for each id. Its times are on the callee's clock: see clock_micros.
@@ -354,11 +363,12 @@ func (x *Requests) GetReceipts() *Receipts {
 
 // Limits has a row for each window.
 type Limits struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Window        []int64                `protobuf:"varint,1,rep,packed,name=window,proto3" json:"window,omitempty"`
-	Meter         []string               `protobuf:"bytes,2,rep,name=meter,proto3" json:"meter,omitempty"`
-	Amount        []int64                `protobuf:"varint,3,rep,packed,name=amount,proto3" json:"amount,omitempty"`
-	Overage       []int64                `protobuf:"varint,4,rep,packed,name=overage,proto3" json:"overage,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Window []int64                `protobuf:"varint,1,rep,packed,name=window,proto3" json:"window,omitempty"`
+	// Empty for requests.
+	Meter         []string `protobuf:"bytes,2,rep,name=meter,proto3" json:"meter,omitempty"`
+	Amount        []int64  `protobuf:"varint,3,rep,packed,name=amount,proto3" json:"amount,omitempty"`
+	Overage       []int64  `protobuf:"varint,4,rep,packed,name=overage,proto3" json:"overage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -502,7 +512,9 @@ type ForwardResponse struct {
 	ClockMicros int64 `protobuf:"varint,5,opt,name=clock_micros,json=clockMicros,proto3" json:"clock_micros,omitempty"`
 	// The hashes of the owner keys under which a spent counter has quota again. The
 	// caller's copy must not deny for those until the journal has brought the change.
-	Reopened      []uint64 `protobuf:"fixed64,6,rep,packed,name=reopened,proto3" json:"reopened,omitempty"`
+	Reopened []uint64 `protobuf:"fixed64,6,rep,packed,name=reopened,proto3" json:"reopened,omitempty"`
+	// As in ForwardRequest.
+	Padding       []byte `protobuf:"bytes,7,opt,name=padding,proto3" json:"padding,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -575,6 +587,13 @@ func (x *ForwardResponse) GetClockMicros() int64 {
 func (x *ForwardResponse) GetReopened() []uint64 {
 	if x != nil {
 		return x.Reopened
+	}
+	return nil
+}
+
+func (x *ForwardResponse) GetPadding() []byte {
+	if x != nil {
+		return x.Padding
 	}
 	return nil
 }
@@ -1409,7 +1428,7 @@ var File_rlsd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x17rlsd/peer/v1/peer.proto\x12\frlsd.peer.v1\"\xa7\x02\n" +
+	"\x17rlsd/peer/v1/peer.proto\x12\frlsd.peer.v1\"\xc1\x02\n" +
 	"\x0eForwardRequest\x12,\n" +
 	"\x06groups\x18\x01 \x01(\v2\x14.rlsd.peer.v1.GroupsR\x06groups\x122\n" +
 	"\brequests\x18\x02 \x01(\v2\x16.rlsd.peer.v1.RequestsR\brequests\x12,\n" +
@@ -1417,7 +1436,8 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\x04ping\x18\x04 \x01(\v2\x12.rlsd.peer.v1.PingR\x04ping\x12\x19\n" +
 	"\bundo_ids\x18\x05 \x03(\x03R\aundoIds\x12\x19\n" +
 	"\bkeep_ids\x18\x06 \x03(\x03R\akeepIds\x12'\n" +
-	"\x0fconcluded_below\x18\a \x01(\x03R\x0econcludedBelow\"\xbc\x01\n" +
+	"\x0fconcluded_below\x18\a \x01(\x03R\x0econcludedBelow\x12\x18\n" +
+	"\apadding\x18\b \x01(\fR\apadding\"\xbc\x01\n" +
 	"\x06Groups\x12\x0e\n" +
 	"\x02id\x18\x01 \x03(\x03R\x02id\x12#\n" +
 	"\rrequest_count\x18\x02 \x03(\x03R\frequestCount\x12\x12\n" +
@@ -1452,7 +1472,7 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\x06second\x18\x01 \x03(\x03R\x06second\x12\x16\n" +
 	"\x06amount\x18\x02 \x03(\x03R\x06amount\x12#\n" +
 	"\rmonth_overage\x18\x03 \x03(\x03R\fmonthOverage\x12!\n" +
-	"\fyear_overage\x18\x04 \x03(\x03R\vyearOverage\"\x8e\x02\n" +
+	"\fyear_overage\x18\x04 \x03(\x03R\vyearOverage\"\xa8\x02\n" +
 	"\x0fForwardResponse\x12/\n" +
 	"\aanswers\x18\x01 \x01(\v2\x15.rlsd.peer.v1.AnswersR\aanswers\x125\n" +
 	"\tdecisions\x18\x02 \x01(\v2\x17.rlsd.peer.v1.DecisionsR\tdecisions\x125\n" +
@@ -1460,7 +1480,8 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"undone_ids\x18\x04 \x03(\x03R\tundoneIds\x12!\n" +
 	"\fclock_micros\x18\x05 \x01(\x03R\vclockMicros\x12\x1a\n" +
-	"\breopened\x18\x06 \x03(\x06R\breopened\"X\n" +
+	"\breopened\x18\x06 \x03(\x06R\breopened\x12\x18\n" +
+	"\apadding\x18\a \x01(\fR\apadding\"X\n" +
 	"\aAnswers\x12\x0e\n" +
 	"\x02id\x18\x01 \x03(\x03R\x02id\x12\x16\n" +
 	"\x06result\x18\x02 \x03(\x03R\x06result\x12%\n" +
