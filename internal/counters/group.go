@@ -1,9 +1,6 @@
 package counters
 
-import (
-	"math/bits"
-	"strings"
-)
+import "math/bits"
 
 // Decide answers a call that has one request, and keeps any change for Drain.
 func (t *Table) Decide(r *Request, now int64) (d Decision) {
@@ -111,7 +108,7 @@ func (t *Table) Conclude(requests []Request, decisions []Decision, keep bool, no
 // addUndecided never goes below 0, since a reload can replace a table between a charge and its verdict.
 func (s *shard) addUndecided(key string, amount int64) {
 	if sum := s.undecided[key] + amount; sum > 0 {
-		put(&s.undecided, strings.Clone(key), sum)
+		put(&s.undecided, key, sum)
 	} else {
 		delete(s.undecided, key)
 	}

@@ -54,7 +54,7 @@ func (s *Store) KeyName(text string) (name string, ours bool) { return s.State()
 
 // KeyName is Store.KeyName for one state.
 func (s *State) KeyName(text string) (name string, ours bool) {
-	if len(text) < tiers.MinSecretBytes || len(text) > tiers.MaxSecretBytes {
+	if len(text) < tiers.MinSecretBytes || len(text) > tiers.MaxSecretBytes || !s.lookup.hasKeys.Load() {
 		return "", false
 	}
 	hash := tiers.HashSecret(text)

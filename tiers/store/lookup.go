@@ -3,6 +3,7 @@ package store
 import (
 	"crypto/sha256"
 	"sync"
+	"sync/atomic"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/tiers"
@@ -20,6 +21,8 @@ type lookup struct {
 	byKeyHash *index
 	// revokedNames has the name of each revoked key, by its hash.
 	revokedNames map[[sha256.Size]byte]string
+	// hasKeys is set by the first API key. Until then, no text needs hashing to find out that it is not one.
+	hasKeys atomic.Bool
 }
 
 func newLookup(catalog *tiers.Catalog) *lookup {
@@ -67,6 +70,7 @@ func (l *lookup) addRevokedKey(account string, key *tiersv1.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(key.Sha256) == sha256.Size {
+		l.hasKeys.Store(true)
 		l.revokedNames[[sha256.Size]byte(key.Sha256)] = NameOfKey(account, key.Id)
 	}
 }
@@ -108,6 +112,7 @@ func (l *lookup) takePosition() (at position) {
 func (l *lookup) file(at position, apply func(*index, string, position)) {
 	apply(l.byID, l.entries[at].id(), at)
 	for key := range l.entries[at].keys {
+		l.hasKeys.Store(true)
 		apply(l.byKeyHash, key.hash(), at)
 	}
 }
