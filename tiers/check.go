@@ -30,44 +30,44 @@ const (
 	maxRecordBytes = 128 << 10
 )
 
-// MaxProblems bounds the answer to a request, which could otherwise be a hundred times its size.
-const MaxProblems = 1000
+// MaxFaults bounds the answer to a request, which could otherwise be a hundred times its size.
+const MaxFaults = 1000
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]*$`)
 
-// Checker collects every problem of a write, so that its author can mend them
+// Checker collects every fault of a write, so that its author can mend them
 // all at once. Single writes and imports share it.
 type Checker struct {
-	Problems Problems
-	// Line and Account are given to the problems that are found from now on.
+	Faults Faults
+	// Line and Account are given to the faults that are found from now on.
 	Line    int32
 	Account string
 }
 
-// Fault records a problem, unless there are too many already.
+// Fault records a fault, unless there are too many already.
 func (c *Checker) Fault(field, format string, args ...any) {
 	if !c.Full() {
-		c.Problems = append(c.Problems, Problem{Line: c.Line, Account: c.Account, Field: field, Message: fmt.Sprintf(format, args...)})
+		c.Faults = append(c.Faults, Fault{Line: c.Line, Account: c.Account, Field: field, Message: fmt.Sprintf(format, args...)})
 	}
 }
 
-// Merge records another checker's problems, as far as there is room.
+// Merge adds another checker's faults, up to MaxFaults in all.
 func (c *Checker) Merge(other Checker) {
-	c.Problems = append(c.Problems, other.Problems[:min(len(other.Problems), max(MaxProblems-len(c.Problems), 0))]...)
+	c.Faults = append(c.Faults, other.Faults[:min(len(other.Faults), max(MaxFaults-len(c.Faults), 0))]...)
 }
 
-// Full says that no further problem will be recorded.
-func (c *Checker) Full() bool { return len(c.Problems) >= MaxProblems }
+// Full says that no further fault will be recorded.
+func (c *Checker) Full() bool { return len(c.Faults) >= MaxFaults }
 
-// Failed says whether there is any problem.
-func (c *Checker) Failed() bool { return len(c.Problems) > 0 }
+// Failed says whether there is any fault.
+func (c *Checker) Failed() bool { return len(c.Faults) > 0 }
 
-// Err is the problems as an error, or nil.
+// Err is the faults as an error, or nil.
 func (c *Checker) Err() error {
 	if !c.Failed() {
 		return nil
 	}
-	return c.Problems
+	return c.Faults
 }
 
 // CheckAccountID refuses an id that could not travel in an HTTP header.
@@ -77,7 +77,7 @@ func CheckAccountID(id string) error {
 	return check.Err()
 }
 
-// AccountID checks an id, and gives a good one to the problems that follow.
+// AccountID checks an id, and gives a good one to the faults that follow.
 func (c *Checker) AccountID(id string) {
 	switch {
 	case id == "":

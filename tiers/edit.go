@@ -26,7 +26,7 @@ type Edit struct {
 	Version int64
 	// RevokedKey finds one of the account's revoked keys, which are stored apart from it. It may be nil.
 	RevokedKey func(id string) *tiersv1.Key
-	// Check may already hold the problems of reading the request. A method
+	// Check may already hold the faults of reading the request. A method
 	// reports them with its own.
 	Check Checker
 }

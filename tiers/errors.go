@@ -32,31 +32,35 @@ func Fail(kind error, format string, args ...any) error {
 func (f *failure) Error() string { return f.message }
 func (f *failure) Unwrap() error { return f.kind }
 
-// Problem is what is wrong with one field.
-type Problem struct {
+// Fault is what is wrong with one field.
+type Fault struct {
 	Field, Message string
-	// Line and Account place the problem in an import.
+	// Line and Account place the fault in an import.
 	Line    int32
 	Account string
 }
 
-// Problems is an ErrInvalid that names its fields.
-type Problems []Problem
+func (f Fault) String() string { return f.Field + ": " + f.Message }
+
+// Faults is an ErrInvalid that names its fields.
+type Faults []Fault
 
 // Invalid returns the error for one field.
 func Invalid(field, format string, args ...any) error {
-	return Problems{{Field: field, Message: fmt.Sprintf(format, args...)}}
+	return Faults{{Field: field, Message: fmt.Sprintf(format, args...)}}
 }
 
-func (p Problems) Error() string {
-	parts := make([]string, len(p))
-	for i, problem := range p {
-		parts[i] = problem.Field + ": " + problem.Message
+func (f Faults) Error() string { return JoinFaults(f, "; ") }
+func (Faults) Unwrap() error   { return ErrInvalid }
+
+// JoinFaults is the message of an error that lists the faults of a request or a file.
+func JoinFaults[F fmt.Stringer](faults []F, separator string) string {
+	texts := make([]string, len(faults))
+	for i, fault := range faults {
+		texts[i] = fault.String()
 	}
-	return strings.Join(parts, "; ")
+	return strings.Join(texts, separator)
 }
-
-func (Problems) Unwrap() error { return ErrInvalid }
 
 // CheckVersion refuses a write that expects another version of its record.
 func CheckVersion(kind, name string, expected *int64, actual int64) error {

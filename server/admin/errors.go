@@ -48,8 +48,8 @@ func (e errorCodes) coded(ctx context.Context, procedure string, err error) erro
 	} {
 		if errors.Is(err, kind) {
 			answer := connect.NewError(code, err)
-			if problems, ok := errors.AsType[tiers.Problems](err); ok {
-				adminmsg.NameFields(answer, problems)
+			if faults, ok := errors.AsType[tiers.Faults](err); ok {
+				adminmsg.NameFields(answer, faults)
 			}
 			return answer
 		}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"example.com/rlsd/tiers"
 )
 
 // maxFaults keeps the answer to a file that is wrong throughout short.
@@ -40,13 +42,7 @@ func (f Fault) String() string {
 // Faults is the error for rules that cannot be loaded. It holds the first 20.
 type Faults []Fault
 
-func (f Faults) Error() string {
-	lines := make([]string, len(f))
-	for i, fault := range f {
-		lines[i] = fault.String()
-	}
-	return strings.Join(lines, "\n")
-}
+func (f Faults) Error() string { return tiers.JoinFaults(f, "\n") }
 
 func (f *Faults) add(at Position, format string, args ...any) {
 	if !f.full() {

@@ -11,9 +11,9 @@ import (
 )
 
 // NameFields gives an API error the detail that says which fields are at fault.
-func NameFields(err *connect.Error, problems tiers.Problems) {
-	violations := Each(problems, func(p tiers.Problem) *errdetails.BadRequest_FieldViolation {
-		return &errdetails.BadRequest_FieldViolation{Field: p.Field, Description: p.Message}
+func NameFields(err *connect.Error, faults tiers.Faults) {
+	violations := Each(faults, func(f tiers.Fault) *errdetails.BadRequest_FieldViolation {
+		return &errdetails.BadRequest_FieldViolation{Field: f.Field, Description: f.Message}
 	})
 	// Only text that is not UTF-8 fails to encode, and the message still says it all.
 	if detail, failed := connect.NewErrorDetail(&errdetails.BadRequest{FieldViolations: violations}); failed == nil {
@@ -40,9 +40,9 @@ func FieldErrors(err error) map[string]string {
 	return fields
 }
 
-// Problems converts the problems of an import.
-func Problems(problems tiers.Problems) []*adminv1.Problem {
-	return Each(problems, func(p tiers.Problem) *adminv1.Problem {
-		return &adminv1.Problem{Line: p.Line, Account: p.Account, Field: p.Field, Message: p.Message}
+// Problems converts the faults of an import to the API's messages.
+func Problems(faults tiers.Faults) []*adminv1.Problem {
+	return Each(faults, func(f tiers.Fault) *adminv1.Problem {
+		return &adminv1.Problem{Line: f.Line, Account: f.Account, Field: f.Field, Message: f.Message}
 	})
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // MaxFaults is how many faults are gathered before reading stops.
-const MaxFaults = tiers.MaxProblems
+const MaxFaults = tiers.MaxFaults
 
 // Position is a place in a file. Its numbers count from 1, and 0 is unknown. In
 // a sheet they are the row and the cell, as a spreadsheet numbers them.
@@ -83,13 +83,7 @@ func (f Fault) String() string {
 // MaxFaults may leave further ones out.
 type Faults []Fault
 
-func (f Faults) Error() string {
-	lines := make([]string, len(f))
-	for i, fault := range f {
-		lines[i] = fault.String()
-	}
-	return strings.Join(lines, "\n")
-}
+func (f Faults) Error() string { return tiers.JoinFaults(f, "\n") }
 
 func (f Faults) full() bool { return len(f) >= MaxFaults }
 

@@ -70,7 +70,7 @@ func (f *accountFields) applyBilling(edit *tiers.Edit, isNew bool) {
 		edit.Account.BillingChanges = adminmsg.Each(f.billingChanges, proto.CloneOf)
 	}
 	if date != nil || zone != nil {
-		_ = edit.SetBilling(date, zone) // Its problems are also in edit.Check.
+		_ = edit.SetBilling(date, zone) // Its faults are also in edit.Check.
 	}
 }
 

@@ -104,7 +104,7 @@ func (p *accountPatch) add(c *tiers.Checker, given *adminv1.Account, now int64) 
 
 func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
 	columns := p.fileAt(given.GetLine()).columns
-	add := func(row rowmatch.Row, origin adminv1.Origin, problemsBefore int) {
+	add := func(row rowmatch.Row, origin adminv1.Origin, faultsBefore int) {
 		row.Columns, row.Line, row.Origin = columns, c.Line, storedOrigin(origin)
 		row.Paired = columns.InSheet && len(given.GetSubscriptions()) == 1 && len(given.GetContracts()) == 1
 		if row.ID != "" {
@@ -113,7 +113,7 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
 			// term is matched as a row of any other file is.
 			row.Copy = p.Source == "" && !columns.InSheet && (origin != adminv1.Origin_ORIGIN_UNSPECIFIED || p.isFormat1Export)
 		}
-		if len(c.Problems) == problemsBefore {
+		if len(c.Faults) == faultsBefore {
 			p.rows = append(p.rows, row)
 		}
 	}
@@ -121,9 +121,9 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
 	var readable []bool
 	for _, s := range given.GetSubscriptions() {
 		c.Line = cmp.Or(s.GetLine(), given.GetLine())
-		problemsBefore, stored := len(c.Problems), adminmsg.ReadSubscription(c, s)
+		faultsBefore, stored := len(c.Faults), adminmsg.ReadSubscription(c, s)
 		stored.Product, stored.Plan = tiers.NormalName(cmp.Or(stored.Product, p.catalog.Settings.DefaultProduct)), tiers.NormalName(stored.Plan)
-		subscriptions, readable = append(subscriptions, stored), append(readable, len(c.Problems) == problemsBefore)
+		subscriptions, readable = append(subscriptions, stored), append(readable, len(c.Faults) == faultsBefore)
 	}
 	if p.isFormat1Export && p.Source == "" && !columns.InSheet {
 		migrate.Format1Subscriptions(p.id, subscriptions)
@@ -131,13 +131,13 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
 	for i, s := range given.GetSubscriptions() {
 		c.Line = cmp.Or(s.GetLine(), given.GetLine())
 		if readable[i] {
-			add(rowmatch.Row{Term: rowmatch.OfSubscription(subscriptions[i]), GivesProduct: s.GetProduct() != "", GivesKind: s.Trial != nil}, s.GetOrigin(), len(c.Problems))
+			add(rowmatch.Row{Term: rowmatch.OfSubscription(subscriptions[i]), GivesProduct: s.GetProduct() != "", GivesKind: s.Trial != nil}, s.GetOrigin(), len(c.Faults))
 		}
 	}
 	for _, contract := range given.GetContracts() {
 		c.Line = cmp.Or(contract.GetLine(), given.GetLine())
-		problemsBefore := len(c.Problems)
-		add(readContractRow(c, contract), contract.GetOrigin(), problemsBefore)
+		faultsBefore := len(c.Faults)
+		add(readContractRow(c, contract), contract.GetOrigin(), faultsBefore)
 	}
 }
 

@@ -106,7 +106,7 @@ func (p settingsPatch) over(state *store.State, check *tiers.Checker, now int64)
 
 func (p settingsPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 	check.Line = 0
-	// The review has already reported the problems of these settings.
+	// The review has already reported the faults of these settings.
 	tx.PutSettings(p.over(tx.State, &tiers.Checker{}, tx.Now))
 	return effect{}
 }

@@ -21,7 +21,7 @@ func (r *review) placeDates(in *input) {
 	for _, given := range accounts {
 		if given.TimeZone != nil || len(given.GetBillingChanges()) > 0 {
 			zoned[given.GetId()] = cmp.Or(zoned[given.GetId()], &accountFields{})
-			// Any problem is reported when the entry is read.
+			// Any fault is reported when the entry is read.
 			zoned[given.GetId()].add(&tiers.Checker{}, given, r.now)
 		}
 	}

@@ -105,8 +105,8 @@ func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest,
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case r.check.Failed():
-		slices.SortStableFunc(r.check.Problems, func(a, b tiers.Problem) int { return cmp.Compare(a.Line, b.Line) })
-		return &adminv1.ImportResponse{Problems: adminmsg.Problems(r.check.Problems)}, nil
+		slices.SortStableFunc(r.check.Faults, func(a, b tiers.Fault) int { return cmp.Compare(a.Line, b.Line) })
+		return &adminv1.ImportResponse{Problems: adminmsg.Problems(r.check.Faults)}, nil
 	case request.GetDryRun():
 		return response, nil
 	case r.isStale():

@@ -144,11 +144,11 @@ func withoutImpliedPlans(rows []Row) []Row {
 
 // checkRow checks a row as it was written, once it is complete.
 func (m *matcher) checkRow(r *entry) bool {
-	check, problemsBefore := &m.Check, len(m.Check.Problems)
+	check, faultsBefore := &m.Check, len(m.Check.Faults)
 	check.Line = r.Line
 	if !r.IsContract {
 		check.Subscription(r.written.intoSubscription(&tiersv1.Subscription{}), m.Catalog, m.Now)
-		return len(check.Problems) == problemsBefore
+		return len(check.Faults) == faultsBefore
 	}
 	for _, limit := range r.written.Limits {
 		switch {
@@ -160,5 +160,5 @@ func (m *matcher) checkRow(r *entry) bool {
 		}
 	}
 	check.Contract(r.written.intoContract(&tiersv1.Contract{}), m.Now)
-	return len(check.Problems) == problemsBefore
+	return len(check.Faults) == faultsBefore
 }

@@ -59,7 +59,7 @@ type matcher struct {
 	idsMade int
 }
 
-// Apply applies all of an import's rows for one account, and leaves their problems
+// Apply applies all of an import's rows for one account, and leaves their faults
 // in edit.Check. exported are the remembered rows that an export holds for the account.
 func Apply(edit *tiers.Edit, rows []Row, exported []*tiersv1.ImportedRow, options Options) []tiers.Notice {
 	m := &matcher{Edit: edit, options: options, memory: recall(edit.Account.ImportedRows), taken: map[string]bool{}, kept: map[*remembered]bool{}}
