@@ -17,6 +17,7 @@ import (
 	"example.com/rlsd/internal/etcd/etcdspace"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/internal/gauge"
 	"example.com/rlsd/internal/quota"
 )
 
@@ -47,9 +48,7 @@ func NewArchive(config Config) *Archive {
 	a.projected = factory.NewGauge(prometheus.GaugeOpts{
 		Name: "rlsd_history_projected_bytes", Help: "Size that 400 days of usage history will have, if they are like the last week's.",
 	})
-	factory.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "rlsd_history_budget_bytes", Help: "A quarter of etcd's quota. Past it the oldest days of usage history are deleted.",
-	}, func() float64 { return float64(a.budget()) })
+	gauge.Number(config.Metrics, "rlsd_history_budget_bytes", "A quarter of etcd's quota. Past it the oldest days of usage history are deleted.", a.budget)
 	return a
 }
 

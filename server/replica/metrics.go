@@ -8,6 +8,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"example.com/rlsd/internal/gauge"
 )
 
 // wireMetrics begins with the metrics of the process itself.
@@ -20,15 +22,8 @@ func (r *Replica) wireMetrics(context.Context) error {
 			Name: "rlsd_build_info", Help: "Always 1, with the versions as labels.",
 			ConstLabels: prometheus.Labels{"version": r.config.Version, "go_version": runtime.Version()},
 		}, func() float64 { return 1 }),
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "rlsd_ready", Help: "1 once this replica has loaded its data and can decide.",
-		}, func() float64 {
-			if r.isReady() {
-				return 1
-			}
-			return 0
-		}),
 	)
+	gauge.Flag(r.metrics, "rlsd_ready", "1 once this replica has loaded its data and can decide.", r.isReady)
 	return nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
@@ -17,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"example.com/rlsd/internal/etcd/layout"
+	"example.com/rlsd/internal/gauge"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/wait"
 )
@@ -39,9 +39,8 @@ type Members struct {
 func NewMembers(client *clientv3.Client, config Config, metrics prometheus.Registerer) *Members {
 	m := &Members{client: client, config: config}
 	m.failing.Store(new([]string))
-	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "rlsd_etcd_members_failing", Help: "Members of etcd that are down or cut off from their peers, where --etcd lists several.",
-	}, func() float64 { return float64(len(m.Failing())) })
+	gauge.Number(metrics, "rlsd_etcd_members_failing", "Members of etcd that are down or cut off from their peers, where --etcd lists several.",
+		func() int { return len(m.Failing()) })
 	return m
 }
 

@@ -18,13 +18,13 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/migrate"
 	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/internal/gauge"
 	"example.com/rlsd/internal/logging"
 	"example.com/rlsd/internal/wait"
 )
@@ -86,20 +86,10 @@ type state struct {
 func New(config Config) *Fence {
 	f := &Fence{config: config, opened: make(chan struct{})}
 	f.state.Store(&state{refusal: errNotOpen})
-	for name, metric := range map[string]struct {
-		help    string
-		refusal error
-	}{
-		"rlsd_etcd_data_lost":     {"1 while etcd has lost its data, and running replicas hold the only copy.", ErrLost},
-		"rlsd_restore_unfinished": {"1 from the beginning of a restore to its end.", ErrRestoring},
-	} {
-		promauto.With(config.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: metric.help}, func() float64 {
-			if errors.Is(f.Refusal(), metric.refusal) {
-				return 1
-			}
-			return 0
-		})
-	}
+	gauge.Flag(config.Metrics, "rlsd_etcd_data_lost", "1 while etcd has lost its data, and running replicas hold the only copy.",
+		func() bool { return errors.Is(f.Refusal(), ErrLost) })
+	gauge.Flag(config.Metrics, "rlsd_restore_unfinished", "1 from the beginning of a restore to its end.",
+		func() bool { return errors.Is(f.Refusal(), ErrRestoring) })
 	return f
 }
 

@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-
 	storagev1 "example.com/rlsd/gen/rlsd/storage/v1"
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/etcd/layout"
 	"example.com/rlsd/internal/etcd/record"
+	"example.com/rlsd/internal/gauge"
 	"example.com/rlsd/internal/wait"
 )
 
@@ -59,7 +57,5 @@ func (s *Service) readLastSaved(ctx context.Context) {
 }
 
 func (s *Service) registerMetric() {
-	promauto.With(s.config.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "rlsd_last_backup_timestamp_seconds", Help: "When the last whole backup was taken, or 0 if none was.",
-	}, func() float64 { return float64(s.lastSaved.Load()) })
+	gauge.Number(s.config.Metrics, "rlsd_last_backup_timestamp_seconds", "When the last whole backup was taken, or 0 if none was.", s.lastSaved.Load)
 }
