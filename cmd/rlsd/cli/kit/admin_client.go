@@ -4,10 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
-	"net/netip"
-	"os"
 	"strings"
 	"time"
 
@@ -89,62 +85,6 @@ func (c *AdminClient) Command(cmd *cobra.Command, work func(ctx context.Context,
 	return cmd
 }
 
-// connectTo opens no connection yet.
-func (c *AdminClient) connectTo(server string) error {
-	c.server = server
-	hostPort, tlsConfig, err := c.tls.Resolve(c.server)
-	if err != nil {
-		return err
-	}
-	local := IsLoopback(hostPort)
-	token, err := c.findToken(local)
-	if err != nil {
-		return err
-	}
-	scheme := "https://"
-	if tlsConfig == nil {
-		if !local && !c.allowPlaintext {
-			return fmt.Errorf("refusing to send the admin token to %s in the clear; use --server https://%[1]s, or pass --allow-plaintext on a network that you trust", hostPort)
-		}
-		scheme = "http://"
-	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = tlsConfig
-	// Bare RoundTrip follows no redirect, which could lead the token elsewhere.
-	client := httpClientFunc(func(request *http.Request) (*http.Response, error) {
-		request.Header.Set("Authorization", "Bearer "+token)
-		return transport.RoundTrip(request)
-	})
-	options := []connect.ClientOption{connect.WithInterceptors(timeLimit(c.timeout))}
-	if local {
-		options = append(options, connect.WithAcceptCompression("gzip", nil, nil))
-	}
-	c.AdminServiceClient = adminv1connect.NewAdminServiceClient(client, scheme+hostPort, options...)
-	return nil
-}
-
-func (c *AdminClient) findToken(local bool) (string, error) {
-	const fix = "set RLSD_ADMIN_TOKEN or pass --admin-token-file"
-	if token := strings.TrimSpace(os.Getenv("RLSD_ADMIN_TOKEN")); token != "" {
-		c.TokenSource = "RLSD_ADMIN_TOKEN"
-		return token, nil
-	}
-	if c.tokenFile != "" {
-		c.TokenSource = c.tokenFile
-		return StoredToken(c.tokenFile)
-	}
-	// The token in the data directory is for the server on this machine alone.
-	if !local || c.dataDir == "" {
-		return "", fmt.Errorf("no admin token for %s; %s", c.server, fix)
-	}
-	c.TokenSource = AdminTokenPath(c.dataDir)
-	token, err := StoredToken(c.TokenSource)
-	if errors.Is(err, os.ErrNotExist) {
-		return "", fmt.Errorf("no admin token at %s\nStart the service with 'rlsd serve', which creates it. For one that already runs, pass its --data-dir, %s", c.TokenSource, fix)
-	}
-	return token, err
-}
-
 // CheckAccess goes before a stream, which has no time limit, so that a silent server
 // or a bad token fails the command at once.
 func (c *AdminClient) CheckAccess(ctx context.Context) error {
@@ -173,27 +113,3 @@ func (c *AdminClient) explain(err error) error {
 		return NoAnswer("answer from the admin API at "+c.server, text, "admin address with --server")
 	}
 }
-
-// IsLoopback goes by the address alone: what a name resolves to can change.
-func IsLoopback(hostPort string) bool {
-	host, port, err := net.SplitHostPort(hostPort)
-	if err != nil || strings.Trim(port, "0123456789") != "" {
-		host = hostPort
-	}
-	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || (err == nil && ip.IsLoopback())
-}
-
-func timeLimit(limit time.Duration) connect.UnaryInterceptorFunc {
-	return func(next connect.UnaryFunc) connect.UnaryFunc {
-		return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
-			ctx, cancel := context.WithTimeout(ctx, limit)
-			defer cancel()
-			return next(ctx, request)
-		}
-	}
-}
-
-type httpClientFunc func(*http.Request) (*http.Response, error)
-
-func (f httpClientFunc) Do(request *http.Request) (*http.Response, error) { return f(request) }

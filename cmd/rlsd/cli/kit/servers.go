@@ -21,27 +21,34 @@ func (c *AdminClient) connect(ctx context.Context) error {
 	if slices.Contains(servers, "") {
 		return fmt.Errorf("--server %q has an empty address; give HOST:PORT, or several with commas between them", c.server)
 	}
-	if len(servers) == 1 {
-		return c.connectTo(servers[0])
-	}
-	// A mistake in the last address must not stay hidden until the day that it is needed.
+	// Every address is checked first, so that a mistake in the last one does not stay hidden until the day that it is needed.
+	var targets []target
 	for _, server := range servers {
-		if err := c.connectTo(server); err != nil {
+		target, err := c.newTarget(server)
+		if err != nil {
 			return err
 		}
+		targets = append(targets, target)
+	}
+	if len(targets) == 1 {
+		c.use(targets[0])
+		return nil
 	}
 	var failures []string
-	for _, server := range servers {
-		if err := c.connectTo(server); err != nil {
-			return err
-		}
+	for _, target := range targets {
+		c.use(target)
 		err := c.checkReady(ctx)
 		if err == nil {
 			return nil
 		}
-		failures = append(failures, fmt.Sprintf("\n  %s: %v", server, err))
+		failures = append(failures, fmt.Sprintf("\n  %s: %v", target.address, err))
 	}
 	return NoAnswer("answer from any replica's admin API", strings.Join(failures, ""), "admin address with --server")
+}
+
+// use sends the calls that follow to a target.
+func (c *AdminClient) use(t target) {
+	c.AdminServiceClient, c.server, c.TokenSource = t.client, t.address, t.tokenSource
 }
 
 // checkReady counts a replica that refuses the token as ready. Every other replica would refuse it
