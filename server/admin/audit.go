@@ -8,6 +8,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/oldformat"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
@@ -45,6 +46,7 @@ func (m *methods) listAudit(ctx context.Context, request *adminv1.ListAuditReque
 			return false
 		}
 		entry := adminmsg.AuditEntry(listed.Entry)
+		oldformat.CompleteAuditEntry(entry, listed.Entry)
 		entry.ImportId, entry.Import = listed.ImportID, adminmsg.ImportSummary(listed.Import)
 		if entry.Account != "" {
 			account, _ := state.Account(entry.Account)

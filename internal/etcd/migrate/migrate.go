@@ -1,5 +1,6 @@
 // Package migrate converts what earlier releases stored into the present format,
-// so that no other package needs to know an older one.
+// so that no other package needs to know an older one. Old exports and audit entries
+// cannot be rewritten, and server/admin/oldformat reads those.
 //
 // The conversion is a chain of steps. It runs when a replica first opens older data,
 // and when an older backup is restored, while no replica reads or writes. The fence

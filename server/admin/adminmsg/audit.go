@@ -3,8 +3,6 @@ package adminmsg
 import (
 	"cmp"
 
-	"google.golang.org/protobuf/proto"
-
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/server/admin/change"
@@ -15,9 +13,7 @@ import (
 func AuditEntry(stored *auditv1.Entry) *adminv1.AuditEntry {
 	entry := &adminv1.AuditEntry{
 		Time: stored.Time, Actor: stored.Actor, Action: stored.Action, Account: stored.Account, Reason: stored.Reason,
-		Before:  cmp.Or(auditSubject(stored.Account, stored.Before), decoded[adminv1.Subject](stored.ApiBefore)),
-		After:   cmp.Or(auditSubject(stored.Account, stored.After), decoded[adminv1.Subject](stored.ApiAfter)),
-		Details: Each(stored.ApiDetails, decoded[adminv1.Change]),
+		Before: auditSubject(stored.Account, stored.Before), After: auditSubject(stored.Account, stored.After),
 	}
 	if key := stored.After.GetKey(); key != nil {
 		entry.Details = change.OfAccount(nil, &adminv1.Account{Keys: []*adminv1.Key{Key(key)}})
@@ -72,16 +68,4 @@ func describedChange(stored *auditv1.Entry) *adminv1.Change {
 		described.Fields = append(described.Fields, changed)
 	}
 	return described
-}
-
-// decoded reads a message of this API as formats 1 and 2 stored it, or returns nil if there is none.
-func decoded[T any, M interface {
-	*T
-	proto.Message
-}](stored []byte) M {
-	message := M(new(T))
-	if len(stored) == 0 || proto.Unmarshal(stored, message) != nil {
-		return nil
-	}
-	return message
 }

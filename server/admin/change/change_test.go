@@ -21,11 +21,11 @@ func subject(t *testing.T, text string) *adminv1.Subject {
 
 const (
 	accountBefore = `{"account": {"id": "acme",
-		"subscriptions": [{"product": "listings", "plan": "launch"}, {"product": "social", "plan": "growth", "trial": true}],
+		"subscriptions": [{"id": "s1", "product": "listings", "plan": "launch"}, {"id": "s2", "product": "social", "plan": "growth", "trial": true}],
 		"contracts": [{"id": "kept", "note": "same"},
 			{"id": "c1", "limits": {"per_minute": 5, "per_day": "unlimited"}, "until": "2028-01-01T00:00:00Z", "note": "same"}]}}`
 	accountAfter = `{"account": {"id": "acme", "shadow": true,
-		"subscriptions": [{"product": "listings", "plan": "growth"}],
+		"subscriptions": [{"id": "s1", "product": "listings", "plan": "growth"}],
 		"contracts": [{"id": "kept", "note": "same"},
 			{"id": "c1", "limits": {"per_minute": 6, "per_day": "unlimited"}, "until": "2027-07-01T00:00:00Z", "note": "same"}],
 		"keys": [{"id": "k1", "note": "a\nb", "sha256": "00ff"}]}}`
@@ -38,8 +38,8 @@ func TestOnlyWhatChangedIsListed(t *testing.T) {
 	}{
 		{accountBefore, accountBefore, []string{}},
 		{accountBefore, accountAfter, []string{
-			"- subscription social: growth trial",
-			"~ subscription listings: plan launch -> growth",
+			"- subscription social s2: growth trial",
+			"~ subscription listings s1: plan launch -> growth",
 			"~ contract c1: per_minute 5 -> 6, until 2028-01-01T00:00:00Z -> 2027-07-01T00:00:00Z",
 			`+ key k1: "a\nb"`,
 			"~ account: shadow off -> on",

@@ -7,7 +7,6 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/etcd/migrate"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/rowmatch"
@@ -35,7 +34,8 @@ func (r *review) accounts(in *input) (accounts, revocations []pendingPatch) {
 			break
 		} else if p == nil {
 			p = &accountPatch{input: in, id: given.GetId(), line: given.GetLine()}
-			byID[p.id], gathered = p, append(gathered, p)
+			byID[p.id] = p
+			gathered = append(gathered, p)
 		}
 		p.add(&r.check, given, r.now)
 	}
@@ -80,7 +80,7 @@ func (p *accountPatch) add(c *tiers.Checker, given *adminv1.Account, now int64) 
 	p.subscriptions, p.contracts = p.subscriptions+len(given.GetSubscriptions()), p.contracts+len(given.GetContracts())
 	// Staging refuses an account with too many terms, so there is no need to read them all.
 	if p.subscriptions <= tiers.MaxSubscriptions && p.contracts <= tiers.MaxContracts {
-		p.addTerms(c, given)
+		p.addTerms(c, given, now)
 	}
 	for _, topUp := range given.GetTopUps() {
 		c.Line = cmp.Or(topUp.GetLine(), given.GetLine())
@@ -102,16 +102,18 @@ func (p *accountPatch) add(c *tiers.Checker, given *adminv1.Account, now int64) 
 	}
 }
 
-func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
-	columns := p.fileAt(given.GetLine()).columns
+func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account, now int64) {
+	file := p.fileAt(given.GetLine())
+	columns := file.columns
 	add := func(row rowmatch.Row, origin adminv1.Origin, faultsBefore int) {
 		row.Columns, row.Line, row.Origin = columns, c.Line, storedOrigin(origin)
 		row.Paired = columns.InSheet && len(given.GetSubscriptions()) == 1 && len(given.GetContracts()) == 1
+		row.MayRepeatDates = row.IsContract && file.old.MayRepeatDates(row.From, now)
 		if row.ID != "" {
 			p.once(c, "id", identity{kind: "id", account: p.id, name: c.Name("id", row.ID)})
 			// A term from an export is restored as it stands. But if the import names a source, the
 			// term is matched as a row of any other file is.
-			row.Copy = p.Source == "" && !columns.InSheet && (origin != adminv1.Origin_ORIGIN_UNSPECIFIED || p.isFormat1Export)
+			row.Copy = p.Source == "" && !columns.InSheet && (origin != adminv1.Origin_ORIGIN_UNSPECIFIED || file.old.OmitsOrigins())
 		}
 		if len(c.Faults) == faultsBefore {
 			p.rows = append(p.rows, row)
@@ -121,12 +123,14 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
 	var readable []bool
 	for _, s := range given.GetSubscriptions() {
 		c.Line = cmp.Or(s.GetLine(), given.GetLine())
-		faultsBefore, stored := len(c.Faults), adminmsg.ReadSubscription(c, s)
+		faultsBefore := len(c.Faults)
+		stored := adminmsg.ReadSubscription(c, s)
 		stored.Product, stored.Plan = tiers.NormalName(cmp.Or(stored.Product, p.catalog.Settings.DefaultProduct)), tiers.NormalName(stored.Plan)
-		subscriptions, readable = append(subscriptions, stored), append(readable, len(c.Faults) == faultsBefore)
+		subscriptions = append(subscriptions, stored)
+		readable = append(readable, len(c.Faults) == faultsBefore)
 	}
-	if p.isFormat1Export && p.Source == "" && !columns.InSheet {
-		migrate.Format1Subscriptions(p.id, subscriptions)
+	if p.Source == "" {
+		file.old.ConvertSubscriptions(p.id, subscriptions)
 	}
 	for i, s := range given.GetSubscriptions() {
 		c.Line = cmp.Or(s.GetLine(), given.GetLine())

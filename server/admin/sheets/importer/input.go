@@ -10,6 +10,7 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
+	"example.com/rlsd/server/admin/oldformat"
 	"example.com/rlsd/server/admin/sheets/fileformat"
 	"example.com/rlsd/server/admin/sheets/rowmatch"
 	"example.com/rlsd/tiers"
@@ -23,8 +24,6 @@ type input struct {
 	rowmatch.Options
 	// files has at least one element. They are in the order of their lines.
 	files []file
-	// isFormat1Export is set for an export whose terms have no origins, and whose subscriptions have no ids.
-	isFormat1Export bool
 	// catalog is the plans and settings as they will be, for the accounts to be checked against.
 	catalog *tiers.Catalog
 	// isWriting is set once the review is over. The store then holds what the earlier phases wrote.
@@ -38,6 +37,7 @@ type file struct {
 	name       string
 	lineOffset int32
 	columns    rowmatch.Columns
+	old        oldformat.Export
 }
 
 type identity struct{ kind, account, name string }
@@ -46,7 +46,7 @@ func newInput(request *adminv1.ImportRequest) (*input, error) {
 	var check tiers.Checker
 	check.Text("reason", request.GetReason())
 	check.Text("file_name", request.GetFileName())
-	in := &input{isFormat1Export: isFormat1Export(request.GetState()), seen: map[identity]int32{}}
+	in := &input{seen: map[identity]int32{}}
 	in.Options = rowmatch.Options{Source: request.GetSource(), Prune: request.GetPrune() || request.GetExact(), Exact: request.GetExact(), Place: in.place}
 	if in.Source != "" || in.Prune {
 		check.Name("source", in.Source)
@@ -55,12 +55,15 @@ func newInput(request *adminv1.ImportRequest) (*input, error) {
 	if in.Exact && isEmpty(request.GetState()) {
 		check.Fault("exact", "the input is empty, so an exact import would remove all that %q has made: give it at least one record", in.Source)
 	}
-	in.files = []file{{columns: readColumns(&check, request.GetSheet())}}
+	newFile := func(name string, lineOffset int32, sheet *adminv1.Sheet) file {
+		return file{name, lineOffset, readColumns(&check, sheet), oldformat.Recognize(request.GetState(), sheet)}
+	}
+	in.files = []file{newFile("", 0, request.GetSheet())}
 	for _, given := range request.GetFiles() {
 		if given.GetLineOffset() < in.files[len(in.files)-1].lineOffset {
 			check.Fault("files", "give the files in the order of their lines")
 		}
-		in.files = append(in.files, file{check.Text("files", given.GetName()), given.GetLineOffset(), readColumns(&check, given.GetSheet())})
+		in.files = append(in.files, newFile(check.Text("files", given.GetName()), given.GetLineOffset(), given.GetSheet()))
 	}
 	return in, check.Err()
 }
@@ -81,10 +84,9 @@ func readColumns(check *tiers.Checker, sheet *adminv1.Sheet) rowmatch.Columns {
 	lacks := func(field string) bool { return slices.Contains(sheet.GetAbsentFields(), field) }
 	columns := rowmatch.Columns{
 		NoFrom: lacks("from"), NoUntil: lacks("until"), NoNote: lacks("note"), NoProduct: lacks("product"), NoTrial: lacks("trial"), NoBoost: lacks("boost"),
-		Amounts:   &rowmatch.LimitColumns{List: slices.Contains(sheet.GetFurtherFields(), "limits")},
-		Overages:  &rowmatch.LimitColumns{List: slices.Contains(sheet.GetFurtherFields(), "overage")},
-		InSheet:   true,
-		AsFormat1: lacks("id") && lacks("boost") && !slices.ContainsFunc([]string{"product", "plan", "from", "until", "note"}, lacks),
+		Amounts:  &rowmatch.LimitColumns{List: slices.Contains(sheet.GetFurtherFields(), "limits")},
+		Overages: &rowmatch.LimitColumns{List: slices.Contains(sheet.GetFurtherFields(), "overage")},
+		InSheet:  true,
 	}
 	usual := slices.DeleteFunc(adminmsg.Each(adminmsg.UsualWindows(), adminmsg.LimitField), lacks)
 	for _, name := range slices.Concat(usual, sheet.GetFurtherFields()) {
@@ -97,15 +99,6 @@ func readColumns(check *tiers.Checker, sheet *adminv1.Sheet) rowmatch.Columns {
 		}
 	}
 	return columns
-}
-
-// isFormat1Export goes by what every such export began with: its one setting,
-// and the built-in plans with their ranks, since none of them could be deleted.
-func isFormat1Export(state *adminv1.State) bool {
-	lacksPlan := func(builtIn *tiers.Plan) bool {
-		return !slices.ContainsFunc(state.GetPlans(), func(plan *adminv1.Plan) bool { return plan.GetName() == builtIn.Name && plan.Rank != nil })
-	}
-	return state.GetSettings() != nil && state.GetSettings().DefaultPlan == nil && !slices.ContainsFunc(tiers.BuiltInPlans(), lacksPlan)
 }
 
 func (in *input) fileAt(line int32) *file {

@@ -15,8 +15,6 @@ type Columns struct {
 	Amounts, Overages *LimitColumns
 
 	InSheet bool
-	// AsFormat1 is set for a sheet that has the columns with which format 1 exported.
-	AsFormat1 bool
 }
 
 // LimitColumns are the columns that a sheet has for the amounts of limits, or for their overages.

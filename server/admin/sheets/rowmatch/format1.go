@@ -6,10 +6,8 @@ package rowmatch
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/quota"
 )
 
 // migratedLikeness matches by dates, as format 1 did, since its terms do not say what made them.
@@ -48,10 +46,4 @@ func (m *matcher) endsAt(term Term, until int64) bool {
 	return term.Until == until || (term.Until == 0 && !term.IsContract && slices.ContainsFunc(m.Account.Subscriptions, func(move *tiersv1.Subscription) bool {
 		return move.Product == term.Product && !move.Trial && move.From == until
 	}))
-}
-
-// isFormat1Contract is true of a row from a CSV export of format 1. That had no ids, and
-// gave the very second at which each contract was added, which two of them may share.
-func (m *matcher) isFormat1Contract(r Row) bool {
-	return r.Columns.AsFormat1 && r.IsContract && !quota.IsMidnight(time.UTC, r.From) && r.From <= m.Now
 }

@@ -26,6 +26,8 @@ type Row struct {
 	// Paired is set on both halves of a sheet's row that has a plan beside its
 	// limits. The plan is only what the account falls back on.
 	Paired bool
+	// MayRepeatDates lets the row have the same dates as another such row, which is otherwise refused as a mistake.
+	MayRepeatDates bool
 	// Copy is set on a term from a whole export, which is restored as it stands, with Origin.
 	Copy   bool
 	Origin tiersv1.Origin

@@ -159,7 +159,7 @@ func (m *matcher) matchID(r *entry) {
 // refuseRepeats refuses two rows of which one could never apply.
 func (m *matcher) refuseRepeats(rows []*entry) {
 	// An account may really hold such terms, so the rows that name them by id, or are unchanged, must pass.
-	isExcused := func(r *entry) bool { return r.ID != "" || r.likeness >= migratedExact || m.isFormat1Contract(r.Row) }
+	isExcused := func(r *entry) bool { return r.ID != "" || r.likeness >= migratedExact || r.MayRepeatDates }
 	clash := func(a, b *entry) bool {
 		switch {
 		case !a.asDated().repeats(b.asDated()):
