@@ -113,7 +113,7 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account, now in
 			p.once(c, "id", identity{kind: "id", account: p.id, name: c.Name("id", row.ID)})
 			// A term from an export is restored as it stands. But if the import names a source, the
 			// term is matched as a row of any other file is.
-			row.Copy = p.Source == "" && !columns.InSheet && (origin != adminv1.Origin_ORIGIN_UNSPECIFIED || file.old.OmitsOrigins())
+			row.FromExport = p.Source == "" && !columns.InSheet && (origin != adminv1.Origin_ORIGIN_UNSPECIFIED || file.old.OmitsOrigins())
 		}
 		if len(c.Faults) == faultsBefore {
 			p.rows = append(p.rows, row)
@@ -147,11 +147,11 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account, now in
 
 // readContractRow leaves the limits incomplete, since a sheet may lack columns for some.
 func readContractRow(c *tiers.Checker, given *adminv1.Contract) rowmatch.Row {
-	row := rowmatch.Row{Term: rowmatch.Term{ID: given.GetId(), IsContract: true, Special: given.GetBoost(), Note: given.GetNote()}, GivesKind: given.Boost != nil}
+	row := rowmatch.Row{Term: rowmatch.Term{ID: given.GetId(), IsContract: true, IsTrialOrBoost: given.GetBoost(), Note: given.GetNote()}, GivesKind: given.Boost != nil}
 	limits := given.GetLimits()
 	amounts, overages := adminmsg.ReadAmounts(c, limits)
 	row.Limits, row.Overages = quota.NewLimits(amounts...), overages
-	row.Short = cmp.Or(limits.GetPerMinute(), limits.GetPerHour(), limits.GetPerDay()) != nil
+	row.GivesBasicLimit = cmp.Or(limits.GetPerMinute(), limits.GetPerHour(), limits.GetPerDay()) != nil
 	row.From, row.Until = adminmsg.ReadSecond(c, "from", given.GetFrom()), adminmsg.ReadSecond(c, "until", given.GetUntil())
 	return row
 }

@@ -1,5 +1,7 @@
 package rowmatch
 
+// This file changes or adds the term of one matched row.
+
 import (
 	"fmt"
 	"slices"
@@ -11,126 +13,135 @@ import (
 )
 
 // apply makes a row's term what the row says, as far as the row has changed.
-func (m *matcher) apply(r *entry, leftOut []Term) {
-	term, exists := findTerm(m.Account, r.written.ID)
-	before, seenBefore := term.Term, r.earlier != nil && !r.earlier.pruned
+// leftOut are the imported terms that the file has no row for.
+func (m *merge) apply(r *matchedRow, leftOut []Term) {
+	term, exists := findTerm(m.Account, r.completed.ID)
+	before := term.Term
+	wasInLastImport := r.previous != nil && !r.previous.pruned
 	switch {
-	case exists && seenBefore:
-		term.Term = m.withChanges(term.Term, r.base, r.written)
-	case exists && r.ID == "" && r.earlier == nil:
-		term = m.adopted(term.Term, r.written)
-	case exists && r.earlier == nil:
-		term.Term = m.setTo(term.Term, r.asGiven().over(term.Term))
+	case exists && wasInLastImport:
+		term.Term = m.withChanges(term.Term, r.baseline, r.completed)
+	case exists && r.previous == nil && r.ID == "":
+		term = m.adopt(term.Term, r.completed)
+	case exists && r.previous == nil:
+		// The row names a term by its id for the first time.
+		term.Term = m.overwrite(term.Term, r.onlyGivenFields().completedFrom(term.Term))
 	case exists:
-		// The row is back, after an import ended its term.
-		term.Term = r.written
-		term.From = m.movedStart(before, r.written)
-	case seenBefore && r.written.sameEffect(r.base) && !m.bringsBack(r):
-		// The term was cancelled by hand, or was never needed.
+		// The row is back, after an import pruned its term.
+		term.Term = r.completed
+		term.From = m.startOfChangedTerm(before, r.completed)
+	case wasInLastImport && r.completed.sameEffect(r.baseline) && !m.recreatesTerm(r):
+		// The row is unchanged and has no term. Either a person cancelled the term, or it was never needed.
 	default:
 		term, exists = m.newTerm(r, leftOut)
 	}
 	madeByImport := term.origin == tiersv1.Origin_ORIGIN_IMPORT
-	if exists && madeByImport && m.options.Exact && !m.isOutOfReach(m.sourceOf(term.ID)) {
-		term.Term = m.setTo(term.Term, r.over(term.Term))
+	if exists && madeByImport && m.options.Exact && !m.mustLeaveAlone(m.sourceOf(term.ID)) {
+		// An exact import also undoes the edits that were made by hand.
+		term.Term = m.overwrite(term.Term, r.completedFrom(term.Term))
 	}
 	if exists {
 		putTerm(m.Account, term)
 	}
-	if r.earlier != nil || before.ID != "" {
-		m.explain(r, term, exists)
+	if r.previous != nil || before.ID != "" {
+		m.noteSurprises(r, term, exists)
 	}
-	m.remember(r, madeByImport || r.written.ID == "", term.Until != before.Until)
+	m.remember(r, madeByImport || r.completed.ID == "", term.Until != before.Until)
 }
 
-// bringsBack reports whether an exact import makes the term of an unchanged row that has none.
-func (m *matcher) bringsBack(r *entry) bool {
-	if !m.options.Exact || r.earlier.source != m.options.Source {
+// recreatesTerm reports whether an exact import makes a term for an unchanged row that has none.
+func (m *merge) recreatesTerm(r *matchedRow) bool {
+	if !m.options.Exact || r.previous.source != m.options.Source {
 		return false
 	}
-	// A row with no term asked for a plan that somebody else had already given the account.
+	if r.completed.ID != "" {
+		return true
+	}
+	// The row never had a term, because somebody else had already given the account its plan.
 	// It needs a term of its own once the product has no subscription left.
 	goesOn := func(s *tiersv1.Subscription) bool { return s.Product == r.Product && tiers.EndOf(s.Until) > m.Now }
-	return r.written.ID != "" || (!r.written.isOver(m.Now) && !slices.ContainsFunc(m.Account.Subscriptions, goesOn))
+	return !r.completed.isOver(m.Now) && !slices.ContainsFunc(m.Account.Subscriptions, goesOn)
 }
 
-// explain gives a notice where the term is not what a reader of the row would expect.
-func (m *matcher) explain(r *entry, term held, exists bool) {
+// noteSurprises gives a notice where the term is not what a reader of the row would expect.
+func (m *merge) noteSurprises(r *matchedRow, term storedTerm, exists bool) {
+	if r.completed.ID == "" {
+		return
+	}
 	row := r.Row
 	if term.origin != tiersv1.Origin_ORIGIN_IMPORT {
-		row = r.asGiven()
+		row = r.onlyGivenFields()
 	}
-	said := row.over(term.Term)
+	expected := row.completedFrom(term.Term)
 	// A row with no column for its end agrees with any end, but its reader still takes the term to be running.
-	endedByHand := row.Columns.NoUntil && term.isOver(m.Now) && !r.written.isOver(m.Now)
+	endedByHand := row.Columns.NoUntil && term.isOver(m.Now) && !r.completed.isOver(m.Now)
 	switch {
-	case r.written.ID == "":
-	case !exists || endedByHand || !m.endsAt(term.Term, said.Until) || !term.Entitlement.equal(said.Entitlement):
-		m.notice(tiers.NoEffect, "The %s was changed or cancelled after its row was imported, and that change stays.", r.written.name())
-	case r.likeness == undatedUnchanged && m.hasEnded(r.base):
+	case !exists || endedByHand || !m.endsAt(term.Term, expected.Until) || !term.Entitlement.equal(expected.Entitlement):
+		m.notice(tiers.NoEffect, "The %s was changed or cancelled after its row was imported, and that change stays.", r.completed.name())
+	case r.similarity == undatedUnchanged && m.hasEnded(r.baseline):
 		m.notice(tiers.NoEffect, "The row is that of the %s, which has ended. To start it again, give the row its new dates.", term.name())
-	case r.likeness == movedEarlier:
-		m.notice(tiers.LeftOut, "The %s was to run %s, and this row moves it. To have both terms, put both rows in the file.", term.name(), r.base.dates())
+	case r.similarity == movedEarlier:
+		m.notice(tiers.LeftOut, "The %s was to run %s, and this row moves it. To have both terms, put both rows in the file.", term.name(), r.baseline.dates())
 	}
 }
 
-func (m *matcher) notice(kind tiers.NoticeKind, format string, args ...any) {
-	if notice := (tiers.Notice{Kind: kind, Message: fmt.Sprintf(format, args...)}); !slices.Contains(m.notices, notice) {
-		m.notices = append(m.notices, notice)
-	}
-}
-
-// newTerm gives the term that a row adds, unless none is needed.
-func (m *matcher) newTerm(r *entry, leftOut []Term) (term held, needed bool) {
-	term = held{r.written, tiersv1.Origin_ORIGIN_IMPORT}
-	term.From = m.start(r.written)
+// newTerm returns the term that a row adds. None is needed if the account already has the row's plan.
+func (m *merge) newTerm(r *matchedRow, leftOut []Term) (term storedTerm, needed bool) {
+	term = storedTerm{r.completed, tiersv1.Origin_ORIGIN_IMPORT}
+	term.From = m.startOfNewTerm(r.completed)
 	switch {
 	case term.ID != "":
 		return term, true
 	case r.IsContract:
 		term.ID = m.newID(tiers.ContractID)
-	case m.isSubscribedAs(term.Term):
+	case m.isAlreadySubscribed(term.Term):
 		return term, false
 	default:
 		term.ID = m.newID(tiers.SubscriptionID)
 	}
-	m.checkLeftOut(term.Term, leftOut)
-	r.written.ID = term.ID
+	m.checkAgainstLeftOut(term.Term, leftOut)
+	r.completed.ID = term.ID
 	return term, true
 }
 
-// checkLeftOut looks for an earlier term that the new one may have been meant to replace.
-func (m *matcher) checkLeftOut(term Term, leftOut []Term) {
+// checkAgainstLeftOut looks for an earlier term that the new one may have been meant to replace.
+// Two contracts that overlap are a fault, and any other such pair gets a notice.
+func (m *merge) checkAgainstLeftOut(term Term, leftOut []Term) {
+	if term.IsTrialOrBoost {
+		return
+	}
 	for _, old := range leftOut {
-		switch {
-		case term.Special || !term.competes(old):
-		case term.IsContract && term.overlaps(old):
+		if !term.competesWith(old) {
+			continue
+		}
+		if term.IsContract && term.overlaps(old) {
 			m.Check.Fault("from", "this contract, %s, overlaps the imported %s, %s, which the file leaves out: "+
 				"to change that one, give this row its id in a column named id; to have both, put its row in the file too",
 				term.dates(), old.name(), old.dates())
 			return
-		case !old.isOver(m.Now) && (term.IsContract || old.From > m.Now):
+		}
+		if !old.isOver(m.Now) && (term.IsContract || old.From > m.Now) {
 			m.notice(tiers.LeftOut, "This adds a term beside the imported %s, %s, which the file leaves out. That one stays: end it if this row was meant to replace it.",
 				old.name(), old.dates())
 		}
 	}
 }
 
-// newID follows from the account's version, so that the check of an import shows the id that the write then saves.
-func (m *matcher) newID(kind tiers.IDKind) string {
+// newID derives an unused id from the account's version, so that a dry run shows the id that the import then saves.
+func (m *merge) newID(kind tiers.IDKind) string {
 	for {
-		m.idsMade++
-		id := kind.New(m.ID, fmt.Sprintf("\x00import %d %d", m.Version, m.idsMade))
+		m.idsTried++
+		id := kind.New(m.ID, fmt.Sprintf("\x00import %d %d", m.Version, m.idsTried))
 		_, exists := findTerm(m.Account, id)
-		if !exists && !m.taken[id] && !slices.ContainsFunc(m.memory, func(r *remembered) bool { return r.ID == id }) {
+		if !exists && !m.claimedTerms[id] && !hasRowFor(m.remembered, id) {
 			return id
 		}
 	}
 }
 
-// isSubscribedAs is true if subscribing by hand would add nothing, as when the account was put on
+// isAlreadySubscribed reports whether subscribing by hand would add nothing, as when the account was put on
 // that plan before the sheet named it. A term that an import made does not count, since it may be pruned.
-func (m *matcher) isSubscribedAs(term Term) bool {
+func (m *merge) isAlreadySubscribed(term Term) bool {
 	if len(m.Account.Subscriptions) == 0 {
 		return false
 	}

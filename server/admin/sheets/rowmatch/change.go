@@ -1,5 +1,7 @@
 package rowmatch
 
+// This file merges the changes of a row into its term, field by field.
+
 import (
 	"slices"
 
@@ -7,58 +9,62 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-// setTo gives a term every field of a row.
-func (m *matcher) setTo(term, row Term) Term {
-	was := term
+// overwrite gives a term every field of a row. A term that began when the row was imported keeps that start.
+func (m *merge) overwrite(term, row Term) Term {
+	before := term
 	if m.startedAsWritten(term, row) {
-		was.From = row.From
+		before.From = row.From
 	}
-	return m.withChanges(term, was, row)
+	return m.withChanges(term, before, row)
 }
 
 // withChanges gives a term the fields that differ between two versions of its row.
-func (m *matcher) withChanges(term, was, is Term) Term {
-	if is.From != was.From {
-		term.From = m.movedStart(term, is)
+func (m *merge) withChanges(term, before, after Term) Term {
+	startMoved := after.From != before.From
+	if startMoved {
+		term.From = m.startOfChangedTerm(term, after)
 	}
 	// An end that was set by hand gives way to a start that has moved past it.
-	if is.Until != was.Until || (is.From != was.From && term.From >= tiers.EndOf(term.Until)) {
-		term.Until = is.Until
+	if after.Until != before.Until || (startMoved && term.From >= tiers.EndOf(term.Until)) {
+		term.Until = after.Until
 	}
-	if is.Product != was.Product {
-		term.Product = is.Product
+	if after.Product != before.Product {
+		term.Product = after.Product
 	}
-	if is.Plan != was.Plan {
-		term.Plan = is.Plan
+	if after.Plan != before.Plan {
+		term.Plan = after.Plan
 	}
-	if is.Note != was.Note {
-		term.Note = is.Note
+	if after.Note != before.Note {
+		term.Note = after.Note
 	}
-	term.Limits = limitsWithChanges(term.Limits, was.Limits, is.Limits)
-	// The limits of a boost mean something else than a contract's, so the two are never mixed.
-	if is.Special != was.Special || (term.IsContract && len(term.Limits) == 0) {
-		term.Special, term.Limits = is.Special, is.Limits
+	term.Limits = limitsWithChanges(term.Limits, before.Limits, after.Limits)
+	// A boost's limits are added to others, and a contract's replace them, so the two kinds are
+	// never mixed. A contract that the merge left with no limits also takes all of the row's.
+	if after.IsTrialOrBoost != before.IsTrialOrBoost || (term.IsContract && len(term.Limits) == 0) {
+		term.IsTrialOrBoost, term.Limits = after.IsTrialOrBoost, after.Limits
 	}
-	// A row with no start may now end before the moment at which it was first imported. Its term then never applied.
+	// A row with no start may now end before the moment at which it was first imported. Its term
+	// then shrinks to nothing, and so has never applied.
 	term.From = min(term.From, tiers.EndOf(term.Until))
 	if term.From == term.Until && term.From > m.Now {
-		term.From = m.start(is)
+		term.From = m.startOfNewTerm(after)
 	}
 	return term
 }
 
-// limitsWithChanges takes each amount and each overage by itself, so that a row
-// whose day has changed leaves a minute that was raised by hand.
-func limitsWithChanges(limits, was, is quota.Limits) quota.Limits {
-	limits = slices.DeleteFunc(slices.Clone(limits), func(limit quota.Limit) bool { return names(was, limit) && !names(is, limit) })
-	for _, next := range is {
-		old, wasNamed := was.Find(next.Meter, next.Window)
-		limit, named := limits.Find(next.Meter, next.Window)
-		if wasNamed && old == next {
+// limitsWithChanges merges each amount and each overage separately. So a row
+// whose daily limit has changed leaves alone a minute's limit that was raised by hand.
+func limitsWithChanges(limits, before, after quota.Limits) quota.Limits {
+	wasRemoved := func(limit quota.Limit) bool { return hasLimit(before, limit) && !hasLimit(after, limit) }
+	limits = slices.DeleteFunc(slices.Clone(limits), wasRemoved)
+	for _, next := range after {
+		old, wasInRow := before.Find(next.Meter, next.Window)
+		if wasInRow && old == next {
 			continue
 		}
-		// An overage needs an amount to go past.
-		if !named || !wasNamed || next.Amount != old.Amount || limit.Amount == quota.Unlimited {
+		limit, isInTerm := limits.Find(next.Meter, next.Window)
+		// An overage needs an amount to go past, so a limit that was lifted by hand takes the row's amount too.
+		if !isInTerm || !wasInRow || next.Amount != old.Amount || limit.Amount == quota.Unlimited {
 			limit.Amount = next.Amount
 		}
 		if next.Overage != old.Overage || limit.Amount == quota.Unlimited {
@@ -69,23 +75,24 @@ func limitsWithChanges(limits, was, is quota.Limits) quota.Limits {
 	return limits
 }
 
-// start is when a new term begins. One that is already over keeps its written start.
-func (m *matcher) start(row Term) int64 {
+// startOfNewTerm reads a missing start, or today's date, as now. A term that is already over keeps its written start.
+func (m *merge) startOfNewTerm(row Term) int64 {
 	if start := m.StartOf(row.From, m.Now); start < tiers.EndOf(row.Until) {
 		return start
 	}
 	return row.From
 }
 
-// movedStart leaves a term that has begun as it is, unless the row gives it another start.
-func (m *matcher) movedStart(term, row Term) int64 {
+// startOfChangedTerm keeps the start of a term that has begun, unless the row gives it another start.
+func (m *merge) startOfChangedTerm(term, row Term) int64 {
 	if row.From == term.From || (m.startedAsWritten(term, row) && term.From < tiers.EndOf(row.Until)) {
 		return term.From
 	}
-	return m.start(row)
+	return m.startOfNewTerm(row)
 }
 
-// startedAsWritten allows for a row that meant "now" when it was imported: one with no start, or with that day's date.
-func (m *matcher) startedAsWritten(term, row Term) bool {
+// startedAsWritten reports whether a term's start is the one that the row asks for. A row with no
+// start, or with the date on which it was imported, asked for the moment of that import.
+func (m *merge) startedAsWritten(term, row Term) bool {
 	return row.From == term.From || (term.From <= m.Now && m.StartOf(row.From, term.From) == term.From)
 }

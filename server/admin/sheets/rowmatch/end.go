@@ -1,16 +1,27 @@
 package rowmatch
 
+// This file ends the terms that a file no longer has.
+
 import (
 	"slices"
 
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 )
 
-// end ends a term on the file's behalf, and marks its rows so that they apply again if they come back.
-// If somebody has since given the term a later end by hand, only an exact import ends it a second time.
-func (m *matcher) end(term Term) {
-	rows := slices.DeleteFunc([]*remembered{m.rowOf(term.ID, true), m.rowOf(term.ID, false)}, func(r *remembered) bool { return r == nil })
-	if !slices.ContainsFunc(rows, func(r *remembered) bool { return !r.pruned || (m.options.Exact && r.source == m.options.Source) }) {
+// endTerm ends a term on the file's behalf. It marks the term's remembered rows as pruned, so
+// that they apply again if they come back.
+//
+// A term is normally ended only once. If somebody then gives it a later end by hand,
+// only an exact import by its own source ends it a second time.
+func (m *merge) endTerm(term Term) {
+	var rows []*rememberedRow
+	for _, byID := range []bool{true, false} {
+		if r := m.rememberedRowOf(term.ID, byID); r != nil {
+			rows = append(rows, r)
+		}
+	}
+	mayEnd := func(r *rememberedRow) bool { return !r.pruned || (m.options.Exact && r.source == m.options.Source) }
+	if !slices.ContainsFunc(rows, mayEnd) {
 		return
 	}
 	// These fail only if the term was cancelled by hand, and then there is nothing left to end.
@@ -24,67 +35,86 @@ func (m *matcher) end(term Term) {
 	}
 }
 
-func (m *matcher) isLeftOut(r *remembered) bool { return !m.taken[r.ID] && !m.kept[r] }
+// isLeftOut reports whether the file has nothing for a remembered row, nor for its term.
+func (m *merge) isLeftOut(r *rememberedRow) bool { return !m.claimedTerms[r.ID] && !m.claimedRows[r] }
 
-// prune ends the terms of this source that the file lacks, and forgets those of its rows that have no term left.
-func (m *matcher) prune() {
-	m.memory = slices.DeleteFunc(slices.Clone(m.memory), func(r *remembered) bool {
-		if r.source != m.options.Source || !m.isLeftOut(r) {
-			return false
+// prune ends the terms of this source that the file lacks. Ending a term that has not started
+// deletes it, and its row is then forgotten too.
+func (m *merge) prune() {
+	var kept []*rememberedRow
+	for _, r := range m.remembered {
+		if r.source == m.options.Source && m.isLeftOut(r) {
+			m.endTerm(r.Term)
+			if _, remains := findTerm(m.Account, r.ID); !remains {
+				continue
+			}
 		}
-		m.end(r.Term)
-		_, remains := findTerm(m.Account, r.ID)
-		return !remains
-	})
+		kept = append(kept, r)
+	}
+	m.remembered = kept
 }
 
-// CouldPrune says whether an import that has no row for the account could still change its terms.
+// CouldPrune reports whether an import that has no row for the account could still change its terms.
 func (o Options) CouldPrune(account *tiersv1.Account) bool {
 	return slices.ContainsFunc(account.GetImportedRows(), func(r *tiersv1.ImportedRow) bool { return r.Source == o.Source && (o.Exact || !r.Pruned) })
 }
 
-// endContractsThatLostTheirLimits finds the rows that had limits at the last import, and now have only a plan.
-func (m *matcher) endContractsThatLostTheirLimits(rows []*entry) {
+// endContractsThatLostTheirLimits handles the rows of a sheet that had limits at the last
+// import, and now have only a plan. Emptying those cells ends the contract, even without Prune.
+func (m *merge) endContractsThatLostTheirLimits(rows []*matchedRow) {
 	for _, r := range rows {
-		wasPaired := r.earlier != nil && r.earlier.paired
-		if !r.Columns.InSheet || r.IsContract || r.Paired || r.ID != "" || (r.likeness.isUnchanged() && !wasPaired) {
+		hasOnlyAPlan := r.Columns.InSheet && !r.IsContract && !r.Paired && r.ID == ""
+		if !hasOnlyAPlan || (r.similarity.isUnchanged() && !r.wasPaired()) {
 			continue
 		}
-		var sameDates, paired []Term
-		for _, old := range m.memory {
-			isOthers := old.source != "" && old.source != m.options.Source
-			if !old.IsContract || old.byID || old.pruned || isOthers || !m.isLeftOut(old) || !r.Columns.canEmpty(old.Term) {
-				continue
-			}
-			if old.sameDates(r.Term) && (old.paired || r.earlier == nil) {
-				sameDates = append(sameDates, old.Term)
-			} else if old.paired && wasPaired && !old.isOver(m.Now) {
-				paired = append(paired, old.Term)
-			}
-		}
-		if len(sameDates) > 0 {
-			m.end(sameDates[0])
-		} else if len(paired) == 1 {
-			m.end(paired[0])
+		if contract, found := m.formerContractOf(r); found {
+			m.endTerm(contract)
 		}
 	}
 }
 
-// leftOutTerms are the imported contracts and paid subscriptions that the file has no row for, and that no import has ended.
-func (m *matcher) leftOutTerms() (terms []Term) {
-	for _, term := range heldTerms(m.Account) {
-		if term.origin != tiersv1.Origin_ORIGIN_IMPORT || term.Special || m.taken[term.ID] || m.isOutOfReach(m.sourceOf(term.ID)) {
+// wasPaired reports whether the row had both a plan and limits at the last import.
+func (r *matchedRow) wasPaired() bool { return r.previous != nil && r.previous.paired }
+
+// formerContractOf finds the contract that a plan's row stood for at the last import. That is a
+// left-out contract with the row's dates. Failing that, it is the only one that stood beside a plan.
+func (m *merge) formerContractOf(r *matchedRow) (contract Term, found bool) {
+	var paired []Term
+	for _, old := range m.remembered {
+		isOfAnotherSource := old.source != "" && old.source != m.options.Source
+		if !old.IsContract || old.byID || old.pruned || isOfAnotherSource || !m.isLeftOut(old) || !r.Columns.canClearLimitsOf(old.Term) {
 			continue
 		}
-		if !slices.ContainsFunc(m.memory, func(r *remembered) bool { return r.ID == term.ID && r.pruned }) {
+		if old.sameDates(r.Term) && (old.paired || r.previous == nil) {
+			return old.Term, true
+		}
+		if old.paired && r.wasPaired() && !old.isOver(m.Now) {
+			paired = append(paired, old.Term)
+		}
+	}
+	if len(paired) != 1 {
+		return Term{}, false
+	}
+	return paired[0], true
+}
+
+// leftOutTerms lists the imported terms that the file has no row for, and that no import has
+// ended. It omits trials and boosts, since a new term is not meant to replace those.
+func (m *merge) leftOutTerms() (terms []Term) {
+	for _, term := range storedTerms(m.Account) {
+		if term.origin != tiersv1.Origin_ORIGIN_IMPORT || term.IsTrialOrBoost || m.claimedTerms[term.ID] || m.mustLeaveAlone(m.sourceOf(term.ID)) {
+			continue
+		}
+		wasPruned := slices.ContainsFunc(m.remembered, func(r *rememberedRow) bool { return r.ID == term.ID && r.pruned })
+		if !wasPruned {
 			terms = append(terms, term.Term)
 		}
 	}
 	return terms
 }
 
-// isOutOfReach reports whether this import must leave a source's terms alone. An exact import touches
+// mustLeaveAlone reports whether a source's terms are off limits to this import. An exact import touches
 // nothing that another source made.
-func (m *matcher) isOutOfReach(source string) bool {
+func (m *merge) mustLeaveAlone(source string) bool {
 	return m.options.Exact && source != "" && source != m.options.Source
 }

@@ -34,24 +34,24 @@ func pick[T any](h *history, choices ...T) T { return choices[h.IntN(len(choices
 
 func (h *history) randomRow() Row {
 	row := Row{Term: Term{
-		IsContract: h.IntN(3) > 0, Special: h.IntN(5) == 0, Note: pick(h, "", "", "a", "b"),
+		IsContract: h.IntN(3) > 0, IsTrialOrBoost: h.IntN(5) == 0, Note: pick(h, "", "", "a", "b"),
 		From: pick[int64](h, 0, 0, today-9*day, today, today+3*day), Until: pick[int64](h, 0, today-day, today+2*day, today+9*day, today+30*day),
 	}}
 	if row.IsContract {
-		row.Limits, row.Short = quota.RequestLimits(pick[int64](h, 1, 2, 3), 100, pick[int64](h, 1000, 1000, 2000)), true
+		row.Limits, row.GivesBasicLimit = quota.RequestLimits(pick[int64](h, 1, 2, 3), 100, pick[int64](h, 1000, 1000, 2000)), true
 		tokens := quota.Limit{Meter: "tokens", Window: quota.Month, Amount: pick[int64](h, 5, 6)}
 		switch h.IntN(6) {
 		case 0:
-			row.Limits, row.Short = quota.Limits{tokens}, false
+			row.Limits, row.GivesBasicLimit = quota.Limits{tokens}, false
 		case 1:
 			row.Limits, row.Overages = row.Limits.With(tokens), quota.Limits{tokens}
 		}
 	} else {
 		row.Product, row.Plan = pick(h, "listings", "listings", "social"), pick(h, "launch", "growth")
 	}
-	terms := heldTerms(h.account)
+	terms := storedTerms(h.account)
 	if h.IntN(6) == 0 {
-		row.ID = pick(h, append(terms, held{Term: Term{ID: "own"}})...).ID
+		row.ID = pick(h, append(terms, storedTerm{Term: Term{ID: "own"}})...).ID
 	}
 	return row
 }
@@ -80,10 +80,10 @@ func (h *history) editFile() {
 		case 3:
 			h.file[i].Note = other.Note
 		default:
-			h.file[i].IsContract, h.file[i].Entitlement, h.file[i].Short, h.file[i].Overages = other.IsContract, other.Entitlement, other.Short, other.Overages
+			h.file[i].IsContract, h.file[i].Entitlement, h.file[i].GivesBasicLimit, h.file[i].Overages = other.IsContract, other.Entitlement, other.GivesBasicLimit, other.Overages
 		}
 	}
-	// The caller of Terms refuses an id that is given twice.
+	// The caller of Apply refuses an id that is given twice.
 	seen := map[string]bool{}
 	h.file = slices.DeleteFunc(h.file, func(r Row) bool {
 		defer func() { seen[r.ID] = r.ID != "" }()
@@ -103,7 +103,7 @@ func (h *history) rows() []Row {
 	rows := slices.Clone(h.file)
 	for i := range rows {
 		r := &rows[i]
-		r.Columns, r.Paired, r.GivesProduct, r.GivesKind = h.columns, r.Paired && h.columns.InSheet, true, r.Special
+		r.Columns, r.Paired, r.GivesProduct, r.GivesKind = h.columns, r.Paired && h.columns.InSheet, true, r.IsTrialOrBoost
 		if h.columns.NoFrom {
 			r.From = 0
 		}
@@ -124,11 +124,11 @@ func (h *history) edit() *tiers.Edit {
 func (h *history) editByHand() {
 	edit, row := h.edit(), h.randomRow()
 	row.ID = ""
-	id := pick(h, append(heldTerms(h.account), held{})...).ID
+	id := pick(h, append(storedTerms(h.account), storedTerm{})...).ID
 	var err error
 	switch choice := h.IntN(4); {
 	case choice == 0 && row.IsContract:
-		row.Term = row.over(Term{Special: row.Special})
+		row.Term = row.completedFrom(Term{IsTrialOrBoost: row.IsTrialOrBoost})
 		_, err = edit.AddContract(row.intoContract(&tiersv1.Contract{}))
 	case choice == 0:
 		_, err = edit.Subscribe(row.intoSubscription(&tiersv1.Subscription{}))
@@ -166,13 +166,13 @@ func TestImportingTwiceEqualsImportingOnce(t *testing.T) {
 				continue
 			}
 			accepted++
-			for _, term := range heldTerms(h.account) {
+			for _, term := range storedTerms(h.account) {
 				if term.origin == tiersv1.Origin_ORIGIN_HAND && !slices.ContainsFunc(h.file, func(r Row) bool { return r.ID == term.ID }) {
 					after, _ := findTerm(once, term.ID)
 					require.Equal(t, term, after, "seed %d: a term made by hand changed, with no row that names it", seed)
 				}
 			}
-			for _, term := range heldTerms(once) {
+			for _, term := range storedTerms(once) {
 				require.True(t, term.From < tiers.EndOf(term.Until) || term.From == term.Until && term.From <= h.now, "seed %d: %+v ends before it starts", seed, term)
 			}
 
