@@ -146,3 +146,11 @@ func Creates(entry *auditv1.Entry) bool {
 	}
 	return entry.Before == nil
 }
+
+// removes says whether an entry is that of a deleted thing.
+func removes(entry *auditv1.Entry) bool {
+	if len(entry.Lines) > 0 {
+		return strings.HasPrefix(entry.Lines[0], "-")
+	}
+	return entry.After == nil
+}

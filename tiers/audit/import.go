@@ -64,9 +64,12 @@ func (t *Trail) OpenImport(ctx context.Context, id string, summary *auditv1.Impo
 func (i *Import) add(name string, batch *auditv1.AuditBatch) string {
 	batch.Import = proto.CloneOf(i.committed.summary)
 	for _, entry := range batch.Entries {
-		if Creates(entry) {
+		switch {
+		case Creates(entry):
 			batch.Import.Created++
-		} else {
+		case removes(entry):
+			batch.Import.Removed++
+		default:
 			batch.Import.Updated++
 		}
 	}

@@ -31,7 +31,7 @@ func ImportSummary(s *auditv1.ImportSummary) *adminv1.ImportSummary {
 	if s == nil {
 		return nil
 	}
-	return &adminv1.ImportSummary{Created: s.Created, Updated: s.Updated, Source: s.Source, FileName: s.FileName}
+	return &adminv1.ImportSummary{Created: s.Created, Updated: s.Updated, Removed: s.Removed, Source: s.Source, FileName: s.FileName}
 }
 
 // auditSubject is nil for the kinds that the API shows only in an entry's details.

@@ -58,9 +58,18 @@ func auditRows(t *kit.Table, response *adminv1.ListAuditResponse) {
 			t.Line("    %s", line)
 		}
 		if summary := entry.GetImport(); summary != nil {
-			t.Line("    %d created, %d updated; see them with: rlsd audit --import %s", summary.GetCreated(), summary.GetUpdated(), entry.GetImportId())
+			t.Line("    %s; see them with: rlsd audit --import %s", importCounts(summary), entry.GetImportId())
 		}
 	}
+}
+
+// importCounts mentions removals only if there are any, since only an exact import makes them.
+func importCounts(summary *adminv1.ImportSummary) string {
+	counts := fmt.Sprintf("%d created, %d updated", summary.GetCreated(), summary.GetUpdated())
+	if summary.GetRemoved() > 0 {
+		counts += fmt.Sprintf(", %d removed", summary.GetRemoved())
+	}
+	return counts
 }
 
 func auditSubject(entry *adminv1.AuditEntry) string {

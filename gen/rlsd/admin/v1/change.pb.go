@@ -371,11 +371,13 @@ func (*FieldValue_End) isFieldValue_Kind() {}
 
 // ImportSummary stands for all the entries of one import in the audit trail.
 type ImportSummary struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Created       int32                  `protobuf:"varint,1,opt,name=created,proto3" json:"created,omitempty"`
-	Updated       int32                  `protobuf:"varint,2,opt,name=updated,proto3" json:"updated,omitempty"`
-	Source        string                 `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
-	FileName      string                 `protobuf:"bytes,4,opt,name=file_name,json=fileName,proto3" json:"file_name,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Created  int32                  `protobuf:"varint,1,opt,name=created,proto3" json:"created,omitempty"`
+	Updated  int32                  `protobuf:"varint,2,opt,name=updated,proto3" json:"updated,omitempty"`
+	Source   string                 `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	FileName string                 `protobuf:"bytes,4,opt,name=file_name,json=fileName,proto3" json:"file_name,omitempty"`
+	// The plans and the domains of rules that an exact import removed.
+	Removed       int32 `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +440,13 @@ func (x *ImportSummary) GetFileName() string {
 	return ""
 }
 
+func (x *ImportSummary) GetRemoved() int32 {
+	if x != nil {
+		return x.Removed
+	}
+	return 0
+}
+
 var File_rlsd_admin_v1_change_proto protoreflect.FileDescriptor
 
 const file_rlsd_admin_v1_change_proto_rawDesc = "" +
@@ -461,12 +470,13 @@ const file_rlsd_admin_v1_change_proto_rawDesc = "" +
 	"\x05limit\x18\x04 \x01(\v2\x16.google.protobuf.ValueH\x00R\x05limit\x120\n" +
 	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x04time\x12.\n" +
 	"\x03end\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x03endB\x06\n" +
-	"\x04kind\"x\n" +
+	"\x04kind\"\x92\x01\n" +
 	"\rImportSummary\x12\x18\n" +
 	"\acreated\x18\x01 \x01(\x05R\acreated\x12\x18\n" +
 	"\aupdated\x18\x02 \x01(\x05R\aupdated\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x1b\n" +
-	"\tfile_name\x18\x04 \x01(\tR\bfileName*q\n" +
+	"\tfile_name\x18\x04 \x01(\tR\bfileName\x12\x18\n" +
+	"\aremoved\x18\x05 \x01(\x05R\aremoved*q\n" +
 	"\n" +
 	"ChangeType\x12\x1b\n" +
 	"\x17CHANGE_TYPE_UNSPECIFIED\x10\x00\x12\x15\n" +

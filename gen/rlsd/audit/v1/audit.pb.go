@@ -537,6 +537,7 @@ type ImportSummary struct {
 	Updated       int32                  `protobuf:"varint,2,opt,name=updated,proto3" json:"updated,omitempty"`
 	Source        string                 `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
 	FileName      string                 `protobuf:"bytes,4,opt,name=file_name,json=fileName,proto3" json:"file_name,omitempty"`
+	Removed       int32                  `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -599,6 +600,13 @@ func (x *ImportSummary) GetFileName() string {
 	return ""
 }
 
+func (x *ImportSummary) GetRemoved() int32 {
+	if x != nil {
+		return x.Removed
+	}
+	return 0
+}
+
 var File_rlsd_audit_v1_audit_proto protoreflect.FileDescriptor
 
 const file_rlsd_audit_v1_audit_proto_rawDesc = "" +
@@ -641,12 +649,13 @@ const file_rlsd_audit_v1_audit_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x04text\x18\x02 \x01(\tH\x00R\x04text\x120\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampH\x00R\x04timeB\a\n" +
-	"\x05value\"x\n" +
+	"\x05value\"\x92\x01\n" +
 	"\rImportSummary\x12\x18\n" +
 	"\acreated\x18\x01 \x01(\x05R\acreated\x12\x18\n" +
 	"\aupdated\x18\x02 \x01(\x05R\aupdated\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x1b\n" +
-	"\tfile_name\x18\x04 \x01(\tR\bfileNameB,Z*example.com/rlsd/gen/rlsd/audit/v1;auditv1b\x06proto3"
+	"\tfile_name\x18\x04 \x01(\tR\bfileName\x12\x18\n" +
+	"\aremoved\x18\x05 \x01(\x05R\aremovedB,Z*example.com/rlsd/gen/rlsd/audit/v1;auditv1b\x06proto3"
 
 var (
 	file_rlsd_audit_v1_audit_proto_rawDescOnce sync.Once
