@@ -66,7 +66,11 @@ Where the server has a gateway token, set ` + server.TokenVariable + ` here too.
 				return err
 			}
 			// Calls made before a failure were charged, so they are shown too.
-			return errors.Join(out.Print(report, report.table), err)
+			err = errors.Join(out.Print(report, report.table), err)
+			for _, meter := range report.metersWithoutLimit {
+				out.Remark("No limit applies to the meter %q. Check its spelling: a meter that no plan, contract, key or rule names is not charged.", meter)
+			}
+			return err
 		},
 	}
 	flags := cmd.Flags()
@@ -107,6 +111,7 @@ func (o *options) run(ctx context.Context, request *ratelimitv3.RateLimitRequest
 		if err != nil {
 			return o.explain(err)
 		}
+		r.noteMeters(request, response)
 		r.add(response)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"example.com/rlsd/cmd/rlsd/cli/kit"
 	"example.com/rlsd/internal/quota"
+	"example.com/rlsd/server/limiter"
 )
 
 type report struct {
@@ -19,6 +20,8 @@ type report struct {
 	Allowed int      `json:"allowed"`
 	Denied  int      `json:"denied"`
 	Calls   []answer `json:"calls"`
+
+	metersWithoutLimit []string
 }
 
 // answer describes the tightest window, of which a call with no limit has none.
@@ -40,6 +43,22 @@ type answer struct {
 }
 
 type descriptorStatus = ratelimitv3.RateLimitResponse_DescriptorStatus
+
+// noteMeters remembers the meters that an allowed call named and that met no limit. That is the only
+// sign of a meter that the server does not know, since Envoy's protocol has no way to say so.
+func (r *report) noteMeters(request *ratelimitv3.RateLimitRequest, response *ratelimitv3.RateLimitResponse) {
+	statuses := response.GetStatuses()
+	if response.GetOverallCode() != ratelimitv3.RateLimitResponse_OK || len(statuses) != len(request.Descriptors) {
+		return
+	}
+	for i, d := range request.Descriptors {
+		for _, e := range d.Entries {
+			if e.Key == limiter.MeterEntry && statuses[i].GetCurrentLimit() == nil && !slices.Contains(r.metersWithoutLimit, e.Value) {
+				r.metersWithoutLimit = append(r.metersWithoutLimit, e.Value)
+			}
+		}
+	}
+}
 
 func (r *report) add(response *ratelimitv3.RateLimitResponse) {
 	fields := response.GetDynamicMetadata().GetFields()
