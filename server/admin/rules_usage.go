@@ -36,9 +36,10 @@ func (m *methods) TopRuleUsage(ctx context.Context, request *adminv1.TopRuleUsag
 		return nil, err
 	}
 
-	callers, total := m.throttling.TopCallers(ctx, domain, rule, request.GetSearch(), count)
+	callers, total, silentOnDenials := m.throttling.TopCallers(ctx, domain, rule, request.GetSearch(), count)
 	response := &adminv1.TopRuleUsageResponse{Rule: adminmsg.Rule(domain, rule), Total: total}
-	m.throttling.AddTraffic(ctx, response.Rule)
+	silentOnHits := m.throttling.AddTraffic(ctx, response.Rule)
+	response.SilentReplicas = max(silentOnDenials, silentOnHits)
 	response.Counters, err = m.lookAt(ctx, rule, adminmsg.Each(callers, func(caller throttling.Caller) counters.Request { return caller.Counter }))
 	for i, counter := range response.Counters {
 		counter.RecentDenials = callers[i].Denials

@@ -186,8 +186,13 @@ func (f *fleet) testOutages(t *testing.T) {
 	u.get(accountPath("steady")).is(http.StatusOK, "6 requests were denied")
 	u.shows("/?window=day", "steady Launch 3 / 3")
 
+	// No caller has used this rule, so its page needs no counter from the replica that hangs.
+	rulePage := attr(u.get("/rules").labelled("a", "route=login,remote_address=10.0.0.0/8"), "href")
+	require.NotContains(t, u.get(rulePage).is(http.StatusOK).part("traffic"), "did not answer")
+
 	f.replicas[2].Freeze(t)
 	u.get("/denied").is(http.StatusOK, "steady", "1 replica did not answer")
+	u.get(rulePage).is(http.StatusOK, "1 replica did not answer, so some hits and denials may be missing")
 	f.replicas[2].Kill()
 	u.shows(accountPath("steady"), "Today 3 / 3").is(http.StatusOK, "4 requests were denied")
 

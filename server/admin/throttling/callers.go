@@ -23,8 +23,9 @@ type Caller struct {
 }
 
 // TopCallers lists the first count of a rule's callers that match a search: those that were denied most,
-// and then those that have used most of their limit by this replica's copy. total counts all that match.
-func (r Reader) TopCallers(ctx context.Context, domain *rules.Domain, rule *rules.Rule, search string, count int) (top []Caller, total int64) {
+// and then those that have used most of their limit by this replica's copy. total counts all that match,
+// and silent counts the replicas whose denials are missing because they did not answer.
+func (r Reader) TopCallers(ctx context.Context, domain *rules.Domain, rule *rules.Rule, search string, count int) (top []Caller, total int64, silent int32) {
 	matches := r.callerSearch(domain, rule, search)
 	first := rank.NewFirst(count, func(a, b Caller) int {
 		return cmp.Or(cmp.Compare(b.Denials, a.Denials), cmp.Compare(b.share, a.share), cmp.Compare(a.Counter.Key, b.Counter.Key))
@@ -37,7 +38,7 @@ func (r Reader) TopCallers(ctx context.Context, domain *rules.Domain, rule *rule
 	}
 
 	// A caller can be denied without having any usage, so the denied are offered by themselves.
-	records, _ := r.Records(ctx, denials.Query{Rule: rule.Digest})
+	records, silent := r.Records(ctx, denials.Query{Rule: rule.Digest})
 	denied := map[string]bool{}
 	for _, record := range records {
 		key := counters.WithWindow(record.Counter, record.Limit.Window)
@@ -51,7 +52,7 @@ func (r Reader) TopCallers(ctx context.Context, domain *rules.Domain, rule *rule
 			offer(Caller{Counter: counter, share: counter.Limits[0].Share(used)})
 		}
 	})
-	return first.Sorted(), total
+	return first.Sorted(), total, silent
 }
 
 // EachCounter visits the counters that have usage in the windows that a rule has now. Each has the one limit of its window.
@@ -72,7 +73,8 @@ func (r Reader) callerSearch(domain *rules.Domain, rule *rules.Rule, search stri
 		name, _ := counters.ParseKey(key)
 		return name.Values
 	}
-	switch holdsAddress := domain.RulesHolding(search)[rule]; {
+	holdsAddress := domain.RulesHolding(search)[rule]
+	switch {
 	case search == "" || holdsAddress && !rule.CountsEachClient():
 		return func(string) bool { return true }
 	case holdsAddress:

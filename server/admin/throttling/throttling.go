@@ -66,16 +66,17 @@ func ByAccount(records []denials.Record, meter string) map[string][]denials.Reco
 	return grouped
 }
 
-// AddTraffic gives each of the rules the hits that all replicas have seen.
-func (r Reader) AddTraffic(ctx context.Context, listed ...*adminv1.Rule) {
+// AddTraffic gives each of the rules the hits that all replicas have seen. It returns how many replicas did not answer.
+func (r Reader) AddTraffic(ctx context.Context, listed ...*adminv1.Rule) (silent int32) {
 	if len(listed) == 0 {
-		return
+		return 0
 	}
 	var names []ruleName
 	for _, rule := range listed {
-		names, rule.Traffic = append(names, ruleName{rule.Domain, rule.Id}), &adminv1.RuleTraffic{}
+		names = append(names, ruleName{rule.Domain, rule.Id})
+		rule.Traffic = &adminv1.RuleTraffic{}
 	}
-	answers, _ := askAll[[]rules.Traffic](ctx, r.Cluster, trafficTopic, names)
+	answers, silent := askAll[[]rules.Traffic](ctx, r.Cluster, trafficTopic, names)
 	for _, answer := range answers {
 		for i, hits := range answer[:min(len(answer), len(listed))] {
 			sum := listed[i].Traffic
@@ -84,6 +85,7 @@ func (r Reader) AddTraffic(ctx context.Context, listed ...*adminv1.Rule) {
 			sum.ShadowDenied += int64(hits[rules.ShadowDenied])
 		}
 	}
+	return silent
 }
 
 // Questions and answers are never stored, and travel as gob, which passes over the fields that another release adds.

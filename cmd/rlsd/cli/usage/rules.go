@@ -81,7 +81,10 @@ func topRuleUsage(c *kit.AdminClient, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.Print(response, func(t *kit.Table) { CounterRows(t, response.GetCounters()) })
+		return c.Print(response, func(t *kit.Table) {
+			CounterRows(t, response.GetCounters())
+			silentLine(t, response.GetSilentReplicas())
+		})
 	})
 	return cmd
 }

@@ -1429,9 +1429,11 @@ type TopRuleUsageResponse struct {
 	// Those that denied most calls lately, and then those that have used most of their limits.
 	Counters []*RuleCounter `protobuf:"bytes,2,rep,name=counters,proto3" json:"counters,omitempty"`
 	// How many of the rule's counters have any usage or recent denials.
-	Total         int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Total int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	// How many replicas did not answer, so that their hits and denials are missing.
+	SilentReplicas int32 `protobuf:"varint,4,opt,name=silent_replicas,json=silentReplicas,proto3" json:"silent_replicas,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *TopRuleUsageResponse) Reset() {
@@ -1481,6 +1483,13 @@ func (x *TopRuleUsageResponse) GetCounters() []*RuleCounter {
 func (x *TopRuleUsageResponse) GetTotal() int64 {
 	if x != nil {
 		return x.Total
+	}
+	return 0
+}
+
+func (x *TopRuleUsageResponse) GetSilentReplicas() int32 {
+	if x != nil {
+		return x.SilentReplicas
 	}
 	return 0
 }
@@ -1792,11 +1801,12 @@ const file_rlsd_admin_v1_rules_proto_rawDesc = "" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x16\n" +
-	"\x06search\x18\x14 \x01(\tR\x06search\"\x8d\x01\n" +
+	"\x06search\x18\x14 \x01(\tR\x06search\"\xb6\x01\n" +
 	"\x14TopRuleUsageResponse\x12'\n" +
 	"\x04rule\x18\x01 \x01(\v2\x13.rlsd.admin.v1.RuleR\x04rule\x126\n" +
 	"\bcounters\x18\x02 \x03(\v2\x1a.rlsd.admin.v1.RuleCounterR\bcounters\x12\x14\n" +
-	"\x05total\x18\x03 \x01(\x03R\x05total\"\x8e\x01\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total\x12'\n" +
+	"\x0fsilent_replicas\x18\x04 \x01(\x05R\x0esilentReplicas\"\x8e\x01\n" +
 	"\x15ResetRuleUsageRequest\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x18\n" +
 	"\aentries\x18\x02 \x03(\tR\aentries\x12\x12\n" +
