@@ -147,10 +147,8 @@ func Creates(entry *auditv1.Entry) bool {
 	return entry.Before == nil
 }
 
-// removes says whether an entry is that of a deleted thing.
+// removes says whether an entry is that of a deleted thing. The first line alone
+// does not tell, since it also starts with "-" when a damaged record is replaced.
 func removes(entry *auditv1.Entry) bool {
-	if len(entry.Lines) > 0 {
-		return strings.HasPrefix(entry.Lines[0], "-")
-	}
-	return entry.After == nil
+	return entry.After == nil && (len(entry.Lines) == 0 || strings.HasPrefix(entry.Lines[0], "-"))
 }
