@@ -39,7 +39,8 @@ func (b *builder) charges(d *Descriptor) (charges []Charge) {
 	for _, meter := range slices.Compact(meters) {
 		amount, charged := d.Charge[meter]
 		estimate, reserved := d.Reserve[meter]
-		switch proper, err := quota.ParseMeter(meter); {
+		proper, err := quota.ParseMeter(meter)
+		switch {
 		case err != nil:
 			b.faults.add(d.At, "%v", err)
 		case proper != meter:

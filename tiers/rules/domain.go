@@ -127,7 +127,8 @@ func (n *node) adopt(child *node) (twin, alias *node) {
 	}
 	(*exact)[value] = child
 
-	switch prefix, isAddresses := addressRange(child.source); {
+	prefix, isAddresses := addressRange(child.source)
+	switch {
 	case child.endpoint != nil:
 		s.endpoints.add(child.endpoint.Folded, child)
 	case isAddresses:

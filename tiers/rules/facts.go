@@ -52,7 +52,8 @@ func Shapes() [6]Shape {
 
 // Append appends the entries of a descriptor, or nothing if one of its facts is unknown.
 func (f *Facts) Append(dst []Entry, shape Shape) []Entry {
-	switch first, second := &f[shape[0]], &f[shape[1]]; {
+	first, second := &f[shape[0]], &f[shape[1]]
+	switch {
 	case first.Key == nil:
 		return dst
 	case shape[1] == NoFact:

@@ -56,8 +56,8 @@ func ParseYAML(files []File) ([]*Config, error) {
 	return configs, nil
 }
 
-// readFile reads one file. If the file has faults and also has odd blanks, it reports the blanks in
-// their place, since those are the likely cause. See blanks.go.
+// readFile reads one file. If the file has faults and also has odd blanks, it reports only the blanks, since they
+// are the likely cause. See oddBlanks.
 func (r *yamlReader) readFile(file File) []*Config {
 	earlier := len(r.faults)
 	configs := r.documents(file.Text)
@@ -290,7 +290,8 @@ func (r *yamlReader) anything(n *yaml.Node, depth int) any {
 	}
 	var number float64
 	var flag bool
-	switch tag := n.ShortTag(); {
+	tag := n.ShortTag()
+	switch {
 	case isNull(n):
 		return nil
 	case (tag == "!!int" || tag == "!!float") && n.Decode(&number) == nil && !math.IsInf(number, 0) && !math.IsNaN(number):

@@ -33,7 +33,8 @@ func (c ConditionalKV) Do(ctx context.Context, op clientv3.Op) (clientv3.OpRespo
 		return clientv3.OpResponse{}, c.Failed
 	}
 	// Only the outer response is sure to carry the revision.
-	switch inner := outer.Responses[0]; {
+	inner := outer.Responses[0]
+	switch {
 	case op.IsPut():
 		response := (*clientv3.PutResponse)(inner.GetResponsePut())
 		response.Header = outer.Header

@@ -101,7 +101,8 @@ func (s *Service) Take(ctx context.Context, out io.Writer, summary *storagev1.Ba
 		return err
 	}
 	add := skipping(s.local, file.add)
-	switch replica := s.config.Replica; {
+	replica := s.config.Replica
+	switch {
 	case summary.GetPartial():
 		err = errors.Join(replica.VisitTiers(add), replica.VisitUsage(ctx, add))
 	case etcdLacksUsage:

@@ -98,7 +98,8 @@ func whyNotByEmail(said claims) string {
 
 func (c Config) whyNotByGroup(said claims) string {
 	elsewhere, _ := said["_claim_names"].(map[string]any)
-	switch groups := said.list(c.GroupsClaim); {
+	groups := said.list(c.GroupsClaim)
+	switch {
 	case !c.Roles.anyMember(isGroup):
 		return "No role is given by group."
 	case elsewhere[c.GroupsClaim] != nil:

@@ -68,7 +68,8 @@ func lastDayText(zone *time.Location, until time.Time) string {
 func plainTimes(zone *time.Location, sentence string) string {
 	return writtenTime.ReplaceAllStringFunc(sentence, func(match string) string {
 		text, isEnd := strings.CutPrefix(match, "until ")
-		switch moment, err := time.Parse(time.RFC3339, text); {
+		moment, err := time.Parse(time.RFC3339, text)
+		switch {
 		case err != nil:
 			return match
 		case isEnd:

@@ -34,7 +34,8 @@ func endedOrRemoved(change *adminv1.AccountChange, id string) string {
 }
 
 func describeState(state adminv1.ContractState, boost, renewed bool) string {
-	switch word := adminmsg.EnumWord(state); {
+	word := adminmsg.EnumWord(state)
+	switch {
 	case boost:
 		return word + " (boost)"
 	case renewed:

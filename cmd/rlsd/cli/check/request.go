@@ -78,7 +78,8 @@ func parseDescriptors(args []string) ([]*descriptor, error) {
 	descriptors := []*descriptor{{}}
 	for i, arg := range args {
 		last := descriptors[len(descriptors)-1]
-		switch key, value, isEntry := strings.Cut(arg, "="); {
+		key, value, isEntry := strings.Cut(arg, "=")
+		switch {
 		case isEntry && key != "":
 			last.Entries = append(last.Entries, &entry{Key: key, Value: value})
 		case arg == "+" && len(last.Entries) > 0 && i < len(args)-1:

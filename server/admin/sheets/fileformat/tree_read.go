@@ -139,7 +139,8 @@ func (r *treeReader) readMapping(node *yaml.Node, into *mapping, name string, de
 		if r.budget < 0 || r.Faults.full() {
 			return
 		}
-		switch field := cmp.Or(fields.ByName(protoreflect.Name(key.Value)), fields.ByJSONName(key.Value)); {
+		field := cmp.Or(fields.ByName(protoreflect.Name(key.Value)), fields.ByJSONName(key.Value))
+		switch {
 		case key.Tag == "!!merge" && value != nil && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)
 			r.budget -= len(value.Content)

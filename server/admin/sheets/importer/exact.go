@@ -79,7 +79,8 @@ func (r *review) planRemovals(in *input) []pendingPatch {
 	var patches []patch
 	r.check.Line, r.check.Account = 0, ""
 	for _, name := range slices.Sorted(maps.Keys(r.leavingPlans)) {
-		switch use := r.leavingPlans[name]; {
+		use := r.leavingPlans[name]
+		switch {
 		case name == in.catalog.Settings.DefaultPlan:
 			r.check.Fault("plans", "the files lack the plan %q, which is the default plan: put it back, or make another the default", name)
 		case use.accounts > 0:
@@ -99,8 +100,9 @@ type planRemoval struct {
 func (p planRemoval) record(state *store.State) record { return planRecord(state, p.name) }
 
 func (p planRemoval) stage(tx *store.Tx, check *tiers.Checker) effect {
-	// In the review, the store still has the subscriptions that this import ends. So
-	// the store's refusal counts only once they are written, when it means a new subscriber.
+	// The store refuses to delete a plan that is in use. During the review it still has the subscriptions that
+	// this import will end, so the refusal is ignored. While writing, a refusal means that an account has just
+	// subscribed.
 	if err := tx.DeletePlan(p.name); err != nil && p.isWriting {
 		check.Fault("plans", "%v", err)
 	}
