@@ -51,7 +51,7 @@ func (c *Checker) AddBillingChange(changes []*tiersv1.BillingChange, next *tiers
 	if len(changes) >= MaxBillingChanges {
 		c.Fault("time_zone", "the billing date and the zone have been changed %d times, which is the most", MaxBillingChanges)
 	}
-	// The replica that made the last change may have had a clock that was ahead of this one.
+	// Changes must stay in order of time, even if the last one was made by a replica whose clock was ahead.
 	next.From = max(next.From, present.GetFrom())
 	return append(changes, next)
 }
@@ -143,7 +143,7 @@ func (c *calendars) build(own []*tiersv1.BillingChange) *quota.Calendar {
 		} else {
 			account = change
 		}
-		// No date parses as 1 January, which is the default.
+		// An empty date parses as 1 January, which is the default.
 		date, _ := time.Parse(time.DateOnly, account.GetBillingDate())
 		zone := c.zone(cmp.Or(account.GetTimeZone(), service.GetTimeZone(), "UTC"))
 		eras = append(eras, quota.Era{Since: change.From, Zone: zone, Month: date.Month(), Day: date.Day()})

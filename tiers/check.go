@@ -231,7 +231,7 @@ func sizeOnceEnded(account *tiersv1.Account) int {
 	for _, topUp := range ended.TopUps {
 		topUp.Until = MaxSecond
 	}
-	// A full account can still be suspended, with a reason.
+	// A suspension and its reason are not counted, so that an account at the size limit can still be suspended.
 	ended.Suspended, ended.SuspendAt, ended.SuspensionReason = false, 0, ""
 	return proto.Size(ended)
 }

@@ -16,7 +16,8 @@ var ErrResent = errors.New("already done")
 func (e *Edit) AddContract(contract *tiersv1.Contract) (*tiersv1.Contract, error) {
 	id := e.NewID(ContractID)
 	if first := Find(e.Account.Contracts, id); first != nil && !e.Check.Failed() {
-		// Dates are not compared: a span from now gives others at each sending.
+		// Dates are not compared, because a request for a span such as "14 days from now" has different dates each
+		// time that it is sent.
 		if !sameLimits(first, contract) || first.Boost != contract.Boost || first.Note != contract.Note {
 			return nil, Fail(ErrExists, "this request id already added the contract %s, which has other limits or another note; edit it, or use a new request id", id)
 		}

@@ -20,7 +20,8 @@ type Edit struct {
 	Now     int64
 	// Horizon is a second that has passed by every clock. Only what ended before it may be discarded.
 	Horizon int64
-	// RequestID, if there is one, gives what the edit adds its id, so that a resend finds it.
+	// RequestID is optional. The id of whatever the edit adds is derived from it, so a request that is sent again
+	// finds what its first sending added.
 	RequestID string
 	// Version is that of the stored account.
 	Version int64

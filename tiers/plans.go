@@ -94,8 +94,8 @@ func (c *Checker) Plan(name string, limits quota.Limits, rank *int32, catalog *C
 	return plan
 }
 
-// rankFor places a new plan just below the lowest one that admits as much, so
-// that adding a smaller plan to an account never takes a larger one away.
+// rankFor ranks a new plan just below the lowest plan that admits at least as much. So adding a smaller plan to an
+// account never takes a larger plan away.
 func (c *Catalog) rankFor(limits quota.Limits) int32 {
 	plans := c.RankedPlans()
 	above := slices.IndexFunc(plans, func(plan *Plan) bool {

@@ -18,7 +18,8 @@ func (e *Edit) Subscribe(next *tiersv1.Subscription) (*tiersv1.Subscription, err
 	next.Product, next.From = cmp.Or(next.Product, e.Catalog.Settings.DefaultProduct), e.StartOf(next.From, e.Now)
 	id := e.NewID(SubscriptionID)
 	if first := Find(e.Account.Subscriptions, id); first != nil && !e.Check.Failed() {
-		// Dates are not compared: a span from now gives others at each sending.
+		// Dates are not compared, because a request for a span such as "14 days from now" has different dates each
+		// time that it is sent.
 		if first.Product != NormalName(next.Product) || first.Plan != NormalName(next.Plan) || first.Trial != next.Trial {
 			return nil, Fail(ErrExists, "this request id already added the subscription %s, which has other terms; edit it, or use a new request id", id)
 		}

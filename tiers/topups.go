@@ -31,7 +31,8 @@ func (e *Edit) AddTopUp(limits quota.Limits, note string) (*tiersv1.TopUp, error
 	return topUp, e.finish()
 }
 
-// dropOldestEndedTopUp spares those of the last period, whose invoice may still be worked out from them.
+// dropOldestEndedTopUp makes way for a new top-up. It spares the top-ups of the last period, because its invoice
+// may still be worked out from them.
 func (e *Edit) dropOldestEndedTopUp() {
 	calendar := e.Calendar()
 	oldest := slices.IndexFunc(e.Account.TopUps, func(topUp *tiersv1.TopUp) bool {

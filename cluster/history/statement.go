@@ -14,7 +14,7 @@ type statement struct {
 	query InvoiceQuery
 	// pruned is the UTC midnight after the last date that history has deleted.
 	pruned int64
-	// unregistered holds the terms of the accounts that have none of their own, by the start of the month.
+	// unregistered holds the terms of the accounts that have none of their own. Its key is the start of the month.
 	unregistered    map[int64]*historyv1.Terms
 	defaultCalendar *quota.Calendar
 

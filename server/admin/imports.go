@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// maxTransfers bounds each kind of call that holds much memory while it runs.
+	// maxTransfers is how many calls of one memory-hungry kind, such as imports, may run at once.
 	maxTransfers = 2
-	// transferTimeout frees the place of a client that stalls.
+	// transferTimeout ends the call of a client that stalls, so that it stops counting against maxTransfers.
 	transferTimeout = 15 * time.Minute
 )
 

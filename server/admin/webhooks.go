@@ -51,7 +51,7 @@ func (m *methods) TestWebhook(ctx context.Context, request *adminv1.TestWebhookR
 }
 
 func (m *methods) DeleteWebhook(ctx context.Context, request *adminv1.DeleteWebhookRequest) (*adminv1.DeleteWebhookResponse, error) {
-	// It frees space, and may stop a leak, so it works when etcd is nearly full.
+	// Deleting a webhook frees space, and may stop events from leaking, so it is allowed when etcd is nearly full.
 	deleted, err := m.webhooks.Delete(ctx, store.Intent{Action: "webhook.delete", Reason: request.Reason, DryRun: request.DryRun, Urgent: true}, request.Id)
 	return &adminv1.DeleteWebhookResponse{Webhook: webhookMessage(deleted)}, err
 }

@@ -76,7 +76,7 @@ func New(config Config) http.Handler {
 	mux.Handle("GET /upload", c.uploads())
 	mux.Handle("POST /upload", c.uploads())
 	for _, form := range forms.All() {
-		// Someone who could not save a form is not shown it.
+		// A form is shown only to those whose role lets them save it.
 		mux.Handle("GET /"+form.Name, c.signedIn(form.Role(), withForm(formFlow{form}.show)))
 		mux.Handle("POST /"+form.Name, c.signedIn(form.Role(), withForm(formFlow{form}.submit)))
 	}

@@ -94,7 +94,8 @@ func (f formFlow) submit(v *visit) error {
 		page.Review = forms.NewReview(result)
 		return v.render(http.StatusOK, "review", f.Title, page)
 	case result.Secret != "":
-		// A redirect would have to keep the secret somewhere.
+		// A new secret is shown in this very response. To show it after a redirect, the console would have to
+		// store it somewhere.
 		v.revisit = page.Home()
 		if result.Account != "" {
 			v.revisit = link("/account", "id", result.Account)

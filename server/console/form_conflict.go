@@ -46,7 +46,7 @@ func (p *formPage) changesSinceOpened(v *visit) (entries []*adminv1.AuditEntry) 
 	defer cancel()
 	trail, _ := v.api.ListAudit(ctx, &adminv1.ListAuditRequest{Account: p.Account(), Action: action, PageSize: recentChanges})
 	for i, entry := range trail.GetEntries() {
-		// Replicas' clocks differ a little, so the newest is shown whatever its time.
+		// Replicas' clocks differ a little, so the newest audit entry is shown whatever its time.
 		if i == 0 || entry.Time.Seconds > p.Opened {
 			entries = append(entries, entry)
 		}

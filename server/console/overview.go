@@ -18,7 +18,7 @@ import (
 const (
 	overviewRows      = 8
 	endingSoonSeconds = 30 * quota.DaySeconds
-	// An account is often at a limit if it was denied on so many of so many recent days.
+	// An account counts as often limited if it was denied on at least oftenLimitedDays of the last recentDays.
 	oftenLimitedDays, recentDays = 3, 7
 )
 

@@ -139,7 +139,8 @@ func (p *uploadPage) run(v *visit) error {
 	if err := p.importFile(v, file); err != nil {
 		return err
 	}
-	// A sheet that changes nothing is never saved, but its columns were still chosen right.
+	// The choice of columns is remembered once a sheet is saved. A sheet that changes nothing is never saved, so
+	// its choice is remembered at the review.
 	if (p.Applied || p.Changes() == 0) && v.rememberColumns(file.Columns, options.Columns) != nil {
 		p.Remarks = append(p.Remarks, "the choice of columns could not be kept for the next upload")
 	}

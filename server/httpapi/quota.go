@@ -69,7 +69,8 @@ func newQuotaReport(verdict *limiter.Verdict) *quotaReport {
 		case limit.Meter == quota.Requests:
 			report.Windows = append(report.Windows, row)
 		case limit.Limited() || limit.Used > 0:
-			// A meter with neither a limit nor usage may be from another customer's contract.
+			// A meter with neither a limit nor usage is not shown. It may come from another customer's contract,
+			// and its name is not this caller's business.
 			report.Meters[limit.Meter] = append(report.Meters[limit.Meter], row)
 		}
 	}

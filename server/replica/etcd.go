@@ -49,7 +49,8 @@ func (r *Replica) wireEtcd(ctx context.Context) error {
 		Log: r.log, Metrics: r.metrics,
 	})
 	r.run(func(ctx context.Context) error {
-		// No replica leads until the data is open, and a conversion leaves much history behind.
+		// Normally only the leader compacts etcd. During a conversion there is no leader yet, and the conversion's
+		// writes leave many old revisions, so every replica compacts.
 		r.space.Run(ctx, func() bool { return r.cluster.Leads() || errors.Is(r.fence.Refusal(), fence.ErrConverting) })
 		return nil
 	})

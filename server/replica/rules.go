@@ -65,7 +65,8 @@ func (r *Replica) wireRules(context.Context) error {
 				return nil
 			}
 		}
-		// Files and xDS may have been loaded before the store knew any key.
+		// Rules from files and xDS may have been loaded before the store knew any API key, so the keys in them are
+		// concealed again.
 		r.rules.ConcealAgain()
 		close(r.loaded)
 		source.FollowKeys(ctx, r.tiers, r.rules)

@@ -32,7 +32,7 @@ func (r *Replica) leave(ctx context.Context) error {
 	defer cancel()
 	context.AfterFunc(lastCalls, r.grpc.Stop)
 	r.grpc.GracefulStop()
-	// What is still open after these is closed.
+	// Shutdown fails only if some requests outlast lastCalls, and the replica stops without waiting for those.
 	_ = r.http.Shutdown(lastCalls)
 	_ = r.admin.Shutdown(lastCalls)
 

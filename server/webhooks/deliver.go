@@ -20,7 +20,7 @@ const (
 
 var errDisabled = errors.New("the receiver answered 410 Gone; a test that it accepts turns the webhook on again")
 
-// deliverer empties one webhook's outbox for as long as this replica is the one to do so.
+// deliverer sends the events in one webhook's outbox, for as long as this replica is the leader.
 type deliverer struct {
 	*worker
 	schedule *schedule
@@ -84,7 +84,7 @@ func (d *deliverer) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, etcdclient.LongTimeout)
 	defer cancel()
 	if d.statusChanged {
-		// A full etcd refuses the status, and that must not stop deliveries.
+		// A full etcd refuses to store the status, and deliveries must go on regardless.
 		d.statusChanged = d.outbox.putStatus(ctx, d.status) != nil
 	}
 	pending, status, err := d.outbox.inspect(ctx)

@@ -23,7 +23,8 @@ const (
 	// After a scan, the worker rests restPerScan times as long as the scan took. That
 	// keeps scanning to 2% of a core, however many terms are about to end.
 	restPerScan = 50
-	// doubtfulLead is how early, in seconds, a reminder may be and still serve its purpose.
+	// doubtfulLead is how early, in seconds, a reminder may be sent and still serve its purpose. A reminder is
+	// doubtful if it may be earlier than that, because this replica's clock may be ahead.
 	doubtfulLead = 2 * quota.DaySeconds
 )
 

@@ -18,7 +18,7 @@ const maxReads = 32
 // Query says which entries to list. An empty field matches every entry.
 type Query struct {
 	Account, Actor, ImportID string
-	// Action is a whole one, such as contract.add, or the part before its dot.
+	// Action is either a full action such as contract.add, or a group such as contract.
 	Action string
 	// From and Until are Unix seconds.
 	From, Until int64
@@ -92,7 +92,7 @@ func (q Query) names() (start, end string) {
 	return timeName(tiers.EndOf(q.Until) - 1), timeName(q.From) + "\xff"
 }
 
-// offer lists a batch's entries. If one is declined, it returns that one's position.
+// offer passes a batch's entries to take. If take declines an entry, offer returns that entry's position.
 func (l *listing) offer(kv *mvccpb.KeyValue) *Position {
 	name, inLog := nameOf(kv), l.Account == ""
 	position := name.own

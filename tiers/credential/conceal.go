@@ -74,7 +74,8 @@ func concealWord(keys Keys, word string) string {
 	if len(word) < tiers.MinSecretBytes {
 		return word
 	}
-	// This also takes a key with a character too many or too few, which gives the real one away.
+	// A word that only looks like an rlsd key is concealed too. It may be a real key with one character too many
+	// or too few, from which the real key is easy to guess.
 	hasPrefix := strings.Contains(word, tiers.KeyPrefix) || strings.Contains(word, tiers.TokenPrefix)
 	if hasPrefix && !strings.ContainsAny(word, separators) && tiers.HoldsOwnSecret(word) {
 		hash := tiers.HashSecret(word)

@@ -55,7 +55,7 @@ type rangeIndex struct {
 	lengths []int
 }
 
-// add indexes a node, unless an earlier one has the same addresses, which it returns.
+// add indexes a node. If an earlier node has the same addresses, add returns that node and changes nothing.
 func (x *rangeIndex) add(prefix netip.Prefix, n *node) (twin *node) {
 	twin = x.byPrefix[prefix]
 	if twin != nil {

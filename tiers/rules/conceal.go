@@ -54,7 +54,8 @@ func concealValue(keys credential.Keys, d *Descriptor) string {
 	return strings.Join(parts, "*")
 }
 
-// valueToMatch is the value as it was written, if it is a pattern. A stand-in can match only a whole value.
+// valueToMatch is the value that requests are compared with. For a pattern that is the text as it was written,
+// even with an API key in it, because a stand-in can match only a whole value.
 func (d *Descriptor) valueToMatch() string { return cmp.Or(d.pattern, d.Value) }
 
 // PatternWithKey returns a wildcard or an endpoint that has an API key in it, or nil.

@@ -77,7 +77,8 @@ func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag(
 // those that a merge key (<<) adds.
 func (r *yamlReader) fields(mapping *yaml.Node, what string) iter.Seq2[*yaml.Node, *yaml.Node] {
 	return func(yield func(key, value *yaml.Node) bool) {
-		// For each key, setBy holds the turn of the last mapping that had it.
+		// The mappings are read one after another, and turn numbers them. For each key, setBy holds the turn of
+		// the last mapping that had it.
 		setBy := map[string]int{}
 		pending := []*yaml.Node{mapping}
 		for turn := 1; len(pending) > 0 && !r.stopped(); turn++ {

@@ -119,7 +119,8 @@ func (tx *Tx) DeletePlan(name string) error {
 	case name == tx.Settings.DefaultPlan:
 		return tiers.Fail(tiers.ErrRefused, "plan %q is the default plan; make another the default first", name)
 	}
-	// Any write in between could be a subscription to this plan.
+	// Another writer could subscribe an account to this plan meanwhile, so this transaction must fail if anything
+	// else is written first.
 	tx.Exclusive()
 	var users int
 	var example string

@@ -79,8 +79,8 @@ func (s *State) KeyRevoked(hash []byte) bool {
 	return key.GetRevoked() != 0 || revokedKeys.Damaged(s, hashName(hash))
 }
 
-// KeyOwners lists the accounts that have a key with this id, or failing that,
-// had one. It reads them all: revoking is too rare to earn an index.
+// KeyOwners lists the accounts that have a working key with this id, or failing that a revoked one. It reads every
+// account, because revoking is too rare to be worth an index.
 func (s *State) KeyOwners(id string) (owners []string) {
 	s.accounts.Ascend(func(e entry) bool {
 		for key := range e.keys {

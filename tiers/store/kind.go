@@ -66,7 +66,7 @@ func (k Kind[M]) Revision(state *State) int64 {
 // Damaged says whether etcd holds a record of this name that cannot be read.
 func (k Kind[M]) Damaged(state *State, name string) bool { return state.damaged[k.key(name)] != 0 }
 
-// Put writes a record, if it still is as the transaction's state has it.
+// Put writes a record. The transaction fails if the record has changed since the transaction's state was read.
 func (k Kind[M]) Put(tx *Tx, name string, value M) { tx.put(k.key(name), value) }
 
 // Delete deletes a record, even a damaged one, on the same condition.

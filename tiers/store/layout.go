@@ -9,7 +9,8 @@ import (
 const (
 	plans  Kind[*tiersv1.Plan]  = layout.KindPlans
 	tokens Kind[*tiersv1.Token] = layout.KindTokens
-	// What is revoked is named by its hash, so that no import can bring it back.
+	// A revoked key or token is stored under the hash of its secret, so that no import can bring that secret back
+	// under another name.
 	revokedTokens Kind[*tiersv1.Token]      = layout.KindRevokedTokens
 	revokedKeys   Kind[*tiersv1.RevokedKey] = layout.KindRevokedKeys
 )

@@ -17,7 +17,8 @@ func (s *State) Meters() []string {
 	return append([]string{quota.Requests}, slices.Sorted(maps.Keys(s.meters))...)
 }
 
-// countMeters moves a record's part in the count from the meters that it named to those that it names now.
+// countMeters keeps count of how many records name each meter. It takes one record's meters before and after a
+// change.
 func (s *State) countMeters(before, after []string) {
 	for _, meter := range after {
 		s.meters[meter]++
@@ -37,7 +38,8 @@ func (tx *Tx) needMeters(meters []string) {
 			continue
 		}
 		tx.newMeters = append(tx.newMeters, meter)
-		// Another writer could be adding the last meter that fits.
+		// Another writer could add the last meter that fits meanwhile, so this transaction must fail if anything
+		// else is written first.
 		tx.Exclusive()
 		if len(tx.meters)+len(tx.newMeters) > tiers.MaxMeters {
 			tx.err = cmp.Or(tx.err, tiers.Invalid("limits",

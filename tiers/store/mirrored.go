@@ -17,7 +17,7 @@ import (
 
 const (
 	loadPageSize = 100_000
-	// A listing names this many damaged records; the admin API has them all.
+	// maxDamagedLogged is how many damaged records one load names in the log. The admin API lists them all.
 	maxDamagedLogged = 100
 )
 

@@ -12,7 +12,8 @@ import (
 	"example.com/rlsd/internal/etcd/etcdclient"
 )
 
-// history finds out whether anybody compacts, by reading at one old revision until that fails.
+// history finds out whether anybody compacts etcd. It keeps reading at one old revision, and the read fails once
+// that revision has been compacted away.
 type history struct {
 	oldest sample
 	// age is how long etcd has kept that revision since newer ones were written.

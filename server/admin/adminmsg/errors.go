@@ -15,7 +15,8 @@ func NameFields(err *connect.Error, faults tiers.Faults) {
 	violations := Each(faults, func(f tiers.Fault) *errdetails.BadRequest_FieldViolation {
 		return &errdetails.BadRequest_FieldViolation{Field: f.Field, Description: f.Message}
 	})
-	// Only text that is not UTF-8 fails to encode, and the message still says it all.
+	// The detail fails to encode only if it has text that is not UTF-8. It is then left out, since the error's
+	// message names every fault too.
 	if detail, failed := connect.NewErrorDetail(&errdetails.BadRequest{FieldViolations: violations}); failed == nil {
 		err.AddDetail(detail)
 	}

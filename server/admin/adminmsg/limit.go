@@ -48,7 +48,7 @@ func AmountOf(value *structpb.Value) int64 {
 }
 
 func readAmount(value *structpb.Value) (int64, error) {
-	// An import reads many, and most need not go through text.
+	// An import reads many amounts, and most are whole numbers that need not be formatted and parsed again.
 	if number, ok := value.GetKind().(*structpb.Value_NumberValue); ok {
 		if n := number.NumberValue; n >= 0 && n <= quota.MaxAmount && n == math.Trunc(n) {
 			return int64(n), nil
@@ -190,7 +190,7 @@ func ReadLimitsOver(check *tiers.Checker, given *adminv1.Limits, base quota.Limi
 
 // ReadAmounts reads just what is given. It gives each overage as the amount of a limit of its own.
 func ReadAmounts(check *tiers.Checker, given *adminv1.Limits) (amounts, overages quota.Limits) {
-	// An entry with the amount and one with the overage can stand for each limit.
+	// Each limit may take two entries: one for its amount, and one for its overage.
 	if len(given.GetList()) > 2*tiers.MaxLimits {
 		check.Fault("limits", "there are %d limits, and the most is %d", len(given.GetList()), tiers.MaxLimits)
 		return nil, nil

@@ -18,7 +18,7 @@ const readLastSavedEvery = time.Minute
 
 // NoteSaved records in etcd that a whole backup is safely stored.
 func (s *Service) NoteSaved(ctx context.Context, summary *storagev1.BackupSummary) error {
-	// A date far ahead would silence the alert until then.
+	// A date far in the future is refused, because it would silence the alert on old backups until that date.
 	if summary.GetPartial() || summary.GetTaken() == nil || summary.GetTaken().AsTime().After(s.config.Now().Add(time.Hour)) {
 		return fmt.Errorf("%w: its summary is partial, or has no time in the past", ErrBadFile)
 	}

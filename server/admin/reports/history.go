@@ -130,7 +130,8 @@ func (r Reports) History(ctx context.Context, request *adminv1.GetUsageHistoryRe
 		if err != nil {
 			return nil, err
 		}
-		// Midnight may have moved the first day past the token's.
+		// If midnight has passed since the last page, the query may now start after the token's day. The token is
+		// then ignored.
 		if history.Day(day) >= q.First {
 			q.First, q.After = history.Day(day), account
 		}

@@ -31,7 +31,7 @@ type Reports struct {
 	Counters Counters
 	Store    *store.Store
 	Now      time.Time
-	// Denials has each account's recent ones. Only the ranking of the throttled needs them.
+	// Denials has each account's recent denials. Only the ranking of throttled accounts needs them.
 	Denials map[string][]denials.Record
 }
 

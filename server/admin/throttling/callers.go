@@ -37,7 +37,8 @@ func (r Reader) TopCallers(ctx context.Context, domain *rules.Domain, rule *rule
 		}
 	}
 
-	// A caller can be denied without having any usage, so the denied are offered by themselves.
+	// A caller can be denied without having any usage, and so without a counter. The denied callers are therefore
+	// ranked from their records.
 	records, silent := r.Records(ctx, denials.Query{Rule: rule.Digest})
 	denied := map[string]bool{}
 	for _, record := range records {

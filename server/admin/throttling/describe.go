@@ -82,7 +82,7 @@ func (r Reader) examine(ctx context.Context, record denials.Record, now time.Tim
 func (r Reader) retry(ctx context.Context, f *finding, look counters.Request, now time.Time) {
 	call := &counters.Call{Requests: []counters.Request{look}}
 	if r.Cluster.Decide(ctx, call, now) != nil {
-		// This replica's copy lags a little behind the owner, which did not answer.
+		// The owner did not answer, so the usage comes from this replica's copy, which lags a little behind.
 		call.Decisions = []counters.Decision{r.Cluster.Table().Decide(&look, now.Unix())}
 	}
 	decision, limit := call.Decisions[0], look.Limits[0]

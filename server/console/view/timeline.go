@@ -101,7 +101,7 @@ func NewTimeline(view *adminv1.AccountView) Timeline {
 		from, until := cmp.Or(t.From.GetSeconds(), now), cmp.Or(t.Until.GetSeconds(), now)
 		first, last = min(first, from, until), max(last, from, until)
 	}
-	// The margins are where open ends run on to.
+	// A margin on each side lets a term with no start or no end visibly run past all the others.
 	margin := max(last-first, quota.DaySeconds) / 12
 	first, last = first-margin, last+margin
 	place := func(second int64) float64 { return float64(1000*(second-first)/(last-first)) / 10 }

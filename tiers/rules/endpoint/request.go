@@ -47,7 +47,8 @@ func Append(dst []byte, methods [][]byte, target []byte) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		// A client writes the overrides. With a space in one, it could pass off the rest as the path.
+		// A method override comes from the client. If it could hold a space, the text after the space would be
+		// taken for the path.
 		for _, b := range method {
 			if b != ' ' {
 				dst = append(dst, b)

@@ -54,7 +54,7 @@ func (p *publisher) publish(domains []*rules.Domain) {
 }
 
 func (p *publisher) fail(err error) {
-	// The fault may quote a value, and viewers can read it.
+	// The error may quote a value that is an API key, and people with only the viewer role can read the error.
 	err = p.concealed(err)
 	p.Registry.Fail(p.source, err)
 	if err.Error() != p.lastFailure {

@@ -31,7 +31,8 @@ func Decode(record store.Record[*rulesv1.StoredDomain]) (*rules.Domain, error) {
 		err = json.Unmarshal(text, &config)
 	}
 	if err == nil {
-		// account_quota was checked when the record was written, so that no replica refuses what another took.
+		// account_quota is not checked again here. The check depends on a replica's flags, so one replica could
+		// refuse a record that another had accepted.
 		domains, err = rules.Build([]*rules.Config{&config}, rules.Options{})
 	}
 	if err != nil {

@@ -91,7 +91,8 @@ func (r *row) refuse(c column, cause error) {
 	}
 }
 
-// trusted gives a column's cell, or refuses it and gives an empty one.
+// trusted returns a column's cell. If the cell's value cannot be relied on, it records a fault and returns an
+// empty cell.
 func (r *row) trusted(c column) workbook.Cell {
 	cell := r.formattedAt(r.layout.cell[c])
 	switch {

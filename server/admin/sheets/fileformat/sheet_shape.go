@@ -105,8 +105,8 @@ func (r *row) isAligned() bool {
 	return len(r.faults) == 0
 }
 
-// splitNumber finds a limit such as 30,000 that was written with no quotes. Cells
-// such as 50 and 500 are also two limits, so it needs a further sign of that.
+// splitNumber finds a limit such as 30,000 that was written with no quotes, and so was split into two cells.
+// Neighbouring cells such as 50 and 500 may really be two limits, so it looks for a further sign of a split.
 func (r *row) splitNumber(overflows bool) (split column, found bool) {
 	if !r.splitAtCommas {
 		return "", false

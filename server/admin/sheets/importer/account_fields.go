@@ -50,7 +50,8 @@ func agreed(c *tiers.Checker, field string, earlier, given *string) *string {
 func readBillingChanges(c *tiers.Checker, given []*adminv1.BillingChange, now int64) (changes []*tiersv1.BillingChange) {
 	for _, change := range given[:min(len(given), tiers.MaxBillingChanges+1)] {
 		from := adminmsg.ReadSecond(c, "from", change.GetFrom())
-		// Later changes are never dated before earlier ones, so one from the future would hold them all up.
+		// A change is never dated before the one that precedes it. So a change dated in the future would delay all
+		// of the account's later changes until then.
 		if from == 0 || from > now+quota.DaySeconds {
 			c.Fault("from", "each earlier change of billing date or zone needs the time at which it was made: take it from an export, or leave it out")
 		}
@@ -86,7 +87,8 @@ func (f *accountFields) apply(before, after *tiersv1.Account) {
 	if tiers.SuspendedFrom(after) < tiers.SuspendedFrom(before) {
 		after.SuspensionReason = cmp.Or(f.suspensionReason, after.SuspensionReason)
 	}
-	// An old export may hold the day pass of what is now a customer, who would be removed with it.
+	// An account may have been a day pass when it was exported, and be a customer now. It must not become a pass
+	// again, or it would be removed when the pass ends.
 	if before != nil && before.Expires == 0 {
 		return
 	}

@@ -45,7 +45,7 @@ func (r *review) accounts(in *input) (accounts, revocations []pendingPatch) {
 	if in.Prune {
 		gathered = append(gathered, r.prunedAccounts(in, byID)...)
 	}
-	// In order of id, a large import takes far less space in the audit trail's index.
+	// The accounts are sorted by id, because a large import then takes far less space in the audit trail's index.
 	slices.SortFunc(gathered, func(a, b *accountPatch) int { return strings.Compare(a.id, b.id) })
 	revoked := r.revokedKeys(in)
 	for _, p := range gathered {

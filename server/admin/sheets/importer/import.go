@@ -76,7 +76,7 @@ type Options struct {
 // Import checks a whole state and then writes it, many records to a transaction. Each
 // transaction starts from the records as they are then, so other writers lose nothing meanwhile.
 func Import(ctx context.Context, s *store.Store, request *adminv1.ImportRequest, options Options) (*adminv1.ImportResponse, error) {
-	// A dry run writes nothing, and its answer holds no more than the audit trail would.
+	// A dry run needs no special role. It writes nothing, and its answer shows no more than the audit trail would.
 	need := func(role tiers.Role, purpose string, applies bool) error {
 		if !applies || request.GetDryRun() {
 			return nil

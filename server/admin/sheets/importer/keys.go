@@ -140,7 +140,8 @@ func (p *accountPatch) createKey(tx *store.Tx, edit *tiers.Edit, row keyRow) {
 	key := row.newKey(edit.Now)
 	key.Source = p.claim(key.GetSource())
 	edit.Account.Keys = append(edit.Account.Keys, key)
-	// Any write in between could give the same key to another account.
+	// Another writer could give the same key to another account meanwhile, so this transaction must fail if
+	// anything else is written first.
 	tx.Exclusive()
 }
 

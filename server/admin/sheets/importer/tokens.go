@@ -96,7 +96,7 @@ func (p tokenPatch) over(stored *tiersv1.Token, now int64) *tiersv1.Token {
 	}
 	next.Source, next.Created = cmp.Or(p.takeOver(stored.Source, p.token.GetSource()), stored.Source), cmp.Or(stored.Created, next.Created)
 	if !p.governs(next.Source) {
-		// A file that leaves these out must not widen the token.
+		// A file that omits the account or the end must not widen the token by clearing them.
 		next.Account, next.Until = cmp.Or(next.Account, stored.Account), cmp.Or(next.Until, stored.Until)
 	}
 	if tiers.EndOf(stored.Until) <= now {

@@ -22,7 +22,8 @@ func (p *accountPatch) addTopUp(c *tiers.Checker, given *adminv1.TopUp) {
 		Source: readSource(c, given.GetSource()),
 	}
 	c.TopUp(topUp)
-	// Two top-ups can be alike in all else, and then they add up.
+	// Only an id can tell a top-up that is imported again from a second one of the same size, which must add to
+	// the first.
 	if topUp.Id == "" {
 		c.Fault("id", "a top-up needs an id, such as its order's number, so that importing it again adds nothing")
 		return
