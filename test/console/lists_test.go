@@ -3,6 +3,8 @@ package console_test
 import (
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +13,17 @@ import (
 
 	"example.com/rlsd/test/harness"
 )
+
+func TestTheAuditTrailCountsWhatAnExactImportRemoved(t *testing.T) {
+	t.Parallel()
+	r := harness.StartRlsd(t, harness.RlsdOptions{})
+	file := filepath.Join(t.TempDir(), "plans.yaml")
+	for _, plan := range []string{"first", "second"} {
+		require.NoError(t, os.WriteFile(file, []byte("plans: [{name: "+plan+", limits: {per_month: 5}}]"), 0o600))
+		r.Run(t, "import", file, "--source", "git", "--exact")
+	}
+	signedIn(t, r, harness.AdminToken).get("/audit").is(http.StatusOK, "1 created, 0 updated and 1 removed")
+}
 
 func TestTheAuditTrailIsFilteredAndAnImportIsOneLine(t *testing.T) {
 	t.Parallel()
