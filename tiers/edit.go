@@ -20,13 +20,14 @@ type Edit struct {
 	Now     int64
 	// Horizon is a second that has passed by every clock. Only what ended before it may be discarded.
 	Horizon int64
-	// RequestID, if there is one, gives what the edit adds its id, so that a resend finds it.
+	// RequestID is optional. The id of whatever the edit adds is derived from it, so a request that is sent again
+	// finds what its first sending added.
 	RequestID string
 	// Version is that of the stored account.
 	Version int64
 	// RevokedKey finds one of the account's revoked keys, which are stored apart from it. It may be nil.
 	RevokedKey func(id string) *tiersv1.Key
-	// Check may already hold the problems of reading the request. A method
+	// Check may already hold the faults of reading the request. A method
 	// reports them with its own.
 	Check Checker
 }

@@ -7,7 +7,6 @@ import (
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
-	"example.com/rlsd/internal/etcd/migrate"
 	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/server/admin/sheets/rowmatch"
@@ -35,7 +34,8 @@ func (r *review) accounts(in *input) (accounts, revocations []pendingPatch) {
 			break
 		} else if p == nil {
 			p = &accountPatch{input: in, id: given.GetId(), line: given.GetLine()}
-			byID[p.id], gathered = p, append(gathered, p)
+			byID[p.id] = p
+			gathered = append(gathered, p)
 		}
 		p.add(&r.check, given, r.now)
 	}
@@ -45,7 +45,7 @@ func (r *review) accounts(in *input) (accounts, revocations []pendingPatch) {
 	if in.Prune {
 		gathered = append(gathered, r.prunedAccounts(in, byID)...)
 	}
-	// In order of id, a large import takes far less space in the audit trail's index.
+	// The accounts are sorted by id, because a large import then takes far less space in the audit trail's index.
 	slices.SortFunc(gathered, func(a, b *accountPatch) int { return strings.Compare(a.id, b.id) })
 	revoked := r.revokedKeys(in)
 	for _, p := range gathered {
@@ -80,7 +80,7 @@ func (p *accountPatch) add(c *tiers.Checker, given *adminv1.Account, now int64) 
 	p.subscriptions, p.contracts = p.subscriptions+len(given.GetSubscriptions()), p.contracts+len(given.GetContracts())
 	// Staging refuses an account with too many terms, so there is no need to read them all.
 	if p.subscriptions <= tiers.MaxSubscriptions && p.contracts <= tiers.MaxContracts {
-		p.addTerms(c, given)
+		p.addTerms(c, given, now)
 	}
 	for _, topUp := range given.GetTopUps() {
 		c.Line = cmp.Or(topUp.GetLine(), given.GetLine())
@@ -102,18 +102,20 @@ func (p *accountPatch) add(c *tiers.Checker, given *adminv1.Account, now int64) 
 	}
 }
 
-func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
-	columns := p.fileAt(given.GetLine()).columns
-	add := func(row rowmatch.Row, origin adminv1.Origin, problemsBefore int) {
+func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account, now int64) {
+	file := p.fileAt(given.GetLine())
+	columns := file.columns
+	add := func(row rowmatch.Row, origin adminv1.Origin, faultsBefore int) {
 		row.Columns, row.Line, row.Origin = columns, c.Line, storedOrigin(origin)
 		row.Paired = columns.InSheet && len(given.GetSubscriptions()) == 1 && len(given.GetContracts()) == 1
+		row.MayRepeatDates = row.IsContract && file.old.MayRepeatDates(row.From, now)
 		if row.ID != "" {
 			p.once(c, "id", identity{kind: "id", account: p.id, name: c.Name("id", row.ID)})
 			// A term from an export is restored as it stands. But if the import names a source, the
 			// term is matched as a row of any other file is.
-			row.Copy = p.Source == "" && !columns.InSheet && (origin != adminv1.Origin_ORIGIN_UNSPECIFIED || p.isFormat1Export)
+			row.FromExport = p.Source == "" && !columns.InSheet && (origin != adminv1.Origin_ORIGIN_UNSPECIFIED || file.old.OmitsOrigins())
 		}
-		if len(c.Problems) == problemsBefore {
+		if len(c.Faults) == faultsBefore {
 			p.rows = append(p.rows, row)
 		}
 	}
@@ -121,33 +123,35 @@ func (p *accountPatch) addTerms(c *tiers.Checker, given *adminv1.Account) {
 	var readable []bool
 	for _, s := range given.GetSubscriptions() {
 		c.Line = cmp.Or(s.GetLine(), given.GetLine())
-		problemsBefore, stored := len(c.Problems), adminmsg.ReadSubscription(c, s)
+		faultsBefore := len(c.Faults)
+		stored := adminmsg.ReadSubscription(c, s)
 		stored.Product, stored.Plan = tiers.NormalName(cmp.Or(stored.Product, p.catalog.Settings.DefaultProduct)), tiers.NormalName(stored.Plan)
-		subscriptions, readable = append(subscriptions, stored), append(readable, len(c.Problems) == problemsBefore)
+		subscriptions = append(subscriptions, stored)
+		readable = append(readable, len(c.Faults) == faultsBefore)
 	}
-	if p.isFormat1Export && p.Source == "" && !columns.InSheet {
-		migrate.Format1Subscriptions(p.id, subscriptions)
+	if p.Source == "" {
+		file.old.ConvertSubscriptions(p.id, subscriptions)
 	}
 	for i, s := range given.GetSubscriptions() {
 		c.Line = cmp.Or(s.GetLine(), given.GetLine())
 		if readable[i] {
-			add(rowmatch.Row{Term: rowmatch.OfSubscription(subscriptions[i]), GivesProduct: s.GetProduct() != "", GivesKind: s.Trial != nil}, s.GetOrigin(), len(c.Problems))
+			add(rowmatch.Row{Term: rowmatch.OfSubscription(subscriptions[i]), GivesProduct: s.GetProduct() != "", GivesKind: s.Trial != nil}, s.GetOrigin(), len(c.Faults))
 		}
 	}
 	for _, contract := range given.GetContracts() {
 		c.Line = cmp.Or(contract.GetLine(), given.GetLine())
-		problemsBefore := len(c.Problems)
-		add(readContractRow(c, contract), contract.GetOrigin(), problemsBefore)
+		faultsBefore := len(c.Faults)
+		add(readContractRow(c, contract), contract.GetOrigin(), faultsBefore)
 	}
 }
 
 // readContractRow leaves the limits incomplete, since a sheet may lack columns for some.
 func readContractRow(c *tiers.Checker, given *adminv1.Contract) rowmatch.Row {
-	row := rowmatch.Row{Term: rowmatch.Term{ID: given.GetId(), IsContract: true, Special: given.GetBoost(), Note: given.GetNote()}, GivesKind: given.Boost != nil}
+	row := rowmatch.Row{Term: rowmatch.Term{ID: given.GetId(), IsContract: true, IsTrialOrBoost: given.GetBoost(), Note: given.GetNote()}, GivesKind: given.Boost != nil}
 	limits := given.GetLimits()
 	amounts, overages := adminmsg.ReadAmounts(c, limits)
 	row.Limits, row.Overages = quota.NewLimits(amounts...), overages
-	row.Short = cmp.Or(limits.GetPerMinute(), limits.GetPerHour(), limits.GetPerDay()) != nil
+	row.GivesBasicLimit = cmp.Or(limits.GetPerMinute(), limits.GetPerHour(), limits.GetPerDay()) != nil
 	row.From, row.Until = adminmsg.ReadSecond(c, "from", given.GetFrom()), adminmsg.ReadSecond(c, "until", given.GetUntil())
 	return row
 }
