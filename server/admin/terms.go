@@ -131,7 +131,7 @@ func (m *methods) ListContracts(_ context.Context, request *adminv1.ListContract
 		return nil, err
 	}
 	state, now := m.store.State(), m.now().Unix()
-	filter := store.ContractFilter{Account: request.Account, From: store.After(now), Through: tiers.Never}
+	filter := store.ContractFilter{Account: request.Account, From: store.After(now), Through: tiers.Never, Search: request.Search}
 	switch within := request.EndingWithinSeconds; {
 	case within < 0 || within > tiers.MaxSecond:
 		return nil, tiers.Invalid("ending_within_seconds", "give a positive span")
@@ -149,15 +149,17 @@ func (m *methods) ListContracts(_ context.Context, request *adminv1.ListContract
 		}
 	}
 	response := &adminv1.ListContractsResponse{}
+	// Working out the statuses compares each of an account's contracts with every other, so it is done once.
+	statuses := map[string]map[string]tiers.TermStatus{}
 	for next := range state.Contracts(filter) {
-		if !adminmsg.Matches(request.Search, next.Account, next.Contract.Id, next.Contract.Note) {
-			continue
-		}
 		if page.Full() {
 			response.NextPageToken = adminmsg.Cursor{Name: next.Account, Second: next.Second, Index: next.Index}.Token()
 			break
 		}
-		status := tiers.TermStatuses(next.Holder, now)[next.Contract.Id]
+		if statuses[next.Account] == nil {
+			statuses[next.Account] = tiers.TermStatuses(next.Holder, now)
+		}
+		status := statuses[next.Account][next.Contract.Id]
 		adminmsg.AddToPage(page, &response.Contracts, &adminv1.ListedContract{
 			Account: next.Account, Contract: adminmsg.Contract(next.Contract), State: adminv1.ContractState(status.State), Renewed: status.Renewed,
 			TimeZone: adminmsg.ZoneOf(state.Catalog, next.Holder),

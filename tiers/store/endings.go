@@ -88,7 +88,7 @@ type Ending struct {
 	// One of these two is set.
 	Contract     *tiersv1.Contract
 	Subscription *tiersv1.Subscription
-	// Holder is the account that has the term.
+	// Holder is the account that has the term. Endings may share it, so it must not be changed.
 	Holder *tiersv1.Account
 	// Then is what applies from the end on.
 	Then tiers.Grant
@@ -103,6 +103,8 @@ type ContractFilter struct {
 	Through int64
 	// FinalOnly leaves out boosts and renewed contracts.
 	FinalOnly bool
+	// Search keeps those that have this text, in any case, in their account, their id or their note.
+	Search string
 }
 
 // Contracts yields contracts and boosts, the soonest to end first.
@@ -115,27 +117,42 @@ func (s *State) Contracts(filter ContractFilter) iter.Seq[Ending] {
 			indexEndings(endings, found, found.account(), (*btree.BTreeG[ending]).ReplaceOrInsert)
 		}
 	}
-	return s.describe(func(yield func(ending) bool) {
-		for e := range between(endings, contractEnding, filter.From, filter.Through) {
-			if !yield(e) {
+	return func(yield func(Ending) bool) {
+		wanted := newSearch(filter.Search)
+		candidates := func(yield func(ending) bool) {
+			for e := range between(endings, contractEnding, filter.From, filter.Through) {
+				if (e.final || !filter.FinalOnly) && wanted.mayBeIn(e.account) && !yield(e) {
+					return
+				}
+			}
+			if filter.Through >= tiers.Never {
+				for e := range openEnded(accounts, filter.From, wanted) {
+					if (e.final || !filter.FinalOnly) && !yield(e) {
+						return
+					}
+				}
+			}
+		}
+		for next := range s.describe(candidates) {
+			if (wanted.isIn(next.Account) || wanted.isIn(next.Contract.Id) || wanted.isIn(next.Contract.Note)) && !yield(next) {
 				return
 			}
 		}
-		if filter.Through >= tiers.Never {
-			openEnded(accounts, filter.From)(yield)
-		}
-	}, filter.FinalOnly)
+	}
 }
 
 func isOpenEnded(contract *tiersv1.Contract) bool { return contract.Until == 0 }
 
-// openEnded yields the contracts that never end, from a position on.
-func openEnded(accounts *btree.BTreeG[entry], from Position) iter.Seq[ending] {
+// openEnded yields the contracts that never end, from a position on, of the accounts that a search may find.
+func openEnded(accounts *btree.BTreeG[entry], from Position, wanted *search) iter.Seq[ending] {
 	if from.Second < tiers.Never {
 		from = Position{}
 	}
 	return func(yield func(ending) bool) {
 		accounts.AscendGreaterOrEqual(searchEntry(from.Account), func(e entry) bool {
+			if !wanted.mayBeIn(e) {
+				return true
+			}
 			account := e.account()
 			for index, contract := range account.Contracts {
 				passed := e.id() == from.Account && index < from.Index
@@ -156,16 +173,19 @@ func (s *State) EndingContracts(after, through int64) iter.Seq[Ending] {
 
 // EndingTrials is EndingContracts for trials.
 func (s *State) EndingTrials(after, through int64) iter.Seq[Ending] {
-	return s.describe(between(s.endings, trialEnding, After(after), through), false)
+	return s.describe(between(s.endings, trialEnding, After(after), through))
 }
 
-func (s *State) describe(endings iter.Seq[ending], finalOnly bool) iter.Seq[Ending] {
+func (s *State) describe(endings iter.Seq[ending]) iter.Seq[Ending] {
 	return func(yield func(Ending) bool) {
+		// An account may have hundreds of terms in a row, which share one decoded copy of it.
+		var holder *tiersv1.Account
+		var decoded entry
 		for e := range endings {
-			if finalOnly && !e.final {
-				continue
+			if e.account != decoded {
+				holder, decoded = e.account.account(), e.account
 			}
-			next := Ending{Position: Position{e.second, e.account.id(), int(e.index)}, Holder: e.account.account(), Then: e.account.grant(s.Catalog, e.second)}
+			next := Ending{Position: Position{e.second, e.account.id(), int(e.index)}, Holder: holder, Then: e.account.grant(s.Catalog, e.second)}
 			if e.kind == contractEnding {
 				next.Contract = next.Holder.Contracts[e.index]
 			} else {
