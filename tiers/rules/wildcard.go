@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"bytes"
 	"math/bits"
 	"slices"
 	"strings"
@@ -87,15 +86,14 @@ func (t *trie) first(value []byte) (first *node) {
 }
 
 // each visits the wildcards that match value.
-func (t *trie) each(value []byte, visit func(*node)) { t.walk(value, 0, visit) }
+func (t *trie) each(value []byte, visit func(*node)) { t.walk(value, &nodeSet{}, visit) }
 
-// walk follows value[start:] down the tree. The bytes before start are those
-// that the star above this trie has taken.
-func (t *trie) walk(value []byte, start int, visit func(*node)) {
-	for at := start; ; at += len(t.rest) {
+// walk follows value down the tree. followed holds the nodes whose stars earlier walks of this tree have followed.
+func (t *trie) walk(value []byte, followed *nodeSet, visit func(*node)) {
+	for at := 0; ; at += len(t.rest) {
 		// Only the first occurrence of the text before a star is followed. A later one
 		// can match nothing more, and trying them all would take exponential time.
-		if (t.openEnd != nil || t.afterStar != nil) && (start == 0 || bytes.LastIndex(value[:at-1], value[start:at]) < 0) {
+		if (t.openEnd != nil || t.afterStar != nil) && followed.add(t) {
 			visitList(t.openEnd, visit)
 			if t.afterStar != nil {
 				t.afterStar.scan(value[at:], visit)
@@ -117,11 +115,35 @@ func (t *trie) walk(value []byte, start int, visit func(*node)) {
 
 // scan lets a star take every possible part of the front of value.
 func (t *trie) scan(value []byte, visit func(*node)) {
+	var followed nodeSet
 	for start, first := range value {
 		if t.firstBytes.has(first) {
-			t.walk(value, start, visit)
+			t.walk(value[start:], &followed, visit)
 		}
 	}
+}
+
+// nodeSet allocates only for a value that matches unusually many wildcards.
+type nodeSet struct {
+	few   [8]*trie
+	count int
+	more  map[*trie]bool
+}
+
+// add reports whether the node is new to the set.
+func (s *nodeSet) add(t *trie) bool {
+	switch {
+	case slices.Contains(s.few[:s.count], t) || s.more[t]:
+		return false
+	case s.count < len(s.few):
+		s.few[s.count] = t
+		s.count++
+	case s.more == nil:
+		s.more = map[*trie]bool{t: true}
+	default:
+		s.more[t] = true
+	}
+	return true
 }
 
 func visitList(n *node, visit func(*node)) {
