@@ -10,11 +10,13 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// jsonParser turns JSON into the nodes that treeReader takes. The YAML library
-// would refuse some valid JSON, such as an escaped emoji.
+// jsonParser turns JSON that is known to be valid into the nodes that treeReader takes. The YAML
+// library would refuse some valid JSON, such as an escaped emoji. Taking the tokens from a
+// json.Decoder would make reading a large export half as long again.
 type jsonParser struct {
-	*json.Decoder
 	text string
+	// next is the offset of the first byte that has not been parsed.
+	next int
 	// at is the position of offset, which only moves forward.
 	offset int
 	at     Position
@@ -27,12 +29,11 @@ type jsonParser struct {
 const maxJSONNodes = 2_000_000
 
 func (r *treeReader) readJSON(text string) error {
-	parser := jsonParser{Decoder: json.NewDecoder(strings.NewReader(text)), text: text, at: Position{1, 1}}
+	parser := jsonParser{text: text, at: Position{1, 1}}
 	// Checking first gives exact offsets, and bounds the depth of what follows.
 	if malformed, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(ignoredJSON))); ok {
 		return stopAt(parser.advance(max(0, int(malformed.Offset)-1)), fmt.Errorf("not valid JSON: %w", malformed))
 	}
-	parser.UseNumber()
 	state := r.State.ProtoReflect()
 	accounts := state.Mutable(state.Descriptor().Fields().ByName("accounts")).List()
 	parser.onAccount = func(node *yaml.Node) {
@@ -62,44 +63,85 @@ func (p *jsonParser) advance(offset int) Position {
 	return p.at
 }
 
-// value parses the next value of text that is known to be valid.
+// peek passes over blanks and separators, and returns the byte that follows them.
+func (p *jsonParser) peek() byte {
+	for strings.IndexByte(" \t\r\n,:", p.text[p.next]) >= 0 {
+		p.next++
+	}
+	return p.text[p.next]
+}
+
+// value parses the next value.
 func (p *jsonParser) value(isAccounts bool) *yaml.Node {
-	rest := strings.TrimLeft(p.text[p.InputOffset():], " \t\r\n,:")
-	at := p.advance(len(p.text) - len(rest))
+	first := p.peek()
+	at := p.advance(p.next)
 	node := &yaml.Node{Kind: yaml.ScalarNode, Line: at.Line, Column: at.Column}
-	token, _ := p.Token()
 	p.nodes++
-	switch token := token.(type) {
-	case json.Delim:
+	switch first {
+	case '{':
+		node.Kind = yaml.MappingNode
+		p.fill(node, false)
+	case '[':
 		node.Kind = yaml.SequenceNode
-		if token == '{' {
-			node.Kind = yaml.MappingNode
-		}
-		for p.More() && p.nodes <= maxJSONNodes {
-			switch {
-			case node.Kind == yaml.MappingNode:
-				key := p.value(false)
-				node.Content = append(node.Content, key, p.value(key.Value == "accounts"))
-			case isAccounts:
-				held := p.nodes
-				account := p.value(false)
-				if p.nodes <= maxJSONNodes {
-					p.onAccount(account)
-					p.nodes = held
-				}
-			default:
-				node.Content = append(node.Content, p.value(false))
-			}
-		}
-		_, _ = p.Token()
-	case string:
-		node.Value = token
-	case json.Number:
-		node.Value, node.Tag = token.String(), "!!float"
-	case bool:
-		node.Value = fmt.Sprint(token)
-	default:
+		p.fill(node, isAccounts)
+	case '"':
+		node.Value = p.quoted()
+	case 'n':
+		p.word()
 		node.Tag = "!!null"
+	case 't', 'f':
+		node.Value = p.word()
+	default:
+		node.Value, node.Tag = p.word(), "!!float"
 	}
 	return node
+}
+
+// fill parses an object or an array, from its opening bracket to its closing one.
+func (p *jsonParser) fill(node *yaml.Node, isAccounts bool) {
+	for p.next++; p.nodes <= maxJSONNodes; {
+		switch next := p.peek(); {
+		case next == '}' || next == ']':
+			p.next++
+			return
+		case node.Kind == yaml.MappingNode:
+			key := p.value(false)
+			node.Content = append(node.Content, key, p.value(key.Value == "accounts"))
+		case isAccounts:
+			held := p.nodes
+			account := p.value(false)
+			if p.nodes <= maxJSONNodes {
+				p.onAccount(account)
+				p.nodes = held
+			}
+		default:
+			node.Content = append(node.Content, p.value(false))
+		}
+	}
+}
+
+// quoted parses a string. It leaves one with escapes to the library.
+func (p *jsonParser) quoted() string {
+	start, escaped := p.next, false
+	for p.next++; p.text[p.next] != '"'; p.next++ {
+		if p.text[p.next] == '\\' {
+			p.next, escaped = p.next+1, true
+		}
+	}
+	p.next++
+	if plain := p.text[start+1 : p.next-1]; !escaped && utf8.ValidString(plain) {
+		return plain
+	}
+	var text string
+	_ = json.Unmarshal([]byte(p.text[start:p.next]), &text) // The whole file was checked.
+	return text
+}
+
+// word parses a number, true, false or null.
+func (p *jsonParser) word() string {
+	start := p.next
+	for p.next < len(p.text) && strings.IndexByte(" \t\r\n,]}", p.text[p.next]) < 0 {
+		p.next++
+	}
+	return p.text[start:p.next]
 }

@@ -109,6 +109,19 @@ func TestJSONWithEscapedEmoji(t *testing.T) {
 	require.Equal(t, "😀/", file.State.GetAccounts()[0].GetId())
 }
 
+func TestJSONWithAnySpacingAndEscapes(t *testing.T) {
+	file := mustRead(t, "\r\n{\t\"accounts\" :[ "+`{"id":"a\\","shadow":true} , {"\u0069d":"\"]},:" ,"contracts":[{"note":null,"limits":{"per_day":1e3}} ],"keys":[ ]}]}`, Options{Format: JSON})
+	require.JSONEq(t, `{"accounts":[{"id":"a\\","shadow":true},{"id":"\"]},:","contracts":[{"limits":{"per_day":1000}}]}]}`, written(t, file.State, JSON))
+	require.Contains(t, faultsIn(t, "7", Options{Format: JSON}), "expected a mapping")
+}
+
+func TestYAMLKeepsEmptyRecordsAndSeveralLines(t *testing.T) {
+	state := &adminv1.State{Settings: &adminv1.Settings{}, Accounts: []*adminv1.Account{
+		{Id: "a", Contracts: []*adminv1.Contract{{}, {Limits: &adminv1.Limits{}, Note: "one\n\n---\n  # two \nthree\n"}}},
+	}}
+	require.Equal(t, written(t, state, JSON), written(t, mustRead(t, written(t, state, YAML), Options{Format: YAML}).State, JSON))
+}
+
 func TestBadYAMLAndJSONNamePlaceAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"acounts: []":                                           `line 1, column 1: unknown field "acounts"; the fields here are settings, plans, tokens, rules, revoked_keys, accounts`,
@@ -150,7 +163,7 @@ func TestAliasesCannotMultiplyAFile(t *testing.T) {
 
 func TestLargeBackupIsSplitIntoDocuments(t *testing.T) {
 	state := &adminv1.State{}
-	for i := range 3 * batchAccounts {
+	for i := range 24 {
 		state.Accounts = append(state.Accounts, sampleAccount(fmt.Sprint(i), "note"))
 	}
 	var text strings.Builder

@@ -2,15 +2,10 @@ package fileformat
 
 import (
 	"bufio"
-	"bytes"
-	"errors"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -23,19 +18,16 @@ import (
 const (
 	// exportedDocumentBytes keeps each document well within what Read takes.
 	exportedDocumentBytes = 48 << 20
-	// batchAccounts is how many accounts the library encodes at once. It holds all of them in memory meanwhile.
-	batchAccounts = 8
 
 	// An export starts and ends with these comments, which other programs pass over.
 	exportStart = "# rlsd export. It is whole if its last line says so."
 	exportEnd   = "# End of the rlsd export."
-
-	accountsHeading = "accounts:\n"
 )
 
 var plainWord = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
 
 // yamlWriter starts a new document whenever the accounts in one have grown past documentBytes.
+// It lays out the text itself, because the YAML library's encoder makes an export several times slower.
 type yamlWriter struct {
 	out           *bufio.Writer
 	documentBytes int
@@ -44,26 +36,20 @@ type yamlWriter struct {
 }
 
 func (w *yamlWriter) catalog(state *adminv1.State) error {
-	_, err := w.out.WriteString(exportStart + "\n")
-	if err != nil || proto.Size(state) == 0 {
-		return err
-	}
-	text, err := encodeYAML(state)
-	_, _ = w.out.Write(text)
+	_, err := w.out.Write(appendFields([]byte(exportStart+"\n"), state.ProtoReflect(), 0, false))
 	return err
 }
 
 func (w *yamlWriter) accounts(accounts []*adminv1.Account) error {
-	for batch := range slices.Chunk(accounts, batchAccounts) {
-		text, err := encodeYAML(&adminv1.State{Accounts: batch})
-		if err != nil {
-			return err
-		}
+	for _, account := range accounts {
+		text := w.out.AvailableBuffer()
 		if w.listedBytes > w.documentBytes {
-			text, w.listedBytes = append([]byte("---\n"), text...), 0
-		} else if w.listedBytes > 0 {
-			text = text[len(accountsHeading):]
+			text, w.listedBytes = append(text, "---\n"...), 0
 		}
+		if w.listedBytes == 0 {
+			text = append(text, "accounts:\n"...)
+		}
+		text = appendItem(text, account.ProtoReflect(), 1)
 		w.listedBytes += len(text)
 		if _, err := w.out.Write(text); err != nil {
 			return err
@@ -74,62 +60,92 @@ func (w *yamlWriter) accounts(accounts []*adminv1.Account) error {
 
 func (w *yamlWriter) end() { _, _ = w.out.WriteString(exportEnd + "\n") }
 
-func encodeYAML(state *adminv1.State) ([]byte, error) {
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(messageNode(state.ProtoReflect())), encoder.Close())
-	return text.Bytes(), err
-}
-
-// messageNode has the fields that are set, in the order of their definition. It is the reverse of treeReader.
-func messageNode(message protoreflect.Message) *yaml.Node {
-	node, fields := &yaml.Node{Kind: yaml.MappingNode}, message.Descriptor().Fields()
+// appendFields appends the fields that are set, in the order of their definition. It is the reverse
+// of treeReader. If afterDash is set, the first field goes on the line that a list's item has begun.
+func appendFields(text []byte, message protoreflect.Message, depth int, afterDash bool) []byte {
+	fields := message.Descriptor().Fields()
 	for i := range fields.Len() {
-		if field := fields.Get(i); message.Has(field) {
-			node.Content = append(node.Content, plainNode(string(field.Name())), valueNode(field, message.Get(field)))
+		field := fields.Get(i)
+		if !message.Has(field) {
+			continue
+		}
+		if !afterDash {
+			text = appendIndent(text, depth)
+		}
+		text, afterDash = append(append(text, field.Name()...), ':'), false
+		switch value := message.Get(field); {
+		case field.IsList():
+			text = append(text, '\n')
+			for j := range value.List().Len() {
+				text = appendItem(text, value.List().Get(j).Message(), depth+1)
+			}
+		case isScalar(field):
+			text = appendScalar(append(text, ' '), field, value, depth+1)
+		default:
+			start := len(text)
+			if text = appendFields(append(text, '\n'), value.Message(), depth+1, false); len(text) == start+1 {
+				text = append(text[:start], " {}\n"...)
+			}
 		}
 	}
-	return node
+	if afterDash {
+		text = append(text, "{}\n"...)
+	}
+	return text
 }
 
-func valueNode(field protoreflect.FieldDescriptor, value protoreflect.Value) *yaml.Node {
+func appendItem(text []byte, item protoreflect.Message, depth int) []byte {
+	return appendFields(append(appendIndent(text, depth), "- "...), item, depth+1, true)
+}
+
+func appendIndent(text []byte, depth int) []byte {
+	for range depth {
+		text = append(text, "  "...)
+	}
+	return text
+}
+
+// appendScalar appends a value and ends its line.
+func appendScalar(text []byte, field protoreflect.FieldDescriptor, value protoreflect.Value, depth int) []byte {
 	switch held := value.Interface().(type) {
-	case protoreflect.List:
-		list := &yaml.Node{Kind: yaml.SequenceNode}
-		for i := range held.Len() {
-			list.Content = append(list.Content, valueNode(field, held.Get(i)))
-		}
-		return list
 	case protoreflect.Message:
-		switch scalar := held.Interface().(type) {
-		case *structpb.Value:
-			return plainNode(adminmsg.FormatAmount(scalar))
-		case *timestamppb.Timestamp:
-			return textNode(spelling.WriteTime(scalar))
+		if moment, isTime := held.Interface().(*timestamppb.Timestamp); isTime {
+			return appendText(text, spelling.WriteTime(moment), depth)
 		}
-		return messageNode(held)
+		return append(append(text, adminmsg.FormatAmount(held.Interface().(*structpb.Value))...), '\n')
 	case protoreflect.EnumNumber:
-		return textNode(adminmsg.EnumWord(enumOf(field, held)))
+		return appendText(text, adminmsg.EnumWord(enumOf(field, held)), depth)
 	case string:
-		return textNode(held)
+		return appendText(text, held, depth)
 	}
-	return plainNode(value.String())
+	return append(append(text, value.String()...), '\n')
 }
 
-func plainNode(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: value} }
-
-// textNode quotes whatever some reader could take for another type. Those of YAML 1.1 take "no" for false.
-func textNode(text string) *yaml.Node {
-	node := plainNode(text)
-	_, err := spelling.ReadBool(text)
+// appendText quotes whatever some reader could take for another type. Those of YAML 1.1 take "no" for false.
+func appendText(text []byte, value string, depth int) []byte {
 	switch {
-	case isPlainBlock(text):
-		node.Style = yaml.LiteralStyle
-	case err == nil || strings.EqualFold(text, "null") || !plainWord.MatchString(text):
-		node.Style = yaml.DoubleQuotedStyle
+	case isPlainBlock(value):
+		text = append(text, "|\n"...)
+		for line := range strings.Lines(value) {
+			if line != "\n" {
+				text = appendIndent(text, depth)
+			}
+			text = append(text, line...)
+		}
+		return text
+	case plainWord.MatchString(value) && !isReserved(value):
+		return append(append(text, value...), '\n')
 	}
-	return node
+	// Each of Go's escapes means the same in YAML.
+	return append(strconv.AppendQuote(text, value), '\n')
+}
+
+func isReserved(word string) bool {
+	switch strings.ToLower(word) {
+	case "null", "true", "false", "yes", "no", "on", "off", "y", "n", "t", "f":
+		return true
+	}
+	return false
 }
 
 // isPlainBlock is true of lines, such as those of a rules file, that read well under a "|".
