@@ -15,8 +15,8 @@ import (
 const (
 	defaultPageSize = 100
 	maxPageSize     = 1000
-	// maxPageBytes ends a page of large records early, within gRPC's usual 4 MiB.
-	maxPageBytes = 2 << 20
+	// MaxPageBytes ends a page of large records early, within gRPC's usual 4 MiB.
+	MaxPageBytes = 2 << 20
 )
 
 // Cursor is the first item of the next page. Each listing uses the parts it needs.
@@ -55,7 +55,7 @@ func NewPage(size int32, token string) (*Page, error) {
 }
 
 // Full says that the next item belongs to the next page.
-func (p *Page) Full() bool { return p.left == 0 || p.bytes >= maxPageBytes }
+func (p *Page) Full() bool { return p.left == 0 || p.bytes >= MaxPageBytes }
 
 // AddToPage appends an item to a response's list, and counts it.
 func AddToPage[Item proto.Message](p *Page, items *[]Item, item Item) {

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"example.com/rlsd/cluster/history"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 	"example.com/rlsd/internal/counters"
@@ -21,6 +23,8 @@ import (
 const (
 	usualTopCount = 10
 	maxTopCount   = 1000
+	// maxTopPage is large because each page of a ranking of accounts goes through all of them.
+	maxTopPage = 10_000
 )
 
 // TopCount checks how long a ranking is asked to be, where 0 means the usual length.
@@ -49,7 +53,7 @@ func windowOf(by adminv1.Ranking) (quota.Window, bool) {
 
 // Top lists a page of a ranking, by this replica's copy of the counters.
 func (r Reports) Top(ctx context.Context, request *adminv1.TopUsageRequest) (*adminv1.TopUsageResponse, error) {
-	count, err := TopCount(request.Count)
+	count, err := pageSize("count", request.Count, usualTopCount, maxTopPage)
 	if err != nil {
 		return nil, err
 	}
@@ -79,12 +83,14 @@ func (r Reports) Top(ctx context.Context, request *adminv1.TopUsageRequest) (*ad
 		return nil, err
 	}
 	ranked := page.Sorted()
-	if len(ranked) > count {
-		ranked = ranked[:count]
-		response.NextPageToken = pageToken(strconv.FormatFloat(ranked[count-1].score, 'g', -1, 64), ranked[count-1].account)
-	}
-	for _, s := range ranked {
+	var size int
+	for i, s := range ranked {
+		if i == count || size >= adminmsg.MaxPageBytes {
+			response.NextPageToken = pageToken(strconv.FormatFloat(ranked[i-1].score, 'g', -1, 64), ranked[i-1].account)
+			break
+		}
 		response.Accounts = append(response.Accounts, r.Describe(ctx, s.account, meter, request.By))
+		size += proto.Size(response.Accounts[i])
 	}
 	return response, nil
 }

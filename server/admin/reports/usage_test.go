@@ -109,7 +109,7 @@ func TestRankings(t *testing.T) {
 		require.Equal(t, test.want, r.top(t, test.request), test.request)
 	}
 	for _, bad := range []*adminv1.TopUsageRequest{
-		{Count: 1001}, {By: 99}, {PageToken: "x"}, {OverPercent: -1}, {By: adminv1.Ranking_RANKING_DENIED, OverPercent: 80},
+		{Count: 10_001}, {By: 99}, {PageToken: "x"}, {OverPercent: -1}, {By: adminv1.Ranking_RANKING_DENIED, OverPercent: 80},
 	} {
 		_, err := r.Top(t.Context(), bad)
 		require.ErrorIs(t, err, tiers.ErrInvalid, bad)

@@ -646,7 +646,7 @@ func (x *GetUsageResponse) GetInForce() *InForce {
 type TopUsageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	By    Ranking                `protobuf:"varint,1,opt,name=by,proto3,enum=rlsd.admin.v1.Ranking" json:"by,omitempty"`
-	// 10 if 0; at most 1000.
+	// 10 if 0; at most 10,000. A page also ends at about 2 MiB.
 	Count     int32  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Keeps the accounts that have used at least this percentage of the window's
