@@ -131,6 +131,9 @@ func accountListCommand(c *kit.AdminClient) *cobra.Command {
 		return kit.PrintPages(&c.Output, pages, func(size int32, token string) (*adminv1.ListAccountsResponse, int, error) {
 			request.PageSize, request.PageToken = size, token
 			response, err := c.ListAccounts(ctx, request)
+			if !c.WantsJSON() {
+				trimToTable(response.GetAccounts())
+			}
 			return response, len(response.GetAccounts()), err
 		}, func(t *kit.Table, response *adminv1.ListAccountsResponse) {
 			columns := kit.ColumnsFor(response.GetAccounts(), func(view *adminv1.AccountView) *adminv1.Limits { return view.GetInForce().GetLimits() })
@@ -144,6 +147,13 @@ func accountListCommand(c *kit.AdminClient) *cobra.Command {
 	cmd.Flags().StringVar(&request.Search, "search", "", "only accounts with this `text` in their id, in a note, or as the end of a key")
 	pages.Bind(cmd.Flags())
 	return cmd
+}
+
+// trimToTable drops the large parts that the table does not show, since it holds every page until the last has come.
+func trimToTable(views []*adminv1.AccountView) {
+	for _, view := range views {
+		view.Account, view.NextChange = &adminv1.Account{Id: view.GetAccount().GetId()}, &adminv1.InForce{At: view.GetNextChange().GetAt()}
+	}
 }
 
 func accountDeleteCommand(c *kit.AdminClient) *cobra.Command {

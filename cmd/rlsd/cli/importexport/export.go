@@ -29,7 +29,7 @@ Usage and the audit trail are in neither: rlsd backup saves those too.`,
 		Example: "  rlsd export > backup.yaml\n  rlsd export -o csv > contracts.csv\n  rlsd export -o json --without-secrets",
 	}
 	c.Command(cmd, func(ctx context.Context, _ []string) error {
-		// The YAML library leaves 50 KiB of garbage for each account, and collecting it at the usual pace doubles the time.
+		// The encoders leave much garbage and keep little, so it pays to collect less often.
 		memory.Tune()
 		format := fileformat.Format(format.Value)
 		damaged, err := export(ctx, &c, format, withoutSecrets || format == fileformat.CSV)

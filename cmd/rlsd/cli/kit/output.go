@@ -1,6 +1,8 @@
 package kit
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -9,6 +11,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -39,9 +42,11 @@ func (o *Output) Print(result any, asTable func(*Table)) error {
 	if o.WantsJSON() {
 		return o.PrintJSON(result)
 	}
-	t := Table{tabwriter.NewWriter(o.Cmd.OutOrStdout(), 0, 0, 2, ' ', 0)}
+	// A tabwriter writes each cell and each gap by itself, which would be a system call for each.
+	out := bufio.NewWriter(o.Cmd.OutOrStdout())
+	t := Table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
 	asTable(&t)
-	return t.Flush()
+	return cmp.Or(t.Flush(), out.Flush())
 }
 
 func (o *Output) PrintJSON(result any) error {
@@ -53,25 +58,28 @@ func (o *Output) PrintJSON(result any) error {
 }
 
 func indentedJSON(result any) (string, error) {
-	if message, ok := result.(proto.Message); ok {
-		raw, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
-		if err != nil {
-			return "", err
-		}
-		// Indenting it again below undoes protojson's deliberately unstable spacing.
-		result = json.RawMessage(raw)
+	line, err := jsonLine(result)
+	if err != nil {
+		return "", err
 	}
-	text, err := json.MarshalIndent(result, "", "  ")
 	// JSON escapes only the ASCII controls, and terminals obey others too.
-	return escapeSteering(string(text), func(r rune) (escaped string) {
-		if r == '\n' {
-			return "\n"
-		}
+	safe := escapeSteering(string(line), func(r rune) (escaped string) {
 		for _, unit := range utf16.AppendRune(nil, r) {
 			escaped += fmt.Sprintf(`\u%04x`, unit)
 		}
 		return escaped
-	}), err
+	})
+	// Indenting here also undoes protojson's deliberately unstable spacing.
+	var text bytes.Buffer
+	err = json.Indent(&text, []byte(safe), "", "  ")
+	return text.String(), err
+}
+
+func jsonLine(result any) ([]byte, error) {
+	if message, ok := result.(proto.Message); ok {
+		return protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
+	}
+	return json.Marshal(result)
 }
 
 // Remark tells the person something without disturbing a script that reads
@@ -113,16 +121,23 @@ func (t *Table) Line(format string, args ...any) {
 
 // escapeSteering replaces whatever could move the cursor or reorder a line.
 func escapeSteering(text string, escape func(rune) string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, steers) {
+		return text
+	}
 	var safe strings.Builder
 	safe.Grow(len(text))
 	for _, r := range text {
-		if (r < ' ' || r > '~') && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if steers(r) {
 			safe.WriteString(escape(r))
 		} else {
 			safe.WriteRune(r)
 		}
 	}
 	return safe.String()
+}
+
+func steers(r rune) bool {
+	return (r < ' ' || r > '~') && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // printable spells out what escapeSteering finds, as Go would.

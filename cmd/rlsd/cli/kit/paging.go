@@ -1,14 +1,23 @@
 package kit
 
 import (
+	"cmp"
 	"io"
 	"strings"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
+
+	"example.com/rlsd/internal/memory"
 )
 
-const MaxPageSize = 1000
+const (
+	// MaxPageSize is the most items that any listing may be asked for at once.
+	MaxPageSize = 1000
+	// MaxReportPageSize is the most for a ranking or for usage history.
+	MaxReportPageSize = 10_000
+)
 
 // PageFlags choose how much of a long list to fetch.
 type PageFlags struct {
@@ -17,8 +26,10 @@ type PageFlags struct {
 	// Quiet leaves it to the command to say that there are more.
 	Quiet bool
 	// List names the field that is paged, if that is not the answer's first list.
-	List  string
-	token string
+	List string
+	// LaterPageSize is the size of the pages after the first, if they may be larger than MaxPageSize.
+	LaterPageSize uint
+	token         string
 }
 
 func (p *PageFlags) Bind(flags *pflag.FlagSet) {
@@ -39,39 +50,85 @@ type page interface {
 
 // PrintPages fetches pages until the limit is reached, and prints them as one.
 // fetch returns a page and the number of items on it.
-func PrintPages[P page](out *Output, flags PageFlags, fetch func(size int32, token string) (P, int, error), asTable func(*Table, P)) error {
-	var joined P
-	list, token := jsonList{out: out.Cmd.OutOrStdout(), field: flags.List}, flags.token
+func PrintPages[P page](out *Output, flags PageFlags, fetch func(size int32, token string) (P, int, error), asTable func(*Table, P)) (err error) {
+	var whole P
+	var next string
+	if out.WantsJSON() {
+		next, err = printJSONPages(out, flags, fetch)
+	} else {
+		next, err = fetchPages(flags, fetch, func(p P, first, _ bool) error {
+			if first {
+				whole = p
+			} else {
+				join(whole, p)
+			}
+			return nil
+		})
+		if err == nil {
+			err = out.Print(whole, func(t *Table) { asTable(t, whole) })
+		}
+	}
+	if err == nil && next != "" && !flags.Quiet {
+		out.Remark("There are more: add --limit 0 for all, or --page-token %s for the next page.", next)
+	}
+	return err
+}
+
+// fetchPages gives each page to take, and returns the token of the page after the last.
+func fetchPages[P page](flags PageFlags, fetch func(int32, string) (P, int, error), take func(p P, first, last bool) error) (string, error) {
+	token := flags.token
 	for listed, first, last := uint(0), true, false; !last; first = false {
 		size := uint(MaxPageSize)
+		if !first {
+			size = cmp.Or(flags.LaterPageSize, size)
+		}
 		if flags.Limit > 0 {
 			size = min(size, flags.Limit-listed)
 		}
 		next, count, err := fetch(int32(size), token)
 		if err != nil {
-			return err
+			return "", err
 		}
 		token, listed = next.GetNextPageToken(), listed+uint(count)
 		last = token == "" || (flags.Limit > 0 && listed >= flags.Limit)
-		switch {
-		case out.WantsJSON():
-			if err := list.print(next, first, last); err != nil {
-				return err
-			}
-		case first:
-			joined = next
-		default:
-			proto.Merge(joined, next)
+		if err := take(next, first, last); err != nil {
+			return "", err
 		}
 	}
-	var err error
-	if !out.WantsJSON() {
-		err = out.Print(joined, func(t *Table) { asTable(t, joined) })
+	return token, nil
+}
+
+// join is proto.Merge without the deep copy of every item.
+func join(whole, next proto.Message) {
+	into := whole.ProtoReflect()
+	for field, value := range next.ProtoReflect().Range {
+		if !field.IsList() {
+			into.Set(field, value)
+			continue
+		}
+		items := into.Mutable(field).List()
+		for i := range value.List().Len() {
+			items.Append(value.List().Get(i))
+		}
 	}
-	if token != "" && !flags.Quiet {
-		out.Remark("There are more: add --limit 0 for all, or --page-token %s for the next page.", token)
-	}
-	return err
+}
+
+// printJSONPages prints each page while it fetches the next.
+func printJSONPages[P page](out *Output, flags PageFlags, fetch func(int32, string) (P, int, error)) (string, error) {
+	list := jsonList{out: out.Cmd.OutOrStdout(), field: flags.List}
+	var printing errgroup.Group
+	next, err := fetchPages(flags, fetch, func(p P, first, last bool) error {
+		if first && !last {
+			// Little but garbage is in memory, and collecting it at the usual pace would take much of the time.
+			memory.Tune()
+		}
+		if err := printing.Wait(); err != nil {
+			return err
+		}
+		printing.Go(func() error { return list.print(p, first, last) })
+		return nil
+	})
+	return next, cmp.Or(printing.Wait(), err)
 }
 
 // jsonList prints pages as one object, without holding more than one of them.

@@ -44,12 +44,12 @@ func historyCommand(c *kit.AdminClient) *cobra.Command {
 		if out.Format() == "csv" {
 			return printCSV(ctx, c, request, &out)
 		}
-		var pages kit.PageFlags
+		pages := kit.PageFlags{LaterPageSize: kit.MaxReportPageSize}
 		if request.By == adminv1.Period_PERIOD_BILLING {
 			pages.List = "periods"
 		}
-		return kit.PrintPages(&out, pages, func(_ int32, token string) (*adminv1.GetUsageHistoryResponse, int, error) {
-			request.PageToken = token
+		return kit.PrintPages(&out, pages, func(size int32, token string) (*adminv1.GetUsageHistoryResponse, int, error) {
+			request.PageSize, request.PageToken = size, token
 			response, err := c.GetUsageHistory(ctx, request)
 			return response, len(response.GetRows()) + len(response.GetPeriods()), err
 		}, func(t *kit.Table, response *adminv1.GetUsageHistoryResponse) {

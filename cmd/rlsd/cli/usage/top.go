@@ -19,7 +19,8 @@ const usualTopCount = 10
 func topCommand(c *kit.AdminClient) *cobra.Command {
 	window, by := kit.Choice{Allowed: windowNames()}, kit.Choice{Allowed: append(windowNames(), "denied", "shadow-denied", "throttled")}
 	request := &adminv1.TopUsageRequest{}
-	var pages kit.PageFlags
+	// The server ranks all the accounts again for each page, so a long list should take few.
+	pages := kit.PageFlags{LaterPageSize: kit.MaxReportPageSize}
 	var cmd *cobra.Command
 	cmd = c.Command(&cobra.Command{
 		Use:     "top",
