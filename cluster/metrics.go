@@ -5,6 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"example.com/rlsd/cluster/ownership"
+	"example.com/rlsd/internal/gauge"
 )
 
 type metrics struct {
@@ -16,19 +17,12 @@ func newMetrics(c *Cluster) *metrics {
 	counter := func(name, help string) prometheus.Counter {
 		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
-	gauge := func(name, help string, value func() float64) {
-		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
-	}
-	gauge("rlsd_cluster_owners", "Replicas that own accounts, as this one sees it.",
-		func() float64 { return float64(len(c.view.Load().Candidates)) })
-	gauge("rlsd_cluster_owning", "1 while this replica admits for its own share of the accounts.",
-		func() float64 {
-			if c.view.Load().Role == ownership.Owning {
-				return 1
-			}
-			return 0
-		})
-	gauge("rlsd_clock_error_seconds", "How far this replica's clock is ahead of its peers', or 0 if they agree within 5 s.",
+	registry := c.config.Metrics
+	gauge.Number(registry, "rlsd_cluster_owners", "Replicas that own accounts, as this one sees it.",
+		func() int { return len(c.view.Load().Candidates) })
+	gauge.Flag(registry, "rlsd_cluster_owning", "1 while this replica admits for its own share of the accounts.",
+		func() bool { return c.view.Load().Role == ownership.Owning })
+	gauge.Number(registry, "rlsd_clock_error_seconds", "How far this replica's clock is ahead of its peers', or 0 if they agree within 5 s.",
 		func() float64 { return forPeers{c}.Heartbeat("").ClockError.Seconds() })
 	return &metrics{
 		forwarded: counter("rlsd_forwarded_calls_total", "Calls sent to an owner. One with several owners counts for each."),

@@ -3,6 +3,8 @@ package journal
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"example.com/rlsd/internal/gauge"
 )
 
 type metrics struct {
@@ -15,21 +17,15 @@ func newMetrics(j *Journal) *metrics {
 	counter := func(name, help string) prometheus.Counter {
 		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
-	gauge := func(name, help string, value func() float64) {
-		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
-	}
-	gauge("rlsd_counters", "Counters in memory, of accounts and of rules.",
-		func() float64 { return float64(j.Table().Len()) })
-	gauge("rlsd_journal_lag_seconds", "Time since this replica's copy of the journal was last known to be current.",
+	registry := j.config.Metrics
+	gauge.Number(registry, "rlsd_counters", "Counters in memory, of accounts and of rules.",
+		func() int { return j.Table().Len() })
+	gauge.Number(registry, "rlsd_journal_lag_seconds", "Time since this replica's copy of the journal was last known to be current.",
 		func() float64 { return j.config.Mirror.Health().Staleness.Seconds() })
-	gauge("rlsd_journal_unwritten_seconds", "Time since everything that this replica had admitted was last in etcd.",
+	gauge.Number(registry, "rlsd_journal_unwritten_seconds", "Time since everything that this replica had admitted was last in etcd.",
 		func() float64 { return j.UnwrittenFor().Seconds() })
-	gauge("rlsd_journal_yielding", "1 while the journal writes nothing because etcd is near its quota.", func() float64 {
-		if j.config.Space().NearQuota() {
-			return 1
-		}
-		return 0
-	})
+	gauge.Flag(registry, "rlsd_journal_yielding", "1 while the journal writes nothing because etcd is near its quota.",
+		func() bool { return j.config.Space().NearQuota() })
 	for i, kind := range []string{"account", "rule"} {
 		factory.NewCounterFunc(prometheus.CounterOpts{
 			Name: "rlsd_counters_forgotten_total", Help: "Counters that were dropped for want of memory while their usage still counted against a limit.",

@@ -155,7 +155,8 @@ func (j *Journal) Apply(events []*clientv3.Event) {
 			continue
 		}
 		var err error
-		switch key, value := string(event.Kv.Key), event.Kv.Value; {
+		key, value := string(event.Kv.Key), event.Kv.Value
+		switch {
 		case strings.HasPrefix(key, layout.Journal):
 			j.stored.journal.Add(int64(len(value)) + keyOverhead)
 			err = j.applyRecord(key, value)

@@ -69,7 +69,8 @@ func (e MemberChanged) apply(m *Machine) {
 	gone := e.Run == ""
 	m.noteForeign(e.Address, e.Foreign && !gone && !e.Left)
 	if i := slices.IndexFunc(m.peers, func(p *Peer) bool { return p.Address == e.Address }); i >= 0 {
-		switch p := m.peers[i]; {
+		p := m.peers[i]
+		switch {
 		case gone && !p.PassedOver:
 			// The peer's lease has run out, but it still answers, so it stays an owner. After an
 			// outage of etcd this happens to every member, and each has usage that only it knows.

@@ -10,7 +10,7 @@ import (
 
 	"example.com/rlsd/cmd/rlsd/cli/kit"
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	"example.com/rlsd/internal/memory"
+	"example.com/rlsd/internal/tuning"
 	"example.com/rlsd/server/admin/sheets/fileformat"
 )
 
@@ -30,7 +30,7 @@ Usage and the audit trail are in neither: rlsd backup saves those too.`,
 	}
 	c.Command(cmd, func(ctx context.Context, _ []string) error {
 		// The encoders leave much garbage and keep little, so it pays to collect less often.
-		memory.Tune()
+		tuning.CollectLazily()
 		format := fileformat.Format(format.Value)
 		damaged, err := export(ctx, &c, format, withoutSecrets || format == fileformat.CSV)
 		if err != nil {

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
-	"example.com/rlsd/internal/memory"
+	"example.com/rlsd/internal/tuning"
 )
 
 const (
@@ -120,7 +120,7 @@ func printJSONPages[P page](out *Output, flags PageFlags, fetch func(int32, stri
 	next, err := fetchPages(flags, fetch, func(p P, first, last bool) error {
 		if first && !last {
 			// Little but garbage is in memory, and collecting it at the usual pace would take much of the time.
-			memory.Tune()
+			tuning.CollectLazily()
 		}
 		if err := printing.Wait(); err != nil {
 			return err

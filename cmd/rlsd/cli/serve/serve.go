@@ -12,7 +12,7 @@ import (
 
 	"example.com/rlsd/cmd/rlsd/cli/kit"
 	"example.com/rlsd/internal/logging"
-	"example.com/rlsd/internal/memory"
+	"example.com/rlsd/internal/tuning"
 	"example.com/rlsd/server/replica"
 )
 
@@ -85,7 +85,7 @@ func (o *options) serve(ctx context.Context, out io.Writer) error {
 	if err := o.open(); err != nil {
 		return err
 	}
-	memory.Tune()
+	tuning.ForServing()
 	running, err := replica.Start(ctx, o.Config)
 	if err != nil {
 		return err

@@ -166,6 +166,7 @@ func (w *writer) writeBatch(ctx context.Context, pending []pendingPatch) (staged
 		var last effect
 		w.trail.Abandon()
 		for staged = 0; staged < len(pending) && !tx.Full() && !last.endsBatch; staged++ {
+			giveWay()
 			next := pending[staged]
 			record := next.record(tx.State)
 			// A domain may fill a transaction by itself.

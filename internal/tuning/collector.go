@@ -1,6 +1,4 @@
-// Package memory paces the garbage collector for a server whose calls leave
-// much garbage and little else.
-package memory
+package tuning
 
 import (
 	"os"
@@ -21,19 +19,19 @@ const (
 	smallestHeap = 4 << 20
 )
 
-// Tune sets a soft limit of 90% of the container's memory, and paces collections
+// CollectLazily sets a soft limit of 90% of the container's memory, and paces collections
 // below it. GOMEMLIMIT and GOGC, where set, are left to rule.
-func Tune() {
+func CollectLazily() {
 	_, _ = memlimit.Set() // outside a container there is no limit to find
 	if os.Getenv("GOGC") == "" {
-		pace(struct{}{})
+		paceCollector(struct{}{})
 	}
 }
 
-// pace runs again after every collection.
-func pace(struct{}) {
+// paceCollector runs again after every collection.
+func paceCollector(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(max(minPercent, int(100*headroom/max(live[0].Value.Uint64(), smallestHeap))))
-	runtime.AddCleanup(new(*byte), pace, struct{}{})
+	runtime.AddCleanup(new(*byte), paceCollector, struct{}{})
 }

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package tuning
+
+func loosenTimers()    {}
+func preferHugePages() {}
