@@ -59,6 +59,9 @@ func (f formFlow) show(v *visit) error {
 	if page.Gone() {
 		return refusal{http.StatusNotFound, fmt.Sprintf("there is no %s %.70q; go back and reload the page to see what there is now", page.Topic, page.ID)}
 	}
+	if len(page.Rules) > maxEditedRulesBytes {
+		return refusal{http.StatusRequestEntityTooLarge, "this domain has too many rules to edit here; use the commands rlsd rules show and rlsd rules apply"}
+	}
 	return v.render(http.StatusOK, "form", f.Title, page)
 }
 

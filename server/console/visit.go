@@ -15,8 +15,11 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-// maxFormBytes leaves room for a domain's rules, which a form carries twice.
-const maxFormBytes = 1 << 20
+const (
+	maxEditedRulesBytes = 512 << 10
+	// maxFormBytes leaves room for a domain's rules. A form carries them twice, and escaping can triple each copy.
+	maxFormBytes = 8 * maxEditedRulesBytes
+)
 
 // visit is one request to the console.
 type visit struct {

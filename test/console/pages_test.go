@@ -136,7 +136,7 @@ func TestBadRequestsSayWhy(t *testing.T) {
 	u.get("/accounts?page=nonsense").is(http.StatusBadRequest)
 	u.get("/contract/edit?account=acme&id=c-1").is(http.StatusNotFound, `no contract "c-1"`)
 	u.get("/pass/start").press("Review the change", "version", "").is(http.StatusBadRequest, "open it again")
-	u.get("/pass/start").press("Review the change", "note", strings.Repeat("a", 1<<20)).is(http.StatusRequestEntityTooLarge, "too large")
+	u.get("/pass/start").press("Review the change", "note", strings.Repeat("a", 4<<20)).is(http.StatusRequestEntityTooLarge, "too large")
 }
 
 func TestAReplicasShadowFlagIsShown(t *testing.T) {

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -40,4 +41,17 @@ descriptors:
 	require.NoError(t, os.WriteFile(file, []byte("domain: shop\nrules: []"), 0o600))
 	harness.WaitFor(t, "the failed load", func() bool { return strings.Contains(u.get("/rules").text(), `shop.yaml:2: unknown key "rules"`) })
 	u.get("/rules").is(http.StatusOK, "stay in force", "2 per year")
+}
+
+func TestRulesThatAreTooLargeForTheFormAreRefusedBeforeAnyEditing(t *testing.T) {
+	t.Parallel()
+	rules := []byte("domain: shop\ndescriptors:\n")
+	for i := range 200 {
+		rules = fmt.Appendf(rules, "  - {key: user, value: u%04000d, rate_limit: {unlimited: true}}\n", i)
+	}
+	file := filepath.Join(t.TempDir(), "shop.yaml")
+	require.NoError(t, os.WriteFile(file, rules, 0o600))
+	r := harness.StartRlsd(t, harness.RlsdOptions{})
+	r.Run(t, "rules", "apply", file)
+	signedIn(t, r, newToken(t, r, "ada", "admin")).get("/rules/edit?id=shop").is(http.StatusRequestEntityTooLarge, "rlsd rules apply")
 }
