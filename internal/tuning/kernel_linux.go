@@ -1,7 +1,10 @@
 package tuning
 
 import (
+	"os"
 	"runtime"
+	"runtime/debug"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -9,28 +12,43 @@ import (
 )
 
 const (
-	// timerSlack is how late the kernel may end a thread's sleep. Go's own timers are no more precise than this.
+	// timerSlack is how late the kernel may end a thread's sleep.
 	timerSlack = time.Millisecond
 	// hugeBytes holds the collector's headroom and the live heap of most replicas.
 	hugeBytes = headroom + 128<<20
+	// pieceBytes is small because Go clears a whole slice if any of its pages has been used before.
+	pieceBytes = 4 << 20
 )
 
-// loosenTimers spares the process most of the wake-ups of Go's monitor thread. While there are
-// system calls to watch, that thread sleeps for only 20 µs at a time, which makes a third of a
-// replica's wake-ups. No call is delayed, because a socket wakes its reader at once.
+// loosenTimers spares the process most wake-ups of Go's monitor thread, and so a tenth of its CPU.
+// While there are system calls to watch, that thread sleeps for only 20 µs at a time.
 //
-// The setting belongs to each thread, so psx makes the request on all of them. New threads inherit it.
+// A socket still wakes its reader at once. The price is that timers fire later, and that an idle
+// processor may wait as long before it takes over a goroutine from a busy one.
 func loosenTimers() {
-	_, _, _ = psx.Syscall3(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0) // a sandbox may refuse
+	// The setting belongs to each thread. In a build with cgo, psx finds the threads in /proc,
+	// and ends the process if it cannot.
+	if self, _ := os.Readlink("/proc/self"); self == strconv.Itoa(os.Getpid()) {
+		_, _, _ = psx.Syscall3(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(timerSlack), 0) // a sandbox may refuse
+	}
 }
 
 // preferHugePages asks the kernel to back the start of the heap with huge pages. Many systems give
 // those only on request, and Go never asks. Every call touches fresh memory, and with small pages
 // the processor spends much of its time on looking them up.
 //
-// The request is made for a slice that is never touched, and so takes no memory. It stays in force
+// The request is made for slices that are never touched, and so take no memory. It stays in force
 // for those addresses after the collector has given them to other objects.
 func preferHugePages() {
-	_ = unix.Madvise(make([]byte, hugeBytes), unix.MADV_HUGEPAGE) // a kernel without huge pages refuses
+	// The kernel may fill up a huge page of which Go has released a part. A tight limit has no room for that.
+	if debug.SetMemoryLimit(-1) < 2*hugeBytes {
+		return
+	}
+	pieces := make([][]byte, hugeBytes/pieceBytes)
+	for i := range pieces {
+		pieces[i] = make([]byte, pieceBytes)
+		_ = unix.Madvise(pieces[i], unix.MADV_HUGEPAGE) // a kernel without huge pages refuses
+	}
+	clear(pieces)
 	runtime.GC()
 }

@@ -3,7 +3,7 @@ package tuning
 
 // ForServing tunes this process for answering many small calls.
 func ForServing() {
-	loosenTimers()
-	preferHugePages()
 	CollectLazily()
+	preferHugePages()
+	loosenTimers()
 }
