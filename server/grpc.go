@@ -2,11 +2,14 @@ package server
 
 import (
 	"context"
+	"errors"
+	"io"
 	"runtime"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
@@ -93,7 +96,9 @@ func (s *Server) register(server *grpc.Server, service, method string, bytesPerC
 	answer := func(_ any, stream grpc.ServerStream) error {
 		ctx, message := stream.Context(), &rawMessage{}
 		connOf(ctx).writes.callBegun()
-		if err := s.receive(stream, message); err != nil {
+		if err := s.receive(stream, message); errors.Is(err, io.EOF) {
+			return status.Error(codes.Internal, "the call has no request")
+		} else if err != nil {
 			return err
 		}
 		defer message.request.Free()
@@ -107,7 +112,7 @@ func (s *Server) register(server *grpc.Server, service, method string, bytesPerC
 		}
 		return stream.SendMsg(message)
 	}
-	// The method is unary, and looks no different on the wire. Declared as a stream of requests,
+	// The method is unary, and looks no different to a correct client. Declared as a stream of requests,
 	// it spares each call a second read, with which grpc-go would check that no other request follows.
 	description := grpc.StreamDesc{StreamName: method, Handler: answer, ClientStreams: true}
 	server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Streams: []grpc.StreamDesc{description}}, nil)

@@ -38,3 +38,10 @@ func TestStalledCallsAreBoundedAndCrowdNobodyOut(t *testing.T) {
 		require.Zero(t, s.receiving.Load())
 	})
 }
+
+func TestACallWithNoRequestSaysSo(t *testing.T) {
+	stream, err := start(t).conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, rlsv3.RateLimitService_ShouldRateLimit_FullMethodName)
+	require.NoError(t, err)
+	require.NoError(t, stream.CloseSend())
+	require.ErrorContains(t, stream.RecvMsg(&rlsv3.RateLimitResponse{}), "has no request")
+}
