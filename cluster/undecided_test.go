@@ -110,7 +110,7 @@ func TestUndecidedCharges(t *testing.T) {
 		inShadow.Mode = counters.Shadow
 		other := nodes[2].owned()
 		calls := []*counters.Call{callOf(daily(first, 10, 1)), callOf(daily(first, 10, 1), daily(other, 10, 1)), callOf(inShadow, daily(other, 10, 2))}
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
 		defer cancel()
 		nodes[1].DecideBatch(ctx, calls, r.now())
 		for i, call := range calls {

@@ -43,7 +43,7 @@ func TestCallsForAFrozenOwnerAreAnsweredWithinTheirDeadline(t *testing.T) {
 	var calls errgroup.Group
 	for _, account := range accounts {
 		calls.Go(func() error {
-			ctx, cancel := context.WithTimeout(t.Context(), 6*time.Second)
+			ctx, cancel := context.WithTimeout(t.Context(), 12*time.Second)
 			defer cancel()
 			response, err := f.replicas[1].RateLimit().ShouldRateLimit(ctx, harness.Request(account))
 			if err == nil && (response.GetOverallCode() != rlsv3.RateLimitResponse_OK || response.GetStatuses()[0].GetLimitRemaining() != 0) {

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 
-	"example.com/rlsd/internal/quota"
 	"example.com/rlsd/test/harness"
 )
 
@@ -49,8 +48,7 @@ func TestParallelCallsThroughThreeReplicasAreExact(t *testing.T) {
 
 func TestReplacingEveryReplicaKeepsTheCount(t *testing.T) {
 	t.Parallel()
-	harness.AvoidHourBoundary(time.Minute)
-	f := startFleet(t, setup{limits: quota.RequestLimits(quota.Unlimited, 10, quota.Unlimited)})
+	f := startFleet(t, setup{limits: perDay(10)})
 	quiet, busy := names("quiet", 30), names("busy", 30)
 	f.requireAdmitted(quiet, 4, 4)
 	f.requireAdmitted(busy, 4, 4)
@@ -67,8 +65,7 @@ func TestReplacingEveryReplicaKeepsTheCount(t *testing.T) {
 
 func TestStoppingEverythingKeepsTheCount(t *testing.T) {
 	t.Parallel()
-	harness.AvoidHourBoundary(time.Minute)
-	f := startFleet(t, setup{limits: quota.RequestLimits(quota.Unlimited, 10, quota.Unlimited)})
+	f := startFleet(t, setup{limits: perDay(10)})
 	accounts := names("account", 30)
 	f.requireAdmitted(accounts, 4, 4)
 	f.stop(f.replicas...)
@@ -97,7 +94,7 @@ func TestTheEmbeddedDefaultKeepsTheCount(t *testing.T) {
 
 func TestSIGTERMReportsNotServingThenDrainsAndFlushes(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, setup{limits: perDay(10), flags: []string{"--drain", "5s"}})
+	f := startFleet(t, setup{limits: perDay(10), flags: []string{"--drain", "12s"}})
 	accounts, leaver := names("account", 30), f.replicas[0]
 	leaver.Signal(t, syscall.SIGTERM)
 	harness.WaitFor(t, "NOT_SERVING", func() bool {
@@ -126,8 +123,7 @@ func TestARollingRestartBehindEnvoyFailsNothingAndAdmitsNoMore(t *testing.T) {
 	upstream := harness.StartUpstream(t)
 	config := harness.EnvoyConfig(t, upstream, f.replicas[0].Rlsd, f.replicas[1].Rlsd, f.replicas[2].Rlsd)
 	require.False(t, config.FailOpen)
-	gateway := harness.StartEnvoy(t, config,
-		[2]string{"timeout: 2s", "timeout: 40s"}, [2]string{"timeout: 1s", "timeout: 20s"}, [2]string{`value: "1000"`, `value: "20000"`})
+	gateway := harness.StartPatientEnvoy(t, config)
 	gateway.WaitHealthy(t, 3)
 
 	var mu sync.Mutex

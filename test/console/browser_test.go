@@ -16,7 +16,7 @@ import (
 
 func TestByKeyboardFromSignInToAContractThatEnvoyEnforces(t *testing.T) {
 	r := harness.StartRlsd(t, harness.RlsdOptions{})
-	gateway := harness.StartEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), r))
+	gateway := harness.StartPatientEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), r))
 	key := r.CreateKey(t, "acme")
 	// The day is the window that binds, so the test may take as long as it likes.
 	r.Run(t, "contract", "add", "acme", "--minute", "100", "--hour", "100", "--day", "5")

@@ -178,7 +178,7 @@ func TestForms(t *testing.T) {
 		review.press("Reset usage").is(http.StatusOK, "Today 0 / 7,200", "sales usage.reset")
 	})
 	t.Run("a day pass shows its working key once", func(t *testing.T) {
-		gateway := harness.StartEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), r))
+		gateway := harness.StartPatientEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), r))
 		review := signedIn(t, r, token).get("/").follow("Start a day pass").press(reviewButton).is(http.StatusOK, "10 a minute, 100 an hour, 500 a day")
 		started := review.press("Start day pass").is(http.StatusOK, "10 a minute, 100 an hour, 500 a day")
 		key := started.part("secret")

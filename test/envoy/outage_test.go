@@ -37,13 +37,13 @@ func TestWhenTheRateLimitCallFails(t *testing.T) {
 	b := startBackend(t)
 	key := b.CreateKey(t, "acme")
 
-	closed := harness.StartEnvoy(t, b.config(t, envoy.Keys), onlyRateLimitCallsFail()...)
+	closed := harness.StartPatientEnvoy(t, b.config(t, envoy.Keys), onlyRateLimitCallsFail()...)
 	response := closed.Get(t, "/", key)
 	requireUnavailable(t, response)
 	require.Equal(t, "RLSE", closed.AccessLog(t, response.Header.Get("X-Request-Id"))["flags"])
 	require.Zero(t, b.upstream.Served())
 
-	open := harness.StartEnvoy(t, failingOpen(b.config(t, envoy.Keys)), onlyRateLimitCallsFail()...)
+	open := harness.StartPatientEnvoy(t, failingOpen(b.config(t, envoy.Keys)), onlyRateLimitCallsFail()...)
 	require.Equal(t, 15, admitted(t, open, key, 15))
 	require.EqualValues(t, 15, open.Metric(t, "envoy_cluster_ratelimit_error"))
 	requireUnauthorized(t, open.Get(t, "/", "unknown"))
@@ -200,7 +200,7 @@ func TestBothCallsAreRepeatedAndHoldNothingTwice(t *testing.T) {
 
 func TestEnvoyAvoidsReplicasThatLeave(t *testing.T) {
 	t.Parallel()
-	options := harness.RlsdOptions{Etcd: harness.StartEtcd(t, 1).Endpoints(), Flags: []string{"--drain", "20s"}}
+	options := harness.RlsdOptions{Etcd: harness.StartEtcd(t, 1).Endpoints(), Flags: []string{"--drain", "20s", "--peer-timeout", "10s"}}
 	staying, leaving := harness.StartRlsd(t, options), harness.StartRlsd(t, options)
 	config := func(variant envoy.Variant) envoy.Config {
 		config := harness.EnvoyConfig(t, harness.StartUpstream(t), staying)
@@ -210,10 +210,10 @@ func TestEnvoyAvoidsReplicasThatLeave(t *testing.T) {
 		return config
 	}
 	key := staying.CreateKey(t, "acme")
-	idle := harness.StartEnvoy(t, config(envoy.Keys))
+	idle := harness.StartPatientEnvoy(t, config(envoy.Keys))
 	idle.WaitHealthy(t, 2)
-	unaware := harness.StartEnvoy(t, config(envoy.Keys), withoutHealthChecks())
-	unawareMinimal := harness.StartEnvoy(t, config(envoy.Minimal), withoutHealthChecks())
+	unaware := harness.StartPatientEnvoy(t, config(envoy.Keys), withoutHealthChecks())
+	unawareMinimal := harness.StartPatientEnvoy(t, config(envoy.Minimal), withoutHealthChecks())
 
 	// With no traffic, Envoy notices the drain while it lasts.
 	leaving.Signal(t, syscall.SIGTERM)

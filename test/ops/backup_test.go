@@ -35,7 +35,7 @@ func TestAnExportRestoresContractsKeysAndTokensIntoAnEmptyEtcd(t *testing.T) {
 	require.Equal(t, 200, status)
 
 	// Usage is not in an export, so the day begins anew.
-	gateway := harness.StartEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), restored))
+	gateway := harness.StartPatientEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), restored))
 	gateway.WaitHealthy(t, 1)
 	for _, want := range []int{200, 200, 200, 429} {
 		require.Equal(t, want, gateway.Get(t, "/listings", key).Status)

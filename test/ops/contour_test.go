@@ -20,7 +20,7 @@ func TestDescriptorsLikeContoursMeterTheKeysAccount(t *testing.T) {
 	config := harness.EnvoyConfig(t, harness.StartUpstream(t), replica)
 	// Contour checks the key in a call of its own, as the configuration that fails open does.
 	config.AccountKey, config.FailOpen = "unused", true
-	gateway := harness.StartEnvoy(t, config,
+	gateway := harness.StartPatientEnvoy(t, config,
 		[2]string{"(account[", "(unused["},
 		[2]string{"key: x-request-id, value", "key: x-unused, value"},
 		[2]string{"flags: [RL]", "flags: [UO]"},

@@ -37,7 +37,7 @@ func TestNoKeyOrTokenReachesALogOrAMetric(t *testing.T) {
 	t.Parallel()
 	etcd := harness.StartEtcd(t, 1)
 	replica := harness.StartRlsd(t, harness.RlsdOptions{Etcd: etcd.Endpoints(), Flags: patientPeers("--log-level", "debug")})
-	gateway := harness.StartEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), replica))
+	gateway := harness.StartPatientEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), replica))
 	gateway.WaitHealthy(t, 1)
 	pass, err := replica.Admin().StartDayPass(t.Context(), &adminv1.StartDayPassRequest{})
 	require.NoError(t, err)

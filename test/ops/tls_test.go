@@ -57,7 +57,7 @@ func TestThreeReplicasKeepOneCountOverMutualTLS(t *testing.T) {
 	gatewayWith := func(settings envoy.TLS) *harness.Envoy {
 		config := harness.EnvoyConfig(t, upstream, replicas...)
 		config.TLS = settings
-		return harness.StartEnvoy(t, config)
+		return harness.StartPatientEnvoy(t, config)
 	}
 	right, wrong := authority.issue(t, "envoy"), stranger.issue(t, "envoy")
 	for name, settings := range map[string]envoy.TLS{

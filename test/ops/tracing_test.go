@@ -90,7 +90,7 @@ func TestSpansContinueEnvoysTrace(t *testing.T) {
 	replica := harness.StartRlsd(t, harness.RlsdOptions{Env: []string{
 		"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + listener.Addr().String(), "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_BSP_SCHEDULE_DELAY=50",
 	}})
-	gateway := harness.StartEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), replica),
+	gateway := harness.StartPatientEnvoy(t, harness.EnvoyConfig(t, harness.StartUpstream(t), replica),
 		[2]string{"stat_prefix: api", envoyTracing},
 		[2]string{"\n  clusters:", fmt.Sprintf(collectorCluster, listener.Addr().(*net.TCPAddr).Port)},
 		[2]string{"static_resources:", "layered_runtime: { layers: [{ name: fast, static_layer: { tracing.opentelemetry.min_flush_spans: 1 } }] }\nstatic_resources:"})

@@ -17,7 +17,7 @@ func TestLimitingAnAIAPI(t *testing.T) {
 	t.Parallel()
 	const gatewayToken = "RLSD_GATEWAY_TOKEN=gateway-token-of-the-walkthrough-0123456789"
 	etcd := harness.StartEtcd(t, 1).Endpoints()
-	options := harness.RlsdOptions{Etcd: etcd, Env: []string{gatewayToken}}
+	options := harness.RlsdOptions{Etcd: etcd, Env: []string{gatewayToken}, Flags: []string{"--peer-timeout", "5s"}}
 	replicas := []*harness.Rlsd{harness.NewRlsd(t, options), harness.StartRlsd(t, options), harness.StartRlsd(t, options)}
 	api, listen, admin := harness.FreeAddress(t), harness.FreeAddress(t), harness.FreeAddress(t)
 	steps := harness.Walkthrough(t, "docs/ai-api.md",
