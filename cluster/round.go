@@ -269,7 +269,7 @@ func (c *Cluster) stoppedAnswering(link *peer.Link) bool {
 
 // silenceOfLostOwner is three quarters of the peer timeout, because a call waits for that share of
 // its deadline. So a call whose deadline is above the peer timeout outlasts a frozen owner. A
-// longer timeout makes the replica more patient, but only up to what a live peer could need.
+// longer timeout makes the replica more patient, but it never waits for more than peer.LongestBacklog.
 func silenceOfLostOwner(peerTimeout time.Duration) time.Duration {
 	return min(peerTimeout*3/4, peer.LongestBacklog)
 }

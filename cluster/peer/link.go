@@ -158,7 +158,7 @@ func (l *Link) sendPing() {
 	l.signal()
 }
 
-// keepSending sends whatever is waiting as one batch, with no timer.
+// keepSending sends whatever is waiting as one batch, each time that it is woken.
 func (l *Link) keepSending(ctx context.Context, stream peerv1.PeerService_ForwardClient) {
 	for batch := new(peerv1.ForwardRequest); ctx.Err() == nil; batch.ResetVT() {
 		if l.fillBatch(batch) {

@@ -7,7 +7,7 @@ const (
 	// it lets every other goroutine run, in the hope of more.
 	promptBytes = 1000
 	// longQueue is the number of waiting goroutines from which that delay is worse than the extra bytes.
-	// It is low because new calls overtake a goroutine that has yielded, up to 60 for each one ahead of it.
+	// It is low because a goroutine that yields joins Go's global run queue, which a busy processor seldom visits.
 	longQueue = 8
 )
 

@@ -17,7 +17,8 @@ const (
 	// expiryPrecision keeps the timer from firing for every forward of an overloaded peer.
 	expiryPrecision = 2 * time.Millisecond
 	// keepDelay is how long a verdict to keep may wait for a batch to travel in. On a busy link
-	// that saves it a message of its own. It holds up only a call for the last of a quota.
+	// that saves it a message of its own. The delay matters only to a call that needs the
+	// last of a quota, and so waits for this verdict.
 	keepDelay = time.Millisecond
 	// clockDriftRatio allows for two clocks that run apart by one part in this many.
 	clockDriftRatio = 1000

@@ -131,7 +131,7 @@ func printJSONPages[P page](out *Output, flags PageFlags, fetch func(int32, stri
 	return next, cmp.Or(printing.Wait(), err)
 }
 
-// jsonList prints pages as one object, without holding more than one of them.
+// jsonList prints pages as one object, and keeps none that it has printed.
 type jsonList struct {
 	out      io.Writer
 	field    string
