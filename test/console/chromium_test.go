@@ -70,8 +70,20 @@ func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 // chromedp's own wait would take a change of the history's state for the new page.
 func (b *browser) load(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
+	b.awaitPage(func() { b.do(steps...) })
+}
+
+// loadByScript runs a script that leads to another page. The page may be gone before Chromium
+// reports the script's result, so only the arrival of the next page tells that it worked.
+func (b *browser) loadByScript(script string) {
+	b.t.Helper()
+	b.awaitPage(func() { _ = chromedp.Do(b.ctx, chromedp.Evaluate[chromedp.Void](script)) })
+}
+
+func (b *browser) awaitPage(leave func()) {
+	b.t.Helper()
 	evaluate[bool](b, `addEventListener("pageshow", () => delete window.leaving, { once: true }); window.leaving = true`)
-	b.do(steps...)
+	leave()
 	harness.WaitFor(b.t, "the next page", func() bool {
 		// Evaluating fails while the page is being replaced.
 		arrived, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`!window.leaving && document.readyState === "complete"`))
@@ -130,7 +142,7 @@ func (b *browser) signIn(token string) {
 }
 
 // back is the browser's own button.
-func (b *browser) back() { b.load(chromedp.Evaluate[chromedp.Void](`history.back()`)) }
+func (b *browser) back() { b.loadByScript(`history.back()`) }
 
 func (b *browser) cookies() (cookies []*http.Cookie) {
 	b.t.Helper()

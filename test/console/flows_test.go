@@ -154,7 +154,7 @@ func TestFlows(t *testing.T) {
 		open(b, "reload")
 		b.press("Edit")
 		r.Run(t, "contract", "edit", "reload", stored(t, r, "reload").InForce.Contract.Id, "--hour", "5555")
-		b.load(chromedp.Evaluate[chromedp.Void](`location.reload()`))
+		b.loadByScript(`location.reload()`)
 		require.Equal(t, "5555", evaluate[string](b, "per_hour.value"))
 	})
 	run("the words for a customer stay selected while the page refreshes", func(t *testing.T, b *browser) {
