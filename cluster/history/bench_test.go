@@ -1,6 +1,7 @@
 package history
 
 import (
+	"errors"
 	"math/rand/v2"
 	"strconv"
 	"testing"
@@ -44,6 +45,36 @@ func BenchmarkADaysSize(b *testing.B) {
 			require.NoError(b, r.Measure(b.Context()))
 			b.ReportMetric(KeptDays*testutil.ToFloat64(r.bytes)/1e6, "history-MB")
 			b.ReportMetric(float64(r.budget())/1e6, "budget-MB")
+		})
+	}
+}
+
+// BenchmarkPagedInvoice reads today's usage of three meters, 1,000 rows at a time. The time for a row should not grow with the accounts.
+func BenchmarkPagedInvoice(b *testing.B) {
+	meters, errPageFull := []string{quota.Requests, "tokens", "reports"}, errors.New("the page is full")
+	for _, accounts := range []int{25_000, 100_000, 400_000} {
+		b.Run(strconv.Itoa(accounts)+" accounts", func(b *testing.B) {
+			business := newRig(b).newBusiness(b, date(3, 10))
+			for i := range accounts {
+				for _, meter := range meters {
+					business.ledger.Add(counters.Delta{Key: counters.MeterKey("c"+strconv.Itoa(i), "", meter), Second: business.now.Unix(), Amount: 1})
+				}
+			}
+			for b.Loop() {
+				q := InvoiceQuery{Last: LatestDay(business.now.Unix()), Now: business.now}
+				for err := errPageFull; err != nil; {
+					require.ErrorIs(b, err, errPageFull)
+					var rows int
+					err = business.Invoice(b.Context(), business.ledger, business.accounts, q, func(row InvoiceRow) error {
+						q.From, rows = row.Account, rows+1
+						if rows > 1000 {
+							return errPageFull
+						}
+						return nil
+					})
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*accounts*len(meters)), "ns/row")
 		})
 	}
 }

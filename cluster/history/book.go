@@ -33,6 +33,7 @@ type bookShard struct {
 	mu sync.Mutex
 	// entries has a key's first entry under the key's hash, and each further one under the next number.
 	entries flatmap.Map[entry]
+	order   keyOrder
 	trimAt  int
 	// periods lists those that entries are in, and places finds them. The first is nil, for UTC.
 	periods []*quota.Periods
@@ -89,7 +90,10 @@ func (s *bookShard) add(key string, hash uint32, added entry) {
 		earlier++
 	}
 	added.first = earlier == 0
-	s.entries.Insert(key, hash+earlier, added)
+	inserted := s.entries.Insert(key, hash+earlier, added)
+	if added.first && s.order != nil {
+		s.order = s.order.with(s.entries.Key(inserted))
+	}
 }
 
 func (s *bookShard) entriesOf(key string, hash uint32) iter.Seq[*entry] {
@@ -173,9 +177,7 @@ func (b *book) eachLine(visit func(*line)) {
 	}
 }
 
-func (b *book) each(visit func(Row)) { b.eachLine(func(l *line) { visit(b.row(l)) }) }
-
-// eachDenied is each for the rows that have a denial. Few do, so it puts no others together.
+// eachDenied visits the rows that have a denial, in no order, and with no lock held. Few do, so it puts no others together.
 func (b *book) eachDenied(visit func(Row)) {
 	var lines []line
 	keys := map[string]bool{}
@@ -245,6 +247,7 @@ func (b *book) trim(s *bookShard) {
 	}
 	if len(dropped) > 0 {
 		s.entries.Retain(func(e *flatmap.Entry[entry]) bool { return !summed[s.entries.Key(e)] })
+		s.order = nil
 	}
 	for _, l := range dropped {
 		key := counters.MeterKey(Others, "", counters.MeterOf(l.key))

@@ -118,6 +118,39 @@ func TestEveryQueryAgreesWithTheDeltas(t *testing.T) {
 	})
 }
 
+func TestAReportHasTheAccountsThatCalledSinceTheLastReport(t *testing.T) {
+	r := newRig(t)
+	r.ledger.LimitUnregistered(64 << 10)
+	var customers []string
+	var admitted int64
+	// The steps add a few accounts, more than the order has room for, and so many unregistered ids that some are summed.
+	for _, step := range []struct {
+		prefix string
+		count  int
+	}{{"c", 100}, {"c", 500}, {"c", 2 * spareKeys * bookShards}, {"x", 100}, {"x", 10_000}, {"c", 1}} {
+		for range step.count {
+			account := step.prefix + rand.Text()
+			add(r.ledger, newYear, account, 1, counters.Used)
+			admitted++
+			if registered(account) {
+				customers = append(customers, account)
+			}
+		}
+		var listed []string
+		var total int64
+		for _, row := range r.read(t, Query{First: newYear, Last: newYear}) {
+			total += row.Admitted
+			if registered(row.Account) {
+				listed = append(listed, row.Account)
+			}
+		}
+		slices.Sort(customers)
+		require.Equal(t, customers, listed)
+		require.Equal(t, admitted, total)
+	}
+	require.Len(t, r.read(t, Query{Account: Others, First: newYear, Last: newYear}), 1)
+}
+
 func TestAFloodOfUnregisteredIDsIsSummedIntoOneRow(t *testing.T) {
 	r, ledger := newRig(t), NewLedger(registered)
 	add(ledger, newYear, "customer", 1, counters.Used)
@@ -129,7 +162,7 @@ func TestAFloodOfUnregisteredIDsIsSummedIntoOneRow(t *testing.T) {
 	}
 	inMemory := 0
 	for _, b := range ledger.open.Load().books {
-		b.each(func(row Row) { inMemory += len(row.Account) })
+		b.eachLine(func(l *line) { inMemory += len(l.key) })
 	}
 	require.Less(t, inMemory, openDayBytes)
 

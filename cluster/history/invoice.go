@@ -18,9 +18,7 @@ type InvoiceQuery struct {
 	First, Last    Day
 	// From passes over the accounts before this one.
 	From string
-	// Accounts is about how many accounts the caller will take before it stops, or 0 for all.
-	Accounts int
-	Now      time.Time
+	Now  time.Time
 }
 
 // InvoiceRow is what an account used of one meter in one billing period.
@@ -60,7 +58,7 @@ func (a *Archive) Invoice(ctx context.Context, ledger *Ledger, accounts Accounts
 	now := q.Now.Unix()
 	_, _, calendar := accounts.At("", now)
 	s := &statement{query: q, pruned: pruned, defaultCalendar: calendar}
-	r := &reader{etcd: a.config.Etcd, account: q.Account, meter: q.Meter, accounts: q.Accounts}
+	r := &reader{etcd: a.config.Etcd, account: q.Account, meter: q.Meter}
 	sources, err := a.daySources(ctx, r, ledger, DayOf(pruned), LatestDay(now))
 	if err != nil {
 		return err

@@ -290,8 +290,10 @@ func TestTheInvoice(t *testing.T) {
 			b.use(id, quota.Requests, counters.Charge, 1)
 			b.use(id, "tokens", counters.Charge, int64(i+1))
 		}
-		open := b.invoice(InvoiceQuery{Accounts: 1})
+		open := b.invoice(InvoiceQuery{})
 		require.Len(t, open, 2*accounts)
+		require.Equal(t, open[2*1500:], b.invoice(InvoiceQuery{From: "c1500"}))
+		require.Equal(t, open[2*1500:][:2], b.invoice(InvoiceQuery{Account: "c1500"}))
 		b.now = date(2, 2)
 		b.edit("", func(*sold) {})
 		b.fold()

@@ -37,7 +37,7 @@ var errEnough = errors.New("the query has all its rows")
 // Each visits rows in the order of their day, their account and their meter. It reads
 // closed days from etcd as it goes, and open ones from the ledger.
 func (a *Archive) Each(ctx context.Context, ledger *Ledger, q Query, visit func(Row) error) error {
-	r := &reader{etcd: a.config.Etcd, account: q.Account, meter: q.Meter, onlyDenied: q.OnlyDenied, accounts: q.Limit}
+	r := &reader{etcd: a.config.Etcd, account: q.Account, meter: q.Meter, onlyDenied: q.OnlyDenied}
 	sources, err := a.daySources(ctx, r, ledger, q.First, q.Last)
 	if err == nil && q.Account != "" {
 		err = r.start(ctx, sources, q.Account)

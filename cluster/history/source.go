@@ -11,14 +11,17 @@ import (
 
 	"example.com/rlsd/internal/etcd/etcdclient"
 	"example.com/rlsd/internal/quota"
-	"example.com/rlsd/internal/rank"
 )
 
-// maxPageChunks is the most chunks of one part that are read at a time.
-const maxPageChunks = 8
+const (
+	// maxPageChunks is the most chunks of one part that are read at a time.
+	maxPageChunks = 8
+	// shardAccounts is how many accounts are read from a shard at a time. All of a book's shards then hold about a chunk.
+	shardAccounts = chunkRows / bookShards
+)
 
-// source gives the rows of one part, of one book or of the present terms, in the order
-// of their accounts. It holds about a chunk of them at a time, so a report's memory
+// source gives the rows of one part, of a book or one of its shards, or of the present terms, in
+// the order of their accounts. It holds about a chunk of them at a time, so a report's memory
 // does not grow with the number of accounts.
 type source struct {
 	day Day
@@ -75,8 +78,6 @@ type reader struct {
 	// account, meter and onlyDenied choose rows as a Query's do.
 	account, meter string
 	onlyDenied     bool
-	// accounts is how many accounts the report is likely to need, or 0 for all.
-	accounts int
 }
 
 func (r *reader) wants(row *Row) bool {
@@ -99,45 +100,51 @@ func (a *Archive) daySources(ctx context.Context, r *reader, ledger *Ledger, fir
 	}
 	for id, b := range open.books {
 		if first <= id.day && id.day <= last {
-			sources = append(sources, r.bookSource(b))
+			sources = append(sources, r.bookSources(b)...)
 		}
 	}
 	slices.SortFunc(sources, func(a, b *source) int { return int(a.day - b.day) })
 	return sources, nil
 }
 
-// bookSource sorts only as many rows at a time as the report is likely to need.
-func (r *reader) bookSource(b *book) *source {
-	// One account has far fewer rows than a chunk, so the first rows always hold a whole account's.
-	wanted := 0
-	if r.accounts > 0 {
-		wanted = r.accounts + chunkRows
+// bookSources returns a source for each shard, unless the book can find the report's few rows directly.
+func (r *reader) bookSources(b *book) (sources []*source) {
+	months := b.months()
+	whole := func(each func(visit func(Row))) []*source {
+		return []*source{{day: b.day, months: months, load: func(_ context.Context, s *source) error {
+			each(r.keepIn(s))
+			slices.SortFunc(s.rows, byAccount)
+			s.done = true
+			return nil
+		}}}
 	}
-	return &source{day: b.day, months: b.months(), load: func(_ context.Context, s *source) error {
-		first := rank.NewFirst(wanted, byAccount)
-		keep := func(row Row) {
-			if row.Account >= s.from && (r.account == "" || row.Account == r.account) && r.wants(&row) {
-				first.Add(row)
-			}
+	switch {
+	case r.account != "" && r.meter != "" && r.account != Others:
+		return whole(func(visit func(Row)) { b.eachOf(r.account, r.meter, visit) })
+	case r.onlyDenied:
+		return whole(b.eachDenied)
+	}
+	accounts := shardAccounts
+	if r.account != "" {
+		accounts = 1
+	}
+	for i := range b.shards {
+		sources = append(sources, &source{day: b.day, months: months, load: func(_ context.Context, s *source) error {
+			next := b.eachFrom(&b.shards[i], s.from, accounts, r.keepIn(s))
+			s.from, s.done = next, next == "" || r.account != ""
+			return nil
+		}})
+	}
+	return sources
+}
+
+// keepIn returns a visitor that gives a source the rows that the report needs.
+func (r *reader) keepIn(s *source) func(Row) {
+	return func(row Row) {
+		if row.Account >= s.from && (r.account == "" || row.Account == r.account) && r.wants(&row) {
+			s.rows = append(s.rows, row)
 		}
-		switch {
-		case r.account != "" && r.meter != "" && r.account != Others:
-			b.eachOf(r.account, r.meter, keep)
-		case r.onlyDenied:
-			b.eachDenied(keep)
-		default:
-			b.each(keep)
-		}
-		s.rows = first.Sorted()
-		s.done = wanted == 0 || len(s.rows) < wanted
-		if !s.done {
-			// The last account may have further rows, so the next load starts with it.
-			s.from = s.rows[wanted-1].Account
-			s.rows = slices.DeleteFunc(s.rows, func(row Row) bool { return row.Account == s.from })
-			wanted *= 2
-		}
-		return nil
-	}}
+	}
 }
 
 func (r *reader) partSource(p part) *source {

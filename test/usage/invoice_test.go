@@ -3,6 +3,7 @@ package usage_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -127,4 +128,32 @@ func billTwoMonths(t *testing.T, f *fleet) {
 	}
 	require.NoError(t, json.Unmarshal([]byte(f.run("usage history --by period -o json")), &printed))
 	require.Equal(t, "[{acme 115} {acme 9} {bystander 2} {trying 8}]", fmt.Sprint(printed.Periods))
+}
+
+func TestAnyReplicaGivesTheNextPageOfTheInvoice(t *testing.T) {
+	f := startFleet(t, 3, "2031-01-10 12:00:00")
+	var want []string
+	// The second round of accounts falls between those that the replicas have already listed.
+	for _, accounts := range [][]string{{"b", "d", "f"}, {"a", "c", "e", "g"}} {
+		for _, account := range accounts {
+			f.run("contract add " + account + " --limit tokens=9/minute")
+			f.spend(account, "requests", 1)
+			f.spend(account, "tokens", 2)
+			want = append(want, account+" requests 1", account+" tokens 2")
+		}
+		slices.Sort(want)
+		require.EventuallyWithT(t, func(c *assert.CollectT) {
+			var listed []string
+			request := &adminv1.GetUsageHistoryRequest{By: adminv1.Period_PERIOD_BILLING, PageSize: 3}
+			for i := 0; i == 0 || request.PageToken != ""; i++ {
+				page, err := f.replicas[i%len(f.replicas)].Admin().GetUsageHistory(t.Context(), request)
+				require.NoError(c, err)
+				for _, row := range page.GetPeriods() {
+					listed = append(listed, fmt.Sprint(row.Account, " ", row.Meter, " ", row.Admitted))
+				}
+				request.PageToken = page.NextPageToken
+			}
+			assert.Equal(c, want, listed)
+		}, time.Minute, 50*time.Millisecond)
+	}
 }

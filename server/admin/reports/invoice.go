@@ -67,7 +67,6 @@ var errPageFull = errors.New("the page is full")
 // invoicePage fills in a response. Its page token has an account, and how many of its rows have been listed.
 func (r Reports) invoicePage(ctx context.Context, days history.Query, token string, size int, response *adminv1.GetUsageHistoryResponse) (err error) {
 	q := r.invoiceQuery(days)
-	q.Accounts = size + 1
 	var listed int
 	if token != "" {
 		if listed, q.From, err = readPageToken(token, strconv.Atoi); err != nil {

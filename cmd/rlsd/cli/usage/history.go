@@ -14,12 +14,9 @@ import (
 	"example.com/rlsd/tiers"
 )
 
-// historyPageSize is the most that the API gives, since each page reads the open days again.
-const historyPageSize = 10_000
-
 func historyCommand(c *kit.AdminClient) *cobra.Command {
 	var out kit.Output
-	request := &adminv1.GetUsageHistoryRequest{PageSize: historyPageSize}
+	request := &adminv1.GetUsageHistoryRequest{}
 	by := kit.Choice{Value: "day", Allowed: []string{"day", "month", "period"}}
 	cmd := c.Command(&cobra.Command{
 		Use:   "history [ACCOUNT]",
