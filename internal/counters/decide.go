@@ -129,7 +129,11 @@ func (s *shard) decideCounter(r *Request, step step, d *Decision) {
 		c = s.findOrInsert(r.Key, step.hash, s.time.now)
 	}
 	t := s.present(c, r.Periods)
-	before := t.overageState()
+	var before overageState
+	billsOverage := r.mayChangeOverage()
+	if billsOverage {
+		before = s.overageState(&t, r)
+	}
 
 	switch r.Kind {
 	case Charge, ChargeOrFill, Reserve, Look:
@@ -140,10 +144,10 @@ func (s *shard) decideCounter(r *Request, step step, d *Decision) {
 		t.describe(r.Limits, 0, 0, s.time.now, d)
 		d.Charged, d.Receipt.Amount = cost > 0, cost
 	case Undo:
-		s.replace(c, &t, &r.Receipt, 0)
+		s.replace(c, &t, r, 0)
 		t.describe(r.Limits, 0, 0, s.time.now, d)
 	case Settle:
-		s.replace(c, &t, &r.Receipt, min(r.Cost, MaxCost))
+		s.replace(c, &t, r, min(r.Cost, MaxCost))
 		t.describe(r.Limits, 0, 0, s.time.now, d)
 	case Refund:
 		s.refund(c, &t, r.Cost)
@@ -161,7 +165,9 @@ func (s *shard) decideCounter(r *Request, step step, d *Decision) {
 	}
 	s.noteThresholds(&t, r, step, d)
 	// This comes last, since it may add a counter and so move c.
-	s.billOverage(&t, r, before, d)
+	if billsOverage {
+		s.billOverage(&t, r, before, d)
+	}
 }
 
 // describeUnused answers for a counter that does not exist, without making it.

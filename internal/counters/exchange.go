@@ -35,10 +35,8 @@ func (s *shard) apply(c *counter, delta *Delta) {
 	if delta.Second >= latest {
 		t = s.moveTo(c, delta.Second, periods)
 	} else {
-		if s.time.doubts(latest) {
-			s.shelveLate(key, *s.stored(c).frame, delta)
-		}
 		t = s.stored(c)
+		s.shelveLate(c, &t, delta)
 	}
 	s.add(c, &t, delta.Second, delta.Amount, windows)
 }

@@ -6,11 +6,18 @@ import (
 	"example.com/rlsd/internal/quota"
 )
 
+// second is the one in which the request changes t.
+func (r *Request) second(t *tally) int64 {
+	if r.Kind == Undo || r.Kind == Settle {
+		return max(min(r.Receipt.Second, t.second), 0)
+	}
+	return t.second
+}
+
 // replace changes an earlier charge to another amount, in the second in which it was made.
 // Undoing a charge, settling a reserved cost and freeing a slot are all this.
-func (s *shard) replace(c *counter, t *tally, receipt *Receipt, amount int64) {
-	second := max(min(receipt.Second, t.second), 0)
-	s.change(c, t, second, amount-min(receipt.Amount, MaxCost), Used, 0)
+func (s *shard) replace(c *counter, t *tally, r *Request, amount int64) {
+	s.change(c, t, r.second(t), amount-min(r.Receipt.Amount, MaxCost), Used, 0)
 	s.raiseToZero(c, t)
 }
 

@@ -10,26 +10,27 @@ import "example.com/rlsd/internal/quota"
 // overageState is the usage in the two windows that can have overage, the month and the year.
 type overageState [2]int64
 
-func (t *tally) overageState() overageState {
-	if t.window != 0 {
-		return overageState{}
+// overageState is that of the periods in which a request counts. For an Undo or a Settle, they may have ended.
+func (s *shard) overageState(t *tally, r *Request) overageState {
+	return overageState{s.usedAt(r.Key, t, quota.Month, r.second(t)), s.usedAt(r.Key, t, quota.Year, r.second(t))}
+}
+
+func (r *Request) mayChangeOverage() bool {
+	// A reset gives quota back, and leaves what is to be billed as it is.
+	if r.Kind.Charges() && !hasOverage(r.Limits) || r.Kind == Look || r.Kind == Reset {
+		return false
 	}
-	return overageState{t.used(laneOf(quota.Month)), t.used(laneOf(quota.Year))}
+	return isBilled(r.Key)
 }
 
 // billOverage is called after a request has been applied to t. It compares t with its state before the
 // request, records the change in overage, and notes that change in the decision's receipt.
 func (s *shard) billOverage(t *tally, r *Request, before overageState, d *Decision) {
-	after := t.overageState()
-	addsNone := r.Kind.Charges() && (after == before || !hasOverage(r.Limits))
-	// A reset gives quota back, and leaves what is to be billed as it is.
-	if addsNone || r.Kind == Look || r.Kind == Reset || !isBilled(r.Key) {
+	after := s.overageState(t, r)
+	if r.Kind.Charges() && after == before {
 		return
 	}
-	second, periods := t.second, t.periods
-	if r.Kind == Undo || r.Kind == Settle {
-		second = max(min(r.Receipt.Second, second), 0)
-	}
+	second, periods := r.second(t), t.periods
 	for i, window := range [...]quota.Window{quota.Month, quota.Year} {
 		limit, _ := r.Limits.Find(MeterOf(r.Key), window)
 		amount := limit.OverageOf(after[i]) - limit.OverageOf(before[i])
@@ -37,8 +38,10 @@ func (s *shard) billOverage(t *tally, r *Request, before overageState, d *Decisi
 		case Refund:
 			amount = after[i] - before[i]
 		case Undo, Settle:
-			// The charge's own overage goes back even if the limit has changed since, or the period has ended.
-			if returned := r.Receipt.Amount - r.Cost; returned > 0 {
+			// The charge's own overage goes back even if the limit has changed since. But late costs can take
+			// usage past the whole overage, where it is not billed, and that part must go back first.
+			hasUnbilled := limit.Overage > 0 && before[i] > limit.Enforced()
+			if returned := r.Receipt.Amount - r.Cost; returned > 0 && !hasUnbilled {
 				amount = min(amount, -min(returned, *r.Receipt.overage(window)))
 			}
 		}
@@ -71,17 +74,18 @@ func (s *shard) changeOverage(key string, window quota.Window, second, amount in
 	ownKey := overageKey(key)
 	_, hash := s.table.place(ownKey)
 	c := s.counters.Find(ownKey, hash)
-	if c == nil && amount < 0 && second >= periods.Of(window, s.time.now).Start {
+	if c == nil && amount < 0 {
 		return
 	}
 	c = s.findOrInsert(ownKey, hash, s.time.now)
 	t := s.present(c, periods)
 	second = min(second, t.second)
-	if lane := laneOf(window); t.covers(lane, second) {
-		amount = max(amount, -t.used(lane))
+	amount = max(amount, -s.usedAt(ownKey, &t, window, second))
+	if amount == 0 {
+		return
 	}
-	if amount != 0 {
-		s.add(c, &t, second, amount, WindowsOf(window))
-		s.record(c, &Delta{Key: MeterKey(AccountOf(ownKey), "", MeterOf(ownKey)), Second: second, Amount: amount, Periods: s.periodsAt(key, second, t.periods, false), Effect: Overage, Windows: WindowsOf(window)})
-	}
+	delta := Delta{Key: MeterKey(AccountOf(ownKey), "", MeterOf(ownKey)), Second: second, Amount: amount, Periods: s.periodsAt(key, second, t.periods, false), Effect: Overage, Windows: WindowsOf(window)}
+	s.add(c, &t, second, amount, delta.Windows)
+	s.shelveLate(c, &t, &delta)
+	s.record(c, &delta)
 }

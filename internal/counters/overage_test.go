@@ -1,9 +1,11 @@
 package counters
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"example.com/rlsd/internal/quota"
 )
@@ -48,4 +50,84 @@ func TestSettlingCorrectsTheOverageOfAnEstimate(t *testing.T) {
 		table.Decide(&Request{Key: "acme", Limits: limits, Kind: Settle, Cost: cost, Receipt: reserved.Receipt}, noon+5)
 		require.Equal(t, overage, sum(table.Drain(nil), Overage), "at a cost of %d", cost)
 	}
+}
+
+// Whenever the costs are settled, and by whichever copy of the counter, an ended period's overage is what its final usage says.
+func TestSettlingAfterAPeriodsEndBillsThatPeriod(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		calendar := quota.NewCalendar(quota.Era{Day: rapid.SampledFrom([]int{1, 17}).Draw(t, "billing day")})
+		config := Config{Account: func(string) Account { return Account{Calendar: calendar} }}
+		limit := quota.Limit{Meter: quota.Requests, Window: rapid.SampledFrom([]quota.Window{quota.Month, quota.Year}).Draw(t, "window"), Amount: 100, Overage: 80}
+		ended := calendar.Period(limit.Window, noon)
+		table, now := NewTable(config), ended.End-1
+		var journal []Delta
+		decide := func(kind Kind, cost int64, receipt Receipt) Receipt {
+			d := table.Decide(&Request{Key: "acme", Limits: quota.Limits{limit}, Periods: calendar.Periods(now), Kind: kind, Cost: cost, Receipt: receipt}, now)
+			journal = table.Drain(journal)
+			return d.Receipt
+		}
+		var receipts []Receipt
+		for _, estimate := range rapid.SliceOfN(rapid.Int64Range(0, 45), 4, 4).Draw(t, "estimates") {
+			receipts = append(receipts, decide(Reserve, estimate, Receipt{}))
+		}
+
+		var used int64
+		for _, receipt := range rapid.Permutation(receipts).Draw(t, "order") {
+			now += rapid.SampledFrom([]int64{0, 1, 100, 899}).Draw(t, "wait")
+			switch rapid.SampledFrom([]string{"nothing", "charge", "sweep", "snapshot", "failover"}).Draw(t, "meanwhile") {
+			case "charge":
+				if now >= ended.End {
+					decide(Charge, 110, Receipt{})
+				}
+			case "sweep":
+				table.Sweep(now, nil)
+			case "snapshot":
+				table = rebuild(table, config, now)
+			case "failover":
+				table = NewTable(config)
+				table.Add(now, rapid.Permutation(journal).Draw(t, "journal")...)
+			}
+			cost := rapid.Int64Range(0, 70).Draw(t, "cost")
+			decide(Settle, cost, receipt)
+			used += cost
+		}
+		billed := slices.DeleteFunc(journal, func(d Delta) bool { return !ended.Contains(d.Second) })
+		require.Equal(t, []int64{used, limit.OverageOf(used)}, []int64{sum(billed, Used), sum(billed, Overage)})
+	})
+}
+
+func TestOverageThatWasRefundedIsNotGivenBackAgainAfterTheMonthsEnd(t *testing.T) {
+	table, limits := NewTable(Config{}), monthly(100, 20)
+	charge(table, "acme", limits, 90, newYear-1)
+	reserved := table.Decide(&Request{Key: "acme", Limits: limits, Kind: Reserve, Cost: 20}, newYear-1)
+	table.Decide(&Request{Key: "acme", Limits: limits, Kind: Refund, Cost: 10}, newYear-1)
+	table.Decide(&Request{Key: "acme", Limits: limits, Kind: Settle, Receipt: reserved.Receipt}, newYear)
+	require.Zero(t, sum(table.Drain(nil), Overage))
+}
+
+func TestAnEndedMonthIsForgottenOnceNothingCanSettleInIt(t *testing.T) {
+	table := NewTable(Config{})
+	charge(table, "acme", nil, 1, newYear-1)
+	charge(table, "acme", nil, 1, newYear)
+	table.Drain(nil)
+	table.Export(newYear+2*hour, func(deltas []Delta) {
+		require.False(t, slices.ContainsFunc(deltas, func(d Delta) bool { return d.Second < newYear }))
+	})
+}
+
+func TestTheLimitOfAnEndedMonthFindsNoThresholdInTheNext(t *testing.T) {
+	table, ended := NewTable(Config{}), monthly(100, 20)
+	reserved := table.Decide(&Request{Key: "acme", Limits: ended, Kind: Reserve, Cost: 20}, newYear-1)
+	charge(table, "acme", monthly(1000, 0), 100, newYear)
+	table.Decide(&Request{Key: "acme", Limits: ended, Kind: Settle, Cost: 30, Receipt: reserved.Receipt}, newYear)
+	require.Empty(t, table.DrainThresholds(nil))
+}
+
+func TestALowerCostFirstGivesBackWhatLayPastTheOverage(t *testing.T) {
+	table, limits := NewTable(Config{}), monthly(100, 20)
+	charge(table, "acme", limits, 100, noon)
+	reserved := table.Decide(&Request{Key: "acme", Limits: limits, Kind: Reserve, Cost: 10}, noon)
+	table.Decide(&Request{Key: "acme", Limits: limits, Kind: ChargeLate, Cost: 17}, noon)
+	table.Decide(&Request{Key: "acme", Limits: limits, Kind: Settle, Receipt: reserved.Receipt}, noon)
+	require.EqualValues(t, 17, sum(table.Drain(nil), Overage))
 }

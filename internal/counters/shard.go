@@ -114,16 +114,17 @@ func (s *shard) periodsAt(key string, second int64, hint *quota.Periods, hadCale
 
 // moveTo makes a second, with its periods, the counter's latest.
 func (s *shard) moveTo(c *counter, second int64, periods *quota.Periods) tally {
-	key, latest := s.counters.Key(c), int64(c.Value.latest)
-	if second > latest && s.time.doubts(second) {
-		s.shelveEnding(c, second, periods)
-	}
+	key, latest, formerPeriods := s.counters.Key(c), int64(c.Value.latest), c.Value.periods
 	c.Value.latest = uint32(second)
 	if !samePeriods(periods, s.periods[c.Value.periods]) {
 		c.Value.periods = s.placeOfPeriods(periods)
 	}
 	t := s.tallyIn(c, s.frameAt(key, second, s.periods[c.Value.periods]))
 	if second > latest {
+		if s.mayShelve(&t, latest) {
+			s.shelveEnding(c, *t.frame, latest, s.periods[formerPeriods])
+			t = s.stored(c)
+		}
 		t.advance(latest)
 		c.Value.bucketCount = uint8(len(t.buckets))
 	} else if second < latest {
@@ -221,7 +222,11 @@ func (s *shard) change(c *counter, t *tally, second, amount int64, effect Effect
 	}
 	s.add(c, t, second, amount, windows)
 	key := s.counters.Key(c)
-	s.record(c, &Delta{Key: key, Second: second, Amount: amount, Periods: s.periodsAt(key, second, t.periods, false), Effect: effect, Windows: windows})
+	delta := Delta{Key: key, Second: second, Amount: amount, Periods: s.periodsAt(key, second, t.periods, false), Effect: effect, Windows: windows}
+	if second < t.second {
+		s.shelveLate(c, t, &delta)
+	}
+	s.record(c, &delta)
 }
 
 // record keeps a delta for the next drain, merged with the counter's previous one if it can be.

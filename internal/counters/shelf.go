@@ -11,16 +11,38 @@ import (
 // This file keeps a wrong clock from destroying usage. While the wall clock is far
 // ahead of the steady one, either may be right. A window that ends in that time
 // puts its usage on the shard's shelf, and gets it back if the wall clock returns.
+//
+// A billed month or year goes on the shelf when it ends by any clock. A cost can still be
+// settled in it, and the period's total says how much of that cost is overage.
+
+// SettlingSeconds is how long after its charge a cost can be settled. No ticket may live longer.
+const SettlingSeconds = quota.HourSeconds
 
 // MaxClockLead is how far usage may be dated ahead of the clock, as replicas'
 // clocks differ. Anything later came from a clock that was wrong, and is moved
 // back, so that such a clock holds a counter up for this long at most.
 const MaxClockLead = int64(clock.Tolerance / time.Second)
 
-// shelved is the usage of one window, or of one bucket, and the second when it stops counting.
+// shelved is the usage of one window, or of one bucket.
 type shelved struct {
 	Delta
-	end int64
+	// life is the time during which the usage counts, and keptUntil is when nothing needs it any more.
+	life      quota.Period
+	keptUntil int64
+}
+
+// keptFor is the time for which a lane's usage is needed. That is its life, and for a billed
+// month or year also the time in which its costs can be settled.
+func keptFor(key string, lane int, life quota.Period) quota.Period {
+	if lane >= laneOf(quota.Month) && (isBilled(key) || key[0] == overageTag) {
+		life.End += SettlingSeconds + MaxClockLead
+	}
+	return life
+}
+
+// mayShelve reports whether any usage of an earlier second can belong on the shelf. A year ends only with a month.
+func (s *shard) mayShelve(t *tally, second int64) bool {
+	return s.time.doubts(t.second) || t.window == 0 && !t.covers(laneOf(quota.Month), second)
 }
 
 // shardTime is the time of a shard's present visit.
@@ -61,11 +83,10 @@ func (t *shardTime) mayReturn(life quota.Period) bool {
 	return life.End > t.earliest && !t.doubts(life.Start)
 }
 
-// shelveEnding shelves the usage that a counter is about to lose by moving on to a second.
-func (s *shard) shelveEnding(c *counter, second int64, periods *quota.Periods) {
+// shelveEnding shelves the usage that a counter is about to lose by advancing from its latest second to the next frame.
+func (s *shard) shelveEnding(c *counter, next frame, latest int64, periods *quota.Periods) {
 	key := s.counters.Key(c)
-	next := *s.frameAt(key, second, periods)
-	t := s.stored(c)
+	t := s.tallyIn(c, s.frameAt(key, latest, periods))
 	for part := range t.portions() {
 		if !next.covers(part.lane, part.second) {
 			s.shelve(key, t.frame, part)
@@ -73,8 +94,12 @@ func (s *shard) shelveEnding(c *counter, second int64, periods *quota.Periods) {
 	}
 }
 
-// shelveLate is for a delta that arrives after its counter has moved past some of its windows.
-func (s *shard) shelveLate(key string, present frame, delta *Delta) {
+// shelveLate is for a delta that is earlier than t, which is c's tally and may have moved past some of the delta's windows.
+func (s *shard) shelveLate(c *counter, t *tally, delta *Delta) {
+	if !s.mayShelve(t, delta.Second) {
+		return
+	}
+	key, present := s.counters.Key(c), *t.frame
 	f := s.frameAt(key, delta.Second, delta.Periods)
 	for lane := range f.lanes {
 		if present.covers(lane, delta.Second) || !delta.Windows.hasLane(lane) {
@@ -86,14 +111,16 @@ func (s *shard) shelveLate(key string, present frame, delta *Delta) {
 		}
 		s.shelve(key, f, portion{lane, delta.Second, delta.Amount, life})
 	}
+	*t = s.stored(c)
 }
 
 func (s *shard) shelve(key string, f *frame, part portion) {
-	if !s.time.mayReturn(part.life) {
+	needed := keptFor(key, part.lane, part.life)
+	if !s.time.mayReturn(needed) {
 		return
 	}
-	next, all := shelved{f.delta(key, part), part.life.End}, s.shelf[key]
-	at := slices.IndexFunc(all, func(other shelved) bool { return other.Windows == next.Windows && other.end == next.end })
+	next, all := shelved{f.delta(key, part), part.life, needed.End}, s.shelf[key]
+	at := slices.IndexFunc(all, func(other shelved) bool { return other.Windows == next.Windows && other.life.End == next.life.End })
 	if at >= 0 {
 		all[at].Amount = clamp(all[at].Amount + next.Amount)
 		return
@@ -101,11 +128,24 @@ func (s *shard) shelve(key string, f *frame, part portion) {
 	put(&s.shelf, key, append(all, next))
 }
 
+// usedAt is the usage in the month or the year that holds a second, even if t has moved past that period.
+func (s *shard) usedAt(key string, t *tally, window quota.Window, second int64) (used int64) {
+	if lane := laneOf(window); t.covers(lane, second) {
+		return t.used(lane)
+	}
+	for _, part := range s.shelf[key] {
+		if part.Windows.Has(window) && part.life.Contains(second) {
+			used += part.Amount
+		}
+	}
+	return max(used, 0)
+}
+
 // unshelve gives a counter whose clock has come back the usage that counts again.
 func (s *shard) unshelve(c *counter, t *tally) {
 	key := s.counters.Key(c)
 	s.keepShelved(key, func(delta *shelved) bool {
-		if delta.end <= t.second {
+		if delta.life.End <= t.second {
 			return true
 		}
 		s.add(c, t, min(delta.Second, t.second), delta.Amount, delta.Windows)
@@ -113,10 +153,10 @@ func (s *shard) unshelve(c *counter, t *tally) {
 	})
 }
 
-// tidyShelf drops what has ended by every clock.
+// tidyShelf drops what is no longer needed by any clock.
 func (s *shard) tidyShelf() {
 	for key := range s.shelf {
-		s.keepShelved(key, func(delta *shelved) bool { return delta.end > s.time.earliest })
+		s.keepShelved(key, func(delta *shelved) bool { return delta.keptUntil > s.time.earliest })
 	}
 }
 

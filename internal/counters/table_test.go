@@ -158,7 +158,7 @@ func TestASweepDropsACounterWhenItsLongestWindowIsOver(t *testing.T) {
 	for _, step := range []struct {
 		now  int64
 		left int
-	}{{newYear - 11, 2}, {newYear - 10, 1}, {newYear, 1}, {newYear + MaxClockLead, 0}} {
+	}{{newYear - 11, 2}, {newYear - 10, 1}, {newYear + SettlingSeconds, 1}, {newYear + SettlingSeconds + 2*MaxClockLead, 0}} {
 		table.Sweep(step.now, nil)
 		require.Equal(t, step.left, table.Len(), step.now-newYear)
 	}

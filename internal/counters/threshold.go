@@ -70,7 +70,8 @@ func (s *shard) noteThresholds(t *tally, r *Request, step step, d *Decision) {
 	shares, mayHaveFallen := s.table.config.Shares(), !r.Kind.Charges()
 	for i := range r.Limits {
 		limit := &r.Limits[i]
-		if !limit.Window.FollowsCalendar() {
+		// A request about an ended period brings that period's limit, which says nothing of the present one.
+		if !limit.Window.FollowsCalendar() || !t.covers(laneOf(limit.Window), r.second(t)) {
 			continue
 		}
 		used := max(t.total[laneOf(limit.Window)]-undecided, 0)

@@ -100,7 +100,7 @@ func (s *shard) tidy() {
 func (s *shard) dropEnded(c *counter) tally {
 	t := s.stored(c)
 	for lane, total := range t.total {
-		if lane != t.rolling && total != 0 && s.surelyEnded(t.bounds[lane]) && !s.wasExtended(c, &t, lane) {
+		if lane != t.rolling && total != 0 && s.surelyEnded(keptFor(s.counters.Key(c), lane, t.bounds[lane])) && !s.wasExtended(c, &t, lane) {
 			t.total[lane] = 0
 		}
 	}

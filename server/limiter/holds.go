@@ -96,6 +96,7 @@ func (l *Limiter) issueTicket(ctx context.Context, call *Call, now time.Time) er
 		t.ID = mix(call.repeatID, t.Issued)
 	}
 	t.Expires = t.Issued + max(minTicketSeconds, int64(t.SlotSeconds))
+	t.OverageLimits = withOverage(call.accounts[mainAccount].grant.Limits)
 	call.Verdict.Ticket = t.Sign(l.config.Counters.Secret())
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	tiersv1 "example.com/rlsd/gen/rlsd/tiers/v1"
 	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/server/limiter"
 	"example.com/rlsd/test/limitertest"
@@ -97,6 +98,12 @@ func TestACostIsSettledInTheWindowOfItsEstimate(t *testing.T) {
 	f.end(ticket, "rlsd.cost=tokens=900")
 	require.Equal(t, limiter.Allowed, f.begin("/chat").Outcome)
 	require.Equal(t, 1100, f.usedOf("tokens"))
+}
+
+func TestNoTicketOutlivesWhatTheCountersKeepForIt(t *testing.T) {
+	var check tiers.Checker
+	check.Settings(&tiersv1.Settings{SlotLifetimeSeconds: counters.SettlingSeconds + 1}, tiers.NewCatalog())
+	require.ErrorContains(t, check.Err(), fmt.Sprint(counters.SettlingSeconds, " seconds"))
 }
 
 func TestAnEstimateAboveTheWholeLimitReservesWhatRemains(t *testing.T) {

@@ -80,6 +80,7 @@ func (l *Limiter) openTicket(s *settlement, text []byte, now time.Time) (err err
 	}
 	s.shadowChanges = s.shadowChanges[:0]
 	l.config.Accounts.ReadGrant(&s.grant, s.ticket.Account, now)
+	l.restoreEndedLimits(s, now)
 	if s.ticket.KeyID == "" || !l.config.Accounts.ReadKeyByID(&s.key, s.ticket.Account, s.ticket.KeyID, now) {
 		s.key.Limits = s.key.Limits[:0]
 	}

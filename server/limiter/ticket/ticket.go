@@ -17,6 +17,7 @@ import (
 
 	ticketv1 "example.com/rlsd/gen/rlsd/ticket/v1"
 	"example.com/rlsd/internal/counters"
+	"example.com/rlsd/internal/quota"
 )
 
 const (
@@ -44,6 +45,8 @@ type Ticket struct {
 	// SlotSeconds is the lifetime that the slots were given.
 	SlotSeconds uint32
 	Holds       []Hold
+	// OverageLimits are those of the account's limits that had an overage at the first call.
+	OverageLimits quota.Limits
 }
 
 // Hold is what the request has taken from one counter.
@@ -68,6 +71,9 @@ func (t *Ticket) Sign(secret string) string {
 			Meter: h.Meter, OfKey: h.OfKey, IsSlot: h.IsSlot, IsEstimate: h.IsEstimate, Shadowed: h.Shadowed, SinceIssued: h.Receipt.Second - t.Issued,
 			Amount: h.Receipt.Amount, MonthOverage: h.Receipt.MonthOverage, YearOverage: h.Receipt.YearOverage,
 		})
+	}
+	for _, l := range t.OverageLimits {
+		message.OverageLimits = append(message.OverageLimits, &ticketv1.Limit{Meter: l.Meter, Window: uint64(l.Window), Amount: l.Amount, Overage: l.Overage})
 	}
 	content, _ := proto.Marshal(message) // Accounts' keys, meters and ids are all valid UTF-8.
 	return base64.RawURLEncoding.EncodeToString(append(content, signature(content, secret)...))
@@ -95,6 +101,9 @@ func Open(text []byte, secret string, now int64) (Ticket, error) {
 			Meter: h.Meter, OfKey: h.OfKey, IsSlot: h.IsSlot, IsEstimate: h.IsEstimate, Shadowed: h.Shadowed,
 			Receipt: counters.Receipt{Second: t.Issued + h.SinceIssued, Amount: h.Amount, MonthOverage: h.MonthOverage, YearOverage: h.YearOverage},
 		})
+	}
+	for _, l := range message.OverageLimits {
+		t.OverageLimits = append(t.OverageLimits, quota.Limit{Meter: l.Meter, Window: quota.Window(l.Window), Amount: l.Amount, Overage: l.Overage})
 	}
 	return t, nil
 }

@@ -19,6 +19,9 @@ func TestOnlyAnUnchangedTicketOpens(t *testing.T) {
 		if len(ticket.Holds) == 0 {
 			ticket.Holds = nil
 		}
+		if len(ticket.OverageLimits) == 0 {
+			ticket.OverageLimits = nil
+		}
 		text := ticket.Sign("secret")
 		opened, err := Open([]byte(text), "secret", ticket.Expires-1)
 		require.NoError(r, err)

@@ -28,12 +28,13 @@ type Ticket struct {
 	Id     uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
 	Issued int64                  `protobuf:"varint,2,opt,name=issued,proto3" json:"issued,omitempty"`
 	// The seconds from issued until the ticket expires.
-	Life          int64   `protobuf:"varint,3,opt,name=life,proto3" json:"life,omitempty"`
-	Account       string  `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
-	KeyId         string  `protobuf:"bytes,5,opt,name=key_id,json=keyId,proto3" json:"key_id,omitempty"`
-	KeyLine       string  `protobuf:"bytes,6,opt,name=key_line,json=keyLine,proto3" json:"key_line,omitempty"`
-	SlotSeconds   uint32  `protobuf:"varint,7,opt,name=slot_seconds,json=slotSeconds,proto3" json:"slot_seconds,omitempty"`
-	Holds         []*Hold `protobuf:"bytes,8,rep,name=holds,proto3" json:"holds,omitempty"`
+	Life          int64    `protobuf:"varint,3,opt,name=life,proto3" json:"life,omitempty"`
+	Account       string   `protobuf:"bytes,4,opt,name=account,proto3" json:"account,omitempty"`
+	KeyId         string   `protobuf:"bytes,5,opt,name=key_id,json=keyId,proto3" json:"key_id,omitempty"`
+	KeyLine       string   `protobuf:"bytes,6,opt,name=key_line,json=keyLine,proto3" json:"key_line,omitempty"`
+	SlotSeconds   uint32   `protobuf:"varint,7,opt,name=slot_seconds,json=slotSeconds,proto3" json:"slot_seconds,omitempty"`
+	Holds         []*Hold  `protobuf:"bytes,8,rep,name=holds,proto3" json:"holds,omitempty"`
+	OverageLimits []*Limit `protobuf:"bytes,9,rep,name=overage_limits,json=overageLimits,proto3" json:"overage_limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,6 +125,82 @@ func (x *Ticket) GetHolds() []*Hold {
 	return nil
 }
 
+func (x *Ticket) GetOverageLimits() []*Limit {
+	if x != nil {
+		return x.OverageLimits
+	}
+	return nil
+}
+
+// Limit is one of the account's limits. Package quota explains the fields.
+type Limit struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Meter         string                 `protobuf:"bytes,1,opt,name=meter,proto3" json:"meter,omitempty"`
+	Window        uint64                 `protobuf:"varint,2,opt,name=window,proto3" json:"window,omitempty"`
+	Amount        int64                  `protobuf:"varint,3,opt,name=amount,proto3" json:"amount,omitempty"`
+	Overage       int64                  `protobuf:"varint,4,opt,name=overage,proto3" json:"overage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limit) Reset() {
+	*x = Limit{}
+	mi := &file_rlsd_ticket_v1_ticket_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limit) ProtoMessage() {}
+
+func (x *Limit) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_ticket_v1_ticket_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limit.ProtoReflect.Descriptor instead.
+func (*Limit) Descriptor() ([]byte, []int) {
+	return file_rlsd_ticket_v1_ticket_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Limit) GetMeter() string {
+	if x != nil {
+		return x.Meter
+	}
+	return ""
+}
+
+func (x *Limit) GetWindow() uint64 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
+func (x *Limit) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+func (x *Limit) GetOverage() int64 {
+	if x != nil {
+		return x.Overage
+	}
+	return 0
+}
+
 // Hold is what a request has taken from one counter.
 type Hold struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -143,7 +220,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rlsd_ticket_v1_ticket_proto_msgTypes[1]
+	mi := &file_rlsd_ticket_v1_ticket_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -155,7 +232,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rlsd_ticket_v1_ticket_proto_msgTypes[1]
+	mi := &file_rlsd_ticket_v1_ticket_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -168,7 +245,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rlsd_ticket_v1_ticket_proto_rawDescGZIP(), []int{1}
+	return file_rlsd_ticket_v1_ticket_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Hold) GetMeter() string {
@@ -238,7 +315,7 @@ var File_rlsd_ticket_v1_ticket_proto protoreflect.FileDescriptor
 
 const file_rlsd_ticket_v1_ticket_proto_rawDesc = "" +
 	"\n" +
-	"\x1brlsd/ticket/v1/ticket.proto\x12\x0erlsd.ticket.v1\"\xdf\x01\n" +
+	"\x1brlsd/ticket/v1/ticket.proto\x12\x0erlsd.ticket.v1\"\x9d\x02\n" +
 	"\x06Ticket\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06issued\x18\x02 \x01(\x03R\x06issued\x12\x12\n" +
@@ -247,7 +324,13 @@ const file_rlsd_ticket_v1_ticket_proto_rawDesc = "" +
 	"\x06key_id\x18\x05 \x01(\tR\x05keyId\x12\x19\n" +
 	"\bkey_line\x18\x06 \x01(\tR\akeyLine\x12!\n" +
 	"\fslot_seconds\x18\a \x01(\rR\vslotSeconds\x12*\n" +
-	"\x05holds\x18\b \x03(\v2\x14.rlsd.ticket.v1.HoldR\x05holds\"\x8c\x02\n" +
+	"\x05holds\x18\b \x03(\v2\x14.rlsd.ticket.v1.HoldR\x05holds\x12<\n" +
+	"\x0eoverage_limits\x18\t \x03(\v2\x15.rlsd.ticket.v1.LimitR\roverageLimits\"g\n" +
+	"\x05Limit\x12\x14\n" +
+	"\x05meter\x18\x01 \x01(\tR\x05meter\x12\x16\n" +
+	"\x06window\x18\x02 \x01(\x04R\x06window\x12\x16\n" +
+	"\x06amount\x18\x03 \x01(\x03R\x06amount\x12\x18\n" +
+	"\aoverage\x18\x04 \x01(\x03R\aoverage\"\x8c\x02\n" +
 	"\x04Hold\x12\x14\n" +
 	"\x05meter\x18\x01 \x01(\tR\x05meter\x12\x15\n" +
 	"\x06of_key\x18\x02 \x01(\bR\x05ofKey\x12\x17\n" +
@@ -272,18 +355,20 @@ func file_rlsd_ticket_v1_ticket_proto_rawDescGZIP() []byte {
 	return file_rlsd_ticket_v1_ticket_proto_rawDescData
 }
 
-var file_rlsd_ticket_v1_ticket_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_rlsd_ticket_v1_ticket_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_rlsd_ticket_v1_ticket_proto_goTypes = []any{
 	(*Ticket)(nil), // 0: rlsd.ticket.v1.Ticket
-	(*Hold)(nil),   // 1: rlsd.ticket.v1.Hold
+	(*Limit)(nil),  // 1: rlsd.ticket.v1.Limit
+	(*Hold)(nil),   // 2: rlsd.ticket.v1.Hold
 }
 var file_rlsd_ticket_v1_ticket_proto_depIdxs = []int32{
-	1, // 0: rlsd.ticket.v1.Ticket.holds:type_name -> rlsd.ticket.v1.Hold
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 0: rlsd.ticket.v1.Ticket.holds:type_name -> rlsd.ticket.v1.Hold
+	1, // 1: rlsd.ticket.v1.Ticket.overage_limits:type_name -> rlsd.ticket.v1.Limit
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_ticket_v1_ticket_proto_init() }
@@ -297,7 +382,7 @@ func file_rlsd_ticket_v1_ticket_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_ticket_v1_ticket_proto_rawDesc), len(file_rlsd_ticket_v1_ticket_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
