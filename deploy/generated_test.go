@@ -63,7 +63,7 @@ func TestGatewayRecipesAreCurrent(t *testing.T) {
 	publicActions := valueOf(valueOf(valueOf(&bootstrap, "routes"), "rlsd.public"), "actions")
 	pieces := map[string]*yaml.Node{
 		"Cluster":      named(t, valueOf(&bootstrap, "clusters"), "rlsd"),
-		"Removals":     valueOf(&bootstrap, "mutations"),
+		"Mutations":    valueOf(&bootstrap, "mutations"),
 		"Cost":         named(t, filters, "rlsd.cost"),
 		"Hangup":       named(t, filters, "rlsd.hangup"),
 		"RateLimit":    named(t, filters, "envoy.filters.http.ratelimit"),

@@ -33,6 +33,10 @@ static_resources:
               mutations:
               - remove_on_match: { key_matcher: { safe_regex: { regex: "x[!-.^-`|~](account[!-.^-`|~]id|rlsd[!-.^-`|~][!-~]*)" } } }
               - remove_on_match: { key_matcher: { safe_regex: { regex: "x([!-,.^-`|~](request[!-.^-`|~]id|(http[!-.^-`|~])?method[!-~]*)|-(request|http|(http-)?method)[!-,.^-`|~](id|override|method[!-~]*))" } } }
+              # If a client repeats one of these headers, Envoy tells rlsd only the first. So the API gets only that one too.
+              - append: { header: { key: x-http-method-override, value: "%REQ(x-http-method-override)%" }, append_action: OVERWRITE_IF_EXISTS, keep_empty_value: true }
+              - append: { header: { key: x-http-method, value: "%REQ(x-http-method)%" }, append_action: OVERWRITE_IF_EXISTS, keep_empty_value: true }
+              - append: { header: { key: x-method-override, value: "%REQ(x-method-override)%" }, append_action: OVERWRITE_IF_EXISTS, keep_empty_value: true }
 
           route_config:
             # The API's own quota headers would double or contradict those of rlsd.

@@ -33,7 +33,7 @@ func (c Config) Render() ([]byte, error) {
 	functions := template.FuncMap{
 		"quote":   strconv.Quote, // Go's quoted strings are also YAML's.
 		"literal": literal, "fromRlsd": fromRlsd, "quotaHeaders": quotaHeaders, "isIP": isIP, "seconds": seconds,
-		"nest": nest, "forgedHeaders": answer.ForgedHeaders,
+		"nest": nest, "forgedHeaders": answer.ForgedHeaders, "overrideHeaders": answer.OverrideHeaders,
 		"contains": strings.Contains, "hasSuffix": strings.HasSuffix, "join": strings.Join,
 	}
 	var out bytes.Buffer

@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -24,9 +25,9 @@ func (a *Adapter) Check(ctx context.Context, request, response []byte) ([]byte, 
 	verdict := a.limiter.CheckKey(headers.authorization, headers.apiKey)
 	switch {
 	case headers.public:
-		x.checkPassed("", "", a.forged(headers.names))
+		x.checkPassed("", "", a.forged(headers.names), &headers.overrides)
 	case verdict.Outcome == limiter.Allowed:
-		x.checkPassed(verdict.KeyOwner, verdict.KeyID, a.forged(headers.names))
+		x.checkPassed(verdict.KeyOwner, verdict.KeyID, a.forged(headers.names), &headers.overrides)
 	default:
 		x.answer.Render(&verdict, answer.NoHeaders, cmp.Or(header(ctx, answer.RequestIDHeader), string(headers.requestID)))
 		x.checkFailed(&verdict)
@@ -37,11 +38,15 @@ func (a *Adapter) Check(ctx context.Context, request, response []byte) ([]byte, 
 // checkedHeaders are those of the client's headers that a key check reads.
 type checkedHeaders struct {
 	authorization, apiKey, requestID []byte
+	overrides                        overrides
 	// names has the name of every header.
 	names [][]byte
 	// public is set by the route's context extension rlsd.public, which a client cannot send.
 	public bool
 }
+
+// overrides has, for each of answer.OverrideHeaders, all of its values with a comma after each.
+type overrides [3][]byte
 
 // forged picks the headers that the gateway must remove. Contour cannot name them by a pattern itself.
 func (a *Adapter) forged(names [][]byte) [][]byte {
@@ -68,6 +73,11 @@ func (c *checkedHeaders) addHeader(name, value []byte) {
 	case answer.RequestIDHeader:
 		c.requestID = value
 	}
+	for i, override := range answer.OverrideHeaders() {
+		if string(name) == override {
+			c.overrides[i] = append(append(c.overrides[i], value...), ',')
+		}
+	}
 }
 
 // readPairs follows a path of field numbers down to a list of names and values.
@@ -92,7 +102,7 @@ const (
 )
 
 // checkPassed lets a request in. One on a public route has no account and no key.
-func (w *writer) checkPassed(account, keyID string, forged [][]byte) {
+func (w *writer) checkPassed(account, keyID string, forged [][]byte, overrides *overrides) {
 	const headersToRemove = 5
 	w.wrapped(checkStatusField, int64(codes.OK))
 	ok := w.open(okResponseField)
@@ -100,6 +110,13 @@ func (w *writer) checkPassed(account, keyID string, forged [][]byte) {
 		// Envoy removes headers after it has set them, so naming either of these would remove its true value.
 		if account == "" || string(name) != answer.AccountHeader && string(name) != answer.KeyIDHeader {
 			w.bytes(headersToRemove, name)
+		}
+	}
+	// The rate-limit call that follows would carry only the first of a repeated header, and Contour
+	// cannot remove the others. So they are replaced by one header that lists them all.
+	for i, name := range answer.OverrideHeaders() {
+		if list := bytes.TrimSuffix(overrides[i], []byte(",")); bytes.ContainsRune(list, ',') {
+			w.overwriteHeader(name, bytes.ToValidUTF8(list, []byte("!")))
 		}
 	}
 	if account == "" {

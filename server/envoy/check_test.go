@@ -89,3 +89,13 @@ func TestCheckNamesTheForgedHeadersAlsoOnAPublicRoute(t *testing.T) {
 	require.ElementsMatch(t, []string{"x-account-id", "x.account_id", "x-rlsd-ticket"}, public.GetHeadersToRemove())
 	require.Empty(t, public.GetHeaders())
 }
+
+func TestCheckJoinsTheOverridesThatEnvoySendsOneByOne(t *testing.T) {
+	request := checkOf(&authv3.AttributeContext_HttpRequest{HeaderMap: &corev3.HeaderMap{Headers: []*corev3.HeaderValue{
+		{Key: "x-http-method", RawValue: []byte("P\xffT")}, {Key: "x-method-override", RawValue: []byte("PUT")}, {Key: "x-http-method", RawValue: []byte("POST")},
+	}}})
+	request.Attributes.ContextExtensions = map[string]string{"rlsd.public": "true"}
+	headers := start(t).checked(request).GetOkResponse().GetHeaders()
+	require.Len(t, headers, 1)
+	require.Equal(t, []string{"x-http-method", "P!T,POST"}, []string{headers[0].Header.Key, headers[0].Header.Value})
+}

@@ -60,11 +60,7 @@ func (c caller) requireEndpointRules(t *testing.T) {
 	require.Equal(t, http.StatusOK, c.do(t, http.MethodPost, "//REPORTS").Status)
 	require.Equal(t, http.StatusTooManyRequests, c.do(t, http.MethodPost, "/reports").Status)
 	require.Equal(t, http.StatusOK, c.do(t, http.MethodGet, "/reports").Status)
-	for _, header := range []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
-		request := c.request(t, http.MethodGet, "/reports")
-		request.Header.Set(header, "POST")
-		require.Equal(t, http.StatusTooManyRequests, harness.Do(t, request).Status, header)
-	}
+	harness.RequireNoHiddenOverride(t, func() *http.Request { return c.request(t, http.MethodGet, "/reports") })
 }
 
 func (c caller) requirePublicRouteIsLimited(t *testing.T) {
@@ -79,6 +75,7 @@ func (c caller) requirePublicRouteIsLimited(t *testing.T) {
 	denial := c.do(t, http.MethodPost, "/login")
 	require.Equal(t, http.StatusTooManyRequests, denial.Status)
 	require.Contains(t, denial.Body, `"code":"RATE_LIMITED"`)
+	harness.RequireNoHiddenOverride(t, func() *http.Request { return c.request(t, http.MethodGet, "/login") })
 	c.address += "0"
 	require.Equal(t, http.StatusOK, c.do(t, http.MethodPost, "/login").Status)
 }

@@ -20,11 +20,19 @@ func (s system) testEndpoints(t *testing.T) {
 	require.Equal(t, http.StatusTooManyRequests, status(http.MethodPost, "/reports"))
 	require.Equal(t, http.StatusOK, status(http.MethodGet, "/reports"))
 	require.Equal(t, http.StatusTooManyRequests, status(http.MethodGet, "/reports?_method=POST"))
-	for _, header := range []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
-		require.Equal(t, http.StatusTooManyRequests, status(http.MethodGet, "/reports", header, "POST"), header)
-	}
+	harness.RequireNoHiddenOverride(t, func() *http.Request { return s.configured.request(t, http.MethodGet, "/reports", "X-Api-Key", key) })
 	require.Equal(t, http.StatusTooManyRequests, status(http.MethodPost, "/reports", "X-Forwarded-Uri", "/other", "X-Forwarded-Method", "GET"),
 		"a client cannot describe its own request, even through a trusted load balancer")
+}
+
+// Debian 12 has such an nginx.
+func TestAnNginxThatReadsOnlyTheFirstOfARepeatedHeader(t *testing.T) {
+	t.Parallel()
+	s := system{program: programs()[0], rlsd: newReplica(t, harness.RlsdOptions{Flags: []string{"--rules", "testdata/rules.yaml"}})}
+	s.version = "1.22.0"
+	s.rlsd.Start(t)
+	s.configured = s.start(t, setup{replicas: []string{s.rlsd.httpAddress}, upstream: harness.StartUpstream(t).Address, timeout: "60s"})
+	s.testEndpoints(t)
 }
 
 func (s system) testPublicRoutes(t *testing.T) {

@@ -76,7 +76,7 @@ spec:
           "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
           mutations:
             request_mutations:
-{{ indent 12 .Removals }}
+{{ indent 12 .Mutations }}
             - append: { header: { key: proxy-connection, value: rlsd-attached } }
   {{- template "listener patch" }}
       jsonPath: $..filters[?(@.name == 'envoy.filters.network.http_connection_manager')].typed_config

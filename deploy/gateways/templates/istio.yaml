@@ -85,7 +85,7 @@ spec:
           "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
           mutations:
             request_mutations:
-{{ indent 12 .Removals }}
+{{ indent 12 .Mutations }}
   - applyTo: NETWORK_FILTER
     match:
       context: GATEWAY
