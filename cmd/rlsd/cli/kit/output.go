@@ -2,20 +2,15 @@ package kit
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 )
 
 // Output prints a command's result as a table, or as JSON with -o json.
@@ -47,39 +42,6 @@ func (o *Output) Print(result any, asTable func(*Table)) error {
 	t := Table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
 	asTable(&t)
 	return cmp.Or(t.Flush(), out.Flush())
-}
-
-func (o *Output) PrintJSON(result any) error {
-	text, err := indentedJSON(result)
-	if err == nil {
-		_, err = fmt.Fprintln(o.Cmd.OutOrStdout(), text)
-	}
-	return err
-}
-
-func indentedJSON(result any) (string, error) {
-	line, err := jsonLine(result)
-	if err != nil {
-		return "", err
-	}
-	// JSON escapes only the ASCII controls, and terminals obey others too.
-	safe := escapeSteering(string(line), func(r rune) (escaped string) {
-		for _, unit := range utf16.AppendRune(nil, r) {
-			escaped += fmt.Sprintf(`\u%04x`, unit)
-		}
-		return escaped
-	})
-	// Indenting here also undoes protojson's deliberately unstable spacing.
-	var text bytes.Buffer
-	err = json.Indent(&text, []byte(safe), "", "  ")
-	return text.String(), err
-}
-
-func jsonLine(result any) ([]byte, error) {
-	if message, ok := result.(proto.Message); ok {
-		return protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
-	}
-	return json.Marshal(result)
 }
 
 // Remark tells the person something without disturbing a script that reads

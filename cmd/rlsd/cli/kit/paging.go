@@ -2,14 +2,9 @@ package kit
 
 import (
 	"cmp"
-	"io"
-	"strings"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
-
-	"example.com/rlsd/internal/tuning"
 )
 
 const (
@@ -111,65 +106,4 @@ func join(whole, next proto.Message) {
 			items.Append(value.List().Get(i))
 		}
 	}
-}
-
-// printJSONPages prints each page while it fetches the next.
-func printJSONPages[P page](out *Output, flags PageFlags, fetch func(int32, string) (P, int, error)) (string, error) {
-	list := jsonList{out: out.Cmd.OutOrStdout(), field: flags.List}
-	var printing errgroup.Group
-	next, err := fetchPages(flags, fetch, func(p P, first, last bool) error {
-		if first && !last {
-			// Little but garbage is in memory, and collecting it at the usual pace would take much of the time.
-			tuning.CollectLazily()
-		}
-		if err := printing.Wait(); err != nil {
-			return err
-		}
-		printing.Go(func() error { return list.print(p, first, last) })
-		return nil
-	})
-	return next, cmp.Or(printing.Wait(), err)
-}
-
-// jsonList prints pages as one object, and keeps none that it has printed.
-type jsonList struct {
-	out      io.Writer
-	field    string
-	hasItems bool
-}
-
-// print takes the text before the list from the first page, and that after it from the last.
-func (l *jsonList) print(p page, first, last bool) error {
-	text, err := indentedJSON(p)
-	if err != nil {
-		return err
-	}
-	// A list that has items ends on a line of its own, at the first level of indentation.
-	const lineOfEnd = "\n  "
-	start := "["
-	if l.field != "" {
-		start = `"` + l.field + `": [`
-	}
-	opening, rest, _ := strings.Cut(text, start)
-	items, closing := "", rest[1:]
-	if rest[0] != ']' {
-		items, closing, _ = strings.Cut(rest, lineOfEnd+"]")
-	}
-
-	var parts []string
-	if first {
-		parts = append(parts, opening, start)
-	}
-	if items != "" && l.hasItems {
-		parts = append(parts, ",")
-	}
-	parts, l.hasItems = append(parts, items), l.hasItems || items != ""
-	if last && l.hasItems {
-		parts = append(parts, lineOfEnd)
-	}
-	if last {
-		parts = append(parts, "]", closing, "\n")
-	}
-	_, err = io.WriteString(l.out, strings.Join(parts, ""))
-	return err
 }

@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"io"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,7 +16,7 @@ import (
 func TestPagesOfJSONReadAsOneAnswer(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		id := rapid.SampledFrom([]string{"acme", "]", "[", "\n  ]", "\u202e"})
-		ids := rapid.SliceOfN(rapid.SliceOfN(id, 0, 3), 1, 4).Draw(t, "pages")
+		ids := rapid.SliceOfN(rapid.SliceOfN(id, 0, 3), 1, 3*maxEncoders).Draw(t, "pages")
 		whole := &adminv1.ListAccountsResponse{RegisteredAccounts: 7}
 		fetch := func(_ int32, token string) (*adminv1.ListAccountsResponse, int, error) {
 			number, _ := strconv.Atoi(token)
@@ -33,8 +34,18 @@ func TestPagesOfJSONReadAsOneAnswer(t *testing.T) {
 		out := &Output{Cmd: &cobra.Command{}, format: Choice{Value: "json"}}
 		out.Cmd.SetOut(&printed)
 		require.NoError(t, PrintPages(out, PageFlags{}, fetch, nil))
-		want, err := indentedJSON(whole)
+		want, err := new(jsonEncoder).encode(whole)
 		require.NoError(t, err)
-		require.Equal(t, want+"\n", printed.String())
+		require.Equal(t, string(want)+"\n", printed.String())
 	})
+}
+
+func TestAnEndlessListStopsWhenItsReaderHasGone(t *testing.T) {
+	reader, writer := io.Pipe()
+	require.NoError(t, reader.Close())
+	out := &Output{Cmd: &cobra.Command{}, format: Choice{Value: "json"}}
+	out.Cmd.SetOut(writer)
+	require.ErrorIs(t, PrintPages(out, PageFlags{}, func(int32, string) (*adminv1.ListAccountsResponse, int, error) {
+		return &adminv1.ListAccountsResponse{Accounts: []*adminv1.AccountView{{}}, NextPageToken: "more"}, 1, nil
+	}, nil), io.ErrClosedPipe)
 }
