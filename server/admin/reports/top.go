@@ -82,14 +82,15 @@ func (r Reports) Top(ctx context.Context, request *adminv1.TopUsageRequest) (*ad
 	if err != nil {
 		return nil, err
 	}
-	ranked := page.Sorted()
+	// Taking the ledger drains the counters under the journal's lock, so it is taken once for the page.
+	ranked, ledger := page.Sorted(), r.Counters.Ledger()
 	var size int
 	for i, s := range ranked {
 		if i == count || size >= adminmsg.MaxPageBytes {
 			response.NextPageToken = pageToken(strconv.FormatFloat(ranked[i-1].score, 'g', -1, 64), ranked[i-1].account)
 			break
 		}
-		response.Accounts = append(response.Accounts, r.Describe(ctx, s.account, meter, request.By))
+		response.Accounts = append(response.Accounts, r.Describe(ctx, ledger, s.account, meter, request.By))
 		size += proto.Size(response.Accounts[i])
 	}
 	return response, nil
@@ -177,10 +178,10 @@ func (r Reports) next(account, meter string, grant tiers.Grant) *counters.Call {
 }
 
 // Describe is an account's entry in a ranking of a meter.
-func (r Reports) Describe(ctx context.Context, account, meter string, by adminv1.Ranking) *adminv1.RankedAccount {
+func (r Reports) Describe(ctx context.Context, ledger *history.Ledger, account, meter string, by adminv1.Ranking) *adminv1.RankedAccount {
 	grant := r.grant(account)
 	used := r.Counters.Table().Used(counters.MeterKey(account, "", meter), r.Now.Unix())
-	today := r.today(r.Counters.Ledger(), account, meter, grant.Calendar)
+	today := r.today(ledger, account, meter, grant.Calendar)
 	return &adminv1.RankedAccount{
 		Account: account, Plan: grant.Plan, Registered: grant.Registered, Limits: adminmsg.Limits(grant.Limits),
 		Used: adminmsg.Counts(used), Percent: percentUsed(grant.Limits.Of(meter), used, by),

@@ -230,7 +230,7 @@ func TestTheWaitEndsWithTheContractThatCausesIt(t *testing.T) {
 	require.NoError(t, err)
 	require.EqualValues(t, 20, used.RetryAfterSeconds.Day)
 	require.Equal(t, "day 20", fmt.Sprint(used.Windows[3].Window, " ", used.Windows[3].RetryAfterSeconds))
-	require.EqualValues(t, 20, r.Describe(t.Context(), "acme", quota.Requests, adminv1.Ranking_RANKING_DAY).RetryAfterSeconds)
+	require.EqualValues(t, 20, r.Describe(t.Context(), r.Counters.Ledger(), "acme", quota.Requests, adminv1.Ranking_RANKING_DAY).RetryAfterSeconds)
 }
 
 func TestAYearIsOnTheInvoiceWhenItEndsThoughItsLimitEndedSooner(t *testing.T) {
