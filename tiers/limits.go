@@ -118,7 +118,7 @@ func writeLimits(stored *tiersv1.Limits, limits quota.Limits, leftOut int64) *ti
 
 // LimitsOf reads a stored list. It passes over a window that only a later release knows.
 func LimitsOf(stored []*tiersv1.Limit) quota.Limits {
-	var limits []quota.Limit
+	limits := make([]quota.Limit, 0, len(stored))
 	for _, limit := range stored {
 		if window, err := quota.ParseWindow(limit.Window); err == nil && len(limit.Meter) <= quota.MaxMeterBytes {
 			limits = append(limits, quota.Limit{Meter: cmp.Or(limit.Meter, quota.Requests), Window: window, Amount: limit.Amount, Overage: limit.Overage})

@@ -95,7 +95,7 @@ func RequestLimits(minute, hour, day int64) Limits {
 
 // With returns a copy in which these limits are added, or replace those for the same meter and window.
 func (l Limits) With(limits ...Limit) Limits {
-	l = slices.Clone(l)
+	l = slices.Grow(slices.Clone(l), len(limits))
 	for _, limit := range limits {
 		if at, found := slices.BinarySearchFunc(l, limit, Compare); found {
 			l[at] = limit

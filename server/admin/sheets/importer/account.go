@@ -66,13 +66,18 @@ func (p *accountPatch) stage(tx *store.Tx, check *tiers.Checker) effect {
 	p.fields.apply(before, after)
 	*check = edit.Check
 	check.Line = p.line
+	// A put takes most of the time, and a review needs it only to learn what becomes of stored records.
+	// For a new account there are none, unless its revoked keys have some.
+	creates := !p.isWriting && p.version == 0 && p.revokedKeys == 0
 	if !proto.Equal(before, after) {
 		check.Size(after)
 		p.checkPlans(tx, before, after, check)
-		tx.PutAccount(p.id, after)
+		if !creates {
+			tx.PutAccount(p.id, after)
+		}
 	}
 	explain := func() []tiers.Notice { return append(p.catalog.Notices(before, after, tx.Now), notices...) }
-	return effect{account: after, zone: adminmsg.ZoneOf(p.catalog, after), explain: explain}
+	return effect{account: after, creates: creates, zone: adminmsg.ZoneOf(p.catalog, after), explain: explain}
 }
 
 // checkPlans refuses a plan that is missing. During the review, the store lacks the plans that the import

@@ -8,7 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/tiers"
+	"example.com/rlsd/tiers/audit"
 	"example.com/rlsd/tiers/store"
 )
 
@@ -23,6 +25,14 @@ type draft struct {
 	tx      *store.Tx
 	check   tiers.Checker
 	notices []tiers.Notice
+}
+
+// entry is what the audit trail will say of the change.
+func (d *draft) entry() *auditv1.Entry {
+	if d.creates {
+		return audit.OfAccount(d.record.name, nil, d.account)
+	}
+	return d.tx.Entries()[0]
 }
 
 // drafts yields each patch's draft in order, until the review stops.

@@ -52,6 +52,8 @@ type effect struct {
 	explain func() []tiers.Notice
 	// account is the account as it will be, if the record is one.
 	account *tiersv1.Account
+	// creates is set for a new account that a review has left out of the transaction.
+	creates bool
 	removes bool
 	// endsBatch is set if a later patch could write the same etcd key.
 	endsBatch bool

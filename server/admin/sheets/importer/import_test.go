@@ -173,3 +173,20 @@ func TestImportAndExportRespectRoles(t *testing.T) {
 	require.NotContains(t, open.String(), "sha256")
 	require.Equal(t, [3]int32{0, 0, 6}, tally(Must(f.Import(editor, &adminv1.ImportRequest{State: open}))))
 }
+
+func TestADryRunShowsNewAccountsAsTheAuditTrailWill(t *testing.T) {
+	f := Start(t)
+	revoked := &adminv1.Key{Id: "k-1", Secret: new("legacy-key-1"), Revoked: f.In(-Day)}
+	state := &adminv1.State{Accounts: []*adminv1.Account{{Id: "bare"}, contractRow("big", 500, nil, nil), {Id: "leaked", Keys: []*adminv1.Key{revoked}}}}
+	preview := Must(f.Import(f.Ctx, &adminv1.ImportRequest{State: state, DryRun: true}))
+	require.Equal(t, [3]int32{3, 0, 0}, tally(preview))
+	require.Zero(t, f.Accounts())
+
+	Must(f.Import(f.Ctx, &adminv1.ImportRequest{State: state, Reviewed: preview.Review}))
+	require.Equal(t, 3, f.Accounts())
+	for _, difference := range preview.Differences {
+		entries := Must(f.ListAudit(f.Ctx, &adminv1.ListAuditRequest{Account: difference.Name})).Entries
+		require.Len(t, entries, 1)
+		require.Equal(t, entries[0].Changes, difference.Changes)
+	}
+}

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
-	auditv1 "example.com/rlsd/gen/rlsd/audit/v1"
 	"example.com/rlsd/server/admin/adminmsg"
 	"example.com/rlsd/tiers"
 	"example.com/rlsd/tiers/audit"
@@ -97,12 +96,12 @@ func (r *review) needed(patches []patch) (pending []pendingPatch) {
 			r.checkMeters(tiers.MetersOf(d.account))
 			r.notePlansOf(d.record.name, d.account)
 		}
-		if d.tx.Changed() {
+		if d.creates || d.tx.Changed() {
 			pending = append(pending, pendingPatch{d.patch, d.record.version})
 		}
 		r.newest = max(r.newest, d.record.version)
-		if len(d.tx.Entries()) > 0 {
-			r.count(d, d.tx.Entries()[0])
+		if d.creates || len(d.tx.Entries()) > 0 {
+			r.count(d)
 		} else if d.record.kind != keyKind {
 			r.response.Unchanged++
 		}
@@ -127,13 +126,13 @@ func (r *review) checkMeters(meters []string) {
 	}
 }
 
-func (r *review) count(d *draft, stored *auditv1.Entry) {
+func (r *review) count(d *draft) {
 	record := d.record
 	_, _ = fmt.Fprintf(r.versions, "%s %q %d\n", record.kind, record.name, record.version)
 	if r.request.GetReviewed() != "" && record.version > r.newestReviewed && len(r.response.ChangedSinceReview) < maxListed {
 		r.response.ChangedSinceReview = append(r.response.ChangedSinceReview, &adminv1.Difference{Kind: record.kind, Name: record.name})
 	}
-	created := audit.Creates(stored)
+	created := d.creates || audit.Creates(d.entry())
 	switch {
 	case d.removes:
 		r.response.Removed++
@@ -143,7 +142,7 @@ func (r *review) count(d *draft, stored *auditv1.Entry) {
 		r.response.Updated++
 	}
 	if len(r.response.Differences) != cmp.Or(int(r.request.GetMaxDifferences()), defaultMaxDifferences) && r.listedLines < maxListedLines {
-		entry := adminmsg.AuditEntry(stored)
+		entry := adminmsg.AuditEntry(d.entry())
 		r.listedLines += 1 + len(entry.Changes)
 		r.response.Differences = append(r.response.Differences, &adminv1.Difference{
 			Kind: record.kind, Name: record.name, Created: created, Removed: d.removes, Changes: entry.Changes, Details: entry.Details, TimeZone: d.zone,
