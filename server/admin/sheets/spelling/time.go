@@ -49,7 +49,7 @@ func WriteTime(moment *timestamppb.Timestamp) string {
 }
 
 // SpellDayNumber rewrites a spreadsheet's number for a day, such as 46752, as a
-// date and time. It leaves any other text as it is.
+// date, with its time if it has one. It leaves any other text as it is.
 func SpellDayNumber(text string, from1904 bool) string {
 	if text == endlessDay {
 		return "9999-12-31"
@@ -62,7 +62,8 @@ func SpellDayNumber(text string, from1904 bool) string {
 	if err != nil || days < firstDayNumber || days >= lastDayNumber+1 {
 		return text
 	}
-	return moment.Round(time.Second).Format(time.DateTime)
+	// A date and its midnight mean the same, and the date is far quicker to read.
+	return strings.TrimSuffix(moment.Round(time.Second).Format(time.DateTime), " 00:00:00")
 }
 
 // ReadDay reads a billing date into YYYY-MM-DD. A time of day is refused, since it could fall on another day in the account's zone.

@@ -60,6 +60,9 @@ func Open(data []byte, maxUnzipped int64) (*Book, error) {
 	if err != nil {
 		return nil, unreadable(err)
 	}
+	if err := nameLanguageOfDates(formatter); err != nil {
+		return nil, unreadable(err)
+	}
 	book := &Book{formatter: formatter, budget: cellBytesFactor * maxUnzipped}
 	if err := book.readContents(parts); err != nil {
 		return nil, unreadable(err)
