@@ -203,6 +203,9 @@ func (r *treeReader) readField(node *yaml.Node, into *mapping, field protoreflec
 
 // keepDate passes on a time that was written as a date, since only the server knows the account's zone.
 func (r *treeReader) keepDate(text string, message protoreflect.Message, field protoreflect.FieldDescriptor) {
+	if field.Message() == nil || field.Message().FullName() != timeType {
+		return
+	}
 	if dateField := message.Descriptor().Fields().ByName(field.Name() + dateSuffix); dateField != nil {
 		if date := dates.Date(text, r.order); date != "" {
 			message.Set(dateField, protoreflect.ValueOfString(date))

@@ -27,12 +27,15 @@ const (
 // ReadTime reads the value of a field. In one that ends something, a date
 // includes its whole day.
 func ReadTime(field, text string, order dates.Order) (*timestamppb.Timestamp, error) {
-	if dates.IsSpan(text) {
-		return nil, fmt.Errorf("the span %.60q would mean another time at each import; write a date such as 2027-03-31", text)
-	}
-	moment, _, err := dates.Read(text, order)
+	var moment time.Time
+	var err error
 	if field == "until" || field == "expires" {
 		moment, err = dates.ReadEnd(text, order)
+	} else {
+		moment, _, err = dates.Read(text, order)
+	}
+	if err != nil && dates.IsSpan(text) {
+		return nil, fmt.Errorf("the span %.60q would mean another time at each import; write a date such as 2027-03-31", text)
 	}
 	if err != nil {
 		return nil, err
