@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"example.com/rlsd/internal/wait"
 )
 
 const (
@@ -32,8 +34,7 @@ type gatheringConn struct {
 
 func newGatheringConn(conn net.Conn) *gatheringConn {
 	c := &gatheringConn{Conn: conn}
-	c.timer = time.AfterFunc(time.Hour, c.stopWaiting)
-	c.timer.Stop()
+	c.timer = wait.StoppedTimer(c.stopWaiting)
 	return c
 }
 

@@ -54,13 +54,11 @@ type queue struct {
 
 func newQueue() *queue {
 	q := &queue{wake: make(chan struct{}, 1), firstID: 1}
-	q.timer = time.AfterFunc(time.Hour, q.expire)
-	q.timer.Stop()
-	q.keepTimer = time.AfterFunc(time.Hour, func() {
+	q.timer = wait.StoppedTimer(q.expire)
+	q.keepTimer = wait.StoppedTimer(func() {
 		q.keepDue.Store(false)
 		q.signal()
 	})
-	q.keepTimer.Stop()
 	return q
 }
 

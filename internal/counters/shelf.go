@@ -158,6 +158,10 @@ func (s *shard) tidyShelf() {
 	for key := range s.shelf {
 		s.keepShelved(key, func(delta *shelved) bool { return delta.keptUntil > s.time.earliest })
 	}
+	if len(s.shelf) == 0 {
+		// A map keeps its memory when it is emptied, and after a long stop this one has held every counter.
+		s.shelf = nil
+	}
 }
 
 func (s *shard) keepShelved(key string, keep func(*shelved) bool) {

@@ -32,6 +32,13 @@ func Every(ctx context.Context, period time.Duration, task func()) {
 	}
 }
 
+// StoppedTimer returns a timer that runs a task only once it has been Reset.
+func StoppedTimer(task func()) *time.Timer {
+	timer := time.AfterFunc(time.Hour, task)
+	timer.Stop()
+	return timer
+}
+
 // Wake signals the reader of a channel that has room for one signal. It never
 // blocks, since a signal that is still unread stands for this one too.
 func Wake(signal chan<- struct{}) {
