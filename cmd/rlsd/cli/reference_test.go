@@ -34,7 +34,7 @@ const referenceIntro = `# Command line
 
 ## Reaching a server
 
-The management commands use the admin port and need a token: ´RLSD_ADMIN_TOKEN´, else ´--admin-token-file´, else the file
+The management commands use the admin port and need a token: ´--admin-token-file´, else ´RLSD_ADMIN_TOKEN´, else the file
 ´admin-token´ that ´rlsd serve´ creates in its ´--data-dir´. That last one is only ever sent to a loopback address, and no token
 goes to another host without TLS unless ´--allow-plaintext´ is given. TLS is used when the address starts with ´https://´,
 or has no scheme and a ´--tls-´ flag is set.

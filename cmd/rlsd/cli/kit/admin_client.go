@@ -31,7 +31,7 @@ type AdminClient struct {
 func (c *AdminClient) BindServer(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&c.server, "server", DefaultAdminListen, "`address` of the server's admin port, or several with commas between them; https:// for TLS")
-	flags.StringVar(&c.tokenFile, "admin-token-file", "", "`file` that holds the admin token, unless RLSD_ADMIN_TOKEN does")
+	flags.StringVar(&c.tokenFile, TokenFileFlag, "", "`file` that holds the admin token, in place of RLSD_ADMIN_TOKEN")
 	flags.StringVar(&c.dataDir, "data-dir", DefaultDataDir(), "`directory` of the server on this machine, where its token is found")
 	flags.BoolVar(&c.allowPlaintext, "allow-plaintext", false, "send the token to another host without TLS")
 	flags.DurationVar(&c.timeout, "timeout", 30*time.Second, "how long to wait for each answer; once begun, import and export take as long as they need")

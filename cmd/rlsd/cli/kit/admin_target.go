@@ -57,12 +57,12 @@ func (c *AdminClient) newTarget(address string) (target, error) {
 // findToken returns the admin token for an address, and the variable or the file that it came from.
 func (c *AdminClient) findToken(address string, local bool) (token, source string, err error) {
 	const fix = "set RLSD_ADMIN_TOKEN or pass --admin-token-file"
-	if token := strings.TrimSpace(os.Getenv("RLSD_ADMIN_TOKEN")); token != "" {
-		return token, "RLSD_ADMIN_TOKEN", nil
-	}
 	if c.tokenFile != "" {
 		token, err = StoredToken(c.tokenFile)
 		return token, c.tokenFile, err
+	}
+	if token := TokenFromEnvironment(); token != "" {
+		return token, TokenVariable, nil
 	}
 	// The token in the data directory is for the server on this machine alone.
 	if !local || c.dataDir == "" {

@@ -24,6 +24,9 @@ func ApplyEnvironment(cmd *cobra.Command) error {
 		if value == "" || flag.Changed || addedByCobra(flag) {
 			return
 		}
+		if flag.Name == TokenFileFlag && TokenFromEnvironment() != "" {
+			return
+		}
 		if err := cmd.Flags().Set(flag.Name, value); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w; correct the variable or unset it", variableFor(flag.Name), err))
 		}

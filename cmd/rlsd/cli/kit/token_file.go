@@ -7,6 +7,16 @@ import (
 	"strings"
 )
 
+// The admin token can be given in a file or in a variable. A file that is named on the command
+// line wins, as every flag does. Otherwise the variable wins.
+const (
+	TokenFileFlag = "admin-token-file"
+	TokenVariable = "RLSD_ADMIN_TOKEN"
+)
+
+// TokenFromEnvironment is empty if the variable is not set.
+func TokenFromEnvironment() string { return strings.TrimSpace(os.Getenv(TokenVariable)) }
+
 // DefaultDataDir is per user, not per working directory, so that commands find
 // the server's token from anywhere. It is empty for a user with no home.
 func DefaultDataDir() string {

@@ -102,7 +102,7 @@ func (o *options) portFlags(flags *pflag.FlagSet) func() error {
 	flags.StringVar(&o.listen, "listen", kit.DefaultListen, "`address` for ShouldRateLimit, Check, gRPC health and the other replicas")
 	flags.StringVar(&o.adminListen, "admin-listen", kit.DefaultAdminListen, "`address` for the admin API, the console, /healthz, /readyz and /metrics")
 	flags.StringVar(&o.Advertise, "advertise", "", "`address` at which the other replicas reach this one (default: --listen, with the host's name for 0.0.0.0)")
-	flags.StringVar(&o.adminTokenFile, "admin-token-file", "", "`file` that holds the root admin token, if RLSD_ADMIN_TOKEN is not set")
+	flags.StringVar(&o.adminTokenFile, kit.TokenFileFlag, "", "`file` that holds the root admin token, in place of RLSD_ADMIN_TOKEN")
 	return func() error { return nil }
 }
 

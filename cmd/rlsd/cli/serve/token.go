@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 
 	"example.com/rlsd/cmd/rlsd/cli/kit"
 )
@@ -17,10 +16,8 @@ const shortToken = 16
 // openRootToken finds the token that has the admin role. With an embedded etcd it
 // makes one if need be, where the commands will look for it.
 func (o *options) openRootToken() (err error) {
-	const variable = "RLSD_ADMIN_TOKEN"
-	o.RootToken = strings.TrimSpace(os.Getenv(variable))
-	if o.RootToken != "" {
-		o.RootTokenSource = "the variable " + variable
+	if token := kit.TokenFromEnvironment(); token != "" && o.adminTokenFile == "" {
+		o.RootToken, o.RootTokenSource = token, "the variable "+kit.TokenVariable
 	} else {
 		path := o.adminTokenFile
 		if path == "" {
