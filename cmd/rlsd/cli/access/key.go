@@ -198,7 +198,7 @@ func keyRevokeCommand(c *kit.AdminClient) *cobra.Command {
 
 // KeyRows prints a table of API keys.
 func KeyRows(t *kit.Table, keys []*adminv1.Key) {
-	t.Row("KEY", "STATE", "ENDS IN", "CREATED", "UNTIL", "LAST USED", "LIMITS", "NOTE")
+	t.Row("KEY", "STATE", "SUFFIX", "CREATED", "UNTIL", "LAST USED", "LIMITS", "NOTE")
 	for _, key := range keys {
 		t.Row(key.GetId(), adminmsg.KeyState(key, time.Now()), key.GetSuffix(), kit.FormatTime(key.GetCreated()), kit.FormatTime(key.GetUntil()),
 			key.GetLastUsed(), kit.DescribeLimits(key.GetLimits()), key.GetNote())
