@@ -4,6 +4,5 @@ package tuning
 // ForServing tunes this process for answering many small calls.
 func ForServing() {
 	CollectLazily()
-	preferHugePages()
 	loosenTimers()
 }

@@ -1,6 +1,0 @@
-//go:build !linux
-
-package tuning
-
-func loosenTimers()    {}
-func preferHugePages() {}
