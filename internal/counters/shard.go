@@ -50,6 +50,8 @@ type shard struct {
 	undecided map[string]int64
 	shelf     map[string][]shelved
 	reported  map[string]reports
+	// briefShelved is at least the number of the shelf's entries that last a minute or less.
+	briefShelved int
 
 	// periods lists those that counters are in, and periodPlaces finds them. The first is nil, for UTC.
 	periods      []*quota.Periods

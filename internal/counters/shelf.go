@@ -23,6 +23,13 @@ const SettlingSeconds = quota.HourSeconds
 // back, so that such a clock holds a counter up for this long at most.
 const MaxClockLead = int64(clock.Tolerance / time.Second)
 
+// maxBriefShelved bounds a shard's shelved usage of seconds and minutes. That takes ten times the memory
+// that it did in its counter, and every restart after more than a minute looks like a jump of the clock.
+// What does not fit stays as the jump left it, so a client gains at most the minute that the jump gave it.
+const maxBriefShelved = 1024
+
+func isBrief(life quota.Period) bool { return life.End-life.Start <= quota.MinuteSeconds }
+
 // shelved is the usage of one window, or of one bucket.
 type shelved struct {
 	Delta
@@ -125,6 +132,12 @@ func (s *shard) shelve(key string, f *frame, part portion) {
 		all[at].Amount = clamp(all[at].Amount + next.Amount)
 		return
 	}
+	if isBrief(part.life) {
+		if s.briefShelved >= maxBriefShelved {
+			return
+		}
+		s.briefShelved++
+	}
 	put(&s.shelf, key, append(all, next))
 }
 
@@ -155,8 +168,14 @@ func (s *shard) unshelve(c *counter, t *tally) {
 
 // tidyShelf drops what is no longer needed by any clock.
 func (s *shard) tidyShelf() {
+	s.briefShelved = 0
 	for key := range s.shelf {
 		s.keepShelved(key, func(delta *shelved) bool { return delta.keptUntil > s.time.earliest })
+		for _, kept := range s.shelf[key] {
+			if isBrief(kept.life) {
+				s.briefShelved++
+			}
+		}
 	}
 	if len(s.shelf) == 0 {
 		// A map keeps its memory when it is emptied, and after a long stop this one has held every counter.

@@ -1,6 +1,7 @@
 package counters
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -45,6 +46,34 @@ func TestAWrongClockDestroysNothing(t *testing.T) {
 			require.Equal(t, []int64{11, 11, 11, 11, 11}, busy[1:], "wrong by %d, restarts %t", wrongBy, restarts)
 			require.Equal(t, []int64{10, 10, 10, 10, 10}, quiet[1:], "wrong by %d, restarts %t", wrongBy, restarts)
 		}
+	}
+}
+
+func TestTheShelfHoldsFewMinutesAndEveryDay(t *testing.T) {
+	const accounts = 2 * shardsOfAKind * maxBriefShelved / quota.MinuteSeconds
+	m := &machine{}
+	table := NewTable(m.config())
+	chargeAll := func() {
+		for i := range accounts {
+			charge(table, strconv.Itoa(i), nil, 1, m.now())
+		}
+	}
+	for m.elapsed = range quota.MinuteSeconds {
+		chargeAll()
+	}
+	m.wrongBy = 2 * day
+	chargeAll()
+
+	entries := 0
+	for i := range table.shards {
+		for _, parts := range table.shards[i].shelf {
+			entries += len(parts)
+		}
+	}
+	require.LessOrEqual(t, entries, shardsOfAKind*maxBriefShelved+2*accounts, "each account may add its hour and its day")
+	m.wrongBy = 0
+	for i := range accounts {
+		require.EqualValues(t, quota.MinuteSeconds+1, table.Used(strconv.Itoa(i), m.now()).In(quota.Day))
 	}
 }
 
