@@ -20,7 +20,7 @@ const (
 	shortestPause, longestPause = 2 * time.Millisecond, 32 * time.Millisecond
 )
 
-// errNoRoute means that a call may not be forwarded again, and has not reached its owner.
+// errNoRoute means that a forwarded call has not reached an owner that admits, and must go back to its caller.
 var errNoRoute = errors.New("the replicas disagree about a counter's owner")
 
 // unavailable is a cause of failure that counts as counters.ErrUnavailable.
@@ -204,6 +204,9 @@ func (r *round) await() {
 			r.receive(p)
 		}
 		r.sent = r.sent[:0]
+		if len(r.open) > 0 {
+			r.letGo()
+		}
 		if len(r.open) == 0 {
 			return
 		}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -62,7 +63,7 @@ func (c forPeers) Route(g *peer.Group) (peer.Result, func(keep bool)) {
 		result = peer.Overloaded
 	case errors.Is(call.Err, errNotUnderstood):
 		result = peer.NotUnderstood
-	case len(r.decided) > 0 || r.inDoubt:
+	case r.inDoubt || slices.ContainsFunc(r.decided, func(p part) bool { return !p.deniable }):
 		result = peer.Lost // a refund may have been applied
 	}
 	conclude(false)
@@ -85,6 +86,7 @@ func (c forPeers) GrantClaim(ctx context.Context, caller string, number uint64) 
 			return errors.New("it does not know this replica, or cannot reach it")
 		}
 	}
+	c.awaitVerdicts(ctx)
 	err := c.whileEtcdAnswers(ctx, c.config.PeerTimeout, c.journal.FlushIfWorking)
 	if errors.Is(err, journal.ErrNoSpace) {
 		return c.handOffTo(ctx, caller)

@@ -24,6 +24,9 @@ func (c *Cluster) startTask(task ownership.Action) {
 }
 
 func (c *Cluster) runTask(task ownership.Action, to *remote) error {
+	if task.Kind == ownership.Flush || task.Kind == ownership.HandOff {
+		c.awaitVerdicts(c.running)
+	}
 	timeout := c.config.PeerTimeout + longestWait
 	if (task.Kind == ownership.Flush || task.Kind == ownership.AnnounceLeft) && !c.view.Load().alone {
 		// A replica that is leaving has little time, and can turn to its peers instead.

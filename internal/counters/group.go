@@ -105,6 +105,16 @@ func (t *Table) Conclude(requests []Request, decisions []Decision, keep bool, no
 	}
 }
 
+// HasUndecided reports whether any of the chosen counters has an undecided charge.
+func (t *Table) HasUndecided(chosen func(key string) bool) (found bool) {
+	glance(t.shards[:], func(s *shard) {
+		for key := range s.undecided {
+			found = found || chosen(key)
+		}
+	})
+	return found
+}
+
 // addUndecided never goes below 0, since a reload can replace a table between a charge and its verdict.
 func (s *shard) addUndecided(key string, amount int64) {
 	if sum := s.undecided[key] + amount; sum > 0 {
