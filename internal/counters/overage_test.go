@@ -3,6 +3,7 @@ package counters
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -130,4 +131,32 @@ func TestALowerCostFirstGivesBackWhatLayPastTheOverage(t *testing.T) {
 	table.Decide(&Request{Key: "acme", Limits: limits, Kind: ChargeLate, Cost: 17}, noon)
 	table.Decide(&Request{Key: "acme", Limits: limits, Kind: Settle, Receipt: reserved.Receipt}, noon)
 	require.EqualValues(t, 17, sum(table.Drain(nil), Overage))
+}
+
+func TestALowerCostGivesBackOverageThatTheLimitNoLongerAllows(t *testing.T) {
+	table := NewTable(Config{})
+	charge(table, "acme", monthly(100, 1000), 100, noon)
+	reserved := table.Decide(&Request{Key: "acme", Limits: monthly(100, 1000), Kind: Reserve, Cost: 500}, noon)
+	table.Decide(&Request{Key: "acme", Limits: monthly(100, 10), Kind: Settle, Cost: 20, Receipt: reserved.Receipt}, noon+5)
+	journal := table.Drain(nil)
+	require.Equal(t, []int64{120, 20}, []int64{sum(journal, Used), sum(journal, Overage)})
+}
+
+func TestALateCostIsBilledInAMonthThatANewBillingDateMadeLonger(t *testing.T) {
+	for name, meanwhile := range map[string]func(*Table, int64){
+		"nothing": func(*Table, int64) {},
+		"a sweep": func(table *Table, now int64) { table.Sweep(now, nil) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var calendar *quota.Calendar
+			table, limits := NewTable(Config{Account: func(string) Account { return Account{Calendar: calendar} }}), monthly(100, 50)
+			charge(table, "acme", limits, 100, noon)
+			calendar = quota.NewCalendar(quota.Era{}, quota.Era{Since: noon + 9*day, Month: time.January, Day: 17})
+			end := calendar.Period(quota.Month, noon).End
+			meanwhile(table, end+200)
+			table.Decide(&Request{Key: "acme", Limits: limits, Periods: calendar.Periods(end + 300), Kind: Settle, Cost: 30, Receipt: Receipt{Second: end - 60}}, end+300)
+			journal := table.Drain(nil)
+			require.Equal(t, []int64{130, 30}, []int64{sum(journal, Used), sum(journal, Overage)})
+		})
+	}
 }

@@ -122,6 +122,10 @@ func (s *shard) shelveLate(c *counter, t *tally, delta *Delta) {
 }
 
 func (s *shard) shelve(key string, f *frame, part portion) {
+	if part.lane >= laneOf(quota.Month) {
+		// The billing date may have moved since the counter was last used, and made this period longer.
+		part.life.End = max(part.life.End, s.calendarPeriod(key, f, part.lane, part.second).End)
+	}
 	needed := keptFor(key, part.lane, part.life)
 	if !s.time.mayReturn(needed) {
 		return

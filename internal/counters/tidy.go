@@ -130,12 +130,23 @@ func (s *shard) surelyEnded(life quota.Period) bool {
 
 // wasExtended reports whether a change of calendar, since the counter was last used, has moved the end of a lane's period.
 func (s *shard) wasExtended(c *counter, t *tally, lane int) bool {
-	window := t.windowIn(lane)
-	if t.window != 0 || !window.FollowsCalendar() {
-		return false
+	key := s.counters.Key(c)
+	period := s.calendarPeriod(key, t.frame, lane, t.second)
+	return period != quota.Period{} && !s.surelyEnded(keptFor(key, lane, period))
+}
+
+// calendarPeriod is a lane's period at a second, by the calendar that the account has now. It is
+// empty if the lane follows no calendar of the account's own.
+func (s *shard) calendarPeriod(key string, f *frame, lane int, second int64) quota.Period {
+	window := f.windowIn(lane)
+	if f.window != 0 || !window.FollowsCalendar() {
+		return quota.Period{}
 	}
-	calendar := s.table.config.account(AccountOf(s.counters.Key(c))).Calendar
-	return calendar != nil && !s.surelyEnded(calendar.Period(window, t.second))
+	calendar := s.table.config.account(AccountOf(key)).Calendar
+	if calendar == nil {
+		return quota.Period{}
+	}
+	return calendar.Period(window, second)
 }
 
 // packCells frees the cells that counters have outgrown or no longer use, if that is worth a copy.
