@@ -25,7 +25,8 @@ func (l *Limiter) restoreEndedLimits(s *settlement, now time.Time) {
 // overageLimitsAt returns the limits with an overage that a ticket's account had at a past second.
 //
 // An edit of a plan or a contract also changes what the accounts say of the past, and must not reach an
-// ended period's invoice. So they are believed only if they still agree with the ticket about its own time.
+// ended period's invoice. So they are believed about a limit only if they still agree with the
+// ticket about what that limit was at the ticket's own time.
 func (l *Limiter) overageLimitsAt(t *ticket.Ticket, second int64) quota.Limits {
 	at := func(second int64) quota.Limits {
 		var grant tiers.Grant
@@ -33,10 +34,21 @@ func (l *Limiter) overageLimitsAt(t *ticket.Ticket, second int64) quota.Limits {
 		return withOverage(grant.Limits)
 	}
 	// A top-up that was bought just after the first call can have the same second.
-	if slices.Equal(at(t.Issued), t.OverageLimits) || slices.Equal(at(t.Issued-1), t.OverageLimits) {
-		return at(second)
+	atIssue, justBefore := at(t.Issued), at(t.Issued-1)
+	wasEdited := func(limit quota.Limit) bool {
+		in := func(limits quota.Limits) quota.Limit {
+			found, _ := limits.Find(limit.Meter, limit.Window)
+			return found
+		}
+		return in(t.OverageLimits) != in(atIssue) && in(t.OverageLimits) != in(justBefore)
 	}
-	return slices.Clone(t.OverageLimits)
+	limits := slices.DeleteFunc(at(second), wasEdited)
+	for _, limit := range t.OverageLimits {
+		if wasEdited(limit) {
+			limits = limits.With(limit)
+		}
+	}
+	return limits
 }
 
 func withOverage(limits quota.Limits) (chosen quota.Limits) {

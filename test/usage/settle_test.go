@@ -44,6 +44,9 @@ func settleAfterNewYear(t *testing.T, f *fleet) {
 	f.run("account subscribe edited api pro")
 	f.run("contract add more" + sold + " --limit tokens=110/year --overage tokens=50/year --until 2030-12-31")
 	f.run("contract add less" + sold)
+	// This account's plan is edited too, but not in the limit that the account tops up.
+	f.run("plan set extras --limit cents=5/month --overage cents=5/month")
+	f.run("account subscribe topped api extras")
 	f.run("contract add topped" + sold)
 	f.run("contract add unreserved --limit cents=5/month --overage cents=50/month")
 	f.setClock("2030-12-31 23:40:00")
@@ -60,6 +63,7 @@ func settleAfterNewYear(t *testing.T, f *fleet) {
 
 	f.setClock("2031-01-01 00:05:00")
 	f.run("plan set pro --limit tokens=7/month")
+	f.run("plan set extras --limit cents=9/month --overage cents=9/month")
 	f.spend("less", "tokens", 101)
 	f.settle(tickets["more"], "tokens=35")
 
@@ -88,6 +92,6 @@ func settleAfterNewYear(t *testing.T, f *fleet) {
 	f.requireCSV(invoice("more", "tokens"), "more,tokens"+year+"launch,110,120,10,0", "more,tokens"+december+"launch,100,120,20,0")
 	f.requireCSV(invoice("less", "tokens"), "less,tokens"+december+"launch,100,105,5,0", "less,tokens"+january+"launch,100,101,1,0")
 	f.requireCSV(invoice("edited", "tokens"), "edited,tokens"+december+"pro,100,110,10,0", "edited,tokens"+january+"pro,7,0,0,0")
-	f.requireCSV(invoice("topped", "tokens"), "topped,tokens"+december+"launch,110,115,5,0", "topped,tokens"+january+"launch,100,0,0,0")
+	f.requireCSV(invoice("topped", "tokens"), "topped,tokens"+december+"extras,110,115,5,0", "topped,tokens"+january+"extras,100,0,0,0")
 	f.requireCSV(invoice("unreserved", "cents"), "unreserved,cents"+december+"launch,5,9,4,0", "unreserved,cents"+january+"launch,5,0,0,0")
 }
