@@ -62,8 +62,8 @@ func (a Auth) addFacts(d *limiter.Descriptor, r *http.Request) {
 	add(d, rules.AddressKey, a.trusted.clientAddress(r))
 	add(d, limiter.PathEntry, lastValue(r, "X-Forwarded-Uri"))
 	add(d, limiter.MethodEntry, lastValue(r, "X-Forwarded-Method"))
-	for _, override := range [...]string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
-		for _, method := range r.Header[override] {
+	for _, override := range answer.OverrideHeaders() {
+		for _, method := range r.Header.Values(override) {
 			add(d, limiter.MethodEntry, method)
 		}
 	}

@@ -34,9 +34,14 @@ const referenceIntro = `# Command line
 
 ## Reaching a server
 
-The management commands use the admin port and need a token: ´--admin-token-file´, else ´RLSD_ADMIN_TOKEN´, else the file
-´admin-token´ that ´rlsd serve´ creates in its ´--data-dir´. That last one is only ever sent to a loopback address, and no token
-goes to another host without TLS unless ´--allow-plaintext´ is given. TLS is used when the address starts with ´https://´,
+The management commands use the admin port, and need a token. They take the first of these that is set:
+
+1. The file that ´--admin-token-file´ names.
+2. ´RLSD_ADMIN_TOKEN´.
+3. The file that ´RLSD_ADMIN_TOKEN_FILE´ names.
+4. The file ´admin-token´ that ´rlsd serve´ creates in its ´--data-dir´. This one is only ever sent to a loopback address.
+
+No token goes to another host without TLS, unless you give ´--allow-plaintext´. TLS is used when the address starts with ´https://´,
 or has no scheme and a ´--tls-´ flag is set.
 
 `

@@ -102,7 +102,7 @@ func (c *AdminClient) explain(err error) error {
 	text := strings.Replace(err.Error(), failure.Error(), failure.Message(), 1)
 	switch code := failure.Code(); {
 	case code == connect.CodeUnauthenticated:
-		return fmt.Errorf("%s\nThe token came from %s; another goes in RLSD_ADMIN_TOKEN or --admin-token-file", text, c.TokenSource)
+		return fmt.Errorf("%s\nThe token came from %s; give another with --admin-token-file", text, c.TokenSource)
 	case connect.IsWireError(failure):
 		return errors.New(text)
 	case code == connect.CodeCanceled:
