@@ -40,7 +40,7 @@ func (s *shard) billOverage(t *tally, r *Request, before overageState, d *Decisi
 		case Undo, Settle:
 			// The charge's own overage goes back even if the limit has changed since. But late costs can take
 			// usage past the whole overage, where it is not billed, and that part must go back first.
-			hasUnbilled := limit.Overage > 0 && before[i] > limit.Enforced() && s.billedOverage(r.Key, window, second, periods) == limit.Overage
+			hasUnbilled := limit.Overage > 0 && before[i] > limit.Enforced()
 			if returned := r.Receipt.Amount - r.Cost; returned > 0 && !hasUnbilled {
 				amount = min(amount, -min(returned, *r.Receipt.overage(window)))
 			}
@@ -68,18 +68,6 @@ func (r *Receipt) overage(window quota.Window) *int64 {
 		return &r.MonthOverage
 	}
 	return &r.YearOverage
-}
-
-// billedOverage is the overage so far in the month or the year that holds a second.
-func (s *shard) billedOverage(key string, window quota.Window, second int64, periods *quota.Periods) int64 {
-	ownKey := overageKey(key)
-	_, hash := s.table.place(ownKey)
-	c := s.counters.Find(ownKey, hash)
-	if c == nil {
-		return 0
-	}
-	t := s.present(c, periods)
-	return s.usedAt(ownKey, &t, window, second)
 }
 
 func (s *shard) changeOverage(key string, window quota.Window, second, amount int64, periods *quota.Periods) {

@@ -125,21 +125,27 @@ func TestTheLimitOfAnEndedMonthFindsNoThresholdInTheNext(t *testing.T) {
 }
 
 func TestALowerCostFirstGivesBackWhatLayPastTheOverage(t *testing.T) {
-	table, limits := NewTable(Config{}), monthly(100, 20)
-	charge(table, "acme", limits, 100, noon)
-	reserved := table.Decide(&Request{Key: "acme", Limits: limits, Kind: Reserve, Cost: 10}, noon)
-	table.Decide(&Request{Key: "acme", Limits: limits, Kind: ChargeLate, Cost: 17}, noon)
-	table.Decide(&Request{Key: "acme", Limits: limits, Kind: Settle, Receipt: reserved.Receipt}, noon)
-	require.EqualValues(t, 17, sum(table.Drain(nil), Overage))
-}
-
-func TestALowerCostGivesBackOverageThatTheLimitNoLongerAllows(t *testing.T) {
-	table := NewTable(Config{})
-	charge(table, "acme", monthly(100, 1000), 100, noon)
-	reserved := table.Decide(&Request{Key: "acme", Limits: monthly(100, 1000), Kind: Reserve, Cost: 500}, noon)
-	table.Decide(&Request{Key: "acme", Limits: monthly(100, 10), Kind: Settle, Cost: 20, Receipt: reserved.Receipt}, noon+5)
-	journal := table.Drain(nil)
-	require.Equal(t, []int64{120, 20}, []int64{sum(journal, Used), sum(journal, Overage)})
+	sold, toppedUp := monthly(100, 20), monthly(200, 20)
+	for name, test := range map[string]struct {
+		earlier       []Request
+		billedEarlier int64
+	}{
+		"at first":       {[]Request{{Limits: sold, Cost: 100}}, 0},
+		"after a reset":  {[]Request{{Limits: sold, Cost: 110}, {Limits: sold, Kind: Reset}, {Limits: sold, Cost: 100}}, 10},
+		"after a top-up": {[]Request{{Limits: sold, Cost: 110}, {Limits: toppedUp, Cost: 90}}, 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			table, limits := NewTable(Config{}), test.earlier[len(test.earlier)-1].Limits
+			for _, request := range test.earlier {
+				request.Key = "acme"
+				table.Decide(&request, noon)
+			}
+			reserved := table.Decide(&Request{Key: "acme", Limits: limits, Kind: Reserve, Cost: 10}, noon)
+			table.Decide(&Request{Key: "acme", Limits: limits, Kind: ChargeLate, Cost: 17}, noon)
+			table.Decide(&Request{Key: "acme", Limits: limits, Kind: Settle, Receipt: reserved.Receipt}, noon)
+			require.Equal(t, test.billedEarlier+17, sum(table.Drain(nil), Overage))
+		})
+	}
 }
 
 func TestALateCostIsBilledInAMonthThatANewBillingDateMadeLonger(t *testing.T) {

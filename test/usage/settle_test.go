@@ -48,6 +48,8 @@ func settleAfterNewYear(t *testing.T, f *fleet) {
 	f.run("plan set extras --limit cents=5/month --overage cents=5/month")
 	f.run("account subscribe topped api extras")
 	f.run("contract add topped" + sold)
+	f.run("plan set capped" + sold)
+	f.run("account subscribe lowered api capped")
 	f.run("contract add unreserved --limit cents=5/month --overage cents=50/month")
 	f.setClock("2030-12-31 23:40:00")
 	for _, account := range []string{"edited", "more", "less", "topped"} {
@@ -60,6 +62,13 @@ func settleAfterNewYear(t *testing.T, f *fleet) {
 	f.spend("less", "tokens", 45)
 	f.spend("unreserved", "cents", 3)
 	f.run("contract top-up topped --limit tokens=10/month")
+
+	// Estimates that were billed as overage are given back, though the overage no longer allows them.
+	f.spend("lowered", "tokens", 100)
+	first, second := f.reserve("lowered"), f.reserve("lowered")
+	f.run("plan set capped --overage tokens=25/month")
+	f.settle(first, "tokens=3")
+	f.settle(second, "tokens=4")
 
 	f.setClock("2031-01-01 00:05:00")
 	f.run("plan set pro --limit tokens=7/month")
@@ -93,5 +102,6 @@ func settleAfterNewYear(t *testing.T, f *fleet) {
 	f.requireCSV(invoice("less", "tokens"), "less,tokens"+december+"launch,100,105,5,0", "less,tokens"+january+"launch,100,101,1,0")
 	f.requireCSV(invoice("edited", "tokens"), "edited,tokens"+december+"pro,100,110,10,0", "edited,tokens"+january+"pro,7,0,0,0")
 	f.requireCSV(invoice("topped", "tokens"), "topped,tokens"+december+"extras,110,115,5,0", "topped,tokens"+january+"extras,100,0,0,0")
+	f.requireCSV(invoice("lowered", "tokens"), "lowered,tokens"+december+"capped,100,107,7,0", "lowered,tokens"+january+"capped,100,0,0,0")
 	f.requireCSV(invoice("unreserved", "cents"), "unreserved,cents"+december+"launch,5,9,4,0", "unreserved,cents"+january+"launch,5,0,0,0")
 }
