@@ -65,7 +65,7 @@ func NewLink(config LinkConfig) *Link {
 	return &Link{queue: newQueue(), config: config, name: rand.Text(), conn: conn, client: peerv1.NewPeerServiceClient(conn), handedOff: map[string]uint64{}}
 }
 
-// Close makes Run return once every forward is concluded, or the peer is lost.
+// Close makes Run return once the peer has heard that every forward is concluded, or the peer is lost.
 func (l *Link) Close() { l.closed.Store(true) }
 
 // Silence is about how long the peer has left pings unanswered.
@@ -136,7 +136,7 @@ func (l *Link) keepPinging(ctx context.Context) error {
 		// goroutine that reads the peer's answer may be waiting behind thousands of those.
 		// Yielding lets it run first, so that this replica's load is not taken for the peer's silence.
 		runtime.Gosched()
-		if l.closed.Load() && l.closeIfIdle() {
+		if l.closed.Load() && l.unanswered.Load() == 0 && l.closeIfIdle() {
 			return errClosed
 		}
 		previousID := lastID

@@ -43,6 +43,8 @@ type queue struct {
 	firstID int64
 	unsent  int // the position in window of the first that this stream has not carried
 	waiting int
+	// pingedBelow is firstID as the latest ping carried it.
+	pingedBelow int64
 	// These are the ids of the verdicts that this stream has yet to carry.
 	undos, keeps []int64
 	timer        *time.Timer
@@ -228,12 +230,13 @@ func (q *queue) fail() {
 	q.timerDue, q.peerStart = time.Time{}, time.Time{}
 }
 
-// closeIfIdle stops taking forwards if none is open, and reports whether it did.
+// closeIfIdle stops taking forwards if none is open, and reports whether it did. A ping must first have told
+// the peer that all are concluded. If the peer has passed a group on, the group's owners wait for that verdict.
 func (q *queue) closeIfIdle() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.collect()
-	if len(q.window) > 0 {
+	if len(q.window) > 0 || q.pingedBelow < q.firstID {
 		return false
 	}
 	q.down.Store(true)
@@ -263,6 +266,9 @@ func (q *queue) fillBatch(batch *peerv1.ForwardRequest) bool {
 		return false
 	}
 	batch.Ping, batch.ConcludedBelow = ping, q.firstID
+	if ping != nil {
+		q.pingedBelow = q.firstID
+	}
 	moveIDs(&batch.UndoIds, &q.undos)
 	moveIDs(&batch.KeepIds, &q.keeps)
 	// Verdicts go before groups, so that a group never meets a charge that was given up earlier.
