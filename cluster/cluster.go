@@ -73,6 +73,8 @@ type Cluster struct {
 	journal *journal.Journal
 	service *peer.Server
 	ready   chan struct{}
+	// verdictWait is how long a handover waits for the verdicts on undecided charges.
+	verdictWait time.Duration
 
 	// admitting is held for reading from checking the view to charging the
 	// table, and for writing to replace either. So a flush that follows a change
@@ -115,7 +117,7 @@ func New(config Config) *Cluster {
 	}
 	hostname, _ := os.Hostname() // if it is unknown, a restart after a crash waits for the old lease to end
 	c := &Cluster{
-		config: config, log: config.Log, started: time.Now(),
+		config: config, log: config.Log, started: time.Now(), verdictWait: min(config.PeerTimeout/2, longestVerdictWait),
 		self: &journalv1.Member{
 			Run: rand.Text(), Hostname: hostname, Version: config.Version, StartedUnix: time.Now().Unix(), Protocol: peer.Protocol,
 		},

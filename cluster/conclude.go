@@ -75,13 +75,20 @@ func (r *round) copyDecisions() {
 	}
 }
 
-// conclude is called after await. It gives each call its verdict, and tells the owners. The calls that
-// are blocked stay in r.calls, with their charges undone.
+// conclude gives a verdict to each call that has no open part, and tells the owners. The calls that
+// are blocked stay in r.calls, with their charges undone. No part may be on its way to an owner.
 func (r *round) conclude() {
 	r.copyDecisions()
+	isOpen := map[*counters.Call]bool{}
+	for _, p := range r.open {
+		isOpen[p.call] = true
+	}
 	now := r.c.config.Now().Unix()
 	r.calls = slices.DeleteFunc(r.calls, func(p part) bool {
 		call := p.call
+		if isOpen[call] {
+			return false
+		}
 		call.Err = cmp.Or(call.Err, callerGone(r.ctx, call))
 		if isBlocked(call) {
 			return false
@@ -94,6 +101,9 @@ func (r *round) conclude() {
 	})
 	anyBlocked := len(r.calls) > 0
 	r.decided = slices.DeleteFunc(r.decided, func(p part) bool {
+		if isOpen[p.call] {
+			return false
+		}
 		blocked := anyBlocked && isBlocked(p.call)
 		if blocked && !p.deniable {
 			return false // it has applied, and is undone only if the call fails in the end

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -51,39 +52,116 @@ func TestAHandoverWaitsForVerdicts(t *testing.T) {
 	}
 }
 
-// The handover waits for the calls' verdicts, so a call that waited for the handover with its charges in place would run out of time.
+// The handover waits for the calls' verdicts, so a round that waited for the handover with its charges in place would run out of time.
 func TestCallsWithSeveralOwnersPassThroughHandovers(t *testing.T) {
-	r := newRig(t)
-	r.configure = func(c *Config) { c.PeerTimeout = 5 * time.Minute }
-	nodes, accounts := r.startThree(), names(24)
-	var admitted atomic.Int64
-	var done atomic.Bool
-	var flood errgroup.Group
-	for i := range 8 {
-		caller := nodes[i%2]
-		flood.Go(func() error {
-			for !done.Load() {
-				call := callOf()
-				for _, account := range accounts {
-					call.Requests = append(call.Requests, daily(account, quota.Unlimited, 1))
-				}
-				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-				err := caller.Decide(ctx, call, r.now())
-				cancel()
-				if err != nil {
-					return err
-				}
-				admitted.Add(1)
+	accounts := names(24)
+	requests := func(accounts []string, kind counters.Kind) (requests []counters.Request) {
+		for _, account := range accounts {
+			requests = append(requests, counters.Request{Key: account, Limits: noLimits(), Kind: kind, Cost: 1})
+		}
+		return requests
+	}
+	var mixedBatch [][]counters.Request
+	for three := range slices.Chunk(accounts, 3) {
+		mixedBatch = append(mixedBatch, requests(three[:2], counters.Charge), requests(three[2:], counters.Charge))
+	}
+	for name, batch := range map[string][][]counters.Request{
+		"one call":     {requests(accounts, counters.Charge)},
+		"a batch":      mixedBatch,
+		"with refunds": {append(requests(accounts[:12], counters.Charge), requests(accounts[12:], counters.Refund)...)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.configure = func(c *Config) { c.PeerTimeout = 5 * time.Minute }
+			nodes := r.startThree()
+			const usedBefore = 1_000_000
+			for _, account := range accounts {
+				require.NoError(t, nodes[0].Decide(t.Context(), callOf(daily(account, quota.Unlimited, usedBefore)), r.now()))
 			}
-			return nil
+
+			stop := r.flood(batch, nodes[0], nodes[1])
+			for range 3 {
+				nodes = append(nodes, r.start())
+				require.NoError(t, nodes[len(nodes)-2].Leave(t.Context()))
+			}
+			sent := stop()
+			r.share(nodes...)
+			for _, request := range slices.Concat(batch...) {
+				want := usedBefore + sent
+				if request.Kind == counters.Refund {
+					want = usedBefore - sent
+				}
+				require.Equal(t, []int64{want}, nodes[0].copyOf(request.Key), request.Key)
+			}
 		})
 	}
-	for range 3 {
-		nodes = append(nodes, r.start())
-		require.NoError(t, nodes[len(nodes)-2].Leave(t.Context()))
+}
+
+// flood sends a batch over and over, with new idempotency keys for its charges. stop returns how often it was sent.
+func (r *rig) flood(batch [][]counters.Request, callers ...*node) (stop func() int64) {
+	var sent atomic.Int64
+	var done atomic.Bool
+	var senders errgroup.Group
+	send := func(caller *node) (err error) {
+		once := r.once(int(sent.Add(1)))
+		var calls []*counters.Call
+		for _, requests := range batch {
+			call := callOf(slices.Clone(requests)...)
+			for i, request := range requests {
+				if request.Kind.Charges() {
+					call.Requests[i].Once = once
+				}
+			}
+			calls = append(calls, call)
+		}
+		ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
+		defer cancel()
+		caller.DecideBatch(ctx, calls, r.now())
+		for _, call := range calls {
+			err = errors.Join(err, call.Err)
+		}
+		return err
 	}
-	done.Store(true)
-	require.NoError(t, flood.Wait())
-	r.share(nodes...)
-	require.Equal(t, each(accounts, admitted.Load()), nodes[0].copyOf(accounts...))
+	for i := range 8 {
+		senders.Go(func() (err error) {
+			for err == nil && !done.Load() {
+				err = send(callers[i%len(callers)])
+			}
+			return err
+		})
+	}
+	return func() int64 {
+		done.Store(true)
+		require.NoError(r.t, senders.Wait())
+		return sent.Load()
+	}
+}
+
+func TestAChargeStaysOnceAHandoverHasGivenUpOnItsVerdict(t *testing.T) {
+	for name, id := range map[string]int{"with an idempotency key": 1, "without": 0} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.boundsVerdictWait = true
+			r.configure = func(c *Config) { c.PeerTimeout = time.Hour }
+			nodes := r.startThree()
+			moving, held := nodes[0].owned(), nodes[1].owned()
+			call := callOf(daily(moving, 1, 1), daily(held, 1, 1))
+			call.Requests[0].Once, call.Decisions = r.once(id), make([]counters.Decision, 2)
+
+			// The caller stalls after one owner has charged the call, and the other has sent it back.
+			release := nodes[1].holdCalls()
+			round := nodes[2].newRound(t.Context(), len(call.Requests))
+			round.add(call, false, r.second.Load())
+			round.waiting.Wait()
+			release()
+			require.NoError(t, nodes[0].Leave(t.Context()))
+			r.share(nodes...)
+
+			round.finish()
+			require.NoError(t, call.Err)
+			require.False(t, call.Denied)
+			r.share(nodes...)
+			require.Equal(t, []int64{1, 1}, nodes[1].copyOf(moving, held))
+		})
+	}
 }

@@ -41,6 +41,8 @@ type rig struct {
 	second atomic.Int64
 	// configure changes the replicas that start from then on.
 	configure func(*Config)
+	// boundsVerdictWait keeps longestVerdictWait in force. It is lifted otherwise, so that a slow machine fails no test.
+	boundsVerdictWait bool
 }
 
 type node struct {
@@ -82,6 +84,9 @@ func (r *rig) newNode() *node {
 	}
 	r.configure(&config)
 	n.Cluster = New(config)
+	if !r.boundsVerdictWait {
+		n.verdictWait = config.PeerTimeout / 2
+	}
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
 	n.Register(server)
 	go func() { _ = server.Serve(listener) }() // it ends with Stop

@@ -70,6 +70,8 @@ type part struct {
 	// These are as in peer.Group.
 	partial, undecided bool
 	waitUntil          time.Time
+	// dispatched is when a partial part was last sent to its owner.
+	dispatched time.Time
 	// ownerLost says that an owner stopped answering for this part. If the next owner does not answer
 	// in time either, the local copy decides.
 	ownerLost bool
@@ -132,7 +134,7 @@ func (r *round) split(p part, now int64) {
 	for from := p.from; from < p.to; {
 		owner, to := r.places[from].owner, from+1
 		for i := to; i < p.to && to-from < peer.MaxCounters; i++ {
-			if r.places[i].owner == owner {
+			if r.travelTogether(&p, from, i) {
 				r.swap(i, to)
 				to++
 			}
@@ -140,6 +142,17 @@ func (r *round) split(p part, now int64) {
 		r.dispatch(p.piece(from, to), v, owner, now)
 		from = to
 	}
+}
+
+// travelTogether reports whether two of a part's requests go to their owner as one.
+//
+// A refund cannot be undone, so a peer must never have to send a part back after it has applied some of it.
+// Requests that cannot be denied therefore travel together only if every view gives them the same owner.
+func (r *round) travelTogether(p *part, i, j int) bool {
+	if p.deniable {
+		return r.places[i].owner == r.places[j].owner
+	}
+	return counters.OwnerKey(r.requests[i].Key) == counters.OwnerKey(r.requests[j].Key)
 }
 
 func (r *round) swap(i, j int) {
@@ -163,6 +176,9 @@ func (r *round) group(p *part) peer.Group {
 
 func (r *round) dispatch(p part, v *view, owner int, now int64) {
 	p.link, p.forward = v.link(owner), nil
+	if p.partial {
+		p.dispatched = time.Now()
+	}
 	switch {
 	case p.link == nil:
 		r.decideHere(p, owner < 0 && v.Role == ownership.Standby, now)

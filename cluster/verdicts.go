@@ -13,36 +13,43 @@ import (
 // This file keeps undecided charges out of handovers. The journal does not say that a charge is
 // undecided, so a new owner would take it for usage, and might deny a call because of it.
 //
-// So a replica waits for the verdicts before it hands counters over. In return, a call that has
+// So a replica waits for the verdicts before it hands counters over. In return, a round that has
 // to wait for a handover holds no charge meanwhile. Otherwise each could wait for the other.
 
+// longestVerdictWait keeps a handover well within the time that a stopping replica has.
+const longestVerdictWait = 500 * time.Millisecond
+
 // awaitVerdicts returns once no counter that this replica has stopped admitting for has an undecided
-// charge. It gives up after half the peer timeout, since a caller may have frozen before its verdict.
+// charge. It gives up after c.verdictWait, since a caller may have frozen before its verdict.
 func (c *Cluster) awaitVerdicts(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, c.config.PeerTimeout/2)
+	ctx, cancel := context.WithTimeout(ctx, c.verdictWait)
 	defer cancel()
 	givenUp := func(key string) bool { return !c.view.Load().Owns(counters.OwnerKey(key)) }
 	for c.journal.Table().HasUndecided(givenUp) && wait.Sleep(ctx, shortestPause) {
 	}
 }
 
-// letGo is called before a round pauses for its open parts. It undoes the undecided charges of their
-// calls, and opens those parts again too.
+// letGo is called before a round pauses for its open parts. It ends the calls that have all their answers.
+// For the calls that wait for a handover, it undoes the undecided charges and opens those parts again too.
 func (r *round) letGo() {
-	pausing := map[*counters.Call]bool{}
+	awaitsHandover := map[*counters.Call]bool{}
 	for _, p := range r.open {
 		switch {
 		case p.ownerLost: // The next owner takes over without a handover.
-		case p.partial && r.hops > 0:
-			// The call's other charges are in the hands of the peer that forwarded it, so it must do the waiting.
+		case r.hops > 0:
+			// The peer that forwarded this part may hold other charges, so it must do the waiting.
 			p.call.Err = cmp.Or(p.call.Err, errNoRoute)
 		default:
-			pausing[p.call] = true
+			awaitsHandover[p.call] = true
 		}
 	}
 	r.open = slices.DeleteFunc(r.open, func(p part) bool { return p.call.Err != nil })
+	if len(r.open) == 0 {
+		return
+	}
+	r.conclude()
 	r.decided = slices.DeleteFunc(r.decided, func(p part) bool {
-		if g := r.group(&p); !pausing[p.call] || p.call.Err != nil || !p.partial || !g.CanBeUndone() {
+		if !awaitsHandover[p.call] || !r.canBeChargedAgain(&p) {
 			return false
 		}
 		r.concludePart(&p, false)
@@ -52,4 +59,13 @@ func (r *round) letGo() {
 		return true
 	})
 	r.waiting.Wait()
+}
+
+// canBeChargedAgain reports whether a part has undecided charges that are safe to undo and make again.
+//
+// They are not if a handover may have given up on their verdict. The new owner would have the charges,
+// and hear of their undoing only later. It could deny the second attempt, or take it for a repeat.
+func (r *round) canBeChargedAgain(p *part) bool {
+	g := r.group(p)
+	return p.partial && g.CanBeUndone() && time.Since(p.dispatched) < r.c.verdictWait/2
 }
