@@ -29,7 +29,7 @@ const (
 //
 //	ruleTag     window, rule, account, values
 //	meterTag    window, account, meter, API key
-//	overageTag  as meterTag
+//	overageTag  window, account, meter, and nothing or excessPart
 //
 // The window is a unit and a 4-byte multiplier, or zeros for all of an account's
 // windows. The account follows its length in 2 bytes, and each later part its
@@ -38,6 +38,7 @@ const (
 	ruleTag    = 0xff
 	meterTag   = 0xfe
 	overageTag = 0xfd
+	excessPart = "excess"
 
 	windowAt      = 1
 	afterWindow   = windowAt + 1 + 4
@@ -97,6 +98,11 @@ func SlotsKey(account, apiKey, meter string, lifetime uint32) string {
 // overageKey is the key of the part of a meter's usage that was billed as overage.
 func overageKey(key string) string {
 	return taggedKey(overageTag, 0, AccountOf(key), MeterOf(key), "")
+}
+
+// excessKey is the key of the part of a meter's usage that lay past the whole overage.
+func excessKey(key string) string {
+	return taggedKey(overageTag, 0, AccountOf(key), MeterOf(key), excessPart)
 }
 
 func taggedKey(tag byte, window quota.Window, account, meter, apiKey string) string {

@@ -148,6 +148,49 @@ func TestALowerCostFirstGivesBackWhatLayPastTheOverage(t *testing.T) {
 	}
 }
 
+func TestALowerCostAfterAChangeOfLimit(t *testing.T) {
+	sold, toppedUp, capped := monthly(100, 50), monthly(200, 50), monthly(100, 25)
+	late := func(limits quota.Limits, cost int64) Request {
+		return Request{Limits: limits, Kind: ChargeLate, Cost: cost}
+	}
+	// In each case an estimate of 20 is reserved under the limits of the last earlier request, and then settled at 0.
+	for name, test := range map[string]struct {
+		earlier, meanwhile []Request
+		final              quota.Limits
+		overage            int64
+	}{
+		"a lower limit":                     {[]Request{late(sold, 100)}, nil, monthly(50, 50), 0},
+		"a lower overage":                   {[]Request{late(sold, 100)}, nil, monthly(100, 5), 0},
+		"no overage any more":               {[]Request{late(sold, 100)}, nil, nil, 0},
+		"a boost that came and went":        {[]Request{late(sold, 100)}, []Request{late(toppedUp, 70)}, sold, 0},
+		"excess under a lower overage":      {[]Request{late(sold, 100)}, []Request{late(capped, 20)}, capped, 20},
+		"excess and then a top-up":          {[]Request{late(sold, 100)}, []Request{late(sold, 45)}, toppedUp, 45},
+		"excess from before a top-up":       {[]Request{late(sold, 165), late(toppedUp, 35)}, nil, sold, 50},
+		"an included estimate, a lower cap": {[]Request{late(sold, 80)}, []Request{late(sold, 50)}, capped, 30},
+		"an included estimate, no limit":    {[]Request{late(sold, 110), late(toppedUp, 0)}, nil, nil, 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			table := NewTable(Config{})
+			var journal []Delta
+			decide := func(requests ...Request) (last Receipt) {
+				for _, request := range requests {
+					request.Key = "acme"
+					last = table.Decide(&request, noon).Receipt
+					journal = table.Drain(journal)
+					table = rebuild(table, Config{}, noon)
+				}
+				return last
+			}
+			decide(test.earlier...)
+			receipt := decide(Request{Limits: test.earlier[len(test.earlier)-1].Limits, Kind: Reserve, Cost: 20})
+			require.EqualValues(t, 20, receipt.Amount)
+			decide(test.meanwhile...)
+			decide(Request{Limits: test.final, Kind: Settle, Receipt: receipt})
+			require.Equal(t, test.overage, sum(journal, Overage))
+		})
+	}
+}
+
 func TestALateCostIsBilledInAMonthThatANewBillingDateMadeLonger(t *testing.T) {
 	for name, meanwhile := range map[string]func(*Table, int64){
 		"nothing": func(*Table, int64) {},

@@ -123,9 +123,6 @@ func (s *settlement) settle(hold ticket.Hold, cost int64, now time.Time) {
 	} else {
 		request.Key, request.Limits = counters.MeterKey(t.Account, line, hold.Meter), limits.Of(hold.Meter)
 		request.Periods = s.grant.Calendar.Periods(now.Unix())
-		if cost < hold.Receipt.Amount && hold.Receipt.MonthOverage+hold.Receipt.YearOverage > 0 {
-			request.Limits = withOverageAtIssue(request.Limits, t)
-		}
 	}
 	var shadowChange int64
 	if hold.Shadowed {

@@ -51,18 +51,6 @@ func (l *Limiter) overageLimitsAt(t *ticket.Ticket, second int64) quota.Limits {
 	return limits
 }
 
-// withOverageAtIssue is for giving back part of an estimate that was billed as overage. If the overage has been
-// lowered since, the counter would take that estimate for usage past the overage, which is never billed.
-func withOverageAtIssue(limits quota.Limits, t *ticket.Ticket) quota.Limits {
-	limits = slices.Clone(limits)
-	for i, limit := range limits {
-		if atIssue, found := t.OverageLimits.Find(limit.Meter, limit.Window); found {
-			limits[i].Overage = max(limit.Overage, atIssue.Overage)
-		}
-	}
-	return limits
-}
-
 func withOverage(limits quota.Limits) (chosen quota.Limits) {
 	for _, limit := range limits {
 		if limit.Overage > 0 {
