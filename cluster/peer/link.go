@@ -80,11 +80,13 @@ func (l *Link) Run(ctx context.Context) {
 	for number := 1; ; number++ {
 		heard, err := l.stream(ctx, number)
 		switch {
-		case ctx.Err() != nil, l.closed.Load():
+		case ctx.Err() != nil, errors.Is(err, errClosed):
 			return
 		case heard && !errors.Is(err, errSilent):
 			// The connection was reset, which does not show that the peer is lost. If it is dead, it refuses the next stream at once.
 			continue
+		case l.closed.Load():
+			return
 		}
 		l.config.Lost(err)
 		l.fail()
@@ -136,6 +138,7 @@ func (l *Link) keepPinging(ctx context.Context) error {
 		// goroutine that reads the peer's answer may be waiting behind thousands of those.
 		// Yielding lets it run first, so that this replica's load is not taken for the peer's silence.
 		runtime.Gosched()
+		// The last ping carries the last verdicts, so the link stays open until the peer has been heard after it.
 		if l.closed.Load() && l.unanswered.Load() == 0 && l.closeIfIdle() {
 			return errClosed
 		}

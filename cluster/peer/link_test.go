@@ -307,15 +307,20 @@ func TestAClosedLinkStaysUntilItsForwardsAreConcluded(t *testing.T) {
 }
 
 func TestAClosedLinkDeliversItsLastVerdict(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
-		r.routeFor.Store(int64(time.Millisecond))
-		f := r.send(time.Minute, request(counters.Charge, 1))()
-		r.link.Keep(f)
-		r.link.Close()
-		time.Sleep(time.Second)
-		require.Zero(t, r.server.sessions[r.link.name].routing.Load(), "a routed group still waits for its verdict")
-		require.Equal(t, Retry, r.send(time.Minute, request(counters.Charge, 1))().Result)
-	})
+	for name, meanwhile := range map[string]func(*rig){"nothing": func(*rig) {}, "a reset": (*rig).resetConnections} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(t *testing.T, r *rig) {
+				r.routeFor.Store(int64(time.Millisecond))
+				f := r.send(time.Minute, request(counters.Charge, 1))()
+				r.link.Keep(f)
+				r.link.Close()
+				meanwhile(r)
+				time.Sleep(time.Second)
+				require.Zero(t, r.server.sessions[r.link.name].routing.Load(), "a routed group still waits for its verdict")
+				require.Equal(t, Retry, r.send(time.Minute, request(counters.Charge, 1))().Result)
+			})
+		})
+	}
 }
 
 func TestAReopenedCounterIsAnnouncedAtOnce(t *testing.T) {

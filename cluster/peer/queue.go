@@ -43,7 +43,7 @@ type queue struct {
 	firstID int64
 	unsent  int // the position in window of the first that this stream has not carried
 	waiting int
-	// pingedBelow is firstID as the latest ping carried it.
+	// pingedBelow is firstID as the latest ping carried it. A closing link waits for it to reach firstID.
 	pingedBelow int64
 	// These are the ids of the verdicts that this stream has yet to carry.
 	undos, keeps []int64
