@@ -76,13 +76,14 @@ func (r *round) copyDecisions() {
 }
 
 // conclude gives a verdict to each call that has no open part, and tells the owners. The calls that
-// are blocked stay in r.calls, with their charges undone. No part may be on its way to an owner.
+// are blocked stay in r.calls, with their charges undone. r.sent must be empty.
 func (r *round) conclude() {
 	r.copyDecisions()
 	isOpen := map[*counters.Call]bool{}
 	for _, p := range r.open {
 		isOpen[p.call] = true
 	}
+	r.failOvertakenCalls(isOpen)
 	now := r.c.config.Now().Unix()
 	r.calls = slices.DeleteFunc(r.calls, func(p part) bool {
 		call := p.call
@@ -109,13 +110,21 @@ func (r *round) conclude() {
 			return false // it has applied, and is undone only if the call fails in the end
 		}
 		refused := p.deniable && (blocked || p.call.Denied)
-		keep := p.call.Err == nil && !refused
-		r.concludePart(&p, keep)
-		for i := p.from; i < p.to && !keep; i++ {
-			p.call.Decisions[r.places[i].position].Uncharge()
+		if p.call.Err == nil && !refused {
+			r.concludePart(&p, true)
+		} else {
+			r.withdraw(&p)
 		}
 		return true
 	})
+}
+
+// withdraw undoes a part's charges, at its owner and in its call's decisions.
+func (r *round) withdraw(p *part) {
+	r.concludePart(p, false)
+	for i := p.from; i < p.to; i++ {
+		p.call.Decisions[r.places[i].position].Uncharge()
+	}
 }
 
 func isBlocked(call *counters.Call) bool {

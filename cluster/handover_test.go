@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"example.com/rlsd/cluster/peer"
 	"example.com/rlsd/internal/counters"
 	"example.com/rlsd/internal/quota"
 )
@@ -164,4 +165,55 @@ func TestAChargeStaysOnceAHandoverHasGivenUpOnItsVerdict(t *testing.T) {
 			require.Equal(t, []int64{1, 1}, nodes[1].copyOf(moving, held))
 		})
 	}
+}
+
+func TestABlockedCallFailsOnceAHandoverHasGivenUpOnItsVerdict(t *testing.T) {
+	r := newRig(t)
+	r.boundsVerdictWait = true
+	r.configure = func(c *Config) { c.PeerTimeout = time.Hour }
+	nodes := r.startThree()
+	moving, held := nodes[0].owned(), nodes[1].owned()
+	deny := nodes[2].leaveUndecided(daily(held, 1, 1), daily(nodes[2].owned(), 1, 2))
+	call := callOf(daily(moving, 1, 1), daily(held, 1, 1))
+	call.Requests[0].Once, call.Decisions = r.once(1), make([]counters.Decision, 2)
+
+	// The caller stalls after one owner has charged the call, and the other has found it blocked.
+	round := nodes[2].newRound(t.Context(), len(call.Requests))
+	round.add(call, false, r.second.Load())
+	round.waiting.Wait()
+	require.NoError(t, nodes[0].Leave(t.Context()))
+	r.share(nodes...)
+	deny()
+
+	round.finish()
+	require.ErrorIs(t, call.Err, counters.ErrOverloaded)
+	r.share(nodes...)
+	require.Equal(t, []int64{0, 0}, nodes[1].copyOf(moving, held))
+}
+
+func TestACallThatFailsWhileItWaitsForAHandoverShowsNoCharge(t *testing.T) {
+	r := newRig(t)
+	nodes := r.startThree()
+	free, held := nodes[0].owned(), nodes[1].owned()
+	defer nodes[1].holdCalls()()
+	call := callOf(daily(free, 1, 1), daily(held, 1, 1))
+	call.Decisions = make([]counters.Decision, 2)
+	round := nodes[2].newRound(t.Context(), len(call.Requests))
+	round.add(call, false, r.second.Load())
+	round.expiry = time.Now()
+	round.finish()
+	require.ErrorIs(t, call.Err, counters.ErrOverloaded)
+	require.False(t, call.Decisions[0].Charged)
+}
+
+func TestAGroupIsNotSentBackOnceOneOfItsRefundsHasApplied(t *testing.T) {
+	r := newRig(t)
+	nodes := r.startThree()
+	free, held := nodes[0].owned(), nodes[1].owned()
+	defer nodes[1].holdCalls()()
+	result, _ := forPeers{nodes[0].Cluster}.Route(&peer.Group{
+		Requests:  []counters.Request{request(free, counters.Refund, 1), request(held, counters.Refund, 1)},
+		Decisions: make([]counters.Decision, 2), Hops: 1, Expiry: time.Now().Add(time.Minute),
+	})
+	require.Equal(t, peer.Lost, result)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -128,6 +129,9 @@ func (r *round) split(p part, now int64) {
 		p.call.Err = counters.ErrUnavailable
 		return
 	}
+	if !p.deniable && p.to-p.from > 1 {
+		sort.Stable(inSharedOrder{r, p.from, p.to})
+	}
 	for i := p.from; i < p.to; i++ {
 		r.places[i].owner = v.Owner(counters.OwnerKey(r.requests[i].Key))
 	}
@@ -137,6 +141,8 @@ func (r *round) split(p part, now int64) {
 			if r.travelTogether(&p, from, i) {
 				r.swap(i, to)
 				to++
+			} else if !p.deniable {
+				break // These are sorted, so no later one travels with this one.
 			}
 		}
 		r.dispatch(p.piece(from, to), v, owner, now)
@@ -147,7 +153,8 @@ func (r *round) split(p part, now int64) {
 // travelTogether reports whether two of a part's requests go to their owner as one.
 //
 // A refund cannot be undone, so a peer must never have to send a part back after it has applied some of it.
-// Requests that cannot be denied therefore travel together only if every view gives them the same owner.
+// Requests that cannot be denied therefore travel together only if they have the same owner key,
+// which gives them the same owner in every view.
 func (r *round) travelTogether(p *part, i, j int) bool {
 	if p.deniable {
 		return r.places[i].owner == r.places[j].owner

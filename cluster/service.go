@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -62,7 +63,7 @@ func (c forPeers) Route(g *peer.Group) (peer.Result, func(keep bool)) {
 		result = peer.Overloaded
 	case errors.Is(call.Err, errNotUnderstood):
 		result = peer.NotUnderstood
-	case r.inDoubt:
+	case r.inDoubt, slices.ContainsFunc(r.decided, func(p part) bool { return !p.deniable }):
 		result = peer.Lost // a refund may have been applied
 	}
 	conclude(false)
