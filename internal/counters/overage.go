@@ -1,10 +1,6 @@
 package counters
 
-import (
-	"math"
-
-	"example.com/rlsd/internal/quota"
-)
+import "example.com/rlsd/internal/quota"
 
 // Overage is counted as it happens, by the limit that is in force at that moment. So no
 // later change of limit can turn earlier use into overage. An account that has any
@@ -23,8 +19,7 @@ func (s *shard) overageState(t *tally, r *Request) overageState {
 }
 
 func (r *Request) mayChangeOverage() bool {
-	// A reset gives quota back, and leaves what is to be billed as it is.
-	if r.Kind.Charges() && !hasOverage(r.Limits) || r.Kind == Look || r.Kind == Reset {
+	if r.Kind.Charges() && !hasOverage(r.Limits) || r.Kind == Look {
 		return false
 	}
 	return isBilled(r.Key)
@@ -42,6 +37,11 @@ func (s *shard) billOverage(t *tally, r *Request, before overageState, d *Decisi
 		period := billedPeriod{s, r.Key, window, second, periods}
 		limit, _ := r.Limits.Find(MeterOf(r.Key), window)
 		switch {
+		case r.Kind == Reset:
+			// A reset gives quota back, and leaves what is to be billed as it is.
+			if r.Windows.Has(window) {
+				period.clearExcess()
+			}
 		case r.Kind == Refund:
 			period.addOverage(after[i] - before[i])
 		case r.Kind == Undo, r.Kind == Settle && r.Cost < r.Receipt.Amount:
@@ -70,26 +70,33 @@ func (p billedPeriod) bill(limit quota.Limit, before, after int64) (overage int6
 	}
 	if overage = limit.OverageOf(after) - limit.OverageOf(before); overage > 0 {
 		p.addOverage(overage)
-		// There was room in the overage, so a higher limit or a reset has absorbed any earlier excess.
-		p.addExcess(-math.MaxInt64)
+		// The overage had room, so the limit has risen or usage has fallen. Earlier excess no longer lies past it.
+		p.clearExcess()
 	}
-	p.addExcess(max(after-max(before, limit.Enforced()), 0))
+	p.addExcess(max(after, before, limit.Enforced()) - max(before, limit.Enforced()))
 	return overage
 }
 
-// giveBack records that an earlier charge has become smaller. used is the usage before that, and
-// ownOverage is what the charge was billed. That goes back even if the limit has changed since.
+// giveBack records that an earlier charge has become smaller by amount. used is the usage before this
+// change. ownOverage is the part of the charge that was billed, which goes back whatever the limit is now.
 func (p billedPeriod) giveBack(limit quota.Limit, used, amount, ownOverage int64) {
 	if limit.Overage == 0 && ownOverage == 0 {
 		return
 	}
-	excess := -p.addExcess(-amount)
-	overage := ownOverage
+	// Excess moves into the room that the charge leaves in the overage, and is billed in its place. If the
+	// limit has been lowered, other usage may lie past the overage too, and there is room only once that has gone.
+	excess := p.total(excessKey(p.key))
+	otherPastOverage := max(used-excess, limit.Enforced()) - limit.Enforced()
+	replaced := min(excess, max(amount-otherPastOverage, 0))
+	p.addExcess(-replaced)
+
+	// A charge that was included may have pushed later ones into the overage, so their overage goes back too.
+	// They may have been billed under a larger overage than the present one.
 	if limit.Overage > 0 {
-		// Later charges were billed because this one had taken what was included.
-		overage = max(overage, used-excess-limit.Amount)
+		limit.Overage = max(limit.Overage, p.total(overageKey(p.key)))
 	}
-	p.addOverage(-min(amount-excess, overage))
+	pushed := limit.OverageOf(used-replaced) - limit.OverageOf(used-amount)
+	p.addOverage(-min(amount-replaced, max(ownOverage, pushed)))
 }
 
 func (p billedPeriod) addOverage(amount int64) {
@@ -98,28 +105,39 @@ func (p billedPeriod) addOverage(amount int64) {
 	}
 }
 
-// addExcess returns the change that it made. Excess never falls below 0.
-func (p billedPeriod) addExcess(amount int64) int64 {
-	if amount == 0 {
-		return 0
+func (p billedPeriod) addExcess(amount int64) {
+	if amount != 0 {
+		p.add(excessKey(p.key), amount, CounterOnly)
 	}
-	return p.add(excessKey(p.key), amount, CounterOnly)
 }
 
-// add changes one of the counters that accompany the meter's, to no less than 0. It returns the change.
-func (p billedPeriod) add(key string, amount int64, effect Effect) int64 {
+func (p billedPeriod) clearExcess() { p.addExcess(-p.total(excessKey(p.key))) }
+
+// total reads the overage counter or the excess counter.
+func (p billedPeriod) total(key string) int64 {
 	s := p.shard
 	_, hash := s.table.place(key)
-	if amount < 0 && s.counters.Find(key, hash) == nil {
+	c := s.counters.Find(key, hash)
+	if c == nil {
 		return 0
 	}
+	t := s.present(c, p.periods)
+	return s.usedAt(key, &t, p.window, min(p.second, t.second))
+}
+
+// add changes the overage counter or the excess counter, to no less than 0.
+func (p billedPeriod) add(key string, amount int64, effect Effect) {
+	if amount < 0 {
+		amount = max(amount, -p.total(key))
+	}
+	if amount == 0 {
+		return
+	}
+	s := p.shard
+	_, hash := s.table.place(key)
 	c := s.findOrInsert(key, hash, s.time.now)
 	t := s.present(c, p.periods)
 	second := min(p.second, t.second)
-	amount = max(amount, -s.usedAt(key, &t, p.window, second))
-	if amount == 0 {
-		return 0
-	}
 	delta := Delta{Key: key, Second: second, Amount: amount, Periods: s.periodsAt(key, second, t.periods, false), Effect: effect, Windows: WindowsOf(p.window)}
 	if effect == Overage {
 		// History files it under the meter's key. The request's own copy of that key may be reused.
@@ -128,7 +146,6 @@ func (p billedPeriod) add(key string, amount int64, effect Effect) int64 {
 	s.add(c, &t, second, amount, delta.Windows)
 	s.shelveLate(c, &t, &delta)
 	s.record(c, &delta)
-	return amount
 }
 
 func hasOverage(limits quota.Limits) bool {

@@ -167,6 +167,10 @@ func TestALowerCostAfterAChangeOfLimit(t *testing.T) {
 		"excess and then a top-up":          {[]Request{late(sold, 100)}, []Request{late(sold, 45)}, toppedUp, 45},
 		"excess from before a top-up":       {[]Request{late(sold, 165), late(toppedUp, 35)}, nil, sold, 50},
 		"an included estimate, a lower cap": {[]Request{late(sold, 80)}, []Request{late(sold, 50)}, capped, 30},
+		"excess far past a lower overage":   {[]Request{late(sold, 100)}, []Request{late(monthly(100, 5), 20)}, monthly(100, 5), 5},
+		"excess after a boost has ended":    {[]Request{late(toppedUp, 200)}, []Request{late(sold, 20)}, sold, 0},
+		"excess and then a reset":           {[]Request{late(sold, 100)}, []Request{late(sold, 45), {Kind: Reset}}, sold, 30},
+		"an estimate that a boost included": {[]Request{late(sold, 150), late(toppedUp, 0)}, nil, sold, 50},
 		"an included estimate, no limit":    {[]Request{late(sold, 110), late(toppedUp, 0)}, nil, nil, 10},
 	} {
 		t.Run(name, func(t *testing.T) {
