@@ -76,7 +76,8 @@ func (r *round) copyDecisions() {
 }
 
 // conclude gives a verdict to each call that has no open part, and tells the owners. The calls that
-// are blocked stay in r.calls, with their charges undone. r.sent must be empty.
+// are blocked stay in r.calls, with their charges undone. r.sent must be empty, since a part that
+// is on its way to an owner is neither open nor decided.
 func (r *round) conclude() {
 	r.copyDecisions()
 	isOpen := map[*counters.Call]bool{}

@@ -69,8 +69,8 @@ func (r *round) canBeChargedAgain(p *part) bool {
 	return p.partial && g.CanBeUndone() && !r.mayBeOvertaken(p)
 }
 
-// mayBeOvertaken reports whether a handover may give up on a part's verdict before it arrives. Half of the
-// handover's wait is left for the verdict's way to the owner.
+// mayBeOvertaken reports whether a handover may overtake a part's verdict, by giving up before it arrives.
+// A part is safe for half of the handover's wait. The other half allows for the verdict's travel time.
 //
 // The new owner would then have the part's charges, and hear of their undoing only later. It could deny
 // a second attempt, or take it for a repeat.

@@ -95,14 +95,15 @@ func (l *Link) Run(ctx context.Context) {
 }
 
 // stream carries the link's forwards until the peer breaks it or falls silent, or the link is closed.
-func (l *Link) stream(ctx context.Context, number int) (heard bool, err error) {
+func (l *Link) stream(ctx context.Context, number int) (wasHeard bool, err error) {
+	var heard atomic.Bool
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, stop := context.WithCancelCause(metadata.AppendToOutgoingContext(l.introduce(ctx), linkHeader, l.name, streamHeader, strconv.Itoa(number)))
 	defer stop(nil)
 	l.rewind()
 	l.unanswered.Store(0)
-	tasks.Go(func() { stop(l.keepPinging(ctx)) })
+	tasks.Go(func() { stop(l.keepPinging(ctx, &heard)) })
 
 	stream, err := l.client.Forward(ctx)
 	if err == nil {
@@ -118,7 +119,7 @@ func (l *Link) stream(ctx context.Context, number int) (heard bool, err error) {
 		}
 		err = l.receive(response)
 		if err == nil && response.Heartbeat != nil {
-			heard = true
+			heard.Store(true)
 			if !l.closed.Load() {
 				l.down.Store(false)
 			}
@@ -126,12 +127,12 @@ func (l *Link) stream(ctx context.Context, number int) (heard bool, err error) {
 		}
 	}
 	stop(err)
-	return heard, context.Cause(ctx)
+	return heard.Load(), context.Cause(ctx)
 }
 
 // keepPinging pings on every tick, or on every other while the link is idle and the
-// peer answers. It returns why the stream should end.
-func (l *Link) keepPinging(ctx context.Context) error {
+// peer answers. heard says that the peer has answered on this stream. It returns why the stream should end.
+func (l *Link) keepPinging(ctx context.Context, heard *atomic.Bool) error {
 	l.sendPing()
 	for lastID := l.sweep(); wait.Sleep(ctx, wait.NextBeat(ownership.TickEvery)); {
 		// Go runs a goroutine that a timer woke ahead of the others. On a busy replica, the
@@ -139,7 +140,7 @@ func (l *Link) keepPinging(ctx context.Context) error {
 		// Yielding lets it run first, so that this replica's load is not taken for the peer's silence.
 		runtime.Gosched()
 		// The last ping carries the last verdicts, so the link stays open until the peer has been heard after it.
-		if l.closed.Load() && l.unanswered.Load() == 0 && l.closeIfIdle() {
+		if l.closed.Load() && heard.Load() && l.unanswered.Load() == 0 && l.closeIfIdle() {
 			return errClosed
 		}
 		previousID := lastID

@@ -323,6 +323,26 @@ func TestAClosedLinkDeliversItsLastVerdict(t *testing.T) {
 	}
 }
 
+func TestAClosedLinkRepeatsALastVerdictThatAResetHasLost(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.routeFor.Store(int64(time.Millisecond))
+		f := r.send(time.Minute, request(counters.Charge, 1))()
+		synctest.Wait()
+		r.link.Keep(f)
+		r.link.Close()
+		// The last ping is taken for sending, and never arrives.
+		r.link.ping.Store(&peerv1.Ping{})
+		require.True(t, r.link.fillBatch(new(peerv1.ForwardRequest)))
+
+		r.acks.close()
+		r.resetConnections()
+		time.Sleep(ownership.TickEvery + time.Millisecond)
+		r.acks.open()
+		time.Sleep(time.Second)
+		require.Zero(t, r.server.sessions[r.link.name].routing.Load(), "a routed group still waits for its verdict")
+	})
+}
+
 func TestAReopenedCounterIsAnnouncedAtOnce(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		r.server.Reopen(42)
