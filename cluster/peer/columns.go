@@ -45,13 +45,18 @@ func within[T ~int | ~uint8](number int64, most T) bool { return number >= 0 && 
 func putReceipt(table *peerv1.Receipts, row int, receipt *counters.Receipt) {
 	put(&table.Second, row, receipt.Second)
 	put(&table.Amount, row, receipt.Amount)
-	put(&table.MonthOverage, row, receipt.MonthOverage)
-	put(&table.YearOverage, row, receipt.YearOverage)
+	put(&table.MonthIncluded, row, receipt.Month.Included)
+	put(&table.MonthOverage, row, receipt.Month.Overage)
+	put(&table.MonthEpoch, row, receipt.Month.Epoch)
+	put(&table.YearIncluded, row, receipt.Year.Included)
+	put(&table.YearOverage, row, receipt.Year.Overage)
+	put(&table.YearEpoch, row, receipt.Year.Epoch)
 }
 
 func receiptAt(table *peerv1.Receipts, i int) counters.Receipt {
 	return counters.Receipt{
 		Second: cell(table.GetSecond(), i), Amount: cell(table.GetAmount(), i),
-		MonthOverage: cell(table.GetMonthOverage(), i), YearOverage: cell(table.GetYearOverage(), i),
+		Month: counters.Billing{Included: cell(table.GetMonthIncluded(), i), Overage: cell(table.GetMonthOverage(), i), Epoch: cell(table.GetMonthEpoch(), i)},
+		Year:  counters.Billing{Included: cell(table.GetYearIncluded(), i), Overage: cell(table.GetYearOverage(), i), Epoch: cell(table.GetYearEpoch(), i)},
 	}
 }

@@ -26,11 +26,16 @@ func fullGroup() Group {
 	request := counters.Request{
 		Key: counters.MeterKey("acme", "key", "tokens"), Periods: &quota.Periods{},
 		Kind: counters.Settle, Mode: counters.AnyOf, Windows: counters.WindowsOf(quota.Month), Cost: 11,
-		Receipt: counters.Receipt{Second: 12, Amount: 13, MonthOverage: 14, YearOverage: 15}, Once: counters.Once{ID: 1<<63 + 16, Until: 17},
+		Receipt: counters.Receipt{
+			Second: 12, Amount: 13, Month: counters.Billing{Included: 60, Overage: 61, Epoch: 62}, Year: counters.Billing{Included: 63, Overage: 64, Epoch: 65},
+		},
+		Once: counters.Once{ID: 1<<63 + 16, Until: 17},
 	}
 	decision := counters.Decision{
 		Allowed: true, Charged: true, Blocked: true, Repeated: true, Binding: 3, Wait: 21,
-		Receipt: counters.Receipt{Second: 22, Amount: 23, MonthOverage: 24, YearOverage: 25},
+		Receipt: counters.Receipt{
+			Second: 22, Amount: 23, Month: counters.Billing{Included: 70, Overage: 71, Epoch: 72}, Year: counters.Billing{Included: 73, Overage: 74, Epoch: 75},
+		},
 	}
 	for i := range int64(counters.MaxLimits) {
 		request.Limits = append(request.Limits, quota.Limit{Meter: "tokens", Window: quota.Month, Amount: 30 + i, Overage: quota.Unlimited})

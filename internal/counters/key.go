@@ -29,7 +29,7 @@ const (
 //
 //	ruleTag     window, rule, account, values
 //	meterTag    window, account, meter, API key
-//	overageTag  window, account, meter, and nothing or excessPart
+//	overageTag  window, account, meter, and nothing or one of the parts below
 //
 // The window is a unit and a 4-byte multiplier, or zeros for all of an account's
 // windows. The account follows its length in 2 bytes, and each later part its
@@ -38,6 +38,10 @@ const (
 	ruleTag    = 0xff
 	meterTag   = 0xfe
 	overageTag = 0xfd
+
+	// These name the counters that billing keeps beside a meter's overage. The last two are followed by an epoch's number.
+	resetsPart = "resets"
+	usagePart  = "usage"
 	excessPart = "excess"
 
 	windowAt      = 1
@@ -96,13 +100,11 @@ func SlotsKey(account, apiKey, meter string, lifetime uint32) string {
 }
 
 // overageKey is the key of the part of a meter's usage that was billed as overage.
-func overageKey(key string) string {
-	return taggedKey(overageTag, 0, AccountOf(key), MeterOf(key), "")
-}
+func overageKey(key string) string { return billingKey(key, "") }
 
-// excessKey is the key of the part of a meter's usage that lay past the whole overage.
-func excessKey(key string) string {
-	return taggedKey(overageTag, 0, AccountOf(key), MeterOf(key), excessPart)
+// billingKey is the key of a counter that is kept only to bill a meter's overage.
+func billingKey(key, part string) string {
+	return taggedKey(overageTag, 0, AccountOf(key), MeterOf(key), part)
 }
 
 func taggedKey(tag byte, window quota.Window, account, meter, apiKey string) string {

@@ -32,23 +32,18 @@ func (s *shard) billOverage(t *tally, r *Request, before overageState, d *Decisi
 	if r.Kind.Charges() && after == before {
 		return
 	}
-	second, periods := r.second(t), t.periods
-	for i, window := range [...]quota.Window{quota.Month, quota.Year} {
-		period := billedPeriod{s, r.Key, window, second, periods}
-		limit, _ := r.Limits.Find(MeterOf(r.Key), window)
-		switch {
-		case r.Kind == Reset:
+	for i, period := range s.billedPeriods(t, r) {
+		switch r.Kind {
+		case Reset:
 			// A reset gives quota back, and leaves what is to be billed as it is.
-			if r.Windows.Has(window) {
-				period.clearExcess()
+			if r.Windows.Has(period.window) {
+				period.endEpoch(before[i])
 			}
-		case r.Kind == Refund:
+		case Refund:
 			period.addOverage(after[i] - before[i])
-		case r.Kind == Undo, r.Kind == Settle && r.Cost < r.Receipt.Amount:
-			period.giveBack(limit, before[i], r.Receipt.Amount-r.Cost, *r.Receipt.overage(window))
 		default:
-			if overage := period.bill(limit, before[i], after[i]); d.Charged {
-				*d.Receipt.overage(window) = overage
+			if billing := period.apply(r, before[i], after[i]); d.Charged {
+				*d.Receipt.billing(period.window) = billing
 			}
 		}
 	}
@@ -63,32 +58,68 @@ type billedPeriod struct {
 	periods *quota.Periods
 }
 
+// billedPeriods are those in which a request counts, in the order of an overageState.
+func (s *shard) billedPeriods(t *tally, r *Request) [2]billedPeriod {
+	second := r.second(t)
+	return [...]billedPeriod{{s, r.Key, quota.Month, second, t.periods}, {s, r.Key, quota.Year, second, t.periods}}
+}
+
+// apply bills a charge, or the replacement of an earlier one. before and after are the usage in the present epoch.
+func (p billedPeriod) apply(r *Request, before, after int64) Billing {
+	limit, _ := r.Limits.Find(MeterOf(r.Key), p.window)
+	earlier := *r.Receipt.billing(p.window)
+	if limit.Overage == 0 && earlier == (Billing{}) {
+		return Billing{}
+	}
+	change, epoch := min(r.Cost, MaxCost)-r.Receipt.Amount, p.presentEpoch()
+	if p.wasResetSince(earlier) {
+		epoch = earlier.Epoch
+		before, after = p.changeEndedUsage(epoch, change)
+	}
+	if change < 0 {
+		p.giveBack(limit, epoch, before, -change, earlier.stillBilled(limit, before))
+		return Billing{}
+	}
+	return Billing{Epoch: epoch, Included: limit.Amount, Overage: p.bill(limit, epoch, before, after)}
+}
+
 // bill records a rise in usage, and returns the part of it that is overage.
-func (p billedPeriod) bill(limit quota.Limit, before, after int64) (overage int64) {
-	if limit.Overage == 0 {
+func (p billedPeriod) bill(limit quota.Limit, epoch, before, after int64) (overage int64) {
+	if limit.Overage == 0 || after <= limit.Amount {
 		return 0
 	}
+	excess := epochKey(p.key, excessPart, epoch)
 	if overage = limit.OverageOf(after) - limit.OverageOf(before); overage > 0 {
 		p.addOverage(overage)
 		// The overage had room, so the limit has risen or usage has fallen. Earlier excess no longer lies past it.
-		p.clearExcess()
+		p.add(excess, -p.total(excess), CounterOnly)
 	}
-	p.addExcess(max(after, before, limit.Enforced()) - max(before, limit.Enforced()))
+	p.add(excess, max(after, before, limit.Enforced())-max(before, limit.Enforced()), CounterOnly)
 	return overage
+}
+
+// stillBilled is how much of a charge's overage can still be given back. Other lower costs may have brought the charge
+// under the limit, and they gave its overage back when they did. The usage shows that only if the limit is still the same.
+func (b Billing) stillBilled(limit quota.Limit, used int64) int64 {
+	if limit.Amount != b.Included {
+		return b.Overage
+	}
+	return min(b.Overage, max(used-b.Included, 0))
 }
 
 // giveBack records that an earlier charge has become smaller by amount. used is the usage before this
 // change. ownOverage is the part of the charge that was billed, which goes back whatever the limit is now.
-func (p billedPeriod) giveBack(limit quota.Limit, used, amount, ownOverage int64) {
+func (p billedPeriod) giveBack(limit quota.Limit, epoch, used, amount, ownOverage int64) {
 	if limit.Overage == 0 && ownOverage == 0 {
 		return
 	}
 	// Excess moves into the room that the charge leaves in the overage, and is billed in its place. If the
 	// limit has been lowered, other usage may lie past the overage too, and there is room only once that has gone.
-	excess := p.total(excessKey(p.key))
+	excessKey := epochKey(p.key, excessPart, epoch)
+	excess := p.total(excessKey)
 	otherPastOverage := max(used-excess, limit.Enforced()) - limit.Enforced()
 	replaced := min(excess, max(amount-otherPastOverage, 0))
-	p.addExcess(-replaced)
+	p.add(excessKey, -replaced, CounterOnly)
 
 	// A charge that was included may have pushed later ones into the overage, so their overage goes back too.
 	// They may have been billed under a larger overage than the present one.
@@ -105,15 +136,7 @@ func (p billedPeriod) addOverage(amount int64) {
 	}
 }
 
-func (p billedPeriod) addExcess(amount int64) {
-	if amount != 0 {
-		p.add(excessKey(p.key), amount, CounterOnly)
-	}
-}
-
-func (p billedPeriod) clearExcess() { p.addExcess(-p.total(excessKey(p.key))) }
-
-// total reads the overage counter or the excess counter.
+// total reads a counter whose key comes from billingKey.
 func (p billedPeriod) total(key string) int64 {
 	s := p.shard
 	_, hash := s.table.place(key)
@@ -125,7 +148,7 @@ func (p billedPeriod) total(key string) int64 {
 	return s.usedAt(key, &t, p.window, min(p.second, t.second))
 }
 
-// add changes the overage counter or the excess counter, to no less than 0.
+// add changes a counter whose key comes from billingKey, to no less than 0.
 func (p billedPeriod) add(key string, amount int64, effect Effect) {
 	if amount < 0 {
 		amount = max(amount, -p.total(key))
@@ -157,9 +180,9 @@ func hasOverage(limits quota.Limits) bool {
 	return false
 }
 
-func (r *Receipt) overage(window quota.Window) *int64 {
+func (r *Receipt) billing(window quota.Window) *Billing {
 	if window == quota.Month {
-		return &r.MonthOverage
+		return &r.Month
 	}
-	return &r.YearOverage
+	return &r.Year
 }

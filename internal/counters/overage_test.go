@@ -169,7 +169,7 @@ func TestALowerCostAfterAChangeOfLimit(t *testing.T) {
 		"an included estimate, a lower cap": {[]Request{late(sold, 80)}, []Request{late(sold, 50)}, capped, 30},
 		"excess far past a lower overage":   {[]Request{late(sold, 100)}, []Request{late(monthly(100, 5), 20)}, monthly(100, 5), 5},
 		"excess after a boost has ended":    {[]Request{late(toppedUp, 200)}, []Request{late(sold, 20)}, sold, 0},
-		"excess and then a reset":           {[]Request{late(sold, 100)}, []Request{late(sold, 45), {Kind: Reset}}, sold, 30},
+		"excess and then a reset":           {[]Request{late(sold, 100)}, []Request{late(sold, 45), {Kind: Reset}}, sold, 45},
 		"an estimate that a boost included": {[]Request{late(sold, 150), late(toppedUp, 0)}, nil, sold, 50},
 		"an included estimate, no limit":    {[]Request{late(sold, 110), late(toppedUp, 0)}, nil, nil, 10},
 	} {
@@ -212,4 +212,16 @@ func TestALateCostIsBilledInAMonthThatANewBillingDateMadeLonger(t *testing.T) {
 			require.Equal(t, []int64{130, 30}, []int64{sum(journal, Used), sum(journal, Overage)})
 		})
 	}
+}
+
+func TestTwoLowerCostsDoNotGiveBackTheSameOverage(t *testing.T) {
+	table, toppedUp := NewTable(Config{}), monthly(200, 50)
+	decide := func(kind Kind, cost int64, receipt Receipt) Receipt {
+		return table.Decide(&Request{Key: "acme", Limits: toppedUp, Kind: kind, Cost: cost, Receipt: receipt}, noon).Receipt
+	}
+	charge(table, "acme", monthly(100, 50), 130, noon)
+	included, billed := decide(Reserve, 70, Receipt{}), decide(Reserve, 20, Receipt{})
+	decide(Settle, 0, included)
+	decide(Settle, 0, billed)
+	require.EqualValues(t, 30, sum(table.Drain(nil), Overage))
 }

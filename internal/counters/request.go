@@ -6,7 +6,11 @@
 // replicas share their counts.
 package counters
 
-import "example.com/rlsd/internal/quota"
+import (
+	"cmp"
+
+	"example.com/rlsd/internal/quota"
+)
 
 const (
 	// MaxLimits is the most limits that one request may have.
@@ -124,8 +128,16 @@ type Receipt struct {
 	// Second is the clock second that the decision was made for.
 	Second int64
 	Amount int64
-	// These are the parts of the amount that were billed as overage.
-	MonthOverage, YearOverage int64
+	// Each of these is zero unless that window's limit had an overage.
+	Month, Year Billing
+}
+
+// Billing says how a charge counted in a month or a year.
+type Billing struct {
+	// Included is the limit's amount at the time, and Overage is the part of the charge that was billed as overage.
+	Included, Overage int64
+	// Epoch is 1 until the period's usage is first reset, then 2, and so on.
+	Epoch int64
 }
 
 // Decision answers one request.
@@ -183,5 +195,10 @@ func WindowsOf(windows ...quota.Window) (set WindowSet) {
 
 // Has reports whether a window is in the set.
 func (s WindowSet) Has(window quota.Window) bool { return s.hasLane(laneOf(window)) }
+
+// without is the set less one window. At least one other must remain.
+func (s WindowSet) without(window quota.Window) WindowSet {
+	return cmp.Or(s, 1<<accountLanes-1) &^ WindowsOf(window)
+}
 
 func (s WindowSet) hasLane(lane int) bool { return s == 0 || s>>lane&1 == 1 }

@@ -12,6 +12,12 @@ import (
 	adminv1 "example.com/rlsd/gen/rlsd/admin/v1"
 )
 
+func (f *fleet) applyReservingRule() {
+	rules := filepath.Join(f.t.TempDir(), "api.yaml")
+	require.NoError(f.t, os.WriteFile(rules, []byte("{domain: api, descriptors: [{key: rlsd.endpoint, value: POST /chat, reserve: {tokens: 20}}]}"), 0o600))
+	f.run("rules apply " + rules)
+}
+
 // reserve makes a request that reserves 20 tokens, and returns its ticket.
 func (f *fleet) reserve(account string) string {
 	var report struct{ Calls []struct{ Ticket string } }
@@ -35,9 +41,7 @@ func TestACostSettledAfterItsPeriodIsBilledByThatPeriodsLimits(t *testing.T) {
 }
 
 func settleAfterNewYear(t *testing.T, f *fleet) {
-	rules := filepath.Join(t.TempDir(), "api.yaml")
-	require.NoError(t, os.WriteFile(rules, []byte("{domain: api, descriptors: [{key: rlsd.endpoint, value: POST /chat, reserve: {tokens: 20}}]}"), 0o600))
-	f.run("rules apply " + rules)
+	f.applyReservingRule()
 	f.run("settings set --slot-lifetime 1h")
 	const sold = " --limit tokens=100/month --overage tokens=50/month"
 	f.run("plan set pro" + sold)
@@ -104,4 +108,25 @@ func settleAfterNewYear(t *testing.T, f *fleet) {
 	f.requireCSV(invoice("topped", "tokens"), "topped,tokens"+december+"extras,110,115,5,0", "topped,tokens"+january+"extras,100,0,0,0")
 	f.requireCSV(invoice("lowered", "tokens"), "lowered,tokens"+december+"capped,100,107,7,0", "lowered,tokens"+january+"capped,100,0,0,0")
 	f.requireCSV(invoice("unreserved", "cents"), "unreserved,cents"+december+"launch,5,9,4,0", "unreserved,cents"+january+"launch,5,0,0,0")
+}
+
+func TestACostSettledAfterAResetIsBilledByTheUsageBeforeIt(t *testing.T) {
+	for _, replicas := range []int{1, 3} {
+		t.Run(fmt.Sprint(replicas, " replicas"), func(t *testing.T) {
+			f := startFleet(t, replicas, "2030-12-10 12:00:00")
+			f.applyReservingRule()
+			f.run("contract add acme --limit tokens=100/month --overage tokens=50/month")
+			f.spend("acme", "tokens", 80)
+			ticket := f.reserve("acme")
+			f.spend("acme", "tokens", 30)
+			f.run("usage reset acme")
+			f.spend("acme", "tokens", 60)
+			f.settle(ticket, "tokens=5")
+			f.spend("acme", "tokens", 42)
+
+			// There were 115 tokens before the reset and 102 after it.
+			f.requireCSV(&adminv1.ExportUsageHistoryRequest{Account: "acme", Meter: "tokens", By: adminv1.Period_PERIOD_BILLING},
+				"acme,tokens,2030-12-01T00:00:00Z,2031-01-01T00:00:00Z,launch,100,217,17,0")
+		})
+	}
 }

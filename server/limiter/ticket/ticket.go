@@ -69,7 +69,7 @@ func (t *Ticket) Sign(secret string) string {
 	for _, h := range t.Holds {
 		message.Holds = append(message.Holds, &ticketv1.Hold{
 			Meter: h.Meter, OfKey: h.OfKey, IsSlot: h.IsSlot, IsEstimate: h.IsEstimate, Shadowed: h.Shadowed, SinceIssued: h.Receipt.Second - t.Issued,
-			Amount: h.Receipt.Amount, MonthOverage: h.Receipt.MonthOverage, YearOverage: h.Receipt.YearOverage,
+			Amount: h.Receipt.Amount, Month: billingMessage(h.Receipt.Month), Year: billingMessage(h.Receipt.Year),
 		})
 	}
 	for _, l := range t.OverageLimits {
@@ -99,13 +99,25 @@ func Open(text []byte, secret string, now int64) (Ticket, error) {
 	for _, h := range message.Holds {
 		t.Holds = append(t.Holds, Hold{
 			Meter: h.Meter, OfKey: h.OfKey, IsSlot: h.IsSlot, IsEstimate: h.IsEstimate, Shadowed: h.Shadowed,
-			Receipt: counters.Receipt{Second: t.Issued + h.SinceIssued, Amount: h.Amount, MonthOverage: h.MonthOverage, YearOverage: h.YearOverage},
+			Receipt: counters.Receipt{Second: t.Issued + h.SinceIssued, Amount: h.Amount, Month: billingOf(h.Month), Year: billingOf(h.Year)},
 		})
 	}
 	for _, l := range message.OverageLimits {
 		t.OverageLimits = append(t.OverageLimits, quota.Limit{Meter: l.Meter, Window: quota.Window(l.Window), Amount: l.Amount, Overage: l.Overage})
 	}
 	return t, nil
+}
+
+// billingMessage is nil for a hold without an overage, which keeps its ticket short.
+func billingMessage(b counters.Billing) *ticketv1.Billing {
+	if b == (counters.Billing{}) {
+		return nil
+	}
+	return &ticketv1.Billing{Included: b.Included, Overage: b.Overage, Epoch: b.Epoch}
+}
+
+func billingOf(message *ticketv1.Billing) counters.Billing {
+	return counters.Billing{Included: message.GetIncluded(), Overage: message.GetOverage(), Epoch: message.GetEpoch()}
 }
 
 func signature(content []byte, secret string) []byte {

@@ -438,6 +438,10 @@ type Receipts struct {
 	Amount        []int64                `protobuf:"varint,2,rep,packed,name=amount,proto3" json:"amount,omitempty"`
 	MonthOverage  []int64                `protobuf:"varint,3,rep,packed,name=month_overage,json=monthOverage,proto3" json:"month_overage,omitempty"`
 	YearOverage   []int64                `protobuf:"varint,4,rep,packed,name=year_overage,json=yearOverage,proto3" json:"year_overage,omitempty"`
+	MonthEpoch    []int64                `protobuf:"varint,5,rep,packed,name=month_epoch,json=monthEpoch,proto3" json:"month_epoch,omitempty"`
+	YearEpoch     []int64                `protobuf:"varint,6,rep,packed,name=year_epoch,json=yearEpoch,proto3" json:"year_epoch,omitempty"`
+	MonthIncluded []int64                `protobuf:"varint,7,rep,packed,name=month_included,json=monthIncluded,proto3" json:"month_included,omitempty"`
+	YearIncluded  []int64                `protobuf:"varint,8,rep,packed,name=year_included,json=yearIncluded,proto3" json:"year_included,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -496,6 +500,34 @@ func (x *Receipts) GetMonthOverage() []int64 {
 func (x *Receipts) GetYearOverage() []int64 {
 	if x != nil {
 		return x.YearOverage
+	}
+	return nil
+}
+
+func (x *Receipts) GetMonthEpoch() []int64 {
+	if x != nil {
+		return x.MonthEpoch
+	}
+	return nil
+}
+
+func (x *Receipts) GetYearEpoch() []int64 {
+	if x != nil {
+		return x.YearEpoch
+	}
+	return nil
+}
+
+func (x *Receipts) GetMonthIncluded() []int64 {
+	if x != nil {
+		return x.MonthIncluded
+	}
+	return nil
+}
+
+func (x *Receipts) GetYearIncluded() []int64 {
+	if x != nil {
+		return x.YearIncluded
 	}
 	return nil
 }
@@ -1467,12 +1499,18 @@ const file_rlsd_peer_v1_peer_proto_rawDesc = "" +
 	"\x06window\x18\x01 \x03(\x03R\x06window\x12\x14\n" +
 	"\x05meter\x18\x02 \x03(\tR\x05meter\x12\x16\n" +
 	"\x06amount\x18\x03 \x03(\x03R\x06amount\x12\x18\n" +
-	"\aoverage\x18\x04 \x03(\x03R\aoverage\"\x82\x01\n" +
+	"\aoverage\x18\x04 \x03(\x03R\aoverage\"\x8e\x02\n" +
 	"\bReceipts\x12\x16\n" +
 	"\x06second\x18\x01 \x03(\x03R\x06second\x12\x16\n" +
 	"\x06amount\x18\x02 \x03(\x03R\x06amount\x12#\n" +
 	"\rmonth_overage\x18\x03 \x03(\x03R\fmonthOverage\x12!\n" +
-	"\fyear_overage\x18\x04 \x03(\x03R\vyearOverage\"\xa8\x02\n" +
+	"\fyear_overage\x18\x04 \x03(\x03R\vyearOverage\x12\x1f\n" +
+	"\vmonth_epoch\x18\x05 \x03(\x03R\n" +
+	"monthEpoch\x12\x1d\n" +
+	"\n" +
+	"year_epoch\x18\x06 \x03(\x03R\tyearEpoch\x12%\n" +
+	"\x0emonth_included\x18\a \x03(\x03R\rmonthIncluded\x12#\n" +
+	"\ryear_included\x18\b \x03(\x03R\fyearIncluded\"\xa8\x02\n" +
 	"\x0fForwardResponse\x12/\n" +
 	"\aanswers\x18\x01 \x01(\v2\x15.rlsd.peer.v1.AnswersR\aanswers\x125\n" +
 	"\tdecisions\x18\x02 \x01(\v2\x17.rlsd.peer.v1.DecisionsR\tdecisions\x125\n" +

@@ -210,10 +210,10 @@ type Hold struct {
 	IsEstimate bool                   `protobuf:"varint,4,opt,name=is_estimate,json=isEstimate,proto3" json:"is_estimate,omitempty"`
 	Shadowed   bool                   `protobuf:"varint,5,opt,name=shadowed,proto3" json:"shadowed,omitempty"`
 	// The seconds from the ticket's issued to the charge, which is usually 0.
-	SinceIssued   int64 `protobuf:"zigzag64,6,opt,name=since_issued,json=sinceIssued,proto3" json:"since_issued,omitempty"`
-	Amount        int64 `protobuf:"varint,7,opt,name=amount,proto3" json:"amount,omitempty"`
-	MonthOverage  int64 `protobuf:"varint,8,opt,name=month_overage,json=monthOverage,proto3" json:"month_overage,omitempty"`
-	YearOverage   int64 `protobuf:"varint,9,opt,name=year_overage,json=yearOverage,proto3" json:"year_overage,omitempty"`
+	SinceIssued   int64    `protobuf:"zigzag64,6,opt,name=since_issued,json=sinceIssued,proto3" json:"since_issued,omitempty"`
+	Amount        int64    `protobuf:"varint,7,opt,name=amount,proto3" json:"amount,omitempty"`
+	Month         *Billing `protobuf:"bytes,8,opt,name=month,proto3" json:"month,omitempty"`
+	Year          *Billing `protobuf:"bytes,9,opt,name=year,proto3" json:"year,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -297,16 +297,77 @@ func (x *Hold) GetAmount() int64 {
 	return 0
 }
 
-func (x *Hold) GetMonthOverage() int64 {
+func (x *Hold) GetMonth() *Billing {
 	if x != nil {
-		return x.MonthOverage
+		return x.Month
+	}
+	return nil
+}
+
+func (x *Hold) GetYear() *Billing {
+	if x != nil {
+		return x.Year
+	}
+	return nil
+}
+
+// Billing says how a hold counted in a month or a year. Package counters explains the fields.
+type Billing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Included      int64                  `protobuf:"varint,1,opt,name=included,proto3" json:"included,omitempty"`
+	Overage       int64                  `protobuf:"varint,2,opt,name=overage,proto3" json:"overage,omitempty"`
+	Epoch         int64                  `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Billing) Reset() {
+	*x = Billing{}
+	mi := &file_rlsd_ticket_v1_ticket_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Billing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Billing) ProtoMessage() {}
+
+func (x *Billing) ProtoReflect() protoreflect.Message {
+	mi := &file_rlsd_ticket_v1_ticket_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Billing.ProtoReflect.Descriptor instead.
+func (*Billing) Descriptor() ([]byte, []int) {
+	return file_rlsd_ticket_v1_ticket_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Billing) GetIncluded() int64 {
+	if x != nil {
+		return x.Included
 	}
 	return 0
 }
 
-func (x *Hold) GetYearOverage() int64 {
+func (x *Billing) GetOverage() int64 {
 	if x != nil {
-		return x.YearOverage
+		return x.Overage
+	}
+	return 0
+}
+
+func (x *Billing) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
 	}
 	return 0
 }
@@ -330,7 +391,7 @@ const file_rlsd_ticket_v1_ticket_proto_rawDesc = "" +
 	"\x05meter\x18\x01 \x01(\tR\x05meter\x12\x16\n" +
 	"\x06window\x18\x02 \x01(\x04R\x06window\x12\x16\n" +
 	"\x06amount\x18\x03 \x01(\x03R\x06amount\x12\x18\n" +
-	"\aoverage\x18\x04 \x01(\x03R\aoverage\"\x8c\x02\n" +
+	"\aoverage\x18\x04 \x01(\x03R\aoverage\"\xa0\x02\n" +
 	"\x04Hold\x12\x14\n" +
 	"\x05meter\x18\x01 \x01(\tR\x05meter\x12\x15\n" +
 	"\x06of_key\x18\x02 \x01(\bR\x05ofKey\x12\x17\n" +
@@ -339,9 +400,13 @@ const file_rlsd_ticket_v1_ticket_proto_rawDesc = "" +
 	"isEstimate\x12\x1a\n" +
 	"\bshadowed\x18\x05 \x01(\bR\bshadowed\x12!\n" +
 	"\fsince_issued\x18\x06 \x01(\x12R\vsinceIssued\x12\x16\n" +
-	"\x06amount\x18\a \x01(\x03R\x06amount\x12#\n" +
-	"\rmonth_overage\x18\b \x01(\x03R\fmonthOverage\x12!\n" +
-	"\fyear_overage\x18\t \x01(\x03R\vyearOverageB.Z,example.com/rlsd/gen/rlsd/ticket/v1;ticketv1b\x06proto3"
+	"\x06amount\x18\a \x01(\x03R\x06amount\x12-\n" +
+	"\x05month\x18\b \x01(\v2\x17.rlsd.ticket.v1.BillingR\x05month\x12+\n" +
+	"\x04year\x18\t \x01(\v2\x17.rlsd.ticket.v1.BillingR\x04year\"U\n" +
+	"\aBilling\x12\x1a\n" +
+	"\bincluded\x18\x01 \x01(\x03R\bincluded\x12\x18\n" +
+	"\aoverage\x18\x02 \x01(\x03R\aoverage\x12\x14\n" +
+	"\x05epoch\x18\x03 \x01(\x03R\x05epochB.Z,example.com/rlsd/gen/rlsd/ticket/v1;ticketv1b\x06proto3"
 
 var (
 	file_rlsd_ticket_v1_ticket_proto_rawDescOnce sync.Once
@@ -355,20 +420,23 @@ func file_rlsd_ticket_v1_ticket_proto_rawDescGZIP() []byte {
 	return file_rlsd_ticket_v1_ticket_proto_rawDescData
 }
 
-var file_rlsd_ticket_v1_ticket_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_rlsd_ticket_v1_ticket_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_rlsd_ticket_v1_ticket_proto_goTypes = []any{
-	(*Ticket)(nil), // 0: rlsd.ticket.v1.Ticket
-	(*Limit)(nil),  // 1: rlsd.ticket.v1.Limit
-	(*Hold)(nil),   // 2: rlsd.ticket.v1.Hold
+	(*Ticket)(nil),  // 0: rlsd.ticket.v1.Ticket
+	(*Limit)(nil),   // 1: rlsd.ticket.v1.Limit
+	(*Hold)(nil),    // 2: rlsd.ticket.v1.Hold
+	(*Billing)(nil), // 3: rlsd.ticket.v1.Billing
 }
 var file_rlsd_ticket_v1_ticket_proto_depIdxs = []int32{
 	2, // 0: rlsd.ticket.v1.Ticket.holds:type_name -> rlsd.ticket.v1.Hold
 	1, // 1: rlsd.ticket.v1.Ticket.overage_limits:type_name -> rlsd.ticket.v1.Limit
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 2: rlsd.ticket.v1.Hold.month:type_name -> rlsd.ticket.v1.Billing
+	3, // 3: rlsd.ticket.v1.Hold.year:type_name -> rlsd.ticket.v1.Billing
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_rlsd_ticket_v1_ticket_proto_init() }
@@ -382,7 +450,7 @@ func file_rlsd_ticket_v1_ticket_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rlsd_ticket_v1_ticket_proto_rawDesc), len(file_rlsd_ticket_v1_ticket_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
