@@ -47,6 +47,7 @@ func (s *shard) decideOnce(r *Request, step step, d *Decision) {
 	if repeated {
 		s.decideWindows(&Request{Key: r.Key, Limits: r.Limits, Periods: r.Periods, Kind: Look}, step, d)
 		d.Repeated, d.Receipt = true, Receipt{Second: first.second, Amount: first.amount}
+		s.noteEpochs(r, &d.Receipt)
 		if r.Kind.Charges() && step.others > 0 {
 			// The request that this one repeats may be among the undecided charges, and so may yet be
 			// undone. This one waits to find out.

@@ -17,7 +17,7 @@ func (r *Request) second(t *tally) int64 {
 // replace changes an earlier charge to another amount, in the second in which it was made.
 // Undoing a charge, settling a reserved cost and freeing a slot are all this.
 func (s *shard) replace(c *counter, t *tally, r *Request, amount int64) {
-	windows := s.windowsHolding(c, t, r)
+	windows := s.windowsToChange(c, t, r)
 	s.change(c, t, r.second(t), amount-min(r.Receipt.Amount, MaxCost), Used, windows)
 	s.raiseToZero(c, t)
 }

@@ -39,7 +39,8 @@ const (
 	meterTag   = 0xfe
 	overageTag = 0xfd
 
-	// These name the counters that billing keeps beside a meter's overage. The last two are followed by an epoch's number.
+	// These name the counters that billing keeps beside a meter's overage. The last two
+	// are followed by the number of an epoch, which epoch.go explains.
 	resetsPart = "resets"
 	usagePart  = "usage"
 	excessPart = "excess"

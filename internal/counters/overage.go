@@ -32,21 +32,28 @@ func (s *shard) billOverage(t *tally, r *Request, before overageState, d *Decisi
 	if r.Kind.Charges() && after == before {
 		return
 	}
-	for i, period := range s.billedPeriods(t, r) {
-		switch r.Kind {
-		case Reset:
+	for i, period := range s.billedPeriods(r, r.second(t), t.periods) {
+		limit, _ := r.Limits.Find(MeterOf(r.Key), period.window)
+		switch {
+		case r.Kind == Reset:
 			// A reset gives quota back, and leaves what is to be billed as it is.
 			if r.Windows.Has(period.window) {
 				period.endEpoch(before[i])
 			}
-		case Refund:
+		case r.Kind == Refund:
 			period.addOverage(after[i] - before[i])
+		case r.lowersCharge():
+			period.giveBack(limit, before[i], r.Receipt.Amount-r.Cost, *r.Receipt.billing(period.window))
 		default:
-			if billing := period.apply(r, before[i], after[i]); d.Charged {
+			if billing := period.bill(limit, before[i], after[i]); d.Charged {
 				*d.Receipt.billing(period.window) = billing
 			}
 		}
 	}
+}
+
+func (r *Request) lowersCharge() bool {
+	return r.Kind == Undo || r.Kind == Settle && r.Cost < r.Receipt.Amount
 }
 
 // billedPeriod is the month or the year of a meter's counter that holds a second.
@@ -59,60 +66,44 @@ type billedPeriod struct {
 }
 
 // billedPeriods are those in which a request counts, in the order of an overageState.
-func (s *shard) billedPeriods(t *tally, r *Request) [2]billedPeriod {
-	second := r.second(t)
-	return [...]billedPeriod{{s, r.Key, quota.Month, second, t.periods}, {s, r.Key, quota.Year, second, t.periods}}
+func (s *shard) billedPeriods(r *Request, second int64, periods *quota.Periods) [2]billedPeriod {
+	return [...]billedPeriod{{s, r.Key, quota.Month, second, periods}, {s, r.Key, quota.Year, second, periods}}
 }
 
-// apply bills a charge, or the replacement of an earlier one. before and after are the usage in the present epoch.
-func (p billedPeriod) apply(r *Request, before, after int64) Billing {
-	limit, _ := r.Limits.Find(MeterOf(r.Key), p.window)
-	earlier := *r.Receipt.billing(p.window)
-	if limit.Overage == 0 && earlier == (Billing{}) {
-		return Billing{}
-	}
-	change, epoch := min(r.Cost, MaxCost)-r.Receipt.Amount, p.presentEpoch()
-	if p.wasResetSince(earlier) {
-		epoch = earlier.Epoch
-		before, after = p.changeEndedUsage(epoch, change)
-	}
-	if change < 0 {
-		p.giveBack(limit, epoch, before, -change, earlier.stillBilled(limit, before))
-		return Billing{}
-	}
-	return Billing{Epoch: epoch, Included: limit.Amount, Overage: p.bill(limit, epoch, before, after)}
-}
-
-// bill records a rise in usage, and returns the part of it that is overage.
-func (p billedPeriod) bill(limit quota.Limit, epoch, before, after int64) (overage int64) {
+// bill records a rise in usage.
+func (p billedPeriod) bill(limit quota.Limit, before, after int64) Billing {
+	billing := p.presentBilling(limit)
 	if limit.Overage == 0 || after <= limit.Amount {
-		return 0
+		return billing
 	}
-	excess := epochKey(p.key, excessPart, epoch)
-	if overage = limit.OverageOf(after) - limit.OverageOf(before); overage > 0 {
-		p.addOverage(overage)
+	excess := epochKey(p.key, excessPart, billing.Epoch)
+	if billing.Overage = limit.OverageOf(after) - limit.OverageOf(before); billing.Overage > 0 {
+		p.addOverage(billing.Overage)
 		// The overage had room, so the limit has risen or usage has fallen. Earlier excess no longer lies past it.
 		p.add(excess, -p.total(excess), CounterOnly)
 	}
 	p.add(excess, max(after, before, limit.Enforced())-max(before, limit.Enforced()), CounterOnly)
-	return overage
+	return billing
 }
 
-// stillBilled is how much of a charge's overage can still be given back. Other lower costs may have brought the charge
-// under the limit, and they gave its overage back when they did. The usage shows that only if the limit is still the same.
-func (b Billing) stillBilled(limit quota.Limit, used int64) int64 {
-	if limit.Amount != b.Included {
-		return b.Overage
-	}
-	return min(b.Overage, max(used-b.Included, 0))
-}
-
-// giveBack records that an earlier charge has become smaller by amount. used is the usage before this
-// change. ownOverage is the part of the charge that was billed, which goes back whatever the limit is now.
-func (p billedPeriod) giveBack(limit quota.Limit, epoch, used, amount, ownOverage int64) {
-	if limit.Overage == 0 && ownOverage == 0 {
+// giveBack records that an earlier charge has become smaller by amount. used is the usage before this change.
+func (p billedPeriod) giveBack(limit quota.Limit, used, amount int64, charge Billing) {
+	if limit.Overage == 0 && charge.Overage == 0 {
 		return
 	}
+	epoch := p.presentEpoch()
+	if charge.endedBefore(epoch) {
+		// A new limit often comes with a reset, and says nothing of the usage before it.
+		epoch, used, limit.Amount = charge.Epoch, p.lowerEndedUsage(charge.Epoch, amount), charge.Included
+	}
+
+	// The part of the charge that was billed goes back, even if the limit has changed. If it has not, then
+	// other lower costs may have moved the charge under the limit, and given that part back already.
+	ownOverage := charge.Overage
+	if limit.Amount == charge.Included && limit.Overage > 0 {
+		ownOverage = min(ownOverage, max(used-limit.Amount, 0))
+	}
+
 	// Excess moves into the room that the charge leaves in the overage, and is billed in its place. If the
 	// limit has been lowered, other usage may lie past the overage too, and there is room only once that has gone.
 	excessKey := epochKey(p.key, excessPart, epoch)

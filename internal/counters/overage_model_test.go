@@ -54,17 +54,21 @@ func (m *billingModel) charge() {
 	if receipt.Amount == 0 {
 		return
 	}
-	count := func(amount int64) {
-		for _, s := range spans {
-			s.used += amount
-		}
-	}
-	count(receipt.Amount)
+	count(spans, receipt.Amount)
 	m.open = append(m.open, func() {
 		cost := 10 * rapid.Int64Range(0, 9).Draw(m.t, "cost")
 		m.decide(Request{Kind: Settle, Cost: cost, Receipt: receipt})
-		count(cost - receipt.Amount)
+		if cost > receipt.Amount {
+			spans = m.present()
+		}
+		count(spans, cost-receipt.Amount)
 	})
+}
+
+func count(spans [2]*span, amount int64) {
+	for _, s := range spans {
+		s.used += amount
+	}
 }
 
 func (m *billingModel) settleOne() {
@@ -100,7 +104,7 @@ func (m *billingModel) topUp() {
 	}
 }
 
-// With resets at any time, and top-ups between requests, each window is billed as if every cost had been known from the start.
+// With resets at any time, and top-ups between requests, each window is billed by the final usage of its spans.
 func TestOverageIsWhatTheFinalCostsComeTo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := billingModel{t: t, table: NewTable(Config{}), now: newYear - 1, spans: [2][]*span{

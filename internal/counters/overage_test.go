@@ -170,6 +170,9 @@ func TestALowerCostAfterAChangeOfLimit(t *testing.T) {
 		"excess far past a lower overage":   {[]Request{late(sold, 100)}, []Request{late(monthly(100, 5), 20)}, monthly(100, 5), 5},
 		"excess after a boost has ended":    {[]Request{late(toppedUp, 200)}, []Request{late(sold, 20)}, sold, 0},
 		"excess and then a reset":           {[]Request{late(sold, 100)}, []Request{late(sold, 45), {Kind: Reset}}, sold, 45},
+		"a reset and a lower limit":         {[]Request{late(sold, 130), late(monthly(1000, 50), 10)}, []Request{{Kind: Reset}}, sold, 30},
+		"a reset and a higher limit":        {[]Request{late(sold, 80)}, []Request{late(sold, 30), {Kind: Reset}}, toppedUp, 10},
+		"a reset and then excess":           {[]Request{late(sold, 100)}, []Request{{Kind: Reset}, late(sold, 170)}, sold, 50},
 		"an estimate that a boost included": {[]Request{late(sold, 150), late(toppedUp, 0)}, nil, sold, 50},
 		"an included estimate, no limit":    {[]Request{late(sold, 110), late(toppedUp, 0)}, nil, nil, 10},
 	} {
@@ -224,4 +227,15 @@ func TestTwoLowerCostsDoNotGiveBackTheSameOverage(t *testing.T) {
 	decide(Settle, 0, included)
 	decide(Settle, 0, billed)
 	require.EqualValues(t, 30, sum(table.Drain(nil), Overage))
+}
+
+func TestAnEstimatesOverageGoesBackAfterTheOverageIsRemoved(t *testing.T) {
+	table := NewTable(Config{})
+	decide := func(limits quota.Limits, kind Kind, cost int64, receipt Receipt) Receipt {
+		return table.Decide(&Request{Key: "acme", Limits: limits, Kind: kind, Cost: cost, Receipt: receipt}, noon).Receipt
+	}
+	included, billed := decide(monthly(100, 50), Reserve, 100, Receipt{}), decide(monthly(100, 50), Reserve, 20, Receipt{})
+	decide(monthly(100, 0), Settle, 50, included)
+	decide(monthly(100, 0), Settle, 0, billed)
+	require.Zero(t, sum(table.Drain(nil), Overage))
 }

@@ -128,7 +128,7 @@ type Receipt struct {
 	// Second is the clock second that the decision was made for.
 	Second int64
 	Amount int64
-	// Each of these is zero unless that window's limit had an overage.
+	// Each of these is set only if the charge took something under a limit with an overage in that window.
 	Month, Year Billing
 }
 
