@@ -22,6 +22,21 @@ func (s *shard) replace(c *counter, t *tally, r *Request, amount int64) {
 	s.raiseToZero(c, t)
 }
 
+// windowsToChange returns the windows that an Undo or a Settle changes. A lower cost leaves out a month or a
+// year whose epoch has ended since the charge. t is c's tally, which is read again after the other counters.
+func (s *shard) windowsToChange(c *counter, t *tally, r *Request) (windows WindowSet) {
+	if !r.lowersCharge() || r.Receipt.Month.Epoch == 0 && r.Receipt.Year.Epoch == 0 {
+		return windows
+	}
+	for _, period := range s.billedPeriods(r, r.second(t), t.periods) {
+		if r.Receipt.billing(period.window).endedBefore(period.presentEpoch()) {
+			windows = windows.without(period.window)
+		}
+	}
+	*t = s.stored(c)
+	return windows
+}
+
 // raiseToZero is called after usage has been given back. If the counter was reset between a charge and
 // its undoing, a total is now below 0. Left there, it would let the account use more than its limit.
 func (s *shard) raiseToZero(c *counter, t *tally) {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -40,7 +41,7 @@ const (
 	overageTag = 0xfd
 
 	// These name the counters that billing keeps beside a meter's overage. The last two
-	// are followed by the number of an epoch, which epoch.go explains.
+	// are followed by the number of an epoch, which overage.go explains.
 	resetsPart = "resets"
 	usagePart  = "usage"
 	excessPart = "excess"
@@ -106,6 +107,10 @@ func overageKey(key string) string { return billingKey(key, "") }
 // billingKey is the key of a counter that is kept only to bill a meter's overage.
 func billingKey(key, part string) string {
 	return taggedKey(overageTag, 0, AccountOf(key), MeterOf(key), part)
+}
+
+func epochKey(key, part string, epoch int64) string {
+	return billingKey(key, part+strconv.FormatInt(epoch, 10))
 }
 
 func taggedKey(tag byte, window quota.Window, account, meter, apiKey string) string {
