@@ -230,12 +230,12 @@ func TestTheLargestGroupsFitInMessages(t *testing.T) {
 }
 
 func largestRequests(count int) []counters.Request {
-	requests := make([]counters.Request, count)
+	requests, billing := make([]counters.Request, count), counters.Billing{Included: -1, Overage: -1, Epoch: -1}
 	for i := range requests {
 		key := counters.AppendRuleKey(nil, counters.RuleID{}, quota.Day, strings.Repeat("a", counters.MaxAccountBytes), fmt.Sprintf("%250d", i))
 		requests[i] = counters.Request{
 			Key: string(key), Periods: &quota.Periods{}, Kind: counters.Look, Mode: counters.AnyOf, Cost: quota.Unlimited,
-			Receipt: counters.Receipt{Second: -1, Amount: -1, Month: counters.Billing{Overage: -1, Epoch: -1}}, Once: counters.Once{ID: 1, Until: -1},
+			Receipt: counters.Receipt{Second: -1, Amount: -1, Month: billing, Year: billing}, Once: counters.Once{ID: 1, Until: -1},
 		}
 		for n := range uint32(counters.MaxLimits) {
 			limit := quota.Limit{Meter: fmt.Sprintf("%64d", i), Window: quota.Day.Times(1<<31 + n), Amount: quota.Unlimited, Overage: quota.Unlimited}

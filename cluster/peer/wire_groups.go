@@ -18,7 +18,7 @@ const (
 	maxBatchIDs   = 512
 
 	// These are the most bytes that a row takes, without its text.
-	groupBytes, requestBytes, limitBytes = 40, 80, 28
+	groupBytes, requestBytes, limitBytes = 40, 120, 28
 
 	// sharedLists is how many of its latest lists of limits a batch searches for one to use again.
 	sharedLists = 8
