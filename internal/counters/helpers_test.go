@@ -3,6 +3,8 @@ package counters
 import (
 	"crypto/sha256"
 
+	"pgregory.net/rapid"
+
 	"example.com/rlsd/internal/quota"
 )
 
@@ -49,4 +51,19 @@ func rebuild(table *Table, config Config, now int64) *Table {
 	table.Drain(nil)
 	table.Export(now, func(deltas []Delta) { rebuilt.Add(now, deltas...) })
 	return rebuilt
+}
+
+// disturb draws something that can befall a table between two requests, and returns the table that decides next.
+// journal is all that has been drained so far.
+func disturb(t *rapid.T, table *Table, config Config, journal []Delta, now int64) *Table {
+	switch rapid.SampledFrom([]string{"nothing", "sweep", "snapshot", "failover"}).Draw(t, "meanwhile") {
+	case "sweep":
+		table.Sweep(now, nil)
+	case "snapshot":
+		table = rebuild(table, config, now)
+	case "failover":
+		table = NewTable(config)
+		table.Add(now, rapid.Permutation(journal).Draw(t, "journal")...)
+	}
+	return table
 }

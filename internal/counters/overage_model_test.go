@@ -36,15 +36,7 @@ func (m *billingModel) decide(request Request) Decision {
 	request.Key, request.Limits = "acme", quota.Limits{m.present()[0].limit, m.present()[1].limit}
 	d := m.table.Decide(&request, m.now)
 	m.journal = m.table.Drain(m.journal)
-	switch rapid.SampledFrom([]string{"nothing", "sweep", "snapshot", "failover"}).Draw(m.t, "meanwhile") {
-	case "sweep":
-		m.table.Sweep(m.now, nil)
-	case "snapshot":
-		m.table = rebuild(m.table, Config{}, m.now)
-	case "failover":
-		m.table = NewTable(Config{})
-		m.table.Add(m.now, rapid.Permutation(m.journal).Draw(m.t, "journal")...)
-	}
+	m.table = disturb(m.t, m.table, Config{}, m.journal, m.now)
 	return d
 }
 

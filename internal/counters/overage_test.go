@@ -75,19 +75,10 @@ func TestSettlingAfterAPeriodsEndBillsThatPeriod(t *testing.T) {
 		var used int64
 		for _, receipt := range rapid.Permutation(receipts).Draw(t, "order") {
 			now += rapid.SampledFrom([]int64{0, 1, 100, 899}).Draw(t, "wait")
-			switch rapid.SampledFrom([]string{"nothing", "charge", "sweep", "snapshot", "failover"}).Draw(t, "meanwhile") {
-			case "charge":
-				if now >= ended.End {
-					decide(Charge, 110, Receipt{})
-				}
-			case "sweep":
-				table.Sweep(now, nil)
-			case "snapshot":
-				table = rebuild(table, config, now)
-			case "failover":
-				table = NewTable(config)
-				table.Add(now, rapid.Permutation(journal).Draw(t, "journal")...)
+			if now >= ended.End && rapid.Bool().Draw(t, "charge in the next period") {
+				decide(Charge, 110, Receipt{})
 			}
+			table = disturb(t, table, config, journal, now)
 			cost := rapid.Int64Range(0, 70).Draw(t, "cost")
 			decide(Settle, cost, receipt)
 			used += cost
